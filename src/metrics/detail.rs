@@ -1,0 +1,193 @@
+//! What one replication shows beyond its metrics: time series, distributions and instances.
+
+use serde::{Deserialize, Serialize};
+
+/// A row of a CSV table. It is stored as a plain list, so new fields go last.
+pub(crate) trait Row: Serialize {
+    const COLUMNS: &[&str];
+}
+
+macro_rules! rows {
+    ($($(#[$doc:meta])* $row:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+        #[serde(default)]
+        pub(crate) struct $row { $($(#[$note])* pub(crate) $field: $type,)* }
+
+        impl Row for $row {
+            const COLUMNS: &[&str] = &[$(stringify!($field),)*];
+        }
+
+        impl Serialize for $row {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                use serde::ser::SerializeTuple;
+                let mut cells = serializer.serialize_tuple(Self::COLUMNS.len())?;
+                $(cells.serialize_element(&self.$field)?;)*
+                cells.end()
+            }
+        }
+    )*};
+}
+
+rows! {
+    /// One step of a source. An outcome counts in the step in which its request arrived.
+    SourceStep {
+        time_s: f64,
+        requests: u64,
+        retries: u64,
+        backups: u64,
+        served: u64,
+        refused: u64,
+        errors: u64,
+        conflicts: u64,
+        unanswered: u64,
+        wasted: u64,
+        duplicates: u64,
+        /// The busiest second that ends on an arrival of this step.
+        peak_rps: u64,
+        /// How many of that second's requests were retries or backups.
+        peak_repeats: u64,
+        /// Arrivals found, during this step, to have collided.
+        collisions: u64,
+        peak_concurrency: u64,
+        peak_backlog: u64,
+        /// At the step's end.
+        nodes: u64,
+        /// At the step's end: nodes that no outage holds.
+        nodes_working: u64,
+        /// At the step's end: nodes that health checks pass, as a mean over those who check.
+        nodes_healthy: f64,
+    }
+
+    /// One step of a controller or an onward call. All counts go by when the cycle began.
+    CallerStep {
+        time_s: f64,
+        cycles: u64,
+        succeeded: u64,
+        failed: u64,
+        fallbacks: u64,
+        attempts: u64,
+        timeouts: u64,
+        short_circuited: u64,
+        breaker_opens: u64,
+        /// At the step's end.
+        breakers_open: u64,
+        /// At the step's end.
+        breakers_half_open: u64,
+        /// At the step's end: instances with no data, data older than `stale_after`, or no stream.
+        stale: u64,
+    }
+
+    /// One step of one priority of a queue. All counts go by when the thing happened.
+    QueueStep {
+        time_s: f64,
+        messages: u64,
+        completed: u64,
+        dead_letters: u64,
+        rejected: u64,
+        deliveries: u64,
+        peak_backlog: u64,
+        /// The longest wait among this step's first deliveries.
+        wait_max_s: Option<f64>,
+        /// At the step's end: the age of the oldest message that waits for a consumer.
+        oldest_s: Option<f64>,
+        /// At the step's end, in the pools that serve this priority.
+        consumers: u64,
+        /// At the step's end: consumers at work on this priority.
+        consumers_busy: u64,
+    }
+
+    /// One of the worst-off instances of a controller.
+    InstanceRow {
+        name: String,
+        key: String,
+        /// Where in the interval it ticks by the wall clock.
+        phase_ns: Option<u64>,
+        requests: u64,
+        refused: u64,
+        /// Its longest time without a success.
+        staleness_s: f64,
+    }
+}
+
+/// One replication, in enough detail to draw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Detail {
+    pub(crate) replication: u32,
+    pub(crate) duration_s: f64,
+    /// The series begin here, so their first step may be short, as may their last.
+    pub(crate) warmup_s: f64,
+    pub(crate) step_s: f64,
+    pub(crate) collision_window_s: f64,
+    pub(crate) sources: Vec<SourceDetail>,
+    pub(crate) callers: Vec<CallerDetail>,
+    pub(crate) queues: Vec<QueueDetail>,
+    pub(crate) events: Vec<EventDetail>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SourceDetail {
+    pub(crate) name: String,
+    pub(crate) limits: Vec<LimitDetail>,
+    pub(crate) has_workers: bool,
+    pub(crate) has_health: bool,
+    pub(crate) steps: Vec<SourceStep>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LimitDetail {
+    pub(crate) name: String,
+    /// In words: "5000/h", "60/h per key", "100 at once".
+    pub(crate) rule: String,
+    /// The long-run rate that it admits, summed over its scopes, if it bounds all traffic.
+    pub(crate) rps: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CallerDetail {
+    /// What its metrics begin with: `controller.poll`, `source.front.call`, `queue.jobs.call`.
+    pub(crate) prefix: String,
+    /// The name of the source or queue that it calls.
+    pub(crate) target: String,
+    /// Instances, nodes or consumers.
+    pub(crate) size: u64,
+    pub(crate) is_stream: bool,
+    /// Whether `CallerStep::stale` says anything: it has a `stale_after` or is a stream.
+    pub(crate) goes_stale: bool,
+    /// How many circuit breakers it has in all.
+    pub(crate) breakers: u64,
+    pub(crate) interval_s: Option<f64>,
+    /// The cycles of the run's last interval, counted in equal parts of the wall-clock interval.
+    pub(crate) phases: Vec<u64>,
+    /// Rising pairs of a quantile and the latency at it, in seconds.
+    pub(crate) latency: Vec<(f64, f64)>,
+    pub(crate) steps: Vec<CallerStep>,
+    /// Most refused first, then most stale.
+    pub(crate) worst_instances: Vec<InstanceRow>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct QueueDetail {
+    pub(crate) name: String,
+    /// Highest first.
+    pub(crate) priorities: Vec<PriorityDetail>,
+    /// Of all pools, at the end of each step.
+    pub(crate) consumers: Vec<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PriorityDetail {
+    pub(crate) priority: i32,
+    pub(crate) steps: Vec<QueueStep>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EventDetail {
+    pub(crate) name: String,
+    /// "outage", "restart", …
+    pub(crate) kind: String,
+    pub(crate) at_s: f64,
+    /// None: it goes on to the end of the run.
+    pub(crate) lasts_s: Option<f64>,
+    pub(crate) every_s: Option<f64>,
+}
