@@ -1,5 +1,9 @@
 //! A discrete-event simulator for paced fleets and the sources that they call.
 
 mod metrics;
+mod outcome;
+pub mod pacing;
+mod random;
 mod results;
+mod serving;
 mod time;

@@ -203,6 +203,22 @@ impl Rate {
         self.count as f64 / self.period.as_secs()
     }
 
+    /// When a token bucket next holds a whole token, or none if it holds one `now`.
+    ///
+    /// A bucket is one number: when it is full again, in nanoseconds times `count`, so that no
+    /// rate is rounded. Zero is a full bucket.
+    pub(crate) fn token_at(self, full_at: u128, burst: u32, now: Time) -> Option<Time> {
+        let reserve = u128::from(self.period.0) * u128::from(burst.saturating_sub(1));
+        let (due, count) = (full_at.saturating_sub(reserve), u128::from(self.count));
+        (due > u128::from(now.0) * count)
+            .then(|| u64::try_from(due.div_ceil(count)).map_or(Time::NEVER, Time))
+    }
+
+    pub(crate) fn take_token(self, full_at: &mut u128, now: Time) {
+        let now = u128::from(now.0) * u128::from(self.count);
+        *full_at = now.max(*full_at) + u128::from(self.period.0);
+    }
+
     /// The two sides of "700/10m".
     pub(crate) fn split(text: &str) -> Result<(f64, Span), String> {
         let expected = || "expected a rate such as \"50/s\", \"5000/h\" or \"700/10m\"".to_owned();

@@ -1,0 +1,217 @@
+//! Exact peaks and collisions, from a source's arrivals as they come.
+
+use crate::time::{Span, Time};
+
+/// One arrival: its time, with whether it is a retry or a backup in the lowest bit.
+#[derive(Clone, Copy, Debug)]
+struct Stamp(u64);
+
+impl Stamp {
+    fn time(self) -> Time {
+        Time(self.0 >> 1)
+    }
+}
+
+/// The most arrivals in any half-open window of one length.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Peak {
+    window: Span,
+    pub(crate) most: usize,
+    /// The first arrival of the first window that held so many.
+    pub(crate) began: Time,
+}
+
+impl Peak {
+    fn over(window: Span) -> Self {
+        Self { window, ..Self::default() }
+    }
+
+    /// The record is broken just when the arrival `most` places back is still in the window,
+    /// so an arrival costs one comparison however full the window is.
+    #[inline]
+    fn observe(&mut self, recent: &[Stamp], now: Time) -> bool {
+        let Some(back) = recent.len().checked_sub(self.most + 1) else { return false };
+        let inside = |stamp: &Stamp| now - stamp.time() < self.window;
+        if !inside(&recent[back]) {
+            return false;
+        }
+        // Only a peak that was reset can be more than one short.
+        let first = if self.most == 0 { recent.partition_point(|s| !inside(s)) } else { back };
+        (self.most, self.began) = (recent.len() - first, recent[first].time());
+        true
+    }
+}
+
+/// Sees every measured arrival at one source, in order of time.
+pub(crate) struct Arrivals {
+    /// At least the arrivals within `memory` of the latest.
+    recent: Vec<Stamp>,
+    memory: Span,
+    trim_at: usize,
+    pub(crate) peaks: Vec<Peak>,
+    /// The busiest second of the current step, and where in `recent` it ended.
+    step: (Peak, usize),
+    step_repeats: Option<u64>,
+    /// The busiest second since the latest event began, and how many have arrived since then.
+    since_event: Option<(Peak, usize)>,
+    collision_window: Span,
+    last_sender: u64,
+    /// Until then, an arrival from the last sender collides with another's.
+    crowded_until: Time,
+    /// How many of the latest arrivals, all the last sender's, have not collided yet.
+    lonely: usize,
+    pub(crate) collisions: u64,
+}
+
+impl Arrivals {
+    pub(crate) fn new(windows: impl Iterator<Item = Span>, collision_window: Span) -> Self {
+        let peaks: Vec<Peak> = windows.map(Peak::over).collect();
+        let longest = peaks.iter().map(|peak| peak.window).max().unwrap_or_default();
+        Self {
+            recent: Vec::new(),
+            memory: longest.max(collision_window).max(Span::SECOND),
+            trim_at: 1024,
+            peaks,
+            step: (Peak::over(Span::SECOND), 0),
+            step_repeats: None,
+            since_event: None,
+            collision_window,
+            last_sender: u64::MAX,
+            crowded_until: Time::ZERO,
+            lonely: 0,
+            collisions: 0,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn record(&mut self, now: Time, sender: u64, repeat: bool) {
+        if self.recent.len() >= self.trim_at {
+            self.trim(now);
+        }
+        self.collide(now, sender);
+        self.recent.push(Stamp(now.0 << 1 | u64::from(repeat)));
+        for peak in &mut self.peaks {
+            peak.observe(&self.recent, now);
+        }
+        if self.step.0.observe(&self.recent, now) {
+            (self.step.1, self.step_repeats) = (self.recent.len(), None);
+        }
+        if let Some((peak, count)) = &mut self.since_event {
+            *count += 1;
+            peak.observe(&self.recent[self.recent.len().saturating_sub(*count)..], now);
+        }
+    }
+
+    #[inline]
+    fn collide(&mut self, now: Time, sender: u64) {
+        let window = self.collision_window;
+        if let Some(last) = self.recent.last().filter(|_| sender != self.last_sender) {
+            self.crowded_until = last.time() + window;
+            if now < self.crowded_until {
+                let lonely = self.recent.iter().rev().take(self.lonely);
+                self.collisions += lonely.take_while(|s| now - s.time() < window).count() as u64;
+            }
+            self.lonely = 0;
+        }
+        self.last_sender = sender;
+        if now < self.crowded_until {
+            self.collisions += 1;
+        } else {
+            self.lonely += 1;
+        }
+    }
+
+    #[cold]
+    fn trim(&mut self, now: Time) {
+        self.step_repeats = Some(self.repeats_in_step_peak());
+        let stale = self.recent.partition_point(|stamp| now - stamp.time() >= self.memory);
+        self.recent.drain(..stale);
+        self.trim_at = self.recent.len() + self.recent.len() / 2 + 1024;
+    }
+
+    fn repeats_in_step_peak(&self) -> u64 {
+        let (peak, end) = self.step;
+        let count = || self.recent[end - peak.most..end].iter().map(|stamp| stamp.0 & 1).sum();
+        self.step_repeats.unwrap_or_else(count)
+    }
+
+    /// Ends a step: the arrivals of its busiest second, and how many of them were repeats.
+    pub(crate) fn end_step(&mut self) -> (u64, u64) {
+        let peak = (self.step.0.most as u64, self.repeats_in_step_peak());
+        (self.step, self.step_repeats) = ((Peak::over(Span::SECOND), 0), None);
+        peak
+    }
+
+    /// Starts a stretch between events, and gives the busiest second of the one that ends.
+    pub(crate) fn begin_stretch(&mut self) -> u64 {
+        let ended = self.since_event.replace((Peak::over(Span::SECOND), 0));
+        ended.map_or(0, |(peak, _)| peak.most as u64)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.recent.capacity() * size_of::<Stamp>()
+    }
+}
+
+/// The chance that a request at a uniformly random time of `span` has one of `others` within
+/// `window`, allowing for the shorter reach at the two ends.
+pub(crate) fn chance_of_collision(others: u64, window: Span, span: Span) -> f64 {
+    let reach = (window.as_secs() / span.as_secs()).min(1.0);
+    let others = others as f64;
+    let none_in = |share: f64, count: f64| match share {
+        ..1.0 => libm::exp(count * libm::log1p(-share)),
+        _ => libm::pow(0.0, count),
+    };
+    let widest = (2.0 * reach).min(1.0);
+    let ends =
+        2.0 * (none_in(reach, others + 1.0) - none_in(widest, others + 1.0)) / (others + 1.0);
+    let middle = (1.0 - 2.0 * reach).abs() * none_in(widest, others);
+    if others == 0.0 { 0.0 } else { (1.0 - ends - middle).clamp(0.0, 1.0) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Key;
+
+    #[test]
+    fn peaks_and_collisions_equal_a_count_by_brute_force() {
+        let (windows, close) = ([100, 1000, 7000].map(Span::millis), Span::millis(10));
+        let mut arrivals = Arrivals::new(windows.into_iter(), close);
+        let (mut seen, mut now, mut step_peak) = (Vec::new(), Time::ZERO, (0, 0));
+        for n in 0..4000 {
+            // Whole milliseconds put many arrivals exactly on an edge.
+            let mut draws = Key::new(5, n).draws();
+            now = now + Span::millis(draws.below(if n % 500 < 400 { 12 } else { 300 }));
+            let (sender, repeat) = (draws.below(3), draws.below(2) == 1);
+            arrivals.record(now, sender, repeat);
+            seen.push((now, sender, repeat));
+            let second = || seen.iter().filter(|(time, ..)| now - *time < Span::SECOND);
+            if second().count() as u64 > step_peak.0 {
+                step_peak = (second().count() as u64, second().filter(|s| s.2).count() as u64);
+            }
+            if n % 370 == 0 {
+                assert_eq!(arrivals.end_step(), std::mem::take(&mut step_peak));
+            }
+        }
+        for (peak, window) in arrivals.peaks.iter().zip(windows) {
+            let from =
+                |start: Time| seen.iter().filter(move |s| (start..start + window).contains(&s.0));
+            assert_eq!(Some(peak.most), seen.iter().map(|s| from(s.0).count()).max());
+            assert_eq!(from(peak.began).count(), peak.most);
+        }
+        let collides = |a: &&(Time, u64, bool)| {
+            seen.iter().any(|b| a.1 != b.1 && a.0.0.abs_diff(b.0.0) < close.0)
+        };
+        assert_eq!(arrivals.collisions, seen.iter().filter(collides).count() as u64);
+    }
+
+    #[test]
+    fn two_random_points_meet_as_the_textbook_says() {
+        for tenths in [1, 4, 7, 10] {
+            let apart = 1.0 - tenths as f64 / 10.0;
+            let chance = chance_of_collision(1, Span::secs(tenths), Span::secs(10));
+            assert!((chance - (1.0 - apart * apart)).abs() < 1e-12, "{tenths}: {chance}");
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Quantiles of durations in bounded memory.
+
+use crate::time::Span;
+
+/// Each power of two has 2^10 buckets, so a bucket is at most 0.1% wide.
+const BITS: u32 = 10;
+
+/// A bucket remembers its longest value. A quantile is therefore a value that occurred, and is
+/// exact where delays are constant, so that `latency_p99_s <= 100ms` holds at exactly 100 ms.
+#[derive(Clone, Copy, Debug, Default)]
+struct Bucket {
+    count: u64,
+    longest: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Histogram {
+    /// A power of two gets its buckets when it gets its first value.
+    octaves: Vec<Vec<Bucket>>,
+    count: u64,
+    sum: u128,
+}
+
+impl Histogram {
+    #[inline]
+    pub(crate) fn record(&mut self, value: Span) {
+        self.bucket(value).count += 1;
+        self.count += 1;
+        self.sum += u128::from(value.0);
+    }
+
+    #[inline]
+    fn bucket(&mut self, value: Span) -> &mut Bucket {
+        let octave = (u64::BITS - (value.0 >> BITS).leading_zeros()) as usize;
+        if self.octaves.get(octave).is_none_or(Vec::is_empty) {
+            self.octaves.resize(self.octaves.len().max(octave + 1), Vec::new());
+            self.octaves[octave] = vec![Bucket::default(); 1 << BITS];
+        }
+        let index = (value.0 >> octave.saturating_sub(1)) as usize % (1 << BITS);
+        let bucket = &mut self.octaves[octave][index];
+        bucket.longest = bucket.longest.max(value);
+        bucket
+    }
+
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        for bucket in other.buckets() {
+            self.bucket(bucket.longest).count += bucket.count;
+        }
+        self.count += other.count;
+        self.sum += other.sum;
+    }
+
+    pub(crate) fn mean_s(&self) -> Option<f64> {
+        super::mean_s(self.sum, self.count)
+    }
+
+    /// The value at the nearest rank, or up to 0.1% above it. The quantile 1 is exact.
+    pub(crate) fn quantile(&self, quantile: f64) -> Option<Span> {
+        let (rank, mut seen) = (super::rank(quantile, self.count), 0);
+        self.buckets().find_map(|bucket| {
+            seen += bucket.count;
+            (seen >= rank).then_some(bucket.longest)
+        })
+    }
+
+    pub(crate) fn quantile_s(&self, quantile: f64) -> Option<f64> {
+        self.quantile(quantile).map(Span::as_secs)
+    }
+
+    /// Points for a chart, closer together towards the tail.
+    pub(crate) fn curve(&self) -> Vec<(f64, f64)> {
+        let body = (0..90).step_by(2).map(|percent| f64::from(percent) / 100.0);
+        let tail = (0..=30).map(|step| 1.0 - libm::pow(10.0, -1.0 - f64::from(step) / 10.0));
+        let point = |quantile| Some((quantile, self.quantile_s(quantile)?));
+        body.chain(tail).chain([1.0]).filter_map(point).collect()
+    }
+
+    fn buckets(&self) -> impl Iterator<Item = &Bucket> {
+        self.octaves.iter().flatten().filter(|bucket| bucket.count > 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Key;
+
+    #[test]
+    fn quantiles_lie_within_a_thousandth_above_the_sorted_values() {
+        let draw = |n| Span(Key::new(2, n).draws().bits() >> (8 + n % 56));
+        let mut values: Vec<Span> = (0..10_000).map(draw).collect();
+        let mut histogram = Histogram::default();
+        assert_eq!(histogram.quantile(0.5), None);
+        values.iter().for_each(|value| histogram.record(*value));
+        values.sort();
+        for (quantile, rank) in [(0.07, 700), (0.5, 5000), (0.99, 9900), (0.999, 9990)] {
+            let (found, exact) = (histogram.quantile(quantile).unwrap(), values[rank - 1]);
+            assert!(found >= exact && found <= exact + exact.scaled(0.001), "{quantile}");
+        }
+        assert_eq!(histogram.quantile(1.0), values.last().copied());
+    }
+}

@@ -1,0 +1,169 @@
+//! Did the share of attempts that succeed come back after an event, and when?
+//!
+//! Page's cumulative sum looks for stretches that fit a share 10 points lower than before the
+//! event better than they fit the old one. What follows the last such stretch must then show,
+//! on its own, that it is not 10 points lower.
+
+use super::wilson;
+use crate::time::Span;
+
+const DROP: f64 = 0.10;
+/// A lasting drop that is certain, but smaller than this, still counts as recovered.
+const NEGLIGIBLE: f64 = 0.01;
+/// The cumulative sum may raise a false alarm in one run of so many.
+const RUNS_PER_FALSE_ALARM: f64 = 500.0;
+/// Bins widen with the time since the event: 2^6 to each doubling.
+const BITS: u32 = 6;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Bin {
+    attempts: u64,
+    failures: u64,
+    last_failure: Span,
+}
+
+impl Bin {
+    fn sum(bins: &[Self]) -> Self {
+        let total = |count: fn(&Self) -> u64| bins.iter().map(count).sum();
+        Self { attempts: total(|b| b.attempts), failures: total(|b| b.failures), ..Self::default() }
+    }
+
+    /// The share that failed, between its bounds.
+    fn failing(self, z: f64) -> [f64; 3] {
+        let (failures, attempts) = (self.failures as f64, self.attempts as f64);
+        let (low, high) = wilson(failures, attempts, z);
+        [low, failures / attempts, high]
+    }
+
+    /// Newcombe's bounds on how much more often these failed than those `before`.
+    fn worse_than(self, before: Self, z: f64) -> (f64, f64) {
+        let ([low, share, high], [was_low, was, was_high]) = (self.failing(z), before.failing(z));
+        let (down, up) =
+            (libm::hypot(share - low, was_high - was), libm::hypot(high - share, was - was_low));
+        (share - was - down, share - was + up)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Recovered {
+    After(Span),
+    Never,
+    /// Too little traffic to tell.
+    Unknown,
+}
+
+/// The attempts before one event and after it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Recovery {
+    before: Bin,
+    after: Vec<Bin>,
+}
+
+impl Recovery {
+    pub(crate) fn record_before(&mut self, failed: bool) {
+        self.before.attempts += 1;
+        self.before.failures += u64::from(failed);
+    }
+
+    pub(crate) fn record_after(&mut self, since_end: Span, failed: bool) {
+        let micros = since_end.0 / 1000;
+        let shift = (u64::BITS - micros.leading_zeros()).saturating_sub(BITS + 1);
+        let index = ((shift as usize) << BITS) + (micros >> shift) as usize;
+        if index >= self.after.len() {
+            self.after.resize(index + 1, Bin::default());
+        }
+        let bin = &mut self.after[index];
+        bin.attempts += 1;
+        if failed {
+            bin.failures += 1;
+            bin.last_failure = bin.last_failure.max(since_end);
+        }
+    }
+
+    pub(crate) fn judge(&self) -> Recovered {
+        if self.before.attempts == 0 || self.after.is_empty() {
+            return Recovered::Unknown;
+        }
+        let (trouble, rest) = self.after.split_at(self.last_bad_bin().map_or(0, |bin| bin + 1));
+        let calm = Bin::sum(rest);
+        if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
+            Recovered::Never
+        } else if calm.worse_than(self.before, 4.0).1 < DROP {
+            Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
+        } else if calm.attempts < Bin::sum(trouble).attempts {
+            Recovered::Never
+        } else {
+            Recovered::Unknown
+        }
+    }
+
+    fn last_bad_bin(&self) -> Option<usize> {
+        let usual = self.before.failing(3.0)[2].min(0.999);
+        let bad = (usual + DROP).min((usual + 1.0) / 2.0);
+        let (failure, success) = (libm::log(bad / usual), libm::log((1.0 - bad) / (1.0 - usual)));
+        let alarm = libm::log(Bin::sum(&self.after).attempts as f64 * RUNS_PER_FALSE_ALARM);
+        let (mut evidence, mut highest, mut last) = (0.0, 0.0, None);
+        for (index, bin) in self.after.iter().enumerate() {
+            evidence +=
+                bin.failures as f64 * failure + (bin.attempts - bin.failures) as f64 * success;
+            if evidence > alarm.max(highest) {
+                last = Some(index);
+            }
+            // The cap keeps a deep collapse from hiding a later relapse.
+            evidence = evidence.clamp(0.0, 2.0 * alarm);
+            highest = if evidence > 0.0 { evidence.max(highest) } else { 0.0 };
+        }
+        last
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Key;
+
+    /// `count` attempts before, and as many after at ten a second, failing independently.
+    fn judge(run: u32, count: u64, before: f64, after: impl Fn(f64) -> f64) -> Recovered {
+        let (mut recovery, mut draws) = (Recovery::default(), Key::new(9, run).draws());
+        for n in 0..count {
+            let since = Span::millis(100 * n);
+            recovery.record_before(draws.unit() < before);
+            recovery.record_after(since, draws.unit() < after(since.as_secs()));
+        }
+        recovery.judge()
+    }
+
+    #[test]
+    fn a_harmless_event_recovers_at_once() {
+        for (count, failing) in [(300, 0.0), (2000, 0.01), (3000, 0.1), (8000, 0.5)] {
+            let at_once = |run: &u32| {
+                judge(*run, count, failing, |_| failing) == Recovered::After(Span::ZERO)
+            };
+            let recovered = (0..500).filter(at_once).count();
+            assert!(recovered >= 495, "{recovered} of 500 at {failing}");
+        }
+    }
+
+    #[test]
+    fn a_lasting_drop_of_ten_points_never_recovers() {
+        for (count, failing) in [(30, 0.0), (300, 0.0), (2000, 0.01), (500, 0.1), (8000, 0.5)] {
+            for run in 0..500 {
+                let verdict = judge(run, count, failing, |_| failing + 0.1);
+                assert!(!matches!(verdict, Recovered::After(_)), "run {run} at {failing}");
+                assert!(count < 2000 || verdict == Recovered::Never, "run {run} at {failing}");
+            }
+        }
+    }
+
+    #[test]
+    fn recovery_dates_from_the_last_relapse() {
+        let bad = |at: f64| at < 30.0 || (200.0..220.0).contains(&at);
+        let verdict = judge(1, 5000, 0.0, |at| if bad(at) { 1.0 } else { 0.0 });
+        assert_eq!(verdict, Recovered::After(Span::millis(219_900)));
+    }
+
+    #[test]
+    fn a_handful_of_attempts_proves_nothing() {
+        assert_eq!(judge(1, 20, 0.0, |_| 0.0), Recovered::Unknown);
+    }
+}

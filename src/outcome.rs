@@ -1,0 +1,76 @@
+//! How a request can end, and the hints that come with a refusal.
+
+use serde::Deserialize;
+
+use crate::time::{Span, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Failure {
+    Refused,
+    Error,
+    Glitch,
+    Fatal,
+    Timeout,
+    Unreachable,
+    Conflict,
+}
+
+impl Failure {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Refused => "refused",
+            Self::Error => "error",
+            Self::Glitch => "glitch",
+            Self::Fatal => "fatal",
+            Self::Timeout => "timeout",
+            Self::Unreachable => "unreachable",
+            Self::Conflict => "conflict",
+        }
+    }
+}
+
+/// When a refused caller is told to come back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Hint {
+    /// Counted from when the reply is received.
+    After(Span),
+    /// By the source's clock, which the caller's need not match.
+    At(Time),
+}
+
+impl Hint {
+    /// The wait that it asks of a caller whose own clock reads `now`.
+    pub(crate) fn wait(self, now: Time) -> Span {
+        match self {
+            Self::After(wait) => wait,
+            Self::At(boundary) => boundary - now,
+        }
+    }
+}
+
+/// How a request ended for its caller.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Outcome {
+    pub(crate) failure: Option<Failure>,
+    pub(crate) hint: Option<Hint>,
+}
+
+impl Outcome {
+    pub(crate) const SERVED: Self = Self { failure: None, hint: None };
+
+    pub(crate) fn refused(hint: Option<Hint>) -> Self {
+        Self { failure: Some(Failure::Refused), hint }
+    }
+
+    /// Whether it speaks against the source's health; a bad request or a lost race does not.
+    pub(crate) fn is_fault(self) -> bool {
+        !matches!(self.failure, None | Some(Failure::Fatal | Failure::Conflict))
+    }
+}
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        Self { failure: Some(failure), hint: None }
+    }
+}

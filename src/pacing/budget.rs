@@ -1,0 +1,141 @@
+//! Retry budgets: what a caller's recent history lets it retry.
+
+use serde::Deserialize;
+
+use super::window::Window;
+use crate::outcome::{Failure, Outcome};
+use crate::time::{Span, Time};
+
+/// Kitex's retry breaker looks at 10 s in 100 buckets, once it has 10 samples.
+const BUCKET: Span = Span::millis(100);
+const BUCKETS: u32 = 100;
+const MIN_SAMPLES: u32 = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(crate) enum Budget {
+    /// No retry while this share of recent attempts failed.
+    ErrorRate {
+        limit: f64,
+    },
+    /// No retry while this share of recent attempts were retries.
+    Share {
+        limit: f64,
+    },
+    Tokens(Tokens),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub(crate) struct Tokens {
+    size: Thousandths,
+    cost: Thousandths,
+    refused_cost: Option<Thousandths>,
+    timeout_cost: Option<Thousandths>,
+    refund: Thousandths,
+    charge: Charge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Charge {
+    /// AWS: a retry needs its cost, and gets it back if it succeeds.
+    Retries,
+    /// gRPC: every retryable failure costs, and retries need more than half of the tokens.
+    Failures,
+}
+
+/// Of a token: ten refunds of 0.1 must make exactly one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "f64")]
+pub(crate) struct Thousandths(u32);
+
+impl From<f64> for Thousandths {
+    fn from(tokens: f64) -> Self {
+        Self((tokens * 1000.0).round() as u32)
+    }
+}
+
+/// One caller's standing with its budget. The default is a full one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Account {
+    window: Window,
+    spent: u32,
+}
+
+impl Account {
+    fn window(&mut self, now: Time) -> &mut Window {
+        self.window.slide(now.0 / BUCKET.0, BUCKETS);
+        &mut self.window
+    }
+}
+
+impl Tokens {
+    fn cost(&self, failure: Option<Failure>) -> Thousandths {
+        let special = match failure {
+            Some(Failure::Refused) => self.refused_cost,
+            Some(Failure::Timeout | Failure::Unreachable) => self.timeout_cost,
+            _ => None,
+        };
+        special.unwrap_or(self.cost)
+    }
+}
+
+impl Budget {
+    /// Notes that a first attempt, or a `repeat` (a retry or a backup), is sent.
+    pub(crate) fn sent(&self, account: &mut Account, now: Time, repeat: bool) {
+        if let Self::Share { .. } = self {
+            account.window(now).count(repeat);
+        }
+    }
+
+    /// Notes how an attempt ended; `paid` is what `grant` took for it.
+    pub(crate) fn answered(
+        &self,
+        account: &mut Account,
+        now: Time,
+        outcome: Outcome,
+        retryable: bool,
+        paid: Option<Thousandths>,
+    ) {
+        match self {
+            Self::ErrorRate { .. } => account.window(now).count(outcome.is_fault()),
+            Self::Tokens(tokens) if outcome.failure.is_none() => {
+                account.spent = account.spent.saturating_sub(paid.unwrap_or(tokens.refund).0);
+            }
+            Self::Tokens(tokens) if retryable && tokens.charge == Charge::Failures => {
+                let cost = tokens.cost(outcome.failure);
+                account.spent = account.spent.saturating_add(cost.0).min(tokens.size.0);
+            }
+            Self::Share { .. } | Self::Tokens(_) => {}
+        }
+    }
+
+    /// Asks for a retry after `failure`, or for a backup. `Ok` holds what was paid, if anything.
+    pub(crate) fn grant(
+        &self,
+        account: &mut Account,
+        now: Time,
+        failure: Option<Failure>,
+    ) -> Result<Option<Thousandths>, Exhausted> {
+        let (granted, paid) = match *self {
+            Self::ErrorRate { limit } | Self::Share { limit } => {
+                (!account.window(now).reaches(limit, MIN_SAMPLES), None)
+            }
+            Self::Tokens(tokens) if tokens.charge == Charge::Failures => {
+                (2 * u64::from(account.spent) < tokens.size.0.into(), None)
+            }
+            Self::Tokens(tokens) => {
+                let cost = tokens.cost(failure);
+                (cost.0 <= tokens.size.0 - account.spent, Some(cost))
+            }
+        };
+        if !granted {
+            return Err(Exhausted);
+        }
+        account.spent += paid.unwrap_or_default().0;
+        Ok(paid)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Exhausted;

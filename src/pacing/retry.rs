@@ -1,0 +1,128 @@
+//! Whether a failed attempt is tried again, and after how long.
+
+use serde::Deserialize;
+
+use super::backoff::{Backoff, Progress};
+use super::budget::Budget;
+use super::hints::HintPolicy;
+use crate::outcome::Failure;
+use crate::time::Span;
+
+/// A count of retries, workers or the like that has no bound.
+pub(crate) const UNLIMITED: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Trigger {
+    RefusedWithHint,
+    #[serde(untagged)]
+    Any(Failure),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub(crate) struct Triggers(Vec<Trigger>);
+
+impl Triggers {
+    fn cover(&self, failure: Failure, hinted: bool) -> bool {
+        self.0.iter().any(|trigger| match trigger {
+            Trigger::RefusedWithHint => hinted,
+            Trigger::Any(kind) => *kind == failure,
+        })
+    }
+}
+
+/// Where a retry goes, against the node that just failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum NodeChoice {
+    Same,
+    #[default]
+    Other,
+    Any,
+}
+
+/// The default never retries.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Retry {
+    #[serde(flatten)]
+    pub(crate) backoff: Backoff,
+    #[serde(flatten)]
+    pub(crate) hints: HintPolicy,
+    pub(crate) max_retries: u32,
+    on: Triggers,
+    at_once_on: Triggers,
+    pub(crate) max_duration: Option<Span>,
+    pub(crate) max_elapsed: Option<Span>,
+    pub(crate) budget: Option<Budget>,
+    pub(crate) chain_stop: bool,
+    pub(crate) deadline_stop: bool,
+    pub(crate) node: NodeChoice,
+    pub(crate) connect_tries: u32,
+}
+
+/// The rule that set a wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rule {
+    AtOnce,
+    Backoff,
+    NotBefore,
+}
+
+/// The rule that ended a cycle in failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    NotRetried,
+    MaxRetries,
+    MaxDuration,
+    MaxElapsed,
+    Budget,
+    Chain,
+    DeadlinePassedDown,
+    Deadline,
+    Breaker,
+}
+
+impl Retry {
+    pub(crate) fn covers(&self, failure: Failure, hinted: bool) -> bool {
+        self.on.cover(failure, hinted) || self.at_once_on.cover(failure, hinted)
+    }
+
+    /// The limits that are judged before the wait is known.
+    pub(crate) fn permits(&self, retries_spent: u32, age: Span) -> Result<(), Stop> {
+        if retries_spent >= self.max_retries && self.max_retries != UNLIMITED {
+            Err(Stop::MaxRetries)
+        } else if self.max_duration.is_some_and(|longest| age > longest) {
+            Err(Stop::MaxDuration)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn wait(
+        &self,
+        failure: Failure,
+        hint: Option<Span>,
+        progress: &mut Progress,
+        random: f64,
+    ) -> (Span, Rule) {
+        if self.at_once_on.cover(failure, hint.is_some()) {
+            progress.advance(progress.previous);
+            return (Span::ZERO, Rule::AtOnce);
+        }
+        let refused = failure == Failure::Refused;
+        let hinted = if refused { self.hints.wait(hint, random) } else { None };
+        match (hinted, self.hints.hint_over_backoff) {
+            (None, _) => (self.backoff.next(progress, refused, random), Rule::Backoff),
+            (Some(wait), None) => {
+                self.hints.note(wait, progress);
+                (wait, Rule::NotBefore)
+            }
+            (Some(wait), Some(most)) => {
+                let least = self.backoff.next(progress, refused, random);
+                let rule = if wait > least { Rule::NotBefore } else { Rule::Backoff };
+                (wait.clamp(least, least + most), rule)
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Distributions of delay.
+
+use serde::Deserialize;
+
+use super::Key;
+use crate::time::Span;
+
+/// The standard normal's 99th percentile.
+const Z_99: f64 = 2.326_347_874_040_841;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(crate) enum Delay {
+    Constant {
+        value: Span,
+    },
+    Uniform {
+        min: Span,
+        max: Span,
+    },
+    Exponential {
+        mean: Span,
+    },
+    Normal {
+        mean: Span,
+        sd: Span,
+    },
+    Lognormal(Lognormal),
+    Bimodal {
+        fast: Span,
+        slow: Span,
+        slow_share: f64,
+    },
+    /// Pairs of a quantile and its value, in rising order. Flat beyond the first and the last.
+    Percentiles {
+        points: Vec<(f64, Span)>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Quantiles")]
+pub(crate) struct Lognormal {
+    median: Span,
+    sigma: f64,
+}
+
+#[derive(Deserialize)]
+struct Quantiles {
+    median: Span,
+    p99: Span,
+}
+
+impl From<Quantiles> for Lognormal {
+    fn from(Quantiles { median, p99 }: Quantiles) -> Self {
+        Self { median, sigma: libm::log(p99.as_secs() / median.as_secs()) / Z_99 }
+    }
+}
+
+impl Default for Delay {
+    fn default() -> Self {
+        Self::Constant { value: Span::ZERO }
+    }
+}
+
+impl Delay {
+    /// The key is asked for only if there is something to draw.
+    #[inline]
+    pub(crate) fn draw(&self, key: impl FnOnce() -> Key) -> Span {
+        match self {
+            Self::Constant { value } => *value,
+            _ => self.sample(key()),
+        }
+    }
+
+    fn sample(&self, key: Key) -> Span {
+        let mut draws = key.draws();
+        match *self {
+            Self::Constant { value } => value,
+            Self::Uniform { min, max } => min + key.within(max - min),
+            Self::Exponential { mean } => mean.scaled(draws.exponential()),
+            Self::Normal { mean, sd } => {
+                Span((mean.0 as f64 + sd.0 as f64 * draws.normal()).abs() as u64)
+            }
+            Self::Lognormal(Lognormal { median, sigma }) => {
+                median.scaled(libm::exp(sigma * draws.normal()))
+            }
+            Self::Bimodal { slow, slow_share, .. } if draws.unit() < slow_share => slow,
+            Self::Bimodal { fast, .. } => fast,
+            Self::Percentiles { ref points } => interpolate(points, draws.unit()),
+        }
+    }
+
+    pub(crate) fn is_zero(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Near enough to estimate the work of a run.
+    pub(crate) fn rough_mean(&self) -> Span {
+        let total: u128 = (0..64).map(|n| u128::from(self.sample(Key::new(0, n)).0)).sum();
+        Span((total / 64) as u64)
+    }
+}
+
+fn interpolate(points: &[(f64, Span)], quantile: f64) -> Span {
+    let above = points.partition_point(|(at, _)| *at <= quantile);
+    match (points[..above].last(), points.get(above)) {
+        (Some(&(from, low)), Some(&(to, high))) => {
+            low + (high - low).scaled((quantile - from) / (to - from))
+        }
+        (Some(&(_, value)), None) | (None, Some(&(_, value))) => value,
+        (None, None) => Span::ZERO,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_distribution_has_the_quantiles_that_define_it() {
+        let ms = Span::millis;
+        let points = vec![(0.0, ms(10)), (0.5, ms(20)), (1.0, ms(120))];
+        for (delay, median, p99) in [
+            (Delay::Uniform { min: ms(100), max: ms(200) }, 150.0, 199.0),
+            (Delay::Exponential { mean: ms(100) }, 69.31, 460.5),
+            (Delay::Normal { mean: ms(0), sd: ms(100) }, 67.45, 257.6),
+            (Delay::Lognormal(Quantiles { median: ms(40), p99: ms(200) }.into()), 40.0, 200.0),
+            (Delay::Bimodal { fast: ms(10), slow: ms(900), slow_share: 0.02 }, 10.0, 900.0),
+            (Delay::Percentiles { points }, 20.0, 118.0),
+        ] {
+            let mut draws: Vec<Span> =
+                (0..200_000).map(|n| delay.draw(|| Key::new(7, n))).collect();
+            draws.sort();
+            for (rank, expected) in [(100_000, median), (198_000, p99)] {
+                let found = draws[rank].as_secs() * 1000.0;
+                assert!((found / expected - 1.0).abs() < 0.03, "{delay:?}: {found}");
+            }
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! A bound on the requests that are admitted and not yet answered.
+
+use super::{Rule, Verdict};
+use crate::time::{Epoch, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+pub(crate) struct Concurrency {
+    pub(super) max: u32,
+}
+
+impl Rule for Concurrency {
+    type State = u32;
+
+    /// A place may come free at any moment, so the boundary is now.
+    fn check(&self, inside: &u32, now: Time, _: Epoch) -> Verdict {
+        Verdict::unless((*inside >= self.max).then_some(now))
+    }
+
+    fn charge(&self, inside: &mut u32, _: Time, _: Epoch) {
+        *inside += 1;
+    }
+
+    fn release(&self, inside: &mut u32) {
+        *inside -= 1;
+    }
+}

@@ -1,0 +1,7 @@
+//! The server's rules: what it admits, who waits, which node serves, and how many there are.
+
+pub(crate) mod autoscale;
+pub(crate) mod backlog;
+pub(crate) mod balancer;
+pub(crate) mod health;
+pub(crate) mod limit;
