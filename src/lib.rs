@@ -5,5 +5,6 @@ mod outcome;
 pub mod pacing;
 mod random;
 mod results;
+mod scenario;
 mod serving;
 mod time;

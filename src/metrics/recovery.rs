@@ -86,11 +86,15 @@ impl Recovery {
         }
         let (trouble, rest) = self.after.split_at(self.last_bad_bin().map_or(0, |bin| bin + 1));
         let calm = Bin::sum(rest);
+        let still_troubled = || {
+            let drop = calm.worse_than(self.before, 0.0).0;
+            calm.attempts < Bin::sum(trouble).attempts || (!trouble.is_empty() && drop > DROP / 4.0)
+        };
         if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
             Recovered::Never
         } else if calm.worse_than(self.before, 4.0).1 < DROP {
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
-        } else if calm.attempts < Bin::sum(trouble).attempts {
+        } else if still_troubled() {
             Recovered::Never
         } else {
             Recovered::Unknown

@@ -84,6 +84,13 @@ pub(crate) enum Stop {
 }
 
 impl Retry {
+    /// The same waits, for a stream, which never gives up.
+    pub(crate) fn endless(self) -> Self {
+        use Failure::*;
+        let on = [Refused, Error, Glitch, Fatal, Timeout, Unreachable, Conflict].map(Trigger::Any);
+        Self { max_retries: UNLIMITED, on: Triggers(on.to_vec()), ..self }
+    }
+
     pub(crate) fn covers(&self, failure: Failure, hinted: bool) -> bool {
         self.on.cover(failure, hinted) || self.at_once_on.cover(failure, hinted)
     }

@@ -1,0 +1,104 @@
+//! Mistakes in a scenario: where, why, and the likely fix.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+use super::tree::Origin;
+
+/// Why a scenario could not be loaded or run. It prints with file, line, cause and likely fix.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Mistake>);
+
+#[derive(Clone, Debug)]
+struct Mistake {
+    cause: String,
+    origin: Option<Origin>,
+    help: Vec<String>,
+}
+
+impl Error {
+    pub(crate) fn new(cause: impl Into<String>) -> Self {
+        Self(Box::new(Mistake { cause: cause.into(), origin: None, help: Vec::new() }))
+    }
+
+    /// The first place that is named is kept: it is the most exact.
+    pub(super) fn at(mut self, origin: &Origin) -> Self {
+        self.0.origin.get_or_insert_with(|| origin.clone());
+        self
+    }
+
+    pub(crate) fn help(mut self, help: impl Into<Option<String>>) -> Self {
+        self.0.help.extend(help.into());
+        self
+    }
+
+    pub(crate) fn in_variant(mut self, name: &str) -> Self {
+        self.0.cause += &format!(" (in variant {})", quoted(name));
+        self
+    }
+}
+
+impl From<String> for Error {
+    fn from(cause: String) -> Self {
+        Self::new(cause)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Mistake { cause, origin, help } = &*self.0;
+        let snippet = origin.iter().map(|Origin { text, span, .. }| {
+            let start = text.body.floor_char_boundary(span.start);
+            let end = text.body.ceil_char_boundary(span.end).max(start);
+            // One line of a long value is enough to find it.
+            let line = text.body[start..end].lines().next().unwrap_or_default();
+            let marked = start..start + line.floor_char_boundary(60);
+            Snippet::source(&text.body).path(&text.name).annotation(AnnotationKind::Primary.span(marked))
+        });
+        let help = help.iter().map(|help| Level::HELP.message(shortened(help, 400)));
+        let title = Level::ERROR.primary_title(shortened(cause, 600));
+        let report = Renderer::plain().render(&[title.elements(snippet).elements(help)]);
+        let lines: Vec<String> = report.lines().map(|line| shortened(line, 700)).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// A user's word, fit for a message.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("`{}`", shortened(text, 60).replace(char::is_control, " "))
+}
+
+pub(crate) fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    let names: Vec<String> = names.into_iter().map(|name| shortened(name.as_ref(), 60)).collect();
+    let more = if names.len() > 12 { ", …" } else { "" };
+    names[..names.len().min(12)].join(", ") + more
+}
+
+pub(super) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = shortened(word, 100).to_lowercase();
+    let likeness = |name: &str| {
+        let part = word.len() > 3 && name.len() > 3 && (name.contains(&word) || word.contains(name));
+        strsim::normalized_damerau_levenshtein(&word, name).max(if part { 0.61 } else { 0.0 })
+    };
+    let scored = known.into_iter().map(|name| (likeness(name), name)).filter(|(score, _)| *score >= 0.6);
+    scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, name)| name)
+}
+
+/// "did you mean …?", or else what there is to choose from.
+pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str> + Clone) -> String {
+    match nearest(word, known.clone()) {
+        Some(name) => format!("did you mean {name}?"),
+        None if known.clone().into_iter().next().is_none() => "there is none".to_owned(),
+        None => format!("choose from: {}", listed(known)),
+    }
+}

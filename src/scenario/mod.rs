@@ -1,0 +1,170 @@
+//! Scenario files: a document that overrides and presets edit, and that becomes a typed model.
+//!
+//! ```text
+//! text ─▶ tree ─▶ (--set, variant, presets) ─▶ resolve ─▶ build ─▶ validate ─▶ Variant
+//! ```
+
+mod build;
+mod defaults;
+mod error;
+pub(crate) mod export;
+mod files;
+pub(crate) mod input;
+mod keys;
+mod model;
+mod paths;
+mod presets;
+mod resolve;
+mod roster;
+#[cfg(feature = "cli")]
+pub(crate) mod schema;
+pub(crate) mod sweep;
+mod topology;
+mod tree;
+mod validate;
+mod values;
+mod warnings;
+mod work;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::metrics::Check;
+pub use error::Error;
+pub(crate) use error::{listed, quoted, suggestion};
+use files::Files;
+pub(crate) use model::*;
+pub(crate) use paths::{Setting, by_ending};
+pub(crate) use roster::number_keys;
+pub(crate) use topology::{Calling, Group, LONGEST_CHAIN, Section, applies};
+use tree::{Layer, Node, Value};
+pub(crate) use values::grouped;
+
+pub(crate) const FORMAT_VERSION: i64 = 1;
+pub(crate) const BASELINE: &str = "baseline";
+pub(crate) const MOST_ROWS: u64 = 1_000_000;
+const MOST_INSTANCES: u32 = 50_000_000;
+const MOST_BYTES: u64 = 1 << 20;
+
+/// A scenario file: a baseline, and variants that are merged over it.
+#[derive(Clone)]
+pub(crate) struct Document {
+    file: PathBuf,
+    baseline: Node,
+    variants: Vec<(String, Node)>,
+    files: Arc<Files>,
+}
+
+/// A variant that is ready to run.
+#[derive(Debug)]
+pub(crate) struct Variant {
+    pub(crate) name: String,
+    pub(crate) model: Model,
+    pub(crate) metrics: Arc<[String]>,
+    pub(crate) checks: Vec<Check>,
+    pub(crate) warnings: Vec<String>,
+    /// With every default and preset filled in.
+    written: toml::Table,
+    /// The inventories and logs that it reads: where `written` names each, and where it is.
+    inputs: Vec<([String; 3], PathBuf)>,
+}
+
+impl Document {
+    pub(crate) fn read(file: &Path) -> Result<Self, Error> {
+        Self::parse(file, &input::read_text(file, MOST_BYTES)?)
+    }
+
+    /// `file` names it in errors, and the paths in it are relative to that.
+    pub(crate) fn parse(file: &Path, text: &str) -> Result<Self, Error> {
+        if text.len() as u64 > MOST_BYTES {
+            return Err(Error::new("a scenario can be at most 1 MB"));
+        }
+        let mut baseline = Node::parse(&file.display().to_string(), text)?;
+        // Before all else, since a later format's keys would only confuse.
+        if let Some(node @ Node { value: Value::Integer(version), .. }) = baseline.get("version")
+            && *version > FORMAT_VERSION
+        {
+            let cause = format!("this scenario has format version {version}; this fleetsim reads up to version {FORMAT_VERSION}");
+            return Err(node.error(cause).help("install a newer fleetsim".to_owned()));
+        }
+        let section = baseline.table_mut().and_then(|table| table.shift_remove("variant"));
+        let variants = section.map_or(Ok(Vec::new()), variants)?;
+        Ok(Self { file: file.to_owned(), baseline, variants, files: Arc::default() })
+    }
+
+    /// Changes the baseline. A variant's own value still wins.
+    pub(crate) fn set(&mut self, setting: &Setting) -> Result<(), Error> {
+        setting.apply(&mut self.baseline, Layer::Set)
+    }
+
+    pub(crate) fn variant_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.variants.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The baseline, and the variants that `include` picks.
+    pub(crate) fn variants(&self, include: impl Fn(&str) -> bool) -> Result<Vec<Variant>, Error> {
+        let mut variants = vec![self.finish(BASELINE, self.baseline.clone(), None)?];
+        for (name, changes) in self.variants.iter().filter(|(name, _)| include(name)) {
+            let mut document = self.baseline.clone();
+            document.merge(changes.clone());
+            variants.push(self.finish(name, document, variants.first()).map_err(|error| error.in_variant(name))?);
+        }
+        Ok(variants)
+    }
+
+    /// The baseline with some settings changed.
+    pub(crate) fn with(&self, name: &str, settings: &[Setting]) -> Result<Variant, Error> {
+        let mut document = self.baseline.clone();
+        settings.iter().try_for_each(|setting| setting.apply(&mut document, Layer::Variant))?;
+        self.finish(name, document, None)
+    }
+
+    fn finish(&self, name: &str, mut document: Node, baseline: Option<&Variant>) -> Result<Variant, Error> {
+        presets::expand(&mut document);
+        let mut resolved = resolve::resolve(&document, &self.file, &self.files)?;
+        let model = build::build(&mut resolved, &self.file, &self.files)?;
+        validate::validate(&model, &resolved.written)?;
+        let own_metrics = model.metric_names();
+        let same = baseline.map(|baseline| &baseline.metrics).filter(|metrics| ***metrics == *own_metrics);
+        let metrics = same.cloned().unwrap_or_else(|| own_metrics.into());
+        Ok(Variant {
+            name: name.to_owned(),
+            checks: checks(&resolved.written, &metrics, baseline)?,
+            warnings: [resolved.warnings, warnings::warnings(&model)].concat(),
+            inputs: export::inputs(&resolved.written, &self.file),
+            written: resolved.written.to_toml().try_into().unwrap_or_default(),
+            metrics,
+            model,
+        })
+    }
+}
+
+fn variants(section: Node) -> Result<Vec<(String, Node)>, Error> {
+    let misshapen = |node: &Node| node.error("a variant is a table with a name: write [variant.NAME]");
+    let entries = section.table().ok_or_else(|| misshapen(&section))?;
+    let variant = |(name, node): (&String, &Node)| {
+        if node.table().is_none() {
+            return Err(misshapen(node));
+        }
+        if name == BASELINE || name.trim().is_empty() || name.len() > 300 || name.contains(char::is_control) {
+            return Err(node.error(format!("a variant cannot be named {}", quoted(name))));
+        }
+        let mut changes = node.clone();
+        changes.move_to(Layer::Variant);
+        Ok((name.clone(), changes))
+    };
+    entries.iter().map(variant).collect()
+}
+
+/// Where a variant lacks the metric of an inherited check, or has two that end alike, the check
+/// keeps the baseline's meaning.
+fn checks(written: &Node, metrics: &[String], baseline: Option<&Variant>) -> Result<Vec<Check>, Error> {
+    let Some(Value::List(items)) = written.get("checks").map(|node| &node.value) else { return Ok(Vec::new()) };
+    let check = |item: &Node| {
+        let text = item.spelling().unwrap_or_default();
+        let full_name = |ending: &str| by_ending("metric", ending, metrics.iter().map(String::as_str)).map(str::to_owned);
+        let inherited = || baseline?.checks.iter().find(|check| check.text == text.trim()).cloned();
+        Check::parse(&text, full_name).or_else(|why| inherited().ok_or_else(|| item.error(why)))
+    };
+    items.iter().map(check).collect()
+}

@@ -1,0 +1,385 @@
+//! One variant of a scenario, typed. References are indices, and every default is filled in.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, de};
+
+use super::input::Replay;
+use super::roster::Roster;
+use crate::pacing::pace::Pace;
+use crate::pacing::retry::{Retry, UNLIMITED};
+use crate::pacing::{BreakerKeys, BreakerPolicy};
+use crate::random::Delay;
+use crate::serving::autoscale::Autoscale;
+use crate::serving::backlog::Discipline;
+use crate::serving::balancer::Balance;
+use crate::serving::health::Health;
+use crate::serving::limit::Limit;
+use crate::time::{Epoch, Rate, Span, Time};
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Model {
+    pub(crate) title: String,
+    pub(crate) description: String,
+    pub(crate) seed: i64,
+    pub(crate) replications: u32,
+    pub(crate) start: Epoch,
+    pub(crate) duration: Span,
+    pub(crate) warmup: Span,
+    pub(crate) resolution: Span,
+    pub(crate) peak_windows: Vec<Span>,
+    pub(crate) collision_window: Span,
+    #[serde(default, rename = "fleet")]
+    pub(crate) fleets: Vec<Fleet>,
+    #[serde(default, rename = "controller")]
+    pub(crate) controllers: Vec<Controller>,
+    #[serde(default, rename = "source")]
+    pub(crate) sources: Vec<Source>,
+    #[serde(default, rename = "queue")]
+    pub(crate) queues: Vec<Queue>,
+    #[serde(default, rename = "event")]
+    pub(crate) events: Vec<Event>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Fleet {
+    pub(crate) name: String,
+    pub(crate) size: u32,
+    #[serde(flatten)]
+    pub(crate) roster: Roster,
+    pub(crate) running: bool,
+    #[serde(default)]
+    pub(crate) boot_at: Span,
+    #[serde(default)]
+    pub(crate) boot_over: Span,
+    pub(crate) clock_skew: Span,
+    pub(crate) same_random: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Target {
+    Source(usize),
+    Queue(usize),
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Controller {
+    pub(crate) name: String,
+    pub(crate) fleet: usize,
+    #[serde(flatten)]
+    pub(crate) policy: Policy,
+    #[serde(flatten)]
+    pub(crate) schedule: Schedule,
+    #[serde(default)]
+    pub(crate) tick_jitter: Span,
+    #[serde(default)]
+    pub(crate) tick_jitter_step: Span,
+    #[serde(default)]
+    pub(crate) startup_spread: Span,
+    #[serde(default)]
+    pub(crate) startup: Startup,
+    pub(crate) stale_after: Option<Span>,
+    pub(crate) requests: u32,
+    pub(crate) requests_on_change: Option<u32>,
+    pub(crate) deadline: Option<Span>,
+    pub(crate) priority: i32,
+    pub(crate) while_down: Option<usize>,
+    #[serde(skip)]
+    pub(crate) log: Option<Log>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(tag = "schedule", rename_all = "kebab-case")]
+pub(crate) enum Schedule {
+    StablePhase { interval: Span },
+    Aligned { interval: Span, offset: Span },
+    Ticker { interval: Span },
+    Sleep { interval: Span },
+    Once,
+    /// It has one of the two.
+    Poisson { interval: Option<Span>, rate: Option<Rate> },
+    Replay { time_spread: Span },
+    Triggered,
+    Stream { healthy_after: Span, fetch_on_publish: Option<usize>, fetch_on_open: bool },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Startup {
+    Always,
+    #[default]
+    Never,
+    IfStale,
+}
+
+/// The rows that a controller replays.
+#[derive(Debug)]
+pub(crate) struct Log {
+    pub(crate) rows: Arc<Replay>,
+    /// The instance of the fleet for each name in the log; empty if the two are in one order.
+    pub(crate) instances: Vec<u32>,
+}
+
+/// How a controller, a chained source or a consumer calls.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Policy {
+    pub(crate) target: Target,
+    pub(crate) timeout: Option<Span>,
+    pub(crate) retry: Retry,
+    pub(crate) pace: Option<Pace>,
+    pub(crate) breaker: Option<Breaking>,
+    pub(crate) backup: Option<Backup>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(crate) struct Breaking {
+    #[serde(flatten, deserialize_with = "breaker_policy")]
+    pub(crate) policy: BreakerPolicy,
+    pub(crate) probe_health: bool,
+    pub(crate) fallback: bool,
+    pub(crate) per: BreakerScope,
+}
+
+fn breaker_policy<'de, D: Deserializer<'de>>(keys: D) -> Result<BreakerPolicy, D::Error> {
+    BreakerKeys::deserialize(keys)?.policy().map_err(de::Error::custom)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum BreakerScope {
+    Source,
+    Node,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(crate) struct Backup {
+    pub(crate) after: Span,
+    pub(crate) count: u8,
+    pub(crate) cancel: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Source {
+    pub(crate) name: String,
+    pub(crate) identity: String,
+    pub(crate) network: Delay,
+    pub(crate) service_time: Delay,
+    pub(crate) contention: Span,
+    pub(crate) nodes: u32,
+    pub(crate) balance: Balance,
+    pub(crate) workers: u32,
+    pub(crate) error_rate: f64,
+    pub(crate) glitch_rate: f64,
+    pub(crate) fatal_rate: f64,
+    pub(crate) publish_every: Option<Span>,
+    pub(crate) conflicts: bool,
+    #[serde(default, rename = "limit")]
+    pub(crate) limits: Vec<Limit>,
+    pub(crate) backlog: Waiting,
+    pub(crate) call: Option<Policy>,
+    pub(crate) health: Option<Health>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Waiting {
+    pub(crate) size: u32,
+    #[serde(flatten)]
+    pub(crate) discipline: Discipline,
+    pub(crate) drop_expired: bool,
+    pub(crate) retry_after: Option<Delay>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Queue {
+    pub(crate) name: String,
+    /// Read only to make the one pool of a queue that names none.
+    pub(super) consumers: Option<u32>,
+    #[serde(default, rename = "pool")]
+    pub(crate) pools: Vec<Pool>,
+    pub(crate) service_time: Delay,
+    pub(crate) network: Delay,
+    #[serde(flatten)]
+    pub(crate) discipline: Discipline,
+    #[serde(default)]
+    pub(crate) preempt: bool,
+    pub(crate) size: u32,
+    pub(crate) sessions: bool,
+    pub(crate) partitions: u32,
+    pub(crate) partition_rate: Option<Rate>,
+    pub(crate) lease: Span,
+    #[serde(default)]
+    pub(crate) lease_renew: Span,
+    pub(crate) max_deliveries: u32,
+    pub(crate) poison_rate: f64,
+    pub(crate) redeliver_after: Span,
+    pub(crate) crash_rate: f64,
+    pub(crate) restart_after: Span,
+    pub(crate) poll_every: Option<Span>,
+    pub(crate) autoscale: Option<Autoscale>,
+    pub(crate) call: Option<Policy>,
+    /// Of the messages that can reach it, highest first.
+    #[serde(skip)]
+    pub(crate) priorities: Vec<i32>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Pool {
+    pub(crate) name: String,
+    pub(crate) consumers: u32,
+    pub(crate) priorities: Vec<i32>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Event {
+    pub(crate) name: String,
+    pub(crate) at: Span,
+    pub(crate) lasts: Option<Span>,
+    pub(crate) every: Option<Span>,
+    pub(super) source: Option<usize>,
+    pub(super) queue: Option<usize>,
+    #[serde(flatten)]
+    pub(crate) effect: Effect,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(crate) enum Effect {
+    Outage(Outage),
+    Slowdown { factor: f64 },
+    Errors { error_rate: f64 },
+    Surge { controller: usize, factor: f64 },
+    Restart(Restart),
+    Pause { fleet: usize, over: Span },
+    Scale(Scale),
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Outage {
+    pub(crate) mode: OutageMode,
+    pub(crate) retry_after: Option<Delay>,
+    pub(crate) nodes_down: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum OutageMode {
+    Error,
+    Refuse,
+    Unreachable,
+    Hang,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(crate) struct Restart {
+    pub(crate) fleet: usize,
+    pub(crate) share: f64,
+    pub(crate) over: Span,
+    pub(crate) down_for: Span,
+    pub(crate) state: KeptState,
+    pub(crate) new_names: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum KeptState {
+    Keep,
+    Lose,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Scale {
+    pub(crate) workers: Option<u32>,
+    pub(crate) nodes: Option<u32>,
+    pub(crate) pool: Option<String>,
+    pub(crate) consumers: Option<u32>,
+}
+
+impl Schedule {
+    pub(crate) fn interval(self) -> Option<Span> {
+        match self {
+            Self::StablePhase { interval }
+            | Self::Aligned { interval, .. }
+            | Self::Ticker { interval }
+            | Self::Sleep { interval } => Some(interval),
+            _ => None,
+        }
+    }
+
+    /// Ticks a second, for a whole fleet of `size`.
+    pub(crate) fn tick_rate(self, size: u32) -> f64 {
+        let each = |interval: Span| f64::from(size) / interval.as_secs();
+        match self {
+            Self::Poisson { rate: Some(rate), .. } => rate.per_second(),
+            Self::Poisson { interval, .. } => interval.map_or(0.0, each),
+            _ => self.interval().map_or(0.0, each),
+        }
+    }
+
+    pub(crate) fn is_stream(self) -> bool {
+        matches!(self, Self::Stream { .. })
+    }
+
+    pub(crate) fn overlaps(self) -> bool {
+        matches!(self, Self::Poisson { .. } | Self::Replay { .. })
+    }
+}
+
+impl Outage {
+    pub(crate) fn covers(&self, node: u32) -> bool {
+        node < self.nodes_down.unwrap_or(UNLIMITED)
+    }
+}
+
+impl Scale {
+    pub(crate) fn is_of(&self, pool: &Pool) -> bool {
+        self.pool.as_ref().is_none_or(|name| *name == pool.name)
+    }
+}
+
+impl Event {
+    pub(crate) fn target(&self) -> Option<Target> {
+        self.source.map(Target::Source).or(self.queue.map(Target::Queue))
+    }
+
+    /// From its beginning to its end, if it has one.
+    pub(crate) fn length(&self) -> Option<Span> {
+        match self.effect {
+            Effect::Restart(Restart { over, down_for, .. }) => Some(over + down_for),
+            Effect::Pause { over, .. } => self.lasts.map(|lasts| lasts + over),
+            _ => self.lasts,
+        }
+    }
+
+    /// How many times it begins in a run.
+    pub(crate) fn occurrences(&self, duration: Span) -> u64 {
+        (duration - self.at).0.div_ceil(self.every.unwrap_or(Span::FOREVER).0)
+    }
+
+    pub(crate) fn kind(&self) -> &'static str {
+        match self.effect {
+            Effect::Outage(_) => "outage",
+            Effect::Slowdown { .. } => "slowdown",
+            Effect::Errors { .. } => "errors",
+            Effect::Surge { .. } => "surge",
+            Effect::Restart(_) => "restart",
+            Effect::Pause { .. } => "pause",
+            Effect::Scale(_) => "scale",
+        }
+    }
+}
+
+impl Log {
+    /// When a row comes, unless that is before the run.
+    pub(crate) fn time(&self, row: usize, start: Epoch) -> Option<Time> {
+        let origin = if self.rows.absolute { start.0 } else { 0 };
+        self.rows.arrivals.get(row)?.nanos.checked_sub(origin).map(Time)
+    }
+
+    /// The rows that fall within a run.
+    pub(crate) fn rows_within(&self, start: Epoch, duration: Span) -> std::ops::Range<usize> {
+        let origin = if self.rows.absolute { start.0 } else { 0 };
+        let before = |nanos| self.rows.arrivals.partition_point(|arrival| arrival.nanos < nanos);
+        before(origin)..before(origin + duration.0)
+    }
+}

@@ -1,0 +1,144 @@
+//! Settings from the command line, and the endings by which paths and metrics may be named.
+
+use std::sync::Arc;
+
+use super::error::{listed, nearest, quoted};
+use super::keys::{self, Absent, DELAY, Keys, TOP, Type};
+use super::tree::{Layer, Node, Origin, Table, Text, Value};
+use super::{Error, presets};
+
+/// A `PATH=VALUE`.
+#[derive(Clone, Debug)]
+pub(crate) struct Setting {
+    /// The flag that gave it.
+    pub(crate) flag: &'static str,
+    pub(crate) path: String,
+    pub(crate) value: String,
+}
+
+impl Setting {
+    pub(crate) fn parse(flag: &'static str, text: &str) -> Result<Self, String> {
+        let (path, value) = text.split_once('=').ok_or("expected PATH=VALUE, as in startup_spread=5m")?;
+        Ok(Self { flag, path: path.trim().to_owned(), value: value.trim().to_owned() })
+    }
+
+    /// Merges itself over the document.
+    pub(super) fn apply(&self, document: &mut Node, layer: Layer) -> Result<(), Error> {
+        let text = Text { name: self.flag.to_owned(), body: format!("{}={}", self.path, self.value) };
+        let origin = Origin { span: 0..text.body.len(), text: Arc::new(text), layer, implied: false };
+        let mut node = Node::literal(&self.value, origin);
+        let (path, kind) = full_path(document, &self.path, node.is_false()).map_err(|why| node.error(why))?;
+        // `+0.1` is a TOML number too, but a jitter needs its sign.
+        if let (Type::Jitter, true) = (kind, self.value.starts_with('+')) {
+            node.value = Value::Text(self.value.clone());
+        }
+        let wrap = |inner: Node, key: &str| inner.clone().with(Value::Table(Table::from([(key.to_owned(), inner)])));
+        document.merge(path.rsplit('.').fold(node, wrap));
+        Ok(())
+    }
+}
+
+fn ends_with(name: &str, ending: &str) -> bool {
+    name.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// Of the names that end so, the one with the fewest parts.
+pub(crate) fn by_ending<'a>(
+    what: &str,
+    ending: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<&'a str, String> {
+    let parts = |name: &str| name.split('.').count();
+    let matches = names.clone().filter(|name| ends_with(name, ending));
+    let fewest = matches.clone().map(parts).min();
+    match matches.filter(|name| Some(parts(name)) == fewest).collect::<Vec<_>>()[..] {
+        [name] => Ok(name),
+        [] => {
+            let tail = |name: &'a str| name.rmatch_indices('.').nth(parts(ending) - 1).map_or(name, |(dot, _)| &name[dot + 1..]);
+            let guess = nearest(ending, names.map(tail)).map(|name| format!("; did you mean {name}?"));
+            Err(format!("there is no {what} {}{}", quoted(ending), guess.unwrap_or_default()))
+        }
+        ref tie => Err(format!("{} could be any of: {}", quoted(ending), listed(tie))),
+    }
+}
+
+/// Settings that the scenario has a use for come before those that it would first have to switch
+/// on: with a token bucket and no `pace`, `burst` is the bucket's.
+pub(super) fn full_path(document: &Node, ending: &str, removing: bool) -> Result<(String, Type), String> {
+    if let Some(kind) = type_at(TOP, ending) {
+        return Ok((ending.to_owned(), kind));
+    }
+    let mut expanded = document.clone();
+    presets::expand(&mut expanded);
+    let mut walk = Walk { found: Vec::new(), choices: Vec::new(), removing };
+    walk.table(Some(&expanded), TOP, "", true);
+    let in_use = walk.found.iter().any(|(path, _, in_use)| *in_use && ends_with(path, ending));
+    let candidates = walk.found.iter().filter(|found| found.2 || !in_use);
+    let mut paths: Vec<&str> = candidates.clone().map(|(path, ..)| path.as_str()).collect();
+    paths.dedup();
+    let path = by_ending("setting", ending, paths.into_iter())?;
+    let kind = candidates.filter(|found| found.0 == path).map(|found| found.1).next();
+    Ok((path.to_owned(), kind.unwrap_or(Type::Text)))
+}
+
+/// The type at a path that is given in full. It may name an entry that does not exist yet.
+fn type_at(keys: Keys, path: &str) -> Option<Type> {
+    let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+    match (keys::each(keys).find(|key| key.name == first)?.kind, rest) {
+        (kind, "") => Some(kind),
+        (Type::Table(keys), _) => type_at(keys, rest),
+        (Type::Named(keys), _) => rest.split_once('.').map_or(Some(Type::Table(keys)), |(_, rest)| type_at(keys, rest)),
+        (Type::Delay, _) => type_at(DELAY, rest).or(super::values::percentile(rest).map(|_| Type::Duration)),
+        (Type::Weights, _) if !rest.contains('.') => Some(Type::Number(0.0, f64::MAX)),
+        _ => None,
+    }
+}
+
+/// Lists every path that a document could have, with its type and whether it is in use.
+struct Walk<'a> {
+    found: Vec<(String, Type, bool)>,
+    /// The selectors of the tables that the walk is in, innermost last.
+    choices: Vec<(&'static str, &'a str)>,
+    removing: bool,
+}
+
+impl<'a> Walk<'a> {
+    fn table(&mut self, table: Option<&'a Node>, keys: Keys, prefix: &str, in_use: bool) {
+        let outer_choices = self.choices.len();
+        for key in keys::each(keys) {
+            let (node, path) = (table.and_then(|table| table.get(key.name)), format!("{prefix}{}", key.name));
+            let choice = |selector: &str| self.choices.iter().rfind(|(name, _)| *name == selector).map(|found| found.1);
+            let in_use = in_use && key.unmet(choice).is_none();
+            let default = match key.absent {
+                Absent::Value(text) | Absent::By(_, _, text) => Some(text),
+                _ => None,
+            };
+            self.choices.extend(node.and_then(Node::word).or(default).map(|word| (key.name, word)));
+            self.found.push((path.clone(), key.kind, in_use));
+            match key.kind {
+                Type::Table(keys) => self.table(node, keys, &(path + "."), in_use && (node.is_some() || default.is_some())),
+                Type::Named(keys) => {
+                    for (name, entry) in node.into_iter().flat_map(Node::entries) {
+                        if self.removing {
+                            self.found.push((format!("{path}.{name}"), Type::Table(keys), in_use));
+                        }
+                        self.table(Some(entry), keys, &format!("{path}.{name}."), in_use);
+                    }
+                }
+                Type::Delay | Type::Weights => self.given_parts(node, &path, key.kind, in_use),
+                _ => {}
+            }
+        }
+        self.choices.truncate(outer_choices);
+    }
+
+    fn given_parts(&mut self, node: Option<&Node>, path: &str, kind: Type, in_use: bool) {
+        for (name, _) in node.into_iter().flat_map(Node::entries) {
+            let part = match kind {
+                Type::Delay => type_at(DELAY, name).unwrap_or(Type::Duration),
+                _ => Type::Number(0.0, f64::MAX),
+            };
+            self.found.push((format!("{path}.{name}"), part, in_use));
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Ranges of a setting: the values between two ends, spelled as a scenario spells them.
+
+use super::error::quoted;
+use super::keys::Type;
+use super::{Document, paths};
+use crate::metrics::Unit;
+use crate::time::{Rate, Span, parse_share};
+
+/// How a setting's values map to numbers and back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Scale {
+    /// In seconds.
+    Duration,
+    Count,
+    Number,
+    Share,
+    /// In counts per period; a quota's are whole.
+    Rate { period: Span, whole: bool },
+}
+
+impl Document {
+    /// The scale of a setting, given one of its values.
+    pub(crate) fn scale(&self, path: &str, sample: &str) -> Result<Scale, String> {
+        let rate = |whole| Rate::split(sample).map(|(_, period)| Scale::Rate { period, whole });
+        match paths::full_path(&self.baseline, path, false)?.1 {
+            Type::Duration | Type::Interval | Type::Delay => Ok(Scale::Duration),
+            Type::Jitter if parse_share(sample).is_none() => Ok(Scale::Duration),
+            Type::Count(..) | Type::CountOrUnlimited(_) | Type::Priority | Type::Seed => Ok(Scale::Count),
+            Type::Number(..) => Ok(Scale::Number),
+            Type::Share | Type::Jitter => Ok(Scale::Share),
+            Type::Rate => rate(false),
+            Type::Quota => rate(true),
+            _ => Err(format!("{} has no range: it is not a duration, count, rate or share", quoted(path))),
+        }
+    }
+}
+
+impl Scale {
+    pub(crate) fn read(self, text: &str) -> Result<f64, String> {
+        let text = text.trim().trim_matches('"');
+        let number = text.replace('_', "").parse().ok().filter(|number: &f64| number.is_finite());
+        match self {
+            Self::Duration => text.parse().map(Span::as_secs),
+            Self::Count => number.filter(|number| number.fract() == 0.0).ok_or("expected a whole number".into()),
+            Self::Number => number.ok_or("expected a number".into()),
+            Self::Share => parse_share(text).ok_or("expected a share such as 10%".into()),
+            Self::Rate { period, .. } => Rate::split(text).map(|(count, own)| count * (period.as_secs() / own.as_secs())),
+        }
+        .map_err(|why| format!("{}: {why}", quoted(text)))
+    }
+
+    /// The nearest value that the setting can have.
+    pub(crate) fn spell(self, value: f64) -> String {
+        let short = |number: f64| format!("{number:.5e}").parse().unwrap_or(number);
+        match self {
+            Self::Duration => Span::from_secs(format!("{value:.9e}").parse().unwrap_or(value)).to_string(),
+            Self::Count => value.round().to_string(),
+            Self::Number => short(value).to_string(),
+            Self::Share => format!("{}%", short(100.0 * value)),
+            Self::Rate { period, whole } => {
+                let count = if whole || value >= 1e5 { value.round() } else { (short(value) * 1e4).round() / 1e4 };
+                format!("{count}{}", Rate { count: 1, period }.to_string().trim_start_matches('1'))
+            }
+        }
+    }
+
+    /// A value in the unit of a chart's axis.
+    pub(crate) fn plotted(self, value: f64) -> f64 {
+        if let Self::Rate { period, .. } = self { value / period.as_secs() } else { value }
+    }
+
+    pub(crate) fn unit(self) -> Unit {
+        match self {
+            Self::Duration => Unit::Seconds,
+            Self::Count => Unit::Count,
+            Self::Number => Unit::Ratio,
+            Self::Share => Unit::Share,
+            Self::Rate { .. } => Unit::PerSecond,
+        }
+    }
+
+    /// The smallest round step that is at least `least`.
+    pub(crate) fn round_step(self, least: f64) -> f64 {
+        let whole = matches!(self, Self::Count | Self::Rate { whole: true, .. });
+        if self == Self::Duration {
+            return Span::from_secs(least).next_round().as_secs();
+        }
+        let powers = if whole { 0..19 } else { -4..19 };
+        let mut steps = powers.flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * libm::exp10(power.into())));
+        steps.find(|step| *step >= least).unwrap_or(least)
+    }
+}
+
+/// The two ends of `LO..HI`.
+pub(crate) fn ends(range: &str) -> Option<(&str, &str)> {
+    range.split_once("..").filter(|(low, high)| !low.trim().is_empty() && !low.ends_with('/') && !high.starts_with('/'))
+}
+
+/// Splits `A,B,C` at the commas that are outside brackets, braces and quotes.
+pub(crate) fn list(text: &str) -> Vec<String> {
+    let (mut depth, mut quoted) = (0i64, false);
+    let separator = |c: char| {
+        quoted ^= c == '"';
+        depth += i64::from(!quoted && "[{".contains(c)) - i64::from(!quoted && "]}".contains(c));
+        c == ',' && depth == 0 && !quoted
+    };
+    text.split(separator).map(|value| value.trim().to_owned()).collect()
+}

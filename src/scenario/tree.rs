@@ -1,0 +1,203 @@
+//! A TOML document in which every key knows where it came from, and how documents are layered.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use toml::de::{DeTable, DeValue};
+
+use super::Error;
+
+/// A file, or an argument such as `--set`.
+#[derive(Debug, Default)]
+pub(super) struct Text {
+    pub(super) name: String,
+    pub(super) body: String,
+}
+
+/// Later layers are merged over earlier ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Layer {
+    #[default]
+    File,
+    Set,
+    Variant,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Origin {
+    pub(super) text: Arc<Text>,
+    pub(super) span: Range<usize>,
+    pub(super) layer: Layer,
+    /// A preset or a default put it there, not the user.
+    pub(super) implied: bool,
+}
+
+pub(super) type Table = IndexMap<String, Node>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Value {
+    Flag(bool),
+    /// A `false` that was merged over something.
+    Removed,
+    Integer(i64),
+    Float(f64),
+    Text(String),
+    List(Vec<Node>),
+    Table(Table),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Node {
+    pub(super) value: Value,
+    /// Of its key, or of itself in a list.
+    pub(super) origin: Origin,
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+impl Node {
+    pub(super) fn parse(name: &str, body: &str) -> Result<Self, Error> {
+        let text = Arc::new(Text { name: name.to_owned(), body: body.to_owned() });
+        let origin = Origin { text, ..Origin::default() };
+        match DeTable::parse(body) {
+            Ok(table) => Ok(Self::convert(DeValue::Table(table.into_inner()), origin, true)),
+            Err(error) => {
+                let span = error.span().unwrap_or_default();
+                let line = body.get(..span.start).and_then(|before| before.rsplit('\n').next());
+                let in_value = line.is_some_and(|line| line.contains('='));
+                let help = "text, durations, rates and percentages go in straight quotes: \"15m\"";
+                let cause = format!("this is not valid TOML: {}", error.message().trim());
+                Err(Error::new(cause).at(&Origin { span, ..origin }).help(in_value.then(|| help.into())))
+            }
+        }
+    }
+
+    /// A TOML value or, if it is none, that text as it is: `15m` needs no quotes.
+    pub(super) fn literal(text: &str, origin: Origin) -> Self {
+        match DeValue::parse(text) {
+            Ok(value) => Self::convert(value.into_inner(), origin, false),
+            Err(_) => Self { value: Value::Text(text.to_owned()), origin },
+        }
+    }
+
+    pub(super) fn convert(value: DeValue<'_>, origin: Origin, own_spans: bool) -> Self {
+        let inner = |value, span: Range<usize>| {
+            let span = if own_spans { span } else { origin.span.clone() };
+            Self::convert(value, Origin { span, ..origin.clone() }, own_spans)
+        };
+        let value = match value {
+            DeValue::Boolean(flag) => Value::Flag(flag),
+            DeValue::String(text) => Value::Text(text.into_owned()),
+            DeValue::Datetime(time) => Value::Text(time.to_string()),
+            DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+                .map_or_else(|_| Value::Text(number.to_string()), Value::Integer),
+            DeValue::Float(number) => Value::Float(number.as_str().parse().unwrap_or(f64::NAN)),
+            DeValue::Array(items) => Value::List(
+                items.into_iter().map(|item| (item.span(), item)).map(|(span, item)| inner(item.into_inner(), span)).collect(),
+            ),
+            DeValue::Table(table) => Value::Table(
+                table
+                    .into_iter()
+                    .map(|(key, value)| (key.get_ref().to_string(), inner(value.into_inner(), key.span())))
+                    .collect(),
+            ),
+        };
+        Self { value, origin }
+    }
+
+    pub(super) fn table(&self) -> Option<&Table> {
+        if let Value::Table(table) = &self.value { Some(table) } else { None }
+    }
+
+    pub(super) fn table_mut(&mut self) -> Option<&mut Table> {
+        if let Value::Table(table) = &mut self.value { Some(table) } else { None }
+    }
+
+    /// Its entries that have not been removed, if it is a table.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&str, &Self)> + Clone {
+        let entries = self.table().into_iter().flatten();
+        entries.filter(|(_, node)| !node.is_false()).map(|(key, node)| (key.as_str(), node))
+    }
+
+    /// The entry of that name, unless it has been removed.
+    pub(super) fn get(&self, key: &str) -> Option<&Self> {
+        self.table()?.get(key).filter(|node| !node.is_false())
+    }
+
+    /// The node at a dotted path, or the last on the way to it.
+    pub(super) fn towards(&self, path: &str) -> &Self {
+        path.split('.').try_fold(self, |node, key| node.get(key).ok_or(node)).unwrap_or_else(|node| node)
+    }
+
+    pub(super) fn is_false(&self) -> bool {
+        matches!(self.value, Value::Flag(false) | Value::Removed)
+    }
+
+    /// As a selector's choice.
+    pub(super) fn word(&self) -> Option<&str> {
+        match &self.value {
+            Value::Text(text) => Some(text),
+            Value::Flag(true) => Some("true"),
+            _ => None,
+        }
+    }
+
+    /// A text or a number, as text.
+    pub(super) fn spelling(&self) -> Option<String> {
+        match &self.value {
+            Value::Text(text) => Some(text.clone()),
+            Value::Integer(number) => Some(number.to_string()),
+            Value::Float(number) => Some(number.to_string()),
+            _ => None,
+        }
+    }
+
+    /// Tables merge key by key. Anything else replaces what was there.
+    pub(super) fn merge(&mut self, over: Self) {
+        match (&mut self.value, over.value) {
+            (Value::Table(table), Value::Table(entries)) => {
+                for (key, node) in entries {
+                    match table.get_mut(&key) {
+                        Some(inherited) => inherited.merge(node),
+                        None => drop(table.insert(key, node)),
+                    }
+                }
+            }
+            (_, Value::Flag(false)) => *self = Self { value: Value::Removed, origin: over.origin },
+            (_, value) => *self = Self { value, origin: over.origin },
+        }
+    }
+
+    pub(super) fn move_to(&mut self, layer: Layer) {
+        self.origin.layer = layer;
+        self.table_mut().into_iter().flatten().for_each(|(_, node)| node.move_to(layer));
+    }
+
+    /// Another value from the same place.
+    pub(super) fn with(&self, value: Value) -> Self {
+        Self { value, origin: self.origin.clone() }
+    }
+
+    pub(super) fn to_toml(&self) -> toml::Value {
+        match &self.value {
+            Value::Flag(flag) => (*flag).into(),
+            Value::Removed => false.into(),
+            Value::Integer(number) => (*number).into(),
+            Value::Float(number) => (*number).into(),
+            Value::Text(text) => text.as_str().into(),
+            Value::List(items) => toml::Value::Array(items.iter().map(Self::to_toml).collect()),
+            Value::Table(table) => {
+                toml::Value::Table(table.iter().map(|(key, node)| (key.clone(), node.to_toml())).collect())
+            }
+        }
+    }
+
+    pub(super) fn error(&self, cause: impl Into<String>) -> Error {
+        Error::new(cause).at(&self.origin)
+    }
+}
