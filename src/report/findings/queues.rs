@@ -1,0 +1,58 @@
+//! Who waits in a queue, and what happens to messages that should not.
+
+use super::Finding;
+use crate::report::headline::Entity;
+use crate::report::words::{duration, list, number, share};
+use crate::results::Variant;
+
+pub(super) fn priorities(variant: &Variant) -> Vec<Finding> {
+    let finding = |queue: &Entity| {
+        let mut levels = Entity::like(variant, &queue.metric("priority.*.messages"));
+        levels.retain(|level| level.some("messages").is_some());
+        levels.sort_by_key(|level| level.name().parse::<i64>().ok());
+        let [lowest, .., highest] = levels.as_slice() else { return None };
+        let left = |level: &Entity| Some(level.mean("remaining")? / level.some("messages")?);
+        let (name, low, high) = (queue.name(), lowest.name(), highest.name());
+        let (low_left, high_left) = (left(lowest)?, left(highest)?);
+        if low_left >= 0.1 && low_left > 10.0 * high_left {
+            let text = format!(
+                "priority {low} starves in {name}: {} of its messages remained at the end, the \
+                 oldest for {} on average, against {} of priority {high}'s.",
+                share(low_left),
+                duration(lowest.mean("oldest_s")?),
+                share(high_left),
+            );
+            return Some((f64::INFINITY, text));
+        }
+        let (low_wait, high_wait) = (lowest.mean("wait_mean_s")?, highest.mean("wait_mean_s")?);
+        let text = format!(
+            "the mean wait in {name} was {} at priority {high} and {} at priority {low}.",
+            duration(high_wait),
+            duration(low_wait),
+        );
+        Some((low_wait, text))
+    };
+    Entity::like(variant, "queue.*.messages").iter().filter_map(finding).collect()
+}
+
+pub(super) fn mishaps(variant: &Variant) -> Vec<Finding> {
+    let finding = |queue: &Entity| {
+        let messages = queue.some("messages")?;
+        let kinds = [
+            ("dead_letters", "dead letters"),
+            ("rejected", "rejections"),
+            ("duplicates", "duplicate runs"),
+            ("out_of_order", "out of order"),
+        ];
+        let counts = kinds.into_iter().filter_map(|(it, what)| Some((queue.some(it)?, what)));
+        let most = counts.clone().map(|(count, _)| count).reduce(f64::max)?;
+        let parts: Vec<_> =
+            counts.map(|(count, what)| format!("{} {what}", number(count))).collect();
+        let (name, all) = (queue.name(), number(messages));
+        Some((
+            most / messages,
+            format!("queue {name} had {} in {all} messages a run.", list(&parts)),
+        ))
+    };
+    Entity::like(variant, "queue.*.messages").iter().filter_map(finding).collect()
+}

@@ -1,0 +1,126 @@
+//! The full report: one page that needs no other file.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::caveats::caveats;
+use super::headline::{Metric, Metrics};
+use super::table::{MOST_VARIANTS, Table};
+use super::words::{counted, plain};
+use super::{Chart, findings, search, verdicts};
+use crate::results::Results;
+
+/// A large grid's scenario runs to megabytes, which the file beside the page holds anyway.
+const MOST_SCENARIO_LINES: usize = 600;
+
+pub(crate) fn html(results: &Results, charts: &[Chart]) -> String {
+    let title = plain(&results.title);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy"
+                    content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (title) }
+                style { (PreEscaped(include_str!("report.css"))) }
+            }
+            body {
+                h1 { (title) }
+                @for paragraph in results.description.split("\n\n").filter(|it| !it.trim().is_empty()) {
+                    p.description { (plain(paragraph)) }
+                }
+                (conclusions(results))
+                @if !charts.is_empty() { h2 { "Charts" } }
+                @for chart in charts {
+                    figure.scrolls id=(chart.name) { (PreEscaped(&chart.svg)) }
+                }
+                (tables(results))
+                (scenario(results))
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn conclusions(results: &Results) -> Markup {
+    let (findings, caveats) = (findings(results), caveats(results));
+    let answer = results.search.as_ref().map(|search| search::conclusion(results, search));
+    let answer = answer.unwrap_or_default();
+    html! {
+        @if !answer.is_empty() {
+            h2 { "Answer" }
+            @for sentence in &answer { p.lead { (sentence) } }
+        }
+        @if let Some(summary) = verdicts::summary(results) {
+            h2 { "Verdicts" }
+            p.lead { (summary) }
+            ul.verdicts {
+                @for line in verdicts::lines(results, MOST_VARIANTS) {
+                    li {
+                        b class=(line.word().to_lowercase()) { (line.word()) }
+                        span {
+                            strong { (line.variant) } " " code { (line.check) } " "
+                            span.evidence { (line.evidence) }
+                        }
+                    }
+                }
+            }
+            @if results.variants.len() > MOST_VARIANTS { p.note { "The rest are in checks.csv." } }
+        }
+        @if findings.len() > answer.len() {
+            h2 { "Findings" }
+            ul { @for finding in findings.iter().skip(answer.len()) { li { (finding) } } }
+        }
+        @for caveat in caveats { p.caveat { strong { "Caveat. " } (caveat) } }
+        @for warning in &results.warnings { p.caveat { strong { "Warning. " } (plain(warning)) } }
+    }
+}
+
+fn tables(results: &Results) -> Markup {
+    let metrics = Metrics::of(results);
+    let by_name = |metric: Metric| Metric { label: plain(&metric.name), ..metric };
+    let all: Vec<Metric> = metrics.all().into_iter().map(by_name).collect();
+    html! {
+        h2 { "Tables" }
+        @if let Some(search) = &results.search { (table(&search::trials(results, search))) }
+        (table(&Table::of_means(results, &metrics.headlines()).upright()))
+        @if let Some(changes) = Table::of_changes(results) { (table(&changes.upright())) }
+        details {
+            summary { "All " (counted(all.len() as f64, "metric")) }
+            (table(&Table::of_means(results, &all).transposed()))
+        }
+    }
+}
+
+fn table(table: &Table) -> Markup {
+    html! {
+        @if let Some((head, body)) = table.rows.split_first() {
+            h3 { (table.title) }
+            div.scrolls {
+                table {
+                    thead { tr { @for cell in head { th scope="col" { (cell) } } } }
+                    tbody {
+                        @for (name, cells) in body.iter().filter_map(|row| row.split_first()) {
+                            tr { th scope="row" { (name) } @for cell in cells { td { (cell) } } }
+                        }
+                    }
+                }
+            }
+            @if !table.note.is_empty() { p.note { (table.note) } }
+        }
+    }
+}
+
+fn scenario(results: &Results) -> Markup {
+    let mut lines = results.scenario.lines();
+    let shown: Vec<String> = lines.by_ref().take(MOST_SCENARIO_LINES).map(plain).collect();
+    html! {
+        h2 { "Scenario" }
+        p { "To reproduce these results, run this in the folder that holds the report:" }
+        pre { (plain(&results.command)) }
+        pre.scenario { (shown.join("\n")) }
+        @if lines.next().is_some() { p.note { "The rest is in scenario.toml." } }
+        footer { "Simulated by fleetsim " (plain(results.program.trim_start_matches("fleetsim "))) }
+    }
+}

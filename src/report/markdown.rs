@@ -1,0 +1,94 @@
+//! The short report, for a pull request.
+
+use super::caveats::caveats;
+use super::headline::Metrics;
+use super::table::Table;
+use super::words::plain;
+use super::{Chart, findings, verdicts};
+use crate::results::Results;
+
+const MOST_FINDINGS: usize = 8;
+const MOST_METRICS: usize = 8;
+const MOST_VERDICTS: usize = 6;
+const MOST_CHARTS: usize = 2;
+
+/// Charts are linked as `charts/NAME.png`.
+pub(crate) fn markdown(results: &Results, charts: &[Chart]) -> String {
+    let mut blocks = vec![format!("## {}", escape(&results.title)), escape(&results.description)];
+    if let Some(summary) = verdicts::summary(results) {
+        let row = |line: verdicts::Line| {
+            vec![line.word().into(), line.variant, line.check, line.evidence]
+        };
+        let head = ["Verdict", "Variant", "Check", "Evidence"].map(String::from).to_vec();
+        let lines = verdicts::lines(results, MOST_VERDICTS).into_iter().map(row);
+        blocks.push(format!("**{}**", escape(&summary)));
+        blocks.push(grid(&[head].into_iter().chain(lines).collect::<Vec<_>>()));
+    }
+    let findings = findings(results).into_iter().take(MOST_FINDINGS).map(|it| escape(&it));
+    let cautions = caveats(results).into_iter().chain(results.warnings.iter().cloned());
+    let points = findings.chain(cautions.map(|it| format!("**Caveat:** {}", escape(&it))));
+    blocks.push(points.map(|point| format!("- {point}\n")).collect());
+
+    let mut metrics = Metrics::of(results).headlines();
+    metrics.truncate(MOST_METRICS);
+    if !metrics.is_empty() {
+        let means = Table::of_means(results, &metrics).upright();
+        blocks.extend([escape(&means.title) + ":", grid(&means.rows), escape(&means.note)]);
+    }
+    let image = |chart: &Chart| format!("![{}](charts/{}.png)", escape(&chart.title), chart.name);
+    blocks.extend(charts.iter().take(MOST_CHARTS).map(image));
+    blocks.push("The full report is `report.html`. To reproduce it, from its folder:".into());
+    // Nothing can end an indented block from within its line, as a fence can be ended.
+    blocks.push(format!("    {}", plain(&results.command)));
+    let blocks = blocks.iter().map(|block| block.trim_end()).filter(|block| !block.is_empty());
+    blocks.collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+fn grid(rows: &[Vec<String>]) -> String {
+    let line = |row: &Vec<String>| {
+        row.iter().map(|cell| format!("| {} ", escape(cell))).collect::<String>() + "|\n"
+    };
+    let Some((head, body)) = rows.split_first() else { return String::new() };
+    line(head) + &"|---".repeat(head.len()) + "|\n" + &body.iter().map(line).collect::<String>()
+}
+
+/// Escapes only what could be markup where it stands, so that the file also reads as text.
+fn escape(text: &str) -> String {
+    let text = plain(text);
+    let text = text.trim();
+    let mut out = String::new();
+    for (at, c) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let is_markup = match c {
+            '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '&' | '|' | '#' | '~' | '$' => true,
+            '_' => {
+                !(before.ends_with(char::is_alphanumeric)
+                    && after.starts_with(char::is_alphanumeric))
+            }
+            // Lists, links and emoji.
+            '-' | '+' | '=' => before.is_empty(),
+            '.' | ')' if before.chars().all(|c| c.is_ascii_digit()) => {
+                !after.starts_with(char::is_numeric)
+            }
+            '.' => before.ends_with(['w', 'W']) && after.starts_with(char::is_alphanumeric),
+            ':' => after.starts_with(|c| c != ' '),
+            _ => false,
+        };
+        out.extend(is_markup.then_some('\\').into_iter().chain([c]));
+        // No backslash stops a mention or an address from becoming a link; a word joiner does.
+        out.extend((c == '@').then_some('\u{2060}'));
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_markup_is_escaped() {
+        assert_eq!(escape("baseline: peak_rps 1.5 (10%)."), "baseline: peak_rps 1.5 (10%).");
+        assert_eq!(escape("1. _a_|[b](http://c)\n<i>"), r"1\. \_a\_\|\[b\](http\://c) \<i\>");
+        assert_eq!(escape("    - www.x.org"), r"\- www\.x.org");
+    }
+}

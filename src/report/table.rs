@@ -1,0 +1,96 @@
+//! The tables that the terminal, the page and the Markdown all show.
+
+use super::comparison::{Change, changes};
+use super::headline::{Metric, Metrics};
+use super::words::{self, NOTHING, counted};
+use crate::results::{Results, Variant};
+
+/// More variants than this are left to the CSV files.
+pub(super) const MOST_VARIANTS: usize = 24;
+
+/// Plain text in rows of equal length. The first row and the first column are headings.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Table {
+    pub(super) title: String,
+    pub(super) rows: Vec<Vec<String>>,
+    pub(super) note: String,
+}
+
+impl Table {
+    /// Each metric's mean in each variant.
+    pub(super) fn of_means(results: &Results, metrics: &[Metric]) -> Self {
+        let cells = |variant: &Variant| metrics.iter().map(|it| mean_cell(variant, it)).collect();
+        let rows = results.variants.iter().map(|variant| (variant, cells(variant)));
+        let counts = results.variants.iter().map(|variant| variant.replications.len());
+        let title = match (counts.clone().min(), counts.max()) {
+            (Some(1), Some(1)) => "One replication, so no intervals".into(),
+            (Some(fewest), Some(most)) if fewest < most => {
+                format!("Mean ± 95% interval over {fewest} to {most} replications")
+            }
+            (_, most) => format!("Mean ± 95% interval over {} replications", most.unwrap_or(0)),
+        };
+        Self::by_variant(title, metrics, rows, "summary.csv")
+    }
+
+    /// Each headline's difference from the baseline; none without a second variant.
+    pub(super) fn of_changes(results: &Results) -> Option<Self> {
+        let (baseline, others) = results.variants.split_first().filter(|it| !it.1.is_empty())?;
+        let metrics = Metrics::of(results).telling(usize::MAX);
+        let changes = changes(results, &metrics);
+        let cells = |row: &Vec<Option<Change>>| row.iter().zip(&metrics).map(change_cell).collect();
+        let rows = others.iter().zip(changes.iter().map(cells));
+        let title =
+            format!("Difference from {}, paired by replication", words::plain(&baseline.name));
+        let mut table = Self::by_variant(title, &metrics, rows, "comparison.csv");
+        let tested = changes.iter().flatten().flatten().filter_map(Change::p_value).count();
+        if tested > 0 {
+            let tests = counted(tested as f64, "test");
+            table
+                .note
+                .insert_str(0, &format!("* More than noise, allowing for {tests} (Holm, 5%). "));
+        }
+        (!metrics.is_empty()).then_some(table)
+    }
+
+    fn by_variant<'a>(
+        title: String,
+        metrics: &[Metric],
+        rows: impl ExactSizeIterator<Item = (&'a Variant, Vec<String>)>,
+        file: &str,
+    ) -> Self {
+        let note = match rows.len().saturating_sub(MOST_VARIANTS) {
+            0 => String::new(),
+            more => format!("See {file} for {}.", counted(more as f64, "more variant")),
+        };
+        let head = (String::new(), metrics.iter().map(|metric| metric.label.clone()).collect());
+        let rows = rows.take(MOST_VARIANTS).map(|(it, cells)| (words::plain(&it.name), cells));
+        let rows = [head].into_iter().chain(rows).map(|(name, cells)| [vec![name], cells].concat());
+        Self { title, rows: rows.collect(), note }
+    }
+
+    pub(super) fn transposed(&self) -> Self {
+        let width = self.rows.first().map_or(0, Vec::len);
+        let column = |at| self.rows.iter().filter_map(|row| row.get(at).cloned()).collect();
+        Self { rows: (0..width).map(column).collect(), ..self.clone() }
+    }
+
+    /// A few variants read best side by side, and many one below the other.
+    pub(super) fn upright(self) -> Self {
+        if self.rows.len() <= 6 { self.transposed() } else { self }
+    }
+}
+
+pub(super) fn mean_cell(variant: &Variant, metric: &Metric) -> String {
+    let Some(estimate) = variant.estimate(&metric.name) else { return NOTHING.into() };
+    let cell = words::estimate(metric.unit, &estimate);
+    match variant.replications.len() {
+        all if estimate.count < all => format!("{cell} in {} of {all}", estimate.count),
+        _ => cell,
+    }
+}
+
+fn change_cell((change, metric): (&Option<Change>, &Metric)) -> String {
+    let Some(change) = change else { return NOTHING.into() };
+    let star = if change.is_clear { " *" } else { "" };
+    words::change(metric.unit, &change.difference.change) + star
+}
