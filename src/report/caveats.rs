@@ -1,7 +1,8 @@
 //! Where work left undone could make a rate or a quantile look better than it is.
 
 use super::findings::{Finding, gather};
-use super::headline::{Entity, caller_name};
+use super::headline::Entity;
+use super::names::caller_name;
 use super::words::{counted, duration, share};
 use crate::results::{Results, Variant};
 

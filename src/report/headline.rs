@@ -208,12 +208,3 @@ impl<'a> Entity<'a> {
         self.mean(last).filter(|mean| *mean > 0.0)
     }
 }
-
-/// "poll" for `controller.poll`, and "front's call" for `source.front.call`.
-pub(super) fn caller_name(prefix: &str) -> String {
-    match prefix.split('.').collect::<Vec<_>>().as_slice() {
-        [_, name, "call"] => format!("{name}'s call"),
-        [_, name] => (*name).to_owned(),
-        _ => prefix.to_owned(),
-    }
-}

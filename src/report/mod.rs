@@ -3,10 +3,12 @@
 mod caveats;
 mod charts;
 mod comparison;
+mod figure;
 mod findings;
 mod headline;
 mod html;
 mod markdown;
+mod names;
 mod search;
 mod table;
 mod terminal;
@@ -16,6 +18,8 @@ mod words;
 
 #[cfg(test)]
 mod fixture;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use charts::{Chart, charts};
 pub(crate) use findings::findings;

@@ -2,6 +2,7 @@
 
 use super::comparison::{Change, changes};
 use super::headline::{Metric, Metrics};
+use super::names::{grid_key, short_name};
 use super::words::{self, NOTHING, counted};
 use crate::results::{Results, Variant};
 
@@ -29,7 +30,7 @@ impl Table {
             }
             (_, most) => format!("Mean ± 95% interval over {} replications", most.unwrap_or(0)),
         };
-        Self::by_variant(title, metrics, rows, "summary.csv")
+        Self::by_variant(results, title, metrics, rows, "summary.csv")
     }
 
     /// Each headline's difference from the baseline; none without a second variant.
@@ -41,7 +42,7 @@ impl Table {
         let rows = others.iter().zip(changes.iter().map(cells));
         let title =
             format!("Difference from {}, paired by replication", words::plain(&baseline.name));
-        let mut table = Self::by_variant(title, &metrics, rows, "comparison.csv");
+        let mut table = Self::by_variant(results, title, &metrics, rows, "comparison.csv");
         let tested = changes.iter().flatten().flatten().filter_map(Change::p_value).count();
         if tested > 0 {
             let tests = counted(tested as f64, "test");
@@ -53,6 +54,7 @@ impl Table {
     }
 
     fn by_variant<'a>(
+        results: &Results,
         title: String,
         metrics: &[Metric],
         rows: impl ExactSizeIterator<Item = (&'a Variant, Vec<String>)>,
@@ -62,8 +64,11 @@ impl Table {
             0 => String::new(),
             more => format!("See {file} for {}.", counted(more as f64, "more variant")),
         };
-        let head = (String::new(), metrics.iter().map(|metric| metric.label.clone()).collect());
-        let rows = rows.take(MOST_VARIANTS).map(|(it, cells)| (words::plain(&it.name), cells));
+        let head = (
+            grid_key(results).unwrap_or_default(),
+            metrics.iter().map(|metric| metric.label.clone()).collect(),
+        );
+        let rows = rows.take(MOST_VARIANTS).map(|(it, cells)| (short_name(results, it), cells));
         let rows = [head].into_iter().chain(rows).map(|(name, cells)| [vec![name], cells].concat());
         Self { title, rows: rows.collect(), note }
     }

@@ -42,7 +42,7 @@ fn checks(results: &Results) -> String {
             checks.push(&line.check);
         }
     }
-    let name = |line: &verdicts::Line| shorten(&line.variant, 28);
+    let name = |line: &verdicts::Line| shorten(&line.short_name, LONGEST_NAME);
     let width = lines.iter().map(|line| name(line).chars().count()).max().unwrap_or(0);
     let mut out = String::new();
     for check in checks {
@@ -62,7 +62,7 @@ fn table(table: &Table, parts: usize) -> String {
     let text = |row: usize, column: usize| {
         let cell = table.rows[row].get(column).map_or("", String::as_str);
         match (row, column) {
-            (_, 0) => shorten(cell, LONGEST_NAME),
+            (1.., 0) => shorten(cell, LONGEST_NAME),
             (0, _) => {
                 let lines = lines(&shorten(cell, 2 * LONGEST_NAME), 16);
                 lines.iter().map(|line| shorten(line, 24)).collect::<Vec<_>>().join("\n")

@@ -1,11 +1,13 @@
 //! Verdicts in words, with how much they prove.
 
+use super::names::short_name;
 use super::words::{self, counted};
 use crate::metrics::Definition;
 use crate::results::{Results, Variant, Verdict};
 
 pub(super) struct Line {
     pub(super) variant: String,
+    pub(super) short_name: String,
     pub(super) passed: bool,
     pub(super) check: String,
     pub(super) evidence: String,
@@ -22,6 +24,7 @@ pub(super) fn lines(results: &Results, variants: usize) -> Vec<Line> {
     let of_variant = |variant: &Variant| -> Vec<Line> {
         let line = |verdict: &Verdict| Line {
             variant: words::plain(&variant.name),
+            short_name: short_name(results, variant),
             passed: verdict.passed,
             check: words::plain(&verdict.check.text),
             evidence: evidence(variant, verdict),
@@ -57,7 +60,7 @@ pub(super) fn summary(results: &Results) -> Option<String> {
 }
 
 /// Rounded up, since it is a bound.
-pub(super) fn still_possible(verdict: &Verdict) -> String {
+fn still_possible(verdict: &Verdict) -> String {
     let rate = verdict.failure_rate_at_most();
     let parts = if rate < 0.1 { 1000.0 } else { 100.0 };
     format!("up to {} of runs could still fail", words::share((rate * parts - 1e-6).ceil() / parts))

@@ -82,10 +82,10 @@ pub(super) fn digits(value: f64, significant: i32) -> String {
     }
 }
 
-/// Never "100%" for less than all.
+/// Near the top it keeps two digits of what is missing, and so never reads "100%" for less.
 pub(super) fn share(value: f64) -> String {
-    let mut spellings = (3..12).map(|significant| digits(value * 100.0, significant));
-    format!("{}%", spellings.find(|text| text != "100").unwrap_or_else(|| "100".into()))
+    let nines = if value < 1.0 { -libm::log10(1.0 - value).floor() as i32 } else { 0 };
+    format!("{}%", digits(value * 100.0, (nines + 1).clamp(3, 12)))
 }
 
 /// In one unit below a minute, and in two above: "250ms", "12.5s", "1h30m".
@@ -124,7 +124,8 @@ pub(super) fn value(unit: Unit, value: f64) -> String {
 
 /// " ± 1.2", or nothing where every replication agreed.
 fn margin(unit: Unit, estimate: &Estimate) -> String {
-    let Some((low, high)) = estimate.interval.filter(|(low, high)| high > low) else {
+    let Some((low, high)) = estimate.interval.filter(|(low, high)| high - low > high.abs() * 1e-9)
+    else {
         return String::new();
     };
     let reach = (high - low) / 2.0;
@@ -171,7 +172,7 @@ mod tests {
 
     #[test]
     fn a_share_below_one_never_reads_as_all() {
-        assert_eq!([0.999_96, 1.0, 0.76, 0.0].map(share), ["99.996%", "100%", "76%", "0%"]);
+        assert_eq!([0.999_96, 0.9986, 1.0, 0.0].map(share), ["99.996%", "99.86%", "100%", "0%"]);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use crate::results::{Results, Variant};
 pub(super) type Finding = (f64, String);
 
 /// How many sentences a topic gets beyond the baseline's.
-const MOST_OTHERS: usize = 3;
+const MOST_OTHERS: usize = 4;
 
 /// The most important first, beginning with a search's conclusion.
 pub(crate) fn findings(results: &Results) -> Vec<String> {
@@ -44,9 +44,11 @@ pub(super) fn gather(results: &Results, topic: fn(&Variant) -> Vec<Finding>) -> 
     }
     let own = found.partition_point(|(at, _)| *at == 0);
     found[own..].sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
+    // Among many variants, the extreme one is enough.
+    let others = if results.variants.len() > MOST_OTHERS + 1 { 1 } else { MOST_OTHERS };
     let mut texts: Vec<&str> = Vec::new();
     for (_, (_, text)) in &found {
-        if texts.len() < own + MOST_OTHERS && !texts.contains(&text.as_str()) {
+        if texts.len() < own + others && !texts.contains(&text.as_str()) {
             texts.push(text);
         }
     }

@@ -1,0 +1,128 @@
+//! A controller or an onward call over time: its cycles, breakers, staleness and peaks.
+
+use super::shown::{Shown, Subject};
+use super::timeline::{COARSE, FINE, Timeline, Window, highest};
+use crate::metrics::{CallerDetail, CallerStep, Unit};
+use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
+use crate::report::names::caller_name;
+use crate::report::words::{duration, share};
+use crate::results::Results;
+
+pub(super) type Caller<'a> = Subject<'a, CallerDetail>;
+
+pub(super) fn callers(results: &Results) -> Vec<Caller<'_>> {
+    Subject::all(results, |detail| &detail.callers, |caller| caller_name(&caller.prefix))
+}
+
+pub(super) fn figures(results: &Results, window: Window) -> Vec<Figure> {
+    let callers = callers(results);
+    let charts = [cycles, breakers, stale, peaks];
+    charts.iter().flat_map(|chart| callers.iter().filter_map(|it| chart(it, window))).collect()
+}
+
+fn ever(caller: &Caller, test: impl Fn(&CallerStep) -> bool) -> bool {
+    caller.any(|part| part.steps.iter().any(&test))
+}
+
+fn cycles(caller: &Caller, window: Window) -> Option<Figure> {
+    let panel = |shown: &Shown<CallerDetail>| {
+        let time = Timeline::new(shown.detail, &shown.part.steps, window, COARSE);
+        let all = time.rate(|step| step.cycles);
+        let part = |count: fn(&CallerStep) -> u64| {
+            let counts = time.rate(count).into_iter().zip(&all);
+            counts.map(|(count, all)| if *all > 0.0 { count / all } else { 0.0 }).collect()
+        };
+        let unfinished = |it: &CallerStep| {
+            [it.succeeded, it.failed, it.fallbacks].into_iter().fold(it.cycles, u64::saturating_sub)
+        };
+        let marks = time.stack(vec![
+            (part(|step| step.succeeded), Ink::Usual, "succeeded"),
+            (part(|step| step.fallbacks), Ink::Warning, "fell back"),
+            (part(|step| step.failed), Ink::Bad, "failed"),
+            (part(unfinished), Ink::Other, "unfinished"),
+        ]);
+        time.panel(Axis::new("Share of cycles", Unit::Share, Extent::FromZero), marks)
+    };
+    let title = format!("How the cycles of {} ended", caller.name);
+    let figure =
+        || caller.panels("cycles", title, panel).noting("by when they began; blank where none did");
+    ever(caller, |step| step.failed > 0 || step.fallbacks > 0).then(figure)
+}
+
+fn breakers(caller: &Caller, window: Window) -> Option<Figure> {
+    let tripped = |step: &CallerStep| step.breakers_open.saturating_add(step.breakers_half_open);
+    let panel = |shown: &Shown<CallerDetail>| {
+        let time = Timeline::new(shown.detail, &shown.part.steps, window, FINE);
+        let all = shown.part.breakers;
+        let part = |count: &dyn Fn(&CallerStep) -> u64| {
+            time.at_most(tripped, |it| count(it) as f64 / all as f64)
+        };
+        let marks = time.stack(vec![
+            (part(&|step| step.breakers_open), Ink::Bad, "open"),
+            (part(&|step| step.breakers_half_open), Ink::Warning, "half-open"),
+            (part(&|step| all.saturating_sub(tripped(step))), Ink::Usual, "closed"),
+        ]);
+        let note = if all == 0 { "no breaker".into() } else { String::new() };
+        Panel {
+            note,
+            ..time.panel(Axis::new("Share of breakers", Unit::Share, Extent::FromZero), marks)
+        }
+    };
+    let title = format!("Circuit breakers of {}", caller.name);
+    ever(caller, |step| tripped(step) > 0).then(|| caller.panels("breakers", title, panel))
+}
+
+fn stale(caller: &Caller, window: Window) -> Option<Figure> {
+    let panel = |shown: &Shown<CallerDetail>| {
+        let steps = if shown.part.goes_stale { shown.part.steps.as_slice() } else { &[] };
+        let time = Timeline::new(shown.detail, steps, window, FINE);
+        let parts = time.most(|step| step.stale as f64 / shown.part.size as f64);
+        let note = match steps {
+            [] => "not measured".into(),
+            _ => format!("at most {}", share(highest(&parts))),
+        };
+        let marks = vec![time.line(&parts).ink(shown.ink)];
+        Panel {
+            note,
+            ..time.panel(Axis::new("Share of instances", Unit::Share, Extent::FromZero), marks)
+        }
+    };
+    let state =
+        if caller.any(|part| part.is_stream) { "disconnected" } else { "without fresh data" };
+    let title = format!("Share of the fleet {state} ({})", caller.name);
+    let happens =
+        caller.any(|part| part.goes_stale && part.steps.iter().any(|step| step.stale > 0));
+    happens.then(|| caller.overlaid("stale", title, panel))
+}
+
+/// Is the herd dissolving?
+fn peaks(caller: &Caller, window: Window) -> Option<Figure> {
+    let first = caller.shown.first()?;
+    let (interval, target) = (first.part.interval_s?, &first.part.target);
+    // An interval's peak is exact only if the interval is a whole number of steps.
+    let fits = |shown: &Shown<CallerDetail>| {
+        let steps = interval / shown.detail.step_s;
+        steps > 0.5
+            && (steps - steps.round()).abs() < 1e-6
+            && shown.detail.sources.iter().any(|it| it.name == *target)
+    };
+    let panel = |shown: &Shown<CallerDetail>| {
+        let source = shown.detail.sources.iter().find(|source| source.name == *target);
+        let steps = source.map_or(&[][..], |source| &source.steps);
+        let time = Timeline::of_width(shown.detail, steps, window, interval);
+        let middles = time.columns.iter().map(|column| (column.from + column.to) / 2.0);
+        let points: Vec<_> = middles.zip(time.most(|step| step.peak_rps as f64)).collect();
+        let dots = points.iter().filter(|_| points.len() <= 30).map(|point| Form::Dot(*point));
+        let marks =
+            [Form::Line(points.clone())].into_iter().chain(dots).map(|it| it.ink(shown.ink));
+        time.panel(
+            Axis::new("Requests in the busiest second", Unit::Count, Extent::Elastic),
+            marks.collect(),
+        )
+    };
+    let title = format!("Peak load on {target} in each {} interval", duration(interval));
+    let says_something =
+        interval >= 2.0 && (3.0..=2000.0).contains(&((window.1 - window.0) / interval));
+    (says_something && first.part.size > 1 && caller.shown.iter().all(fits))
+        .then(|| caller.overlaid("peaks", title, panel))
+}

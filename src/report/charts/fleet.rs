@@ -1,0 +1,115 @@
+//! Distributions over a whole run: phases, latency, and who takes the refusals.
+
+use libm::log10;
+
+use super::callers::{Caller, callers};
+use super::shown::Shown;
+use crate::metrics::{CallerDetail, Unit};
+use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
+use crate::report::words::{digits, duration, number, share};
+use crate::results::Results;
+
+const MOST_BARS: usize = 400;
+
+pub(super) fn figures(results: &Results) -> Vec<Figure> {
+    let callers = callers(results);
+    [phases, latency, refusals].iter().flat_map(|chart| callers.iter().filter_map(chart)).collect()
+}
+
+/// Bars of equal width, side by side from zero.
+fn bars(heights: impl Iterator<Item = f64>, width: f64) -> Form {
+    let sides = |(at, height)| [at, at + 1].map(|side: usize| (side as f64 * width, 0.0, height));
+    Form::Area(heights.enumerate().flat_map(sides).collect())
+}
+
+fn phases(caller: &Caller) -> Option<Figure> {
+    let mut intervals: Vec<f64> = caller.shown.iter().filter_map(|it| it.part.interval_s).collect();
+    intervals.dedup();
+    let (x, length) = match intervals[..] {
+        [interval] => (
+            Axis::new(
+                "Place in the interval, by the wall clock",
+                Unit::Seconds,
+                Extent::Between(0.0, interval),
+            ),
+            interval,
+        ),
+        _ => (
+            Axis::new("Place in each variant's interval", Unit::Share, Extent::Between(0.0, 1.0)),
+            1.0,
+        ),
+    };
+    let panel = |shown: &Shown<CallerDetail>| {
+        let phases = &shown.part.phases;
+        let parts = phases.chunks(phases.len().div_ceil(MOST_BARS).max(1));
+        let counts: Vec<f64> = parts.map(|part| part.iter().map(|it| *it as f64).sum()).collect();
+        let (all, parts) = (counts.iter().sum::<f64>(), counts.len() as f64);
+        let y = Axis::new("Cycles begun", Unit::Count, Extent::Elastic);
+        let Some(interval) = shown.part.interval_s.filter(|_| all > 0.0) else {
+            return Panel { note: "no cycles".into(), ..Panel::new(x.clone(), y, Vec::new()) };
+        };
+        let fullest = super::timeline::highest(&counts);
+        let note = format!("fullest {}: {}", duration(interval / parts), number(fullest));
+        let even = Form::Level(all / parts).keyed(Ink::Text, "if spread evenly");
+        let marks = vec![bars(counts.into_iter(), length / parts).ink(shown.ink), even];
+        Panel { note, ..Panel::new(x.clone(), y, marks) }
+    };
+    let has_phases = caller.any(|it| it.size > 1 && it.phases.iter().any(|count| *count > 0));
+    let title = format!("Phases of {} across its interval", caller.name);
+    has_phases.then(|| caller.panels("phases", title, panel).noting("the last interval of the run"))
+}
+
+fn latency(caller: &Caller) -> Option<Figure> {
+    // Each further nine gets the same room, since the tail is what matters.
+    const NINES: f64 = 3.0;
+    let nines = |quantile: f64| -log10(1.0 - quantile);
+    let tick = |quantile: f64| (nines(quantile), format!("p{}", digits(quantile * 100.0, 6)));
+    let ticks = [0.0, 0.5, 0.9, 0.99, 0.999].map(tick).into();
+    let x = Axis::new(
+        "Percentile of the cycles that succeeded",
+        Unit::Ratio,
+        Extent::Ticked(0.0, NINES, ticks),
+    );
+    let panel = |shown: &Shown<CallerDetail>| {
+        let points =
+            shown.part.latency.iter().map(|&(quantile, seconds)| (nines(quantile), seconds));
+        let line = Form::Line(points.filter(|point| point.0 <= NINES + 1e-6).collect());
+        let y = Axis::new("Latency, waits included", Unit::Seconds, Extent::Elastic);
+        let note =
+            if shown.part.latency.is_empty() { "none succeeded".into() } else { String::new() };
+        Panel { note, ..Panel::new(x.clone(), y, vec![line.ink(shown.ink)]) }
+    };
+    let varies = |it: &CallerDetail| {
+        it.latency.first().zip(it.latency.last()).is_some_and(|(a, b)| b.1 > 1.05 * a.1)
+    };
+    caller
+        .any(varies)
+        .then(|| caller.overlaid("latency", format!("Latency of {}", caller.name), panel))
+}
+
+fn refusals(caller: &Caller) -> Option<Figure> {
+    let refused =
+        |it: &CallerDetail| it.worst_instances.iter().filter(|row| row.refused > 0).count();
+    let widest = caller.shown.iter().map(|shown| refused(shown.part)).max()?;
+    let x = Axis::new(
+        "Instances, the most refused first",
+        Unit::Count,
+        Extent::Between(0.0, widest as f64),
+    );
+    let panel = |shown: &Shown<CallerDetail>| {
+        let counts = shown.part.worst_instances.iter().take(widest).map(|row| row.refused as f64);
+        let note = match shown.variant.shown(&format!("{}.refusals_top_1pct", shown.part.prefix)) {
+            _ if refused(shown.part) == 0 => "no refusals".into(),
+            Some(part) if shown.part.size >= 100 => {
+                format!("the unluckiest 1% took {}", share(part))
+            }
+            _ => String::new(),
+        };
+        let y = Axis::new("Refusals in the run", Unit::Count, Extent::FromZero);
+        Panel { note, ..Panel::new(x.clone(), y, vec![bars(counts, 1.0).ink(shown.ink)]) }
+    };
+    let size = caller.shown.iter().map(|shown| shown.part.size).max()?;
+    let note = format!("the worst {} of {} instances", number(widest as f64), number(size as f64));
+    let title = format!("Who takes the refusals of {}", caller.name);
+    (widest > 0 && size > 1).then(|| caller.panels("refusals", title, panel).noting(note))
+}

@@ -1,0 +1,125 @@
+//! One source, caller or queue, as each variant's shown replication had it.
+
+use crate::metrics::Detail;
+use crate::report::figure::{Figure, Ink, Panel};
+use crate::report::names::{grid_note, short_name};
+use crate::results::{Results, Variant};
+
+/// Any more panels and none could be read.
+pub(super) const MOST_PANELS: usize = 24;
+/// Any more lines in one panel and none could be followed.
+const MOST_OVERLAID: usize = 6;
+/// Of each kind, so that a generated scenario does not draw for minutes.
+const MOST_SUBJECTS: usize = 16;
+
+pub(super) struct Shown<'a, T> {
+    pub(super) ink: Ink,
+    pub(super) variant: &'a Variant,
+    pub(super) detail: &'a Detail,
+    pub(super) part: &'a T,
+}
+
+pub(super) struct Subject<'a, T> {
+    pub(super) name: String,
+    pub(super) shown: Vec<Shown<'a, T>>,
+    /// Whether others of its kind have charts too.
+    has_siblings: bool,
+    results: &'a Results,
+}
+
+impl<'a, T> Subject<'a, T> {
+    pub(super) fn all(
+        results: &'a Results,
+        parts: fn(&Detail) -> &Vec<T>,
+        name: fn(&T) -> String,
+    ) -> Vec<Self> {
+        let mut subjects: Vec<Self> = Vec::new();
+
+        let detailed = results.variants.iter().enumerate();
+        let detailed =
+            detailed.filter_map(|(at, it)| Some((Ink::Variant(at), it, it.detail.as_ref()?)));
+        for (ink, variant, detail) in detailed.take(MOST_PANELS) {
+            for part in parts(detail).iter().take(MOST_SUBJECTS) {
+                let (name, shown) = (name(part), Shown { ink, variant, detail, part });
+                match subjects.iter_mut().find(|subject| subject.name == name) {
+                    Some(subject) => subject.shown.push(shown),
+                    None => subjects.push(Self {
+                        name,
+                        shown: vec![shown],
+                        has_siblings: false,
+                        results,
+                    }),
+                }
+            }
+        }
+        let has_siblings = subjects.len() > 1;
+        subjects.into_iter().take(MOST_SUBJECTS).map(|it| Self { has_siblings, ..it }).collect()
+    }
+
+    pub(super) fn any(&self, test: impl Fn(&T) -> bool) -> bool {
+        self.shown.iter().any(|shown| test(shown.part))
+    }
+
+    /// A panel for each variant.
+    pub(super) fn panels(
+        &self,
+        stem: &str,
+        title: String,
+        panel: impl Fn(&Shown<T>) -> Panel,
+    ) -> Figure {
+        let titled = |shown: &Shown<T>| match self.results.variants.len() {
+            1 => panel(shown),
+            _ => Panel {
+                title: short_name(self.results, shown.variant),
+                ink: Some(shown.ink),
+                ..panel(shown)
+            },
+        };
+        let owner = self.name.replace("'s ", "-");
+        let name = if self.has_siblings { format!("{stem}-{owner}") } else { stem.to_owned() };
+        let mut numbers: Vec<u32> = self.shown.iter().map(|it| it.detail.replication).collect();
+        numbers.dedup();
+        let mut note = match numbers.as_slice() {
+            [number] => format!("replication {number}"),
+            _ => "one replication of each".into(),
+        };
+        let variants = self.results.variants.len();
+        if self.shown.len() < variants {
+            note += &format!(", {} of {} variants", self.shown.len(), variants);
+        }
+        Figure::new(name, title, self.shown.iter().map(titled).collect())
+            .noting(note)
+            .noting(grid_note(self.results))
+    }
+
+    /// All variants in one panel, if they are few. Marks in a variant's ink stand for it.
+    pub(super) fn overlaid(
+        &self,
+        stem: &str,
+        title: String,
+        panel: impl Fn(&Shown<T>) -> Panel,
+    ) -> Figure {
+        let mut figure = self.panels(stem, title, panel);
+        let mut inks = self.shown.iter().map(|shown| shown.ink);
+        let are_distinct = inks.all(|ink| (0..Ink::DISTINCT).any(|at| ink == Ink::Variant(at)));
+        if let (2..=MOST_OVERLAID, true) = (figure.panels.len(), are_distinct) {
+            let (x, y) = (figure.panels[0].x.clone(), figure.panels[0].y.clone());
+            let mut marks = Vec::new();
+            for mut panel in figure.panels {
+                let own = panel.marks.iter_mut().find(|mark| Some(mark.ink) == panel.ink);
+                let key = match panel.note.as_str() {
+                    "" => panel.title,
+                    note => format!("{} ({note})", panel.title),
+                };
+                own.into_iter().for_each(|mark| mark.key.clone_from(&key));
+                // Shading that variants share would darken with each of them.
+                let is_new = |mark: &_| !marks.contains(mark);
+                panel.marks.retain(is_new);
+                marks.extend(panel.marks);
+            }
+            marks.sort_by_key(|mark| !matches!(mark.ink, Ink::Event(_)));
+            figure.panels = vec![Panel::new(x, y, marks)];
+        }
+        figure
+    }
+}

@@ -1,0 +1,174 @@
+//! A time series cut to the view and gathered into columns wide enough to see.
+
+use crate::metrics::{CallerStep, Detail, QueueStep, SourceStep, Unit};
+use crate::report::figure::{Axis, Extent, Form, Ink, Mark, Panel};
+use crate::report::words::duration;
+use crate::time::Span;
+
+/// From and to, in seconds.
+pub(super) type Window = (f64, f64);
+
+/// For maxima, which lose nothing in a narrow column.
+pub(super) const FINE: f64 = 400.0;
+/// For means, which are noisy in a narrow one.
+pub(super) const COARSE: f64 = 200.0;
+/// An event that repeats more often in the view would shade all of it.
+const MOST_REPEATS: f64 = 120.0;
+
+pub(super) trait Step {
+    fn time_s(&self) -> f64;
+}
+
+macro_rules! steps {
+    ($($step:ty),*) => {$(
+        impl Step for $step {
+            fn time_s(&self) -> f64 {
+                self.time_s
+            }
+        }
+    )*};
+}
+steps!(SourceStep, CallerStep, QueueStep);
+
+impl<T> Step for (f64, T) {
+    fn time_s(&self) -> f64 {
+        self.0
+    }
+}
+
+pub(super) struct Column<'a, S> {
+    pub(super) from: f64,
+    pub(super) to: f64,
+    pub(super) steps: &'a [S],
+}
+
+pub(super) struct Timeline<'a, S> {
+    detail: &'a Detail,
+    window: Window,
+    pub(super) width_s: f64,
+    pub(super) columns: Vec<Column<'a, S>>,
+}
+
+/// A value for each column, its ink, and its key in the legend.
+pub(super) type Layer<'a> = (Vec<f64>, Ink, &'a str);
+
+impl<'a, S: Step> Timeline<'a, S> {
+    /// In at most about so many columns, each a whole number of steps.
+    pub(super) fn new(detail: &'a Detail, steps: &'a [S], window: Window, most: f64) -> Self {
+        let round = Span::from_secs((window.1 - window.0) / most).next_round().as_secs();
+        let width_s = ((round / detail.step_s - 1e-9).ceil().max(1.0) * detail.step_s).max(round);
+        Self::of_width(detail, steps, window, width_s)
+    }
+
+    pub(super) fn of_width(
+        detail: &'a Detail,
+        steps: &'a [S],
+        window: Window,
+        width_s: f64,
+    ) -> Self {
+        let place = |step: &S| (step.time_s() / width_s + 1e-6).floor();
+        let mut chunks = steps.chunk_by(|a, b| place(a) == place(b)).peekable();
+        let mut columns = Vec::new();
+        while let Some(steps) = chunks.next() {
+            let from = steps[0].time_s().max(detail.warmup_s);
+            let to = chunks.peek().map_or(detail.duration_s, |next| next[0].time_s());
+            if from < to && from < window.1 && to > window.0 {
+                columns.push(Column { from, to, steps });
+            }
+        }
+        Self { detail, window, width_s, columns }
+    }
+
+    /// Not a number in a column where no step has a value.
+    pub(super) fn most(&self, value: impl Fn(&S) -> f64) -> Vec<f64> {
+        self.columns.iter().map(|it| it.steps.iter().map(&value).fold(f64::NAN, f64::max)).collect()
+    }
+
+    pub(super) fn least(&self, value: impl Fn(&S) -> f64) -> Vec<f64> {
+        self.most(|step| -value(step)).into_iter().map(|value| -value).collect()
+    }
+
+    /// A second.
+    pub(super) fn rate(&self, count: impl Fn(&S) -> u64) -> Vec<f64> {
+        let sum = |column: &Column<S>| column.steps.iter().map(|it| count(it) as f64).sum::<f64>();
+        self.columns.iter().map(|column| sum(column) / (column.to - column.from)).collect()
+    }
+
+    /// The step of each column in which a value is highest, so that its parts add up.
+    pub(super) fn at_most(&self, value: impl Fn(&S) -> u64, part: impl Fn(&S) -> f64) -> Vec<f64> {
+        let top = |column: &Column<'a, S>| column.steps.iter().max_by_key(|step| value(step));
+        self.columns.iter().map(|column| top(column).map_or(0.0, &part)).collect()
+    }
+
+    pub(super) fn line(&self, values: &[f64]) -> Form {
+        let level = |(column, y): (&Column<S>, &f64)| [(column.from, *y), (column.to, *y)];
+        Form::Line(self.columns.iter().zip(values).flat_map(level).collect())
+    }
+
+    /// Each layer on the one before. Those that are zero throughout are left out.
+    pub(super) fn stack(&self, layers: Vec<Layer>) -> Vec<Mark> {
+        let mut floor = vec![0.0; self.columns.len()];
+        let area = |(values, ink, key): Layer| {
+            let mut edges = Vec::new();
+            for ((column, low), value) in self.columns.iter().zip(&mut floor).zip(values) {
+                edges.extend([column.from, column.to].map(|x| (x, *low, *low + value)));
+                *low += value;
+            }
+            Form::Area(edges).keyed(ink, key)
+        };
+        layers.into_iter().filter(has_any).map(area).collect()
+    }
+
+    pub(super) fn lines(&self, layers: Vec<Layer>) -> Vec<Mark> {
+        layers
+            .into_iter()
+            .filter(has_any)
+            .map(|(it, ink, key)| self.line(&it).keyed(ink, key))
+            .collect()
+    }
+
+    /// The marks over time, in front of the events.
+    pub(super) fn panel(&self, y: Axis, marks: Vec<Mark>) -> Panel {
+        let x = Axis::new("Time", Unit::Seconds, Extent::Between(self.window.0, self.window.1));
+        Panel::new(x, y, self.events().into_iter().chain(marks).collect())
+    }
+
+    fn events(&self) -> Vec<Mark> {
+        let (start, end) = (self.window.0, self.window.1.min(self.detail.duration_s));
+        let mut marks = Vec::new();
+        for (place, event) in self.detail.events.iter().enumerate() {
+            let key = match event.name.contains(&event.kind) {
+                true => event.name.clone(),
+                false => format!("{} ({})", event.name, event.kind),
+            };
+            let every = event.every_s.filter(|every| *every > 0.0).unwrap_or(f64::MAX);
+            if (end - start) / every > MOST_REPEATS {
+                let key = format!("{key}, every {}: too often to shade", duration(every));
+                marks.push(Form::Stretch(f64::NAN, f64::NAN).keyed(Ink::Event(place), key));
+                continue;
+            }
+            let first = ((start - event.at_s) / every).floor().max(0.0);
+            let times = (0..MOST_REPEATS as u32 + 2)
+                .map(|nth| event.at_s + (first + f64::from(nth)) * every);
+            for at in times.take_while(|at| *at < end) {
+                // What never ends is marked where it begins, or it would shade the rest.
+                marks.extend(match event.lasts_s.filter(|lasts| *lasts > 0.0) {
+                    Some(lasts) => (at + lasts > start).then(|| {
+                        Form::Stretch(at, (at + lasts).min(end)).keyed(Ink::Event(place), &key)
+                    }),
+                    None => (at >= start)
+                        .then(|| Form::Moment(at).keyed(Ink::Soft, format!("{key} begins"))),
+                });
+            }
+        }
+        marks
+    }
+}
+
+fn has_any((values, ..): &Layer) -> bool {
+    values.iter().any(|value| *value > 0.0)
+}
+
+pub(super) fn highest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(0.0, f64::max)
+}

@@ -1,0 +1,171 @@
+//! Variants side by side, over all replications.
+
+use super::shown::MOST_PANELS;
+use crate::metrics::{Relation, Unit};
+use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
+use crate::report::headline::{Metric, Metrics, mean};
+use crate::report::names::{grid_note, short_name};
+use crate::report::words::{self, capital, duration};
+use crate::results::{Estimate, Results, Variant};
+
+pub(super) fn figures(results: &Results) -> Vec<Figure> {
+    [overview(results), trade_off(results)].into_iter().flatten().collect()
+}
+
+/// What a chart of means says of itself.
+pub(super) fn means_note(results: &Results, has_intervals: bool) -> String {
+    let counts = results.variants.iter().map(|variant| variant.replications.len());
+    let intervals = if has_intervals { ", with 95% intervals" } else { "" };
+    match (counts.clone().min(), counts.max()) {
+        (_, Some(1)) => "one replication".into(),
+        (Some(fewest), Some(most)) if fewest == most => {
+            format!("means of {most} replications{intervals}")
+        }
+        _ => format!("means over the replications{intervals}"),
+    }
+}
+
+/// The bounds that the baseline's checks put on a metric.
+pub(super) fn bounds(results: &Results, metric: &Metric, form: fn(f64) -> Form) -> Vec<Mark> {
+    let checks = results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
+    let checks = checks.filter(|it| it.metric == metric.name && it.relation != Relation::Equal);
+    checks.map(|check| form(check.bound).keyed(Ink::Text, format!("check: {check}"))).collect()
+}
+
+/// No metric is below zero and no share above one, though a t interval may be.
+pub(super) fn interval(unit: Unit, estimate: &Estimate) -> (f64, f64) {
+    let (low, high) = estimate.interval.unwrap_or((estimate.mean, estimate.mean));
+    (low.max(0.0), if unit == Unit::Share { high.min(1.0) } else { high })
+}
+
+/// A bar with its interval and its value. `row` is the middle and the half-height.
+fn bar(variant: &Variant, metric: &Metric, (y, half): Point, ink: Ink, key: &str) -> Vec<Mark> {
+    let Some(estimate) = variant.estimate(&metric.name) else {
+        return vec![Form::Label((0.0, y), "no value".into()).ink(Ink::Soft)];
+    };
+    let (low, high) = interval(metric.unit, &estimate);
+    let mut marks = vec![
+        Form::Cell((0.0, y - half), (estimate.mean, y + half), String::new()).keyed(ink, key),
+        Form::Label((high, y), words::value(metric.unit, estimate.mean)).ink(Ink::Text),
+    ];
+    marks.extend(
+        (high - low > high * 1e-3).then(|| Form::Line(vec![(low, y), (high, y)]).ink(Ink::Text)),
+    );
+    marks
+}
+
+/// A row for each variant, as far as they fit, and a panel for each of these.
+fn by_row(
+    results: &Results,
+    (name, title): (&str, &str),
+    panels: impl Fn(&[Variant]) -> Vec<(Axis, Vec<Mark>)>,
+) -> Figure {
+    let shown = &results.variants[..results.variants.len().min(MOST_PANELS)];
+    let y = Axis::rows(shown.iter().map(|variant| short_name(results, variant)));
+    let panels = panels(shown).into_iter().map(|(x, marks)| Panel::new(x, y.clone(), marks));
+    let figure = Figure::new(name, title, panels.collect())
+        .noting(means_note(results, true))
+        .noting(grid_note(results));
+    match results.variants.len() {
+        all if all > shown.len() => {
+            figure.noting(format!("the first {} of {all} variants", shown.len()))
+        }
+        _ => figure,
+    }
+}
+
+fn overview(results: &Results) -> Option<Figure> {
+    let metrics = Metrics::of(results).telling(4);
+    let panel = |metric: &Metric, shown: &[Variant]| {
+        let half = (0.08 * shown.len() as f64).min(0.34);
+        let bars = shown.iter().enumerate();
+        let bars =
+            bars.flat_map(|(at, it)| bar(it, metric, (at as f64, half), Ink::Variant(at), ""));
+        let x = Axis::new(capital(&metric.label), metric.unit, Extent::Labelled);
+        (x, bounds(results, metric, Form::Moment).into_iter().chain(bars).collect())
+    };
+    let panels = |shown: &[Variant]| metrics.iter().map(|metric| panel(metric, shown)).collect();
+    let has_rows = !metrics.is_empty() && results.search.is_none();
+    has_rows.then(|| by_row(results, ("variants", "The variants compared"), panels))
+}
+
+pub(super) fn collisions(results: &Results) -> Vec<Figure> {
+    let metrics = Metrics::of(results);
+    let rates = metrics.like("source.*.collision_rate");
+    let details = results.variants.iter().filter_map(|variant| variant.detail.as_ref());
+    let mut windows: Vec<String> = details.map(|it| duration(it.collision_window_s)).collect();
+    windows.dedup();
+    let window = if windows.len() == 1 { &windows[0] } else { "the collision window" };
+    let figure = |rate: &Metric| {
+        let source = rate.name.split('.').nth(1).unwrap_or_default();
+        let random = metrics.named(&format!("{}_random", rate.name));
+        let title = format!("Share of requests within {window} of another instance's");
+        let row = |(at, variant): (usize, &Variant)| {
+            let y = at as f64;
+            let half = (0.06 * results.variants.len() as f64).clamp(0.1, 0.3);
+            let mut marks = bar(variant, rate, (y, half), Ink::Variant(at), "");
+            if let Some(random) = mean(variant, &random.name) {
+                marks.push(
+                    Form::Ring((random, y)).keyed(Ink::Text, "the same requests at random times"),
+                );
+                let label = format!("random: {}", words::share(random));
+                marks.extend(
+                    (results.variants.len() <= 6)
+                        .then(|| Form::Label((random, y - half), label).ink(Ink::Soft)),
+                );
+            }
+            marks
+        };
+        let x = Axis::new(title, Unit::Share, Extent::Labelled);
+        let name =
+            if rates.len() > 1 { format!("collisions-{source}") } else { "collisions".into() };
+        let title = format!("Collisions at {source}, against the random yardstick");
+        by_row(results, (&name, &title), |shown| {
+            vec![(x.clone(), shown.iter().enumerate().flat_map(row).collect())]
+        })
+    };
+    let happens =
+        |it: &&Metric| results.variants.iter().any(|variant| mean(variant, &it.name) > Some(0.0));
+    rates.iter().filter(happens).take(MOST_PANELS).map(figure).collect()
+}
+
+/// Peak load against staleness, with the variants that nothing beats on both.
+fn trade_off(results: &Results) -> Option<Figure> {
+    let telling = Metrics::of(results).telling(usize::MAX);
+    let find = |last: &str| telling.iter().find(|metric| metric.name.ends_with(last));
+    let (load, delay) = (find(".peak_rps")?, find(".staleness_max_s")?);
+    let point = |it: &Variant| mean(it, &delay.name).zip(mean(it, &load.name));
+    let points = results.variants.iter().enumerate();
+    let mut points: Vec<_> = points.filter_map(|(at, it)| Some((point(it)?, at, it))).collect();
+    points.sort_by(|(a, ..), (b, ..)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let mut front: Vec<Point> = Vec::new();
+    for (point, ..) in &points {
+        if front.last().is_none_or(|best| point.1 < best.1) {
+            front.push(*point);
+        }
+    }
+    let mut marks = vec![
+        Form::Dot((f64::NAN, 0.0)).keyed(Ink::Soft, "no other variant beats it on both"),
+        Form::Ring((f64::NAN, 0.0)).keyed(Ink::Soft, "beaten"),
+        Form::Line(front.clone()).ink(Ink::Grid),
+    ];
+    marks.extend(bounds(results, load, Form::Level));
+    // The unbeaten have the first claim on room for a label.
+    points.sort_by_key(|(point, ..)| !front.contains(point));
+    let dot =
+        |point: &Point| if front.contains(point) { Form::Dot(*point) } else { Form::Ring(*point) };
+    marks.extend(points.iter().rev().map(|(point, at, _)| dot(point).ink(Ink::Variant(*at))));
+    let named = points.iter().take(MOST_PANELS);
+    marks.extend(
+        named.map(|(point, _, it)| Form::Label(*point, short_name(results, it)).ink(Ink::Text)),
+    );
+    let [x, y] = [delay, load].map(|it| Axis::new(capital(&it.label), it.unit, Extent::Fitted));
+    let figure =
+        Figure::new("tradeoff", "Peak load against staleness", vec![Panel::new(x, y, marks)]);
+    (points.len() > 2).then(|| {
+        figure
+            .noting(means_note(results, false))
+            .noting(grid_note(results))
+            .noting("lower left is better")
+    })
+}

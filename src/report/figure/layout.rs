@@ -1,0 +1,208 @@
+//! Dividing the page: title, legend, and a grid of panels with their axes.
+
+use std::mem::discriminant;
+
+use super::canvas::{Anchor, Canvas, Frame, Shape};
+use super::font::Font;
+use super::plot::{Plot, swatch};
+use super::scale::Scale;
+use super::{Axis, Extent, Figure, Ink, Mark, Panel, Point};
+use crate::report::View;
+
+const MOST_LEGEND_ROWS: usize = 3;
+
+pub(super) fn lay_out(figure: &Figure, view: &View) -> Canvas {
+    let size = view.size.pixels();
+    let page = Frame::between((0.0, 0.0), (size.0.into(), size.1.into()));
+    let em = (page.width() / 58.0).min(page.height() / 40.0);
+    let mut canvas = Canvas { size, theme: view.theme, shapes: Vec::new() };
+    canvas.add(Shape::Block(page), Ink::Paper);
+
+    let mut free = page.grown(-1.2 * em);
+    let (large, small) = (Font::near(1.35 * em).bold(), Font::near(0.85 * em));
+    let notes = figure.notes.iter().filter(|note| !note.is_empty()).cloned().collect::<Vec<_>>();
+    for (text, font, ink) in
+        [(&figure.title, large, Ink::Text), (&notes.join(" · "), small, Ink::Soft)]
+    {
+        for line in font.wrap(text, free.width(), 2) {
+            canvas.text(&line, (free.left, free.top + font.em / 2.0), font, Anchor::Start, ink);
+            free.top += font.line();
+        }
+    }
+    free.top += 0.3 * em;
+    free.top += legend(&mut canvas, figure, free, Font::near(0.9 * em)) + 0.4 * em;
+    let shrink = match figure.panels.len() {
+        0..=4 => 0.9,
+        5..=12 => 0.78,
+        _ => 0.66,
+    };
+    grid(&mut canvas, figure, free, Font::near(shrink * em), Font::near(0.9 * em));
+    canvas
+}
+
+/// Above the panels, so that it covers nothing. Returns its height.
+fn legend(canvas: &mut Canvas, figure: &Figure, free: Frame, font: Font) -> f64 {
+    let mut entries: Vec<&Mark> = Vec::new();
+    for mark in figure.panels.iter().flat_map(|panel| &panel.marks) {
+        let is_same = |it: &&Mark| {
+            (&it.key, it.ink, discriminant(&it.form))
+                == (&mark.key, mark.ink, discriminant(&mark.form))
+        };
+        if !mark.key.is_empty() && !entries.iter().any(is_same) {
+            entries.push(mark);
+        }
+    }
+    entries.sort_by_key(|mark| matches!(mark.ink, Ink::Event(_) | Ink::Soft));
+    let lead = 1.9 * font.em;
+    // Long keys are shortened until all fit.
+    let flow = |per_row: f64| {
+        let (mut x, mut row) = (0.0, 0);
+        let place = |mark: &&Mark| {
+            let key = font.fit(&mark.key, free.width() / per_row - lead - font.em);
+            let width = lead + font.width(&key) + font.em;
+            if x + width > free.width() + 1.0 {
+                (x, row) = (0.0, row + 1);
+            }
+            x += width;
+            (key, x - width, row)
+        };
+        entries.iter().map(place).collect::<Vec<_>>()
+    };
+    let rows = |flow: &[(String, f64, usize)]| flow.last().map_or(0, |last| last.2 + 1);
+    let fitting =
+        [2.0, 3.0, 4.0, 5.0].into_iter().map(flow).find(|it| rows(it) <= MOST_LEGEND_ROWS);
+    let mut flow = fitting.unwrap_or_else(|| flow(6.0));
+    flow.retain(|(.., row)| *row < MOST_LEGEND_ROWS);
+    for (mark, (key, x, row)) in entries.iter().zip(&flow) {
+        let (x, y) = (free.left + x, free.top + (*row as f64 + 0.5) * font.line());
+        swatch(
+            canvas,
+            mark,
+            Frame::around((x + 0.75 * font.em, y), 1.4 * font.em, 0.8 * font.em),
+            font,
+        );
+        canvas.text(key, (x + lead, y), font, Anchor::Start, Ink::Text);
+    }
+    rows(&flow) as f64 * font.line()
+}
+
+/// A panel's two scales, each over all panels that have the same axis.
+pub(super) fn scales<'a>(figure: &Figure, panel: &'a Panel) -> (Scale<'a>, Scale<'a>) {
+    let scale = |axis: fn(&Panel) -> &Axis, value: fn(Point) -> f64| {
+        let is_given = matches!(axis(panel).extent, Extent::Between(..) | Extent::Ticked(..));
+        let sharing = figure.panels.iter().filter(|other| !is_given && axis(other) == axis(panel));
+        let values =
+            |it: &Panel| it.marks.iter().flat_map(|mark| mark.form.points()).map(value).collect();
+        Scale::new(axis(panel), sharing.map(values).collect())
+    };
+    (scale(|panel| &panel.x, |point| point.0), scale(|panel| &panel.y, |point| point.1))
+}
+
+fn grid(canvas: &mut Canvas, figure: &Figure, mut free: Frame, font: Font, titles: Font) {
+    let panels = &figure.panels;
+    let Some(first) = panels.first() else { return };
+    let same_x = panels.iter().all(|panel| panel.x == first.x);
+    let same_y = panels.iter().all(|panel| panel.y == first.y);
+    let shared = scales(figure, first);
+    let columns = match panels.len() {
+        all if !same_x => all,
+        0..=3 => 1,
+        4..=8 => 2,
+        9..=15 => 3,
+        16..=20 => 4,
+        _ => 5,
+    };
+    let rows = panels.len().div_ceil(columns);
+    let scales: Vec<_> = panels
+        .iter()
+        .map(|it| if same_x && same_y { shared.clone() } else { scales(figure, it) })
+        .collect();
+
+    // An axis that all panels share is titled once; any other titles its panel.
+    let (x_title, y_title) = (shared.0.title(), shared.1.title());
+    let (has_x_title, has_y_title) = (same_x && !x_title.is_empty(), same_y && !y_title.is_empty());
+    let edges = free;
+    free.left += if has_y_title { 1.3 * titles.line() } else { 0.0 };
+    free.bottom -= if has_x_title { 1.1 * titles.line() } else { 0.0 } + 1.1 * font.line();
+    let title = |(panel, (x, y)): (&Panel, &(Scale, Scale))| match (same_x, same_y) {
+        (false, _) => x.title(),
+        (_, false) => y.title(),
+        _ => panel.title.clone(),
+    };
+    let headings: Vec<String> = panels.iter().zip(&scales).map(title).collect();
+
+    let widest = |(_, y): &(Scale, Scale)| {
+        y.ticks(|_| 0.0).iter().map(|(_, label)| font.width(label)).fold(0.0, f64::max)
+    };
+    let labels = scales.iter().map(widest).fold(0.0, f64::max).min(free.width() * 0.27);
+    free.left += labels + 0.6 * font.em;
+    let gutter = if same_y { 1.8 * font.em } else { labels + 2.0 * font.em };
+    let width = (free.width() - gutter * (columns - 1) as f64) / columns as f64;
+    let bold = font.bold();
+    let lines = |(title, panel): (&String, &Panel)| {
+        let needed = bold.width(title) + font.width(&panel.note) + 2.2 * font.em;
+        let is_bare = title.is_empty() && panel.note.is_empty();
+        usize::from(!is_bare) + usize::from(needed > width && columns > 1)
+    };
+    let heading_lines = headings.iter().zip(panels).map(lines).max().unwrap_or(0);
+    let heading = heading_lines as f64 * font.line() + 0.6 * font.em;
+    let height = free.height() / rows as f64;
+
+    for (at, (panel, (x, y))) in panels.iter().zip(&scales).enumerate() {
+        let left = free.left + (at % columns) as f64 * (width + gutter);
+        let top = free.top + (at / columns) as f64 * height;
+        let above = Frame::between((left, top + 0.45 * font.em), (left + width, top + heading));
+        head(canvas, panel, &headings[at], above, font, heading_lines);
+        let frame = Frame::between((left, top + heading), (left + width, top + height));
+        let mut x = x.clone();
+        x.label_room = (5.5 * font.em / width).min(0.6);
+        let plot = Plot { frame, x: &x, y, font };
+        plot.axes(
+            canvas,
+            at + columns >= panels.len(),
+            (at % columns == 0 || !same_y).then_some(labels),
+        );
+        plot.marks(canvas, &panel.marks);
+    }
+    if has_x_title {
+        let at = (free.centre().0, edges.bottom - titles.em / 2.0);
+        canvas.text(&titles.fit(&x_title, free.width()), at, titles, Anchor::Middle, Ink::Text);
+    }
+    if has_y_title {
+        let at = (edges.left + titles.em / 2.0, free.centre().1);
+        canvas.text(&titles.fit(&y_title, free.height()), at, titles, Anchor::Upward, Ink::Text);
+    }
+}
+
+/// A panel's title and note, on one line or two.
+fn head(
+    canvas: &mut Canvas,
+    panel: &Panel,
+    title: &str,
+    mut free: Frame,
+    font: Font,
+    lines: usize,
+) {
+    let y = |line: usize| free.top + (line as f64 + 0.45) * font.line();
+    let (first, last) = (y(0), y(lines.saturating_sub(1)));
+    if let Some(ink) = panel.ink {
+        canvas.add(
+            Shape::Block(Frame::around(
+                (free.left + 0.35 * font.em, first),
+                0.7 * font.em,
+                0.7 * font.em,
+            )),
+            ink,
+        );
+        free.left += 1.1 * font.em;
+    }
+    let note = font.fit(&panel.note, free.width() * if lines > 1 { 1.0 } else { 0.6 });
+    let (at, anchor) =
+        if lines > 1 { (free.left, Anchor::Start) } else { (free.right, Anchor::End) };
+    canvas.text(&note, (at, last), font, anchor, Ink::Text);
+    let taken = if lines > 1 || note.is_empty() { 0.0 } else { font.width(&note) + font.em };
+    let most = if note.is_empty() { lines.max(1) } else { 1 };
+    for (line, y) in font.bold().wrap(title, free.width() - taken, most).iter().zip([first, last]) {
+        canvas.text(line, (free.left, y), font.bold(), Anchor::Start, Ink::Text);
+    }
+}

@@ -1,0 +1,165 @@
+//! A chart as data: panels of marks on axes. It is laid out once, as shapes, which plotters then
+//! paints as SVG and as PNG.
+
+mod canvas;
+mod font;
+mod ink;
+mod layout;
+mod plot;
+mod raster;
+mod scale;
+mod svg;
+
+use super::View;
+use crate::metrics::Unit;
+pub(super) use ink::Ink;
+
+pub(super) type Point = (f64, f64);
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Figure {
+    /// What its files are called.
+    pub(super) name: String,
+    pub(super) title: String,
+    /// Small print under the title.
+    pub(super) notes: Vec<String>,
+    /// Those whose axes are equal share a scale.
+    pub(super) panels: Vec<Panel>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Panel {
+    pub(super) title: String,
+    /// A swatch before the title.
+    pub(super) ink: Option<Ink>,
+    /// Opposite the title, where it cannot cover any data.
+    pub(super) note: String,
+    pub(super) x: Axis,
+    pub(super) y: Axis,
+    pub(super) marks: Vec<Mark>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Axis {
+    pub(super) title: String,
+    pub(super) unit: Unit,
+    pub(super) extent: Extent,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Extent {
+    FromZero,
+    /// From zero, with room for a label after the longest bar.
+    Labelled,
+    /// From zero, and logarithmic where the largest value would flatten the usual ones.
+    Elastic,
+    /// Around the values, and logarithmic where they crowd at the low end.
+    Fitted,
+    Between(f64, f64),
+    /// From the first number to the second, with these ticks.
+    Ticked(f64, f64, Vec<(f64, String)>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Mark {
+    pub(super) form: Form,
+    pub(super) ink: Ink,
+    /// Its entry in the legend, if any.
+    pub(super) key: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Form {
+    /// Rising x, each with a low and a high y.
+    Area(Vec<(f64, f64, f64)>),
+    /// Where a value is not a number, this has a gap, and other forms appear only in the legend.
+    Line(Vec<Point>),
+    Dot(Point),
+    Ring(Point),
+    /// Beside a point, wherever there is room.
+    Label(Point, String),
+    /// Between two corners, with text inside if it fits.
+    Cell(Point, Point, String),
+    /// A dashed line across the panel at this y.
+    Level(f64),
+    /// A dashed line up the panel at this x.
+    Moment(f64),
+    /// Shading between two x.
+    Stretch(f64, f64),
+}
+
+impl Figure {
+    pub(super) fn new(
+        name: impl Into<String>,
+        title: impl Into<String>,
+        panels: Vec<Panel>,
+    ) -> Self {
+        Self { name: name.into(), title: title.into(), notes: Vec::new(), panels }
+    }
+
+    pub(super) fn noting(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    pub(super) fn has_log_y(&self) -> bool {
+        self.panels.first().is_some_and(|panel| layout::scales(self, panel).1.is_log())
+    }
+
+    /// As SVG and as PNG.
+    pub(super) fn draw(&self, view: &View) -> Result<(String, Vec<u8>), String> {
+        font::register()?;
+        let canvas = layout::lay_out(self, view);
+        Ok((svg::paint(&canvas, &self.title)?, raster::paint(&canvas)?))
+    }
+}
+
+impl Panel {
+    pub(super) fn new(x: Axis, y: Axis, marks: Vec<Mark>) -> Self {
+        Self { title: String::new(), ink: None, note: String::new(), x, y, marks }
+    }
+}
+
+impl Axis {
+    pub(super) fn new(title: impl Into<String>, unit: Unit, extent: Extent) -> Self {
+        Self { title: title.into(), unit, extent }
+    }
+
+    /// Names at 0, 1, 2 and so on.
+    pub(super) fn named(title: &str, names: impl IntoIterator<Item = String>) -> Self {
+        let ticks: Vec<_> = (0..).map(f64::from).zip(names).collect();
+        Self::new(title, Unit::Count, Extent::Ticked(-0.5, ticks.len() as f64 - 0.5, ticks))
+    }
+
+    /// Names from the top down.
+    pub(super) fn rows(names: impl IntoIterator<Item = String>) -> Self {
+        let mut axis = Self::named("", names);
+        if let Extent::Ticked(from, to, _) = &mut axis.extent {
+            std::mem::swap(from, to);
+        }
+        axis
+    }
+}
+
+impl Form {
+    pub(super) fn ink(self, ink: Ink) -> Mark {
+        self.keyed(ink, "")
+    }
+
+    pub(super) fn keyed(self, ink: Ink, key: impl Into<String>) -> Mark {
+        Mark { form: self, ink, key: key.into() }
+    }
+
+    /// What the axes must make room for.
+    fn points(&self) -> Vec<Point> {
+        match self {
+            Self::Area(edges) => edges.iter().map(|&(x, _, high)| (x, high)).collect(),
+            Self::Line(points) => points.clone(),
+            Self::Dot(at) | Self::Ring(at) | Self::Label(at, _) => vec![*at],
+            Self::Cell(from, to, _) => vec![*from, *to],
+            Self::Level(y) => vec![(f64::NAN, *y)],
+            Self::Moment(x) => vec![(*x, f64::NAN)],
+            Self::Stretch(..) => Vec::new(),
+        }
+    }
+}

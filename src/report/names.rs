@@ -1,0 +1,42 @@
+//! What variants and callers are called where room is short.
+
+use super::words::plain;
+use crate::results::{Axis, Results, Variant};
+
+/// Longer names on a grid give way to their values alone.
+const LONGEST: usize = 26;
+
+/// The settings whose values stand for the names of a grid's variants, if those are too long.
+pub(super) fn grid_key(results: &Results) -> Option<String> {
+    let width =
+        |axis: &Axis| axis.path.len() + 2 + axis.labels.iter().map(String::len).max().unwrap_or(0);
+    let paths: Vec<&str> = results.axes.iter().map(|axis| axis.path.as_str()).collect();
+    (results.axes.iter().map(width).sum::<usize>() > LONGEST).then(|| plain(&paths.join(", ")))
+}
+
+/// The same, as small print.
+pub(super) fn grid_note(results: &Results) -> String {
+    grid_key(results).map(|key| format!("named by {key}")).unwrap_or_default()
+}
+
+/// To be shown beside `grid_key`.
+pub(super) fn short_name(results: &Results, variant: &Variant) -> String {
+    let labels = results.axes.iter().zip(&variant.point);
+    let labels: Vec<&str> =
+        labels.filter_map(|(axis, at)| Some(axis.labels.get(*at)?.as_str())).collect();
+    match grid_key(results) {
+        Some(_) if labels.len() == results.axes.len() && variant.name.contains('=') => {
+            plain(&labels.join(", "))
+        }
+        _ => plain(&variant.name),
+    }
+}
+
+/// "poll" for `controller.poll`, and "front's call" for `source.front.call`.
+pub(super) fn caller_name(prefix: &str) -> String {
+    match prefix.split('.').collect::<Vec<_>>().as_slice() {
+        [_, name, "call"] => format!("{name}'s call"),
+        [_, name] => (*name).to_owned(),
+        _ => prefix.to_owned(),
+    }
+}

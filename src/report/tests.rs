@@ -1,0 +1,210 @@
+//! The report as a whole, on made-up results.
+
+use serde_json::Value;
+
+use super::fixture::{check, grid, herd, results, three, tuned, variant};
+use super::*;
+use crate::results::{Results, Variant};
+
+const SMALL: View =
+    View { from_s: None, to_s: None, size: Size::Pixels(640, 360), theme: Theme::Dark };
+
+fn stems(results: &Results) -> Vec<String> {
+    charts(results, &SMALL).unwrap().into_iter().map(|chart| chart.name).collect()
+}
+
+fn load(results: &Results, view: &View) -> String {
+    charts(results, view).unwrap().into_iter().find(|chart| chart.name == "load").unwrap().svg
+}
+
+/// Whatever the line breaks.
+#[track_caller]
+fn assert_says(text: &str, part: &str) {
+    assert!(text.split_whitespace().collect::<Vec<_>>().join(" ").contains(part), "{part}\n{text}");
+}
+
+fn said_of(metrics: &[(&str, &[f64])]) -> String {
+    findings(&results(vec![variant("baseline", metrics)])).join("\n")
+}
+
+#[test]
+fn each_kind_of_run_gets_its_charts() {
+    assert_eq!(
+        stems(&three()).join(" "),
+        "load variants tradeoff outcomes goodput backlog nodes queue-backlog queue-wait consumers \
+         cycles breakers stale peaks phases latency refusals collisions"
+    );
+    assert_eq!(stems(&tuned())[..2], ["search", "load"]);
+    let mut grid = grid();
+    grid.variants.iter_mut().for_each(|variant| variant.detail = None);
+    assert_eq!(stems(&grid)[..2], ["sweep", "heatmap"]);
+    assert!(stems(&Results::default()).is_empty());
+}
+
+#[test]
+fn names_that_differ_only_in_case_get_different_files() {
+    let mut variant = herd("baseline", 32.0, 600.0);
+    let sources = &mut variant.detail.as_mut().unwrap().sources;
+    sources.extend([sources[0].clone(), sources[0].clone()]);
+    (sources[1].name, sources[2].name) = ("API".into(), "../x".into());
+    assert_eq!(stems(&results(vec![variant]))[..3], ["load-api", "load-api-2", "load----x"]);
+}
+
+#[test]
+fn no_zoom_hides_a_spike() {
+    let year = results(vec![herd("baseline", 10_000.0, 365.0 * 86_400.0)]);
+    assert_says(&load(&year, &SMALL), "peak 10,000/s at 36d12h");
+    let later = View { from_s: Some(100.0 * 86_400.0), ..SMALL };
+    assert_says(&load(&year, &later), "peak 9/s near");
+    assert!(charts(&year, &View { from_s: Some(1e9), ..SMALL }).is_err());
+}
+
+#[test]
+fn the_same_results_give_the_same_bytes() {
+    assert!(charts(&tuned(), &SMALL) == charts(&tuned(), &SMALL));
+}
+
+#[test]
+fn the_terminal_fits_and_ends_on_the_verdict() {
+    for results in [results(vec![herd("baseline", 32.0, 600.0)]), three(), grid(), tuned()] {
+        let text = terminal(&results);
+        assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+        assert_says(&text, "up to 26% of runs could still fail");
+    }
+    assert_says(&terminal(&three()), "FAIL no-pacing held in 0 of 10, worst 10,002/s");
+    assert_says(
+        &terminal(&tuned()),
+        "What 7m costs in delay: p99 time from boot to first success 6m53s",
+    );
+}
+
+#[test]
+fn a_verdict_is_not_rounded_into_its_opposite() {
+    let checks = vec![check("mean_rps <= 40"), check("mean(mean_rps) <= 40")];
+    let close =
+        Variant { checks, ..variant("baseline", &[("source.api.mean_rps", &[39.95, 40.01])]) };
+    let text = terminal(&results(vec![close]));
+    assert_says(&text, "held in 5 of 10, worst just over 40/s");
+    assert_says(&text, "too close to be sure");
+}
+
+#[test]
+fn a_difference_must_survive_the_number_of_tests() {
+    // Alone, this shift has p = 0.03.
+    let run = |name, values: &[f64]| variant(name, &[("source.api.peak_rps", values)]);
+    let (baseline, shifted) = (run("baseline", &[30.0]), run("shifted", &[29.85, 31.85]));
+    let alone = results(vec![baseline.clone(), shifted.clone()]);
+    assert_says(&findings(&alone)[0], "shifted is worse in peak load (30/s → 30.9/s)");
+    let among = results(vec![baseline, shifted, run("other", &[29.0, 31.0])]);
+    assert_says(&findings(&among)[0], "no headline metric tells shifted from baseline");
+}
+
+#[test]
+fn findings_count_collapses_and_name_the_starved() {
+    let recovered = said_of(&[("event.surge.recovered", &[0.0, 0.0, 1.0])]);
+    assert_says(&recovered, "collapsed in 70% of runs (7 of 10; 95% interval 39.7% to 89.2%)");
+    assert_eq!(said_of(&[("event.surge.recovered", &[])]), "");
+    let queue = said_of(&[
+        ("queue.jobs.messages", &[200.0]),
+        ("queue.jobs.priority.1.messages", &[100.0]),
+        ("queue.jobs.priority.1.remaining", &[1.0]),
+        ("queue.jobs.priority.0.messages", &[100.0]),
+        ("queue.jobs.priority.0.remaining", &[60.0]),
+        ("queue.jobs.priority.0.oldest_s", &[300.0]),
+    ]);
+    assert_says(&queue, "Priority 0 starves in jobs: 60% of its messages");
+}
+
+#[test]
+fn a_hang_does_not_look_like_success() {
+    let ending = |unfinished: f64, age: f64| {
+        let metrics: &[(&str, &[f64])] = &[
+            ("controller.poll.cycles", &[10_000.0]),
+            ("controller.poll.succeeded", &[10_000.0 - unfinished]),
+            ("controller.poll.unfinished", &[unfinished]),
+            ("controller.poll.unfinished_max_s", &[age]),
+            ("controller.poll.latency_max_s", &[2.0]),
+        ];
+        terminal(&results(vec![variant("baseline", metrics)]))
+    };
+    assert_says(&ending(4000.0, 600.0), "they make the success rate 60%");
+    assert_says(&ending(1.0, 600.0), "the oldest for 10m");
+    assert!(!ending(1.0, 0.5).contains("Caveat"));
+}
+
+/// Replaces leaves of the stored form, which keeps names that refer to each other alike.
+fn altered(results: &Results, change: &mut dyn FnMut(&mut Value)) -> Option<Results> {
+    fn visit(value: &mut Value, change: &mut dyn FnMut(&mut Value)) {
+        change(value);
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|it| visit(it, change)),
+            Value::Object(fields) => fields.values_mut().for_each(|it| visit(it, change)),
+            _ => {}
+        }
+    }
+    let mut stored = serde_json::to_value(results).unwrap();
+    visit(&mut stored, change);
+    serde_json::from_value(stored).ok()
+}
+
+fn everything(results: &Results) -> [String; 3] {
+    let charts = charts(results, &SMALL).unwrap();
+    [html(results, &charts), markdown(results, &charts), terminal(results)]
+}
+
+/// A search and a grid at once, with short series.
+fn small() -> Results {
+    let mut results = Results { search: tuned().search, ..grid() };
+    results.variants.drain(1..18);
+    for detail in results.variants.iter_mut().filter_map(|variant| variant.detail.as_mut()) {
+        detail.sources[0].steps.retain(|step| step.time_s % 900.0 == 0.0);
+        detail.callers[0].steps.retain(|step| step.time_s % 900.0 == 0.0);
+        detail.queues[0].priorities.iter_mut().for_each(|level| level.steps.truncate(5));
+    }
+    results
+}
+
+#[test]
+fn user_text_never_becomes_markup() {
+    let mut results = altered(&small(), &mut |value| match value {
+        Value::String(text)
+            if !["smallest", "seconds", "per-second", "scan", "refine", "confirm", "<="]
+                .contains(&text.as_str()) =>
+        {
+            *text = text.replace("a", "<script>\x1b[1m\u{0}[x](y)|\n# ");
+        }
+        _ => {}
+    })
+    .unwrap();
+    results.command.clear();
+    let [page, short, text] = everything(&results);
+    assert!(page.contains("&lt;script&gt;") && !page.contains("<script"));
+    assert!(short.contains(r"\<script\>") && !short.contains("[x](y)") && !short.contains("\n# "));
+    assert!([page, short, text].concat().chars().all(|c| c == '\n' || !c.is_control()));
+}
+
+#[test]
+fn no_stored_value_causes_a_panic() {
+    let results = small();
+    for seed in 0..24_u64 {
+        let mut state = seed;
+        let damaged = altered(&results, &mut |value| {
+            state = state
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1_442_695_040_888_963_407);
+            let (roll, pick) = (state >> 33, (state >> 20) as usize);
+            match value {
+                _ if roll % (2 + seed) != 0 => {}
+                Value::Number(it) if it.is_f64() => {
+                    *value = [0.0, -1.0, 1e-300, 1e308, -1e308, 1e15][pick % 6].into();
+                }
+                Value::Number(_) => *value = [0, 1, i32::MAX][pick % 3].into(),
+                Value::Array(items) if items.len() > 2 && pick % 4 == 0 => {
+                    items.truncate(pick / 4 % 2 * 2)
+                }
+                _ => {}
+            }
+        });
+        assert!(everything(&damaged.unwrap())[0].ends_with("</html>\n"));
+    }
+}
