@@ -120,7 +120,7 @@ impl<'a> Metrics<'a> {
                     && !other.starts_with(&format!("{kind}.{entity}."))
                     && (other.starts_with(kind) || *kind == "queue" || *kind == "event")
             };
-            if *kind == "event" || self.names.iter().any(is_rival) {
+            if *kind == "event" || rest.contains(&"call") || self.names.iter().any(is_rival) {
                 owners.push((*entity).to_owned());
             }
             if !rest.is_empty() && rest != ["health"] {

@@ -33,7 +33,7 @@ pub(crate) fn html(results: &Results, charts: &[Chart]) -> String {
                 (conclusions(results))
                 @if !charts.is_empty() { h2 { "Charts" } }
                 @for chart in charts {
-                    figure.scrolls id=(chart.name) { (PreEscaped(&chart.svg)) }
+                    figure id=(chart.name) { (PreEscaped(&chart.svg)) }
                 }
                 (tables(results))
                 (scenario(results))

@@ -208,3 +208,12 @@ fn no_stored_value_causes_a_panic() {
         assert!(everything(&damaged.unwrap())[0].ends_with("</html>\n"));
     }
 }
+
+#[test]
+fn a_grid_of_thousands_is_cut_short() {
+    let run =
+        |at| variant(&format!("size={at}"), &[("source.api.peak_rps", &[f64::from(at), 1.0])]);
+    let [page, short, text] = everything(&results((0..3000).map(run).collect()));
+    assert_says(&text, "See summary.csv for 2,976 more variants.");
+    assert!(text.lines().count() < 70 && short.lines().count() < 60 && page.len() < 50_000);
+}

@@ -53,7 +53,8 @@ pub(super) fn summary(results: &Results) -> Option<String> {
         (0, _) => (!baseline.checks.is_empty()).then(|| own + "."),
         (1, 0) => Some(format!("{own}; the other variant fails.")),
         (1, _) => Some(format!("{own}; the other variant passes.")),
-        (_, 0) => Some(format!("{own}; none of the {others} other variants passes.")),
+        (2, 0) => Some(format!("{own}; both other variants fail.")),
+        (_, 0) => Some(format!("{own}; all {others} other variants fail.")),
         (_, 1) => Some(format!("{own}; 1 of the {others} other variants passes.")),
         _ => Some(format!("{own}; {passing} of the {others} other variants pass.")),
     }

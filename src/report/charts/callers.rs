@@ -121,8 +121,7 @@ fn peaks(caller: &Caller, window: Window) -> Option<Figure> {
         )
     };
     let title = format!("Peak load on {target} in each {} interval", duration(interval));
-    let says_something =
-        interval >= 2.0 && (3.0..=2000.0).contains(&((window.1 - window.0) / interval));
+    let says_something = interval >= 2.0 && (3.0..=2000.0).contains(&(window.length() / interval));
     (says_something && first.part.size > 1 && caller.shown.iter().all(fits))
         .then(|| caller.overlaid("peaks", title, panel))
 }

@@ -4,25 +4,30 @@ use libm::log10;
 
 use super::callers::{Caller, callers};
 use super::shown::Shown;
+use super::timeline::highest;
 use crate::metrics::{CallerDetail, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::words::{digits, duration, number, share};
 use crate::results::Results;
 
-const MOST_BARS: usize = 400;
-
-pub(super) fn figures(results: &Results) -> Vec<Figure> {
+pub(super) fn figures(results: &Results, most_bars: usize) -> Vec<Figure> {
     let callers = callers(results);
-    [phases, latency, refusals].iter().flat_map(|chart| callers.iter().filter_map(chart)).collect()
+    let phases = callers.iter().filter_map(|caller| phases(caller, most_bars));
+    let refusals = callers.iter().filter_map(|caller| refusals(caller, most_bars));
+    phases.chain(callers.iter().filter_map(latency)).chain(refusals).collect()
 }
 
-/// Bars of equal width, side by side from zero.
-fn bars(heights: impl Iterator<Item = f64>, width: f64) -> Form {
-    let sides = |(at, height)| [at, at + 1].map(|side: usize| (side as f64 * width, 0.0, height));
-    Form::Area(heights.enumerate().flat_map(sides).collect())
+/// Bars of equal width, side by side from zero. Where they are too many, the tallest stands for
+/// its neighbours.
+fn bars(heights: &[f64], width: f64, most: usize) -> Form {
+    let group = heights.len().div_ceil(most).max(1);
+    let sides = |(at, heights): (usize, &[f64])| {
+        [0, heights.len()].map(|side| ((at * group + side) as f64 * width, 0.0, highest(heights)))
+    };
+    Form::Area(heights.chunks(group).enumerate().flat_map(sides).collect())
 }
 
-fn phases(caller: &Caller) -> Option<Figure> {
+fn phases(caller: &Caller, most_bars: usize) -> Option<Figure> {
     let mut intervals: Vec<f64> = caller.shown.iter().filter_map(|it| it.part.interval_s).collect();
     intervals.dedup();
     let (x, length) = match intervals[..] {
@@ -40,18 +45,16 @@ fn phases(caller: &Caller) -> Option<Figure> {
         ),
     };
     let panel = |shown: &Shown<CallerDetail>| {
-        let phases = &shown.part.phases;
-        let parts = phases.chunks(phases.len().div_ceil(MOST_BARS).max(1));
-        let counts: Vec<f64> = parts.map(|part| part.iter().map(|it| *it as f64).sum()).collect();
+        let counts: Vec<f64> = shown.part.phases.iter().map(|count| *count as f64).collect();
         let (all, parts) = (counts.iter().sum::<f64>(), counts.len() as f64);
         let y = Axis::new("Cycles begun", Unit::Count, Extent::Elastic);
         let Some(interval) = shown.part.interval_s.filter(|_| all > 0.0) else {
             return Panel { note: "no cycles".into(), ..Panel::new(x.clone(), y, Vec::new()) };
         };
-        let fullest = super::timeline::highest(&counts);
-        let note = format!("fullest {}: {}", duration(interval / parts), number(fullest));
+
+        let note = format!("fullest {}: {}", duration(interval / parts), number(highest(&counts)));
         let even = Form::Level(all / parts).keyed(Ink::Text, "if spread evenly");
-        let marks = vec![bars(counts.into_iter(), length / parts).ink(shown.ink), even];
+        let marks = vec![bars(&counts, length / parts, most_bars).ink(shown.ink), even];
         Panel { note, ..Panel::new(x.clone(), y, marks) }
     };
     let has_phases = caller.any(|it| it.size > 1 && it.phases.iter().any(|count| *count > 0));
@@ -87,7 +90,7 @@ fn latency(caller: &Caller) -> Option<Figure> {
         .then(|| caller.overlaid("latency", format!("Latency of {}", caller.name), panel))
 }
 
-fn refusals(caller: &Caller) -> Option<Figure> {
+fn refusals(caller: &Caller, most_bars: usize) -> Option<Figure> {
     let refused =
         |it: &CallerDetail| it.worst_instances.iter().filter(|row| row.refused > 0).count();
     let widest = caller.shown.iter().map(|shown| refused(shown.part)).max()?;
@@ -98,6 +101,7 @@ fn refusals(caller: &Caller) -> Option<Figure> {
     );
     let panel = |shown: &Shown<CallerDetail>| {
         let counts = shown.part.worst_instances.iter().take(widest).map(|row| row.refused as f64);
+        let bars = bars(&counts.collect::<Vec<_>>(), 1.0, most_bars);
         let note = match shown.variant.shown(&format!("{}.refusals_top_1pct", shown.part.prefix)) {
             _ if refused(shown.part) == 0 => "no refusals".into(),
             Some(part) if shown.part.size >= 100 => {
@@ -106,7 +110,7 @@ fn refusals(caller: &Caller) -> Option<Figure> {
             _ => String::new(),
         };
         let y = Axis::new("Refusals in the run", Unit::Count, Extent::FromZero);
-        Panel { note, ..Panel::new(x.clone(), y, vec![bars(counts, 1.0).ink(shown.ink)]) }
+        Panel { note, ..Panel::new(x.clone(), y, vec![bars.ink(shown.ink)]) }
     };
     let size = caller.shown.iter().map(|shown| shown.part.size).max()?;
     let note = format!("the worst {} of {} instances", number(widest as f64), number(size as f64));

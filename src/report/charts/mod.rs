@@ -15,9 +15,11 @@ use std::collections::HashSet;
 use rayon::prelude::*;
 
 use super::View;
-use super::figure::Figure;
+use super::figure::{Figure, panel_width};
 use super::words::{duration, plain, shorten};
 use crate::results::Results;
+use shown::MOST_PANELS;
+use timeline::Window;
 
 /// One chart, in both formats.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,8 +45,12 @@ fn figures(results: &Results, view: &View) -> Result<Vec<Figure>, String> {
     let details = || results.variants.iter().filter_map(|variant| variant.detail.as_ref());
     let start = details().map(|detail| detail.warmup_s).reduce(f64::min).unwrap_or(0.0);
     let end = details().map(|detail| detail.duration_s).reduce(f64::max).unwrap_or(f64::MAX);
-    let window = (view.from_s.unwrap_or(start).max(start), view.to_s.unwrap_or(end).min(end));
-    if window.0 >= window.1 && view.from_s.or(view.to_s).is_some() {
+    let window = Window {
+        from: view.from_s.unwrap_or(start).max(start),
+        to: view.to_s.unwrap_or(end).min(end),
+        most_columns: panel_width(details().take(MOST_PANELS).count(), view) / 2.0,
+    };
+    if window.from >= window.to && view.from_s.or(view.to_s).is_some() {
         let (start, end) = (duration(start), duration(end));
         return Err(format!(
             "--from and --to leave nothing to draw: the series run from {start} to {end}"
@@ -60,7 +66,7 @@ fn figures(results: &Results, view: &View) -> Result<Vec<Figure>, String> {
     let place = place.min(figures.len());
     figures.splice(place..place, variants::figures(results));
     figures.extend(callers::figures(results, window));
-    figures.extend(fleet::figures(results));
+    figures.extend(fleet::figures(results, window.most_columns as usize));
     figures.extend(variants::collisions(results));
 
     let mut taken = HashSet::new();

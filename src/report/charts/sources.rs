@@ -47,7 +47,7 @@ fn per_second() -> Axis {
 
 fn load(source: &Source, window: Window) -> Option<Figure> {
     let is_short =
-        window.1 - window.0 < SHORT_S && source.shown.iter().all(|it| it.detail.step_s < 1.0);
+        window.length() < SHORT_S && source.shown.iter().all(|it| it.detail.step_s < 1.0);
     let columns = if is_short { COARSE } else { FINE };
     let has_backups = ever(source, |step| step.backups > 0);
     let repeated = if has_backups { "retries and backups" } else { "retries" };

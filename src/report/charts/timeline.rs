@@ -5,8 +5,20 @@ use crate::report::figure::{Axis, Extent, Form, Ink, Mark, Panel};
 use crate::report::words::duration;
 use crate::time::Span;
 
-/// From and to, in seconds.
-pub(super) type Window = (f64, f64);
+/// The stretch of time in view, in seconds.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub(super) from: f64,
+    pub(super) to: f64,
+    /// With any more in a panel, one that holds a spike could fall between two pixels.
+    pub(super) most_columns: f64,
+}
+
+impl Window {
+    pub(super) fn length(self) -> f64 {
+        self.to - self.from
+    }
+}
 
 /// For maxima, which lose nothing in a narrow column.
 pub(super) const FINE: f64 = 400.0;
@@ -55,7 +67,8 @@ pub(super) type Layer<'a> = (Vec<f64>, Ink, &'a str);
 impl<'a, S: Step> Timeline<'a, S> {
     /// In at most about so many columns, each a whole number of steps.
     pub(super) fn new(detail: &'a Detail, steps: &'a [S], window: Window, most: f64) -> Self {
-        let round = Span::from_secs((window.1 - window.0) / most).next_round().as_secs();
+        let round =
+            Span::from_secs(window.length() / most.min(window.most_columns)).next_round().as_secs();
         let width_s = ((round / detail.step_s - 1e-9).ceil().max(1.0) * detail.step_s).max(round);
         Self::of_width(detail, steps, window, width_s)
     }
@@ -72,7 +85,7 @@ impl<'a, S: Step> Timeline<'a, S> {
         while let Some(steps) = chunks.next() {
             let from = steps[0].time_s().max(detail.warmup_s);
             let to = chunks.peek().map_or(detail.duration_s, |next| next[0].time_s());
-            if from < to && from < window.1 && to > window.0 {
+            if from < to && from < window.to && to > window.from {
                 columns.push(Column { from, to, steps });
             }
         }
@@ -129,12 +142,12 @@ impl<'a, S: Step> Timeline<'a, S> {
 
     /// The marks over time, in front of the events.
     pub(super) fn panel(&self, y: Axis, marks: Vec<Mark>) -> Panel {
-        let x = Axis::new("Time", Unit::Seconds, Extent::Between(self.window.0, self.window.1));
+        let x = Axis::new("Time", Unit::Seconds, Extent::Between(self.window.from, self.window.to));
         Panel::new(x, y, self.events().into_iter().chain(marks).collect())
     }
 
     fn events(&self) -> Vec<Mark> {
-        let (start, end) = (self.window.0, self.window.1.min(self.detail.duration_s));
+        let (start, end) = (self.window.from, self.window.to.min(self.detail.duration_s));
         let mut marks = Vec::new();
         for (place, event) in self.detail.events.iter().enumerate() {
             let key = match event.name.contains(&event.kind) {

@@ -98,20 +98,28 @@ pub(super) fn scales<'a>(figure: &Figure, panel: &'a Panel) -> (Scale<'a>, Scale
     (scale(|panel| &panel.x, |point| point.0), scale(|panel| &panel.y, |point| point.1))
 }
 
+fn columns(panels: usize) -> usize {
+    match panels {
+        0..=3 => 1,
+        4..=8 => 2,
+        9..=15 => 3,
+        16..=20 => 4,
+        _ => 5,
+    }
+}
+
+/// About how many pixels wide each of so many panels is, if they share their x.
+pub(in crate::report) fn panel_width(panels: usize, view: &View) -> f64 {
+    0.8 * f64::from(view.size.pixels().0) / columns(panels) as f64
+}
+
 fn grid(canvas: &mut Canvas, figure: &Figure, mut free: Frame, font: Font, titles: Font) {
     let panels = &figure.panels;
     let Some(first) = panels.first() else { return };
     let same_x = panels.iter().all(|panel| panel.x == first.x);
     let same_y = panels.iter().all(|panel| panel.y == first.y);
     let shared = scales(figure, first);
-    let columns = match panels.len() {
-        all if !same_x => all,
-        0..=3 => 1,
-        4..=8 => 2,
-        9..=15 => 3,
-        16..=20 => 4,
-        _ => 5,
-    };
+    let columns = if same_x { columns(panels.len()) } else { panels.len() };
     let rows = panels.len().div_ceil(columns);
     let scales: Vec<_> = panels
         .iter()

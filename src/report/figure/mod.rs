@@ -13,6 +13,7 @@ mod svg;
 use super::View;
 use crate::metrics::Unit;
 pub(super) use ink::Ink;
+pub(super) use layout::panel_width;
 
 pub(super) type Point = (f64, f64);
 
