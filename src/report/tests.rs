@@ -103,7 +103,7 @@ fn a_difference_must_survive_the_number_of_tests() {
 fn findings_count_collapses_and_name_the_starved() {
     let recovered = said_of(&[("event.surge.recovered", &[0.0, 0.0, 1.0])]);
     assert_says(&recovered, "collapsed in 70% of runs (7 of 10; 95% interval 39.7% to 89.2%)");
-    assert_eq!(said_of(&[("event.surge.recovered", &[])]), "");
+    assert_says(&said_of(&[("event.surge.recovered", &[])]), "too little traffic");
     let queue = said_of(&[
         ("queue.jobs.messages", &[200.0]),
         ("queue.jobs.priority.1.messages", &[100.0]),

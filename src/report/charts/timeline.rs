@@ -160,12 +160,14 @@ impl<'a, S: Step> Timeline<'a, S> {
                 marks.push(Form::Stretch(f64::NAN, f64::NAN).keyed(Ink::Event(place), key));
                 continue;
             }
+            // A restart or a change of size without an end is a moment, not a fault that goes on.
+            let goes_on = !["restart", "scale"].contains(&event.kind.as_str());
+            let lasts = event.lasts_s.or(goes_on.then_some(f64::INFINITY));
             let first = ((start - event.at_s) / every).floor().max(0.0);
             let times = (0..MOST_REPEATS as u32 + 2)
                 .map(|nth| event.at_s + (first + f64::from(nth)) * every);
             for at in times.take_while(|at| *at < end) {
-                // What never ends is marked where it begins, or it would shade the rest.
-                marks.extend(match event.lasts_s.filter(|lasts| *lasts > 0.0) {
+                marks.extend(match lasts.filter(|lasts| *lasts > 0.0) {
                     Some(lasts) => (at + lasts > start).then(|| {
                         Form::Stretch(at, (at + lasts).min(end)).keyed(Ink::Event(place), &key)
                     }),

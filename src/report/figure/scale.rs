@@ -106,12 +106,16 @@ impl<'a> Scale<'a> {
                 return thinned.find(fits).unwrap_or_default();
             }
             (_, Some(knee)) => {
-                let decades = labelled(self.decades(knee));
-                let finer = self.decades(knee).into_iter().flat_map(|it| [it, 2.0 * it, 5.0 * it]);
-                let has_few = decades.len() < 3 && self.axis.unit != Unit::Seconds;
-                let finer = has_few.then(|| labelled(finer.collect()));
-                let mut choices: Vec<_> =
-                    finer.into_iter().chain((1..9).map(|nth| every(&decades, nth))).collect();
+                let within = |factors: &[f64]| {
+                    let each = |decade| factors.iter().map(move |factor| decade * factor);
+                    labelled(self.decades(knee).into_iter().flat_map(each).collect())
+                };
+                let decades = within(&[1.0]);
+                let factors: &[f64] =
+                    if self.axis.unit == Unit::Seconds { &[1.0, 3.0] } else { &[1.0, 2.0, 5.0] };
+                let finer = (decades.len() < 4).then(|| within(factors));
+                let thinned = (1..9).map(|nth| every(&decades, nth));
+                let mut choices: Vec<_> = finer.into_iter().chain(thinned).collect();
                 for ticks in &mut choices {
                     let zero = labelled(vec![0.0]).pop();
                     ticks.splice(

@@ -8,7 +8,11 @@ use crate::results::Variant;
 pub(super) fn recovery(variant: &Variant) -> Vec<Finding> {
     let finding = |event: &Entity| {
         let name = event.name();
-        let recovered = variant.estimate(&event.metric("recovered"))?;
+        let Some(recovered) = variant.estimate(&event.metric("recovered")) else {
+            let text =
+                format!("there was too little traffic around event {name} to judge recovery.");
+            return (0.0, text);
+        };
         let runs = recovered.count as f64;
         let lost = (runs * (1.0 - recovered.mean)).round();
         let mut text = if lost == 0.0 {
@@ -34,9 +38,9 @@ pub(super) fn recovery(variant: &Variant) -> Vec<Finding> {
             text +=
                 &format!(" {} had too little traffic to tell.", counted(untold as f64, "more run"));
         }
-        Some((lost / runs, text))
+        (lost / runs, text)
     };
-    Entity::like(variant, "event.*.recovered").iter().filter_map(finding).collect()
+    Entity::like(variant, "event.*.recovered").iter().map(finding).collect()
 }
 
 pub(super) fn waste(variant: &Variant) -> Vec<Finding> {
