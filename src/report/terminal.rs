@@ -17,7 +17,7 @@ const GAP: usize = 3;
 pub(crate) fn terminal(results: &Results) -> String {
     let mut blocks = vec![wrap(&plain(&results.title), "", "")];
     if let Some(search) = &results.search {
-        blocks.push(table(&search::trials(results, search), 1));
+        blocks.push(table(&search::trials(results, search), 2));
     }
     blocks.push(table(&Table::of_means(results, &Metrics::of(results).headlines()).upright(), 2));
     blocks.extend(Table::of_changes(results).map(|changes| table(&changes.upright(), 1)));

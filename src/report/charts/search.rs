@@ -7,6 +7,7 @@ use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::headline::Metric;
 use crate::report::search::metrics;
 
+use crate::report::words::value;
 use crate::results::{Goal, Results, Stage};
 
 /// Of the checked metrics, and of the delays.
@@ -41,7 +42,14 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
             false => Form::Ring((trial.value, estimate.mean)).keyed(Ink::Bad, "failed"),
         }));
         let cost = if at < search.checked.len() { "" } else { "Cost: " };
-        Panel::new(x.clone(), metric_axis(metric, cost), marks)
+        let note = search.answer().and_then(|answer| {
+            let mean = (*answer.estimates.get(at)?)?.mean;
+            Some(format!("{} at {}", value(metric.unit, mean), answer.label))
+        });
+        Panel {
+            note: note.unwrap_or_default(),
+            ..Panel::new(x.clone(), metric_axis(metric, cost), marks)
+        }
     };
     let metrics = metrics(results, search);
     let checked = metrics.iter().enumerate().take(search.checked.len().min(MOST_PANELS));

@@ -8,6 +8,9 @@ use crate::report::names::{grid_note, short_name};
 use crate::report::words::{self, capital, duration};
 use crate::results::{Estimate, Results, Variant};
 
+/// With more variants, there is no room for the yardstick to have a bar of its own.
+const MOST_PAIRS: usize = 8;
+
 pub(super) fn figures(results: &Results) -> Vec<Figure> {
     [overview(results), trade_off(results)].into_iter().flatten().collect()
 }
@@ -38,7 +41,7 @@ pub(super) fn interval(unit: Unit, estimate: &Estimate) -> (f64, f64) {
     (low.max(0.0), if unit == Unit::Share { high.min(1.0) } else { high })
 }
 
-/// A bar with its interval and its value. `row` is the middle and the half-height.
+/// A bar with its interval and its value. The pair is its middle and half its height.
 fn bar(variant: &Variant, metric: &Metric, (y, half): Point, ink: Ink, key: &str) -> Vec<Mark> {
     let Some(estimate) = variant.estimate(&metric.name) else {
         return vec![Form::Label((0.0, y), "no value".into()).ink(Ink::Soft)];
@@ -101,20 +104,14 @@ pub(super) fn collisions(results: &Results) -> Vec<Figure> {
         let random = metrics.named(&format!("{}_random", rate.name));
         let title = format!("Share of requests within {window} of another instance's");
         let row = |(at, variant): (usize, &Variant)| {
-            let y = at as f64;
-            let half = (0.06 * results.variants.len() as f64).clamp(0.1, 0.3);
-            let mut marks = bar(variant, rate, (y, half), Ink::Variant(at), "");
-            if let Some(random) = mean(variant, &random.name) {
-                marks.push(
-                    Form::Ring((random, y)).keyed(Ink::Text, "the same requests at random times"),
-                );
-                let label = format!("random: {}", words::share(random));
-                marks.extend(
-                    (results.variants.len() <= 6)
-                        .then(|| Form::Label((random, y - half), label).ink(Ink::Soft)),
-                );
+            let (y, ink, key) = (at as f64, Ink::Variant(at), "the same requests at random times");
+            if results.variants.len() <= MOST_PAIRS {
+                let own = bar(variant, rate, (y - 0.19, 0.17), ink, "");
+                return [own, bar(variant, &random, (y + 0.19, 0.17), Ink::Haze, key)].concat();
             }
-            marks
+            let ring =
+                mean(variant, &random.name).map(|it| Form::Ring((it, y)).keyed(Ink::Text, key));
+            bar(variant, rate, (y, 0.3), ink, "").into_iter().chain(ring).collect()
         };
         let x = Axis::new(title, Unit::Share, Extent::Labelled);
         let name =

@@ -154,7 +154,9 @@ impl Form {
     /// What the axes must make room for.
     fn points(&self) -> Vec<Point> {
         match self {
-            Self::Area(edges) => edges.iter().map(|&(x, _, high)| (x, high)).collect(),
+            Self::Area(edges) => {
+                edges.iter().flat_map(|&(x, low, high)| [(x, low), (x, high)]).collect()
+            }
             Self::Line(points) => points.clone(),
             Self::Dot(at) | Self::Ring(at) | Self::Label(at, _) => vec![*at],
             Self::Cell(from, to, _) => vec![*from, *to],

@@ -75,7 +75,7 @@ impl Plot<'_> {
 
     pub(super) fn marks(&self, canvas: &mut Canvas, marks: &[Mark]) {
         let (frame, em) = (self.frame, self.font.em);
-        let mut taken = Vec::new();
+        let (mut taken, mut dots) = (Vec::new(), Vec::new());
         for Mark { form, ink, .. } in marks {
             match form {
                 Form::Area(edges) => {
@@ -99,6 +99,7 @@ impl Plot<'_> {
                 Form::Dot(at) | Form::Ring(at) => {
                     let Some(at) = self.at(*at) else { continue };
                     taken.push(Frame::around(at, 0.7 * em, 0.7 * em));
+                    dots.push(at);
                     canvas.add(Shape::Disc(at, 0.33 * em), *ink);
                     if matches!(form, Form::Ring(_)) {
                         canvas.add(Shape::Disc(at, 0.21 * em), Ink::Paper);
@@ -141,13 +142,21 @@ impl Plot<'_> {
         // Last, so that they can keep clear of all the rest.
         for mark in marks {
             if let Form::Label(at, text) = &mark.form {
-                self.label(canvas, *at, text, mark.ink, &mut taken);
+                self.label(canvas, *at, text, mark.ink, &mut taken, &dots);
             }
         }
     }
 
     /// In the first free place around its point, or not at all.
-    fn label(&self, canvas: &mut Canvas, at: Point, text: &str, ink: Ink, taken: &mut Vec<Frame>) {
+    fn label(
+        &self,
+        canvas: &mut Canvas,
+        at: Point,
+        text: &str,
+        ink: Ink,
+        taken: &mut Vec<Frame>,
+        dots: &[Point],
+    ) {
         let Some((x, y)) = self.at(at) else { return };
         let em = self.font.em;
         let text = self.font.fit(text, (self.frame.width() * 0.3).max(6.0 * em));
@@ -164,8 +173,13 @@ impl Plot<'_> {
             (-near, above),
         ];
         let places = shifts.map(|(dx, dy)| self.around((x + dx, y + dy), &text));
+        // A dot's label that came as near to another dot could be taken for that one's.
+        let is_dot = dots.contains(&(x, y));
+        let rivals = dots.iter().filter(|dot| is_dot && **dot != (x, y));
+        let rivals: Vec<_> = rivals.map(|dot| Frame::around(*dot, 2.0 * em, 1.6 * em)).collect();
         let is_free = |place: &Frame| {
-            self.frame.grown(0.3 * em).holds(*place) && !taken.iter().any(|it| it.meets(*place))
+            self.frame.grown(0.3 * em).holds(*place)
+                && !taken.iter().chain(&rivals).any(|it| it.meets(*place))
         };
         if let Some(place) = places.into_iter().find(is_free) {
             canvas.text(&text, place.centre(), self.font, Anchor::Middle, ink);

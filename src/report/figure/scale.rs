@@ -89,7 +89,9 @@ impl<'a> Scale<'a> {
     pub(super) fn ticks(&self, room: impl Fn(&str) -> f64) -> Vec<(f64, String)> {
         let placed = |ticks: Vec<(f64, String)>| -> Vec<(f64, String)> {
             let ticks = ticks.into_iter().map(|(value, label)| (self.place(value), label));
-            ticks.filter(|(place, _)| (-1e-9..=1.0 + 1e-9).contains(place)).collect()
+            ticks
+                .filter(|(place, _)| (-1e-9..=1.0 + 1e-9 - self.label_room / 4.0).contains(place))
+                .collect()
         };
         let clear = |a: &(f64, String), b: &(f64, String)| {
             (a.0 - b.0).abs() >= (room(&a.1) + room(&b.1)) / 2.0
