@@ -22,6 +22,8 @@ pub(in crate::report) enum Ink {
     Other,
     /// Pale, by the event's place in the scenario.
     Event(usize),
+    /// Along the top of an event, where it shows even if areas cover the rest.
+    EventEdge(usize),
     /// From 0 to 1.
     Heat(f64),
     /// For text on that heat.
@@ -65,7 +67,8 @@ impl Ink {
             Self::Odd => (0x5e3c99, 0xb79cf0),
             Self::Other => (0x3d4a45, 0xc9d1cd),
             Self::Haze => return Self::Usual.colour(theme).mix(0.35),
-            Self::Event(place) => return rgb(EVENTS[place % EVENTS.len()]).mix(0.18),
+            Self::Event(place) => return Self::EventEdge(place).colour(theme).mix(0.18),
+            Self::EventEdge(place) => return rgb(EVENTS[place % EVENTS.len()]),
             Self::Heat(heat) => return heat_colour(heat),
             Self::OnHeat(heat) if heat < 0.45 => (0x000000, 0x000000),
             Self::OnHeat(_) => (0xffffff, 0xffffff),

@@ -1,7 +1,5 @@
 //! One panel: its grid lines, tick labels and marks.
 
-use plotters::style::RGBAColor;
-
 use super::canvas::{Anchor, Canvas, Frame, Shape};
 use super::font::Font;
 use super::scale::Scale;
@@ -132,9 +130,10 @@ impl Plot<'_> {
                     let right = to.0.max(from.0 + em / 6.0);
                     let shade = Frame::between((from.0, frame.top), (right, frame.bottom));
                     canvas.add(Shape::Block(shade), *ink);
-                    // A stronger edge, which shows even where areas cover the rest.
-                    let edge = Shape::Block(Frame { bottom: frame.top + em / 6.0, ..shade });
-                    canvas.shapes.push((edge, RGBAColor { 3: 1.0, ..ink.colour(canvas.theme) }));
+                    if let Ink::Event(place) = ink {
+                        let edge = Frame { bottom: frame.top + em / 6.0, ..shade };
+                        canvas.add(Shape::Block(edge), Ink::EventEdge(*place));
+                    }
                 }
                 Form::Label(..) => {}
             }
