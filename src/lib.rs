@@ -1,7 +1,11 @@
 //! A discrete-event simulator for paced fleets and the sources that they call.
 
 mod metrics;
+mod outcome;
+pub mod pacing;
+mod random;
 #[cfg(feature = "cli")]
 mod report;
 mod results;
+mod serving;
 mod time;
