@@ -4,6 +4,8 @@ mod metrics;
 mod outcome;
 pub mod pacing;
 mod random;
+#[cfg(feature = "cli")]
+mod report;
 mod results;
 mod scenario;
 mod serving;
