@@ -94,9 +94,15 @@ impl Delay {
     pub(crate) fn flaw(&self) -> Option<&'static str> {
         match self {
             Self::Uniform { min, max } if min > max => Some("min is above max"),
-            Self::Lognormal(Lognormal { sigma, .. }) if *sigma < 0.0 => Some("p99 is below the median"),
-            Self::Percentiles { points } if points.len() < 2 => Some("give at least two percentiles, such as p50 and p99"),
-            Self::Percentiles { points } if !points.is_sorted_by_key(|point| point.1) => Some("a higher percentile cannot be shorter"),
+            Self::Lognormal(Lognormal { sigma, .. }) if *sigma < 0.0 => {
+                Some("p99 is below the median")
+            }
+            Self::Percentiles { points } if points.len() < 2 => {
+                Some("give at least two percentiles, such as p50 and p99")
+            }
+            Self::Percentiles { points } if !points.is_sorted_by_key(|point| point.1) => {
+                Some("a higher percentile cannot be shorter")
+            }
             _ => None,
         }
     }

@@ -1,5 +1,7 @@
 //! What an experiment found: the tables, their statistics and verdicts, and the folder on disk.
 
+#[cfg(feature = "cli")]
+pub(crate) mod folder;
 mod search;
 mod statistics;
 mod verdict;

@@ -16,18 +16,25 @@ use super::{Error, Fleet, Model, Target};
 
 pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Result<Model, Error> {
     let Resolved { written, plain, warnings } = resolved;
-    let mut model: Model = plain.clone().try_into().map_err(|error| locate_refusal(written, plain, &error))?;
-    let tables = |section| written.get(section).into_iter().flat_map(Node::entries).map(|(_, node)| node);
+    let mut model: Model =
+        plain.clone().try_into().map_err(|error| locate_refusal(written, plain, &error))?;
+    let tables =
+        |section| written.get(section).into_iter().flat_map(Node::entries).map(|(_, node)| node);
 
     for (fleet, node) in model.fleets.iter_mut().zip(tables("fleet")) {
         let Some(table) = node.table() else { continue };
         fleet.roster.inventory = files.inventory(file, table)?;
         match fleet.roster.listed().map(|names| names.len()) {
             Some(count) if count < fleet.size as usize => {
-                return Err(node.towards("size").error(format!("the inventory has only {count} names")));
+                return Err(node
+                    .towards("size")
+                    .error(format!("the inventory has only {count} names")));
             }
             Some(count) if count > fleet.size as usize => {
-                warnings.push(format!("fleet.{} uses only the first {} of its {count} names", fleet.name, fleet.size));
+                warnings.push(format!(
+                    "fleet.{} uses only the first {} of its {count} names",
+                    fleet.name, fleet.size
+                ));
             }
             Some(_) => {}
             None => {
@@ -38,7 +45,9 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
         }
     }
     for (controller, node) in model.controllers.iter_mut().zip(tables("controller")) {
-        if let Some(rows) = node.table().map(|table| files.replay(file, table)).transpose()?.flatten() {
+        if let Some(rows) =
+            node.table().map(|table| files.replay(file, table)).transpose()?.flatten()
+        {
             let mut log = Log { rows, instances: Vec::new() };
             let fleet = &mut model.fleets[controller.fleet];
             enrol(fleet, &mut log, warnings).map_err(|why| node.towards("file").error(why))?;
@@ -50,12 +59,15 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
     }
     for index in 0..model.queues.len() {
         let reaches = |target| model.chain(target).any(|hop| hop == Target::Queue(index));
-        let senders = model.controllers.iter().filter(|controller| reaches(controller.policy.target));
-        let priorities: std::collections::BTreeSet<i32> = senders.map(|sender| sender.priority).collect();
+        let senders =
+            model.controllers.iter().filter(|controller| reaches(controller.policy.target));
+        let priorities: std::collections::BTreeSet<i32> =
+            senders.map(|sender| sender.priority).collect();
         let queue = &mut model.queues[index];
         queue.priorities = priorities.into_iter().rev().collect();
         if let Some(consumers) = queue.consumers {
-            queue.pools = vec![Pool { name: String::new(), consumers, priorities: queue.priorities.clone() }];
+            queue.pools =
+                vec![Pool { name: String::new(), consumers, priorities: queue.priorities.clone() }];
         }
     }
     let windows = std::mem::take(&mut model.peak_windows).into_iter();
@@ -76,7 +88,12 @@ fn enrol(fleet: &mut Fleet, log: &mut Log, warnings: &mut Vec<String>) -> Result
         for client in clients.iter() {
             log.instances.push(match numbers.get(client) {
                 Some(number) => *number,
-                None if inventory => return Err(format!("{} is in the log but not in the inventory", quoted(client))),
+                None if inventory => {
+                    return Err(format!(
+                        "{} is in the log but not in the inventory",
+                        quoted(client)
+                    ));
+                }
                 None => {
                     new.push(client.to_owned());
                     (first_new + new.len() - 1) as u32
@@ -90,7 +107,10 @@ fn enrol(fleet: &mut Fleet, log: &mut Log, warnings: &mut Vec<String>) -> Result
     }
     if needed > fleet.size as usize {
         let count = grouped(needed as u64);
-        warnings.push(format!("fleet.{} grows to {count} instances, one for each client in the log", fleet.name));
+        warnings.push(format!(
+            "fleet.{} grows to {count} instances, one for each client in the log",
+            fleet.name
+        ));
         fleet.size = needed as u32;
     }
     Ok(())
@@ -106,7 +126,9 @@ fn locate_refusal(written: &Node, plain: &toml::Value, error: &toml::de::Error) 
         nodes.zip(plain.get(section).and_then(toml::Value::as_array).into_iter().flatten())
     });
     let place = entries.into_iter().find_map(|(node, entry)| match entry.get("call") {
-        Some(call) => refuses::<Breaking>(call.get("breaker")).then(|| node.towards("call.breaker")),
+        Some(call) => {
+            refuses::<Breaking>(call.get("breaker")).then(|| node.towards("call.breaker"))
+        }
         None if refuses::<Pattern>(entry.get("names")) => Some(node.towards("names")),
         None => refuses::<Breaking>(entry.get("breaker")).then(|| node.towards("breaker")),
     });

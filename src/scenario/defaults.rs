@@ -95,7 +95,8 @@ fn controllers<'a>(scope: &'a Scope<'_>) -> impl Iterator<Item = (&'a str, &'a N
 
 /// What the controllers that `include` picks replay.
 fn logs(scope: &Scope<'_>, include: impl Fn(&Table) -> bool) -> Result<Vec<Arc<Replay>>, Error> {
-    let tables = controllers(scope).filter_map(|(_, node)| node.table()).filter(|table| include(table));
+    let tables =
+        controllers(scope).filter_map(|(_, node)| node.table()).filter(|table| include(table));
     tables.filter_map(|table| scope.files.replay(scope.file, table).transpose()).collect()
 }
 

@@ -54,7 +54,9 @@ impl fmt::Display for Error {
             // One line of a long value is enough to find it.
             let line = text.body[start..end].lines().next().unwrap_or_default();
             let marked = start..start + line.floor_char_boundary(60);
-            Snippet::source(&text.body).path(&text.name).annotation(AnnotationKind::Primary.span(marked))
+            Snippet::source(&text.body)
+                .path(&text.name)
+                .annotation(AnnotationKind::Primary.span(marked))
         });
         let help = help.iter().map(|help| Level::HELP.message(shortened(help, 400)));
         let title = Level::ERROR.primary_title(shortened(cause, 600));
@@ -87,15 +89,20 @@ pub(crate) fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Strin
 pub(super) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = shortened(word, 100).to_lowercase();
     let likeness = |name: &str| {
-        let part = word.len() > 3 && name.len() > 3 && (name.contains(&word) || word.contains(name));
+        let part =
+            word.len() > 3 && name.len() > 3 && (name.contains(&word) || word.contains(name));
         strsim::normalized_damerau_levenshtein(&word, name).max(if part { 0.61 } else { 0.0 })
     };
-    let scored = known.into_iter().map(|name| (likeness(name), name)).filter(|(score, _)| *score >= 0.6);
+    let scored =
+        known.into_iter().map(|name| (likeness(name), name)).filter(|(score, _)| *score >= 0.6);
     scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, name)| name)
 }
 
 /// "did you mean …?", or else what there is to choose from.
-pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str> + Clone) -> String {
+pub(crate) fn suggestion<'a>(
+    word: &str,
+    known: impl IntoIterator<Item = &'a str> + Clone,
+) -> String {
     match nearest(word, known.clone()) {
         Some(name) => format!("did you mean {name}?"),
         None if known.clone().into_iter().next().is_none() => "there is none".to_owned(),

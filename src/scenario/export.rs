@@ -13,7 +13,10 @@ use super::{Variant, files};
 pub(super) fn inputs(written: &Node, scenario: &Path) -> Vec<([String; 3], PathBuf)> {
     let of_section = |(section, key): (&'static str, &'static str)| {
         written.get(section).into_iter().flat_map(Node::entries).filter_map(move |(name, entry)| {
-            Some(([section, name, key].map(str::to_owned), files::locate(scenario, entry.get(key)?)))
+            Some((
+                [section, name, key].map(str::to_owned),
+                files::locate(scenario, entry.get(key)?),
+            ))
         })
     };
     [("fleet", "names_file"), ("controller", "file")].into_iter().flat_map(of_section).collect()
@@ -29,16 +32,21 @@ pub(crate) fn with_copies(variants: &[Variant]) -> (String, IndexMap<PathBuf, St
     let mut copies = IndexMap::new();
     for (_, path) in variants.iter().flat_map(|variant| &variant.inputs) {
         let plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        let name = path.file_name().unwrap_or_default().to_string_lossy().replace(|c| !plain(c), "_");
-        let free = |name: &String| !copies.values().any(|taken: &String| taken.eq_ignore_ascii_case(name));
+        let name =
+            path.file_name().unwrap_or_default().to_string_lossy().replace(|c| !plain(c), "_");
+        let free =
+            |name: &String| !copies.values().any(|taken: &String| taken.eq_ignore_ascii_case(name));
         let numbered = (2..).map(|number| format!("inputs/{number}-{name}"));
-        let copy = [format!("inputs/{name}")].into_iter().chain(numbered).find(free).unwrap_or_default();
+        let copy =
+            [format!("inputs/{name}")].into_iter().chain(numbered).find(free).unwrap_or_default();
         copies.entry(path.clone()).or_insert(copy);
     }
     let text = render(variants, |variant| {
         let mut written = variant.written.clone();
         for ([section, name, key], path) in &variant.inputs {
-            if let Some(file) = written.get_mut(section).and_then(|entries| entries.get_mut(name)?.get_mut(key)) {
+            if let Some(file) =
+                written.get_mut(section).and_then(|entries| entries.get_mut(name)?.get_mut(key))
+            {
                 *file = copies[path].as_str().into();
             }
         }
@@ -50,7 +58,8 @@ pub(crate) fn with_copies(variants: &[Variant]) -> (String, IndexMap<PathBuf, St
 fn render(variants: &[Variant], table_of: impl Fn(&Variant) -> Table) -> String {
     let Some((baseline, others)) = variants.split_first() else { return String::new() };
     let (baseline, mut text) = (table_of(baseline), String::new());
-    let (sections, top): (Table, Table) = baseline.clone().into_iter().partition(|(_, value)| value.is_table());
+    let (sections, top): (Table, Table) =
+        baseline.clone().into_iter().partition(|(_, value)| value.is_table());
     write_keys(&top, "", &mut text);
     for (section, entries) in &sections {
         for (name, entry) in entries.as_table().into_iter().flatten() {
@@ -67,10 +76,14 @@ fn render(variants: &[Variant], table_of: impl Fn(&Variant) -> Table) -> String 
 
 /// What must be merged over `base` to give `table`.
 fn changes(table: &Table, base: &Table) -> Table {
-    let changed = table.iter().filter(|(key, value)| base.get(*key) != Some(value)).map(|(key, value)| {
-        let inner = value.as_table().zip(base.get(key).and_then(Value::as_table));
-        (key.clone(), inner.map_or_else(|| value.clone(), |(table, base)| changes(table, base).into()))
-    });
+    let changed =
+        table.iter().filter(|(key, value)| base.get(*key) != Some(value)).map(|(key, value)| {
+            let inner = value.as_table().zip(base.get(key).and_then(Value::as_table));
+            (
+                key.clone(),
+                inner.map_or_else(|| value.clone(), |(table, base)| changes(table, base).into()),
+            )
+        });
     let removed = base.keys().filter(|key| !table.contains_key(*key));
     changed.chain(removed.map(|key| (key.clone(), false.into()))).collect()
 }

@@ -19,13 +19,21 @@ pub(super) struct Files {
 
 impl Files {
     /// The inventory of a resolved fleet, if it has one.
-    pub(super) fn inventory(&self, scenario: &Path, fleet: &Table) -> Result<Option<Arc<Inventory>>, Error> {
+    pub(super) fn inventory(
+        &self,
+        scenario: &Path,
+        fleet: &Table,
+    ) -> Result<Option<Arc<Inventory>>, Error> {
         let keys = ["names_file", "names_column", "keys_column"];
         load(&self.inventories, scenario, fleet, keys, Inventory::read)
     }
 
     /// The log of a resolved controller, if it has one.
-    pub(super) fn replay(&self, scenario: &Path, controller: &Table) -> Result<Option<Arc<Replay>>, Error> {
+    pub(super) fn replay(
+        &self,
+        scenario: &Path,
+        controller: &Table,
+    ) -> Result<Option<Arc<Replay>>, Error> {
         let keys = ["file", "time_column", "instance_column"];
         load(&self.replays, scenario, controller, keys, |path, time, instance| {
             Replay::read(path, time.unwrap_or_default(), instance)
@@ -50,7 +58,8 @@ fn load<T>(
     let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
     if !cache.contains_key(&key) {
         let (path, [first, second]) = &key;
-        let content = read(path, first.as_deref(), second.as_deref()).map_err(|why| file.error(why))?;
+        let content =
+            read(path, first.as_deref(), second.as_deref()).map_err(|why| file.error(why))?;
         cache.insert(key.clone(), Arc::new(content));
     }
     Ok(cache.get(&key).cloned())

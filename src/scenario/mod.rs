@@ -84,7 +84,9 @@ impl Document {
         if let Some(node @ Node { value: Value::Integer(version), .. }) = baseline.get("version")
             && *version > FORMAT_VERSION
         {
-            let cause = format!("this scenario has format version {version}; this fleetsim reads up to version {FORMAT_VERSION}");
+            let cause = format!(
+                "this scenario has format version {version}; this fleetsim reads up to version {FORMAT_VERSION}"
+            );
             return Err(node.error(cause).help("install a newer fleetsim".to_owned()));
         }
         let section = baseline.table_mut().and_then(|table| table.shift_remove("variant"));
@@ -107,7 +109,10 @@ impl Document {
         for (name, changes) in self.variants.iter().filter(|(name, _)| include(name)) {
             let mut document = self.baseline.clone();
             document.merge(changes.clone());
-            variants.push(self.finish(name, document, variants.first()).map_err(|error| error.in_variant(name))?);
+            variants.push(
+                self.finish(name, document, variants.first())
+                    .map_err(|error| error.in_variant(name))?,
+            );
         }
         Ok(variants)
     }
@@ -119,13 +124,19 @@ impl Document {
         self.finish(name, document, None)
     }
 
-    fn finish(&self, name: &str, mut document: Node, baseline: Option<&Variant>) -> Result<Variant, Error> {
+    fn finish(
+        &self,
+        name: &str,
+        mut document: Node,
+        baseline: Option<&Variant>,
+    ) -> Result<Variant, Error> {
         presets::expand(&mut document);
         let mut resolved = resolve::resolve(&document, &self.file, &self.files)?;
         let model = build::build(&mut resolved, &self.file, &self.files)?;
         validate::validate(&model, &resolved.written)?;
         let own_metrics = model.metric_names();
-        let same = baseline.map(|baseline| &baseline.metrics).filter(|metrics| ***metrics == *own_metrics);
+        let same =
+            baseline.map(|baseline| &baseline.metrics).filter(|metrics| ***metrics == *own_metrics);
         let metrics = same.cloned().unwrap_or_else(|| own_metrics.into());
         Ok(Variant {
             name: name.to_owned(),
@@ -140,13 +151,18 @@ impl Document {
 }
 
 fn variants(section: Node) -> Result<Vec<(String, Node)>, Error> {
-    let misshapen = |node: &Node| node.error("a variant is a table with a name: write [variant.NAME]");
+    let misshapen =
+        |node: &Node| node.error("a variant is a table with a name: write [variant.NAME]");
     let entries = section.table().ok_or_else(|| misshapen(&section))?;
     let variant = |(name, node): (&String, &Node)| {
         if node.table().is_none() {
             return Err(misshapen(node));
         }
-        if name == BASELINE || name.trim().is_empty() || name.len() > 300 || name.contains(char::is_control) {
+        if name == BASELINE
+            || name.trim().is_empty()
+            || name.len() > 300
+            || name.contains(char::is_control)
+        {
             return Err(node.error(format!("a variant cannot be named {}", quoted(name))));
         }
         let mut changes = node.clone();
@@ -158,11 +174,19 @@ fn variants(section: Node) -> Result<Vec<(String, Node)>, Error> {
 
 /// Where a variant lacks the metric of an inherited check, or has two that end alike, the check
 /// keeps the baseline's meaning.
-fn checks(written: &Node, metrics: &[String], baseline: Option<&Variant>) -> Result<Vec<Check>, Error> {
-    let Some(Value::List(items)) = written.get("checks").map(|node| &node.value) else { return Ok(Vec::new()) };
+fn checks(
+    written: &Node,
+    metrics: &[String],
+    baseline: Option<&Variant>,
+) -> Result<Vec<Check>, Error> {
+    let Some(Value::List(items)) = written.get("checks").map(|node| &node.value) else {
+        return Ok(Vec::new());
+    };
     let check = |item: &Node| {
         let text = item.spelling().unwrap_or_default();
-        let full_name = |ending: &str| by_ending("metric", ending, metrics.iter().map(String::as_str)).map(str::to_owned);
+        let full_name = |ending: &str| {
+            by_ending("metric", ending, metrics.iter().map(String::as_str)).map(str::to_owned)
+        };
         let inherited = || baseline?.checks.iter().find(|check| check.text == text.trim()).cloned();
         Check::parse(&text, full_name).or_else(|why| inherited().ok_or_else(|| item.error(why)))
     };

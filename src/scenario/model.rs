@@ -92,16 +92,34 @@ pub(crate) struct Controller {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(tag = "schedule", rename_all = "kebab-case")]
 pub(crate) enum Schedule {
-    StablePhase { interval: Span },
-    Aligned { interval: Span, offset: Span },
-    Ticker { interval: Span },
-    Sleep { interval: Span },
+    StablePhase {
+        interval: Span,
+    },
+    Aligned {
+        interval: Span,
+        offset: Span,
+    },
+    Ticker {
+        interval: Span,
+    },
+    Sleep {
+        interval: Span,
+    },
     Once,
     /// It has one of the two.
-    Poisson { interval: Option<Span>, rate: Option<Rate> },
-    Replay { time_spread: Span },
+    Poisson {
+        interval: Option<Span>,
+        rate: Option<Rate>,
+    },
+    Replay {
+        time_spread: Span,
+    },
     Triggered,
-    Stream { healthy_after: Span, fetch_on_publish: Option<usize>, fetch_on_open: bool },
+    Stream {
+        healthy_after: Span,
+        fetch_on_publish: Option<usize>,
+        fetch_on_open: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -18,21 +18,27 @@ pub(crate) struct Setting {
 
 impl Setting {
     pub(crate) fn parse(flag: &'static str, text: &str) -> Result<Self, String> {
-        let (path, value) = text.split_once('=').ok_or("expected PATH=VALUE, as in startup_spread=5m")?;
+        let (path, value) =
+            text.split_once('=').ok_or("expected PATH=VALUE, as in startup_spread=5m")?;
         Ok(Self { flag, path: path.trim().to_owned(), value: value.trim().to_owned() })
     }
 
     /// Merges itself over the document.
     pub(super) fn apply(&self, document: &mut Node, layer: Layer) -> Result<(), Error> {
-        let text = Text { name: self.flag.to_owned(), body: format!("{}={}", self.path, self.value) };
-        let origin = Origin { span: 0..text.body.len(), text: Arc::new(text), layer, implied: false };
+        let text =
+            Text { name: self.flag.to_owned(), body: format!("{}={}", self.path, self.value) };
+        let origin =
+            Origin { span: 0..text.body.len(), text: Arc::new(text), layer, implied: false };
         let mut node = Node::literal(&self.value, origin);
-        let (path, kind) = full_path(document, &self.path, node.is_false()).map_err(|why| node.error(why))?;
+        let (path, kind) =
+            full_path(document, &self.path, node.is_false()).map_err(|why| node.error(why))?;
         // `+0.1` is a TOML number too, but a jitter needs its sign.
         if let (Type::Jitter, true) = (kind, self.value.starts_with('+')) {
             node.value = Value::Text(self.value.clone());
         }
-        let wrap = |inner: Node, key: &str| inner.clone().with(Value::Table(Table::from([(key.to_owned(), inner)])));
+        let wrap = |inner: Node, key: &str| {
+            inner.clone().with(Value::Table(Table::from([(key.to_owned(), inner)])))
+        };
         document.merge(path.rsplit('.').fold(node, wrap));
         Ok(())
     }
@@ -54,8 +60,13 @@ pub(crate) fn by_ending<'a>(
     match matches.filter(|name| Some(parts(name)) == fewest).collect::<Vec<_>>()[..] {
         [name] => Ok(name),
         [] => {
-            let tail = |name: &'a str| name.rmatch_indices('.').nth(parts(ending) - 1).map_or(name, |(dot, _)| &name[dot + 1..]);
-            let guess = nearest(ending, names.map(tail)).map(|name| format!("; did you mean {name}?"));
+            let tail = |name: &'a str| {
+                name.rmatch_indices('.')
+                    .nth(parts(ending) - 1)
+                    .map_or(name, |(dot, _)| &name[dot + 1..])
+            };
+            let guess =
+                nearest(ending, names.map(tail)).map(|name| format!("; did you mean {name}?"));
             Err(format!("there is no {what} {}{}", quoted(ending), guess.unwrap_or_default()))
         }
         ref tie => Err(format!("{} could be any of: {}", quoted(ending), listed(tie))),
@@ -64,7 +75,11 @@ pub(crate) fn by_ending<'a>(
 
 /// Settings that the scenario has a use for come before those that it would first have to switch
 /// on: with a token bucket and no `pace`, `burst` is the bucket's.
-pub(super) fn full_path(document: &Node, ending: &str, removing: bool) -> Result<(String, Type), String> {
+pub(super) fn full_path(
+    document: &Node,
+    ending: &str,
+    removing: bool,
+) -> Result<(String, Type), String> {
     if let Some(kind) = type_at(TOP, ending) {
         return Ok((ending.to_owned(), kind));
     }
@@ -87,8 +102,12 @@ fn type_at(keys: Keys, path: &str) -> Option<Type> {
     match (keys::each(keys).find(|key| key.name == first)?.kind, rest) {
         (kind, "") => Some(kind),
         (Type::Table(keys), _) => type_at(keys, rest),
-        (Type::Named(keys), _) => rest.split_once('.').map_or(Some(Type::Table(keys)), |(_, rest)| type_at(keys, rest)),
-        (Type::Delay, _) => type_at(DELAY, rest).or(super::values::percentile(rest).map(|_| Type::Duration)),
+        (Type::Named(keys), _) => {
+            rest.split_once('.').map_or(Some(Type::Table(keys)), |(_, rest)| type_at(keys, rest))
+        }
+        (Type::Delay, _) => {
+            type_at(DELAY, rest).or(super::values::percentile(rest).map(|_| Type::Duration))
+        }
         (Type::Weights, _) if !rest.contains('.') => Some(Type::Number(0.0, f64::MAX)),
         _ => None,
     }
@@ -106,8 +125,11 @@ impl<'a> Walk<'a> {
     fn table(&mut self, table: Option<&'a Node>, keys: Keys, prefix: &str, in_use: bool) {
         let outer_choices = self.choices.len();
         for key in keys::each(keys) {
-            let (node, path) = (table.and_then(|table| table.get(key.name)), format!("{prefix}{}", key.name));
-            let choice = |selector: &str| self.choices.iter().rfind(|(name, _)| *name == selector).map(|found| found.1);
+            let (node, path) =
+                (table.and_then(|table| table.get(key.name)), format!("{prefix}{}", key.name));
+            let choice = |selector: &str| {
+                self.choices.iter().rfind(|(name, _)| *name == selector).map(|found| found.1)
+            };
             let in_use = in_use && key.unmet(choice).is_none();
             let default = match key.absent {
                 Absent::Value(text) | Absent::By(_, _, text) => Some(text),
@@ -116,7 +138,12 @@ impl<'a> Walk<'a> {
             self.choices.extend(node.and_then(Node::word).or(default).map(|word| (key.name, word)));
             self.found.push((path.clone(), key.kind, in_use));
             match key.kind {
-                Type::Table(keys) => self.table(node, keys, &(path + "."), in_use && (node.is_some() || default.is_some())),
+                Type::Table(keys) => self.table(
+                    node,
+                    keys,
+                    &(path + "."),
+                    in_use && (node.is_some() || default.is_some()),
+                ),
                 Type::Named(keys) => {
                     for (name, entry) in node.into_iter().flat_map(Node::entries) {
                         if self.removing {

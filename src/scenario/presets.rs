@@ -5,8 +5,19 @@ use toml::de::DeTable;
 use super::tree::{Node, Origin};
 
 pub(super) const CLIENT_NAMES: &[&str] = &[
-    "starmap", "kitex", "kitex-backup", "botocore-1.40", "botocore-1.45", "grpc", "grpc-connect",
-    "envoy", "client-go", "urllib3", "polly", "cenkalti", "go-retryablehttp",
+    "starmap",
+    "kitex",
+    "kitex-backup",
+    "botocore-1.40",
+    "botocore-1.45",
+    "grpc",
+    "grpc-connect",
+    "envoy",
+    "client-go",
+    "urllib3",
+    "polly",
+    "cenkalti",
+    "go-retryablehttp",
 ];
 pub(super) const SERVER_NAMES: &[&str] =
     &["github-anonymous", "github-token", "docker-hub", "docker-hub-personal"];

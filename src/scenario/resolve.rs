@@ -5,12 +5,12 @@ use std::path::Path;
 
 use toml::Value as Plain;
 
+use super::Error;
 use super::error::{nearest, quoted, suggestion};
 use super::files::Files;
 use super::keys::{self, Absent, DELAY, Key, Keys, TOP, Type};
 use super::tree::{Node, Origin, Table, Value};
 use super::values::{self, in_words, percentile, scalar};
-use super::Error;
 
 /// A key that one of these does not use is an error. For other selectors it is a warning.
 const MAIN_SELECTORS: [&str; 4] = ["kind", "schedule", "backoff", "trip"];
@@ -81,7 +81,13 @@ struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
-    fn table(&mut self, given: &Node, keys: Keys, path: &str, outer: Option<&Scope<'_>>) -> Result<Both, Error> {
+    fn table(
+        &mut self,
+        given: &Node,
+        keys: Keys,
+        path: &str,
+        outer: Option<&Scope<'_>>,
+    ) -> Result<Both, Error> {
         for (name, node) in given.table().into_iter().flatten() {
             if keys::each(keys).all(|key| key.name != name) {
                 return Err(unknown_key(name, node, keys, path));
@@ -89,7 +95,8 @@ impl Resolver<'_> {
         }
         let (mut done, mut plain) = (Table::new(), toml::Table::new());
         for key in keys::each(keys) {
-            let scope = Scope { given, done: &done, path, outer, file: self.file, files: self.files };
+            let scope =
+                Scope { given, done: &done, path, outer, file: self.file, files: self.files };
             if let Some(node) = self.choose(key, keys, &scope)? {
                 let (written, value) = self.value(key.name, key.kind, &node, &scope)?;
                 done.insert(key.name.to_owned(), written);
@@ -106,7 +113,8 @@ impl Resolver<'_> {
         let given = scope.given.get(key.name);
         let unmet = |key: &Key| key.unmet(|selector| scope.choice(selector));
         // One name can have several meanings, of which at most one applies.
-        let applies = |name: &str| keys::each(keys).any(|key| key.name == name && unmet(key).is_none());
+        let applies =
+            |name: &str| keys::each(keys).any(|key| key.name == name && unmet(key).is_none());
         if let Some(unmet) = unmet(key) {
             if let Some((node, selector)) = given.zip(scope.find(unmet.selector))
                 && !applies(key.name)
@@ -121,14 +129,22 @@ impl Resolver<'_> {
                 let cause = format!("`{}` and `{name}` exclude each other", key.name);
                 Err(node.error(cause).help("keep one of them".to_owned()))
             }
-            (_, Some((_, rival))) => Ok(given.filter(|node| node.origin.layer > rival.origin.layer).cloned()),
+            (_, Some((_, rival))) => {
+                Ok(given.filter(|node| node.origin.layer > rival.origin.layer).cloned())
+            }
             (Some(node), None) => Ok(Some(node.clone())),
             (None, None) => self.default(key, scope),
         }
     }
 
     /// A key that the selector's choice does not use may go only if it was inherited.
-    fn drop_unused(&mut self, path: &str, node: &Node, unmet: keys::Condition, selector: &Node) -> Result<(), Error> {
+    fn drop_unused(
+        &mut self,
+        path: &str,
+        node: &Node,
+        unmet: keys::Condition,
+        selector: &Node,
+    ) -> Result<(), Error> {
         if node.origin.implied || node.origin.layer < selector.origin.layer {
             return Ok(());
         }
@@ -140,21 +156,31 @@ impl Resolver<'_> {
         }
         Err(node.error(cause).help(match unmet.except {
             true => format!("remove it, or choose another {}", unmet.selector),
-            false => format!("remove it, or set {} to {}", unmet.selector, unmet.choices.join(" or ")),
+            false => {
+                format!("remove it, or set {} to {}", unmet.selector, unmet.choices.join(" or "))
+            }
         }))
     }
 
     fn default(&mut self, key: &Key, scope: &Scope<'_>) -> Result<Option<Node>, Error> {
-        let origin = Origin { implied: true, layer: super::Layer::File, ..scope.given.origin.clone() };
+        let origin =
+            Origin { implied: true, layer: super::Layer::File, ..scope.given.origin.clone() };
         let switched_off = scope.given.table().and_then(|table| table.get(key.name));
         let text = match key.absent {
-            _ if switched_off.is_some() && matches!(key.kind, Type::Flag) => return Ok(switched_off.cloned()),
+            _ if switched_off.is_some() && matches!(key.kind, Type::Flag) => {
+                return Ok(switched_off.cloned());
+            }
             Absent::Nothing => return Ok(None),
-            Absent::Required => return Err(scope.lacks(key.name, format!("give {}", in_words(key.kind)))),
+            Absent::Required => {
+                return Err(scope.lacks(key.name, format!("give {}", in_words(key.kind))));
+            }
             Absent::Value(text) => text,
             Absent::By(selector, special, otherwise) => {
                 let choice = scope.choice(selector);
-                special.iter().find(|(case, _)| Some(*case) == choice).map_or(otherwise, |(_, text)| text)
+                special
+                    .iter()
+                    .find(|(case, _)| Some(*case) == choice)
+                    .map_or(otherwise, |(_, text)| text)
             }
             Absent::Computed(_, compute) => {
                 return Ok(compute(scope)?.map(|text| match key.kind {
@@ -165,51 +191,79 @@ impl Resolver<'_> {
         };
         if switched_off.is_some() && key.name == "retry" {
             let path = scope.path_of(key.name);
-            self.warnings.push(format!("`{path} = false` restores the default retries; for none, set max_retries = 0"));
+            self.warnings.push(format!(
+                "`{path} = false` restores the default retries; for none, set max_retries = 0"
+            ));
         }
         Ok(Some(Node::literal(text, origin)))
     }
 
-    fn value(&mut self, name: &str, kind: Type, node: &Node, scope: &Scope<'_>) -> Result<Both, Error> {
+    fn value(
+        &mut self,
+        name: &str,
+        kind: Type,
+        node: &Node,
+        scope: &Scope<'_>,
+    ) -> Result<Both, Error> {
         let path = scope.path_of(name);
         match (kind, &node.value) {
-            (Type::Table(keys), Value::Table(_) | Value::Flag(true)) => self.table(node, keys, &path, Some(scope)),
-            (Type::Named(keys), Value::Table(entries)) => self.named(node, entries, keys, &path, scope),
+            (Type::Table(keys), Value::Table(_) | Value::Flag(true)) => {
+                self.table(node, keys, &path, Some(scope))
+            }
+            (Type::Named(keys), Value::Table(entries)) => {
+                self.named(node, entries, keys, &path, scope)
+            }
             (Type::Delay, Value::Table(_)) => self.distribution(node, &path, scope),
             (Type::Delay, _) => {
-                let constant = [("kind", "constant".into()), ("value", scalar(name, Type::Duration, node)?)];
+                let constant =
+                    [("kind", "constant".into()), ("value", scalar(name, Type::Duration, node)?)];
                 Ok((node.clone(), values::table(constant)))
             }
             (Type::Weights, Value::Table(_)) => weights(node),
-            (Type::Table(_) | Type::Named(_) | Type::Weights, _) => {
-                Err(node.error(format!("{}: expected {}", quoted(name), in_words(kind))).help(match kind {
-                    Type::Named(_) => Some(format!("write [{path}.NAME], with single brackets and a name of your choice")),
+            (Type::Table(_) | Type::Named(_) | Type::Weights, _) => Err(node
+                .error(format!("{}: expected {}", quoted(name), in_words(kind)))
+                .help(match kind {
+                    Type::Named(_) => Some(format!(
+                        "write [{path}.NAME], with single brackets and a name of your choice"
+                    )),
                     _ => None,
-                }))
-            }
+                })),
             (Type::List(item), _) => {
                 let each = |node: &Node| self.value(name, *item, node, scope);
-                let (written, plain): (Vec<_>, _) = items(node).iter().map(each).collect::<Result<_, _>>()?;
+                let (written, plain): (Vec<_>, _) =
+                    items(node).iter().map(each).collect::<Result<_, _>>()?;
                 Ok((node.with(Value::List(written)), Plain::Array(plain)))
             }
-            (Type::Name(sections), _) => Ok((node.clone(), reference(name, sections, node, scope)?)),
+            (Type::Name(sections), _) => {
+                Ok((node.clone(), reference(name, sections, node, scope)?))
+            }
             _ => Ok((node.clone(), scalar(name, kind, node)?)),
         }
     }
 
-    fn named(&mut self, section: &Node, entries: &Table, keys: Keys, path: &str, scope: &Scope<'_>) -> Result<Both, Error> {
+    fn named(
+        &mut self,
+        section: &Node,
+        entries: &Table,
+        keys: Keys,
+        path: &str,
+        scope: &Scope<'_>,
+    ) -> Result<Both, Error> {
         if entries.len() > MOST_ENTRIES {
             return Err(section.error(format!("`{path}` has more than {MOST_ENTRIES} entries")));
         }
         let (mut written, mut plain) = (Table::new(), Vec::new());
         for (name, node) in entries.iter().filter(|(_, node)| node.value != Value::Removed) {
             // A slip in a name would otherwise add an entry where one was to be changed.
-            let inherited = entries.iter().filter(|(_, other)| other.origin.layer < node.origin.layer);
+            let inherited =
+                entries.iter().filter(|(_, other)| other.origin.layer < node.origin.layer);
             let meant = nearest(name, inherited.map(|(name, _)| name.as_str()));
             let help = meant.map(|meant| format!("did you mean {path}.{meant}?"));
             check_entry(name, node, path).map_err(|error| error.help(help.clone()))?;
             let path = format!("{path}.{name}");
-            let (entry, mut value) = self.table(node, keys, &path, Some(scope)).map_err(|error| error.help(help.clone()))?;
+            let (entry, mut value) = self
+                .table(node, keys, &path, Some(scope))
+                .map_err(|error| error.help(help.clone()))?;
             if node.origin.layer == super::Layer::Set {
                 self.warnings.extend(help.map(|help| format!("--set adds a new `{path}`; {help}")));
             }
@@ -233,7 +287,8 @@ impl Resolver<'_> {
                 _ => drop(rest.insert(key.to_owned(), value.clone())),
             }
         }
-        let (mut written, mut plain) = self.table(&node.with(Value::Table(rest)), DELAY, path, Some(scope))?;
+        let (mut written, mut plain) =
+            self.table(&node.with(Value::Table(rest)), DELAY, path, Some(scope))?;
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         let point = |&(quantile, key, value): &(f64, &str, &Node)| {
             written.table_mut().map(|table| table.insert(key.to_owned(), value.clone()));
@@ -253,7 +308,9 @@ fn unknown_key(name: &str, node: &Node, keys: Keys, path: &str) -> Error {
     let at_top = name == "variant" || keys::each(TOP).any(|key| key.name == name);
     let help = match inside {
         Some(table) => format!("did you mean {table}.{name}?"),
-        None if at_top => format!("`{name}` belongs at the top of the file, before the first [table]"),
+        None if at_top => {
+            format!("`{name}` belongs at the top of the file, before the first [table]")
+        }
         None => suggestion(name, keys::each(keys).map(|key| key.name).collect::<Vec<_>>()),
     };
     let place = if path.is_empty() { String::new() } else { format!(" in {}", quoted(path)) };
@@ -267,9 +324,16 @@ fn check_entry(name: &str, node: &Node, section: &str) -> Result<(), Error> {
         Err(node.error(format!("there is no {} in `{section}` to remove", quoted(name))))
     } else if node.table().is_none() {
         let help = format!("its keys go in a table with a name of your choice: [{section}.NAME]");
-        Err(node.error(format!("{} is not a table", quoted(&format!("{section}.{name}")))).help(help))
-    } else if name.is_empty() || name.len() > 100 || name.starts_with('-') || !name.chars().all(plain) {
-        let help = "a name is up to 100 letters, digits, - and _; a source's `identity` may be any text";
+        Err(node
+            .error(format!("{} is not a table", quoted(&format!("{section}.{name}"))))
+            .help(help))
+    } else if name.is_empty()
+        || name.len() > 100
+        || name.starts_with('-')
+        || !name.chars().all(plain)
+    {
+        let help =
+            "a name is up to 100 letters, digits, - and _; a source's `identity` may be any text";
         Err(node.error(format!("{} cannot be a name", quoted(name))).help(help.to_owned()))
     } else {
         Ok(())
@@ -290,25 +354,34 @@ fn items(node: &Node) -> Vec<Node> {
 
 fn weights(node: &Node) -> Result<Both, Error> {
     let pair = |(key, weight): (&str, &Node)| {
-        let priority = scalar("weights", Type::Priority, &weight.with(Value::Text(key.to_owned())))?;
+        let priority =
+            scalar("weights", Type::Priority, &weight.with(Value::Text(key.to_owned())))?;
         Ok(Plain::Array(vec![priority, scalar(key, Type::Number(1e-6, 1e9), weight)?]))
     };
     let written = node.entries().map(|(key, weight)| (key.to_owned(), weight.clone())).collect();
-    Ok((node.with(Value::Table(written)), Plain::Array(node.entries().map(pair).collect::<Result<_, Error>>()?)))
+    Ok((
+        node.with(Value::Table(written)),
+        Plain::Array(node.entries().map(pair).collect::<Result<_, Error>>()?),
+    ))
 }
 
 /// An index into its section; where several sections may be meant, under the section's name.
 fn reference(key: &str, sections: &[&str], node: &Node, scope: &Scope<'_>) -> Result<Plain, Error> {
     let name = node.spelling().ok_or_else(|| node.error(format!("`{key}`: expected a name")))?;
-    let index = |section: &&str| Some((section.to_string(), scope.names(section).position(|known| known == name)? as i64));
+    let index = |section: &&str| {
+        Some((section.to_string(), scope.names(section).position(|known| known == name)? as i64))
+    };
     match (sections, &sections.iter().filter_map(index).collect::<Vec<_>>()[..]) {
         ([_], [(_, index)]) => Ok(Plain::Integer(*index)),
         (_, [(section, index)]) => Ok(values::table([(section, Plain::Integer(*index))])),
         (_, []) => {
-            let known: Vec<&str> = sections.iter().flat_map(|section| scope.names(section)).collect();
+            let known: Vec<&str> =
+                sections.iter().flat_map(|section| scope.names(section)).collect();
             let cause = format!("there is no {} named {}", sections.join(" or "), quoted(&name));
             Err(node.error(cause).help(suggestion(&name, known)))
         }
-        _ => Err(node.error(format!("{} names both a source and a queue", quoted(&name))).help("rename one".to_owned())),
+        _ => Err(node
+            .error(format!("{} names both a source and a queue", quoted(&name)))
+            .help("rename one".to_owned())),
     }
 }

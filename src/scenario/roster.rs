@@ -81,7 +81,9 @@ impl Roster {
         if let Some(names) = self.listed() {
             match (instance as usize).checked_sub(names.len()) {
                 None => return out.push_str(names.get(instance as usize)),
-                Some(extra) if extra < self.more_clients.len() => return out.push_str(&self.more_clients[extra]),
+                Some(extra) if extra < self.more_clients.len() => {
+                    return out.push_str(&self.more_clients[extra]);
+                }
                 Some(_) => {}
             }
         }
@@ -100,17 +102,21 @@ impl Roster {
 
     /// The key of an instance, among those of its fleet.
     pub(crate) fn key(&self, instance: u32) -> u32 {
-        self.named_keys().map_or_else(|| instance % self.keys, |keys| keys.of_instance[instance as usize])
+        self.named_keys()
+            .map_or_else(|| instance % self.keys, |keys| keys.of_instance[instance as usize])
     }
 
     pub(crate) fn key_name(&self, instance: u32) -> String {
         let key = self.key(instance);
-        self.named_keys().map_or_else(|| key.to_string(), |keys| keys.names.get(key as usize).to_owned())
+        self.named_keys()
+            .map_or_else(|| key.to_string(), |keys| keys.names.get(key as usize).to_owned())
     }
 
     /// How many keys the first `size` instances use.
     pub(crate) fn key_count(&self, size: u32) -> u32 {
-        let highest = |keys: &Keys| keys.of_instance.iter().take(size as usize).max().map_or(0, |key| key + 1);
+        let highest = |keys: &Keys| {
+            keys.of_instance.iter().take(size as usize).max().map_or(0, |key| key + 1)
+        };
         self.named_keys().map_or(self.keys.min(size), highest)
     }
 }
@@ -122,7 +128,10 @@ fn push_hex(bits: u64, out: &mut String) {
 }
 
 /// Numbers the keys of these groups from 0. Keys that are named alike get one number.
-pub(crate) fn number_keys(model: &Model, groups: impl Iterator<Item = Group>) -> (Vec<Vec<u32>>, u32) {
+pub(crate) fn number_keys(
+    model: &Model,
+    groups: impl Iterator<Item = Group>,
+) -> (Vec<Vec<u32>>, u32) {
     let (mut named, mut count) = (FxHashMap::<&str, u32>::default(), 0);
     let mut fresh = || {
         count += 1;
@@ -133,7 +142,9 @@ pub(crate) fn number_keys(model: &Model, groups: impl Iterator<Item = Group>) ->
         let fleet = &model.fleets[fleet];
         let keys = 0..fleet.roster.key_count(fleet.size) as usize;
         match fleet.roster.named_keys() {
-            Some(own) => keys.map(|key| *named.entry(own.names.get(key)).or_insert_with(&mut fresh)).collect(),
+            Some(own) => keys
+                .map(|key| *named.entry(own.names.get(key)).or_insert_with(&mut fresh))
+                .collect(),
             None => keys.map(|_| fresh()).collect(),
         }
     });

@@ -53,7 +53,12 @@ fn describe(key: &Key) -> Value {
     };
     let conditions = key.conditions.iter().rev().flatten().map(|rule| {
         let choices: Vec<String> = rule.choices.iter().map(|choice| code(choice)).collect();
-        format!("\n{} with {} {}.", if rule.except { "Not" } else { "Only" }, rule.selector, choices.join(", "))
+        format!(
+            "\n{} with {} {}.",
+            if rule.except { "Not" } else { "Only" },
+            rule.selector,
+            choices.join(", ")
+        )
     });
     let rival = key.rival.map(|rival| format!("\nInstead of `{rival}`."));
     let limits: String = conditions.chain(rival).collect();
@@ -68,10 +73,14 @@ fn values(kind: Type) -> Value {
     match kind {
         Type::Duration | Type::Interval => text_or(json!({"const": 0})),
         Type::Rate | Type::Quota => json!({"type": "string", "pattern": "/"}),
-        Type::Share | Type::Jitter => text_or(json!({"type": "number", "minimum": 0, "maximum": 1})),
+        Type::Share | Type::Jitter => {
+            text_or(json!({"type": "number", "minimum": 0, "maximum": 1}))
+        }
         Type::Number(least, most) => json!({"type": "number", "minimum": least, "maximum": most}),
         Type::Count(least, most) => json!({"type": "integer", "minimum": least, "maximum": most}),
-        Type::CountOrUnlimited(least) => json!({"anyOf": [{"type": "integer", "minimum": least}, {"const": "unlimited"}]}),
+        Type::CountOrUnlimited(least) => {
+            json!({"anyOf": [{"type": "integer", "minimum": least}, {"const": "unlimited"}]})
+        }
         Type::Priority => json!({"type": "integer"}),
         Type::Seed => text_or(json!({"type": "integer", "minimum": 0})),
         Type::Flag => json!({"type": "boolean"}),
@@ -81,9 +90,13 @@ fn values(kind: Type) -> Value {
         Type::Choice(choices) => json!({"enum": choices}),
         Type::Delay => json!({"anyOf": [values(Type::Duration), {"$ref": "#/definitions/delay"}]}),
         Type::List(item) => json!({"type": "array", "items": values(*item)}),
-        Type::Weights => json!({"type": "object", "additionalProperties": {"type": ["number", "boolean"]}}),
+        Type::Weights => {
+            json!({"type": "object", "additionalProperties": {"type": ["number", "boolean"]}})
+        }
         Type::Table(keys) => table(keys),
-        Type::Named(keys) => json!({"type": "object", "additionalProperties": {"anyOf": [table(keys), {"const": false}]}}),
+        Type::Named(keys) => {
+            json!({"type": "object", "additionalProperties": {"anyOf": [table(keys), {"const": false}]}})
+        }
     }
 }
 

@@ -15,7 +15,10 @@ pub(crate) enum Scale {
     Number,
     Share,
     /// In counts per period; a quota's are whole.
-    Rate { period: Span, whole: bool },
+    Rate {
+        period: Span,
+        whole: bool,
+    },
 }
 
 impl Document {
@@ -25,12 +28,17 @@ impl Document {
         match paths::full_path(&self.baseline, path, false)?.1 {
             Type::Duration | Type::Interval | Type::Delay => Ok(Scale::Duration),
             Type::Jitter if parse_share(sample).is_none() => Ok(Scale::Duration),
-            Type::Count(..) | Type::CountOrUnlimited(_) | Type::Priority | Type::Seed => Ok(Scale::Count),
+            Type::Count(..) | Type::CountOrUnlimited(_) | Type::Priority | Type::Seed => {
+                Ok(Scale::Count)
+            }
             Type::Number(..) => Ok(Scale::Number),
             Type::Share | Type::Jitter => Ok(Scale::Share),
             Type::Rate => rate(false),
             Type::Quota => rate(true),
-            _ => Err(format!("{} has no range: it is not a duration, count, rate or share", quoted(path))),
+            _ => Err(format!(
+                "{} has no range: it is not a duration, count, rate or share",
+                quoted(path)
+            )),
         }
     }
 }
@@ -41,10 +49,14 @@ impl Scale {
         let number = text.replace('_', "").parse().ok().filter(|number: &f64| number.is_finite());
         match self {
             Self::Duration => text.parse().map(Span::as_secs),
-            Self::Count => number.filter(|number| number.fract() == 0.0).ok_or("expected a whole number".into()),
+            Self::Count => number
+                .filter(|number| number.fract() == 0.0)
+                .ok_or("expected a whole number".into()),
             Self::Number => number.ok_or("expected a number".into()),
             Self::Share => parse_share(text).ok_or("expected a share such as 10%".into()),
-            Self::Rate { period, .. } => Rate::split(text).map(|(count, own)| count * (period.as_secs() / own.as_secs())),
+            Self::Rate { period, .. } => {
+                Rate::split(text).map(|(count, own)| count * (period.as_secs() / own.as_secs()))
+            }
         }
         .map_err(|why| format!("{}: {why}", quoted(text)))
     }
@@ -53,12 +65,18 @@ impl Scale {
     pub(crate) fn spell(self, value: f64) -> String {
         let short = |number: f64| format!("{number:.5e}").parse().unwrap_or(number);
         match self {
-            Self::Duration => Span::from_secs(format!("{value:.9e}").parse().unwrap_or(value)).to_string(),
+            Self::Duration => {
+                Span::from_secs(format!("{value:.9e}").parse().unwrap_or(value)).to_string()
+            }
             Self::Count => value.round().to_string(),
             Self::Number => short(value).to_string(),
             Self::Share => format!("{}%", short(100.0 * value)),
             Self::Rate { period, whole } => {
-                let count = if whole || value >= 1e5 { value.round() } else { (short(value) * 1e4).round() / 1e4 };
+                let count = if whole || value >= 1e5 {
+                    value.round()
+                } else {
+                    (short(value) * 1e4).round() / 1e4
+                };
                 format!("{count}{}", Rate { count: 1, period }.to_string().trim_start_matches('1'))
             }
         }
@@ -86,14 +104,17 @@ impl Scale {
             return Span::from_secs(least).next_round().as_secs();
         }
         let powers = if whole { 0..19 } else { -4..19 };
-        let mut steps = powers.flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * libm::exp10(power.into())));
+        let mut steps =
+            powers.flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * libm::exp10(power.into())));
         steps.find(|step| *step >= least).unwrap_or(least)
     }
 }
 
 /// The two ends of `LO..HI`.
 pub(crate) fn ends(range: &str) -> Option<(&str, &str)> {
-    range.split_once("..").filter(|(low, high)| !low.trim().is_empty() && !low.ends_with('/') && !high.starts_with('/'))
+    range.split_once("..").filter(|(low, high)| {
+        !low.trim().is_empty() && !low.ends_with('/') && !high.starts_with('/')
+    })
 }
 
 /// Splits `A,B,C` at the commas that are outside brackets, braces and quotes.

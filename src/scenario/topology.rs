@@ -47,7 +47,11 @@ impl Model {
             controller: Some(controller),
         });
         controllers.chain(self.targets().filter_map(|target| {
-            Some(Calling { group: Group::Server(target), policy: self.onward(target)?, controller: None })
+            Some(Calling {
+                group: Group::Server(target),
+                policy: self.onward(target)?,
+                controller: None,
+            })
         }))
     }
 
@@ -120,7 +124,9 @@ impl Model {
         let autoscaled = self.queues[queue].autoscale.map_or(0, |autoscale| autoscale.max);
         self.queues[queue].pools.iter().map(move |pool| {
             let scalings = self.scalings(Target::Queue(queue)).filter(|scale| scale.is_of(pool));
-            scalings.filter_map(|scale| scale.consumers).fold(pool.consumers.max(autoscaled), u32::max)
+            scalings
+                .filter_map(|scale| scale.consumers)
+                .fold(pool.consumers.max(autoscaled), u32::max)
         })
     }
 
@@ -141,7 +147,8 @@ impl Model {
 
     /// How many allowances a limit of this source hands out at the start.
     pub(crate) fn allowances(&self, source: usize, limit: &Limit) -> u64 {
-        let clients = self.clients(Target::Source(source)).into_iter().filter(|group| applies(limit, *group));
+        let clients =
+            self.clients(Target::Source(source)).into_iter().filter(|group| applies(limit, *group));
         match limit.per {
             Scope::Source => 1,
             Scope::Node => self.sources[source].nodes.into(),
@@ -159,25 +166,33 @@ impl Model {
     pub(crate) fn sections(&self) -> Vec<(String, Section)> {
         let mut sections = Vec::new();
         let calls = |server, path: &str, priority| {
-            self.caller_of(server).map(|caller| (format!("{path}.call"), Section::Calls(caller, priority)))
+            self.caller_of(server)
+                .map(|caller| (format!("{path}.call"), Section::Calls(caller, priority)))
         };
         for (index, source) in self.sources.iter().enumerate() {
             let path = self.path(Target::Source(index));
-            sections.extend([Section::Source(index), Section::Windows(index)].map(|s| (path.clone(), s)));
+            sections.extend(
+                [Section::Source(index), Section::Windows(index)].map(|s| (path.clone(), s)),
+            );
             for (number, limit) in source.limits.iter().enumerate() {
-                sections.push((format!("{path}.limit.{}", limit.name), Section::Limit(index, number)));
+                sections
+                    .push((format!("{path}.limit.{}", limit.name), Section::Limit(index, number)));
             }
-            sections.extend(source.health.map(|_| (format!("{path}.health"), Section::Health(index))));
+            sections
+                .extend(source.health.map(|_| (format!("{path}.health"), Section::Health(index))));
             sections.extend(calls(Target::Source(index), &path, None));
         }
         for (index, controller) in self.controllers.iter().enumerate() {
             let path = format!("controller.{}", controller.name);
-            sections.extend([Section::Calls(index, None), Section::Fleet(index)].map(|s| (path.clone(), s)));
+            sections.extend(
+                [Section::Calls(index, None), Section::Fleet(index)].map(|s| (path.clone(), s)),
+            );
         }
         for (index, queue) in self.queues.iter().enumerate() {
             let path = self.path(Target::Queue(index));
             let each = queue.priorities.iter().enumerate();
-            let each = each.map(|(class, priority)| (format!("{path}.priority.{priority}"), Some(class)));
+            let each =
+                each.map(|(class, priority)| (format!("{path}.priority.{priority}"), Some(class)));
             for (path, class) in [(path.clone(), None)].into_iter().chain(each) {
                 sections.push((path.clone(), Section::Queue(index, class)));
                 sections.extend(calls(Target::Queue(index), &path, class));
@@ -187,18 +202,24 @@ impl Model {
             let path = format!("event.{}", event.name);
             sections.extend(event.length().map(|_| (path.clone(), Section::Recovery(index))));
             for (number, source) in self.sources.iter().enumerate() {
-                sections.push((format!("{path}.source.{}", source.name), Section::EventPeak(index, number)));
+                sections.push((
+                    format!("{path}.source.{}", source.name),
+                    Section::EventPeak(index, number),
+                ));
             }
         }
         sections
     }
 
     pub(crate) fn metric_names(&self) -> Vec<String> {
-        let names = |table: &[Definition]| table.iter().map(|metric| metric.name.to_owned()).collect();
+        let names =
+            |table: &[Definition]| table.iter().map(|metric| metric.name.to_owned()).collect();
         let leaves = |section| -> Vec<String> {
             match section {
                 Section::Source(_) => names(SourceMetrics::DEFINITIONS),
-                Section::Windows(_) => self.peak_windows.iter().map(|window| format!("peak_{window}")).collect(),
+                Section::Windows(_) => {
+                    self.peak_windows.iter().map(|window| format!("peak_{window}")).collect()
+                }
                 Section::Limit(..) => names(LimitMetrics::DEFINITIONS),
                 Section::Health(_) => names(HealthMetrics::DEFINITIONS),
                 Section::Calls(..) => names(CallMetrics::DEFINITIONS),
@@ -208,7 +229,8 @@ impl Model {
                 Section::EventPeak(..) => vec!["peak_rps".to_owned()],
             }
         };
-        let full = |(path, section)| leaves(section).into_iter().map(move |leaf| format!("{path}.{leaf}"));
+        let full =
+            |(path, section)| leaves(section).into_iter().map(move |leaf| format!("{path}.{leaf}"));
         self.sections().into_iter().flat_map(full).collect()
     }
 }

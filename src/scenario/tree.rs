@@ -72,7 +72,9 @@ impl Node {
                 let in_value = line.is_some_and(|line| line.contains('='));
                 let help = "text, durations, rates and percentages go in straight quotes: \"15m\"";
                 let cause = format!("this is not valid TOML: {}", error.message().trim());
-                Err(Error::new(cause).at(&Origin { span, ..origin }).help(in_value.then(|| help.into())))
+                Err(Error::new(cause)
+                    .at(&Origin { span, ..origin })
+                    .help(in_value.then(|| help.into())))
             }
         }
     }
@@ -98,12 +100,18 @@ impl Node {
                 .map_or_else(|_| Value::Text(number.to_string()), Value::Integer),
             DeValue::Float(number) => Value::Float(number.as_str().parse().unwrap_or(f64::NAN)),
             DeValue::Array(items) => Value::List(
-                items.into_iter().map(|item| (item.span(), item)).map(|(span, item)| inner(item.into_inner(), span)).collect(),
+                items
+                    .into_iter()
+                    .map(|item| (item.span(), item))
+                    .map(|(span, item)| inner(item.into_inner(), span))
+                    .collect(),
             ),
             DeValue::Table(table) => Value::Table(
                 table
                     .into_iter()
-                    .map(|(key, value)| (key.get_ref().to_string(), inner(value.into_inner(), key.span())))
+                    .map(|(key, value)| {
+                        (key.get_ref().to_string(), inner(value.into_inner(), key.span()))
+                    })
                     .collect(),
             ),
         };
@@ -131,7 +139,9 @@ impl Node {
 
     /// The node at a dotted path, or the last on the way to it.
     pub(super) fn towards(&self, path: &str) -> &Self {
-        path.split('.').try_fold(self, |node, key| node.get(key).ok_or(node)).unwrap_or_else(|node| node)
+        path.split('.')
+            .try_fold(self, |node, key| node.get(key).ok_or(node))
+            .unwrap_or_else(|node| node)
     }
 
     pub(super) fn is_false(&self) -> bool {
@@ -191,9 +201,9 @@ impl Node {
             Value::Float(number) => (*number).into(),
             Value::Text(text) => text.as_str().into(),
             Value::List(items) => toml::Value::Array(items.iter().map(Self::to_toml).collect()),
-            Value::Table(table) => {
-                toml::Value::Table(table.iter().map(|(key, node)| (key.clone(), node.to_toml())).collect())
-            }
+            Value::Table(table) => toml::Value::Table(
+                table.iter().map(|(key, node)| (key.clone(), node.to_toml())).collect(),
+            ),
         }
     }
 

@@ -23,7 +23,10 @@ pub(super) fn validate(model: &Model, written: &Node) -> Result<(), Error> {
         judge.policy(caller.policy)?;
         caller.controller.map_or(Ok(()), |controller| judge.controller(controller))?;
     }
-    model.events.iter().try_for_each(|event| judge.within(format!("event.{}", event.name)).event(event))
+    model
+        .events
+        .iter()
+        .try_for_each(|event| judge.within(format!("event.{}", event.name)).event(event))
 }
 
 /// Judges one table, and points its errors at that table's keys.
@@ -48,23 +51,47 @@ impl Judge<'_> {
 
     fn top(&self) -> Result<(), Error> {
         let Model { duration, warmup, resolution, controllers, fleets, .. } = self.model;
-        self.require(!controllers.is_empty(), "controller", "nothing would happen: add a [controller.NAME]")?;
+        self.require(
+            !controllers.is_empty(),
+            "controller",
+            "nothing would happen: add a [controller.NAME]",
+        )?;
         self.require(*duration <= Span::LONGEST, "duration", "a run can be at most 10 years long")?;
-        self.require(warmup < duration, "warmup", "the warmup takes the whole run, so nothing would be measured")?;
-        self.require(self.model.peak_windows.len() <= 100, "peak_windows", "there can be at most 100 peak windows")?;
+        self.require(
+            warmup < duration,
+            "warmup",
+            "the warmup takes the whole run, so nothing would be measured",
+        )?;
+        self.require(
+            self.model.peak_windows.len() <= 100,
+            "peak_windows",
+            "there can be at most 100 peak windows",
+        )?;
         let rows = duration.0.div_ceil(resolution.0);
-        let cause = format!("this resolution gives {} time-series rows; the limit is {}", grouped(rows), grouped(MOST_ROWS));
+        let cause = format!(
+            "this resolution gives {} time-series rows; the limit is {}",
+            grouped(rows),
+            grouped(MOST_ROWS)
+        );
         self.require(rows <= MOST_ROWS, "resolution", cause)?;
-        let instances: u64 = controllers.iter().map(|controller| u64::from(fleets[controller.fleet].size)).sum();
-        let cause = format!("{} controller instances; the limit is {}", grouped(instances), grouped(MOST_INSTANCES.into()));
+        let instances: u64 =
+            controllers.iter().map(|controller| u64::from(fleets[controller.fleet].size)).sum();
+        let cause = format!(
+            "{} controller instances; the limit is {}",
+            grouped(instances),
+            grouped(MOST_INSTANCES.into())
+        );
         self.require(instances <= MOST_INSTANCES.into(), "fleet", cause)
     }
 
     fn server(&self, server: Target) -> Result<(), Error> {
         let chain: Vec<Target> = self.model.chain(server).collect();
         if let Some(again) = chain.iter().skip(1).position(|hop| *hop == server) {
-            let names: Vec<&str> = chain[..again + 2].iter().map(|hop| self.model.name(*hop)).collect();
-            return Err(self.node("call.target").error(format!("this chain loops: {}", names.join(" → "))));
+            let names: Vec<&str> =
+                chain[..again + 2].iter().map(|hop| self.model.name(*hop)).collect();
+            return Err(self
+                .node("call.target")
+                .error(format!("this chain loops: {}", names.join(" → "))));
         }
         let loops_later = chain.last().is_some_and(|last| chain[..chain.len() - 1].contains(last));
         let cause = format!("a chain can be at most {LONGEST_CHAIN} deep");
@@ -80,19 +107,34 @@ impl Judge<'_> {
         self.delay("service_time", Some(&source.service_time))?;
         self.delay("backlog.retry_after", source.backlog.retry_after.as_ref())?;
         let failing = source.error_rate + source.glitch_rate + source.fatal_rate;
-        self.require(failing <= 1.0 + 1e-9, "error_rate", "error_rate, glitch_rate and fatal_rate add up to more than 100%")?;
+        self.require(
+            failing <= 1.0 + 1e-9,
+            "error_rate",
+            "error_rate, glitch_rate and fatal_rate add up to more than 100%",
+        )?;
         source.limits.iter().try_for_each(|limit| {
-            let too_slow = matches!(limit.kind, Kind::Nginx(_)) && limit.kind.rate().is_some_and(|rate| rate.per_second() < 0.001);
-            self.require(!too_slow, &format!("limit.{}.rate", limit.name), "nginx cannot count less than one request in 1,000 s")
+            let too_slow = matches!(limit.kind, Kind::Nginx(_))
+                && limit.kind.rate().is_some_and(|rate| rate.per_second() < 0.001);
+            self.require(
+                !too_slow,
+                &format!("limit.{}.rate", limit.name),
+                "nginx cannot count less than one request in 1,000 s",
+            )
         })
     }
 
     fn queue(&self, queue: &Queue) -> Result<(), Error> {
         self.delay("network", Some(&queue.network))?;
         self.delay("service_time", Some(&queue.service_time))?;
-        self.require(queue.autoscale.is_none_or(|scale| scale.min <= scale.max), "autoscale.min", "min is above max")?;
+        self.require(
+            queue.autoscale.is_none_or(|scale| scale.min <= scale.max),
+            "autoscale.min",
+            "min is above max",
+        )?;
         self.require(!queue.pools.is_empty(), "pool", "a queue needs `consumers` or a pool")?;
-        for priority in queue.priorities.iter().filter(|_| queue.discipline.order == Order::Weighted) {
+        for priority in
+            queue.priorities.iter().filter(|_| queue.discipline.order == Order::Weighted)
+        {
             let weighed = queue.discipline.weights.iter().any(|(of, _)| of == priority);
             self.require(weighed, "weights", format!("priority {priority} has no weight"))?;
         }
@@ -107,13 +149,20 @@ impl Judge<'_> {
         let backoff = policy.retry.backoff;
         let (least, most) = (backoff.min_delay, backoff.max_delay);
         // Of the two, the one that the user wrote is the one to show.
-        let key = if self.node("retry.min_delay").origin.implied { "retry.max_delay" } else { "retry.min_delay" };
+        let key = if self.node("retry.min_delay").origin.implied {
+            "retry.max_delay"
+        } else {
+            "retry.min_delay"
+        };
         let cause = format!("min_delay ({least}) is longer than max_delay ({most})");
         self.require(least <= most || backoff.shape == Shape::Fixed, key, cause)?;
         if matches!(backoff.shape, Shape::Decorrelated | Shape::DecorrelatedAws) {
-            RetryPolicy::new(least.into(), most.into(), 0).map_err(|why| self.node(key).error(why.to_string()))?;
+            RetryPolicy::new(least.into(), most.into(), 0)
+                .map_err(|why| self.node(key).error(why.to_string()))?;
         }
-        let needs_source = policy.breaker.is_some_and(|breaker| breaker.probe_health || breaker.per == BreakerScope::Node);
+        let needs_source = policy
+            .breaker
+            .is_some_and(|breaker| breaker.probe_health || breaker.per == BreakerScope::Node);
         let cause = "a queue has neither nodes nor a health endpoint";
         self.require(!needs_source || matches!(policy.target, Target::Source(_)), "breaker", cause)
     }
@@ -127,25 +176,47 @@ impl Judge<'_> {
         };
         controller.while_down.map_or(Ok(()), |stream| sibling("while_down", stream, true))?;
         let Target::Source(source) = controller.policy.target else {
-            self.require(!controller.schedule.is_stream(), "target", "a stream needs a source, not a queue")?;
+            self.require(
+                !controller.schedule.is_stream(),
+                "target",
+                "a stream needs a source, not a queue",
+            )?;
             let key = if controller.requests == 1 { "requests_on_change" } else { "requests" };
             let single = controller.requests == 1 && controller.requests_on_change == Some(1);
             return self.require(single, key, "an attempt sends one message to a queue");
         };
-        let Schedule::Stream { fetch_on_publish, fetch_on_open, .. } = controller.schedule else { return Ok(()) };
-        self.require(controller.startup == Startup::Always, "startup", "a stream opens at every startup")?;
+        let Schedule::Stream { fetch_on_publish, fetch_on_open, .. } = controller.schedule else {
+            return Ok(());
+        };
+        self.require(
+            controller.startup == Startup::Always,
+            "startup",
+            "a stream opens at every startup",
+        )?;
         let Some(fetcher) = fetch_on_publish else {
-            return self.require(!fetch_on_open, "fetch_on_open", "`fetch_on_open` needs `fetch_on_publish`");
+            return self.require(
+                !fetch_on_open,
+                "fetch_on_open",
+                "`fetch_on_open` needs `fetch_on_publish`",
+            );
         };
         let source = &self.model.sources[source];
-        let cause = format!("source.{} has no `publish_every`, so there would be nothing to fetch", source.name);
+        let cause = format!(
+            "source.{} has no `publish_every`, so there would be nothing to fetch",
+            source.name
+        );
         self.require(source.publish_every.is_some(), "fetch_on_publish", cause)?;
         sibling("fetch_on_publish", fetcher, false)
     }
 
     fn event(&self, event: &Event) -> Result<(), Error> {
-        let fits = event.every.is_none_or(|every| event.length().is_some_and(|length| length <= every));
-        self.require(fits, "every", "an event must end before it repeats: give it a `lasts` of at most `every`")?;
+        let fits =
+            event.every.is_none_or(|every| event.length().is_some_and(|length| length <= every));
+        self.require(
+            fits,
+            "every",
+            "an event must end before it repeats: give it a `lasts` of at most `every`",
+        )?;
         match (&event.effect, event.target()) {
             (Effect::Outage(outage), target) => {
                 self.delay("retry_after", outage.retry_after.as_ref())?;
@@ -154,13 +225,26 @@ impl Judge<'_> {
                     return Err(self.node("nodes_down").error("a queue has no nodes"));
                 };
                 let nodes = self.model.most_nodes(source);
-                self.require(down <= nodes, "nodes_down", format!("the source has only {nodes} in `nodes`"))
+                self.require(
+                    down <= nodes,
+                    "nodes_down",
+                    format!("the source has only {nodes} in `nodes`"),
+                )
             }
             (Effect::Surge { controller, .. }, _) => {
-                let poisson = matches!(self.model.controllers[*controller].schedule, Schedule::Poisson { .. });
-                self.require(poisson, "controller", "a surge needs a controller with schedule = \"poisson\"")
+                let poisson = matches!(
+                    self.model.controllers[*controller].schedule,
+                    Schedule::Poisson { .. }
+                );
+                self.require(
+                    poisson,
+                    "controller",
+                    "a surge needs a controller with schedule = \"poisson\"",
+                )
             }
-            (Effect::Scale(scale), Some(Target::Queue(queue))) => self.scale(scale, &self.model.queues[queue]),
+            (Effect::Scale(scale), Some(Target::Queue(queue))) => {
+                self.scale(scale, &self.model.queues[queue])
+            }
             (Effect::Scale(Scale { workers, nodes, pool, consumers }), _) => {
                 let fits = workers.or(*nodes).is_some() && pool.is_none() && consumers.is_none();
                 self.require(fits, "kind", "a source is scaled by `workers` or `nodes`")
@@ -172,13 +256,19 @@ impl Judge<'_> {
     fn scale(&self, scale: &Scale, queue: &Queue) -> Result<(), Error> {
         let fits = scale.consumers.is_some() && scale.workers.or(scale.nodes).is_none();
         self.require(fits, "kind", "a queue is scaled by `consumers`")?;
-        let pools = queue.pools.iter().map(|pool| pool.name.as_str()).filter(|name| !name.is_empty());
+        let pools =
+            queue.pools.iter().map(|pool| pool.name.as_str()).filter(|name| !name.is_empty());
         match &scale.pool {
-            Some(name) if pools.clone().all(|known| known != name) => {
-                Err(self.node("pool").error(format!("the queue has no pool {}", quoted(name))).help(suggestion(name, pools)))
-            }
+            Some(name) if pools.clone().all(|known| known != name) => Err(self
+                .node("pool")
+                .error(format!("the queue has no pool {}", quoted(name)))
+                .help(suggestion(name, pools))),
             Some(_) => Ok(()),
-            None => self.require(queue.pools.len() == 1, "kind", format!("say which `pool`: {}", listed(pools))),
+            None => self.require(
+                queue.pools.len() == 1,
+                "kind",
+                format!("say which `pool`: {}", listed(pools)),
+            ),
         }
     }
 }

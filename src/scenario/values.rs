@@ -3,11 +3,11 @@
 
 use toml::Value as Plain;
 
+use super::Error;
 use super::error::{quoted, suggestion};
 use super::input::parse_timestamp;
 use super::keys::Type;
 use super::tree::{Node, Value};
-use super::Error;
 use crate::pacing::retry::UNLIMITED;
 use crate::time::{Rate, Span, parse_share};
 
@@ -50,7 +50,9 @@ fn read(kind: Type, text: &str) -> Result<Plain, Option<String>> {
     };
     match kind {
         Type::Duration => Ok(nanos(text.parse()?)),
-        Type::Interval => Some(text.parse()?).filter(|span: &Span| !span.is_zero()).map(nanos).ok_or(None),
+        Type::Interval => {
+            Some(text.parse()?).filter(|span: &Span| !span.is_zero()).map(nanos).ok_or(None)
+        }
         Type::Quota if Rate::split(text)?.0.fract() != 0.0 => Err(None),
         Type::Rate | Type::Quota => {
             let Rate { count, period } = text.parse()?;
@@ -95,7 +97,8 @@ pub(super) fn percentile(key: &str) -> Option<f64> {
         "999" => Some(0.999),
         "9999" => Some(0.9999),
         digits => {
-            let percent = digits.parse::<u8>().ok().filter(|n| *n <= 100 && n.to_string() == digits);
+            let percent =
+                digits.parse::<u8>().ok().filter(|n| *n <= 100 && n.to_string() == digits);
             percent.map(|percent| f64::from(percent) / 100.0)
         }
     }
@@ -110,7 +113,9 @@ pub(super) fn in_words(kind: Type) -> String {
         Type::Share => "a share from 0 to 1 such as 0.1 or \"10%\"".into(),
         Type::Number(least, most) => format!("a number from {least} to {most}"),
         Type::Count(least, most) if least == most => least.to_string(),
-        Type::Count(least, most) => format!("a whole number from {least} to {}", grouped(most.into())),
+        Type::Count(least, most) => {
+            format!("a whole number from {least} to {}", grouped(most.into()))
+        }
         Type::CountOrUnlimited(least) => format!("a whole number from {least}, or \"unlimited\""),
         Type::Priority => "a whole number within ± 1,000,000".into(),
         Type::Seed => "a whole number from 0".into(),
@@ -119,7 +124,10 @@ pub(super) fn in_words(kind: Type) -> String {
         Type::File => "a path, relative to the scenario file".into(),
         Type::Timestamp => "a time such as 2026-01-01T00:00:00Z".into(),
         Type::Choice(choices) => format!("one of {}", choices.join(", ")),
-        Type::Jitter => "none, full, equal, a share (\"20%\" either way, \"+20%\" upward) or a duration to add".into(),
+        Type::Jitter => {
+            "none, full, equal, a share (\"20%\" either way, \"+20%\" upward) or a duration to add"
+                .into()
+        }
         Type::Delay => "a duration, or a table with a `kind` of distribution".into(),
         Type::Name(sections) => format!("the name of a {}", sections.join(" or ")),
         Type::List(item) => format!("a list, each {}", in_words(*item)),

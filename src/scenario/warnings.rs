@@ -10,7 +10,9 @@ use crate::time::Span;
 pub(super) fn warnings(model: &Model) -> Vec<String> {
     let mut found = Vec::new();
     for (index, controller) in model.controllers.iter().enumerate() {
-        of_controller(model, index, &mut |text| found.push(format!("controller.{} {text}", controller.name)));
+        of_controller(model, index, &mut |text| {
+            found.push(format!("controller.{} {text}", controller.name))
+        });
     }
     for server in model.targets() {
         let warn = &mut |text| found.push(format!("{} {text}", model.path(server)));
@@ -42,14 +44,19 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
         _ if fleet.boot_at >= model.duration => Some("its fleet boots after the end of the run"),
         _ if model.triggers(index).next().is_some() => None,
         Schedule::Triggered => Some("no stream names it in `fetch_on_publish`"),
-        Schedule::Once if fleet.running && !starts_up => Some("`once` does not run in a `running` fleet"),
+        Schedule::Once if fleet.running && !starts_up => {
+            Some("`once` does not run in a `running` fleet")
+        }
         Schedule::Once if !starts_up => Some("`once` is the startup cycle, and `startup` is never"),
         Schedule::Aligned { interval, offset } if !starts_up && fleet.clock_skew.is_zero() => {
-            let wait = (offset.0 % interval.0 + interval.0 - model.start.0 % interval.0) % interval.0;
+            let wait =
+                (offset.0 % interval.0 + interval.0 - model.start.0 % interval.0) % interval.0;
             let first = if wait == 0 && !fleet.running { interval } else { Span(wait) };
             (first >= model.duration).then_some("its first tick comes after the end of the run")
         }
-        Schedule::Ticker { interval } | Schedule::Sleep { interval } if !starts_up && !fleet.running => {
+        Schedule::Ticker { interval } | Schedule::Sleep { interval }
+            if !starts_up && !fleet.running =>
+        {
             (interval >= model.duration).then_some("its first tick comes after the end of the run")
         }
         _ => None,
@@ -60,10 +67,15 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
     if let (Some(log), Schedule::Replay { time_spread }) = (&controller.log, controller.schedule) {
         let left_out = log.rows.arrivals.len() - log.rows_within(model.start, model.duration).len();
         if left_out > 0 {
-            warn(format!("leaves out {} rows that lie outside `start` and `duration`", grouped(left_out as u64)));
+            warn(format!(
+                "leaves out {} rows that lie outside `start` and `duration`",
+                grouped(left_out as u64)
+            ));
         }
         if log.rows.whole_seconds && !time_spread.is_zero() {
-            warn(format!("has a log in whole seconds, so each arrival is scattered across {time_spread} (`time_spread`)"));
+            warn(format!(
+                "has a log in whole seconds, so each arrival is scattered across {time_spread} (`time_spread`)"
+            ));
         }
     }
 }
@@ -71,22 +83,32 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
 /// Requests a second that controllers send straight to a server, from the groups that count.
 fn demand(model: &Model, server: Target, counts: impl Fn(Group) -> bool) -> f64 {
     let steady = |(index, controller): (usize, &Controller)| {
-        let counted = controller.policy.target == server && controller.while_down.is_none() && counts(Group::Fleet(controller.fleet));
+        let counted = controller.policy.target == server
+            && controller.while_down.is_none()
+            && counts(Group::Fleet(controller.fleet));
         if counted { model.cycle_rate(index) * f64::from(controller.requests) } else { 0.0 }
     };
     model.controllers.iter().enumerate().map(steady).sum()
 }
 
 fn overload(demand: f64, capacity: f64) -> Option<String> {
-    (demand > capacity * (1.0 + 1e-9) && capacity > 0.0).then(|| format!("{:.0}%", 100.0 * demand / capacity))
+    (demand > capacity * (1.0 + 1e-9) && capacity > 0.0)
+        .then(|| format!("{:.0}%", 100.0 * demand / capacity))
 }
 
 fn of_source(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
     let (source, server) = (&model.sources[index], Target::Source(index));
     for limit in source.limits.iter().filter(|limit| !limit.free_unchanged) {
-        let quota = limit.kind.rate().map_or(0.0, |rate| rate.per_second() * model.allowances(index, limit) as f64);
+        let quota = limit
+            .kind
+            .rate()
+            .map_or(0.0, |rate| rate.per_second() * model.allowances(index, limit) as f64);
         if let Some(load) = overload(demand(model, server, |group| applies(limit, group)), quota) {
-            warn(format!("has a mean demand above its quota: {load} of limit.{} ({}), before any retry", limit.name, limit.in_words()));
+            warn(format!(
+                "has a mean demand above its quota: {load} of limit.{} ({}), before any retry",
+                limit.name,
+                limit.in_words()
+            ));
         }
     }
     let workers = f64::from(source.workers) * f64::from(source.nodes);
@@ -95,14 +117,20 @@ fn of_source(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
         warn(format!("has a mean demand of about {load} of what its workers can serve"));
     }
     let backlog = &source.backlog;
-    if !model.has_workers(index) && (backlog.size != UNLIMITED || backlog.drop_expired || backlog.discipline != Default::default()) {
+    if !model.has_workers(index)
+        && (backlog.size != UNLIMITED
+            || backlog.drop_expired
+            || backlog.discipline != Default::default())
+    {
         warn("has unlimited `workers`, so nothing ever waits in its backlog".into());
     }
     for (key, delay) in [("network", &source.network), ("service_time", &source.service_time)] {
         if let Delay::Percentiles { points } = delay
             && points.last().is_some_and(|(quantile, _)| *quantile < 1.0)
         {
-            warn(format!("has no p100 in `{key}`, so no delay is longer than the highest percentile given"));
+            warn(format!(
+                "has no p100 in `{key}`, so no delay is longer than the highest percentile given"
+            ));
         }
     }
 }
@@ -115,7 +143,8 @@ fn of_queue(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
         }
     }
     let consumers = f64::from(model.size(Group::Server(Target::Queue(index))));
-    let busy = demand(model, Target::Queue(index), |_| true) * queue.service_time.rough_mean().as_secs();
+    let busy =
+        demand(model, Target::Queue(index), |_| true) * queue.service_time.rough_mean().as_secs();
     if let Some(load) = overload(busy, 1.2 * consumers).and(overload(busy, consumers)) {
         warn(format!("has a mean demand of about {load} of what its consumers can serve"));
     }
@@ -126,9 +155,13 @@ fn of_event(model: &Model, event: &Event, warn: &mut impl FnMut(String)) {
         warn("begins after the end of the run".into());
     }
     if let Effect::Outage(Outage { mode: OutageMode::Hang, .. }) = event.effect {
-        for caller in model.callers().filter(|caller| Some(caller.policy.target) == event.target()) {
+        for caller in model.callers().filter(|caller| Some(caller.policy.target) == event.target())
+        {
             if caller.policy.timeout.or(caller.controller.and_then(|own| own.deadline)).is_none() {
-                warn(format!("is a hang, and {} has no `timeout`: its calls will wait for ever", model.caller_path(caller)));
+                warn(format!(
+                    "is a hang, and {} has no `timeout`: its calls will wait for ever",
+                    model.caller_path(caller)
+                ));
             }
         }
     }

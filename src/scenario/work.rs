@@ -38,16 +38,25 @@ impl Model {
             let (cycles, cost) = (self.cycles(index), self.cost(&controller.policy, false));
             let cause = match cost.requests {
                 f64::INFINITY => "retries without end and with no delay anywhere",
-                100.0.. if self.onward(controller.policy.target).is_some() => "retries that multiply down the chain",
+                100.0.. if self.onward(controller.policy.target).is_some() => {
+                    "retries that multiply down the chain"
+                }
                 100.0.. => "retries",
                 _ => "ticks",
             };
-            let requests = if cycles == 0.0 { 0.0 } else { cycles * cost.requests * f64::from(controller.requests) };
+            let requests = if cycles == 0.0 {
+                0.0
+            } else {
+                cycles * cost.requests * f64::from(controller.requests)
+            };
             add(requests, true, format!("the {cause} of controller.{}", controller.name));
         }
         for (index, source) in self.sources.iter().enumerate() {
             if let Some(health) = source.health {
-                let clients = self.clients(Target::Source(index)).into_iter().map(|group| f64::from(self.size(group)));
+                let clients = self
+                    .clients(Target::Source(index))
+                    .into_iter()
+                    .map(|group| f64::from(self.size(group)));
                 let checkers = if health.by == Checker::Instances { clients.sum() } else { 1.0 };
                 let checks = times(health.interval) * checkers * f64::from(source.nodes);
                 add(checks, false, format!("the health checks of source.{}", source.name));
@@ -57,7 +66,11 @@ impl Model {
             let consumers: f64 = queue.pools.iter().map(|pool| f64::from(pool.consumers)).sum();
             let polls = queue.poll_every.map_or(0.0, times) * consumers;
             let decisions = queue.autoscale.map_or(0.0, |autoscale| times(autoscale.every));
-            add(polls + decisions, false, format!("the polls and autoscaling of queue.{}", queue.name));
+            add(
+                polls + decisions,
+                false,
+                format!("the polls and autoscaling of queue.{}", queue.name),
+            );
         }
         for event in &self.events {
             let visits = match (&event.effect, event.target()) {
@@ -68,7 +81,8 @@ impl Model {
             let count = event.occurrences(self.duration) as f64 * f64::from(visits.max(10));
             add(count, false, format!("the repeats of event.{}", event.name));
         }
-        work.instances = self.controllers.iter().map(|own| u64::from(self.fleets[own.fleet].size)).sum();
+        work.instances =
+            self.controllers.iter().map(|own| u64::from(self.fleets[own.fleet].size)).sum();
         work
     }
 
@@ -95,18 +109,27 @@ impl Model {
         let controller = &self.controllers[index];
         let fleet = &self.fleets[controller.fleet];
         let surges = self.events.iter().map(|event| match event.effect {
-            Effect::Surge { controller, factor } if controller == index => (factor - 1.0).max(0.0) * self.share_of_run(event),
+            Effect::Surge { controller, factor } if controller == index => {
+                (factor - 1.0).max(0.0) * self.share_of_run(event)
+            }
             _ => 0.0,
         });
-        let ticks = self.cycle_rate(index) * (self.duration - fleet.boot_at).as_secs() * (1.0 + surges.sum::<f64>());
-        let rows = controller.log.as_ref().map_or(0, |log| log.rows_within(self.start, self.duration).len());
-        let startups = if fleet.running || controller.startup == Startup::Never { 0 } else { fleet.size };
+        let ticks = self.cycle_rate(index)
+            * (self.duration - fleet.boot_at).as_secs()
+            * (1.0 + surges.sum::<f64>());
+        let rows = controller
+            .log
+            .as_ref()
+            .map_or(0, |log| log.rows_within(self.start, self.duration).len());
+        let startups =
+            if fleet.running || controller.startup == Startup::Never { 0 } else { fleet.size };
         ticks + rows as f64 + f64::from(startups)
     }
 
     fn share_of_run(&self, event: &Event) -> f64 {
         let each = event.lasts.unwrap_or(Span::FOREVER).min(self.duration - event.at);
-        (each.as_secs() * event.occurrences(self.duration) as f64 / self.duration.as_secs()).min(1.0)
+        (each.as_secs() * event.occurrences(self.duration) as f64 / self.duration.as_secs())
+            .min(1.0)
     }
 
     /// Of one cycle under a policy, all the way down its chain.
@@ -116,16 +139,25 @@ impl Model {
         let (network, service, failing, onward) = match policy.target {
             Target::Source(index) => {
                 let source = &self.sources[index];
-                (&source.network, source.service_time.rough_mean(), source.error_rate, source.call.as_ref())
+                (
+                    &source.network,
+                    source.service_time.rough_mean(),
+                    source.error_rate,
+                    source.call.as_ref(),
+                )
             }
             Target::Queue(index) => (&self.queues[index].network, Span::ZERO, 0.0, None),
         };
         // A hop that stops under a mark repeats only for first attempts; the lower figure is taken.
         let below = onward.map_or(Cost::default(), |onward| self.cost(onward, true));
         let failing = 1.0 - (1.0 - failing) * (1.0 - below.failing);
-        let guarded = marked || retry.budget.is_some() || policy.breaker.is_some() || !retry.covers(Failure::Error, false);
+        let guarded = marked
+            || retry.budget.is_some()
+            || policy.breaker.is_some()
+            || !retry.covers(Failure::Error, false);
         let mut progress = Progress::default();
-        let waits = std::iter::repeat_with(|| retry.wait(Failure::Error, None, &mut progress, 0.5).0);
+        let waits =
+            std::iter::repeat_with(|| retry.wait(Failure::Error, None, &mut progress, 0.5).0);
         let trip = 2.0 * network.rough_mean().as_secs() + service.as_secs() + below.seconds;
         let round = trip + waits.take(20).last().unwrap_or_default().as_secs();
         let limits = [retry.max_duration, retry.max_elapsed].into_iter().flatten();

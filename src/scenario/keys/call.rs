@@ -22,10 +22,23 @@ pub(super) const POLICY: &[Key] = &[
 ];
 
 const FAILURES: Type = List(&Choice(&[
-    "refused", "refused-with-hint", "error", "glitch", "fatal", "timeout", "unreachable", "conflict",
+    "refused",
+    "refused-with-hint",
+    "error",
+    "glitch",
+    "fatal",
+    "timeout",
+    "unreachable",
+    "conflict",
 ]));
 const BACKOFFS: &[&str] = &[
-    "decorrelated", "decorrelated-aws", "decorrelated-polly", "exponential", "fixed", "random", "none",
+    "decorrelated",
+    "decorrelated-aws",
+    "decorrelated-polly",
+    "exponential",
+    "fixed",
+    "random",
+    "none",
 ];
 const NEVER: &[&str] = &["never"];
 

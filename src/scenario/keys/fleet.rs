@@ -21,7 +21,15 @@ pub(super) const FLEET: Keys = &[&[
 ]];
 
 const SCHEDULES: &[&str] = &[
-    "stable-phase", "aligned", "ticker", "sleep", "once", "poisson", "replay", "triggered", "stream",
+    "stable-phase",
+    "aligned",
+    "ticker",
+    "sleep",
+    "once",
+    "poisson",
+    "replay",
+    "triggered",
+    "stream",
 ];
 const PERIODIC: &[&str] = &["stable-phase", "aligned", "ticker", "sleep", "poisson"];
 
@@ -51,4 +59,3 @@ pub(super) const CONTROLLER: Keys = &[&[
     key("fetch_on_publish", Name(&["controller"]), "A controller of the same fleet: an open stream starts a cycle of it at each publication.").with("schedule", &["stream"]),
     key("fetch_on_open", Flag, "It also starts one when the stream opens and the instance is behind.").with("schedule", &["stream"]).or("false"),
 ], POLICY];
-

@@ -6,8 +6,8 @@ mod fleet;
 mod server;
 mod top;
 
-use super::resolve::Scope;
 use super::Error;
+use super::resolve::Scope;
 pub(super) use server::DELAY;
 pub(super) use top::TOP;
 

@@ -1,0 +1,115 @@
+//! A fleet's real hosts: one name a line, or a CSV with named columns.
+
+use std::io::Read;
+use std::path::Path;
+
+use super::names::{Distinct, Names};
+use super::table::{DELIMITERS, Header, declared_delimiter, folded};
+use super::text::{Lines, at_line, shown, unwrapped, with_file};
+
+/// The instances of a fleet, in the file's order and with its duplicates.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Inventory {
+    pub(crate) names: Names,
+    pub(crate) keys: Option<Keys>,
+}
+
+/// The tokens or addresses that instances share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Keys {
+    /// Distinct, in the order first seen.
+    pub(crate) names: Names,
+    /// For each instance, an index into `names`.
+    pub(crate) of_instance: Vec<u32>,
+}
+
+impl Inventory {
+    pub(crate) fn read(
+        path: &Path,
+        names_column: Option<&str>,
+        keys_column: Option<&str>,
+    ) -> Result<Self, String> {
+        with_file(path, |file| Self::parse(file, names_column, keys_column))
+    }
+
+    pub(crate) fn parse(
+        bytes: impl Read,
+        names_column: Option<&str>,
+        keys_column: Option<&str>,
+    ) -> Result<Self, String> {
+        let lines = Lines::new(bytes)?;
+        let inventory = match (names_column, keys_column) {
+            (Some(names), keys) => Self::from_table(lines, names, keys)?,
+            (None, None) => Self::from_list(lines)?,
+            (None, Some(_)) => return Err("keys_column needs names_column beside it".into()),
+        };
+        if inventory.names.is_empty() {
+            return Err("there are no names in the file".into());
+        }
+        Ok(inventory)
+    }
+
+    fn from_table(
+        lines: Lines,
+        names_column: &str,
+        keys_column: Option<&str>,
+    ) -> Result<Self, String> {
+        let wanted: Vec<_> = [names_column].into_iter().chain(keys_column).collect();
+        let header = Header::find(&lines, &wanted)?;
+        let (mut names, mut keys) = (Names::default(), Distinct::default());
+        let mut of_instance = Vec::new();
+        header.rows(lines, |_, name, key| {
+            of_instance.extend(key.map(|key| keys.number(key)).transpose()?);
+            names.push(plausible(name)?)
+        })?;
+        Ok(Self { names, keys: keys_column.map(|_| Keys { names: keys.names, of_instance }) })
+    }
+
+    fn from_list(mut lines: Lines) -> Result<Self, String> {
+        let mut names = Names::default();
+        while lines.advance()? {
+            let name = unwrapped(lines.line());
+            if !(name.is_empty() || name.starts_with('#') || declared_delimiter(name).is_some()) {
+                let added = listed(name, names.is_empty()).and_then(|name| names.push(name));
+                added.map_err(|error| at_line(lines.number(), error))?;
+            }
+        }
+        Ok(Self { names, keys: None })
+    }
+}
+
+/// Refuses a line of a plain list that is more likely a part of a table.
+fn listed(name: &str, first: bool) -> Result<&str, String> {
+    let fix = "name the column of hosts (names_column, or --column)";
+    let problem = if name.contains(DELIMITERS) {
+        format!("has several columns: {fix}")
+    } else if first && is_heading(name) {
+        format!("looks like a header: delete it, or {fix}")
+    } else if name.contains(char::is_whitespace) {
+        format!("has a space in it: keep one name a line, or add a header and {fix}")
+    } else {
+        return plausible(name);
+    };
+    Err(format!("{} {problem}", shown(name)))
+}
+
+/// Whether it is made only of the words that head a column of hosts, as "ComputerName" is.
+fn is_heading(name: &str) -> bool {
+    const WORDS: &str = "address agent client computer device dns fqdn host id instance \
+                         inventory ip list machine name node pod private public server vm";
+    let name = folded(name);
+    let mut rest = name.strip_suffix('s').filter(|_| !name.ends_with("ss")).unwrap_or(&name);
+    while let Some(after) = WORDS.split(' ').find_map(|word| rest.strip_prefix(word)) {
+        rest = after;
+    }
+    rest.is_empty() && !name.is_empty()
+}
+
+/// Refuses what spreadsheets and scripts leave among the names: underlines, `#N/A`, totals.
+fn plausible(name: &str) -> Result<&str, String> {
+    let total = ["total", "totals", "grand total"].iter().any(|t| name.eq_ignore_ascii_case(t));
+    if total || name.starts_with(['#', '[', '=']) || !name.contains(char::is_alphanumeric) {
+        return Err(format!("{} is not a host's name: mend or delete the row", shown(name)));
+    }
+    Ok(name)
+}

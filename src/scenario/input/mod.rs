@@ -1,0 +1,22 @@
+//! The user's own files: inventories of hosts, and arrivals to replay.
+//!
+//! A file gives what a clean copy of it would give, or an error that names the file, the line and
+//! the likely fix. Nothing is guessed or dropped in silence.
+
+mod access_log;
+mod inventory;
+mod names;
+mod number;
+mod replay;
+mod table;
+#[cfg(test)]
+mod tests;
+mod text;
+mod time_column;
+mod timestamp;
+
+pub(crate) use inventory::{Inventory, Keys};
+pub(crate) use names::Names;
+pub(crate) use replay::{Arrival, Replay};
+pub(crate) use text::{decode, read_text};
+pub(crate) use timestamp::parse_timestamp;

@@ -1,0 +1,94 @@
+//! Recorded arrivals, from a CSV or an access log.
+
+use std::io::Read;
+use std::path::Path;
+
+use super::access_log;
+use super::names::{Distinct, Names};
+use super::table::Header;
+use super::text::{Lines, at_line, shown, trim, with_file};
+use super::time_column::TimeColumn;
+use crate::time::Span;
+
+/// Everything that a replay file holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Replay {
+    /// At least one, by time; ties keep the file's order.
+    pub(crate) arrivals: Vec<Arrival>,
+    /// Distinct, in the order first seen. None for a CSV without an instance column.
+    pub(crate) instances: Option<Names>,
+    /// Whether times count from the Unix epoch rather than from time 0.
+    pub(crate) absolute: bool,
+    /// Whether times are absolute and none has a fraction of a second.
+    pub(crate) whole_seconds: bool,
+}
+
+/// One recorded request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Arrival {
+    pub(crate) nanos: u64,
+    /// An index into [`Replay::instances`], or 0 without them.
+    pub(crate) instance: u32,
+}
+
+impl Replay {
+    pub(crate) fn read(
+        path: &Path,
+        time_column: &str,
+        instance_column: Option<&str>,
+    ) -> Result<Self, String> {
+        with_file(path, |file| Self::parse(file, time_column, instance_column))
+    }
+
+    /// An access log has no columns to name, so it ignores both.
+    pub(crate) fn parse(
+        bytes: impl Read,
+        time_column: &str,
+        instance_column: Option<&str>,
+    ) -> Result<Self, String> {
+        let lines = Lines::new(bytes)?;
+        let wanted: Vec<_> = [time_column].into_iter().chain(instance_column).collect();
+        let header = Header::find(&lines, &wanted);
+        let mut times = TimeColumn::new(header.as_ref().is_ok_and(|h| h.delimiter == ';'));
+        let mut instances = Distinct::default();
+        let add = |line, time: &str, instance: Option<&str>| {
+            times.push(line, time, instance.map_or(Ok(0), |name| instances.number(name))?)
+        };
+        match header {
+            Ok(header) => header.rows(lines, add)?,
+            Err(_) if lines.head().any(|line| access_log::entry(line).is_some()) => {
+                log_rows(lines, add)?;
+            }
+            Err(error) => return Err(error),
+        }
+        let (mut arrivals, absolute) = times.finish()?;
+        arrivals.shrink_to_fit();
+        arrivals.sort_by_key(|arrival| arrival.nanos);
+        let whole = |arrival: &Arrival| arrival.nanos.is_multiple_of(Span::SECOND.0);
+        Ok(Self {
+            whole_seconds: absolute && arrivals.iter().all(whole),
+            instances: Some(instances.names).filter(|names| !names.is_empty()),
+            arrivals,
+            absolute,
+        })
+    }
+}
+
+fn log_rows(
+    mut lines: Lines,
+    mut each: impl FnMut(u64, &str, Option<&str>) -> Result<(), String>,
+) -> Result<(), String> {
+    while lines.advance()? {
+        let (number, line) = (lines.number(), trim(lines.line()));
+        let added = match access_log::entry(line) {
+            Some((time, client)) => each(number, time, Some(client)),
+            None if line.is_empty() => Ok(()),
+            None => Err(format!(
+                "{} is not in the common or combined log format: mend or delete the line",
+                shown(line)
+            )),
+        };
+        added.map_err(|error| at_line(number, error))?;
+    }
+    Ok(())
+}
