@@ -9,4 +9,5 @@ mod report;
 mod results;
 mod scenario;
 mod serving;
+mod sim;
 mod time;

@@ -40,11 +40,11 @@ pub(crate) enum Hint {
 }
 
 impl Hint {
-    /// The wait that it asks of a caller whose own clock reads `now`.
-    pub(crate) fn wait(self, now: Time) -> Span {
+    /// The wait that it asks of a caller whose own clock is `skew` nanoseconds ahead.
+    pub(crate) fn wait(self, now: Time, skew: i64) -> Span {
         match self {
             Self::After(wait) => wait,
-            Self::At(boundary) => boundary - now,
+            Self::At(boundary) => boundary.shifted(-skew) - now,
         }
     }
 }

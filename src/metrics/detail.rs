@@ -107,6 +107,8 @@ rows! {
         refused: u64,
         /// Its longest time without a success.
         staleness_s: f64,
+        /// Its place in its fleet, from 1, which tells clones apart.
+        number: u32,
     }
 }
 

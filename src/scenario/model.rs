@@ -394,6 +394,13 @@ impl Log {
         self.rows.arrivals.get(row)?.nanos.checked_sub(origin).map(Time)
     }
 
+    /// Whose row it is, in a fleet of `size`.
+    pub(crate) fn instance(&self, row: usize, size: u32) -> u32 {
+        let client = self.rows.instances.as_ref().map(|_| self.rows.arrivals[row].instance);
+        let listed = |client: u32| self.instances.get(client as usize).copied().unwrap_or(client);
+        client.map_or((row % size as usize) as u32, listed)
+    }
+
     /// The rows that fall within a run.
     pub(crate) fn rows_within(&self, start: Epoch, duration: Span) -> std::ops::Range<usize> {
         let origin = if self.rows.absolute { start.0 } else { 0 };

@@ -3,6 +3,7 @@
 use super::{Controller, Effect, Event, Model, Policy, Scale, Target};
 use crate::metrics::*;
 use crate::pacing::retry::UNLIMITED;
+use crate::serving::health::Checker;
 use crate::serving::limit::{Limit, Scope};
 use crate::time::Span;
 
@@ -137,6 +138,21 @@ impl Model {
             Group::Server(Target::Source(source)) => self.most_nodes(source),
             Group::Server(Target::Queue(queue)) => self.most_consumers(queue).sum(),
         }
+    }
+
+    pub(crate) fn restarts(&self, fleet: usize) -> bool {
+        self.events
+            .iter()
+            .any(|event| matches!(event.effect, Effect::Restart(restart) if restart.fleet == fleet))
+    }
+
+    /// How many check a source's health, each for itself.
+    pub(crate) fn checkers(&self, source: usize) -> u64 {
+        let clients = self.clients(Target::Source(source)).into_iter();
+        self.sources[source].health.map_or(0, |health| match health.by {
+            Checker::Balancer => 1,
+            Checker::Instances => clients.map(|group| u64::from(self.size(group))).sum(),
+        })
     }
 
     /// The groups that call a server, each once.

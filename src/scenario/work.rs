@@ -4,7 +4,6 @@ use super::*;
 use crate::outcome::Failure;
 use crate::pacing::backoff::Progress;
 use crate::pacing::retry::UNLIMITED;
-use crate::serving::health::Checker;
 use crate::time::Span;
 
 /// Of one replication. It allows for the failures that are certain to come, not for refusals.
@@ -53,12 +52,8 @@ impl Model {
         }
         for (index, source) in self.sources.iter().enumerate() {
             if let Some(health) = source.health {
-                let clients = self
-                    .clients(Target::Source(index))
-                    .into_iter()
-                    .map(|group| f64::from(self.size(group)));
-                let checkers = if health.by == Checker::Instances { clients.sum() } else { 1.0 };
-                let checks = times(health.interval) * checkers * f64::from(source.nodes);
+                let checks =
+                    times(health.interval) * self.checkers(index) as f64 * f64::from(source.nodes);
                 add(checks, false, format!("the health checks of source.{}", source.name));
             }
         }

@@ -134,9 +134,9 @@ impl Backlog {
         owed_most.next(Order::Weighted)
     }
 
-    /// Since when the first in line of a priority has waited.
-    pub(crate) fn oldest(&self, priority: i32) -> Option<Time> {
-        self.lanes[self.lane(priority)?].next(Order::Fifo).map(|place| place.since)
+    /// The oldest of a priority.
+    pub(crate) fn first(&self, priority: i32) -> Option<Place> {
+        self.lanes[self.lane(priority)?].next(Order::Fifo)
     }
 
     fn lane(&self, priority: i32) -> Option<usize> {

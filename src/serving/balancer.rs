@@ -38,7 +38,12 @@ impl Balancer {
     }
 
     /// The best node that the caller `accepts`. No node is offered after one is accepted.
-    pub(crate) fn pick(&mut self, key: Key, mut accepts: impl FnMut(u32) -> bool) -> Option<u32> {
+    #[inline]
+    pub(crate) fn pick(
+        &mut self,
+        key: impl FnOnce() -> Key,
+        mut accepts: impl FnMut(u32) -> bool,
+    ) -> Option<u32> {
         let count = self.nodes.len();
         let accepted = |node: &u32| accepts(*node);
         match self.balance {
@@ -52,7 +57,7 @@ impl Balancer {
             Balance::Random if count == 0 => None,
             // Drawing again keeps a shunned node's share from all falling on its neighbour.
             Balance::Random => {
-                let mut draws = key.draws();
+                let mut draws = key().draws();
                 let drawn = (0..4 * count).map(|_| self.nodes[draws.below(count as u64) as usize]);
                 drawn.chain(self.nodes.iter().copied()).find(accepted)
             }

@@ -1,0 +1,225 @@
+//! What happens next: events in order of time, and ties in the order they were scheduled.
+//!
+//! A heap of a million ticks misses the cache at every level. Here a far event is appended to a
+//! slot of a radix wheel, and slots are sorted one at a time, when their turn comes. Only events
+//! that fall within the sorted batch go through a heap, which therefore stays small.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use crate::time::Time;
+
+const LEVELS: usize = 8;
+const SLOTS: usize = 256;
+/// Slots grow by chunks from one pool, so that memory follows the events round the wheel.
+const CHUNK: usize = 128;
+/// A fuller slot is split before it is sorted.
+const BATCH: usize = 4096;
+/// Slots of higher levels are minutes wide. A sparse one would draw everything into the heap.
+const NARROW_LEVELS: usize = 5;
+
+pub(super) type Entry<E> = (Time, E);
+
+pub(super) struct Agenda<E> {
+    end: Time,
+    /// The level of an entry is the highest byte in which its time differs from this.
+    origin: u64,
+    slots: Vec<Slot<E>>,
+    /// A bit for each slot that holds something.
+    occupied: [u64; LEVELS * SLOTS / 64],
+    spare: Vec<Vec<Entry<E>>>,
+    chunks: usize,
+    /// The wheel holds everything from here on; `batch` and `near` hold what comes before.
+    horizon: Time,
+    /// Sorted, with the next entry last.
+    batch: Vec<Entry<E>>,
+    near: BinaryHeap<Near<E>>,
+    turn: u64,
+}
+
+struct Slot<E> {
+    full: Vec<Vec<Entry<E>>>,
+    last: Vec<Entry<E>>,
+}
+
+struct Near<E> {
+    time: Time,
+    turn: u64,
+    event: E,
+}
+
+impl<E: Copy> Agenda<E> {
+    /// Nothing at or after `end` is kept.
+    pub(super) fn new(end: Time) -> Self {
+        let empty = || Slot { full: Vec::new(), last: Vec::new() };
+        Self {
+            end,
+            origin: 0,
+            slots: std::iter::repeat_with(empty).take(LEVELS * SLOTS).collect(),
+            occupied: Default::default(),
+            spare: Vec::new(),
+            chunks: 0,
+            horizon: Time::ZERO,
+            batch: Vec::new(),
+            near: BinaryHeap::new(),
+            turn: 0,
+        }
+    }
+
+    /// `time` is not before the latest event, nor before the limit of a `pop` that gave none.
+    #[inline]
+    pub(super) fn schedule(&mut self, time: Time, event: E) {
+        if time < self.horizon {
+            self.turn += 1;
+            self.near.push(Near { time, turn: self.turn, event });
+        } else if time < self.end {
+            self.file((time, event));
+        }
+    }
+
+    /// The next event before `limit`. Each new batch is first shown to `upcoming`.
+    #[inline]
+    pub(super) fn pop(
+        &mut self,
+        limit: Time,
+        upcoming: impl FnOnce(&[Entry<E>]),
+    ) -> Option<Entry<E>> {
+        if self.batch.is_empty() && self.near.is_empty() {
+            self.refill(limit);
+            upcoming(&self.batch);
+        }
+        let batched = self.batch.last().map_or(Time::NEVER, |entry| entry.0);
+        // The batch wins a tie, since all of it was scheduled first.
+        match self.near.peek() {
+            Some(near) if near.time < batched.min(limit) => {
+                self.near.pop().map(|near| (near.time, near.event))
+            }
+            _ if batched < limit => self.batch.pop(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        (self.chunks * CHUNK + self.batch.capacity()) * size_of::<Entry<E>>()
+            + self.near.capacity() * size_of::<Near<E>>()
+    }
+
+    #[inline]
+    fn file(&mut self, entry: Entry<E>) {
+        let time = entry.0.0;
+        let level = ((time ^ self.origin) | 1).ilog2() as usize / 8;
+        let index = level * SLOTS + (time >> (8 * level)) as usize % SLOTS;
+        if self.slots[index].last.len() == self.slots[index].last.capacity() {
+            self.extend(index);
+        }
+        self.slots[index].last.push(entry);
+    }
+
+    #[cold]
+    fn extend(&mut self, index: usize) {
+        let chunk = self.spare.pop().unwrap_or_else(|| {
+            self.chunks += 1;
+            Vec::with_capacity(CHUNK)
+        });
+        let slot = &mut self.slots[index];
+        let full = std::mem::replace(&mut slot.last, chunk);
+        slot.full.extend(Some(full).filter(|chunk| !chunk.is_empty()));
+        self.occupied[index / 64] |= 1 << (index % 64);
+    }
+
+    #[cold]
+    fn refill(&mut self, limit: Time) {
+        while let Some(word) = self.occupied.iter().position(|bits| *bits != 0) {
+            let index = word * 64 + self.occupied[word].trailing_zeros() as usize;
+            let (level, shift) = (index / SLOTS, 8 * (index / SLOTS));
+            let start = (self.origin >> shift & !0xFF | (index % SLOTS) as u64) << shift;
+            if start >= limit.0 {
+                return;
+            }
+            self.origin = start;
+            self.occupied[word] &= !(1 << (index % 64));
+            let slot = &mut self.slots[index];
+            let (full, last) = (std::mem::take(&mut slot.full), std::mem::take(&mut slot.last));
+            let count = full.len() * CHUNK + last.len();
+            let whole = level == 0 || count <= BATCH && (level < NARROW_LEVELS || count >= SLOTS);
+            for mut chunk in full.into_iter().chain([last]) {
+                if whole {
+                    self.batch.append(&mut chunk);
+                } else {
+                    chunk.drain(..).for_each(|entry| self.file(entry));
+                }
+                self.spare.push(chunk);
+            }
+            if whole {
+                self.horizon = Time(start.saturating_add(1 << shift)).min(self.end);
+                self.batch.sort_by_key(|entry| entry.0);
+                return self.batch.reverse();
+            }
+        }
+    }
+}
+
+impl<E> Near<E> {
+    fn rank(&self) -> u128 {
+        u128::from(self.time.0) << 64 | u128::from(self.turn)
+    }
+}
+
+/// The earliest is the greatest, since the heap gives its greatest first.
+impl<E> Ord for Near<E> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.rank().cmp(&self.rank())
+    }
+}
+
+impl<E> PartialOrd for Near<E> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<E> PartialEq for Near<E> {
+    fn eq(&self, other: &Self) -> bool {
+        self.rank() == other.rank()
+    }
+}
+
+impl<E> Eq for Near<E> {}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Reverse;
+
+    use super::*;
+    use crate::random::Key;
+    use crate::time::Span;
+
+    #[test]
+    fn it_agrees_with_a_plain_heap_at_every_scale_and_on_ties() {
+        for seed in 0..60 {
+            let mut draws = Key::new(seed, 0).draws();
+            let (widest, grain) = (1 + draws.below(56), 1 << draws.below(30));
+            let end = Time(1 << (widest + 2));
+            let (mut agenda, mut heap) = (Agenda::new(end), BinaryHeap::new());
+            let (mut now, mut limit, mut serial) = (Time::ZERO, Time::ZERO, 0u32);
+            let mut more = draws.below(20_000) + 1;
+            while now < end {
+                for _ in 0..more {
+                    let bits = widest - draws.below(2) * draws.below(widest);
+                    let time = now + Span(draws.below(1 << bits) / grain * grain);
+                    serial += 1;
+                    agenda.schedule(time, serial);
+                    heap.push(Reverse((time, serial)));
+                }
+                let due = heap.peek().is_some_and(|Reverse((time, _))| *time < limit);
+                let expected = if due { heap.pop().map(|entry| entry.0) } else { None };
+                assert_eq!(agenda.pop(limit, |_| ()), expected, "seed {seed}");
+                now = expected.map_or(limit, |(time, _)| time);
+                if expected.is_none() {
+                    limit = (limit + Span(1 + draws.below(1 << widest))).min(end);
+                }
+                more = if serial < 50_000 { draws.below(3) } else { 0 };
+            }
+        }
+    }
+}

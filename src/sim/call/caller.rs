@@ -1,0 +1,296 @@
+//! What outlives a call: the breakers, budgets and paces of those who call, and their tallies.
+
+use super::Call;
+use crate::metrics::{CallerStep, Histogram};
+use crate::outcome::{Failure, Outcome};
+use crate::pacing::budget::{Account, Exhausted, Thousandths};
+use crate::pacing::pace::PaceScope;
+use crate::pacing::{Breaker, BreakerState};
+use crate::scenario::{BreakerScope, Calling, Fleet, Group, Model, Policy, Target};
+use crate::sim::Ending;
+use crate::sim::chance::For;
+use crate::sim::recovery::Watch;
+use crate::sim::steps::{Row, Steps};
+use crate::time::{Span, Time};
+
+/// All the instances, nodes or consumers that call with one policy.
+pub(in crate::sim) struct Caller<'m> {
+    pub(in crate::sim) policy: &'m Policy,
+    pub(in crate::sim) group: Group,
+    /// Its group's place among its target's clients. Health checks have none.
+    pub(in crate::sim) client: Option<usize>,
+    pub(in crate::sim) breakers: Vec<Breaker>,
+    breakers_each: usize,
+    open: u64,
+    half_open: u64,
+    accounts: Vec<Account>,
+    paces: Vec<u128>,
+    /// The events whose recovery its attempts show.
+    watches: Vec<usize>,
+    /// One, or for consumers one for each priority.
+    pub(in crate::sim) tallies: Vec<Tally>,
+}
+
+#[derive(Clone, Default)]
+pub(in crate::sim) struct Tally {
+    pub(in crate::sim) steps: Vec<CallerStep>,
+    pub(in crate::sim) latency: Histogram,
+    pub(in crate::sim) last_success: Option<Time>,
+    pub(in crate::sim) oldest_unfinished: Option<Span>,
+}
+
+/// How many breakers each member has, and how many accounts and paces there are in all.
+fn sizes(model: &Model, Calling { group, policy, .. }: Calling<'_>) -> (usize, usize, usize) {
+    let members = model.size(group);
+    let breakers_each = match (policy.breaker.map(|breaker| breaker.per), policy.target) {
+        (Some(BreakerScope::Node), Target::Source(source)) => model.most_nodes(source),
+        (breaker, _) => breaker.is_some().into(),
+    };
+    let paces = match (policy.pace.map(|pace| pace.per), group) {
+        (Some(PaceScope::Instance), _) => members,
+        (Some(PaceScope::Key), Group::Fleet(fleet)) => {
+            model.fleets[fleet].roster.key_count(members)
+        }
+        (pace, _) => pace.is_some().into(),
+    };
+    (breakers_each as usize, policy.retry.budget.map_or(0, |_| members as usize), paces as usize)
+}
+
+impl<'m> Caller<'m> {
+    pub(in crate::sim) fn all(
+        model: &'m Model,
+        probes: &'m [Policy],
+        watches: &[Watch],
+        steps: Steps,
+    ) -> Vec<Self> {
+        let probing = probes.iter().map(|policy| Calling {
+            group: Group::Server(policy.target),
+            policy,
+            controller: None,
+        });
+        let new = |calling: Calling<'m>| {
+            let Calling { group, policy, .. } = calling;
+            let (breakers_each, accounts, paces) = sizes(model, calling);
+            let classes = match group {
+                Group::Server(Target::Queue(queue)) => model.queues[queue].priorities.len().max(1),
+                _ => 1,
+            };
+            let tally =
+                Tally { steps: vec![CallerStep::default(); steps.rows()], ..Tally::default() };
+            let watching =
+                watches.iter().enumerate().filter(|(_, watch)| watch.concerns(model, calling));
+            Self {
+                policy,
+                group,
+                client: model.clients(policy.target).iter().position(|client| *client == group),
+                breakers: vec![Breaker::default(); breakers_each * model.size(group) as usize],
+                breakers_each,
+                open: 0,
+                half_open: 0,
+                accounts: vec![Account::default(); accounts],
+                paces: vec![0; paces],
+                watches: watching.map(|(index, _)| index).collect(),
+                tallies: vec![tally; classes],
+            }
+        };
+        model.callers().chain(probing).map(new).collect()
+    }
+
+    /// A window of results is taken to have a few buckets in use.
+    pub(in crate::sim) fn footprint(model: &Model, calling: Calling<'_>) -> u64 {
+        const WINDOW: usize = 64;
+        let (breakers_each, accounts, paces) = sizes(model, calling);
+        let breakers = breakers_each as u64 * u64::from(model.size(calling.group));
+        breakers * (size_of::<Breaker>() + WINDOW) as u64
+            + (accounts * (size_of::<Account>() + WINDOW) + paces * size_of::<u128>()) as u64
+    }
+
+    pub(super) fn is_stopped_by_chain(&self, call: &Call) -> bool {
+        self.policy.retry.chain_stop && call.lineage.marked
+    }
+
+    #[inline]
+    pub(super) fn reserve_slot(&mut self, member: u32, fleet: Option<&Fleet>, now: Time) -> Time {
+        let Some(pace) = &self.policy.pace else { return now };
+        let scope = match pace.per {
+            PaceScope::Instance => member,
+            PaceScope::Key => fleet.map_or(0, |fleet| fleet.roster.key(member)),
+            PaceScope::Fleet => 0,
+        };
+        pace.reserve(&mut self.paces[scope as usize], now)
+    }
+
+    /// Asks the budget for a retry after `failure`, or for a backup.
+    pub(super) fn grant(
+        &mut self,
+        member: u32,
+        now: Time,
+        failure: Option<Failure>,
+    ) -> Result<Option<Thousandths>, Exhausted> {
+        let budget = self.policy.retry.budget;
+        budget.map_or(Ok(None), |budget| {
+            budget.grant(&mut self.accounts[member as usize], now, failure)
+        })
+    }
+
+    pub(super) fn breaks_by_node(&self) -> bool {
+        self.policy.breaker.as_ref().is_some_and(|breaker| breaker.per == BreakerScope::Node)
+    }
+
+    /// A breaker that would rather ask the health endpoint adds its node to `probes`.
+    #[inline]
+    pub(super) fn passes(
+        &mut self,
+        member: u32,
+        node: u32,
+        now: Time,
+        probes: &mut Vec<u32>,
+    ) -> bool {
+        let Some(breaking) = &self.policy.breaker else { return true };
+        let mut allowed = false;
+        let (_, state) = self.with_breaker(member, node, |breaker| {
+            allowed = breaker.allow(&breaking.policy, now.elapsed().into());
+        });
+        let asks = allowed && breaking.probe_health && state == BreakerState::HalfOpen;
+        probes.extend(asks.then_some(node));
+        allowed && !asks
+    }
+
+    /// With no `outcome`, the copy was cancelled.
+    #[inline]
+    pub(super) fn feed_breaker(
+        &mut self,
+        call: &Call,
+        node: u32,
+        outcome: Option<Outcome>,
+        now: Time,
+    ) {
+        let Some(breaking) = &self.policy.breaker else { return };
+        let (policy, now) = (&breaking.policy, now.elapsed().into());
+        let (was, is) = self.with_breaker(call.who.index, node, |breaker| match outcome {
+            Some(outcome) if outcome.is_fault() => {
+                breaker.failed(
+                    policy,
+                    now,
+                    For::Breaker.of(call.jitter.with(call.attempt.into())).unit(),
+                );
+            }
+            Some(_) => breaker.succeeded(policy, now),
+            None => breaker.cancelled(),
+        });
+        self.step(call).breaker_opens += u64::from(is == BreakerState::Open && was != is);
+    }
+
+    /// Keeps count of the breakers in each state, and gives this one's before and after.
+    fn with_breaker(
+        &mut self,
+        member: u32,
+        node: u32,
+        act: impl FnOnce(&mut Breaker),
+    ) -> (BreakerState, BreakerState) {
+        let own = if self.breaks_by_node() { node as usize } else { 0 };
+        let breaker = &mut self.breakers[member as usize * self.breakers_each + own];
+        let was = breaker.state();
+        act(breaker);
+        let is = breaker.state();
+        for (count, state) in
+            [(&mut self.open, BreakerState::Open), (&mut self.half_open, BreakerState::HalfOpen)]
+        {
+            *count = *count + u64::from(is == state) - u64::from(was == state);
+        }
+        (was, is)
+    }
+
+    pub(in crate::sim) fn start_afresh(&mut self, member: u32) {
+        for node in 0..self.breakers_each as u32 {
+            self.with_breaker(member, node, |breaker| *breaker = Breaker::default());
+        }
+        if let Some(account) = self.accounts.get_mut(member as usize) {
+            *account = Account::default();
+        }
+        if self.policy.pace.is_some_and(|pace| pace.per == PaceScope::Instance) {
+            self.paces[member as usize] = 0;
+        }
+    }
+
+    #[inline]
+    pub(super) fn step(&mut self, call: &Call) -> &mut CallerStep {
+        &mut self.tallies[usize::from(call.class)].steps[call.row.index()]
+    }
+
+    #[inline]
+    pub(super) fn count_attempt(&mut self, call: &Call, repeat: bool, now: Time) {
+        self.step(call).attempts += 1;
+        if let Some(budget) =
+            self.policy.retry.budget.as_ref().filter(|_| !self.is_stopped_by_chain(call))
+        {
+            budget.sent(&mut self.accounts[call.who.index as usize], now, repeat);
+        }
+    }
+
+    #[inline]
+    pub(super) fn count_answer(
+        &mut self,
+        call: &Call,
+        outcome: Outcome,
+        paid: Option<Thousandths>,
+        now: Time,
+    ) {
+        if outcome.failure == Some(Failure::Timeout) {
+            self.step(call).timeouts += 1;
+        }
+        let retry = &self.policy.retry;
+        if let Some(budget) = retry.budget.as_ref().filter(|_| !self.is_stopped_by_chain(call)) {
+            let retryable = outcome
+                .failure
+                .is_some_and(|failure| retry.covers(failure, outcome.hint.is_some()));
+            budget.answered(
+                &mut self.accounts[call.who.index as usize],
+                now,
+                outcome,
+                retryable,
+                paid,
+            );
+        }
+    }
+
+    #[inline]
+    pub(super) fn count_ending(&mut self, call: &Call, ending: Ending, now: Time) {
+        if !call.row.is_measured() {
+            return;
+        }
+        let tally = &mut self.tallies[usize::from(call.class)];
+        let step = &mut tally.steps[call.row.index()];
+        match ending {
+            Ending::Succeeded => {
+                step.succeeded += 1;
+                tally.latency.record(now - call.began);
+                tally.last_success = Some(now);
+            }
+            Ending::Fallback => step.fallbacks += 1,
+            Ending::Failed(_) => step.failed += 1,
+        }
+    }
+
+    pub(in crate::sim) fn count_unfinished(&mut self, call: &Call, now: Time) {
+        let oldest = &mut self.tallies[usize::from(call.class)].oldest_unfinished;
+        *oldest = (*oldest).max(call.row.is_measured().then(|| now - call.began));
+    }
+
+    /// Shows an attempt to the events whose recovery it tells of.
+    #[inline]
+    pub(in crate::sim) fn watch(
+        &self,
+        watches: &mut [Watch],
+        began: Time,
+        now: Time,
+        failed: bool,
+    ) {
+        self.watches.iter().for_each(|watch| watches[*watch].record(began, now, failed));
+    }
+
+    pub(in crate::sim) fn end_step(&mut self, row: Row) {
+        let step = &mut self.tallies[0].steps[row.index()];
+        (step.breakers_open, step.breakers_half_open) = (self.open, self.half_open);
+    }
+}

@@ -1,0 +1,144 @@
+//! How progress, traces and stories leave a run.
+
+use crate::outcome::Outcome;
+use crate::pacing::retry::{Rule, Stop};
+use crate::scenario::Target;
+use crate::time::{Span, Time};
+
+pub(crate) trait Observer {
+    /// Called every few milliseconds of work, and at the end.
+    fn progress(&mut self, _usage: Usage) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// Whether it wants notes, which slow a run down.
+    fn listens(&self) -> bool {
+        false
+    }
+
+    fn note(&mut self, _note: Note<'_>) {}
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Usage {
+    pub(crate) now: Time,
+    pub(crate) requests: u64,
+    pub(crate) bytes: u64,
+}
+
+/// Why a run did not reach its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Halt {
+    /// A caller's cycles loop without time advancing.
+    Loops {
+        caller: usize,
+        at: Time,
+    },
+    Requests(Time),
+    Memory(Time),
+    /// The observer has its own reason.
+    Stopped,
+}
+
+/// Something that happened to an instance, or on its behalf further down a chain.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Note<'a> {
+    pub(crate) now: Time,
+    /// None for the health checks of something that is not an instance.
+    pub(crate) controller: Option<usize>,
+    pub(crate) instance: u32,
+    pub(crate) name: &'a str,
+    pub(crate) what: Happening,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Happening {
+    /// Told ahead of time, as soon as it is settled.
+    Boots {
+        at: Time,
+        offset: Span,
+    },
+    Stops,
+    Begins(Cause),
+    Skips(Skip),
+    /// `attempt` counts from 1; `backup` and `request` count from 0.
+    Sends {
+        attempt: u32,
+        backup: u8,
+        request: u32,
+    },
+    Hears {
+        attempt: u32,
+        backup: u8,
+        outcome: Outcome,
+    },
+    Waits(Span, Wait),
+    Ends(Ending),
+    LosesStream,
+    /// A measured arrival. `serial` rises with each, and comes again when its fate is known.
+    Arrives {
+        serial: u64,
+        target: Target,
+        attempt: u32,
+    },
+    Settles {
+        serial: u64,
+        fate: Fate,
+    },
+}
+
+/// What started a cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Startup,
+    Tick,
+    /// Of a Poisson process or a replay.
+    Arrival,
+    Publication,
+    Reconnect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Skip {
+    Fresh,
+    Busy,
+    StreamIsWell,
+}
+
+/// The rule that set a wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    Retry(Rule),
+    Reconnect { offset: Span },
+    Pace,
+    Pause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Succeeded,
+    Fallback,
+    Failed(Stop),
+}
+
+/// How a request ended for its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Served,
+    Refused,
+    Error,
+    Conflict,
+    Unanswered,
+}
+
+impl Fate {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Served => "served",
+            Self::Refused => "refused",
+            Self::Error => "error",
+            Self::Conflict => "conflict",
+            Self::Unanswered => "unanswered",
+        }
+    }
+}
