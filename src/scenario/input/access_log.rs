@@ -1,18 +1,33 @@
 //! The common and combined log formats of nginx and Apache.
 
-/// The time and the client of `[vhost] client ident user [time] "request" …`.
-pub(super) fn entry(line: &str) -> Option<(&str, &str)> {
+use super::text::{Text, is_remark, shown, trim};
+
+/// Hands `each` the line number, the time and the client of every request.
+pub(super) fn rows(
+    text: Text,
+    mut each: impl FnMut(u64, &str, Option<&str>) -> Result<(), String>,
+) -> Result<(), String> {
+    text.each_line(|number, line| {
+        entry(line, |time, client| each(number, time, Some(client))).unwrap_or_else(|| {
+            match trim(&String::from_utf8_lossy(line)) {
+                line if line.is_empty() || is_remark(line) => Ok(()),
+                line => Err(format!(
+                    "{} is not in the common or combined log format: mend or delete the line",
+                    shown(line)
+                )),
+            }
+        })
+    })
+}
+
+/// Hands `take` the time and the client of `… client - user [time] "request" …`.
+pub(super) fn entry<T>(line: &[u8], take: impl FnOnce(&str, &str) -> T) -> Option<T> {
     // A user's name may hold spaces and brackets, but servers escape any quote in it.
-    let mut quotes = memchr::memchr_iter(b'"', line.as_bytes());
-    let before_request = quotes.find_map(|quote| line[..quote].strip_suffix("] "))?;
-    let (fields, time) = before_request.rsplit_once('[')?;
-    let mut fields = fields.split_ascii_whitespace();
-    let (first, second, _) = (fields.next()?, fields.next()?, fields.next()?);
-    let client = match first.strip_suffix(',') {
-        // A list of forwarding proxies starts with the client.
-        Some(forwarded_for) => forwarded_for,
-        None if second != "-" && fields.next().is_some() => second.trim_end_matches(','),
-        None => first,
-    };
-    Some((time, client))
+    let request = line.windows(3).position(|bytes| bytes == b"] \"")?;
+    let start = String::from_utf8_lossy(&line[..request]);
+    let (fields, time) = start.rsplit_once(" [")?;
+    let (addresses, _user) = fields.rsplit_once(" - ")?;
+    // Forwarding proxies follow the client; a virtual host or a log collector's prefix precedes it.
+    let client = addresses.split(',').next()?.split_whitespace().next_back()?;
+    Some(take(time, trim(client)))
 }

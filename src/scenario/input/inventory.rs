@@ -3,9 +3,9 @@
 use std::io::Read;
 use std::path::Path;
 
+use super::header::{DELIMITERS, Header, folded};
 use super::names::{Distinct, Names};
-use super::table::{DELIMITERS, Header, declared_delimiter, folded};
-use super::text::{Lines, at_line, shown, unwrapped, with_file};
+use super::text::{Text, is_remark, shown, unwrapped, with_file};
 
 /// The instances of a fleet, in the file's order and with its duplicates.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,10 +37,10 @@ impl Inventory {
         names_column: Option<&str>,
         keys_column: Option<&str>,
     ) -> Result<Self, String> {
-        let lines = Lines::new(bytes)?;
+        let text = Text::new(bytes)?;
         let inventory = match (names_column, keys_column) {
-            (Some(names), keys) => Self::from_table(lines, names, keys)?,
-            (None, None) => Self::from_list(lines)?,
+            (Some(names), keys) => Self::from_table(text, names, keys)?,
+            (None, None) => Self::from_list(text)?,
             (None, Some(_)) => return Err("keys_column needs names_column beside it".into()),
         };
         if inventory.names.is_empty() {
@@ -50,30 +50,27 @@ impl Inventory {
     }
 
     fn from_table(
-        lines: Lines,
+        text: Text,
         names_column: &str,
         keys_column: Option<&str>,
     ) -> Result<Self, String> {
         let wanted: Vec<_> = [names_column].into_iter().chain(keys_column).collect();
-        let header = Header::find(&lines, &wanted)?;
+        let header = Header::find(&text, &wanted)?;
         let (mut names, mut keys) = (Names::default(), Distinct::default());
         let mut of_instance = Vec::new();
-        header.rows(lines, |_, name, key| {
+        header.rows(text, |_, name, key| {
             of_instance.extend(key.map(|key| keys.number(key)).transpose()?);
             names.push(plausible(name)?)
         })?;
         Ok(Self { names, keys: keys_column.map(|_| Keys { names: keys.names, of_instance }) })
     }
 
-    fn from_list(mut lines: Lines) -> Result<Self, String> {
+    fn from_list(text: Text) -> Result<Self, String> {
         let mut names = Names::default();
-        while lines.advance()? {
-            let name = unwrapped(lines.line());
-            if !(name.is_empty() || name.starts_with('#') || declared_delimiter(name).is_some()) {
-                let added = listed(name, names.is_empty()).and_then(|name| names.push(name));
-                added.map_err(|error| at_line(lines.number(), error))?;
-            }
-        }
+        text.each_line(|_, line| match unwrapped(&String::from_utf8_lossy(line)) {
+            line if line.is_empty() || is_remark(line) => Ok(()),
+            name => names.push(listed(name, names.is_empty())?),
+        })?;
         Ok(Self { names, keys: None })
     }
 }
@@ -105,11 +102,13 @@ fn is_heading(name: &str) -> bool {
     rest.is_empty() && !name.is_empty()
 }
 
-/// Refuses what spreadsheets and scripts leave among the names: underlines, `#N/A`, totals.
+/// Refuses what spreadsheets and scripts leave among the names: underlines, `#N/A`, totals, and
+/// groups or ranges such as `web[01:20]`.
 fn plausible(name: &str) -> Result<&str, String> {
     let total = ["total", "totals", "grand total"].iter().any(|t| name.eq_ignore_ascii_case(t));
-    if total || name.starts_with(['#', '[', '=']) || !name.contains(char::is_alphanumeric) {
-        return Err(format!("{} is not a host's name: mend or delete the row", shown(name)));
+    let several = name.contains(DELIMITERS) || name.contains(['[', '{', '*']);
+    if total || several || name.starts_with(['#', '=']) || !name.contains(char::is_alphanumeric) {
+        return Err(format!("{} is not one host's name: mend or delete the row", shown(name)));
     }
     Ok(name)
 }

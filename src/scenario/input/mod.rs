@@ -4,11 +4,12 @@
 //! the likely fix. Nothing is guessed or dropped in silence.
 
 mod access_log;
+mod header;
 mod inventory;
 mod names;
 mod number;
 mod replay;
-mod table;
+mod rows;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -17,6 +18,6 @@ mod timestamp;
 
 pub(crate) use inventory::{Inventory, Keys};
 pub(crate) use names::Names;
-pub(crate) use replay::{Arrival, Replay};
-pub(crate) use text::{decode, read_text};
+pub(crate) use replay::Replay;
+pub(crate) use text::read_text;
 pub(crate) use timestamp::parse_timestamp;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::text::shown;
+use super::text::{DAMAGED, NOT_TEXT, is_invisible, shown};
 
 /// Strings in one buffer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,8 +32,11 @@ impl Names {
 
     /// Refuses a damaged name, since every byte of one decides its phase.
     pub(super) fn push(&mut self, name: &str) -> Result<(), String> {
-        if name.contains(|c: char| c.is_control() || "\u{200b}\u{feff}\u{fffd}".contains(c)) {
-            return Err(format!("{} has an invisible or damaged character in it", shown(name)));
+        if name.contains(DAMAGED) {
+            return Err(format!("{} {NOT_TEXT}", shown(name)));
+        }
+        if name.contains(|c: char| c.is_control() || is_invisible(c)) {
+            return Err(format!("{} has an invisible character in it: retype it", shown(name)));
         }
         self.text.push_str(name);
         self.ends.push(self.text.len());

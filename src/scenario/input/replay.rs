@@ -4,9 +4,9 @@ use std::io::Read;
 use std::path::Path;
 
 use super::access_log;
+use super::header::Header;
 use super::names::{Distinct, Names};
-use super::table::Header;
-use super::text::{Lines, at_line, shown, trim, with_file};
+use super::text::{Text, with_file};
 use super::time_column::TimeColumn;
 use crate::time::Span;
 
@@ -46,22 +46,25 @@ impl Replay {
         time_column: &str,
         instance_column: Option<&str>,
     ) -> Result<Self, String> {
-        let lines = Lines::new(bytes)?;
+        let text = Text::new(bytes)?;
         let wanted: Vec<_> = [time_column].into_iter().chain(instance_column).collect();
-        let header = Header::find(&lines, &wanted);
-        let mut times = TimeColumn::new(header.as_ref().is_ok_and(|h| h.delimiter == ';'));
+        let is_entry = |line: &[u8]| access_log::entry(line, |_, _| ()).is_some();
+        let header = match Header::find(&text, &wanted) {
+            // A logged URL may hold a column's name between commas.
+            _ if text.first_lines().next().is_some_and(is_entry) => None,
+            Err(_) if text.first_lines().any(is_entry) => None,
+            header => Some(header?),
+        };
+        let mut times = TimeColumn::new(header.as_ref().is_some_and(|h| h.delimiter == ';'));
         let mut instances = Distinct::default();
         let add = |line, time: &str, instance: Option<&str>| {
             times.push(line, time, instance.map_or(Ok(0), |name| instances.number(name))?)
         };
         match header {
-            Ok(header) => header.rows(lines, add)?,
-            Err(_) if lines.head().any(|line| access_log::entry(line).is_some()) => {
-                log_rows(lines, add)?;
-            }
-            Err(error) => return Err(error),
+            Some(header) => header.rows(text, add)?,
+            None => access_log::rows(text, add)?,
         }
-        let (mut arrivals, absolute) = times.finish()?;
+        let (mut arrivals, absolute) = times.finish(time_column)?;
         arrivals.shrink_to_fit();
         arrivals.sort_by_key(|arrival| arrival.nanos);
         let whole = |arrival: &Arrival| arrival.nanos.is_multiple_of(Span::SECOND.0);
@@ -72,23 +75,4 @@ impl Replay {
             absolute,
         })
     }
-}
-
-fn log_rows(
-    mut lines: Lines,
-    mut each: impl FnMut(u64, &str, Option<&str>) -> Result<(), String>,
-) -> Result<(), String> {
-    while lines.advance()? {
-        let (number, line) = (lines.number(), trim(lines.line()));
-        let added = match access_log::entry(line) {
-            Some((time, client)) => each(number, time, Some(client)),
-            None if line.is_empty() => Ok(()),
-            None => Err(format!(
-                "{} is not in the common or combined log format: mend or delete the line",
-                shown(line)
-            )),
-        };
-        added.map_err(|error| at_line(number, error))?;
-    }
-    Ok(())
 }

@@ -1,52 +1,85 @@
-//! Bytes to text, whole or a line at a time, and the way that errors point into it.
+//! Bytes to text, whole or as a stream, and the way that errors point into it.
 
-use std::collections::VecDeque;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use eolify::{IoExt, LF};
 
-/// Bounds the memory that a file without line ends can take.
-pub(super) const LONGEST_LINE: usize = 1 << 20;
+/// What stands for bytes that could not be decoded.
+pub(super) const DAMAGED: char = char::REPLACEMENT_CHARACTER;
 
-const NOT_TEXT: &str = "this is not UTF-8 text: save the file as UTF-8 (in a spreadsheet, as \
-                        \"CSV UTF-8\"), or unpack it if it is compressed";
+pub(super) const NOT_TEXT: &str = "is not UTF-8 text: save the file as UTF-8 (in a spreadsheet, \
+                                   as \"CSV UTF-8\"), or unpack it if it is compressed";
+
+/// UTF-8, or UTF-16 that starts with a byte-order mark, as UTF-8 with every line ended by LF.
+fn decoded(bytes: impl Read) -> impl Read {
+    LF::wrap_reader(
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
+    )
+}
 
 /// Reads a whole file of at most `most_bytes`.
 pub(crate) fn read_text(path: &Path, most_bytes: u64) -> Result<String, String> {
     with_file(path, |file| {
         let mut bytes = Vec::new();
-        let size = file.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes);
+        let size = decoded(file).take(most_bytes.saturating_add(1)).read_to_end(&mut bytes);
         if size.map_err(unreadable)? as u64 > most_bytes {
             return Err(format!("the file is larger than the limit of {most_bytes} bytes"));
         }
-        decode(&bytes)
+        refuse_any(&bytes, &['\0', DAMAGED])?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     })
 }
 
-/// Decodes UTF-8, or UTF-16 that starts with a byte-order mark.
-pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
-    let mut utf8 = Vec::new();
-    decoder(bytes).read_to_end(&mut utf8).map_err(unreadable)?;
-    let lines = utf8.split_inclusive(|byte| *byte == b'\n').zip(1..);
-    lines
-        .map(|(line, number)| {
-            let undamaged = as_text(line).filter(|line| !line.contains('\u{fffd}'));
-            undamaged.ok_or_else(|| at_line(number, NOT_TEXT))
-        })
-        .collect()
+fn refuse_any(bytes: &[u8], signs: &[char]) -> Result<(), String> {
+    match String::from_utf8_lossy(bytes).lines().position(|line| line.contains(signs)) {
+        Some(index) => Err(at_line(index as u64 + 1, format!("this {NOT_TEXT}"))),
+        None => Ok(()),
+    }
 }
 
-/// Invalid UTF-8 passes through as it is, to be refused rather than replaced.
-fn decoder(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+/// A file of any size, with its start in view.
+///
+/// It may hold invalid UTF-8, which matters only in the cells that are used.
+pub(super) struct Text<'a> {
+    pub(super) head: Vec<u8>,
+    rest: Box<dyn Read + 'a>,
 }
 
-/// UTF-16 without its mark is valid UTF-8, but full of zero bytes.
-fn as_text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes).ok().filter(|_| memchr::memchr(0, bytes).is_none())
+impl<'a> Text<'a> {
+    pub(super) fn new(bytes: impl Read + 'a) -> Result<Self, String> {
+        let (mut head, mut rest) = (Vec::new(), Box::new(decoded(bytes)));
+        rest.by_ref().take(1 << 16).read_to_end(&mut head).map_err(unreadable)?;
+        // Workbooks, archives and UTF-16 without its mark are full of zero bytes.
+        refuse_any(&head, &['\0'])?;
+        Ok(Self { head, rest })
+    }
+
+    /// Those in the head that are not blank.
+    pub(super) fn first_lines(&self) -> impl Iterator<Item = &[u8]> {
+        self.head.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty())
+    }
+
+    pub(super) fn whole(self) -> impl Read {
+        std::io::Cursor::new(self.head).chain(self.rest)
+    }
+
+    /// Hands `each` every line and its number, and puts the number before any error.
+    pub(super) fn each_line(
+        self,
+        mut each: impl FnMut(u64, &[u8]) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let (mut bytes, mut line, mut number) = (BufReader::new(self.whole()), Vec::new(), 0);
+        while bytes.read_until(b'\n', &mut line).map_err(unreadable)? > 0 {
+            number += 1;
+            each(number, &line).map_err(|error| at_line(number, error))?;
+            line.clear();
+        }
+        Ok(())
+    }
 }
 
 /// Opens a file for `parse`, and puts its name before any error.
@@ -58,7 +91,7 @@ pub(super) fn with_file<T>(
     parsed.map_err(|error| format!("{}: {error}", path.display()))
 }
 
-fn unreadable(error: std::io::Error) -> String {
+pub(super) fn unreadable(error: impl Display) -> String {
     format!("cannot read the file: {error}")
 }
 
@@ -74,101 +107,26 @@ pub(super) fn shown(value: &str) -> String {
     }
 }
 
-/// Drops spaces from both ends, and the invisible characters that pasting brings along.
+/// The marks that pasting, or joining files, brings along.
+pub(super) fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{1a}' | '\u{ad}' | '\u{feff}')
+        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
+}
+
 pub(super) fn trim(text: &str) -> &str {
-    text.trim_matches(|c: char| {
-        c.is_whitespace()
-            || matches!(c, '\u{1a}' | '\u{ad}' | '\u{feff}')
-            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
-            || matches!(c, '\u{2060}'..='\u{2069}')
-    })
+    text.trim_matches(|c: char| c.is_whitespace() || is_invisible(c))
 }
 
 /// Also drops a pair of quotes, which a CSV parser leaves when a space comes before them.
 pub(super) fn unwrapped(cell: &str) -> &str {
     let cell = trim(cell);
-    let inside = |quote| cell.strip_prefix(quote)?.strip_suffix(quote);
-    inside('"').or_else(|| inside('\'')).map_or(cell, trim)
+    let inside = |(open, close)| cell.strip_prefix(open)?.strip_suffix(close);
+    let quotes = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
+    quotes.into_iter().find_map(inside).map_or(cell, trim)
 }
 
-/// The lines of a stream, ended by LF, CRLF or CR, with a view of the first few.
-pub(super) struct Lines<'a> {
-    bytes: BufReader<Box<dyn Read + 'a>>,
-    after_return: bool,
-    raw: Vec<u8>,
-    head: VecDeque<String>,
-    line: String,
-    number: u64,
-}
-
-impl<'a> Lines<'a> {
-    /// How far down a header may be.
-    const HEAD: usize = 100;
-
-    pub(super) fn new(bytes: impl Read + 'a) -> Result<Self, String> {
-        let mut lines = Self {
-            bytes: BufReader::with_capacity(1 << 16, Box::new(decoder(bytes))),
-            after_return: false,
-            raw: Vec::new(),
-            head: VecDeque::new(),
-            line: String::new(),
-            number: 0,
-        };
-        while lines.head.len() < Self::HEAD && lines.read()? {
-            lines.head.push_back(std::mem::take(&mut lines.line));
-        }
-        Ok(lines)
-    }
-
-    /// The first lines of the file, until `advance` takes them.
-    pub(super) fn head(&self) -> impl Iterator<Item = &str> {
-        self.head.iter().map(String::as_str)
-    }
-
-    /// Moves to the next line; false at the end.
-    pub(super) fn advance(&mut self) -> Result<bool, String> {
-        match self.head.pop_front() {
-            Some(line) => self.line = line,
-            None if self.read()? => {}
-            None => return Ok(false),
-        }
-        self.number += 1;
-        Ok(true)
-    }
-
-    pub(super) fn line(&self) -> &str {
-        &self.line
-    }
-
-    pub(super) fn number(&self) -> u64 {
-        self.number
-    }
-
-    fn read(&mut self) -> Result<bool, String> {
-        let number = self.number + self.head.len() as u64 + 1;
-        self.raw.clear();
-        loop {
-            let chunk = self.bytes.fill_buf().map_err(unreadable)?;
-            if std::mem::take(&mut self.after_return) && chunk.starts_with(b"\n") {
-                self.bytes.consume(1);
-                continue;
-            }
-            if chunk.is_empty() && self.raw.is_empty() {
-                return Ok(false);
-            }
-            let length = memchr::memchr2(b'\n', b'\r', chunk).unwrap_or(chunk.len());
-            let ending = chunk.get(length).copied();
-            self.raw.extend_from_slice(&chunk[..length]);
-            self.after_return = ending == Some(b'\r');
-            self.bytes.consume(length + usize::from(ending.is_some()));
-            if self.raw.len() > LONGEST_LINE {
-                return Err(at_line(number, "it is longer than 1 MB: is this the right file?"));
-            }
-            if ending.is_some() || length == 0 {
-                self.line.clear();
-                self.line.push_str(as_text(&self.raw).ok_or_else(|| at_line(number, NOT_TEXT))?);
-                return Ok(true);
-            }
-        }
-    }
+/// A comment, PowerShell's `#TYPE` or Excel's `sep=`, but not what a failed formula leaves.
+pub(super) fn is_remark(text: &str) -> bool {
+    let failed_formula = || ["#N/A", "#NAME?", "#REF!", "#VALUE!"].contains(&text);
+    (text.starts_with('#') && !failed_formula()) || text.starts_with("sep=")
 }

@@ -3,6 +3,8 @@
 //! "1,234" and "01/02/2026" each mean two things. Both readings are kept until some other row,
 //! such as "0,5" or "13/02/2026", can be read in only one way.
 
+use rustc_hash::FxHashSet;
+
 use super::number::{self, Marks};
 use super::replay::Arrival;
 use super::text::{at_line, shown};
@@ -26,6 +28,9 @@ pub(super) struct TimeColumn {
     doubt: Option<String>,
     /// Neighbouring lines of a log mostly carry the same stamp.
     previous: (String, Readings),
+    /// Whether any row is a number, or a timestamp that goes down to seconds.
+    has_seconds: bool,
+    first_line: u64,
 }
 
 impl TimeColumn {
@@ -37,6 +42,11 @@ impl TimeColumn {
         if self.previous.0 != text || self.arrivals.is_empty() {
             self.previous.1 = readings(text)?;
             text.clone_into(&mut self.previous.0);
+            self.has_seconds =
+                self.has_seconds || number::is_number(text) || text.matches(':').count() > 1;
+        }
+        if self.arrivals.is_empty() {
+            self.first_line = line;
         }
         let nanos = self.choose(line, text, self.previous.1)?;
         self.arrivals.push(Arrival { nanos, instance });
@@ -90,11 +100,48 @@ impl TimeColumn {
     }
 
     /// The arrivals, and whether their times are absolute.
-    pub(super) fn finish(self) -> Result<(Vec<Arrival>, bool), String> {
+    pub(super) fn finish(self, column: &str) -> Result<(Vec<Arrival>, bool), String> {
         let first = self.arrivals.first().ok_or("there are no rows below the header")?;
         let absolute = absolute(first.nanos);
-        self.doubt.map_or(Ok((self.arrivals, absolute)), Err)
+        let problem = if absolute {
+            self.lost_seconds().then_some(
+                "the times have no seconds, so whole minutes of requests would arrive at once: \
+                 export them with seconds, which a spreadsheet drops unless its format shows them",
+            )
+        } else if names_a_small_unit(column) {
+            Some("the column's name says that these are not seconds: give seconds, and rename it")
+        } else {
+            self.may_count_days().then_some(
+                "the times look like a spreadsheet's day numbers: format the column as date and \
+                 time or, if they are seconds, count them from 0",
+            )
+        };
+        match self.doubt.or(problem.map(|problem| at_line(self.first_line, problem))) {
+            Some(error) => Err(error),
+            None => Ok((self.arrivals, absolute)),
+        }
     }
+
+    /// A schedule typed in minutes is fine; rows that share a minute were more likely cut short.
+    fn lost_seconds(&self) -> bool {
+        let mut seen = FxHashSet::default();
+        !self.has_seconds && !self.arrivals.iter().all(|arrival| seen.insert(arrival.nanos))
+    }
+
+    /// Spreadsheets store the years 2009 to 2050 as these numbers, and a log spans under a year.
+    fn may_count_days(&self) -> bool {
+        let mut values = self.arrivals.iter().map(|arrival| arrival.nanos / Span::SECOND.0);
+        let first = values.clone().next().unwrap_or_default();
+        (40_000..55_000).contains(&first) && values.all(|value| value.abs_diff(first) < 366)
+    }
+}
+
+/// As in "time_ms" or "Time (ns)".
+fn names_a_small_unit(column: &str) -> bool {
+    const UNITS: &str =
+        "ms msec millis milliseconds us µs micros microseconds ns nanos nanoseconds";
+    let mut words = column.split(|c: char| !c.is_alphabetic());
+    words.any(|word| UNITS.split(' ').any(|unit| word.eq_ignore_ascii_case(unit)))
 }
 
 /// No run is longer than ten years, and no log is from the 1970s.
