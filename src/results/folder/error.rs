@@ -8,7 +8,7 @@ use std::{fmt, io};
 pub(crate) enum FolderError {
     /// The folder cannot be made, or takes no files.
     Unwritable(PathBuf, io::Error),
-    /// Something that fleetsim did not write is where a result would go.
+    /// Something that fleetsim did not write, or that was edited since, is where a result would go.
     Foreign(PathBuf),
     /// A file that a results folder would have cannot be opened.
     NotResults(PathBuf, io::Error),
@@ -36,13 +36,12 @@ impl fmt::Display for FolderError {
             Self::Unwritable(path, error) => {
                 write!(f, "cannot write to {}: {error}; {fix}", path.display())
             }
-            Self::Foreign(path) => {
-                write!(
-                    f,
-                    "{} is in the way and is not fleetsim's: move it, or {fix}",
-                    path.display()
-                )
-            }
+            Self::Foreign(path) => write!(
+                f,
+                "{} is in the way, and fleetsim did not write it or it has been edited: move it, \
+                 or {fix}",
+                path.display()
+            ),
             Self::NotResults(path, error) => {
                 write!(f, "cannot read {}: {error}; is this a run's output folder?", path.display())
             }

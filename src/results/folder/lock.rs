@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 
 use super::LOCK;
-use super::manifest::Entry;
 
 /// The folder, made if need be and held until this is dropped or the process ends.
 pub(super) struct Lock {
@@ -20,36 +19,43 @@ pub(super) struct Lock {
 impl Lock {
     pub(super) fn take(dir: &Path, on_wait: impl FnOnce()) -> io::Result<Self> {
         let mut lock = Self { path: dir.join(LOCK), held: None, made: Vec::new() };
-        let mut on_wait = Some(on_wait);
+        let (mut on_wait, mut retries) = (Some(on_wait), 0..100);
         while lock.held.is_none() {
-            let missing = dir.ancestors().take_while(|dir| !dir.exists());
-            lock.made.extend(missing.map(Path::to_owned));
-            fs::create_dir_all(dir)?;
-            if let Entry::Obstacle(path) = Entry::at(dir, LOCK) {
-                return Err(io::Error::other(format!("{} is not a file", path.display())));
+            match lock.attempt(dir, &mut on_wait) {
+                // A run that leaves may remove the folder just as this one enters it.
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists)
+                        && retries.next().is_some() => {}
+                held => lock.held = held?,
             }
-            let file = match File::options().append(true).create(true).open(&lock.path) {
-                Err(error) if error.kind() == ErrorKind::NotFound && !dir.exists() => continue,
-                file => file?,
-            };
-            match file.try_lock() {
-                Ok(()) => {}
-                Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) => {
-                    if let Some(tell) = on_wait.take() {
-                        tell();
-                    }
-                    file.lock()?;
-                }
-            }
-            // A run removes the file as it leaves, and a lock on a removed file keeps nobody out.
-            let handle = Handle::from_file(file)?;
-            lock.held = match Handle::from_path(&lock.path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => None,
-                current => (current? == handle).then_some(handle),
-            };
         }
         Ok(lock)
+    }
+
+    fn attempt(
+        &mut self,
+        dir: &Path,
+        on_wait: &mut Option<impl FnOnce()>,
+    ) -> io::Result<Option<Handle>> {
+        self.made.extend(dir.ancestors().take_while(|dir| !dir.exists()).map(Path::to_owned));
+        fs::create_dir_all(dir)?;
+        let file = File::options().append(true).create(true).open(&self.path)?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) => {
+                if let Some(tell) = on_wait.take() {
+                    tell();
+                }
+                file.lock()?;
+            }
+        }
+        // A run removes the file as it leaves, and a lock on a removed file keeps nobody out.
+        let handle = Handle::from_file(file)?;
+        match Handle::from_path(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            current => Ok((current? == handle).then_some(handle)),
+        }
     }
 }
 

@@ -1,47 +1,31 @@
 //! The list of the files that fleetsim wrote. It comes with the folder, so it is not trusted.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
 
-use super::{FolderError, PRIVATE};
+use super::FolderError;
+use super::entry::{Entry, check_name};
 
-/// Paths from the folder, with forward slashes.
-pub(super) type Manifest = BTreeSet<String>;
+/// The fingerprint of each file, by its path from the folder, with forward slashes.
+pub(super) type Manifest = BTreeMap<String, String>;
 
-/// What is at a path in the folder. Links are never followed.
-#[derive(PartialEq)]
-pub(super) enum Entry {
-    Missing,
-    File,
-    /// A link or a folder at the path, or anything but a folder on the way to it.
-    Obstacle(PathBuf),
+/// Tells a file that fleetsim wrote from another of that name: its size, and a checksum of its
+/// start, since a trace can run to gigabytes. Unlike a date, these survive a copy of the folder.
+pub(super) fn fingerprint(path: &Path) -> io::Result<String> {
+    let (file, mut start) = (File::open(path)?, Vec::new());
+    let size = file.metadata()?.len();
+    file.take(1 << 20).read_to_end(&mut start)?;
+    Ok(format!("{:08x}:{size}", crc32fast::hash(&start)))
 }
 
-impl Entry {
-    pub(super) fn at(dir: &Path, relative: &str) -> Self {
-        let mut path = dir.to_owned();
-        let mut parts = relative.split('/').peekable();
-        while let Some(part) = parts.next() {
-            path.push(part);
-            match (fs::symlink_metadata(&path), parts.peek()) {
-                (Err(_), _) => return Self::Missing,
-                (Ok(found), None) if found.is_file() => return Self::File,
-                (Ok(found), Some(_)) if found.is_dir() => {}
-                _ => break,
-            }
-        }
-        Self::Obstacle(path)
-    }
-}
-
-/// Refuses a name that could leave the folder, or reach fleetsim's own hidden files.
-pub(super) fn check_name(relative: &str) -> Result<(), FolderError> {
-    let plain = |part: &str| Path::new(part).components().eq([Component::Normal(part.as_ref())]);
-    let valid = relative.split('/').all(plain)
-        && !relative.contains(char::is_control)
-        && !relative.to_lowercase().starts_with(PRIVATE);
-    if valid { Ok(()) } else { Err(FolderError::BadName(relative.into())) }
+/// Whether the file is listed, and is still as it was written.
+pub(super) fn owns(manifest: &Manifest, dir: &Path, relative: &str) -> bool {
+    manifest.get(relative).is_some_and(|listed| {
+        Entry::at(dir, relative) == Entry::File
+            && fingerprint(&dir.join(relative)).is_ok_and(|found| found == *listed)
+    })
 }
 
 /// None if there is no such list. Lines that fleetsim cannot have written are left out.
@@ -52,14 +36,16 @@ pub(super) fn load(dir: &Path, name: &str) -> Result<Option<Manifest>, FolderErr
     let path = dir.join(name);
     let bytes = match fs::read(&path) {
         // A reader holds no lock, so a commit may have just ended.
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         bytes => bytes.map_err(FolderError::io(&path))?,
     };
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(Some(text.lines().filter(|line| check_name(line).is_ok()).map(String::from).collect()))
+    let entry = |line: &str| {
+        let (fingerprint, name) = line.split_once(' ')?;
+        check_name(name).is_ok().then(|| (name.into(), fingerprint.into()))
+    };
+    Ok(Some(String::from_utf8_lossy(&bytes).lines().filter_map(entry).collect()))
 }
 
-pub(super) fn save(manifest: &Manifest, path: &Path) -> Result<(), FolderError> {
-    let text: String = manifest.iter().flat_map(|name| [name, "\n"]).collect();
-    fs::write(path, text).map_err(FolderError::io(path))
+pub(super) fn write(manifest: &Manifest, out: &mut dyn Write) -> io::Result<()> {
+    manifest.iter().try_for_each(|(name, fingerprint)| writeln!(out, "{fingerprint} {name}"))
 }

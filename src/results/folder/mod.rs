@@ -4,6 +4,7 @@
 //! files in place, decides the replacement. Before it the earlier results are untouched; after it
 //! the rest can be repeated, so the next run finishes what a killed one began.
 
+mod entry;
 mod error;
 mod lock;
 mod manifest;
@@ -15,9 +16,10 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use entry::{Entry, check_name};
 pub(crate) use error::FolderError;
 use lock::Lock;
-use manifest::{Entry, Manifest, check_name};
+use manifest::{Manifest, fingerprint, owns};
 
 /// How the names below start, and no result's may.
 const PRIVATE: &str = ".fleetsim";
@@ -42,6 +44,7 @@ impl Folder {
     pub(crate) fn open(dir: &Path, on_wait: impl FnOnce()) -> Result<Self, FolderError> {
         let dir = if dir.as_os_str().is_empty() { Path::new(".") } else { dir };
         let unwritable = |error| FolderError::Unwritable(dir.into(), error);
+        check_private_names(dir)?;
         let mut folder = Self {
             _lock: Lock::take(dir, on_wait).map_err(unwritable)?,
             dir: dir.into(),
@@ -52,6 +55,7 @@ impl Folder {
             folder.replace(&next)?;
             folder.earlier = next;
         }
+        folder.earlier.keys().try_for_each(|name| folder.check_writable(name))?;
         let staging = dir.join(STAGING);
         match fs::remove_dir_all(&staging) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(unwritable(error)),
@@ -73,16 +77,17 @@ impl Folder {
     ) -> Result<(), FolderError> {
         self.check_free(relative)?;
         let staged = self.dir.join(STAGING).join(relative);
-        let written = make_parent(&staged).and_then(|()| {
-            let mut file = BufWriter::with_capacity(1 << 16, File::create(&staged)?);
-            fill(&mut file)?;
-            file.flush()
-        });
-        match written {
-            Ok(()) => drop(self.next().insert(relative.into())),
-            Err(_) => drop(fs::remove_file(&staged)),
+        match create(&staged, fill).and_then(|()| fingerprint(&staged)) {
+            Ok(fingerprint) => {
+                self.next().insert(relative.into(), fingerprint);
+                Ok(())
+            }
+            Err(error) => {
+                self.next().remove(relative);
+                let _ = fs::remove_file(&staged);
+                Err(FolderError::Io(self.dir.join(relative), error))
+            }
         }
-        written.map_err(FolderError::io(&self.dir.join(relative)))
     }
 
     /// Stages a copy of `from`, which may be among the earlier results.
@@ -94,8 +99,11 @@ impl Folder {
 
     /// Lets the earlier files that `stays` picks outlive the commit, unless they are written anew.
     pub(crate) fn keep(&self, mut stays: impl FnMut(&str) -> bool) {
-        let present = |name: &&String| Entry::at(&self.dir, name) == Entry::File;
-        self.next().extend(self.earlier.iter().filter(|name| stays(name)).filter(present).cloned());
+        for (name, fingerprint) in &self.earlier {
+            if stays(name) && owns(&self.earlier, &self.dir, name) {
+                self.next().entry(name.clone()).or_insert_with(|| fingerprint.clone());
+            }
+        }
     }
 
     /// Replaces the earlier results with those written and kept.
@@ -112,47 +120,64 @@ impl Folder {
         check_name(relative)?;
         match Entry::at(&self.dir, relative) {
             Entry::Obstacle(path) => Err(FolderError::Foreign(path)),
-            Entry::File if !self.earlier.contains(relative) => {
+            Entry::File if !owns(&self.earlier, &self.dir, relative) => {
                 Err(FolderError::Foreign(self.dir.join(relative)))
             }
-            Entry::File | Entry::Missing => Ok(()),
+            Entry::File | Entry::Missing => self.check_writable(relative),
         }
     }
 
-    /// The point of no return.
+    /// A subfolder has permissions of its own, and only a write shows what they allow.
+    fn check_writable(&self, relative: &str) -> Result<(), FolderError> {
+        let Some((subfolder, _)) = relative.rsplit_once('/') else { return Ok(()) };
+        let subfolder = self.dir.join(subfolder);
+        if !subfolder.is_dir() || matches!(Entry::at(&self.dir, relative), Entry::Obstacle(_)) {
+            return Ok(());
+        }
+        let probe = tempfile::tempfile_in(&subfolder);
+        probe.map(drop).map_err(|error| FolderError::Unwritable(subfolder, error))
+    }
+
+    fn is_staged(&self, relative: &str) -> bool {
+        Entry::at(&self.dir, &format!("{STAGING}/{relative}")) == Entry::File
+    }
+
+    /// Does all that can fail for want of space or permission, then passes the point of no return.
     fn decide(&self) -> Result<Manifest, FolderError> {
         let next = std::mem::take(&mut *self.next());
+        let mut arriving = next.keys().filter(|name| self.is_staged(name));
         // The user may have put a file there since the run began.
-        next.iter().try_for_each(|name| self.check_free(name))?;
+        arriving.clone().try_for_each(|name| self.check_free(name))?;
         let draft = self.dir.join(STAGING).join(NEXT);
-        manifest::save(&next, &draft)?;
+        create(&draft, |out| manifest::write(&next, out)).map_err(FolderError::io(&draft))?;
+        arriving.try_for_each(|name| {
+            let path = self.dir.join(name);
+            make_parent(&path).map_err(FolderError::io(&path))
+        })?;
         move_file(&draft, &self.dir.join(NEXT))?;
         Ok(next)
     }
 
     /// Safe to repeat from any point.
     fn replace(&self, next: &Manifest) -> Result<(), FolderError> {
-        self.earlier.difference(next).try_for_each(|name| self.remove(name))?;
-        for name in next {
-            let staged = format!("{STAGING}/{name}");
-            if Entry::at(&self.dir, &staged) == Entry::File {
-                self.check_free(name)?;
-                move_file(&self.dir.join(staged), &self.dir.join(name))?;
-            }
+        for name in next.keys().filter(|name| self.is_staged(name)) {
+            self.check_free(name)?;
+            move_file(&self.dir.join(STAGING).join(name), &self.dir.join(name))?;
         }
+        let mut stale = self.earlier.keys().filter(|name| !next.contains_key(*name));
+        stale.try_for_each(|name| self.remove(name))?;
         move_file(&self.dir.join(NEXT), &self.dir.join(CURRENT))
     }
 
     /// Removes an earlier result, and the folders that this leaves empty.
     fn remove(&self, relative: &str) -> Result<(), FolderError> {
-        let path = self.dir.join(relative);
-        match Entry::at(&self.dir, relative) {
-            Entry::Obstacle(_) => return Ok(()),
-            Entry::File => fs::remove_file(&path).map_err(FolderError::io(&path))?,
-            Entry::Missing => {}
-        }
-        for (slash, _) in relative.rmatch_indices('/') {
-            let _ = fs::remove_dir(self.dir.join(&relative[..slash]));
+        if owns(&self.earlier, &self.dir, relative) {
+            let path = self.dir.join(relative);
+            fs::remove_file(&path).map_err(FolderError::io(&path))?;
+            for (slash, _) in relative.rmatch_indices('/') {
+                // Fails, as it should, on a folder with anything in it.
+                let _ = fs::remove_dir(self.dir.join(&relative[..slash]));
+            }
         }
         Ok(())
     }
@@ -176,7 +201,7 @@ pub(crate) fn read(dir: &Path, relative: &str) -> Result<Vec<u8>, FolderError> {
     // Opened before the list is looked for: if the list is there, this file was whole by then.
     let staged = open_file(&dir.join(STAGING).join(relative));
     let file = match manifest::load(dir, NEXT)? {
-        Some(next) if next.contains(relative) => staged.or_else(|_| open_file(&path)),
+        Some(next) if next.contains_key(relative) => staged.or_else(|_| open_file(&path)),
         Some(_) => Err(ErrorKind::NotFound.into()),
         None => open_file(&path),
     };
@@ -186,6 +211,16 @@ pub(crate) fn read(dir: &Path, relative: &str) -> Result<Vec<u8>, FolderError> {
     Ok(bytes)
 }
 
+/// A link under one of these names would lead fleetsim's own writes out of the folder.
+fn check_private_names(dir: &Path) -> Result<(), FolderError> {
+    for name in [LOCK, CURRENT, NEXT, &format!("{STAGING}/{NEXT}")] {
+        if let Entry::Obstacle(path) = Entry::at(dir, name) {
+            return Err(FolderError::Foreign(path));
+        }
+    }
+    Ok(())
+}
+
 /// A pipe or a device might never end.
 fn open_file(path: &Path) -> io::Result<File> {
     if fs::metadata(path)?.is_file() {
@@ -193,6 +228,14 @@ fn open_file(path: &Path) -> io::Result<File> {
     } else {
         Err(io::Error::other("not a file"))
     }
+}
+
+fn create(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    make_parent(path)?;
+    let mut file = BufWriter::with_capacity(1 << 16, File::create(path)?);
+    fill(&mut file)?;
+    // Some file systems admit to being full only now.
+    file.into_inner()?.sync_data()
 }
 
 fn make_parent(path: &Path) -> io::Result<()> {
