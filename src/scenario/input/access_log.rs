@@ -25,8 +25,8 @@ pub(super) fn entry<T>(line: &[u8], take: impl FnOnce(&str, &str) -> T) -> Optio
     // A user's name may hold spaces and brackets, but servers escape any quote in it.
     let request = line.windows(3).position(|bytes| bytes == b"] \"")?;
     let start = String::from_utf8_lossy(&line[..request]);
-    let (fields, time) = start.rsplit_once(" [")?;
-    let (addresses, _user) = fields.rsplit_once(" - ")?;
+    let (fields, time) = start.rsplit_once('[')?;
+    let (addresses, _user) = fields.trim_end().rsplit_once(" - ")?;
     // Forwarding proxies follow the client; a virtual host or a log collector's prefix precedes it.
     let client = addresses.split(',').next()?.split_whitespace().next_back()?;
     Some(take(time, trim(client)))

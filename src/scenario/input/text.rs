@@ -119,6 +119,11 @@ pub(super) fn trim(text: &str) -> &str {
 
 /// Also drops a pair of quotes, which a CSV parser leaves when a space comes before them.
 pub(super) fn unwrapped(cell: &str) -> &str {
+    // Most cells are plain, and the search below is slow enough to show in a large file.
+    let plain = |end: Option<&u8>| end.is_some_and(u8::is_ascii_alphanumeric);
+    if plain(cell.as_bytes().first()) && plain(cell.as_bytes().last()) {
+        return cell;
+    }
     let cell = trim(cell);
     let inside = |(open, close)| cell.strip_prefix(open)?.strip_suffix(close);
     let quotes = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
