@@ -1,5 +1,34 @@
-//! A discrete-event simulator for paced fleets and the sources that they call.
+//! A discrete-event simulator for paced fleets and the rate-limited sources that they call.
+//!
+//! Most people use the `fleetsim` program. The library offers two things: the [`pacing`] rules,
+//! for a service that wants to behave as it was simulated, and a [`Scenario`] to run from code.
+//!
+//! ```
+//! let scenario = fleetsim::Scenario::parse(r#"
+//!     duration = "1h"
+//!     [fleet.agents]
+//!     size = 1000
+//!     [source.api]
+//!     [controller.poll]
+//!     interval = "1h"
+//!     [variant.no-spread]
+//!     controller.poll.startup_spread = "0s"
+//! "#)?;
+//! let results = scenario.run()?;
+//! assert!(results.metric("baseline", "peak_rps")?.mean() < Some(10.0));
+//! assert!(results.metric("no-spread", "peak_rps")?.mean() >= Some(1000.0));
+//! # Ok::<(), fleetsim::Error>(())
+//! ```
+//!
+//! With `default-features = false` the crate builds without the command line and the charts.
 
+// Much of the crate is there for the program alone.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod api;
+#[cfg(feature = "cli")]
+mod cli;
+mod experiment;
 mod metrics;
 mod outcome;
 pub mod pacing;
@@ -11,3 +40,9 @@ mod scenario;
 mod serving;
 mod sim;
 mod time;
+
+pub use api::{Metric, Results, Scenario};
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main as __main;
+pub use scenario::Error;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `fleetsim` program.
+
+fn main() -> std::process::ExitCode {
+    fleetsim::__main()
+}

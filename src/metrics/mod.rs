@@ -3,6 +3,7 @@
 mod arrivals;
 mod catalogue;
 mod check;
+mod clumps;
 mod detail;
 mod gauge;
 mod histogram;
@@ -11,6 +12,7 @@ mod recovery;
 pub(crate) use arrivals::{Arrivals, chance_of_collision};
 pub(crate) use catalogue::*;
 pub(crate) use check::{Check, Relation};
+pub(crate) use clumps::worst_clump;
 pub(crate) use detail::*;
 pub(crate) use gauge::Gauge;
 pub(crate) use histogram::Histogram;

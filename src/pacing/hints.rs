@@ -53,7 +53,7 @@ enum AfterHint {
 #[serde(default)]
 pub(crate) struct HintPolicy {
     pub(crate) not_before: NotBefore,
-    not_before_jitter: Span,
+    pub(crate) not_before_jitter: Span,
     min_hint: Span,
     max_hint: Option<Span>,
     long_hint: LongHint,

@@ -2,8 +2,15 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod folder;
+#[cfg(feature = "cli")]
+pub(crate) mod json;
 mod search;
+mod shard;
+mod shown;
 mod statistics;
+#[cfg(feature = "cli")]
+pub(crate) mod stored;
+pub(crate) mod tables;
 mod verdict;
 
 use std::sync::Arc;
@@ -11,7 +18,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::metrics::{Check, Definition, Detail, Unit};
+use crate::scenario::BASELINE;
 pub(crate) use search::{Goal, Search, Stage, Trial};
+pub(crate) use shard::Shard;
+pub(crate) use shown::Shown;
 pub(crate) use statistics::{Difference, Estimate};
 pub(crate) use verdict::Verdict;
 
@@ -71,6 +81,21 @@ impl Results {
     pub(crate) fn baseline(&self) -> Option<&Variant> {
         self.variants.first()
     }
+
+    /// Under the names that tables use: the first is `baseline`, whatever charts call it.
+    pub(crate) fn named(&self) -> impl Iterator<Item = (&str, &Variant)> {
+        let names =
+            [BASELINE].into_iter().chain(self.variants.iter().skip(1).map(|own| own.name.as_str()));
+        names.zip(&self.variants)
+    }
+
+    /// What the exit status follows: a search's having an answer, or else the baseline's checks.
+    pub(crate) fn passes(&self) -> bool {
+        match &self.search {
+            Some(search) => search.answer.is_some(),
+            None => self.baseline().is_none_or(Variant::passes),
+        }
+    }
 }
 
 impl Variant {
@@ -103,6 +128,18 @@ impl Variant {
 
     pub(crate) fn verdicts(&self) -> Vec<Verdict<'_>> {
         self.checks.iter().map(|check| Verdict::of(check, &self.values(&check.metric))).collect()
+    }
+
+    /// In how many every check holds. A check of the mean holds in all of them, or in none.
+    pub(crate) fn replications_that_hold(&self) -> usize {
+        let mut holds = vec![true; self.replications.len()];
+        for Verdict { check, passed, .. } in self.verdicts() {
+            let values = holds.iter_mut().zip(self.values(&check.metric));
+            values.for_each(|(holds, value)| {
+                *holds &= if check.of_mean { passed } else { check.holds(value) }
+            });
+        }
+        holds.into_iter().filter(|holds| *holds).count()
     }
 
     pub(crate) fn passes(&self) -> bool {

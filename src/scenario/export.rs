@@ -27,8 +27,8 @@ pub(crate) fn as_written(variants: &[Variant]) -> String {
     render(variants, |variant| variant.written.clone())
 }
 
-/// For an output folder: the text, and for each file that it reads, the name of its copy.
-pub(crate) fn with_copies(variants: &[Variant]) -> (String, IndexMap<PathBuf, String>) {
+/// For each file that the variants read, the name of its copy in an output folder.
+pub(crate) fn copies(variants: &[Variant]) -> IndexMap<PathBuf, String> {
     let mut copies = IndexMap::new();
     for (_, path) in variants.iter().flat_map(|variant| &variant.inputs) {
         let plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
@@ -41,7 +41,13 @@ pub(crate) fn with_copies(variants: &[Variant]) -> (String, IndexMap<PathBuf, St
             [format!("inputs/{name}")].into_iter().chain(numbered).find(free).unwrap_or_default();
         copies.entry(path.clone()).or_insert(copy);
     }
-    let text = render(variants, |variant| {
+    copies
+}
+
+/// For an output folder, with the paths of those copies.
+pub(crate) fn with_copies(variants: &[Variant]) -> String {
+    let copies = copies(variants);
+    render(variants, |variant| {
         let mut written = variant.written.clone();
         for ([section, name, key], path) in &variant.inputs {
             if let Some(file) =
@@ -51,8 +57,7 @@ pub(crate) fn with_copies(variants: &[Variant]) -> (String, IndexMap<PathBuf, St
             }
         }
         written
-    });
-    (text, copies)
+    })
 }
 
 fn render(variants: &[Variant], table_of: impl Fn(&Variant) -> Table) -> String {

@@ -36,8 +36,8 @@ use files::Files;
 pub(crate) use model::*;
 pub(crate) use paths::{Setting, by_ending};
 pub(crate) use roster::number_keys;
-pub(crate) use topology::{Calling, Group, LONGEST_CHAIN, Section, applies};
-use tree::{Layer, Node, Value};
+pub(crate) use topology::{Calling, Group, Section, applies};
+use tree::{Layer, Node, Origin, Value};
 pub(crate) use values::grouped;
 
 pub(crate) const FORMAT_VERSION: i64 = 1;
@@ -64,7 +64,7 @@ pub(crate) struct Variant {
     pub(crate) checks: Vec<Check>,
     pub(crate) warnings: Vec<String>,
     /// With every default and preset filled in.
-    written: toml::Table,
+    pub(crate) written: toml::Table,
     /// The inventories and logs that it reads: where `written` names each, and where it is.
     inputs: Vec<([String; 3], PathBuf)>,
 }
@@ -81,17 +81,29 @@ impl Document {
         }
         let mut baseline = Node::parse(&file.display().to_string(), text)?;
         // Before all else, since a later format's keys would only confuse.
-        if let Some(node @ Node { value: Value::Integer(version), .. }) = baseline.get("version")
-            && *version > FORMAT_VERSION
-        {
-            let cause = format!(
-                "this scenario has format version {version}; this fleetsim reads up to version {FORMAT_VERSION}"
-            );
-            return Err(node.error(cause).help("install a newer fleetsim".to_owned()));
-        }
+        refuse_if_newer(&baseline)?;
         let section = baseline.table_mut().and_then(|table| table.shift_remove("variant"));
         let variants = section.map_or(Ok(Vec::new()), variants)?;
         Ok(Self { file: file.to_owned(), baseline, variants, files: Arc::default() })
+    }
+
+    /// Looks at nothing but the version.
+    pub(crate) fn refuse_if_newer(file: &Path, text: &str) -> Result<(), Error> {
+        Node::parse(&file.display().to_string(), text).map_or(Ok(()), |top| refuse_if_newer(&top))
+    }
+
+    /// Adds to the baseline's checks. `flag` names it in errors.
+    pub(crate) fn add_check(&mut self, flag: &str, check: &str) {
+        let item = Node {
+            value: Value::Text(check.to_owned()),
+            origin: Origin::argument(flag, check, Layer::Set),
+        };
+        let checks = self.baseline.table_mut().map(|top| top.entry("checks".to_owned()));
+        let checks = checks
+            .map(|checks| checks.or_insert_with(|| item.clone().with(Value::List(Vec::new()))));
+        if let Some(Node { value: Value::List(items), .. }) = checks {
+            items.push(item);
+        }
     }
 
     /// Changes the baseline. A variant's own value still wins.
@@ -147,6 +159,17 @@ impl Document {
             metrics,
             model,
         })
+    }
+}
+
+fn refuse_if_newer(top: &Node) -> Result<(), Error> {
+    match top.get("version") {
+        Some(node @ Node { value: Value::Integer(version), .. }) if *version > FORMAT_VERSION => {
+            let cause = format!("this scenario has format version {version}");
+            let cause = format!("{cause}; this fleetsim reads up to version {FORMAT_VERSION}");
+            Err(node.error(cause).help("install a newer fleetsim".to_owned()))
+        }
+        _ => Ok(()),
     }
 }
 

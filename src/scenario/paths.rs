@@ -1,10 +1,8 @@
 //! Settings from the command line, and the endings by which paths and metrics may be named.
 
-use std::sync::Arc;
-
 use super::error::{listed, nearest, quoted};
 use super::keys::{self, Absent, DELAY, Keys, TOP, Type};
-use super::tree::{Layer, Node, Origin, Table, Text, Value};
+use super::tree::{Layer, Node, Origin, Table, Value};
 use super::{Error, presets};
 
 /// A `PATH=VALUE`.
@@ -25,10 +23,7 @@ impl Setting {
 
     /// Merges itself over the document.
     pub(super) fn apply(&self, document: &mut Node, layer: Layer) -> Result<(), Error> {
-        let text =
-            Text { name: self.flag.to_owned(), body: format!("{}={}", self.path, self.value) };
-        let origin =
-            Origin { span: 0..text.body.len(), text: Arc::new(text), layer, implied: false };
+        let origin = Origin::argument(self.flag, &format!("{}={}", self.path, self.value), layer);
         let mut node = Node::literal(&self.value, origin);
         let (path, kind) =
             full_path(document, &self.path, node.is_false()).map_err(|why| node.error(why))?;

@@ -22,12 +22,19 @@ pub(crate) enum Scale {
 }
 
 impl Document {
-    /// The scale of a setting, given one of its values.
-    pub(crate) fn scale(&self, path: &str, sample: &str) -> Result<Scale, String> {
+    pub(crate) fn same_setting(&self, one: &str, other: &str) -> bool {
+        let full = |path| paths::full_path(&self.baseline, path, false).ok().map(|(full, _)| full);
+        full(one).is_some_and(|path| Some(path) == full(other))
+    }
+
+    /// The scale of a setting, given its first and last value.
+    pub(crate) fn scale(&self, path: &str, [sample, last]: [&str; 2]) -> Result<Scale, String> {
         let rate = |whole| Rate::split(sample).map(|(_, period)| Scale::Rate { period, whole });
         match paths::full_path(&self.baseline, path, false)?.1 {
             Type::Duration | Type::Interval | Type::Delay => Ok(Scale::Duration),
-            Type::Jitter if parse_share(sample).is_none() => Ok(Scale::Duration),
+            Type::Jitter if parse_share(sample).and(parse_share(last)).is_none() => {
+                Ok(Scale::Duration)
+            }
             Type::Count(..) | Type::CountOrUnlimited(_) | Type::Priority | Type::Seed => {
                 Ok(Scale::Count)
             }

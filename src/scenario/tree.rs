@@ -33,6 +33,14 @@ pub(super) struct Origin {
     pub(super) implied: bool,
 }
 
+impl Origin {
+    /// All of a command-line argument.
+    pub(super) fn argument(flag: &str, body: &str, layer: Layer) -> Self {
+        let text = Arc::new(Text { name: flag.to_owned(), body: body.to_owned() });
+        Self { span: 0..body.len(), text, layer, implied: false }
+    }
+}
+
 pub(super) type Table = IndexMap<String, Node>;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -120,16 +120,15 @@ impl Backlog {
         discipline: &Discipline,
         serves: impl Fn(i32) -> bool,
     ) -> Option<Place> {
+        let competes = |lane: &&mut Lane| serves(lane.priority) && !lane.items.is_empty();
         let mut total = 0.0;
-        let lanes = self.lanes.iter_mut().filter(|lane| serves(lane.priority));
-        let owed_most = lanes
-            .filter(|lane| !lane.items.is_empty())
-            .map(|lane| {
-                lane.credit += discipline.weight(lane.priority);
-                total += discipline.weight(lane.priority);
-                lane
-            })
-            .max_by(|a, b| a.credit.total_cmp(&b.credit).then(a.priority.cmp(&b.priority)))?;
+        for lane in self.lanes.iter_mut().filter(competes) {
+            lane.credit += discipline.weight(lane.priority);
+            total += discipline.weight(lane.priority);
+        }
+        let lanes = self.lanes.iter_mut().filter(competes);
+        let owed_most =
+            lanes.max_by(|a, b| a.credit.total_cmp(&b.credit).then(a.priority.cmp(&b.priority)))?;
         owed_most.credit -= total;
         owed_most.next(Order::Weighted)
     }

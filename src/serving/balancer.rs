@@ -94,7 +94,7 @@ mod tests {
         for balance in [Balance::RoundRobin, Balance::Random, Balance::LeastBusy] {
             let (mut balancer, mut counts) = (of_three(balance), [0; 3]);
             for n in 0..10_000 {
-                let node = balancer.pick(Key::new(1, n), |node| node != 1).unwrap();
+                let node = balancer.pick(|| Key::new(1, n), |node| node != 1).unwrap();
                 balancer.note(node, 1);
                 counts[node as usize] += 1;
             }
@@ -108,6 +108,6 @@ mod tests {
         for (node, change) in [(0, 1), (1, 1), (2, 1), (1, -1)] {
             balancer.note(node, change);
         }
-        assert_eq!(balancer.pick(Key::default(), |_| true), Some(1));
+        assert_eq!(balancer.pick(Key::default, |_| true), Some(1));
     }
 }

@@ -53,6 +53,8 @@ pub(crate) struct Note<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Happening {
+    /// It booted long ago.
+    Runs,
     /// Told ahead of time, as soon as it is settled.
     Boots {
         at: Time,

@@ -141,6 +141,7 @@ impl World<'_> {
         let fleet = &self.model.fleets[spec.fleet];
         for who in (0..fleet.size).map(|index| Member::new(controller, index)) {
             if fleet.running {
+                self.tell(who, Happening::Runs);
                 self.instance(who).set(Flag::Ready, true);
                 self.instance(who).set(Flag::HasData, true);
                 match spec.schedule {

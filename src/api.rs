@@ -1,0 +1,116 @@
+//! The public face of the simulator: load a scenario, run it, and look up a metric.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::experiment::{Lab, Limits};
+use crate::results::{self, Estimate, Shard};
+use crate::scenario::{Document, Error, Setting, by_ending, quoted, suggestion};
+
+/// A scenario with its variants, known to be valid.
+#[derive(Clone)]
+pub struct Scenario(Document);
+
+impl Scenario {
+    /// Reads a scenario file.
+    ///
+    /// # Errors
+    /// If it, or a file that it names, cannot be read or has a mistake.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::checked(Document::read(path.as_ref())?)
+    }
+
+    /// Reads a scenario from its text. The paths in it are relative to the working directory.
+    ///
+    /// # Errors
+    /// As for [`load`](Self::load).
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        Self::checked(Document::parse(Path::new("scenario"), text)?)
+    }
+
+    fn checked(document: Document) -> Result<Self, Error> {
+        document.variants(|_| true)?;
+        Ok(Self(document))
+    }
+
+    /// The scenario with one setting of its baseline changed, as `--set PATH=VALUE` changes it.
+    ///
+    /// # Errors
+    /// If there is no such setting, or the value makes the scenario invalid.
+    pub fn with(&self, path: &str, value: &str) -> Result<Self, Error> {
+        let mut document = self.0.clone();
+        document.set(&Setting {
+            flag: "setting",
+            path: path.to_owned(),
+            value: value.to_owned(),
+        })?;
+        Self::checked(document)
+    }
+
+    /// Runs every replication of every variant on the current rayon pool. It writes no file.
+    ///
+    /// # Errors
+    /// If a run passes 10 billion requests or half of the available memory, or loops without
+    /// time advancing.
+    pub fn run(&self) -> Result<Results, Error> {
+        let lab = Lab { limits: Limits::default(), progress: &|_| () };
+        lab.run(&self.0.variants(|_| true)?, None, Shard::WHOLE).map(Results)
+    }
+}
+
+impl fmt::Debug for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scenario").finish_non_exhaustive()
+    }
+}
+
+/// The metrics of a scenario that has run.
+#[derive(Clone, Debug)]
+pub struct Results(Vec<results::Variant>);
+
+impl Results {
+    /// One metric of one variant. The first variant is `"baseline"`, and a metric's name may be
+    /// shortened to an ending, such as `"peak_rps"`.
+    ///
+    /// # Errors
+    /// If there is no such variant or metric, or the ending fits several alike.
+    pub fn metric(&self, variant: &str, name: &str) -> Result<Metric, Error> {
+        let names = self.0.iter().map(|own| own.name.as_str());
+        let unknown = || {
+            Error::new(format!("there is no variant {}", quoted(variant)))
+                .help(suggestion(variant, names))
+        };
+        let variant = self.0.iter().find(|own| own.name == variant).ok_or_else(unknown)?;
+        let name = by_ending("metric", name, variant.metrics.iter().map(String::as_str))?;
+        Ok(Metric { values: variant.values(name), estimate: variant.estimate(name) })
+    }
+
+    /// Whether all of the baseline's checks hold.
+    pub fn passed(&self) -> bool {
+        self.0.first().is_some_and(results::Variant::passes)
+    }
+}
+
+/// A metric over the replications of a variant.
+#[derive(Clone, Debug)]
+pub struct Metric {
+    values: Vec<Option<f64>>,
+    estimate: Option<Estimate>,
+}
+
+impl Metric {
+    /// Its value in each replication; none where it has no value, as a latency without a success.
+    pub fn values(&self) -> &[Option<f64>] {
+        &self.values
+    }
+
+    /// The mean over the replications that have a value.
+    pub fn mean(&self) -> Option<f64> {
+        self.estimate.map(|estimate| estimate.mean)
+    }
+
+    /// The 95% interval of that mean; none from fewer than two values.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        self.estimate?.interval
+    }
+}

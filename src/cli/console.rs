@@ -1,0 +1,75 @@
+//! Results go to stdout; warnings and progress go to stderr.
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::Failure;
+use crate::experiment::Progress;
+
+/// Shorter work shows no progress bar.
+const PATIENCE: Duration = Duration::from_millis(700);
+
+/// A reader that has had enough, as `head` has, is no failure.
+pub(super) fn stream(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match fill(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn print(text: &str) -> Result<(), Failure> {
+    stream(|out| out.write_all(text.as_bytes()))
+}
+
+pub(super) fn note(text: &str) {
+    _ = writeln!(io::stderr(), "{text}");
+}
+
+pub(super) fn warn(text: &str) {
+    note(&format!("warning: {}", plain(text)));
+}
+
+/// A user's text, with nothing that could steer a terminal.
+pub(super) fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+pub(super) struct Bar {
+    bar: ProgressBar,
+    quiet: bool,
+}
+
+impl Bar {
+    pub(super) fn new(quiet: bool) -> Self {
+        let bar = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
+        if let Ok(style) =
+            ProgressStyle::with_template("simulating {bar:40} {percent}%, about {eta} left")
+        {
+            bar.set_style(style);
+        }
+        Self { bar, quiet }
+    }
+
+    pub(super) fn advance(&self, progress: Progress) {
+        match progress {
+            Progress::Planned(parts) => self.bar.inc_length(parts),
+            Progress::Done(parts) => self.bar.inc(parts),
+        }
+        if !self.quiet && self.bar.is_hidden() && self.bar.elapsed() > PATIENCE {
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+    }
+
+    pub(super) fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}

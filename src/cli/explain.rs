@@ -1,0 +1,118 @@
+//! `fleetsim explain`
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+
+use super::options::{Changes, Resources, chosen_variants};
+use super::story::Story;
+use super::{Ending, Failure, console};
+use crate::experiment::Lab;
+use crate::results::{Shard, Shown};
+use crate::scenario::{Error, Variant, quoted};
+use crate::sim::{Happening, Note};
+
+/// Tell one instance's story: each tick, request, reply and wait, with the rule that set it
+#[derive(Args)]
+#[command(group = ArgGroup::new("whom").required(true), after_help = "\
+Examples:
+  fleetsim explain fleet.toml --worst
+  fleetsim explain fleet.toml --instance web-042 --only no-spread")]
+pub(super) struct Explain {
+    /// The scenario
+    file: PathBuf,
+    /// The instance, by a name from instances.csv or the inventory
+    #[arg(long, group = "whom", value_name = "NAME", allow_hyphen_values = true)]
+    instance: Option<String>,
+    /// The instance that was refused most, or else that went longest without a success
+    #[arg(long, group = "whom")]
+    worst: bool,
+    /// The variant [default: baseline]
+    #[arg(long, value_name = "NAME")]
+    only: Option<String>,
+    /// The replication, or `worst`
+    #[arg(long, value_name = "N", default_value = "1")]
+    show_replication: Shown,
+    #[command(flatten)]
+    changes: Changes,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+impl Explain {
+    pub(super) fn execute(self) -> Result<Ending, Failure> {
+        self.resources.employ(false, |lab, bar| {
+            let mut variants =
+                chosen_variants(&self.changes.load(&self.file)?, self.only.as_slice())?;
+            let variant = variants.split_off(variants.len() - 1);
+            lab.admit(&variant, Some(self.show_replication))?;
+            let replication = match self.show_replication {
+                Shown::Number(number) => number,
+                Shown::Worst => {
+                    lab.run(&variant, None, Shard::WHOLE)?[0].worst_replication().unwrap_or(1)
+                }
+            };
+            let variant = &variant[0];
+            let (fleet, instance) = self.find(lab, variant, replication)?;
+            bar.clear();
+            let mut simulated = Ok(());
+            console::stream(|out| {
+                let (mut story, mut told) = (Story::new(variant, replication, out), Ok(()));
+                simulated = lab.narrate(variant, replication, &mut |note| {
+                    if note.instance == instance && fleet_of(variant, &note) == Some(fleet) {
+                        told = story.tell(note);
+                    }
+                    told.is_ok()
+                });
+                told.and_then(|()| story.end())
+            })?;
+            simulated?;
+            Ok(Ending::Passed)
+        })
+    }
+
+    /// Its fleet, and its place in that. Of clones, it is the first.
+    fn find(
+        &self,
+        lab: &Lab<'_>,
+        variant: &Variant,
+        replication: u32,
+    ) -> Result<(usize, u32), Error> {
+        let Some(name) = &self.instance else {
+            let callers = lab
+                .detail(variant, replication)?
+                .callers
+                .into_iter()
+                .zip(&variant.model.controllers);
+            let worst = callers.filter_map(|(caller, controller)| {
+                Some((caller.worst_instances.into_iter().next()?, controller.fleet))
+            });
+            let worst = worst.rev().max_by(|(a, _), (b, _)| {
+                a.refused.cmp(&b.refused).then(a.staleness_s.total_cmp(&b.staleness_s))
+            });
+            return Ok(worst.map_or((0, 0), |(row, fleet)| (fleet, row.number - 1)));
+        };
+        let (mut found, mut example) = (None, None);
+        lab.narrate(variant, replication, &mut |note| {
+            if let (Happening::Boots { .. } | Happening::Runs, Some(fleet)) =
+                (note.what, fleet_of(variant, &note))
+            {
+                example.get_or_insert_with(|| quoted(note.name));
+                found = (note.name == name.trim()).then_some((fleet, note.instance));
+            }
+            found.is_none()
+        })?;
+        let fix = format!(
+            "names look like {}; instances.csv lists some, and --worst needs none",
+            example.unwrap_or_default()
+        );
+        found.ok_or_else(|| {
+            Error::new(format!("replication {replication} has no instance {}", quoted(name)))
+                .help(fix)
+        })
+    }
+}
+
+fn fleet_of(variant: &Variant, note: &Note<'_>) -> Option<usize> {
+    Some(variant.model.controllers[note.controller?].fleet)
+}

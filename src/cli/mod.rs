@@ -1,0 +1,94 @@
+//! The command line: arguments, progress and exit status. Each command has a file.
+
+mod compare;
+mod console;
+mod explain;
+mod failure;
+mod merge;
+mod new;
+mod options;
+mod output;
+mod phases;
+mod plot;
+mod run;
+mod story;
+mod trace;
+mod tune;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
+
+use failure::{Ending, Failure};
+
+/// Simulates a fleet of paced clients against rate-limited sources, before it ships.
+#[derive(Parser)]
+#[command(
+    name = "fleetsim",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  fleetsim new cold-start > fleet.toml
+  fleetsim run fleet.toml
+  fleetsim compare fleet.toml --vary startup_spread=1m,5m,15m
+  fleetsim tune fleet.toml --smallest startup_spread=0s..30m
+
+Exit status: 0; 1 if a check failed; 2 for bad input or a limit passed; 3 for anything else."
+)]
+enum Command {
+    Run(run::Run),
+    Compare(compare::Compare),
+    Tune(tune::Tune),
+    Plot(plot::Plot),
+    Validate(validate::Validate),
+    Explain(explain::Explain),
+    Phases(phases::Phases),
+    New(new::New),
+    Merge(merge::Merge),
+    /// Print the JSON Schema of scenario files, for editors
+    #[command(after_help = "Example:\n  fleetsim schema > fleetsim.schema.json")]
+    Schema,
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(fleetsim completions bash)")]
+    Completions {
+        /// The shell to complete for
+        shell: Shell,
+    },
+}
+
+impl Command {
+    fn execute(self) -> Result<Ending, Failure> {
+        match self {
+            Self::Run(command) => command.execute(),
+            Self::Compare(command) => command.execute(),
+            Self::Tune(command) => command.execute(),
+            Self::Plot(command) => command.execute(),
+            Self::Validate(command) => command.execute(),
+            Self::Explain(command) => command.execute(),
+            Self::Phases(command) => command.execute(),
+            Self::New(command) => command.execute(),
+            Self::Merge(command) => command.execute(),
+            Self::Schema => console::print(&format!("{:#}\n", crate::scenario::schema::schema()))
+                .map(|()| Ending::Passed),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "fleetsim", &mut script);
+                console::print(&String::from_utf8_lossy(&script)).map(|()| Ending::Passed)
+            }
+        }
+    }
+}
+
+/// The whole program. It is not part of the library's promise.
+pub fn main() -> ExitCode {
+    match Command::parse().execute() {
+        Ok(ending) => ExitCode::from(ending as u8),
+        Err(failure) => {
+            console::note(&failure.message);
+            ExitCode::from(failure.status)
+        }
+    }
+}

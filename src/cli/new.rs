@@ -1,0 +1,72 @@
+//! `fleetsim new`
+
+use clap::Args;
+
+use super::{Ending, Failure, console};
+use crate::scenario::{Error, quoted, suggestion};
+
+macro_rules! examples {
+    ($($topic:literal: [$($name:literal),* $(,)?]),* $(,)?) => {
+        &[$(($topic, &[$(($name, include_str!(concat!("../../scenarios/", $name, ".toml")))),*])),*]
+    };
+}
+
+/// By topic, the name and the text of each file in `scenarios/`.
+const EXAMPLES: &[(&str, &[(&str, &str)])] = examples![
+    "Pacing": [
+        "cold-start",
+    ],
+    "Overload": [
+    ],
+    "Queues": [
+    ],
+    "Real systems": [
+    ],
+    "Incidents": [
+    ],
+];
+
+/// List the built-in scenarios, or print one to start from
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  fleetsim new
+  fleetsim new cold-start > fleet.toml")]
+pub(super) struct New {
+    /// The scenario to print
+    example: Option<String>,
+}
+
+impl New {
+    pub(super) fn execute(self) -> Result<Ending, Failure> {
+        let Some(wanted) = self.example else {
+            return console::print(&listing()).map(|()| Ending::Passed);
+        };
+        let all = EXAMPLES.iter().flat_map(|(_, examples)| examples.iter());
+        let unknown = || {
+            let error = Error::new(format!("there is no built-in scenario {}", quoted(&wanted)));
+            error
+                .help(suggestion(&wanted, all.clone().map(|(name, _)| *name)))
+                .help("`fleetsim new` lists them all".to_owned())
+        };
+        let (_, text) = all
+            .clone()
+            .find(|(name, _)| *name == wanted.trim_end_matches(".toml"))
+            .ok_or_else(unknown)?;
+        console::print(text).map(|()| Ending::Passed)
+    }
+}
+
+fn listing() -> String {
+    let line = |(name, text): &(&str, &str)| {
+        let table: toml::Table = text.parse().unwrap_or_default();
+        format!(
+            "  {name:22}  {}\n",
+            table.get("title").and_then(toml::Value::as_str).unwrap_or_default()
+        )
+    };
+    let topics = EXAMPLES.iter().map(|(topic, examples)| {
+        format!("{topic}\n{}\n", examples.iter().map(line).collect::<String>())
+    });
+    topics.collect::<String>() + "Start from one with: fleetsim new cold-start > fleet.toml\n"
+}

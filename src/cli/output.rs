@@ -1,0 +1,162 @@
+//! Puts results into the output folder, and tells of them on stdout.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use rayon::prelude::*;
+
+use super::{Ending, Failure, console};
+use crate::report::{self, Chart, View};
+use crate::results::folder::{self, Folder};
+use crate::results::stored::{self, Stored};
+use crate::results::{Results, json, tables};
+use crate::scenario::Document;
+
+const SCENARIO: &str = "scenario.toml";
+const REPORTS: [&str; 2] = ["report.html", "report.md"];
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct Output {
+    /// The folder for the results [default: output/<file stem>]
+    #[arg(short, long, value_name = "DIR")]
+    pub(super) out: Option<PathBuf>,
+    /// Write no charts and no report
+    #[arg(long)]
+    no_charts: bool,
+    /// Print JSON in place of the table
+    #[arg(long)]
+    pub(super) json: bool,
+    /// Print no table and no progress
+    #[arg(short, long)]
+    pub(super) quiet: bool,
+}
+
+impl Output {
+    pub(super) fn dir(&self, scenario: &Path) -> PathBuf {
+        let stem = scenario.file_stem().filter(|stem| *stem != "." && *stem != "..");
+        self.out
+            .clone()
+            .unwrap_or_else(|| Path::new("output").join(stem.unwrap_or("scenario".as_ref())))
+    }
+
+    /// Opens the folder before the work, so that what is wrong with it is found then.
+    pub(super) fn open(&self, dir: &Path) -> Result<Folder, Failure> {
+        let folder = open(dir)?;
+        let tables = tables::ALL
+            .iter()
+            .filter(|table| (table.applies)(&Results::default()))
+            .map(|table| table.file);
+        let reports = REPORTS.into_iter().filter(|_| !self.no_charts);
+        folder
+            .reserve(&tables.chain(reports).chain([SCENARIO, stored::FILE]).collect::<Vec<_>>())?;
+        Ok(folder)
+    }
+
+    /// A shard has too few replications for a summary, so it gets none.
+    pub(super) fn deliver(
+        &self,
+        dir: &Path,
+        folder: Folder,
+        stored: &Stored,
+    ) -> Result<Ending, Failure> {
+        let results = &stored.results;
+        let tables =
+            if stored.shard.is_some() { &[tables::REPLICATIONS][..] } else { &tables::ALL };
+        let drawn = stored.shard.is_none() && !self.no_charts;
+        let write_tables = || {
+            let tables = tables.par_iter().filter(|table| (table.applies)(results));
+            tables
+                .try_for_each(|table| folder.write(table.file, |out| table.write(results, out)))?;
+            folder.write(SCENARIO, |out| out.write_all(results.scenario.as_bytes()))
+        };
+        let write_rest = || {
+            folder.write(stored::FILE, |out| stored.write(out))?;
+            if drawn {
+                write_report(&folder, results, &report::charts(results, &View::default())?)
+            } else {
+                Ok(())
+            }
+        };
+        let (tables, rest) = rayon::join(write_tables, write_rest);
+        tables?;
+        rest?;
+        folder.commit()?;
+        self.tell(dir, stored, drawn)?;
+        Ok(if stored.shard.is_some() || results.passes() {
+            Ending::Passed
+        } else {
+            Ending::CheckFailed
+        })
+    }
+
+    fn tell(&self, dir: &Path, stored: &Stored, drawn: bool) -> Result<(), Failure> {
+        let place = console::plain(&dir.display().to_string());
+        if self.json {
+            let mut overview = stored.shard.map_or_else(
+                || json::overview(&stored.results),
+                |shard| serde_json::json!({ "shard": shard.to_string() }),
+            );
+            overview["out"] = place.into();
+            return console::print(&format!("{overview:#}\n"));
+        }
+        let text = match stored.shard {
+            _ if self.quiet => return Ok(()),
+            Some(shard) => {
+                format!("Shard {shard} is in {place}. Join the shards with `fleetsim merge`.\n")
+            }
+            None if drawn => {
+                let report = console::plain(&dir.join(REPORTS[0]).display().to_string());
+                format!(
+                    "{}\nTables and charts are in {place}. Open {report}\n",
+                    report::terminal(&stored.results)
+                )
+            }
+            None => format!("{}\nTables are in {place}\n", report::terminal(&stored.results)),
+        };
+        console::print(&text)
+    }
+}
+
+pub(super) fn open(dir: &Path) -> Result<Folder, Failure> {
+    Ok(Folder::open(dir, || {
+        console::note(&format!("waiting for another run to finish with {}", dir.display()))
+    })?)
+}
+
+/// Whether `write_report` writes it.
+pub(super) fn is_drawn(file: &str) -> bool {
+    file.starts_with("charts/") || REPORTS.contains(&file)
+}
+
+pub(super) fn write_charts(folder: &Folder, charts: &[Chart]) -> Result<(), Failure> {
+    for chart in charts {
+        folder.write(&format!("charts/{}.svg", chart.name), |out| {
+            out.write_all(chart.svg.as_bytes())
+        })?;
+        folder.write(&format!("charts/{}.png", chart.name), |out| out.write_all(&chart.png))?;
+    }
+    Ok(())
+}
+
+pub(super) fn write_report(
+    folder: &Folder,
+    results: &Results,
+    charts: &[Chart],
+) -> Result<(), Failure> {
+    write_charts(folder, charts)?;
+    for (file, text) in
+        REPORTS.into_iter().zip([report::html(results, charts), report::markdown(results, charts)])
+    {
+        folder.write(file, |out| out.write_all(text.as_bytes()))?;
+    }
+    Ok(())
+}
+
+pub(super) fn read(dir: &Path) -> Result<Stored, Failure> {
+    if let Ok(bytes) = folder::read(dir, SCENARIO) {
+        Document::refuse_if_newer(&dir.join(SCENARIO), &String::from_utf8_lossy(&bytes))?;
+    }
+    let stored = Stored::parse(&folder::read(dir, stored::FILE)?);
+    Ok(stored.map_err(|why| format!("cannot read {}: {why}", dir.join(stored::FILE).display()))?)
+}

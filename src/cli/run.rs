@@ -1,0 +1,131 @@
+//! `fleetsim run`, and the steps that `compare` and `tune` share with it.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::console::{self, Bar};
+use super::options::{Changes, Resources, chosen_variants};
+use super::output::Output;
+use super::{Ending, Failure, trace};
+use crate::experiment::{self, Lab};
+use crate::results::folder::Folder;
+use crate::results::stored::Stored;
+use crate::results::{Results, Shard, Shown};
+use crate::scenario::{Variant, export};
+
+/// Run a scenario's baseline and variants, and write tables, charts and a report
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  fleetsim run fleet.toml
+  fleetsim run fleet.toml --set size=50000 --only no-spread -o output/large
+  fleetsim run fleet.toml --check 'peak_rps <= 40' --no-charts --json")]
+pub(super) struct Run {
+    /// The scenario
+    file: PathBuf,
+    /// Run only these variants beside the baseline
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// Run only the Kth of N parts, for `merge` to join
+    #[arg(long, value_name = "K/N", conflicts_with = "trace")]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+pub(super) struct Common {
+    #[command(flatten)]
+    pub(super) changes: Changes,
+    #[command(flatten)]
+    pub(super) output: Output,
+    /// The replication that is drawn and traced, or `worst` for each variant's worst
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub(super) show_replication: Shown,
+    /// Write trace.csv, with a row for each arrival
+    #[arg(long)]
+    trace: bool,
+    #[command(flatten)]
+    pub(super) resources: Resources,
+}
+
+impl Run {
+    pub(super) fn execute(self) -> Result<Ending, Failure> {
+        let Self { file, only, shard, common } = self;
+        common.resources.employ(common.output.quiet, |lab, bar| {
+            let variants = chosen_variants(&common.changes.load(&file)?, &only)?;
+            common.simulate(lab, bar, &file, &variants, shard, |results| {
+                results.command = common.command("run", &[])
+            })
+        })
+    }
+}
+
+impl Common {
+    /// Runs the variants and delivers their results, once `describe` has had its say.
+    pub(super) fn simulate(
+        &self,
+        lab: &Lab<'_>,
+        bar: &Bar,
+        file: &Path,
+        variants: &[Variant],
+        shard: Option<Shard>,
+        describe: impl FnOnce(&mut Results),
+    ) -> Result<Ending, Failure> {
+        let shown = Some(self.show_replication);
+        lab.admit(variants, shown)?;
+        experiment::warnings(variants).iter().for_each(|warning| console::warn(warning));
+        let dir = self.output.dir(file);
+        let folder = self.open(&dir)?;
+        let mut results =
+            experiment::results(variants, lab.run(variants, shown, shard.unwrap_or(Shard::WHOLE))?);
+        describe(&mut results);
+        let stored = self.store(lab, &folder, variants, results, shard)?;
+        bar.clear();
+        self.output.deliver(&dir, folder, &stored)
+    }
+
+    pub(super) fn open(&self, dir: &Path) -> Result<Folder, Failure> {
+        let folder = self.output.open(dir)?;
+        folder.reserve(if self.trace { &[trace::FILE] } else { &[] })?;
+        Ok(folder)
+    }
+
+    /// Stages what needs the variants themselves: the copies of their input files, and the trace.
+    pub(super) fn store(
+        &self,
+        lab: &Lab<'_>,
+        folder: &Folder,
+        variants: &[Variant],
+        results: Results,
+        shard: Option<Shard>,
+    ) -> Result<Stored, Failure> {
+        let copies = export::copies(variants);
+        copies.iter().try_for_each(|(original, copy)| folder.copy(copy, original))?;
+        if self.trace {
+            trace::write(lab, folder, variants, &results)?;
+        }
+        Ok(Stored::new(results, self.show_replication, shard, copies.into_values().collect()))
+    }
+
+    /// What gives the same results from inside the output folder.
+    pub(super) fn command(&self, name: &str, arguments: &[String]) -> String {
+        let shown = Some(self.show_replication).filter(|shown| *shown != Shown::Number(1));
+        let shown = shown
+            .into_iter()
+            .flat_map(|shown| ["--show-replication".to_owned(), shown.to_string()]);
+        // The shell needs no quotes round `=`, though the library would add them.
+        let is_plain =
+            |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "=.,:/%_-".contains(c));
+        let quoted = |word: String| {
+            if is_plain(&word) {
+                word
+            } else {
+                shlex::try_quote(&word).unwrap_or_default().into_owned()
+            }
+        };
+        let words = arguments.iter().cloned().chain(shown).map(|word| format!(" {}", quoted(word)));
+        format!("fleetsim {name} scenario.toml{}", words.collect::<String>())
+    }
+}

@@ -1,0 +1,200 @@
+//! Puts what happened to one instance into words.
+
+use std::io::{self, Write};
+
+use super::console::plain;
+use crate::outcome::{Hint, Outcome};
+use crate::pacing::retry::{Rule, Stop};
+use crate::scenario::{Controller, Schedule, Variant};
+use crate::sim::{Cause, Ending, Fate, Happening, Note, Skip, Wait};
+use crate::time::{Span, Time};
+
+pub(super) struct Story<'a> {
+    variant: &'a Variant,
+    replication: u32,
+    out: &'a mut dyn Write,
+    /// The name that the latest line was told under.
+    name: Option<String>,
+    cycles: u64,
+    successes: u64,
+    requests: u64,
+    refusals: u64,
+}
+
+impl<'a> Story<'a> {
+    pub(super) fn new(variant: &'a Variant, replication: u32, out: &'a mut dyn Write) -> Self {
+        Self {
+            variant,
+            replication,
+            out,
+            name: None,
+            cycles: 0,
+            successes: 0,
+            requests: 0,
+            refusals: 0,
+        }
+    }
+
+    pub(super) fn tell(&mut self, note: Note<'_>) -> io::Result<()> {
+        let model = &self.variant.model;
+        let Some(controller) = note.controller.map(|index| &model.controllers[index]) else {
+            return Ok(());
+        };
+        let (name, fleet) = (plain(note.name), &model.fleets[controller.fleet].name);
+        match self.name.replace(name.clone()) {
+            None => {
+                let (number, variant, replication) =
+                    (note.instance + 1, &self.variant.name, self.replication);
+                writeln!(
+                    self.out,
+                    "{name}: instance {number} of fleet {fleet}; {variant}, replication {replication}\n"
+                )?;
+            }
+            Some(earlier) if earlier != name => writeln!(self.out, "\nIt is now named {name}.")?,
+            Some(_) => {}
+        }
+        self.count(note.what);
+        let width = model.controllers.iter().map(|own| own.name.len()).max().unwrap_or(0);
+        let words = in_words(note.what, controller, model.name(controller.policy.target));
+        words.map_or(Ok(()), |words| {
+            writeln!(self.out, "{:>13}  {:width$}  {words}", clock(note.now), controller.name)
+        })
+    }
+
+    fn count(&mut self, what: Happening) {
+        match what {
+            Happening::Begins(_) => self.cycles += 1,
+            Happening::Ends(Ending::Succeeded) => self.successes += 1,
+            Happening::Sends { .. } => self.requests += 1,
+            Happening::Settles { fate: Fate::Refused, .. } => self.refusals += 1,
+            _ => {}
+        }
+    }
+
+    pub(super) fn end(self) -> io::Result<()> {
+        let Self { cycles, successes, requests, refusals, .. } = self;
+        writeln!(
+            self.out,
+            "\nCycles: {cycles}, of which {successes} succeeded. Requests: {requests}. Refusals: {refusals}."
+        )
+    }
+}
+
+fn clock(time: Time) -> String {
+    let (seconds, millis) = (time.0 / Span::SECOND.0, time.0 / 1_000_000 % 1000);
+    format!("{}:{:02}:{:02}.{millis:03}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+}
+
+/// To the millisecond, unless it is shorter than that.
+fn about(span: Span) -> Span {
+    if span < Span::millis(1) { span } else { span.floor_to(Span::millis(1)) }
+}
+
+fn in_words(what: Happening, controller: &Controller, target: &str) -> Option<String> {
+    let copy = |attempt, backup| {
+        if backup == 0 {
+            format!("attempt {attempt}")
+        } else {
+            format!("backup {backup} of attempt {attempt}")
+        }
+    };
+    Some(match what {
+        Happening::Runs => "is running, with fresh data".into(),
+        Happening::Boots { at, offset } if offset.is_zero() => format!("boots at {}", clock(at)),
+        Happening::Boots { at, offset } => {
+            format!(
+                "boots at {}, then waits {} (its startup offset within {})",
+                clock(at),
+                about(offset),
+                controller.startup_spread
+            )
+        }
+        Happening::Stops => "stops for a restart".into(),
+        Happening::Begins(Cause::Startup) => "startup cycle".into(),
+        Happening::Begins(Cause::Tick | Cause::Arrival) => {
+            format!("tick ({})", schedule(controller.schedule))
+        }
+        Happening::Begins(Cause::Publication) => {
+            "cycle for a new version (fetch_on_publish)".into()
+        }
+        Happening::Begins(Cause::Reconnect) => "cycle to open its stream again".into(),
+        Happening::Skips(Skip::Fresh) => {
+            "no startup cycle: its data is not stale (if-stale)".into()
+        }
+        Happening::Skips(Skip::Busy) => "no cycle: the last one still runs".into(),
+        Happening::Skips(Skip::StreamIsWell) => {
+            "no cycle: its stream is not failing (while_down)".into()
+        }
+        Happening::Sends { attempt, backup, request: 0 } => {
+            format!("  {}: request to {target}", copy(attempt, backup))
+        }
+        Happening::Sends { attempt, backup, request } => {
+            format!("  {}: request {} to {target}", copy(attempt, backup), request + 1)
+        }
+        Happening::Hears { attempt, backup, outcome } => {
+            format!("  {}: {}", copy(attempt, backup), reply(outcome))
+        }
+        Happening::Waits(wait, _) if wait > Span::LONGEST.times(10) => "  waits for good".into(),
+        Happening::Waits(wait, rule) => {
+            format!("  waits {} ({})", about(wait), reason(rule, controller))
+        }
+        Happening::Ends(Ending::Succeeded) => "  succeeds".into(),
+        Happening::Ends(Ending::Fallback) => "  falls back: the breaker is open".into(),
+        Happening::Ends(Ending::Failed(stop)) => format!("  fails: {}", stopped_by(stop)),
+        Happening::LosesStream => "loses its stream".into(),
+        Happening::Arrives { .. } | Happening::Settles { .. } => return None,
+    })
+}
+
+fn schedule(schedule: Schedule) -> String {
+    match schedule {
+        Schedule::StablePhase { interval } => format!("its stable phase in {interval}"),
+        Schedule::Aligned { interval, .. } => format!("aligned, every {interval}"),
+        Schedule::Ticker { interval } => format!("ticker, every {interval}"),
+        Schedule::Sleep { interval } => format!("after a sleep of {interval}"),
+        Schedule::Replay { .. } => "replay".into(),
+        _ => "poisson".into(),
+    }
+}
+
+fn reply(outcome: Outcome) -> String {
+    let result = outcome.failure.map_or("served", |failure| failure.name());
+    match outcome.hint {
+        Some(Hint::After(wait)) => format!("{result}, retry after {}", about(wait)),
+        Some(Hint::At(reset)) => format!("{result}, reset at {}", clock(reset)),
+        None => result.into(),
+    }
+}
+
+fn reason(rule: Wait, controller: &Controller) -> String {
+    let retry = &controller.policy.retry;
+    let backoff = format!("{} backoff", retry.backoff.shape.name());
+    match rule {
+        Wait::Retry(Rule::AtOnce) => "at_once_on".into(),
+        Wait::Retry(Rule::Backoff) => backoff,
+        Wait::Retry(Rule::NotBefore) => match retry.hints.not_before_jitter {
+            Span::ZERO => "not before the hint".into(),
+            jitter => format!("not before any hint, plus a random part of {jitter}"),
+        },
+        Wait::Reconnect { offset: Span::ZERO } => backoff,
+        Wait::Reconnect { offset } => {
+            format!("{backoff}, plus its startup offset of {}", about(offset))
+        }
+        Wait::Pace => "for a slot of its pace".into(),
+        Wait::Pause => "the fleet is paused".into(),
+    }
+}
+
+fn stopped_by(stop: Stop) -> &'static str {
+    match stop {
+        Stop::NotRetried => "this failure is not retried (retry.on)",
+        Stop::MaxRetries => "its retries are spent (max_retries)",
+        Stop::MaxDuration => "the cycle is too old for a retry (max_duration)",
+        Stop::MaxElapsed => "the retry would come too late (max_elapsed)",
+        Stop::Budget => "the retry budget is spent",
+        Stop::Chain => "it works for a retry (chain_stop)",
+        Stop::DeadlinePassedDown => "the retry could not start before the deadline (deadline_stop)",
+        Stop::Deadline => "its deadline has come",
+        Stop::Breaker => "the breaker is open",
+    }
+}

@@ -1,0 +1,63 @@
+//! `fleetsim tune`
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+
+use super::run::Common;
+use super::{Ending, Failure, console};
+use crate::experiment::search::Tuner;
+use crate::results::Goal;
+use crate::scenario::Setting;
+
+/// Find the smallest or largest value from which the checks hold, and what it costs in delay
+#[derive(Args)]
+#[command(group = ArgGroup::new("goal").required(true), after_help = "\
+The last line is PATH=VALUE, ready for --set. If no value in the range is safe, the exit status is 1.
+
+Examples:
+  fleetsim tune fleet.toml --smallest startup_spread=0s..30m
+  fleetsim tune fleet.toml --largest size=1000..100000 --check 'refused == 0'")]
+pub(super) struct Tune {
+    /// The scenario. Its baseline is tuned, against its checks
+    file: PathBuf,
+    /// Find the value from which on every larger one is safe
+    #[arg(long, group = "goal", value_name = "PATH=LO..HI", value_parser = |text: &str| Setting::parse("--smallest", text))]
+    smallest: Option<Setting>,
+    /// Find the value up to which every smaller one is safe
+    #[arg(long, group = "goal", value_name = "PATH=LO..HI", value_parser = |text: &str| Setting::parse("--largest", text))]
+    largest: Option<Setting>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Tune {
+    pub(super) fn execute(self) -> Result<Ending, Failure> {
+        let Self { file, smallest, largest, common } = self;
+        let goal = if smallest.is_some() { Goal::Smallest } else { Goal::Largest };
+        let setting = smallest.or(largest).ok_or("give --smallest or --largest".to_owned())?;
+        common.resources.employ(common.output.quiet, |lab, bar| {
+            let document = common.changes.load(&file)?;
+            let tuner = Tuner::new(lab, &document, goal, &setting, common.show_replication)?;
+            let range = [setting.flag.to_owned(), format!("{}={}", setting.path, setting.value)];
+            let command = common.command("tune", &[&range[..], &tuner.arguments()].concat());
+            let dir = common.output.dir(&file);
+            let folder = common.open(&dir)?;
+            let (mut results, variants) = tuner.run()?;
+            results.command = command;
+            let stored = common.store(lab, &folder, &variants, results, None)?;
+            bar.clear();
+            stored.results.warnings.iter().for_each(|warning| console::warn(warning));
+            let ending = common.output.deliver(&dir, folder, &stored)?;
+            match stored.results.search.as_ref().and_then(|search| search.answer()) {
+                Some(_) if common.output.json => {}
+                Some(answer) => console::print(&format!("{}={}\n", setting.path, answer.label))?,
+                None => console::note(&console::plain(&format!(
+                    "no value of {} in {} is safe",
+                    setting.path, setting.value
+                ))),
+            }
+            Ok(ending)
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! `fleetsim validate`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::options::{Changes, Resources, chosen_variants};
+use super::{Ending, Failure, console};
+use crate::experiment::{self, size};
+use crate::results::Shown;
+use crate::scenario::{Variant, export, grouped};
+use crate::sim;
+
+/// Print a scenario with every default and preset filled in, and the work that it implies
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  fleetsim validate fleet.toml
+  fleetsim validate fleet.toml --set controller.poll.preset=grpc")]
+pub(super) struct Validate {
+    /// The scenario
+    file: PathBuf,
+    /// Look only at these variants beside the baseline
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// Print JSON in place of TOML
+    #[arg(long)]
+    json: bool,
+    /// Print only mistakes and warnings
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    changes: Changes,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+impl Validate {
+    pub(super) fn execute(self) -> Result<Ending, Failure> {
+        let variants = self.resources.employ(true, |lab, _| {
+            let variants = chosen_variants(&self.changes.load(&self.file)?, &self.only)?;
+            lab.admit(&variants, Some(Shown::Number(1)))?;
+            Ok(variants)
+        })?;
+        let warnings = experiment::warnings(&variants);
+        warnings.iter().for_each(|warning| console::warn(warning));
+        if self.json {
+            let variants: Vec<_> = variants.iter().map(as_json).collect();
+            console::print(&format!(
+                "{:#}\n",
+                serde_json::json!({ "warnings": warnings, "variants": variants })
+            ))?;
+        } else if !self.quiet {
+            let work: String = variants.iter().map(work_in_words).collect();
+            console::print(&format!(
+                "{}\n# The work of one run, before refusals add their retries:\n{work}",
+                export::as_written(&variants)
+            ))?;
+        }
+        Ok(Ending::Passed)
+    }
+}
+
+fn work_in_words(variant: &Variant) -> String {
+    let (model, work) = (&variant.model, variant.model.work());
+    format!(
+        "#   {}: {} instances, about {} requests and {} of memory; it runs {}×\n",
+        variant.name,
+        grouped(work.instances),
+        grouped(work.requests.round() as u64),
+        size(sim::footprint(model, true)),
+        grouped(model.replications.into()),
+    )
+}
+
+fn as_json(variant: &Variant) -> serde_json::Value {
+    let work = variant.model.work();
+    serde_json::json!({
+        "name": variant.name,
+        "scenario": variant.written,
+        "instances": work.instances,
+        "requests": work.requests.round() as u64,
+        "bytes": sim::footprint(&variant.model, true),
+        "metrics": variant.metrics,
+    })
+}

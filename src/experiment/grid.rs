@@ -1,0 +1,127 @@
+//! The variants of `compare`: every combination of some files and the values of some settings.
+
+use rayon::prelude::*;
+
+use super::limits::{Limits, MOST_RUNS};
+use crate::results::Axis;
+use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted, sweep};
+
+const STEPS_UNLESS_GIVEN: usize = 11;
+
+pub(crate) struct Grid {
+    /// Several files are an axis too, the first, if any setting is varied.
+    pub(crate) axes: Vec<Axis>,
+    /// The first is named `baseline`, as its scenario file needs.
+    pub(crate) variants: Vec<Variant>,
+    /// For each variant, its name in words and its place on each axis.
+    pub(crate) points: Vec<(String, Vec<usize>)>,
+}
+
+impl Grid {
+    /// Each of `files` comes with its name, and each of `varied` has a list or a range as its value.
+    pub(crate) fn new(
+        files: &[(String, Document)],
+        varied: &[Setting],
+        limits: Limits,
+    ) -> Result<Self, Error> {
+        let Some((_, first)) = files.first() else {
+            return Err(Error::new("name a scenario file"));
+        };
+        let mut axes = Vec::new();
+        for (index, setting) in varied.iter().enumerate() {
+            let blamed =
+                |why: String| Error::new(format!("--vary {}: {why}", quoted(&setting.path)));
+            if varied[..index]
+                .iter()
+                .any(|earlier| first.same_setting(&earlier.path, &setting.path))
+            {
+                return Err(blamed("this setting is varied twice".into()));
+            }
+            axes.push(axis(first, setting).map_err(blamed)?);
+        }
+        let variant = |number: usize| {
+            let (mut rest, mut point) = (number, vec![0; axes.len()]);
+            for (place, axis) in point.iter_mut().zip(&axes).rev() {
+                (rest, *place) = (rest / axis.labels.len(), rest % axis.labels.len());
+            }
+            let chosen = |(axis, place): (&Axis, &usize)| Setting {
+                flag: "--vary",
+                path: axis.path.clone(),
+                value: axis.labels[*place].clone(),
+            };
+            let settings: Vec<Setting> = axes.iter().zip(&point).map(chosen).collect();
+            let values =
+                settings.iter().map(|setting| format!("{}={}", setting.path, setting.value));
+            let name = (files.len() > 1)
+                .then(|| files[rest].0.clone())
+                .into_iter()
+                .chain(values)
+                .collect::<Vec<_>>()
+                .join(" ");
+            let variant =
+                files[rest].1.with(if number == 0 { BASELINE } else { &name }, &settings)?;
+            point.splice(..0, (files.len() > 1 && !axes.is_empty()).then_some(rest));
+            Ok::<_, Error>((variant, (name, point)))
+        };
+        let count = axes
+            .iter()
+            .fold(files.len() as u64, |count, axis| count.saturating_mul(axis.labels.len() as u64));
+        limits.admit_grid(count, variant(0)?.0.model.replications)?;
+        // Collected whole, so that the error is the first one at any number of threads.
+        let built: Vec<_> = (0..count as usize).into_par_iter().map(variant).collect();
+        let (mut variants, points): (Vec<Variant>, _) =
+            built.into_iter().collect::<Result<_, _>>()?;
+        share_metric_names(&mut variants);
+        if files.len() > 1 && !axes.is_empty() {
+            let labels = files.iter().map(|(name, _)| name.clone()).collect();
+            axes.insert(0, Axis { path: "file".into(), labels, numbers: None });
+        }
+        Ok(Self { axes, variants, points })
+    }
+}
+
+fn share_metric_names(variants: &mut [Variant]) {
+    if let Some((first, others)) = variants.split_first_mut() {
+        others
+            .iter_mut()
+            .filter(|other| other.metrics == first.metrics)
+            .for_each(|other| other.metrics = first.metrics.clone());
+    }
+}
+
+fn axis(document: &Document, setting: &Setting) -> Result<Axis, String> {
+    let Setting { path, value, .. } = setting;
+    let mut labels = sweep::list(value);
+    if let Some((low, rest)) = sweep::ends(value).filter(|_| labels.len() == 1) {
+        let wrong =
+            "in LO..HI:STEPS, STEPS counts the values: from 2 to the limit of 1,000,000 runs";
+        let (high, steps) = match rest.rsplit_once(':') {
+            Some((high, steps)) => (
+                high,
+                steps
+                    .trim()
+                    .parse()
+                    .ok()
+                    .filter(|steps| (2..=MOST_RUNS as usize).contains(steps))
+                    .ok_or(wrong)?,
+            ),
+            None => (rest, STEPS_UNLESS_GIVEN),
+        };
+        let scale = document.scale(path, [low, high])?;
+        let (low, high) = (scale.read(low)?, scale.read(high)?);
+        labels = (0..steps)
+            .map(|step| scale.spell(low + (high - low) * step as f64 / (steps - 1) as f64))
+            .collect();
+        labels.dedup();
+    }
+    let mut seen = std::collections::HashSet::new();
+    if let Some(label) = labels.iter().find(|label| label.is_empty() || !seen.insert(*label)) {
+        return Err(format!("the value {} is empty or given twice", quoted(label)));
+    }
+    let numbers =
+        document.scale(path, [&labels[0], &labels[labels.len() - 1]]).ok().and_then(|scale| {
+            let numbers = labels.iter().map(|label| Some(scale.plotted(scale.read(label).ok()?)));
+            Some((scale.unit(), numbers.collect::<Option<_>>()?))
+        });
+    Ok(Axis { path: path.clone(), labels, numbers })
+}

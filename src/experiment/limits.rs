@@ -1,0 +1,167 @@
+//! The limits on work and memory: refused beforehand where they can be estimated, else when reached.
+
+use bytesize::ByteSize;
+use sysinfo::System;
+
+use crate::scenario::{BASELINE, Error, Variant, grouped};
+use crate::sim::{self, Halt, Usage};
+use crate::time::{Span, Time};
+
+pub(super) const MOST_RUNS: u64 = 1_000_000;
+/// A variant's model and its resolved document, roughly.
+const BYTES_OF_A_VARIANT: u64 = 20_000;
+
+/// Of one run; runs in parallel share the memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) requests: u64,
+    pub(crate) bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { requests: 10_000_000_000, bytes: available_bytes() / 2 }
+    }
+}
+
+fn available_bytes() -> u64 {
+    let mut system = System::new();
+    system.refresh_memory();
+    // A container's use includes its page cache, so only its size says anything.
+    let container =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let bounds = [Some(system.available_memory()), container].into_iter().chain(process_limits());
+    bounds.flatten().filter(|bytes| *bytes > 0).min().unwrap_or(u64::MAX)
+}
+
+#[cfg(unix)]
+fn process_limits() -> [Option<u64>; 2] {
+    use rustix::process::{Resource, getrlimit};
+    [Resource::As, Resource::Data].map(|resource| getrlimit(resource).current)
+}
+
+#[cfg(not(unix))]
+fn process_limits() -> [Option<u64>; 0] {
+    []
+}
+
+fn named(error: Error, variant: &Variant) -> Error {
+    if variant.name == BASELINE { error } else { error.in_variant(&variant.name) }
+}
+
+impl Limits {
+    /// Before `variants` of so many `replications` are even built.
+    pub(crate) fn admit_grid(self, variants: u64, replications: u32) -> Result<(), Error> {
+        admit_runs(variants.saturating_mul(replications.into()))?;
+        self.admit_bytes(variants * BYTES_OF_A_VARIANT, "this grid", "use fewer values")
+    }
+
+    /// The first `detailed` variants keep their time series.
+    pub(super) fn admit(self, variants: &[Variant], detailed: usize) -> Result<(), Error> {
+        let runs = |variant: &Variant| u64::from(variant.model.replications);
+        admit_runs(variants.iter().map(runs).sum())?;
+        let values: u64 = variants
+            .iter()
+            .map(|variant| runs(variant) * (variant.metrics.len() as u64 + 20))
+            .sum();
+        self.admit_bytes(
+            values * size_of::<Option<f64>>() as u64,
+            "the table of results",
+            "use fewer replications",
+        )?;
+        variants.iter().enumerate().try_for_each(|(index, variant)| {
+            self.admit_run(variant, index < detailed).map_err(|error| named(error, variant))
+        })
+    }
+
+    fn admit_run(self, variant: &Variant, detailed: bool) -> Result<(), Error> {
+        let work = variant.model.work();
+        if work.total() > self.requests as f64 {
+            let count = match work.total() {
+                ..1e15 => format!("about {}", grouped(work.total() as u64)),
+                _ => "over 10^15".to_owned(),
+            };
+            let cause = format!(
+                "a run would make {count} requests, mostly {}; the limit is {}",
+                work.mostly,
+                grouped(self.requests)
+            );
+            return Err(Error::new(cause).help("ask for less, or raise --max-requests".to_owned()));
+        }
+        let fix = "use fewer instances, nodes or time-series rows";
+        self.admit_bytes(sim::footprint(&variant.model, detailed), "a run", fix)
+    }
+
+    fn admit_bytes(self, bytes: u64, what: &str, fix: &str) -> Result<(), Error> {
+        if bytes <= self.bytes {
+            return Ok(());
+        }
+        let cause = format!(
+            "{what} would need about {} of memory; the limit is {}",
+            size(bytes),
+            size(self.bytes)
+        );
+        Err(Error::new(cause).help(format!("{fix}, or raise --max-memory")))
+    }
+
+    pub(super) fn judge(self, usage: Usage) -> Result<(), Halt> {
+        if usage.requests > self.requests {
+            Err(Halt::Requests(usage.now))
+        } else if usage.bytes > self.bytes {
+            Err(Halt::Memory(usage.now))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn explain(self, halt: Halt, variant: &Variant) -> Error {
+        let clock = |time: Time| time.elapsed().floor_to(Span::millis(1));
+        let (cause, fix) = match halt {
+            Halt::Loops { caller, at } => {
+                let model = &variant.model;
+                let path = model
+                    .callers()
+                    .nth(caller)
+                    .map(|caller| model.caller_path(caller))
+                    .unwrap_or_default();
+                let cause =
+                    format!("{path} retries in a loop at {} without time advancing", clock(at));
+                (
+                    cause,
+                    "give its retries a delay, or its target a `network` time; or bound `max_retries`",
+                )
+            }
+            Halt::Requests(at) => (
+                format!(
+                    "a run passed the limit of {} requests by {}",
+                    grouped(self.requests),
+                    clock(at)
+                ),
+                "look for retries without end, or raise --max-requests",
+            ),
+            Halt::Memory(at) => (
+                format!(
+                    "a run outgrew the memory limit of {} by {}: too much is in flight or waiting at once",
+                    size(self.bytes),
+                    clock(at)
+                ),
+                "bound the backlog, spread the herd, shorten the run, or raise --max-memory",
+            ),
+            Halt::Stopped => ("the run was stopped".to_owned(), "run it again"),
+        };
+        named(Error::new(cause).help(fix.to_owned()), variant)
+    }
+}
+
+fn admit_runs(runs: u64) -> Result<(), Error> {
+    if runs <= MOST_RUNS {
+        return Ok(());
+    }
+    let count = if runs == u64::MAX { "too many".to_owned() } else { grouped(runs) };
+    let cause = format!("this experiment has {count} runs; the limit is {}", grouped(MOST_RUNS));
+    Err(Error::new(cause).help("use fewer values in the grid, or fewer replications".to_owned()))
+}
+
+pub(crate) fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().si().to_string()
+}

@@ -1,0 +1,130 @@
+//! Experiments: variants × replications over the cores, grids of values, and the search of `tune`.
+
+pub(crate) mod grid;
+mod limits;
+mod runs;
+pub(crate) mod search;
+
+use crate::results::{self, Results, Shard, Shown};
+use crate::scenario::{Error, Variant, export};
+pub(crate) use limits::{Limits, size};
+use runs::Job;
+
+/// Runs that are drawn: a larger experiment keeps the detail of its first variants only.
+const MOST_DETAILED: usize = 100;
+
+/// In thousandths of a run.
+#[derive(Clone, Copy)]
+pub(crate) enum Progress {
+    Planned(u64),
+    Done(u64),
+}
+
+/// Runs experiments on the current rayon pool. No result depends on how many threads that has.
+pub(crate) struct Lab<'a> {
+    pub(crate) limits: Limits,
+    pub(crate) progress: &'a (dyn Fn(Progress) + Sync),
+}
+
+impl Lab<'_> {
+    /// Refuses what can be known, before it runs, to pass a limit.
+    pub(crate) fn admit(&self, variants: &[Variant], shown: Option<Shown>) -> Result<(), Error> {
+        self.limits.admit(variants, shown.map_or(0, |_| detailed_count(variants)))?;
+        let fewest = variants.iter().map(|variant| variant.model.replications).min().unwrap_or(0);
+        match shown {
+            Some(Shown::Number(number)) if number > fewest => Err(Error::new(format!(
+                "--show-replication {number}: the scenario has only {fewest} replications"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// With nothing `shown`, no detail is kept.
+    pub(crate) fn run(
+        &self,
+        variants: &[Variant],
+        shown: Option<Shown>,
+        shard: Shard,
+    ) -> Result<Vec<results::Variant>, Error> {
+        self.admit(variants, shown)?;
+        let with_detail = shown.map_or(0, |_| detailed_count(variants));
+        let all = variants.iter().enumerate().flat_map(|(variant, own)| {
+            (1..=own.model.replications).map(move |replication| {
+                let detailed = variant < with_detail && shown == Some(Shown::Number(replication));
+                Job { variant, replication, detailed }
+            })
+        });
+        let jobs: Vec<Job> =
+            all.zip(0..).filter(|(_, index)| shard.has(*index)).map(|(job, _)| job).collect();
+        let mut found: Vec<results::Variant> = variants.iter().map(unrun).collect();
+        for (job, run) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
+            let variant = &mut found[job.variant];
+            variant
+                .replications
+                .push(results::Replication { number: job.replication, values: run.values });
+            variant.detail = run.detail.or(variant.detail.take());
+        }
+        if shown == Some(Shown::Worst) {
+            let again = |(variant, own): (usize, &results::Variant)| {
+                Some(Job { variant, replication: own.worst_replication()?, detailed: true })
+            };
+            let jobs: Vec<Job> =
+                found.iter().enumerate().take(with_detail).filter_map(again).collect();
+            for (job, run) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
+                found[job.variant].detail = run.detail;
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn unrun(variant: &Variant) -> results::Variant {
+    let (name, metrics, checks) =
+        (variant.name.clone(), variant.metrics.clone(), variant.checks.clone());
+    results::Variant { name, metrics, checks, ..Default::default() }
+}
+
+/// As many as fit the stated limit on time-series rows, and at least one.
+fn detailed_count(variants: &[Variant]) -> usize {
+    let rows = variants.iter().scan(0, |sum, variant| {
+        *sum += variant.model.duration.0.div_ceil(variant.model.resolution.0);
+        Some(*sum)
+    });
+    rows.take(MOST_DETAILED).take_while(|rows| *rows <= crate::scenario::MOST_ROWS).count().max(1)
+}
+
+/// Each warning once. One that the baseline does not have names the first variant that has it.
+pub(crate) fn warnings(variants: &[Variant]) -> Vec<String> {
+    const MOST: usize = 20;
+    let mut seen = std::collections::HashSet::new();
+    let own = variants.iter().enumerate().flat_map(|(index, variant)| {
+        variant.warnings.iter().map(move |text| (index, variant, text))
+    });
+    let worded =
+        own.filter(|(.., text)| seen.insert(*text)).map(|(index, variant, text)| match index {
+            0 => text.clone(),
+            _ => format!("in variant {}, {text}", variant.name),
+        });
+    worded.take(MOST).collect()
+}
+
+/// The results of `variants`, with what the report tells of them.
+pub(crate) fn results(variants: &[Variant], found: Vec<results::Variant>) -> Results {
+    let baseline = variants.first().map(|variant| &variant.model);
+    let mut warnings = warnings(variants);
+    if detailed_count(variants) < variants.len() {
+        warnings.push(format!(
+            "only the first {} variants have time series and instances",
+            detailed_count(variants)
+        ));
+    }
+    Results {
+        title: baseline.map(|model| model.title.clone()).unwrap_or_default(),
+        description: baseline.map(|model| model.description.clone()).unwrap_or_default(),
+        program: env!("CARGO_PKG_VERSION").to_owned(),
+        scenario: export::with_copies(variants),
+        warnings,
+        variants: found,
+        ..Results::default()
+    }
+}

@@ -1,0 +1,130 @@
+//! Spreads runs over the threads, as far as memory allows.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::{Lab, Limits, Progress};
+use crate::metrics::Detail;
+use crate::scenario::{Error, Model, Variant};
+use crate::sim::{self, Halt, Note, Observer, Run, Usage};
+
+const PARTS_OF_A_RUN: u64 = 1000;
+
+#[derive(Clone, Copy)]
+pub(super) struct Job {
+    pub(super) variant: usize,
+    pub(super) replication: u32,
+    pub(super) detailed: bool,
+}
+
+/// Holds one run to its limits, and passes on its progress and its notes.
+struct Warden<'a> {
+    model: &'a Model,
+    limits: Limits,
+    progress: &'a (dyn Fn(Progress) + Sync),
+    parts_done: u64,
+    /// Set when another run has failed.
+    futile: &'a AtomicBool,
+    listener: Option<&'a mut dyn FnMut(Note<'_>) -> bool>,
+}
+
+impl Observer for Warden<'_> {
+    fn progress(&mut self, usage: Usage) -> Result<(), Halt> {
+        let parts =
+            (usage.now.0 as f64 / self.model.duration.0 as f64 * PARTS_OF_A_RUN as f64) as u64;
+        (self.progress)(Progress::Done(parts - std::mem::replace(&mut self.parts_done, parts)));
+        self.limits.judge(usage)?;
+        if self.futile.load(Relaxed) { Err(Halt::Stopped) } else { Ok(()) }
+    }
+
+    fn listens(&self) -> bool {
+        self.listener.is_some()
+    }
+
+    fn note(&mut self, note: Note<'_>) {
+        if self.listener.as_mut().is_some_and(|listener| !listener(note)) {
+            self.listener = None;
+            self.futile.store(true, Relaxed);
+        }
+    }
+}
+
+impl Lab<'_> {
+    /// In the order of the jobs.
+    pub(super) fn run_all(&self, variants: &[Variant], jobs: &[Job]) -> Result<Vec<Run>, Error> {
+        let footprint = |job: &Job| sim::footprint(&variants[job.variant].model, job.detailed);
+        let largest =
+            jobs.chunk_by(|a, b| a.variant == b.variant).map(|own| footprint(&own[0])).max();
+        let fitting = self.limits.bytes / largest.unwrap_or(0).max(1);
+        let workers = rayon::current_num_threads().min(jobs.len()).min(fitting as usize).max(1);
+        let (next, futile) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let run = |job: &Job, limits| {
+            self.simulate(&variants[job.variant].model, *job, limits, &futile, None)
+        };
+        let share = Limits { bytes: self.limits.bytes / workers as u64, ..self.limits };
+        let work = |_| {
+            let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            let turns = turns.take_while(|turn| *turn < jobs.len() && !futile.load(Relaxed));
+            let ended = turns.map(|turn| (turn, run(&jobs[turn], share)));
+            let ended = ended.inspect(|(_, run)| _ = futile.fetch_or(run.is_err(), Relaxed));
+            ended.collect::<Vec<_>>()
+        };
+        (self.progress)(Progress::Planned(jobs.len() as u64 * PARTS_OF_A_RUN));
+        let mut runs: Vec<Option<Run>> = jobs.iter().map(|_| None).collect();
+        let explained = |job: &Job, halt| self.limits.explain(halt, &variants[job.variant]);
+        for (turn, run) in (0..workers).into_par_iter().flat_map_iter(work).collect::<Vec<_>>() {
+            match run {
+                Ok(run) => runs[turn] = Some(run),
+                Err(Halt::Stopped) => {}
+                // It may fit when it has the memory to itself, so the rest go one at a time.
+                Err(Halt::Memory(_)) if workers > 1 => {}
+                Err(halt) => return Err(explained(&jobs[turn], halt)),
+            }
+        }
+        futile.store(false, Relaxed);
+        let alone = |job| run(job, self.limits).map_err(|halt| explained(job, halt));
+        jobs.iter().zip(runs).map(|(job, run)| run.map_or_else(|| alone(job), Ok)).collect()
+    }
+
+    pub(crate) fn detail(&self, variant: &Variant, replication: u32) -> Result<Detail, Error> {
+        let job = Job { variant: 0, replication, detailed: true };
+        let runs = self.run_all(std::slice::from_ref(variant), &[job])?;
+        Ok(runs.into_iter().find_map(|run| run.detail).unwrap_or_default())
+    }
+
+    /// Runs one replication and tells all of it to `listener`, until that says it has had enough.
+    pub(crate) fn narrate(
+        &self,
+        variant: &Variant,
+        replication: u32,
+        listener: &mut dyn FnMut(Note<'_>) -> bool,
+    ) -> Result<(), Error> {
+        (self.progress)(Progress::Planned(PARTS_OF_A_RUN));
+        let (job, futile) =
+            (Job { variant: 0, replication, detailed: false }, AtomicBool::new(false));
+        match self.simulate(
+            &variant.model,
+            job,
+            self.limits,
+            &futile,
+            Some(&mut |note| listener(note)),
+        ) {
+            Ok(_) | Err(Halt::Stopped) => Ok(()),
+            Err(halt) => Err(self.limits.explain(halt, variant)),
+        }
+    }
+
+    fn simulate<'a>(
+        &'a self,
+        model: &'a Model,
+        job: Job,
+        limits: Limits,
+        futile: &'a AtomicBool,
+        listener: Option<&'a mut dyn FnMut(Note<'_>) -> bool>,
+    ) -> Result<Run, Halt> {
+        let mut warden =
+            Warden { model, limits, progress: self.progress, parts_done: 0, futile, listener };
+        sim::run(model, job.replication, job.detailed, &mut warden)
+    }
+}

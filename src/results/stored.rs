@@ -1,0 +1,169 @@
+//! `results.json`: all that `plot` and `merge` need of an output folder.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Results, Shard, Shown, Variant};
+
+pub(crate) const FILE: &str = "results.json";
+/// A new field takes `#[serde(default)]`. Any other change takes a new version and a migration.
+const VERSION: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stored {
+    version: u64,
+    /// None if the experiment is whole.
+    pub(crate) shard: Option<Shard>,
+    pub(crate) shown: Shown,
+    /// The copies of inventories and logs in the folder.
+    pub(crate) inputs: Vec<String>,
+    pub(crate) results: Results,
+}
+
+impl Stored {
+    pub(crate) fn new(
+        results: Results,
+        shown: Shown,
+        shard: Option<Shard>,
+        inputs: Vec<String>,
+    ) -> Self {
+        Self { version: VERSION, shard, shown, inputs, results }
+    }
+
+    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        serde_json::to_writer(&mut *out, self)?;
+        writeln!(out)
+    }
+
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Head {
+            version: u64,
+        }
+        let damaged = |error: serde_json::Error| {
+            format!(
+                "it is damaged, or not fleetsim's, at line {} column {}",
+                error.line(),
+                error.column()
+            )
+        };
+        match serde_json::from_slice::<Head>(bytes).map_err(damaged)?.version {
+            VERSION => {}
+            version => {
+                return Err(format!(
+                    "it has format version {version}; this fleetsim reads up to version {VERSION}: install a newer one"
+                ));
+            }
+        }
+        let stored: Self = serde_json::from_slice(bytes).map_err(damaged)?;
+        if stored.is_sound() {
+            Ok(stored)
+        } else {
+            Err("it is damaged: its tables do not fit together".into())
+        }
+    }
+
+    fn is_sound(&self) -> bool {
+        let Results { variants, axes, search, .. } = &self.results;
+        let sound = |variant: &Variant| {
+            let placed = variant.point.len() == axes.len()
+                && variant.point.iter().zip(axes).all(|(place, axis)| *place < axis.labels.len());
+            (placed || variant.point.is_empty())
+                && variant.replications.iter().all(|run| run.values.len() == variant.metrics.len())
+                && variant.detail.as_ref().is_none_or(|detail| {
+                    detail.step_s > 0.0 && (0.0..detail.duration_s).contains(&detail.warmup_s)
+                })
+        };
+        !variants.is_empty()
+            && variants.iter().all(sound)
+            && axes.iter().all(|axis| {
+                axis.numbers.as_ref().is_none_or(|(_, numbers)| numbers.len() == axis.labels.len())
+            })
+            && search.iter().all(|search| {
+                search.trials.iter().all(|trial| {
+                    trial.held <= trial.of
+                        && trial.estimates.len() == search.checked.len() + search.delays.len()
+                })
+            })
+            && self.shard.is_none_or(|shard| (1..=shard.of).contains(&shard.number))
+    }
+
+    /// Joins shards, each with the name of its folder, into what one run would have stored.
+    pub(crate) fn merge(shards: Vec<(String, Self)>) -> Result<Self, String> {
+        let mut parts: BTreeMap<u32, (String, Self)> = BTreeMap::new();
+        for (name, stored) in shards {
+            let shard = stored
+                .shard
+                .ok_or(format!("{name} holds a whole experiment, not the output of --shard"))?;
+            if let Some((other, difference)) = parts
+                .values()
+                .next()
+                .and_then(|(other, first)| Some((other, first.difference(&stored)?)))
+            {
+                return Err(format!(
+                    "{name} and {other} are not shards of one experiment: they differ in {difference}"
+                ));
+            }
+            if let Some((other, _)) = parts.insert(shard.number, (name.clone(), stored)) {
+                return Err(format!("shard {shard} is repeated: it is in {other} and in {name}"));
+            }
+        }
+        let of = parts.values().find_map(|(_, stored)| stored.shard).map_or(1, |shard| shard.of);
+        let missing: Vec<String> = (1..=of)
+            .filter(|number| !parts.contains_key(number))
+            .take(13)
+            .map(|number| format!("{number}/{of}"))
+            .collect();
+        let mut parts = parts.into_values().map(|(_, stored)| stored);
+        let Some(mut whole) = parts.next().filter(|_| missing.is_empty()) else {
+            return Err(format!("a shard is missing: {}", crate::scenario::listed(missing)));
+        };
+        for part in parts {
+            whole
+                .results
+                .variants
+                .iter_mut()
+                .zip(part.results.variants)
+                .for_each(|(own, more)| own.absorb(more));
+        }
+        Ok(Self { shard: None, ..whole })
+    }
+
+    fn difference(&self, other: &Self) -> Option<&'static str> {
+        let (own, theirs) = (&self.results, &other.results);
+        let alike = |(a, b): (&Variant, &Variant)| {
+            (&a.name, &a.metrics, &a.checks) == (&b.name, &b.metrics, &b.checks)
+        };
+        let same_variants = own.variants.len() == theirs.variants.len()
+            && own.variants.iter().zip(&theirs.variants).all(alike);
+        let aspects = [
+            (own.program == theirs.program, "the version of fleetsim"),
+            (
+                self.shard.map(|shard| shard.of) == other.shard.map(|shard| shard.of),
+                "the number of shards",
+            ),
+            (
+                own.scenario == theirs.scenario && same_variants,
+                "scenario, seed or settings (compare their scenario.toml)",
+            ),
+            (own.axes == theirs.axes, "--vary"),
+            (self.shown == other.shown, "--show-replication"),
+        ];
+        aspects.into_iter().find(|(same, _)| !same).map(|(_, aspect)| aspect)
+    }
+}
+
+impl Variant {
+    /// With `--show-replication worst` each shard has shown its own worst, and one of them is it.
+    fn absorb(&mut self, more: Self) {
+        self.replications.extend(more.replications);
+        self.replications.sort_by_key(|run| run.number);
+        if let Some(detail) = more.detail
+            && (self.detail.is_none() || self.worst_replication() == Some(detail.replication))
+        {
+            self.detail = Some(detail);
+        }
+    }
+}

@@ -1,0 +1,334 @@
+//! The CSV tables of an output folder. `docs/output.md` describes their columns.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+
+use super::{Results, Variant};
+use crate::metrics::{CallerStep, Detail, InstanceRow, QueueStep, Row, SourceStep};
+use crate::scenario::BASELINE;
+
+type Sheet<'a> = csv::Writer<&'a mut dyn Write>;
+
+pub(crate) struct Table {
+    pub(crate) file: &'static str,
+    /// Whether these results have anything for it.
+    pub(crate) applies: fn(&Results) -> bool,
+    fill: fn(&Results, &mut Sheet<'_>) -> csv::Result<()>,
+}
+
+pub(crate) const REPLICATIONS: Table =
+    Table { file: "replications.csv", applies: |_| true, fill: replications };
+
+pub(crate) const ALL: [Table; 10] = [
+    Table { file: "summary.csv", applies: |_| true, fill: summary },
+    REPLICATIONS,
+    Table {
+        file: "comparison.csv",
+        applies: |results| results.variants.len() > 1,
+        fill: comparison,
+    },
+    Table {
+        file: "checks.csv",
+        applies: |results| results.variants.iter().any(|own| !own.checks.is_empty()),
+        fill: checks,
+    },
+    Table { file: "timeseries.csv", applies: |_| true, fill: source_series },
+    Table { file: "timeseries-cycles.csv", applies: |_| true, fill: cycle_series },
+    Table {
+        file: "timeseries-queues.csv",
+        applies: |results| details(results).any(|(_, detail)| !detail.queues.is_empty()),
+        fill: queue_series,
+    },
+    Table { file: "instances.csv", applies: |_| true, fill: instances },
+    Table {
+        file: "variants.csv",
+        applies: |results| results.baseline().is_some_and(|first| first.name != BASELINE),
+        fill: variants,
+    },
+    Table { file: "tune.csv", applies: |results| results.search.is_some(), fill: trials },
+];
+
+impl Table {
+    pub(crate) fn write(&self, results: &Results, out: &mut dyn Write) -> io::Result<()> {
+        let mut sheet = sheet(out);
+        (self.fill)(results, &mut sheet)?;
+        sheet.flush()
+    }
+}
+
+pub(crate) fn sheet(out: &mut dyn Write) -> Sheet<'_> {
+    csv::WriterBuilder::new().has_headers(false).from_writer(out)
+}
+
+/// The cause itself, so that a closed pipe is still known for one.
+pub(crate) fn io_error(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
+}
+
+/// A user's text, which a spreadsheet must not take for a formula.
+pub(crate) fn text(cell: &str) -> Cow<'_, str> {
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with(['\t', '\r']) {
+        format!("'{cell}").into()
+    } else {
+        cell.into()
+    }
+}
+
+/// In full and with no exponent; a whole number has no point, and no value is an empty cell.
+struct Number(Option<f64>);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            // Adding 0 makes −0 into 0.
+            Some(number) => serializer.collect_str(&(number + 0.0)),
+            None => serializer.serialize_none(),
+        }
+    }
+}
+
+fn interval(interval: Option<(f64, f64)>) -> (Number, Number) {
+    let (low, high) = interval.unzip();
+    (Number(low), Number(high))
+}
+
+fn named(results: &Results) -> impl Iterator<Item = (Cow<'_, str>, &Variant)> {
+    results.named().map(|(name, variant)| (text(name), variant))
+}
+
+fn details(results: &Results) -> impl Iterator<Item = (Cow<'_, str>, &Detail)> {
+    named(results).filter_map(|(name, variant)| Some((name, variant.detail.as_ref()?)))
+}
+
+fn summary(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    sheet.write_record(["variant", "metric", "mean", "ci_low", "ci_high", "min", "max"])?;
+    for (name, variant) in named(results) {
+        for metric in variant.metrics.iter() {
+            let estimate = variant.estimate(metric);
+            let [mean, min, max] = [
+                estimate.map(|own| own.mean),
+                estimate.map(|own| own.min),
+                estimate.map(|own| own.max),
+            ]
+            .map(Number);
+            sheet.serialize((
+                &name,
+                text(metric),
+                mean,
+                interval(estimate.and_then(|own| own.interval)),
+                min,
+                max,
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+fn replications(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    sheet.write_record(["variant", "replication", "metric", "value"])?;
+    for (name, variant) in named(results) {
+        for run in &variant.replications {
+            for (metric, value) in variant.metrics.iter().zip(&run.values) {
+                sheet.serialize((&name, run.number, text(metric), Number(*value)))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn comparison(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    sheet.write_record([
+        "variant",
+        "metric",
+        "baseline",
+        "value",
+        "difference",
+        "ci_low",
+        "ci_high",
+    ])?;
+    let Some(baseline) = results.baseline() else { return Ok(()) };
+    for (name, variant) in named(results).skip(1) {
+        for metric in variant.metrics.iter() {
+            let mean = |of: &Variant| of.estimate(metric).map(|estimate| estimate.mean);
+            let (means, change) = match variant.difference(baseline, metric) {
+                Some(paired) => ([Some(paired.baseline), Some(paired.value)], Some(paired.change)),
+                None => ([mean(baseline), mean(variant)], None),
+            };
+            let difference = Number(change.map(|change| change.mean));
+            sheet.serialize((
+                &name,
+                text(metric),
+                means.map(Number),
+                difference,
+                interval(change.and_then(|change| change.interval)),
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+fn checks(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    sheet.write_record([
+        "variant",
+        "check",
+        "metric",
+        "passed",
+        "worst",
+        "held",
+        "replications",
+        "failure_rate_at_most",
+    ])?;
+    for (name, variant) in named(results) {
+        for verdict in variant.verdicts() {
+            let (check, at_most) = (verdict.check, Number(Some(verdict.failure_rate_at_most())));
+            sheet.serialize((
+                &name,
+                text(&check.text),
+                text(&check.metric),
+                verdict.passed,
+                Number(verdict.worst),
+                verdict.held,
+                verdict.of,
+                at_most,
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+/// A table of the shown replication, whose rows have some columns `before` their own.
+fn shown<R: Row>(
+    results: &Results,
+    sheet: &mut Sheet<'_>,
+    before: &[&str],
+    groups: impl Fn(&Detail) -> Vec<(Vec<String>, Cow<'_, [R]>)>,
+) -> csv::Result<()>
+where
+    [R]: ToOwned,
+{
+    sheet.write_record(["variant", "replication"].iter().chain(before).chain(R::COLUMNS))?;
+    for (name, detail) in details(results) {
+        for (cells, rows) in groups(detail) {
+            rows.iter()
+                .try_for_each(|row| sheet.serialize((&name, detail.replication, &cells, row)))?;
+        }
+    }
+    Ok(())
+}
+
+fn source_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    shown::<SourceStep>(results, sheet, &["source"], |detail| {
+        detail
+            .sources
+            .iter()
+            .map(|source| (vec![text(&source.name).into()], Cow::from(&source.steps)))
+            .collect()
+    })
+}
+
+fn cycle_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    shown::<CallerStep>(results, sheet, &["caller"], |detail| {
+        detail
+            .callers
+            .iter()
+            .map(|caller| (vec![text(&caller.prefix).into()], Cow::from(&caller.steps)))
+            .collect()
+    })
+}
+
+fn queue_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    shown::<QueueStep>(results, sheet, &["queue", "priority"], |detail| {
+        let classes = detail
+            .queues
+            .iter()
+            .flat_map(|queue| queue.priorities.iter().map(move |class| (queue, class)));
+        classes
+            .map(|(queue, class)| {
+                (
+                    vec![text(&queue.name).into(), class.priority.to_string()],
+                    Cow::from(&class.steps),
+                )
+            })
+            .collect()
+    })
+}
+
+fn instances(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    let guarded = |row: &InstanceRow| InstanceRow {
+        name: text(&row.name).into(),
+        key: text(&row.key).into(),
+        ..*row
+    };
+    shown::<InstanceRow>(results, sheet, &["controller"], |detail| {
+        let controllers = detail
+            .callers
+            .iter()
+            .filter_map(|caller| Some((caller.prefix.strip_prefix("controller.")?, caller)));
+        controllers
+            .map(|(name, caller)| {
+                (vec![text(name).into()], caller.worst_instances.iter().map(guarded).collect())
+            })
+            .collect()
+    })
+}
+
+/// What each variant of a comparison stands for, the baseline included.
+fn variants(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    sheet.serialize((
+        "variant",
+        "label",
+        results.axes.iter().map(|axis| text(&axis.path)).collect::<Vec<_>>(),
+    ))?;
+    for (name, variant) in named(results) {
+        let value = |(index, axis): (usize, &'_ super::Axis)| {
+            variant.point.get(index).map(|place| text(&axis.labels[*place]).into_owned())
+        };
+        sheet.serialize((
+            name,
+            text(&variant.name),
+            results.axes.iter().enumerate().map(value).collect::<Vec<_>>(),
+        ))?;
+    }
+    Ok(())
+}
+
+fn trials(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    sheet.write_record([
+        "stage",
+        "value",
+        "passed",
+        "held",
+        "replications",
+        "metric",
+        "mean",
+        "min",
+        "max",
+    ])?;
+    let Some(search) = &results.search else { return Ok(()) };
+    for trial in &search.trials {
+        for (metric, estimate) in search.checked.iter().chain(&search.delays).zip(&trial.estimates)
+        {
+            let numbers = [
+                estimate.map(|own| own.mean),
+                estimate.map(|own| own.min),
+                estimate.map(|own| own.max),
+            ]
+            .map(Number);
+            sheet.serialize((
+                trial.stage,
+                text(&trial.label),
+                trial.passed,
+                trial.held,
+                trial.of,
+                text(metric),
+                numbers,
+            ))?;
+        }
+    }
+    Ok(())
+}
