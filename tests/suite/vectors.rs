@@ -85,7 +85,9 @@ fn the_breaker_follows_kitexs_traces() {
         for row in trace.iter().filter(|row| row["case"] == case["case"]) {
             let now = millis(row, "at_ms");
             match row["op"].as_str() {
-                "allow" => assert_eq!(breaker.allow(&policy, now), cell(row, "allowed"), "{row:?}"),
+                "allow" => {
+                    assert_eq!(breaker.allow(&policy, now), row["allowed"] == "true", "{row:?}")
+                }
                 "succeed" => breaker.succeeded(&policy, now),
                 _ => breaker.failed(&policy, now, 0.5),
             }
