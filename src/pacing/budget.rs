@@ -73,7 +73,7 @@ impl Tokens {
     fn cost(&self, failure: Option<Failure>) -> Thousandths {
         let special = match failure {
             Some(Failure::Refused) => self.refused_cost,
-            Some(Failure::Timeout | Failure::Unreachable) => self.timeout_cost,
+            Some(Failure::Timeout) => self.timeout_cost,
             _ => None,
         };
         special.unwrap_or(self.cost)
