@@ -90,9 +90,11 @@ impl Recovery {
             let drop = calm.worse_than(self.before, 0.0).0;
             calm.attempts < Bin::sum(trouble).attempts || (!trouble.is_empty() && drop > DROP / 4.0)
         };
+        // What follows the last bad stretch was picked for looking good, so it must show more.
+        let proof = if trouble.is_empty() { 4.0 } else { 5.0 };
         if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
             Recovered::Never
-        } else if calm.worse_than(self.before, 4.0).1 < DROP {
+        } else if calm.worse_than(self.before, proof).1 < DROP {
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
         } else if still_troubled() {
             Recovered::Never

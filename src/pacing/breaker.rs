@@ -53,7 +53,7 @@ impl Default for BreakerPolicy {
             open_for: Span::secs(5),
             open_growth: 1.0,
             open_max: Span::FOREVER,
-            open_jitter: Jitter::None,
+            open_jitter: Jitter::Added(Span::ZERO),
             probe_every: Span::millis(200),
             probes: u32::MAX,
             close_after: 2,

@@ -61,8 +61,12 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
         let reaches = |target| model.chain(target).any(|hop| hop == Target::Queue(index));
         let senders =
             model.controllers.iter().filter(|controller| reaches(controller.policy.target));
+        // A deep health check sends a message too, at the default priority.
+        let checked = model.sources.iter().enumerate().any(|(source, spec)| {
+            spec.health.is_some_and(|health| health.deep) && reaches(Target::Source(source))
+        });
         let priorities: std::collections::BTreeSet<i32> =
-            senders.map(|sender| sender.priority).collect();
+            senders.map(|sender| sender.priority).chain(checked.then_some(0)).collect();
         let queue = &mut model.queues[index];
         queue.priorities = priorities.into_iter().rev().collect();
         if let Some(consumers) = queue.consumers {

@@ -140,6 +140,7 @@ pub(crate) struct Limit {
     /// The fleets that it applies to; none means every caller.
     pub(crate) fleets: Option<Vec<usize>>,
     penalty: Option<Span>,
+    #[serde(default)]
     pub(crate) free_unchanged: bool,
 }
 

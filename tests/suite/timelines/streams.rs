@@ -1,0 +1,49 @@
+use super::run;
+
+const STREAM: &str = r#"duration = "30s"
+    fleet.f.running = true
+    source.api.network = "100ms"
+    controller.c = { schedule = "stream", startup_spread = 0, retry.backoff = "exponential" }"#;
+const OUTAGE: &str = r#"event.e = { kind = "outage", at = "2s", lasts = "5s" }"#;
+
+#[test]
+fn an_open_stream_is_no_load_and_never_stale() {
+    run(&[STREAM]).arrive_at(&[]).has("cycles", 0).has("staleness_max_s", 0);
+    run(&[STREAM, "fleet.f.running = false"]).arrive_at(&[100]).has("staleness_max_s", 0.2);
+}
+
+#[test]
+fn a_lost_stream_backs_off_in_one_cycle_until_it_opens() {
+    let timeline = run(&[STREAM, OUTAGE]);
+    timeline.arrive_at(&[3200, 5400, 9600]).has("cycles", 1).has("retries", 2);
+    timeline.has("staleness_max_s", 7.6);
+}
+
+#[test]
+fn only_a_stream_that_became_healthy_forgets_its_backoff() {
+    let again = "event.again = { kind = 'outage', at = '15s', lasts = '1s' }";
+    run(&[STREAM, OUTAGE, again]).end_as("served", &[9600, 23_200]);
+    run(&[STREAM, OUTAGE, again, "controller.c.healthy_after = '5s'"])
+        .end_as("served", &[9600, 16_200]);
+}
+
+#[test]
+fn a_publication_triggers_those_whose_stream_is_open() {
+    let fetching = r#"source.api.publish_every = "8s"
+        controller.c.fetch_on_publish = "fetch"
+        controller.fetch.schedule = "triggered""#;
+    let fetches = |layers: &[&str]| run(layers).times_of("controller", "fetch");
+    assert_eq!(fetches(&[STREAM, fetching]), [8100.0, 16_100.0, 24_100.0]);
+    assert_eq!(fetches(&[STREAM, fetching, OUTAGE]), [16_100.0, 24_100.0]);
+    run(&[STREAM, fetching, OUTAGE]).has("fetch.version_lag_max_s", 8.2);
+    let catching_up = "controller.c.fetch_on_open = true";
+    assert_eq!(fetches(&[STREAM, fetching, OUTAGE, catching_up]), [9800.0, 16_100.0, 24_100.0]);
+}
+
+#[test]
+fn a_fallback_polls_only_while_the_stream_fails() {
+    let fallback = r#"source.other.network = 0
+        event.e.source = "api"
+        controller.poll = { target = "other", schedule = "aligned", interval = "2s", while_down = "c" }"#;
+    run(&[STREAM, OUTAGE, fallback]).reach("other", &[4000, 6000, 8000]);
+}
