@@ -28,7 +28,7 @@ impl Peak {
 
     /// The record is broken just when the arrival `most` places back is still in the window,
     /// so an arrival costs one comparison however full the window is.
-    #[inline]
+    #[inline(always)]
     fn observe(&mut self, recent: &[Stamp], now: Time) -> bool {
         let Some(back) = recent.len().checked_sub(self.most + 1) else { return false };
         let inside = |stamp: &Stamp| now - stamp.time() < self.window;
@@ -83,7 +83,7 @@ impl Arrivals {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(&mut self, now: Time, sender: u64, repeat: bool) {
         if self.recent.len() >= self.trim_at {
             self.trim(now);
@@ -102,7 +102,7 @@ impl Arrivals {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn collide(&mut self, now: Time, sender: u64) {
         let window = self.collision_window;
         if let Some(last) = self.recent.last().filter(|_| sender != self.last_sender) {

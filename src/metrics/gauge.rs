@@ -17,14 +17,14 @@ impl Gauge {
         self.level
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set(&mut self, now: Time, level: u64) {
         self.area += u128::from(self.level) * u128::from((now - self.since).0);
         (self.level, self.since) = (level, now);
         self.step_peak = self.step_peak.max(level);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, now: Time, change: i64) {
         self.set(now, self.level.saturating_add_signed(change));
     }

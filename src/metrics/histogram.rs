@@ -22,24 +22,29 @@ pub(crate) struct Histogram {
 }
 
 impl Histogram {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(&mut self, value: Span) {
         self.bucket(value).count += 1;
         self.count += 1;
         self.sum += u128::from(value.0);
     }
 
-    #[inline]
+    #[inline(always)]
     fn bucket(&mut self, value: Span) -> &mut Bucket {
         let octave = (u64::BITS - (value.0 >> BITS).leading_zeros()) as usize;
         if self.octaves.get(octave).is_none_or(Vec::is_empty) {
-            self.octaves.resize(self.octaves.len().max(octave + 1), Vec::new());
-            self.octaves[octave] = vec![Bucket::default(); 1 << BITS];
+            self.open(octave);
         }
         let index = (value.0 >> octave.saturating_sub(1)) as usize % (1 << BITS);
         let bucket = &mut self.octaves[octave][index];
         bucket.longest = bucket.longest.max(value);
         bucket
+    }
+
+    #[cold]
+    fn open(&mut self, octave: usize) {
+        self.octaves.resize(self.octaves.len().max(octave + 1), Vec::new());
+        self.octaves[octave] = vec![Bucket::default(); 1 << BITS];
     }
 
     pub(crate) fn absorb(&mut self, other: &Self) {

@@ -12,6 +12,8 @@ const DROP: f64 = 0.10;
 const NEGLIGIBLE: f64 = 0.01;
 /// The cumulative sum may raise a false alarm in one run of so many.
 const RUNS_PER_FALSE_ALARM: f64 = 500.0;
+/// Standard errors. It takes many, since the stretch that must prove itself was picked for looking good.
+const PROOF: f64 = 5.0;
 /// Bins widen with the time since the event: 2^6 to each doubling.
 const BITS: u32 = 6;
 
@@ -90,11 +92,9 @@ impl Recovery {
             let drop = calm.worse_than(self.before, 0.0).0;
             calm.attempts < Bin::sum(trouble).attempts || (!trouble.is_empty() && drop > DROP / 4.0)
         };
-        // What follows the last bad stretch was picked for looking good, so it must show more.
-        let proof = if trouble.is_empty() { 4.0 } else { 5.0 };
         if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
             Recovered::Never
-        } else if calm.worse_than(self.before, proof).1 < DROP {
+        } else if calm.worse_than(self.before, PROOF).1 < DROP {
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
         } else if still_troubled() {
             Recovered::Never

@@ -64,7 +64,7 @@ impl Default for Delay {
 
 impl Delay {
     /// The key is asked for only if there is something to draw.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn draw(&self, key: impl FnOnce() -> Key) -> Span {
         match self {
             Self::Constant { value } => *value,

@@ -38,7 +38,7 @@ impl Balancer {
     }
 
     /// The best node that the caller `accepts`. No node is offered after one is accepted.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pick(
         &mut self,
         key: impl FnOnce() -> Key,
@@ -66,15 +66,20 @@ impl Balancer {
     }
 
     /// A request to `node` has opened (+1) or closed (−1).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note(&mut self, node: u32, change: i32) {
-        if let Some(load) = self.loads.get_mut(node as usize) {
-            let in_rotation = self.by_load.remove(&(*load, node));
-            self.turn += 1;
-            *load = (load.0.saturating_add_signed(change), self.turn);
-            if in_rotation {
-                self.by_load.insert((*load, node));
-            }
+        if (node as usize) < self.loads.len() {
+            self.rank(node, change);
+        }
+    }
+
+    fn rank(&mut self, node: u32, change: i32) {
+        let load = &mut self.loads[node as usize];
+        let in_rotation = self.by_load.remove(&(*load, node));
+        self.turn += 1;
+        *load = (load.0.saturating_add_signed(change), self.turn);
+        if in_rotation {
+            self.by_load.insert((*load, node));
         }
     }
 }

@@ -1,11 +1,12 @@
 //! What happens next: events in order of time, and ties in the order they were scheduled.
 //!
 //! A heap of a million ticks misses the cache at every level. Here a far event is appended to a
-//! slot of a radix wheel, and slots are sorted one at a time, when their turn comes. Only events
-//! that fall within the sorted batch go through a heap, which therefore stays small.
+//! slot of a radix wheel, and slots are sorted one at a time, when their turn comes. An event that
+//! falls within the sorted batch, as a reply does, mostly comes after the others of its kind and
+//! joins the end of a line. Only the rest go through a heap, which therefore stays small.
 
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 use crate::time::Time;
 
@@ -17,6 +18,8 @@ const CHUNK: usize = 128;
 const BATCH: usize = 4096;
 /// Slots of higher levels are minutes wide. A sparse one would draw everything into the heap.
 const NARROW_LEVELS: usize = 5;
+/// An event passes at most so many on its way into the line.
+const OVERTAKES: usize = 8;
 
 pub(super) type Entry<E> = (Time, E);
 
@@ -29,10 +32,11 @@ pub(super) struct Agenda<E> {
     occupied: [u64; LEVELS * SLOTS / 64],
     spare: Vec<Vec<Entry<E>>>,
     chunks: usize,
-    /// The wheel holds everything from here on; `batch` and `near` hold what comes before.
+    /// The wheel holds everything from here on; `batch`, `line` and `near` hold what comes before.
     horizon: Time,
     /// Sorted, with the next entry last.
     batch: Vec<Entry<E>>,
+    line: VecDeque<Entry<E>>,
     near: BinaryHeap<Near<E>>,
     turn: u64,
 }
@@ -61,50 +65,71 @@ impl<E: Copy> Agenda<E> {
             chunks: 0,
             horizon: Time::ZERO,
             batch: Vec::new(),
+            line: VecDeque::new(),
             near: BinaryHeap::new(),
             turn: 0,
         }
     }
 
     /// `time` is not before the latest event, nor before the limit of a `pop` that gave none.
-    #[inline]
+    #[inline(always)]
     pub(super) fn schedule(&mut self, time: Time, event: E) {
-        if time < self.horizon {
-            self.turn += 1;
-            self.near.push(Near { time, turn: self.turn, event });
-        } else if time < self.end {
-            self.file((time, event));
+        if time >= self.horizon {
+            if time < self.end {
+                self.file((time, event));
+            }
+        } else if self.line.back().is_none_or(|last| last.0 <= time) {
+            self.line.push_back((time, event));
+        } else {
+            self.overtake(time, event);
         }
     }
 
+    fn overtake(&mut self, time: Time, event: E) {
+        let (last, line) = (self.line.len(), &mut self.line);
+        if last > OVERTAKES && line[last - OVERTAKES - 1].0 > time {
+            self.turn += 1;
+            return self.near.push(Near { time, turn: self.turn, event });
+        }
+        line.push_back((time, event));
+        let mut place = last;
+        while place > 0 && line[place - 1].0 > time {
+            line[place] = line[place - 1];
+            place -= 1;
+        }
+        line[place] = (time, event);
+    }
+
     /// The next event before `limit`. Each new batch is first shown to `upcoming`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(
         &mut self,
         limit: Time,
         upcoming: impl FnOnce(&[Entry<E>]),
     ) -> Option<Entry<E>> {
-        if self.batch.is_empty() && self.near.is_empty() {
+        // The heap holds only what comes before the end of the line.
+        if self.batch.is_empty() && self.line.is_empty() {
             self.refill(limit);
             upcoming(&self.batch);
         }
-        let batched = self.batch.last().map_or(Time::NEVER, |entry| entry.0);
-        // The batch wins a tie, since all of it was scheduled first.
-        match self.near.peek() {
-            Some(near) if near.time < batched.min(limit) => {
-                self.near.pop().map(|near| (near.time, near.event))
-            }
-            _ if batched < limit => self.batch.pop(),
-            _ => None,
+        let time = |entry: Option<&Entry<E>>| entry.map_or(limit, |entry| entry.0.min(limit));
+        let (batched, lined) = (time(self.batch.last()), time(self.line.front()));
+        // Of events that tie, those of the batch were scheduled first, and those of the heap last.
+        if self.near.peek().is_some_and(|near| near.time < batched.min(lined)) {
+            self.near.pop().map(|near| (near.time, near.event))
+        } else if lined < batched {
+            self.line.pop_front()
+        } else {
+            self.batch.pop_if(|_| batched < limit)
         }
     }
 
     pub(super) fn bytes(&self) -> usize {
-        (self.chunks * CHUNK + self.batch.capacity()) * size_of::<Entry<E>>()
+        (self.chunks * CHUNK + self.batch.capacity() + self.line.capacity()) * size_of::<Entry<E>>()
             + self.near.capacity() * size_of::<Near<E>>()
     }
 
-    #[inline]
+    #[inline(always)]
     fn file(&mut self, entry: Entry<E>) {
         let time = entry.0.0;
         let level = ((time ^ self.origin) | 1).ilog2() as usize / 8;

@@ -31,7 +31,7 @@ pub(super) enum For {
 
 impl For {
     /// Counted from the top, to stay clear of the instances and ticks under the same key.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(self, key: Key) -> Key {
         key.with(u64::MAX / 4 - self as u64)
     }

@@ -203,7 +203,7 @@ impl<'m> World<'m> {
         self.report()
     }
 
-    #[inline]
+    #[inline(always)]
     fn handle(&mut self, event: Event) {
         match event {
             Event::Wake(caller, index) => self.wake(Member { caller, index }),
@@ -238,7 +238,7 @@ impl<'m> World<'m> {
         self.halt.map_or_else(|| self.observer.progress(usage), Err)
     }
 
-    #[inline]
+    #[inline(always)]
     fn tell(&mut self, who: Member, what: Happening) {
         if self.listened_to {
             self.note(who, what);

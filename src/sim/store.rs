@@ -3,8 +3,6 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-use slab::Slab;
-
 /// An index is used again once its item is gone. A timer that may outlive its item therefore
 /// checks that the item it finds is due at that very instant.
 pub(super) struct Id<T>(pub(super) u32, PhantomData<T>);
@@ -29,57 +27,65 @@ impl<T> PartialEq for Id<T> {
     }
 }
 
-pub(super) struct Store<T>(Slab<T>);
+/// A freed item stays, in its final state, until its place is taken. Unlike a slab's, a lookup
+/// thus has no vacancy to test for, and a request makes dozens of them.
+pub(super) struct Store<T> {
+    items: Vec<T>,
+    free: Vec<u32>,
+}
 
 impl<T> Store<T> {
     pub(super) fn new() -> Self {
-        Self(Slab::new())
+        Self { items: Vec::new(), free: Vec::new() }
     }
 
     /// What the next `insert` will give.
+    #[inline(always)]
     pub(super) fn next_id(&self) -> Id<T> {
-        Id::new(self.0.vacant_key() as u32)
+        Id::new(self.free.last().copied().unwrap_or(self.items.len() as u32))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, item: T) -> Id<T> {
-        Id::new(self.0.insert(item) as u32)
+        let id = self.next_id();
+        match self.free.pop() {
+            Some(_) => self[id] = item,
+            None => self.items.push(item),
+        }
+        id
     }
 
-    #[inline]
-    pub(super) fn remove(&mut self, id: Id<T>) -> T {
-        self.0.remove(id.0 as usize)
+    #[inline(always)]
+    pub(super) fn free(&mut self, id: Id<T>) {
+        self.free.push(id.0);
     }
 
-    pub(super) fn get(&self, id: Id<T>) -> Option<&T> {
-        self.0.get(id.0 as usize)
-    }
-
+    /// The freed ones too.
     pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
-        self.0.iter().map(|(_, item)| item)
+        self.items.iter()
     }
 
     pub(super) fn len(&self) -> usize {
-        self.0.len()
+        self.items.len() - self.free.len()
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.0.capacity() * size_of::<T>()
+        self.items.capacity() * size_of::<T>() + self.free.capacity() * size_of::<u32>()
     }
 }
 
 impl<T> Index<Id<T>> for Store<T> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, id: Id<T>) -> &T {
-        &self.0[id.0 as usize]
+        &self.items[id.0 as usize]
     }
 }
 
 impl<T> IndexMut<Id<T>> for Store<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, id: Id<T>) -> &mut T {
-        &mut self.0[id.0 as usize]
+        &mut self.items[id.0 as usize]
     }
 }

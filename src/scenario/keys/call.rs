@@ -84,7 +84,7 @@ const BUDGET: Keys = &[&[
     key("size", AMOUNT, "The tokens at the start, and the most.").with("kind", TOKENS).or_by("charge", &[("failures", "10")], "500"),
     key("cost", AMOUNT, "What a retry or a failure costs.").with("kind", TOKENS).or_by("charge", &[("failures", "1")], "5"),
     key("refused_cost", AMOUNT, "The cost after a refusal, if it differs.").with("kind", TOKENS),
-    key("timeout_cost", AMOUNT, "The cost after a timeout or `unreachable`, if it differs.").with("kind", TOKENS),
+    key("timeout_cost", AMOUNT, "The cost after a timeout, if it differs.").with("kind", TOKENS),
     key("refund", AMOUNT, "What a success that cost nothing gives back.").with("kind", TOKENS).or_by("charge", &[("failures", "0.1")], "1"),
 ]];
 

@@ -68,12 +68,12 @@ macro_rules! kinds {
         }
 
         impl Meter {
-            #[inline]
+            #[inline(always)]
             fn check(&self, scope: usize, now: Time, epoch: Epoch) -> Verdict {
                 match self { $(Self::$kind(rule, states) => rule.check(&states[scope], now, epoch),)* }
             }
 
-            #[inline]
+            #[inline(always)]
             fn charge(&mut self, scope: usize, now: Time, epoch: Epoch) {
                 match self { $(Self::$kind(rule, states) => rule.charge(&mut states[scope], now, epoch),)* }
             }
@@ -193,7 +193,7 @@ impl Limiter {
     }
 
     /// A refusal starts the penalty, unless one is running.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&mut self, scope: usize, now: Time) -> Verdict {
         let verdict = self.meter.check(scope, now, self.epoch);
         let Some(until) = self.locked_until.get_mut(scope) else { return verdict };
@@ -209,7 +209,7 @@ impl Limiter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn charge(&mut self, scope: usize, now: Time) {
         self.meter.charge(scope, now, self.epoch);
     }

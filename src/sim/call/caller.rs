@@ -109,7 +109,7 @@ impl<'m> Caller<'m> {
         self.policy.retry.chain_stop && call.lineage.marked
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn reserve_slot(&mut self, member: u32, fleet: Option<&Fleet>, now: Time) -> Time {
         let Some(pace) = &self.policy.pace else { return now };
         let scope = match pace.per {
@@ -138,7 +138,7 @@ impl<'m> Caller<'m> {
     }
 
     /// A breaker that would rather ask the health endpoint adds its node to `probes`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn passes(
         &mut self,
         member: u32,
@@ -157,7 +157,7 @@ impl<'m> Caller<'m> {
     }
 
     /// With no `outcome`, the copy was cancelled.
-    #[inline]
+    #[inline(always)]
     pub(super) fn feed_breaker(
         &mut self,
         call: &Call,
@@ -213,12 +213,12 @@ impl<'m> Caller<'m> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, call: &Call) -> &mut CallerStep {
         &mut self.tallies[usize::from(call.class)].steps[call.row.index()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_attempt(&mut self, call: &Call, repeat: bool, now: Time) {
         self.step(call).attempts += 1;
         if let Some(budget) =
@@ -228,7 +228,7 @@ impl<'m> Caller<'m> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_answer(
         &mut self,
         call: &Call,
@@ -254,7 +254,7 @@ impl<'m> Caller<'m> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_ending(&mut self, call: &Call, ending: Ending, now: Time) {
         if !call.row.is_measured() {
             return;
@@ -278,7 +278,7 @@ impl<'m> Caller<'m> {
     }
 
     /// Shows an attempt to the events whose recovery it tells of.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sim) fn watch(
         &self,
         watches: &mut [Watch],

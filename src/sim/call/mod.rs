@@ -161,13 +161,13 @@ impl Calls {
         self[id].holders += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(&mut self, id: Id<Call>) {
         let call = &mut self[id];
         call.holders -= 1;
         if call.holders == 0 {
             let root = call.lineage.root;
-            self.store.remove(id);
+            self.store.free(id);
             if root != id {
                 self.release_root(root);
             } else if !self.served_below.is_empty() {
@@ -182,7 +182,7 @@ impl Calls {
     }
 
     /// Notes that a call's request was served. Had the same work been done for its root cycle?
-    #[inline]
+    #[inline(always)]
     pub(super) fn serve(&mut self, id: Id<Call>, request: u32) -> bool {
         let lineage = self[id].lineage;
         let (served, request) = match usize::from(lineage.depth) {
@@ -208,14 +208,14 @@ impl Calls {
 impl Index<Id<Call>> for Calls {
     type Output = Call;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, id: Id<Call>) -> &Call {
         &self.store[id]
     }
 }
 
 impl IndexMut<Id<Call>> for Calls {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, id: Id<Call>) -> &mut Call {
         &mut self.store[id]
     }
@@ -223,7 +223,7 @@ impl IndexMut<Id<Call>> for Calls {
 
 impl World<'_> {
     /// For the call that is opened next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new_lineage(
         &self,
         origin: Member,
@@ -247,7 +247,7 @@ impl World<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn open_call(
         &mut self,
         who: Member,
@@ -289,7 +289,7 @@ impl World<'_> {
     }
 
     /// Tells of a call only if it is an instance's own cycle.
-    #[inline]
+    #[inline(always)]
     fn tell_of(&mut self, id: Id<Call>, what: Happening) {
         if self.listened_to
             && let Call { who, parent: Parent::Cycle(_), .. } = self.calls[id]
@@ -298,7 +298,6 @@ impl World<'_> {
         }
     }
 
-    #[inline]
     pub(super) fn attempt(&mut self, id: Id<Call>) {
         let call = &mut self.calls[id];
         (call.state, call.attempt, call.backups) =
@@ -314,7 +313,7 @@ impl World<'_> {
     }
 
     /// Whether the breaker let it go.
-    #[inline]
+    #[inline(always)]
     fn send_copy(&mut self, id: Id<Call>) -> bool {
         let node = self.route(id);
         let call = &mut self.calls[id];
@@ -358,10 +357,10 @@ impl World<'_> {
     }
 
     pub(super) fn ring(&mut self, id: Id<Call>) {
-        if self.calls.store.get(id).is_none_or(|call| call.timer != self.now) {
+        let call = &mut self.calls[id];
+        if call.timer != self.now {
             return;
         }
-        let call = &mut self.calls[id];
         call.timer = Time::NEVER;
         match call.state {
             State::Waiting if self.now >= call.own_deadline() => {
@@ -382,10 +381,12 @@ impl World<'_> {
     }
 
     /// The first answer to the current attempt has come.
-    #[inline]
+    #[inline(always)]
     fn decide(&mut self, id: Id<Call>, outcome: Outcome) {
         self.calls[id].timer = Time::NEVER;
-        self.cancel_copies(id);
+        if !self.calls.copies.is_empty() {
+            self.cancel_copies(id);
+        }
         let Some(failure) = outcome.failure else { return self.end_call(id, Ending::Succeeded) };
         match self.judge_retry(id, failure, outcome) {
             Ok((wait, rule)) => self.wait(id, wait, rule),
@@ -393,6 +394,7 @@ impl World<'_> {
         }
     }
 
+    #[inline(never)]
     fn judge_retry(
         &mut self,
         id: Id<Call>,
@@ -430,7 +432,6 @@ impl World<'_> {
         Ok((wait, Wait::Retry(rule)))
     }
 
-    #[inline]
     fn end_call(&mut self, id: Id<Call>, ending: Ending) {
         self.tell_of(id, Happening::Ends(ending));
         let call = &mut self.calls[id];

@@ -74,7 +74,7 @@ pub(in crate::sim) struct Request {
 }
 
 impl Request {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(id: Id<Call>, call: &Call, target: Target, now: Time) -> Self {
         Self {
             call: id,
@@ -123,7 +123,7 @@ impl Request {
 }
 
 impl<'m> World<'m> {
-    #[inline]
+    #[inline(always)]
     fn network(&self, target: Target) -> &'m Delay {
         match target {
             Target::Source(source) => &self.model.sources[source].network,
@@ -132,7 +132,7 @@ impl<'m> World<'m> {
     }
 
     /// Sends it, unless a pause or the caller's own pace holds it back.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sim) fn depart(&mut self, id: Id<Request>) {
         let (now, request) = (self.now, &mut self.requests[id]);
         let call = &self.calls[request.call];
@@ -173,7 +173,7 @@ impl<'m> World<'m> {
         self.transmit(id);
     }
 
-    #[inline]
+    #[inline(always)]
     fn transmit(&mut self, id: Id<Request>) {
         let network = self.network(self.requests[id].target);
         let request = &mut self.requests[id];
@@ -185,7 +185,7 @@ impl<'m> World<'m> {
     }
 
     /// Nothing will be heard of it before `time`. Sets its timer if that is too late.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sim) fn watch_until(&mut self, id: Id<Request>, time: Time) {
         let request = &mut self.requests[id];
         if time >= request.expires && request.interest == (Interest::Awaited { timer_set: false }) {
@@ -194,7 +194,7 @@ impl<'m> World<'m> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(in crate::sim) fn arrive(&mut self, id: Id<Request>) {
         self.arrivals += 1;
         let request = &mut self.requests[id];
@@ -206,7 +206,7 @@ impl<'m> World<'m> {
     }
 
     /// Its target is done with it. With no `outcome` it never answers.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sim) fn reply(&mut self, id: Id<Request>, outcome: Option<Outcome>) {
         let network = self.network(self.requests[id].target);
         let request = &mut self.requests[id];
@@ -221,7 +221,7 @@ impl<'m> World<'m> {
         self.drop_if_done(id);
     }
 
-    #[inline]
+    #[inline(never)]
     pub(in crate::sim) fn receive(&mut self, id: Id<Request>) {
         let request = &mut self.requests[id];
         request.stage = Stage::Over;
@@ -242,21 +242,17 @@ impl<'m> World<'m> {
     }
 
     pub(in crate::sim) fn expire(&mut self, id: Id<Request>) {
-        match self.requests.get(id).filter(|request| request.expires == self.now) {
-            Some(request) if request.is_awaited() => self.conclude(id, Failure::Timeout.into()),
-            Some(&Request {
-                interest: Interest::Cancelled,
-                target: Target::Source(source),
-                ..
-            }) => {
-                self.interrupt(source, id);
-            }
+        let Request { expires, interest, target, .. } = self.requests[id];
+        match (interest, target) {
+            _ if expires != self.now => {}
+            (Interest::Awaited { .. }, _) => self.conclude(id, Failure::Timeout.into()),
+            (Interest::Cancelled, Target::Source(source)) => self.interrupt(source, id),
             _ => {}
         }
     }
 
     /// The caller has its answer to this copy.
-    #[inline]
+    #[inline(always)]
     fn conclude(&mut self, id: Id<Request>, outcome: Outcome) {
         let request = &mut self.requests[id];
         request.interest = Interest::Gone;
@@ -299,13 +295,9 @@ impl<'m> World<'m> {
         }
     }
 
-    #[inline]
     pub(super) fn cancel_copies(&mut self, call: Id<Call>) {
-        if self.calls.copies.is_empty() {
-            return;
-        }
         for id in self.calls.copies.remove(&call.0).unwrap_or_default() {
-            let loser = self.requests.get(id).filter(|copy| copy.call == call && copy.is_awaited());
+            let loser = Some(&self.requests[id]).filter(|it| it.call == call && it.is_awaited());
             let Some(&Request { target, key, .. }) = loser else { continue };
             let heard = self.now + self.network(target).draw(|| For::Cancel.of(key));
             self.requests[id].expires = heard;
@@ -326,17 +318,17 @@ impl<'m> World<'m> {
         self.note_load(target, node, -1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn drop_if_done(&mut self, id: Id<Request>) {
         let request = &self.requests[id];
         if request.stage == Stage::Over && !request.is_awaited() {
-            let call = self.requests.remove(id).call;
-            self.calls.release(call);
+            self.calls.release(request.call);
+            self.requests.free(id);
         }
     }
 
     /// Counts a measured arrival for the instance that sent it, if one did.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sim) fn count_arrival(&mut self, id: Id<Request>) {
         let Request { call, serial, target, attempt, .. } = self.requests[id];
         let Call { who, parent, lineage, .. } = self.calls[call];
@@ -348,7 +340,7 @@ impl<'m> World<'m> {
     }
 
     /// Counts what became of a measured arrival.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sim) fn count_fate(&mut self, id: Id<Request>, fate: Fate) {
         let Request { call, serial, .. } = self.requests[id];
         let Call { who, parent, lineage, .. } = self.calls[call];

@@ -10,8 +10,15 @@ use crate::sim::store::Id;
 
 impl World<'_> {
     /// None if the breaker stops it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn route(&mut self, id: Id<Call>) -> Option<u32> {
+        let policy = self.callers[self.calls[id].who.caller()].policy;
+        let has_choice =
+            matches!(policy.target, Target::Source(to) if self.sources[to].has_choice());
+        if has_choice || policy.breaker.is_some() { self.choose_route(id) } else { Some(0) }
+    }
+
+    fn choose_route(&mut self, id: Id<Call>) -> Option<u32> {
         let call = &self.calls[id];
         let (who, previous) = (call.who, call.node);
         let caller = &mut self.callers[who.caller()];
@@ -44,7 +51,6 @@ impl World<'_> {
         true
     }
 
-    #[inline]
     fn pick_node(
         &mut self,
         id: Id<Call>,
@@ -74,7 +80,7 @@ impl World<'_> {
         node.inspect(|node| source.note_load(*node, 1)).or((!by_node).then_some(NO_NODE))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_load(&mut self, target: Target, node: u32, change: i32) {
         if let Target::Source(source) = target {
             self.sources[source].note_load(node, change);

@@ -75,7 +75,7 @@ impl Freshness {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn succeed(
         &mut self,
         instance: &mut Instance,
@@ -89,7 +89,7 @@ impl Freshness {
     }
 
     /// At a success, or at the end of the run.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sim) fn close_gap(
         &mut self,
         instance: &mut Instance,
@@ -126,7 +126,7 @@ impl Freshness {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn mark_stale(&mut self, from: Time, until: Time) {
         if from < until && !self.stale_changes.is_empty() {
             let Self { steps, stale_changes, .. } = self;

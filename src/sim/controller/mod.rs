@@ -102,7 +102,7 @@ impl<'m> ControllerState<'m> {
     }
 
     /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
-    #[inline]
+    #[inline(always)]
     fn keys(&self, Start { who, cause, number }: Start) -> (Key, Key) {
         let common = self.key.with(number.wrapping_mul(8) + cause as u64);
         let own = common.with(who.index.into());
@@ -184,7 +184,7 @@ impl World<'_> {
         Start { who, cause: Cause::Startup, number: fleet.restarts(who.index).into() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_alarm(&mut self, who: Member, at: Time) {
         if let Some(alarm) = self.controllers[who.caller()].alarms.get_mut(who.index as usize) {
             *alarm = at;
@@ -192,7 +192,7 @@ impl World<'_> {
         self.agenda.schedule(at, Event::Wake(who.caller, who.index));
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn wake(&mut self, who: Member) {
         let state = &mut self.controllers[who.caller()];
         match state.alarms.get_mut(who.index as usize) {
@@ -238,12 +238,12 @@ impl World<'_> {
     }
 
     pub(super) fn start_deferred(&mut self, id: Id<Start>) {
-        let start = self.starts.remove(id);
-        self.start(start);
+        self.starts.free(id);
+        self.start(self.starts[id]);
     }
 
     /// Whether the cycle started.
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, start: Start) -> bool {
         let (who, spec) = (start.who, &self.model.controllers[start.who.caller()]);
         let instance = *self.instance(who);
@@ -263,7 +263,7 @@ impl World<'_> {
         false
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_cycle(&mut self, start: Start) -> Id<Call> {
         let Start { who, cause, .. } = start;
         let state = &mut self.controllers[who.caller()];
@@ -283,7 +283,7 @@ impl World<'_> {
         self.open_call(who, Parent::Cycle(cause), lineage, key, jitter)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_cycle(&mut self, id: Id<Call>, cause: Cause, ending: Ending) {
         let Call { who, began, version, .. } = self.calls[id];
         let state = &mut self.controllers[who.caller()];

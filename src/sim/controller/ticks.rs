@@ -22,13 +22,13 @@ fn first_after(time: i64, point: i64, interval: i64) -> i64 {
 }
 
 impl ControllerState<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn tick_number(&self, instance: u32, now: Time) -> u64 {
         let last = self.last_ticks.get(instance as usize).map_or(now.0 as i64, |last| *last);
         self.number(last)
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&self, tick: i64) -> u64 {
         match self.spec.schedule {
             Schedule::Sleep { .. } => tick as u64,
@@ -101,7 +101,7 @@ impl World<'_> {
     }
 
     /// After the cycle of the tick that came at `ticked`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plan_next_tick(&mut self, who: Member, ticked: Time) {
         let state = &self.controllers[who.caller()];
         match (state.spec.schedule, state.spec.schedule.interval()) {
@@ -116,7 +116,7 @@ impl World<'_> {
     }
 
     /// Sets the alarm for the first tick from `tick` on that, with its jitter, comes `after`.
-    #[inline]
+    #[inline(always)]
     fn plan_from(&mut self, who: Member, mut tick: i64, after: i64, interval: Span) {
         let (state, interval) = (&mut self.controllers[who.caller()], interval.0 as i64);
         let too_early = after - state.spec.tick_jitter.0 as i64;

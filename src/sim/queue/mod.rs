@@ -221,7 +221,7 @@ impl<'m> World<'m> {
     }
 
     pub(super) fn message_due(&mut self, queue: usize, id: Id<Message>) {
-        if self.queues[queue].messages.get(id).is_some_and(|message| message.due == self.now) {
+        if self.queues[queue].messages[id].due == self.now {
             self.give_back(queue, id, Span::ZERO);
             self.dispatch(queue);
         }
@@ -274,7 +274,7 @@ impl<'m> World<'m> {
     fn forget_if_done(&mut self, queue: usize, id: Id<Message>) {
         let state = &mut self.queues[queue];
         if let Message { state: State::Done, workers: 0, lineage, .. } = state.messages[id] {
-            state.messages.remove(id);
+            state.messages.free(id);
             if state.onward.is_some() {
                 self.calls.release(lineage.root);
             }

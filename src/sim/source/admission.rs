@@ -29,7 +29,7 @@ struct Client<'m> {
 }
 
 impl Client<'_> {
-    #[inline]
+    #[inline(always)]
     fn scope(&self, per: Scope, member: u32, node: u32) -> usize {
         (match per {
             Scope::Source => 0,
@@ -89,7 +89,7 @@ impl<'m> Admission<'m> {
     }
 
     /// How long it is held before it goes on, or else the hint of its refusal.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(
         &mut self,
         client: usize,

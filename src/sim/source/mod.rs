@@ -122,7 +122,13 @@ impl<'m> SourceState<'m> {
         self.conditions.nodes
     }
 
-    #[inline]
+    /// Whether a request could go anywhere but to its first node.
+    #[inline(always)]
+    pub(super) fn has_choice(&self) -> bool {
+        self.nodes.len() > 1 || self.conditions.nodes == 0 || self.monitor.is_some()
+    }
+
+    #[inline(always)]
     pub(super) fn outage_at(&self, node: u32) -> Option<&'m Outage> {
         self.conditions.outages.iter().rfind(|outage| outage.covers(node)).copied()
     }
@@ -132,7 +138,7 @@ impl<'m> SourceState<'m> {
     }
 
     /// The balancer's choice among the nodes that the client trusts and `accepts`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pick(
         &mut self,
         client: Option<u32>,
@@ -151,7 +157,7 @@ impl<'m> SourceState<'m> {
         self.balancer.pick(key, |node| trusted(node) && accepts(node))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_load(&mut self, node: u32, change: i32) {
         self.balancer.note(node, change);
     }
@@ -194,7 +200,7 @@ impl<'m> World<'m> {
         (0..state.nodes.len() as u32).for_each(|node| self.employ(source, node));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn reach_source(&mut self, source: usize, id: Id<Request>) {
         let request = &mut self.requests[id];
         let (parent, origin) =
@@ -224,7 +230,7 @@ impl<'m> World<'m> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn record_arrival(&mut self, source: usize, id: Id<Request>, origin: Member, direct: bool) {
         let (state, request) = (&mut self.sources[source], &self.requests[id]);
         let sender = sender(self.callers[origin.caller()].group, origin.index);
@@ -239,7 +245,7 @@ impl<'m> World<'m> {
         self.count_arrival(id);
     }
 
-    #[inline]
+    #[inline(always)]
     fn meet_limits(&mut self, source: usize, id: Id<Request>) {
         let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
         let Call { who, parent, .. } = self.calls[request.call];
@@ -267,7 +273,7 @@ impl<'m> World<'m> {
     }
 
     /// Ends a request that the limits have admitted.
-    #[inline]
+    #[inline(always)]
     fn discharge(&mut self, source: usize, id: Id<Request>, fate: Fate, outcome: Option<Outcome>) {
         let admission = &mut self.sources[source].admission;
         if admission.counts_concurrency {
@@ -280,7 +286,6 @@ impl<'m> World<'m> {
         self.answer(source, id, fate, outcome);
     }
 
-    #[inline]
     fn answer(&mut self, source: usize, id: Id<Request>, fate: Fate, outcome: Option<Outcome>) {
         let request = &self.requests[id];
         let step = &mut self.sources[source].steps[request.row.index()];

@@ -17,7 +17,7 @@ pub(in crate::sim) struct Node {
 
 impl World<'_> {
     /// It has passed the limits.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(&mut self, source: usize, id: Id<Request>) {
         let state = &mut self.sources[source];
         if state.is_instant {
@@ -47,7 +47,6 @@ impl World<'_> {
         }
     }
 
-    #[inline]
     fn serve(&mut self, source: usize, id: Id<Request>) {
         let (state, request) = (&mut self.sources[source], &self.requests[id]);
         let node = &mut state.nodes[request.node as usize];
@@ -65,7 +64,7 @@ impl World<'_> {
         self.proceed_at(id, Stage::Serving, self.now + time);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn proceed_at(&mut self, id: Id<Request>, stage: Stage, due: Time) {
         let request = &mut self.requests[id];
         (request.stage, request.due) = (stage, due);
@@ -73,9 +72,9 @@ impl World<'_> {
         self.agenda.schedule(due, Event::Proceed(id));
     }
 
-    #[inline]
+    #[inline(never)]
     pub(in crate::sim) fn proceed(&mut self, id: Id<Request>) {
-        let due = self.requests.get(id).filter(|request| request.due == self.now);
+        let due = Some(&self.requests[id]).filter(|request| request.due == self.now);
         let Some(&Request { target: Target::Source(source), stage, node, key, .. }) = due else {
             return;
         };
@@ -100,7 +99,6 @@ impl World<'_> {
     }
 
     /// Its service is over, and so is its onward call, which may not have `worked`.
-    #[inline]
     pub(in crate::sim) fn finish(&mut self, id: Id<Request>, worked: bool) {
         let Request { target: Target::Source(source), node, .. } = self.requests[id] else {
             return;
@@ -114,7 +112,7 @@ impl World<'_> {
         self.free_worker(source, node);
     }
 
-    #[inline]
+    #[inline(always)]
     fn judge_service(&mut self, source: usize, id: Id<Request>) -> (Fate, Outcome) {
         let (state, request) = (&mut self.sources[source], &self.requests[id]);
         let (spec, error_rate) = (state.spec, state.conditions.error_rate);
@@ -147,7 +145,7 @@ impl World<'_> {
         (Fate::Served, Outcome::SERVED)
     }
 
-    #[inline]
+    #[inline(always)]
     fn free_worker(&mut self, source: usize, node: u32) {
         let state = &mut self.sources[source];
         state.nodes[node as usize].busy -= 1;
@@ -156,7 +154,7 @@ impl World<'_> {
     }
 
     /// Gives a node's free workers what waits for them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn employ(&mut self, source: usize, node: u32) {
         loop {
             let state = &mut self.sources[source];
