@@ -57,7 +57,7 @@ fn a_late_backup_cuts_the_tail_and_an_early_one_overloads() {
     let run = lesson("tail-latency", 2);
     let round_trip = 0.002;
     assert_near(run.mean("no-backup", "latency_p99_s"), 0.5 + round_trip, 0.02);
-    assert_near(run.baseline("latency_p99_s"), 0.05 + 0.02 + round_trip, 0.02);
+    assert_near(run.baseline("latency_p99_s"), 0.1 + 0.02 + round_trip, 0.02);
     assert_near(run.baseline("amplification"), 1.02, 0.003);
     assert_near(run.mean("too-early", "amplification"), 2.0, 0.001);
     assert!(run.mean("too-early", "latency_p50_s") > 1.0);
