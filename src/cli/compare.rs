@@ -42,19 +42,20 @@ impl Compare {
                 .zip(documents.collect::<Result<Vec<_>, Error>>()?)
                 .collect();
             let mut command = common.command("run", &[]);
-            if let [(_, document)] = &documents[..] {
-                if vary.is_empty() {
-                    let variants = chosen_variants(document, &[])?;
-                    return common.simulate(lab, bar, &files[0], &variants, shard, |results| {
-                        results.command = command
-                    });
-                }
+            if let ([(_, document)], []) = (&documents[..], &vary[..]) {
+                let variants = chosen_variants(document, &[])?;
+                return common.simulate(lab, bar, &files[0], &variants, shard, |results| {
+                    results.command = command
+                });
+            }
+            let grid = Grid::new(&documents, &vary, lab.limits)?;
+            if matches!(&documents[..], [(_, document)] if grid.repeats_from_export(document)) {
                 let flags = vary.iter().flat_map(|setting| {
                     ["--vary".to_owned(), format!("{}={}", setting.path, setting.value)]
                 });
                 command = common.command("compare", &flags.collect::<Vec<_>>());
             }
-            let Grid { axes, variants, points } = Grid::new(&documents, &vary, lab.limits)?;
+            let Grid { axes, variants, points } = grid;
             common.simulate(lab, bar, &files[0], &variants, shard, |results: &mut Results| {
                 (results.axes, results.command) = (axes, command);
                 for (variant, (name, point)) in results.variants.iter_mut().zip(points) {

@@ -9,7 +9,7 @@ use super::story::Story;
 use super::{Ending, Failure, console};
 use crate::experiment::Lab;
 use crate::results::{Shard, Shown};
-use crate::scenario::{Error, Variant, quoted};
+use crate::scenario::{BASELINE, Error, Variant, quoted};
 use crate::sim::{Happening, Note};
 
 /// Tell one instance's story: each tick, request, reply and wait, with the rule that set it
@@ -27,9 +27,9 @@ pub(super) struct Explain {
     /// The instance that was refused most, or else that went longest without a success
     #[arg(long, group = "whom")]
     worst: bool,
-    /// The variant [default: baseline]
-    #[arg(long, value_name = "NAME")]
-    only: Option<String>,
+    /// The variant
+    #[arg(long, value_name = "NAME", default_value = BASELINE)]
+    only: String,
     /// The replication, or `worst`
     #[arg(long, value_name = "N", default_value = "1")]
     show_replication: Shown,
@@ -43,7 +43,10 @@ impl Explain {
     pub(super) fn execute(self) -> Result<Ending, Failure> {
         self.resources.employ(false, |lab, bar| {
             let mut variants =
-                chosen_variants(&self.changes.load(&self.file)?, self.only.as_slice())?;
+                chosen_variants(&self.changes.load(&self.file)?, std::slice::from_ref(&self.only))?;
+            if variants.len() > 2 {
+                return Err("--only: a story is of one variant".to_owned().into());
+            }
             let variant = variants.split_off(variants.len() - 1);
             lab.admit(&variant, Some(self.show_replication))?;
             let replication = match self.show_replication {

@@ -74,7 +74,7 @@ pub(super) fn names_among<'a>(
 #[command(next_help_heading = "Resources")]
 pub(super) struct Resources {
     /// Run so many replications at once [default: all cores]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = parse_threads)]
     threads: Option<NonZeroUsize>,
     /// Refuse a run that makes more requests [default: 10 billion]
     #[arg(long, value_name = "N", value_parser = parse_count)]
@@ -82,6 +82,10 @@ pub(super) struct Resources {
     /// Refuse to use more memory, such as 4GB [default: half of what is available]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_memory: Option<u64>,
+}
+
+fn parse_threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected a count from 1; leave it out to use all cores")
 }
 
 fn parse_count(text: &str) -> Result<u64, &'static str> {

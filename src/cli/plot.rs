@@ -43,6 +43,9 @@ pub(super) struct Plot {
 
 impl Plot {
     pub(super) fn execute(self) -> Result<Ending, Failure> {
+        if let Some((from, to)) = self.from.zip(self.to).filter(|(from, to)| from >= to) {
+            return Err(format!("--from {from} must be before --to {to}").into());
+        }
         // Read before the lock, so that no folder is made for a slip; and after, so that it is current.
         output::read(&self.dir)?;
         let out = self.out.as_ref().unwrap_or(&self.dir);

@@ -7,13 +7,13 @@ use clap::{ArgGroup, Args};
 use super::run::Common;
 use super::{Ending, Failure, console};
 use crate::experiment::search::Tuner;
-use crate::results::Goal;
+use crate::results::{Goal, Search, Trial};
 use crate::scenario::Setting;
 
 /// Find the smallest or largest value from which the checks hold, and what it costs in delay
 #[derive(Args)]
 #[command(group = ArgGroup::new("goal").required(true), after_help = "\
-The last line is PATH=VALUE, ready for --set. If no value in the range is safe, the exit status is 1.
+The last line is PATH=VALUE, ready for --set. If no value is safe, the exit status is 1.
 
 Examples:
   fleetsim tune fleet.toml --smallest startup_spread=0s..30m
@@ -39,8 +39,10 @@ impl Tune {
         common.resources.employ(common.output.quiet, |lab, bar| {
             let document = common.changes.load(&file)?;
             let tuner = Tuner::new(lab, &document, goal, &setting, common.show_replication)?;
-            let range = [setting.flag.to_owned(), format!("{}={}", setting.path, setting.value)];
-            let command = common.command("tune", &[&range[..], &tuner.arguments()].concat());
+            let command = match tuner.arguments() {
+                Some(arguments) => common.command("tune", &arguments),
+                None => common.command("run", &[]),
+            };
             let dir = common.output.dir(&file);
             let folder = common.open(&dir)?;
             let (mut results, variants) = tuner.run()?;
@@ -49,15 +51,32 @@ impl Tune {
             bar.clear();
             stored.results.warnings.iter().for_each(|warning| console::warn(warning));
             let ending = common.output.deliver(&dir, folder, &stored)?;
-            match stored.results.search.as_ref().and_then(|search| search.answer()) {
+            let Some(search) = &stored.results.search else { return Ok(ending) };
+            match search.answer() {
                 Some(_) if common.output.json => {}
                 Some(answer) => console::print(&format!("{}={}\n", setting.path, answer.label))?,
-                None => console::note(&console::plain(&format!(
-                    "no value of {} in {} is safe",
-                    setting.path, setting.value
-                ))),
+                None => console::note(&console::plain(&why_none(search))),
             }
             Ok(ending)
         })
+    }
+}
+
+/// How the end that should be safest fared, and what to try next.
+fn why_none(search: &Search) -> String {
+    let by_value = |a: &&Trial, b: &&Trial| a.value.total_cmp(&b.value);
+    let (low, high) =
+        (search.trials.iter().min_by(by_value), search.trials.iter().max_by(by_value));
+    let (safest, other, opposite) = match search.goal {
+        Goal::Smallest => (high, low, "--largest"),
+        Goal::Largest => (low, high, "--smallest"),
+    };
+    let mut text = format!("no value of {} in {} is safe", search.path, search.range);
+    if let Some(Trial { label, held, of, .. }) = safest {
+        text += &format!(": at {label} the checks held in {held} of {of} replications");
+    }
+    match other.filter(|trial| trial.passed) {
+        Some(trial) => format!("{text}. They held at {}: did you mean {opposite}?", trial.label),
+        None => format!("{text}. Widen the range, or tune another setting."),
     }
 }

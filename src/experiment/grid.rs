@@ -44,11 +44,7 @@ impl Grid {
             for (place, axis) in point.iter_mut().zip(&axes).rev() {
                 (rest, *place) = (rest / axis.labels.len(), rest % axis.labels.len());
             }
-            let chosen = |(axis, place): (&Axis, &usize)| Setting {
-                flag: "--vary",
-                path: axis.path.clone(),
-                value: axis.labels[*place].clone(),
-            };
+            let chosen = |(axis, place): (&Axis, &usize)| setting(axis, *place);
             let settings: Vec<Setting> = axes.iter().zip(&point).map(chosen).collect();
             let values =
                 settings.iter().map(|setting| format!("{}={}", setting.path, setting.value));
@@ -72,12 +68,29 @@ impl Grid {
         let (mut variants, points): (Vec<Variant>, _) =
             built.into_iter().collect::<Result<_, _>>()?;
         share_metric_names(&mut variants);
+        if files.len() > 1 {
+            warn_of_other_names(&mut variants);
+        }
         if files.len() > 1 && !axes.is_empty() {
             let labels = files.iter().map(|(name, _)| name.clone()).collect();
             axes.insert(0, Axis { path: "file".into(), labels, numbers: None });
         }
         Ok(Self { axes, variants, points })
     }
+
+    /// Whether the same `--vary` makes this grid again from the stored scenario of `document`.
+    pub(crate) fn repeats_from_export(&self, document: &Document) -> bool {
+        let first: Vec<Setting> = self.axes.iter().map(|axis| setting(axis, 0)).collect();
+        let others = self
+            .axes
+            .iter()
+            .flat_map(|axis| (1..axis.labels.len()).map(move |place| setting(axis, place)));
+        document.export_follows(&first, &others.collect::<Vec<_>>())
+    }
+}
+
+fn setting(axis: &Axis, place: usize) -> Setting {
+    Setting { flag: "--vary", path: axis.path.clone(), value: axis.labels[place].clone() }
 }
 
 fn share_metric_names(variants: &mut [Variant]) {
@@ -86,6 +99,24 @@ fn share_metric_names(variants: &mut [Variant]) {
             .iter_mut()
             .filter(|other| other.metrics == first.metrics)
             .for_each(|other| other.metrics = first.metrics.clone());
+    }
+}
+
+/// Metrics pair up by name, and files that were written apart may call one thing by two.
+fn warn_of_other_names(variants: &mut [Variant]) {
+    let parts = |variant: &Variant| -> Vec<String> {
+        let model = &variant.model;
+        let callers = model.callers().filter(|caller| caller.controller.is_some());
+        let callers = callers.map(|caller| model.caller_path(caller));
+        model.targets().map(|target| model.path(target)).chain(callers).collect()
+    };
+    let Some((first, others)) = variants.split_first_mut() else { return };
+    let expected = parts(first);
+    for other in others {
+        let own = parts(other);
+        let missing = expected.iter().filter(|part| !own.contains(part));
+        let worded = |part| format!("there is no {part}, so its metrics are compared with nothing");
+        other.warnings.extend(missing.map(worded));
     }
 }
 
@@ -108,11 +139,7 @@ fn axis(document: &Document, setting: &Setting) -> Result<Axis, String> {
             None => (rest, STEPS_UNLESS_GIVEN),
         };
         let scale = document.scale(path, [low, high])?;
-        let (low, high) = (scale.read(low)?, scale.read(high)?);
-        labels = (0..steps)
-            .map(|step| scale.spell(low + (high - low) * step as f64 / (steps - 1) as f64))
-            .collect();
-        labels.dedup();
+        labels = scale.steps(scale.read(low)?, scale.read(high)?, steps);
     }
     let mut seen = std::collections::HashSet::new();
     if let Some(label) = labels.iter().find(|label| label.is_empty() || !seen.insert(*label)) {

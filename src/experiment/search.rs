@@ -10,21 +10,28 @@ use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted};
 
 const SCAN_STEPS: u32 = 16;
 /// The answer is round to about this share of itself.
-const PRECISION: f64 = 0.01;
+const PRECISION: f64 = 0.02;
 const MOST_REFINEMENTS: usize = 8;
-const MOST_CONFIRMATIONS: usize = 8;
-const LEAST_FRESH_REPLICATIONS: u32 = 20;
-/// What a safer value may cost.
+/// Each step back from a value that fresh seeds refuted is so much longer than the last.
+const RETREAT: f64 = 1.5;
+/// The share of replications in which an answer may fail.
+const TOLERATED: f64 = 0.1;
+/// A value that fails that often survives so many once in 550 times. Several values get a try.
+const FRESH_REPLICATIONS: u32 = 60;
+/// Enough to tell a failure rate of 5% from one of 10%.
+const REPLICATIONS_OF_A_SECOND_CHANCE: u32 = 200;
+/// What a safer value may cost, the most telling first.
 const DELAYS: [&str; 5] =
-    ["first_success_p99_s", "staleness_max_s", "latency_p99_s", "version_lag_p99_s", "wait_p99_s"];
+    ["first_success_p99_s", "version_lag_p99_s", "wait_p99_s", "latency_p99_s", "staleness_max_s"];
 
 pub(crate) struct Tuner<'a> {
     lab: &'a Lab<'a>,
     document: &'a Document,
+    flag: &'static str,
     scale: Scale,
     range: (f64, f64),
     /// As written.
-    seed: i64,
+    seed: u64,
     replications: u32,
     shown: Shown,
     search: Search,
@@ -56,25 +63,22 @@ impl<'a> Tuner<'a> {
         }
         let checked: indexmap::IndexSet<String> =
             baseline.checks.iter().map(|check| check.metric.clone()).collect();
-        let is_delay = |name: &&String| matches!(name.split('.').collect::<Vec<_>>()[..], [_, _, last] if DELAYS.contains(&last));
+        let delays = DELAYS.iter().flat_map(|delay| {
+            baseline.metrics.iter().filter(move |name| name.split('.').skip(2).eq([*delay]))
+        });
         let search = Search {
             path: setting.path.clone(),
             goal,
             unit: scale.unit(),
             range: setting.value.clone(),
-            delays: baseline
-                .metrics
-                .iter()
-                .filter(is_delay)
-                .filter(|name| !checked.contains(*name))
-                .cloned()
-                .collect(),
+            delays: delays.filter(|name| !checked.contains(*name)).cloned().collect(),
             checked: checked.into_iter().collect(),
             trials: Vec::new(),
             answer: None,
         };
-        let (seed, replications) = (baseline.model.seed, baseline.model.replications);
-        let tuner = Self { lab, document, scale, range, seed, replications, shown, search };
+        let (seed, replications) = (baseline.model.seed as u64, baseline.model.replications);
+        let flag = setting.flag;
+        let tuner = Self { lab, document, flag, scale, range, seed, replications, shown, search };
         lab.admit(
             &[baseline, tuner.variant(range.0, &[])?, tuner.variant(range.1, &[])?],
             Some(shown),
@@ -82,9 +86,18 @@ impl<'a> Tuner<'a> {
         Ok(tuner)
     }
 
-    /// What the search began with, since the stored scenario has those of its confirmation.
-    pub(crate) fn arguments(&self) -> [String; 2] {
-        [format!("--seed={}", self.seed), format!("--replications={}", self.replications)]
+    /// What repeats the search from the stored scenario, if anything does. That scenario has the
+    /// seed and the replications of the confirmation.
+    pub(crate) fn arguments(&self) -> Option<[String; 4]> {
+        let ends = [self.range.0, self.range.1].map(|end| self.setting(end));
+        self.document.export_follows(&[], &ends).then(|| {
+            [
+                self.flag.to_owned(),
+                format!("{}={}", self.search.path, self.search.range),
+                format!("--seed={}", self.seed),
+                format!("--replications={}", self.replications),
+            ]
+        })
     }
 
     /// The results, and the variants that they are of: the baseline, and the answer if there is one.
@@ -94,22 +107,37 @@ impl<'a> Tuner<'a> {
             self.try_values(self.refinement(), Stage::Refine)?;
         }
         let (answer, fresh) = self.confirm()?.unzip();
+        self.search.answer = answer.map(|_| self.search.trials.len() - 1);
         let fresh = fresh.unwrap_or_default();
         let mut variants = vec![self.document.with(BASELINE, &fresh)?];
         variants.extend(answer.map(|value| self.variant(value, &fresh)).transpose()?);
         let found = self.lab.run(&variants, Some(self.shown), Shard::WHOLE)?;
+        let mut results = super::results(&variants, found);
+        if answer == Some(self.ends().1) {
+            let Search { path, range, .. } = &self.search;
+            results.warnings.push(format!(
+                "every value of {path} tried in {range} is safe: widen the range to find the edge"
+            ));
+        }
         for trial in &mut self.search.trials {
             trial.value = self.scale.plotted(trial.value);
         }
-        Ok((Results { search: Some(self.search), ..super::results(&variants, found) }, variants))
+        self.search.drop_delays_without_a_value();
+        Ok((Results { search: Some(self.search), ..results }, variants))
+    }
+
+    /// The end of the range that should be safe, and then the other.
+    fn ends(&self) -> (f64, f64) {
+        let (low, high) = self.range;
+        if self.search.goal == Goal::Smallest { (high, low) } else { (low, high) }
+    }
+
+    fn setting(&self, value: f64) -> Setting {
+        Setting { flag: self.flag, path: self.search.path.clone(), value: self.scale.spell(value) }
     }
 
     fn variant(&self, value: f64, more: &[Setting]) -> Result<Variant, Error> {
-        let own = Setting {
-            flag: "tune",
-            path: self.search.path.clone(),
-            value: self.scale.spell(value),
-        };
+        let own = self.setting(value);
         self.document.with(&format!("{}={}", own.path, own.value), &[more, &[own]].concat())
     }
 
@@ -137,10 +165,9 @@ impl<'a> Tuner<'a> {
         (value / step).round() * step
     }
 
-    /// The search's own trials, from the safe end of the range towards the other.
+    /// The trials so far, from the safe end of the range towards the other.
     fn safest_first(&self) -> Vec<&Trial> {
-        let mut trials: Vec<&Trial> =
-            self.search.trials.iter().filter(|trial| trial.stage != Stage::Confirm).collect();
+        let mut trials: Vec<&Trial> = self.search.trials.iter().collect();
         trials.sort_by(|a, b| a.value.total_cmp(&b.value));
         if self.search.goal == Goal::Smallest {
             trials.reverse();
@@ -175,61 +202,84 @@ impl<'a> Tuner<'a> {
         let variants: Vec<Variant> =
             values.iter().map(|value| self.variant(*value, &[])).collect::<Result<_, _>>()?;
         for (value, found) in values.into_iter().zip(self.lab.run(&variants, None, Shard::WHOLE)?) {
-            self.record(value, stage, &found);
+            self.search.trials.push(self.trial(value, stage, &found));
         }
         Ok(())
     }
 
-    fn record(&mut self, value: f64, stage: Stage, found: &results::Variant) {
+    fn trial(&self, value: f64, stage: Stage, found: &results::Variant) -> Trial {
         let metrics = self.search.checked.iter().chain(&self.search.delays);
-        let estimates = metrics.map(|metric| found.estimate(metric)).collect();
-        let (held, of) = (found.replications_that_hold(), found.replications.len());
-        let label = self.scale.spell(value);
-        self.search.trials.push(Trial {
+        Trial {
             stage,
             value,
-            label,
+            label: self.scale.spell(value),
             passed: found.passes(),
-            held,
-            of,
-            estimates,
-        });
+            held: found.replications_that_hold(),
+            of: found.replications.len(),
+            estimates: metrics.map(|metric| found.estimate(metric)).collect(),
+        }
     }
 
-    /// Tries the values that passed, from the edge on, each with a seed of its own. The answer is
-    /// the first that passes again, or failing that the first that holds 9 times in 10.
-    fn confirm(&mut self) -> Result<Option<(f64, Vec<Setting>)>, Error> {
-        let trials = self.safest_first();
-        let nearly = |trial: &Trial| 10 * trial.held >= 9 * trial.of;
-        let passing = trials.iter().take_while(|trial| trial.passed).count();
-        let candidates =
-            trials.iter().take(passing.max(1)).rev().filter(|trial| trial.passed || nearly(trial));
-        let mut candidates: Vec<f64> = candidates.map(|trial| trial.value).collect();
-        // The safe end always gets its turn.
-        candidates.drain(
-            (MOST_CONFIRMATIONS - 1).min(candidates.len().saturating_sub(1))
-                ..candidates.len().saturating_sub(1),
-        );
-        let mut answer = None;
-        for (value, turn) in candidates.into_iter().zip(1..) {
-            let set =
-                |path: &str, value: String| Setting { flag: "tune", path: path.to_owned(), value };
-            let replications = self.replications.max(LEAST_FRESH_REPLICATIONS);
-            let fresh = vec![
-                set("seed", self.seed.wrapping_add(turn).to_string()),
-                set("replications", replications.to_string()),
-            ];
-            let found = self.lab.run(&[self.variant(value, &fresh)?], None, Shard::WHOLE)?;
-            self.record(value, Stage::Confirm, &found[0]);
-            let index = self.search.trials.len() - 1;
-            let trial = &self.search.trials[index];
-            if trial.passed || (answer.is_none() && nearly(trial)) {
-                (self.search.answer, answer) = (Some(index), Some((value, fresh)));
-            }
-            if trial.passed {
-                break;
-            }
-        }
-        Ok(answer)
+    /// The edge, and then round values at ever longer steps from it, up to the safe end.
+    fn candidates(&self) -> Vec<f64> {
+        let (trials, (safe_end, other_end)) = (self.safest_first(), self.ends());
+        let Some(edge) = trials.iter().take_while(|trial| trial.passed).last() else {
+            let unlucky = trials.first().filter(|trial| nearly_held(trial));
+            return unlucky.map(|trial| trial.value).into_iter().collect();
+        };
+        let direction = (safe_end - other_end).signum();
+        let size = if edge.value == 0.0 { safe_end.abs() / 100.0 } else { edge.value.abs() };
+        let mut stride = PRECISION * size;
+        let next = |value: &f64| {
+            let step = direction * self.scale.round_step(stride);
+            stride *= RETREAT;
+            // A value that is a multiple may fall just short of it in floating point.
+            let multiple = ((value / step + 1e-6).floor() + 1.0) * step;
+            let is_inside = (safe_end - multiple) / step > 1e-6;
+            (*value != safe_end).then_some(if is_inside { multiple } else { safe_end })
+        };
+        std::iter::successors(Some(edge.value), next).collect()
     }
+
+    /// The first candidate that holds in every fresh replication, with the settings of those. If
+    /// none does, a rare failure may be beyond this setting's reach: then the first that nearly
+    /// held gets a second, longer test.
+    fn confirm(&mut self) -> Result<Option<(f64, Vec<Setting>)>, Error> {
+        let mut runner_up = None;
+        for value in self.candidates() {
+            let (trial, fresh) = self.try_afresh(value, FRESH_REPLICATIONS)?;
+            if trial.passed {
+                return Ok(Some((value, fresh)));
+            }
+            runner_up = runner_up.or(nearly_held(&trial).then_some(value));
+        }
+        let Some(value) = runner_up else { return Ok(None) };
+        let (trial, fresh) = self.try_afresh(value, REPLICATIONS_OF_A_SECOND_CHANCE)?;
+        let is_safe = results::failure_rate_at_most(trial.held, trial.of) <= TOLERATED;
+        Ok(is_safe.then_some((value, fresh)))
+    }
+
+    /// On a seed that no earlier trial has had.
+    fn try_afresh(&mut self, value: f64, least: u32) -> Result<(Trial, Vec<Setting>), Error> {
+        let earlier = self.search.trials.iter().filter(|trial| trial.stage == Stage::Confirm);
+        let seed = self.seed.wrapping_add(earlier.count() as u64 + 1);
+        let set = |path: &str, value: u64| Setting {
+            flag: self.flag,
+            path: path.to_owned(),
+            value: value.to_string(),
+        };
+        let fresh =
+            vec![set("seed", seed), set("replications", self.replications.max(least).into())];
+        let found = self.lab.run(&[self.variant(value, &fresh)?], None, Shard::WHOLE)?;
+        let mut trial = self.trial(value, Stage::Confirm, &found[0]);
+        if !found[0].means_would_hold(self.replications) {
+            (trial.passed, trial.held) = (false, 0);
+        }
+        self.search.trials.push(trial.clone());
+        Ok((trial, fresh))
+    }
+}
+
+fn nearly_held(trial: &Trial) -> bool {
+    (trial.of - trial.held) as f64 <= TOLERATED * trial.of as f64
 }

@@ -23,7 +23,7 @@ pub(crate) use search::{Goal, Search, Stage, Trial};
 pub(crate) use shard::Shard;
 pub(crate) use shown::Shown;
 pub(crate) use statistics::{Difference, Estimate};
-pub(crate) use verdict::Verdict;
+pub(crate) use verdict::{Verdict, failure_rate_at_most};
 
 /// Everything that the tables, the charts and the report are made from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -140,6 +140,20 @@ impl Variant {
             });
         }
         holds.into_iter().filter(|holds| *holds).count()
+    }
+
+    /// Whether each check of the mean holds all over the 95% prediction interval for the mean of
+    /// so many other replications. A mean that only just holds would fail every other run.
+    pub(crate) fn means_would_hold(&self, replications: u32) -> bool {
+        self.checks.iter().filter(|check| check.of_mean).all(|check| {
+            let values: Vec<f64> = self.values(&check.metric).into_iter().flatten().collect();
+            Estimate::of(&values).is_some_and(|Estimate { mean, interval, .. }| {
+                let widening =
+                    (1.0 + self.replications.len() as f64 / f64::from(replications)).sqrt();
+                let reach = interval.map_or(0.0, |(_, high)| (high - mean) * widening);
+                check.holds(Some(mean - reach)) && check.holds(Some(mean + reach))
+            })
+        })
     }
 
     pub(crate) fn passes(&self) -> bool {

@@ -57,4 +57,14 @@ impl Search {
     pub(crate) fn answer(&self) -> Option<&Trial> {
         self.trials.get(self.answer?)
     }
+
+    pub(crate) fn drop_delays_without_a_value(&mut self) {
+        for delay in (0..self.delays.len()).rev() {
+            let column = self.checked.len() + delay;
+            if self.trials.iter().all(|trial| trial.estimates[column].is_none()) {
+                self.delays.remove(delay);
+                self.trials.iter_mut().for_each(|trial| _ = trial.estimates.remove(column));
+            }
+        }
+    }
 }

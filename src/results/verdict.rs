@@ -29,11 +29,14 @@ impl<'a> Verdict<'a> {
         Self { check, passed: check.holds(worst), worst, held, of: values.len() }
     }
 
-    /// The highest failure rate that the count leaves possible, at 95% (Clopper–Pearson).
     pub(crate) fn failure_rate_at_most(&self) -> f64 {
-        let failed = (self.of - self.held) as f64;
-        Beta::new(failed + 1.0, self.held as f64).map_or(1.0, |beta| beta.inverse_cdf(0.95))
+        failure_rate_at_most(self.held, self.of)
     }
+}
+
+/// The highest failure rate that the count leaves possible, at 95% (Clopper–Pearson).
+pub(crate) fn failure_rate_at_most(held: usize, of: usize) -> f64 {
+    Beta::new((of - held) as f64 + 1.0, held as f64).map_or(1.0, |beta| beta.inverse_cdf(0.95))
 }
 
 #[cfg(test)]

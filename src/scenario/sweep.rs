@@ -2,7 +2,7 @@
 
 use super::error::quoted;
 use super::keys::Type;
-use super::{Document, paths};
+use super::{BASELINE, Document, Error, Setting, export, paths};
 use crate::metrics::Unit;
 use crate::time::{Rate, Span, parse_share};
 
@@ -27,6 +27,23 @@ impl Document {
         full(one).is_some_and(|path| Some(path) == full(other))
     }
 
+    /// Whether each of `settings` does to the exported `baseline` what it does here, after `fixed`.
+    /// An export holds every default, so those that follow another key no longer follow it.
+    pub(crate) fn export_follows(&self, fixed: &[Setting], settings: &[Setting]) -> bool {
+        let text = |document: &Self, settings: &[Setting]| {
+            document.with(BASELINE, settings).map(|variant| export::as_written(&[variant]))
+        };
+        let alike = || -> Result<bool, Error> {
+            let exported = Self::parse(&self.file, &text(self, fixed)?)?;
+            let exported = Self { files: self.files.clone(), ..exported };
+            settings.iter().try_fold(true, |alike, setting| {
+                let all = [fixed, std::slice::from_ref(setting)].concat();
+                Ok(alike && text(self, &all)? == text(&exported, &all)?)
+            })
+        };
+        alike().unwrap_or(false)
+    }
+
     /// The scale of a setting, given its first and last value.
     pub(crate) fn scale(&self, path: &str, [sample, last]: [&str; 2]) -> Result<Scale, String> {
         let rate = |whole| Rate::split(sample).map(|(_, period)| Scale::Rate { period, whole });
@@ -42,10 +59,7 @@ impl Document {
             Type::Share | Type::Jitter => Ok(Scale::Share),
             Type::Rate => rate(false),
             Type::Quota => rate(true),
-            _ => Err(format!(
-                "{} has no range: it is not a duration, count, rate or share",
-                quoted(path)
-            )),
+            _ => Err("only a duration, count, rate or share has a range".into()),
         }
     }
 }
@@ -87,6 +101,20 @@ impl Scale {
                 format!("{count}{}", Rate { count: 1, period }.to_string().trim_start_matches('1'))
             }
         }
+    }
+
+    /// So many values at even steps, rounded so that a seventh of a range has a readable name.
+    pub(crate) fn steps(self, low: f64, high: f64, count: usize) -> Vec<String> {
+        let step = (high - low) / (count - 1) as f64;
+        let third_digit = libm::exp10(libm::log10(step.abs()).floor() - 2.0);
+        let grain = if self == Self::Duration && step.abs() >= 10.0 { 1.0 } else { third_digit };
+        let grain = grain.clamp(f64::MIN_POSITIVE, 1.0);
+        let inner = (1..count - 1).filter(|_| low != high);
+        let inner = inner.map(|index| ((low + step * index as f64) / grain).round() * grain);
+        let values = [low].into_iter().chain(inner).chain([high]);
+        let mut labels: Vec<String> = values.map(|value| self.spell(value)).collect();
+        labels.dedup();
+        labels
     }
 
     /// A value in the unit of a chart's axis.
