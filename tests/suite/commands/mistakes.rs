@@ -1,0 +1,75 @@
+//! Bad input exits with 2, says what to mend, and costs no earlier results.
+
+use super::*;
+
+#[test]
+fn a_mistake_in_a_file_is_shown_with_its_line_and_its_fix() {
+    let desk = Desk::with(FLEET);
+    desk.run("run s.toml --no-charts");
+    let earlier = files(&desk, "output");
+    for (right, wrong, fix) in [
+        ("startup_spread = \"2m\"", "startup_sprad = \"2m\"", "did you mean startup_spread?"),
+        ("interval = \"10m\"", "interval = 600", "needs a unit"),
+        ("kind = \"outage\"", "kind = \"outgae\"", "did you mean outage?"),
+        ("size = 200", "size = -200", "a whole number from 1"),
+        ("peak_rps <= 50", "peak_rsp <= 50", "did you mean peak_rps?"),
+        ("lasts = \"1m\"", "source = \"apy\"", "did you mean api?"),
+        ("at = \"12m\"", "at = 12m", "quote"),
+    ] {
+        let line = FLEET.lines().position(|line| line.contains(right)).unwrap() + 1;
+        desk.write("s.toml", FLEET.replace(right, wrong));
+        for command in ["run s.toml", "validate s.toml", "tune s.toml --largest size=1..9"] {
+            assert_refused(&desk, command, &[&format!("s.toml:{line}:"), wrong, fix]);
+        }
+    }
+    assert!(files(&desk, "output") == earlier);
+}
+
+#[test]
+fn a_mistake_in_an_argument_is_named() {
+    let desk = Desk::with(FLEET);
+    desk.run("run s.toml --no-charts");
+    let earlier = files(&desk, "output");
+    for (arguments, cause) in [
+        ("run t.toml", "t.toml: cannot read"),
+        ("run s.toml --set startup_sprad=1m", "did you mean startup_spread?"),
+        ("run s.toml --set size", "PATH=VALUE"),
+        ("run s.toml --check 'success_rate >= 99'", "write 0.999 or 99.9%"),
+        ("run s.toml --only heard", "did you mean herd?"),
+        ("run s.toml --show-replication 6", "only 5 replications"),
+        ("run s.toml --shard 3/2", "K from 1 to N"),
+        ("run s.toml --shard 1/2 --trace", "cannot be used with"),
+        ("run s.toml --max-requests 100", "--max-requests"),
+        ("run s.toml -o s.toml/out", "cannot write to"),
+        ("compare s.toml --vary size=1,1", "twice"),
+        ("compare s.toml --vary size=1,2 --vary agents.size=3", "varied twice"),
+        ("compare s.toml --vary size=1..9:1", "STEPS"),
+        ("compare s.toml --vary backoff=fixed..none", "has a range"),
+        ("tune s.toml --smallest size=9..1", "must rise"),
+        ("tune s.toml --smallest size=9", "expected a range"),
+        ("tune s.toml --largest size=1..9 --set checks=[]", "no checks"),
+        ("explain s.toml --instance nobody", "no instance `nobody`"),
+        ("plot nowhere", "output folder"),
+        ("plot output/s --from 5m --to 1m", "must be before"),
+        ("plot output/s --from 1h", "nothing to draw"),
+    ] {
+        assert_refused(&desk, arguments, &[cause]);
+    }
+    assert!(files(&desk, "output") == earlier);
+}
+
+#[test]
+fn an_ending_that_fits_two_settings_lists_both() {
+    let desk = Desk::with(&format!("{FLEET}[controller.report]\ninterval = '5m'"));
+    let both = ["controller.poll.interval", "controller.report.interval"];
+    assert_refused(&desk, "validate s.toml --set interval=1m", &both);
+    desk.run("validate s.toml --set report.interval=20m");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_written_exits_with_3() {
+    let full = fs::File::options().write(true).open("/dev/full").unwrap();
+    let ran = Desk::new().command("schema").stdout(full).output().unwrap();
+    assert_eq!(ran.status.code(), Some(3));
+}

@@ -1,0 +1,107 @@
+//! Each command, run as a user runs it.
+
+mod checks;
+mod compare;
+mod inputs;
+mod mistakes;
+mod plot;
+mod run;
+mod shards;
+mod statistics;
+mod stories;
+mod tune;
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use crate::support::{Desk, Row};
+
+/// A small fleet that is refused, retries and meets an outage. The baseline passes its check.
+const FLEET: &str = r#"
+duration = "20m"
+replications = 5
+resolution = "30s"
+checks = ["peak_rps <= 50"]
+
+[fleet.agents]
+size = 200
+
+[source.api]
+limit.burst = { kind = "token-bucket", rate = "2/s", burst = 2 }
+
+[controller.poll]
+interval = "10m"
+startup_spread = "2m"
+
+[event.blip]
+kind = "outage"
+at = "12m"
+lasts = "1m"
+
+[variant.herd]
+controller.poll.startup_spread = "0s"
+"#;
+
+/// Every file under a folder, by its path from there.
+fn files(desk: &Desk, dir: &str) -> BTreeMap<String, Vec<u8>> {
+    let mut found = BTreeMap::new();
+    for entry in fs::read_dir(desk.path(dir)).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            let inner = files(desk, &format!("{dir}/{name}")).into_iter();
+            found.extend(inner.map(|(file, bytes)| (format!("{name}/{file}"), bytes)));
+        } else {
+            found.insert(name, fs::read(entry.path()).unwrap());
+        }
+    }
+    found
+}
+
+#[track_caller]
+fn assert_same_files(desk: &Desk, one: &str, other: &str) {
+    let (one, other) = (files(desk, one), files(desk, other));
+    assert_eq!(Vec::from_iter(one.keys()), Vec::from_iter(other.keys()));
+    assert!(one.contains_key("summary.csv"));
+    for (file, bytes) in &one {
+        assert!(*bytes == other[file], "{file} differs");
+    }
+}
+
+#[track_caller]
+fn number(row: &Row, column: &str) -> f64 {
+    row[column].parse().unwrap()
+}
+
+/// A mean from the `summary.csv` of a folder.
+#[track_caller]
+fn mean(desk: &Desk, dir: &str, variant: &str, metric: &str) -> f64 {
+    let rows = desk.rows(&format!("{dir}/summary.csv"));
+    let row = rows.iter().find(|row| row["variant"] == variant && row["metric"] == metric);
+    number(row.unwrap_or_else(|| panic!("{dir} has no {metric} of {variant}")), "mean")
+}
+
+/// It must exit with 2, print no result, and have all of `words` in its message.
+#[track_caller]
+fn assert_refused(desk: &Desk, arguments: &str, words: &[&str]) {
+    let ran = desk.attempt(arguments);
+    assert_eq!((ran.status, ran.stdout.as_str()), (2, ""), "{arguments}: {}", ran.stderr);
+    for word in words {
+        assert!(ran.stderr.contains(word), "{arguments}: no {word:?} in\n{}", ran.stderr);
+    }
+}
+
+/// Runs the command that the results in `dir` give for repeating them, into `again`.
+#[track_caller]
+fn repeat(desk: &Desk, dir: &str) -> String {
+    let stored = json(&desk.read(&format!("{dir}/results.json")));
+    let command = stored["results"]["command"].as_str().unwrap().strip_prefix("fleetsim ").unwrap();
+    let arguments = command.replace("scenario.toml", &format!("{dir}/scenario.toml"));
+    let ran = desk.attempt(&format!("{arguments} --no-charts -o again"));
+    assert!(ran.status <= 1, "{command}: {}", ran.stderr);
+    command.to_owned()
+}
+
+#[track_caller]
+fn json(text: &str) -> serde_json::Value {
+    serde_json::from_str(text).unwrap()
+}
