@@ -14,15 +14,17 @@ macro_rules! examples {
 /// By topic, the name and the text of each file in `scenarios/`.
 const EXAMPLES: &[(&str, &[(&str, &str)])] = examples![
     "Pacing": [
-        "cold-start",
+        "cold-start", "steady-state", "rolling-restart", "outage", "hourly-quota", "cloned-identity",
     ],
     "Overload": [
+        "retry-storm", "trip-rules", "half-open-stampede", "chain-amplification", "tail-latency",
+        "deep-health-check", "aws-backoffs",
     ],
-    "Queues": [
-    ],
-    "Real systems": [
-    ],
+    "Queues": ["tiers", "load-levelling", "poison-message", "short-lease", "autoscale-overrun"],
+    "Real systems": ["starmap-direct", "starmap-central", "client-presets"],
     "Incidents": [
+        "midnight-renewals", "whole-second-sleeps", "lease-clumps", "reconnect-storm",
+        "lasting-herd", "retry-after-rounded-down", "unseeded-jitter", "shared-address",
     ],
 ];
 
@@ -61,7 +63,7 @@ fn listing() -> String {
     let line = |(name, text): &(&str, &str)| {
         let table: toml::Table = text.parse().unwrap_or_default();
         format!(
-            "  {name:22}  {}\n",
+            "  {name:24}  {}\n",
             table.get("title").and_then(toml::Value::as_str).unwrap_or_default()
         )
     };
