@@ -30,15 +30,24 @@ impl Peak {
     /// so an arrival costs one comparison however full the window is.
     #[inline(always)]
     fn observe(&mut self, recent: &[Stamp], now: Time) -> bool {
-        let Some(back) = recent.len().checked_sub(self.most + 1) else { return false };
-        let inside = |stamp: &Stamp| now - stamp.time() < self.window;
-        if !inside(&recent[back]) {
-            return false;
+        let back = recent.get(recent.len().wrapping_sub(self.most + 1));
+        let broken = back.is_some_and(|stamp| now.0 - stamp.time().0 < self.window.0);
+        if broken {
+            self.rise(recent, now);
         }
+        broken
+    }
+
+    #[cold]
+    fn rise(&mut self, recent: &[Stamp], now: Time) {
+        let outside = |stamp: &Stamp| now - stamp.time() >= self.window;
         // Only a peak that was reset can be more than one short.
-        let first = if self.most == 0 { recent.partition_point(|s| !inside(s)) } else { back };
+        let first = if self.most == 0 {
+            recent.partition_point(outside)
+        } else {
+            recent.len() - self.most - 1
+        };
         (self.most, self.began) = (recent.len() - first, recent[first].time());
-        true
     }
 }
 

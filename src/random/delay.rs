@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::Key;
+use super::exp::exp;
 use crate::time::Span;
 
 /// The standard normal's 99th percentile.
@@ -82,7 +83,7 @@ impl Delay {
                 Span((mean.0 as f64 + sd.0 as f64 * draws.normal()).abs() as u64)
             }
             Self::Lognormal(Lognormal { median, sigma }) => {
-                median.scaled(libm::exp(sigma * draws.normal()))
+                median.scaled(exp(sigma * draws.normal()))
             }
             Self::Bimodal { slow, slow_share, .. } if draws.unit() < slow_share => slow,
             Self::Bimodal { fast, .. } => fast,

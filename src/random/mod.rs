@@ -2,6 +2,7 @@
 //! two variants see the same chance wherever their settings agree.
 
 mod delay;
+mod exp;
 mod normal;
 
 use rand::Rng;

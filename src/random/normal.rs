@@ -21,21 +21,23 @@ static WIDTHS: LazyLock<[f64; LAYERS + 1]> = LazyLock::new(|| {
 });
 
 fn density(x: f64) -> f64 {
-    libm::exp(-x * x / 2.0)
+    super::exp::exp(-x * x / 2.0)
 }
 
 impl Draws {
     /// With a mean of 0 and a standard deviation of 1.
+    #[inline(always)]
     pub(crate) fn normal(&mut self) -> f64 {
         let widths = &*WIDTHS;
         loop {
             let bits = self.bits();
             let layer = bits as usize % LAYERS;
             let (outer, inner) = (widths[layer], widths[layer + 1]);
-            let x = (bits as i64 >> 11) as f64 / (1u64 << 52) as f64 * outer;
+            let x = (bits as i64 >> 11) as f64 * (outer / (1u64 << 52) as f64);
             if x.abs() < inner {
                 return x;
             }
+            std::hint::cold_path();
             if layer == 0 {
                 return self.tail().copysign(x);
             }

@@ -146,6 +146,21 @@ impl Model {
             .any(|event| matches!(event.effect, Effect::Restart(restart) if restart.fleet == fleet))
     }
 
+    pub(crate) fn pauses(&self, group: Group) -> bool {
+        let hits = |effect: &Effect| matches!(effect, Effect::Pause { fleet, .. } if Group::Fleet(*fleet) == group);
+        self.events.iter().any(|event| hits(&event.effect))
+    }
+
+    /// Whether a request to it could ever go anywhere but to a first node.
+    pub(crate) fn balances(&self, target: Target) -> bool {
+        let Target::Source(source) = target else { return false };
+        let scales = |event: &super::Event| {
+            event.target() == Some(target) && matches!(event.effect, Effect::Scale(_))
+        };
+        let spec = &self.sources[source];
+        spec.nodes > 1 || spec.health.is_some() || self.events.iter().any(scales)
+    }
+
     /// How many check a source's health, each for itself.
     pub(crate) fn checkers(&self, source: usize) -> u64 {
         let clients = self.clients(Target::Source(source)).into_iter();

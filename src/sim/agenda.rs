@@ -107,20 +107,25 @@ impl<E: Copy> Agenda<E> {
         limit: Time,
         upcoming: impl FnOnce(&[Entry<E>]),
     ) -> Option<Entry<E>> {
+        let is_due = |entry: &mut Entry<E>| entry.0 < limit;
         // The heap holds only what comes before the end of the line.
-        if self.batch.is_empty() && self.line.is_empty() {
-            self.refill(limit);
-            upcoming(&self.batch);
-        }
-        let time = |entry: Option<&Entry<E>>| entry.map_or(limit, |entry| entry.0.min(limit));
-        let (batched, lined) = (time(self.batch.last()), time(self.line.front()));
+        let Some(&(lined, _)) = self.line.front() else {
+            if self.batch.is_empty() {
+                self.refill(limit);
+                upcoming(&self.batch);
+            }
+            return self.batch.pop_if(is_due);
+        };
         // Of events that tie, those of the batch were scheduled first, and those of the heap last.
-        if self.near.peek().is_some_and(|near| near.time < batched.min(lined)) {
-            self.near.pop().map(|near| (near.time, near.event))
-        } else if lined < batched {
+        let soonest = self.near.peek().map_or(lined, |near| near.time.min(lined));
+        if self.batch.last().is_some_and(|entry| entry.0 <= soonest) {
+            self.batch.pop_if(is_due)
+        } else if soonest >= limit {
+            None
+        } else if soonest == lined {
             self.line.pop_front()
         } else {
-            self.batch.pop_if(|_| batched < limit)
+            self.near.pop().map(|near| (near.time, near.event))
         }
     }
 

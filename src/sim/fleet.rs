@@ -86,7 +86,6 @@ impl<'m> FleetState<'m> {
     }
 
     /// From when on no pause holds it.
-    #[inline(always)]
     pub(super) fn resumes(&self, instance: u32) -> Time {
         let resumes =
             |pause: &Pause| pause.ends + pause.key.with(instance.into()).within(pause.over);

@@ -1,11 +1,12 @@
 //! What outlives a call: the breakers, budgets and paces of those who call, and their tallies.
 
-use super::Call;
+use super::{Call, Request};
 use crate::metrics::{CallerStep, Histogram};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::budget::{Account, Exhausted, Thousandths};
 use crate::pacing::pace::PaceScope;
 use crate::pacing::{Breaker, BreakerState};
+use crate::random::Delay;
 use crate::scenario::{BreakerScope, Calling, Fleet, Group, Model, Policy, Target};
 use crate::sim::Ending;
 use crate::sim::chance::For;
@@ -19,6 +20,13 @@ pub(in crate::sim) struct Caller<'m> {
     pub(in crate::sim) group: Group,
     /// Its group's place among its target's clients. Health checks have none.
     pub(in crate::sim) client: Option<usize>,
+    /// Its group's part of [`Self::sender`].
+    senders: u64,
+    pub(super) network: &'m Delay,
+    /// Whether a copy has a node to pick, or a breaker to pass.
+    pub(super) is_routed: bool,
+    /// Whether a pause or a pace may hold a request back.
+    pub(super) is_held: bool,
     pub(in crate::sim) breakers: Vec<Breaker>,
     breakers_each: usize,
     open: u64,
@@ -83,6 +91,17 @@ impl<'m> Caller<'m> {
                 policy,
                 group,
                 client: model.clients(policy.target).iter().position(|client| *client == group),
+                senders: match group {
+                    Group::Fleet(fleet) => 3 * fleet,
+                    Group::Server(Target::Source(source)) => 3 * source + 1,
+                    Group::Server(Target::Queue(queue)) => 3 * queue + 2,
+                } as u64,
+                network: match policy.target {
+                    Target::Source(source) => &model.sources[source].network,
+                    Target::Queue(queue) => &model.queues[queue].network,
+                },
+                is_routed: policy.breaker.is_some() || model.balances(policy.target),
+                is_held: policy.pace.is_some() || model.pauses(group),
                 breakers: vec![Breaker::default(); breakers_each * model.size(group) as usize],
                 breakers_each,
                 open: 0,
@@ -105,11 +124,16 @@ impl<'m> Caller<'m> {
             + (accounts * (size_of::<Account>() + WINDOW) + paces * size_of::<u128>()) as u64
     }
 
+    /// One number for an instance, whichever of its controllers sends.
+    #[inline(always)]
+    pub(in crate::sim) fn sender(&self, member: u32) -> u64 {
+        self.senders << 32 | u64::from(member)
+    }
+
     pub(super) fn is_stopped_by_chain(&self, call: &Call) -> bool {
         self.policy.retry.chain_stop && call.lineage.marked
     }
 
-    #[inline(always)]
     pub(super) fn reserve_slot(&mut self, member: u32, fleet: Option<&Fleet>, now: Time) -> Time {
         let Some(pace) = &self.policy.pace else { return now };
         let scope = match pace.per {
@@ -138,7 +162,6 @@ impl<'m> Caller<'m> {
     }
 
     /// A breaker that would rather ask the health endpoint adds its node to `probes`.
-    #[inline(always)]
     pub(super) fn passes(
         &mut self,
         member: u32,
@@ -157,7 +180,6 @@ impl<'m> Caller<'m> {
     }
 
     /// With no `outcome`, the copy was cancelled.
-    #[inline(always)]
     pub(super) fn feed_breaker(
         &mut self,
         call: &Call,
@@ -228,29 +250,36 @@ impl<'m> Caller<'m> {
         }
     }
 
+    /// Tells all that keep score how a copy ended.
     #[inline(always)]
-    pub(super) fn count_answer(
+    pub(super) fn hear(
         &mut self,
         call: &Call,
-        outcome: Outcome,
-        paid: Option<Thousandths>,
+        request: &Request,
         now: Time,
+        watches: &mut [Watch],
     ) {
-        if outcome.failure == Some(Failure::Timeout) {
+        let failure = request.outcome.failure;
+        if failure == Some(Failure::Timeout) {
             self.step(call).timeouts += 1;
         }
+        if self.policy.retry.budget.is_some() {
+            self.feed_budget(call, request, now);
+        }
+        if self.policy.breaker.is_some() {
+            self.feed_breaker(call, request.node, Some(request.outcome), now);
+        }
+        if !self.watches.is_empty() {
+            self.watch(watches, request.began, now, failure.is_some());
+        }
+    }
+
+    fn feed_budget(&mut self, call: &Call, &Request { outcome, paid, .. }: &Request, now: Time) {
         let retry = &self.policy.retry;
         if let Some(budget) = retry.budget.as_ref().filter(|_| !self.is_stopped_by_chain(call)) {
-            let retryable = outcome
-                .failure
-                .is_some_and(|failure| retry.covers(failure, outcome.hint.is_some()));
-            budget.answered(
-                &mut self.accounts[call.who.index as usize],
-                now,
-                outcome,
-                retryable,
-                paid,
-            );
+            let covered = |failure| retry.covers(failure, outcome.hint.is_some());
+            let account = &mut self.accounts[call.who.index as usize];
+            budget.answered(account, now, outcome, outcome.failure.is_some_and(covered), paid);
         }
     }
 
@@ -278,7 +307,6 @@ impl<'m> Caller<'m> {
     }
 
     /// Shows an attempt to the events whose recovery it tells of.
-    #[inline(always)]
     pub(in crate::sim) fn watch(
         &self,
         watches: &mut [Watch],

@@ -4,6 +4,7 @@
 //! attempt is a [`Request`].
 
 mod caller;
+mod flight;
 mod request;
 mod route;
 
@@ -15,13 +16,13 @@ use super::chance::For;
 use super::controller::Flag;
 use super::steps::Row;
 use super::store::{Id, Store};
-use super::{Cause, Ending, Event, Halt, Happening, Wait, World};
+use super::{Agenda, Cause, Ending, Event, Halt, Happening, Wait, World};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::backoff::Progress;
 use crate::pacing::budget::Thousandths;
 use crate::pacing::retry::Stop;
 use crate::random::Key;
-use crate::scenario::Group;
+use crate::scenario::{Backup, Group};
 use crate::time::{Span, Time};
 pub(super) use caller::{Caller, Tally};
 pub(super) use request::{Interest, NO_NODE, Request, Stage};
@@ -89,6 +90,7 @@ pub(super) enum State {
 
 #[derive(Clone, Copy)]
 pub(super) struct Call {
+    id: Id<Self>,
     pub(super) who: Member,
     pub(super) parent: Parent,
     pub(super) lineage: Lineage,
@@ -125,6 +127,36 @@ impl Call {
     pub(super) fn is_running(&self) -> bool {
         matches!(self.state, State::Trying | State::Waiting)
     }
+
+    pub(super) fn is_cycle(&self) -> bool {
+        matches!(self.parent, Parent::Cycle(_))
+    }
+
+    pub(super) fn is_check(&self) -> bool {
+        matches!(self.parent, Parent::HealthCheck { .. } | Parent::Breaker { .. })
+    }
+
+    fn set_timer(&mut self, at: Time, agenda: &mut Agenda<Event>) {
+        self.timer = at;
+        agenda.schedule(at, Event::Timer(self.id));
+    }
+
+    /// A copy of the attempt has gone out: the next one is due if nothing answers.
+    fn plan_backup(
+        &mut self,
+        backup: &Backup,
+        caller: &Caller<'_>,
+        now: Time,
+        agenda: &mut Agenda<Event>,
+    ) {
+        let due = now + backup.after;
+        if self.backups < backup.count
+            && !caller.is_stopped_by_chain(self)
+            && due < self.own_deadline()
+        {
+            self.set_timer(due, agenda);
+        }
+    }
 }
 
 /// The calls in flight. What few of them need is kept beside them.
@@ -157,6 +189,11 @@ impl Calls {
         self.store.bytes() + (self.served_below.len() + self.copies.len()) * size_of::<Call>() / 2
     }
 
+    #[inline(never)]
+    fn note_copy(&mut self, id: Id<Call>, copy: Id<Request>) {
+        self.copies.entry(id.0).or_default().push(copy);
+    }
+
     pub(super) fn hold(&mut self, id: Id<Call>) {
         self[id].holders += 1;
     }
@@ -168,30 +205,28 @@ impl Calls {
         if call.holders == 0 {
             let root = call.lineage.root;
             self.store.free(id);
-            if root != id {
-                self.release_root(root);
-            } else if !self.served_below.is_empty() {
-                self.served_below.remove(&id.0);
+            if root != id || !self.served_below.is_empty() {
+                self.leave_chain(id, root);
             }
         }
     }
 
     #[inline(never)]
-    fn release_root(&mut self, root: Id<Call>) {
-        self.release(root);
+    fn leave_chain(&mut self, id: Id<Call>, root: Id<Call>) {
+        if root == id {
+            self.served_below.remove(&id.0);
+        } else {
+            self.release(root);
+        }
     }
 
     /// Notes that a call's request was served. Had the same work been done for its root cycle?
     #[inline(always)]
     pub(super) fn serve(&mut self, id: Id<Call>, request: u32) -> bool {
-        let lineage = self[id].lineage;
-        let (served, request) = match usize::from(lineage.depth) {
-            0 => (&mut self[id].served, request),
-            depth => {
-                let below = self.served_below.entry(lineage.root.0).or_default();
-                below.resize(below.len().max(depth), 0);
-                (&mut below[depth - 1], lineage.request)
-            }
+        let call = &mut self.store[id];
+        let (served, request) = match call.lineage.depth {
+            0 => (&mut call.served, request),
+            _ => (served_below(&mut self.served_below, call.lineage), call.lineage.request),
         };
         let again = request < *served;
         *served = (*served).max(request + 1);
@@ -203,6 +238,13 @@ impl Calls {
         self.stall = (now, if self.stall.0 == now { self.stall.1 + 1 } else { 1 });
         self.stall.1 > 2_000_000 + 4 * self.store.len()
     }
+}
+
+#[inline(never)]
+fn served_below(by_root: &mut FxHashMap<u32, Vec<u32>>, lineage: Lineage) -> &mut u32 {
+    let (below, depth) = (by_root.entry(lineage.root.0).or_default(), usize::from(lineage.depth));
+    below.resize(below.len().max(depth), 0);
+    &mut below[depth - 1]
 }
 
 impl Index<Id<Call>> for Calls {
@@ -267,6 +309,7 @@ impl World<'_> {
         };
         self.callers[who.caller()].tallies[class].steps[self.row.index()].cycles += 1;
         self.calls.store.insert(Call {
+            id: self.calls.next_id(),
             who,
             parent,
             lineage,
@@ -302,10 +345,10 @@ impl World<'_> {
         let call = &mut self.calls[id];
         (call.state, call.attempt, call.backups) =
             (State::Trying, call.attempt.saturating_add(1), 0);
-        let policy = self.callers[call.who.caller()].policy;
         if !self.send_copy(id) {
-            let falls_back = policy.breaker.is_some_and(|breaker| breaker.fallback);
-            self.end_call(
+            let breaker = self.callers[self.calls[id].who.caller()].policy.breaker;
+            let falls_back = breaker.is_some_and(|breaker| breaker.fallback);
+            self.give_in(
                 id,
                 if falls_back { Ending::Fallback } else { Ending::Failed(Stop::Breaker) },
             );
@@ -315,45 +358,39 @@ impl World<'_> {
     /// Whether the breaker let it go.
     #[inline(always)]
     fn send_copy(&mut self, id: Id<Call>) -> bool {
-        let node = self.route(id);
-        let call = &mut self.calls[id];
-        let caller = &mut self.callers[call.who.caller()];
+        let who = self.calls[id].who;
+        let node = if self.callers[who.caller()].is_routed { self.route(id) } else { Some(0) };
+        let (call, caller) = (&mut self.calls[id], &mut self.callers[who.caller()]);
         let Some(node) = node else {
             caller.step(call).short_circuited += 1;
             caller.watch(&mut self.watches, self.now, self.now, true);
             return false;
         };
         (call.node, call.holders) = (node, call.holders + 1);
-        let request = self.requests.insert(Request::new(id, call, caller.policy.target, self.now));
-        if caller.policy.backup.is_some_and(|backup| backup.cancel) {
-            self.calls.copies.entry(id.0).or_default().push(request);
+        let (copy, policy) = (self.requests.next_id(), caller.policy);
+        let mut request = Request::new(copy, call, policy.target, self.now);
+        if caller.is_held {
+            self.requests.insert(request);
+            self.depart(copy);
+        } else {
+            request.send(call, caller, self.now, &mut self.agenda);
+            self.requests.insert(request);
+            self.tell_of(
+                id,
+                Happening::Sends { attempt: request.attempt, backup: request.backup, request: 0 },
+            );
         }
-        self.depart(request);
+        if policy.backup.is_some_and(|backup| backup.cancel) {
+            self.calls.note_copy(id, copy);
+        }
         true
-    }
-
-    fn set_timer(&mut self, id: Id<Call>, at: Time) {
-        self.calls[id].timer = at;
-        self.agenda.schedule(at, Event::Timer(id));
-    }
-
-    /// A copy of the attempt has gone out: the next one is due if nothing answers.
-    fn plan_backup(&mut self, id: Id<Call>) {
-        let call = &self.calls[id];
-        let caller = &self.callers[call.who.caller()];
-        if let Some(backup) = caller.policy.backup
-            && call.backups < backup.count
-            && !caller.is_stopped_by_chain(call)
-            && self.now + backup.after < call.own_deadline()
-        {
-            self.set_timer(id, self.now + backup.after);
-        }
     }
 
     pub(super) fn wait(&mut self, id: Id<Call>, wait: Span, rule: Wait) {
         self.tell_of(id, Happening::Waits(wait, rule));
-        self.calls[id].state = State::Waiting;
-        self.set_timer(id, (self.now + wait).min(self.calls[id].own_deadline()));
+        let call = &mut self.calls[id];
+        call.state = State::Waiting;
+        call.set_timer((self.now + wait).min(call.own_deadline()), &mut self.agenda);
     }
 
     pub(super) fn ring(&mut self, id: Id<Call>) {
@@ -364,7 +401,7 @@ impl World<'_> {
         call.timer = Time::NEVER;
         match call.state {
             State::Waiting if self.now >= call.own_deadline() => {
-                self.end_call(id, Ending::Failed(Stop::Deadline))
+                self.give_in(id, Ending::Failed(Stop::Deadline))
             }
             State::Waiting => self.attempt(id),
             State::Trying => {
@@ -383,18 +420,21 @@ impl World<'_> {
     /// The first answer to the current attempt has come.
     #[inline(always)]
     fn decide(&mut self, id: Id<Call>, outcome: Outcome) {
-        self.calls[id].timer = Time::NEVER;
         if !self.calls.copies.is_empty() {
             self.cancel_copies(id);
         }
         let Some(failure) = outcome.failure else { return self.end_call(id, Ending::Succeeded) };
-        match self.judge_retry(id, failure, outcome) {
-            Ok((wait, rule)) => self.wait(id, wait, rule),
-            Err(stop) => self.end_call(id, Ending::Failed(stop)),
-        }
+        self.retry(id, failure, outcome);
     }
 
     #[inline(never)]
+    fn retry(&mut self, id: Id<Call>, failure: Failure, outcome: Outcome) {
+        match self.judge_retry(id, failure, outcome) {
+            Ok((wait, rule)) => self.wait(id, wait, rule),
+            Err(stop) => self.give_in(id, Ending::Failed(stop)),
+        }
+    }
+
     fn judge_retry(
         &mut self,
         id: Id<Call>,
@@ -432,6 +472,13 @@ impl World<'_> {
         Ok((wait, Wait::Retry(rule)))
     }
 
+    /// Ends a call that has not succeeded.
+    #[inline(never)]
+    fn give_in(&mut self, id: Id<Call>, ending: Ending) {
+        self.end_call(id, ending);
+    }
+
+    #[inline(always)]
     fn end_call(&mut self, id: Id<Call>, ending: Ending) {
         self.tell_of(id, Happening::Ends(ending));
         let call = &mut self.calls[id];

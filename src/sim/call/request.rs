@@ -1,16 +1,15 @@
-//! One copy of an attempt as its caller sees it: it departs, and is answered, times out or is
-//! cancelled. An attempt of several requests uses one `Request` for each in turn.
+//! One copy of an attempt, and its two ways over the network. An attempt of several requests uses
+//! one `Request` for each in turn.
 
-use super::{Call, Parent, State};
-use crate::outcome::{Failure, Outcome};
+use super::{Call, Caller, State};
+use crate::outcome::Outcome;
 use crate::pacing::budget::Thousandths;
-use crate::pacing::retry::Stop;
 use crate::random::{Delay, Key};
-use crate::scenario::{Group, Target};
+use crate::scenario::Target;
 use crate::sim::chance::For;
 use crate::sim::steps::Row;
 use crate::sim::store::Id;
-use crate::sim::{Ending, Event, Fate, Happening, Wait, World};
+use crate::sim::{Agenda, Event};
 use crate::time::Time;
 
 /// No node was there to be picked, or none has been picked yet.
@@ -45,6 +44,7 @@ pub(in crate::sim) enum Interest {
 
 #[derive(Clone, Copy)]
 pub(in crate::sim) struct Request {
+    id: Id<Self>,
     pub(in crate::sim) call: Id<Call>,
     pub(in crate::sim) target: Target,
     pub(in crate::sim) attempt: u32,
@@ -59,8 +59,8 @@ pub(in crate::sim) struct Request {
     pub(in crate::sim) key: Key,
     pub(in crate::sim) began: Time,
     pub(in crate::sim) expires: Time,
-    paid: Option<Thousandths>,
-    outcome: Outcome,
+    pub(super) paid: Option<Thousandths>,
+    pub(super) outcome: Outcome,
     /// The rest is the target's. `serial` and `row` are those of its arrival.
     pub(in crate::sim) serial: u64,
     pub(in crate::sim) row: Row,
@@ -75,9 +75,10 @@ pub(in crate::sim) struct Request {
 
 impl Request {
     #[inline(always)]
-    pub(super) fn new(id: Id<Call>, call: &Call, target: Target, now: Time) -> Self {
+    pub(super) fn new(id: Id<Self>, call: &Call, target: Target, now: Time) -> Self {
         Self {
-            call: id,
+            id,
+            call: call.id,
             target,
             attempt: call.attempt,
             backup: call.backups,
@@ -120,234 +121,78 @@ impl Request {
         let small = u64::from(self.backup) << 7 | u64::from(self.connect_try);
         u64::from(self.attempt) << 32 | u64::from(self.index) << 14 | small
     }
-}
 
-impl<'m> World<'m> {
     #[inline(always)]
-    fn network(&self, target: Target) -> &'m Delay {
-        match target {
-            Target::Source(source) => &self.model.sources[source].network,
-            Target::Queue(queue) => &self.model.queues[queue].network,
-        }
-    }
-
-    /// Sends it, unless a pause or the caller's own pace holds it back.
-    #[inline(always)]
-    pub(in crate::sim) fn depart(&mut self, id: Id<Request>) {
-        let (now, request) = (self.now, &mut self.requests[id]);
-        let call = &self.calls[request.call];
-        let (caller, deadline) = (&mut self.callers[call.who.caller()], call.own_deadline());
-        let unwanted = request.index == 0 && !request.matters_to(call);
-        if unwanted || call.state == State::Abandoned || !request.is_awaited() || now >= deadline {
-            return self.withdraw(id);
-        }
-        let fleet =
-            if let Group::Fleet(fleet) = caller.group { Some(&self.fleets[fleet]) } else { None };
-        let mut hold = (fleet.map_or(now, |fleet| fleet.resumes(call.who.index)), Wait::Pause);
-        if hold.0 <= now && request.stage == (Stage::Leaving { paced: false }) {
-            request.stage = Stage::Leaving { paced: true };
-            hold = (
-                caller.reserve_slot(call.who.index, fleet.map(|fleet| fleet.spec), now),
-                Wait::Pace,
-            );
-        }
-        let call_id = request.call;
-        if hold.0 > now {
-            // A slot that a pause made it miss is lost.
-            request.stage = Stage::Leaving { paced: hold.1 == Wait::Pace };
-            self.agenda.schedule(hold.0.min(deadline), Event::Depart(id));
-            return self.tell_of(call_id, Happening::Waits(hold.0 - now, hold.1));
-        }
-        request.expires =
-            caller.policy.timeout.map_or(deadline, |timeout| deadline.min(now + timeout));
-        request.interest = Interest::Awaited { timer_set: false };
-        let Request { attempt, backup, index, .. } = *request;
-        if index == 0 {
-            request.began = now;
-            caller.count_attempt(call, request.is_repeat(), now);
-            if caller.policy.backup.is_some() {
-                self.plan_backup(call_id);
+    pub(super) fn send(
+        &mut self,
+        call: &mut Call,
+        caller: &mut Caller<'_>,
+        now: Time,
+        agenda: &mut Agenda<Event>,
+    ) {
+        let deadline = call.own_deadline();
+        self.expires = caller.policy.timeout.map_or(deadline, |most| deadline.min(now + most));
+        self.interest = Interest::Awaited { timer_set: false };
+        if self.index == 0 {
+            self.began = now;
+            caller.count_attempt(call, self.is_repeat(), now);
+            if let Some(backup) = &caller.policy.backup {
+                call.plan_backup(backup, caller, now, agenda);
             }
         }
-        self.tell_of(call_id, Happening::Sends { attempt, backup, request: index });
-        self.transmit(id);
+        self.transmit(call, caller.network, now, agenda);
     }
 
     #[inline(always)]
-    fn transmit(&mut self, id: Id<Request>) {
-        let network = self.network(self.requests[id].target);
-        let request = &mut self.requests[id];
-        (request.stage, request.key) =
-            (Stage::Travelling, self.calls[request.call].key.with(request.place()));
-        let arrives = self.now + network.draw(|| For::Outward.of(request.key));
-        self.watch_until(id, arrives);
-        self.agenda.schedule(arrives, Event::Arrive(id));
+    pub(super) fn transmit(
+        &mut self,
+        call: &Call,
+        network: &Delay,
+        now: Time,
+        agenda: &mut Agenda<Event>,
+    ) {
+        let key = call.key.with(self.place());
+        (self.stage, self.key) = (Stage::Travelling, key);
+        let arrives = now + network.draw(|| For::Outward.of(key));
+        self.watch_until(arrives, agenda);
+        agenda.schedule(arrives, Event::Arrive(self.id));
     }
 
     /// Nothing will be heard of it before `time`. Sets its timer if that is too late.
     #[inline(always)]
-    pub(in crate::sim) fn watch_until(&mut self, id: Id<Request>, time: Time) {
-        let request = &mut self.requests[id];
-        if time >= request.expires && request.interest == (Interest::Awaited { timer_set: false }) {
-            request.interest = Interest::Awaited { timer_set: true };
-            self.agenda.schedule(request.expires, Event::Expire(id));
+    pub(in crate::sim) fn watch_until(&mut self, time: Time, agenda: &mut Agenda<Event>) {
+        if time >= self.expires && self.interest == (Interest::Awaited { timer_set: false }) {
+            self.interest = Interest::Awaited { timer_set: true };
+            agenda.schedule(self.expires, Event::Expire(self.id));
         }
     }
 
-    #[inline(never)]
-    pub(in crate::sim) fn arrive(&mut self, id: Id<Request>) {
-        self.arrivals += 1;
-        let request = &mut self.requests[id];
-        (request.serial, request.row) = (self.arrivals, self.row);
-        match request.target {
-            Target::Source(source) => self.reach_source(source, id),
-            Target::Queue(queue) => self.reach_queue(queue, id),
-        }
-    }
-
-    /// Its target is done with it. With no `outcome` it never answers.
+    /// Its target holds it until `due`.
     #[inline(always)]
-    pub(in crate::sim) fn reply(&mut self, id: Id<Request>, outcome: Option<Outcome>) {
-        let network = self.network(self.requests[id].target);
-        let request = &mut self.requests[id];
-        let heard = outcome
-            .map_or(Time::NEVER, |_| self.now + network.draw(|| For::Homeward.of(request.key)));
-        if let Some(outcome) = outcome.filter(|_| heard < request.expires && request.is_awaited()) {
-            (request.stage, request.outcome) = (Stage::Replying, outcome);
-            return self.agenda.schedule(heard, Event::Reply(id));
-        }
-        request.stage = Stage::Over;
-        self.watch_until(id, heard);
-        self.drop_if_done(id);
+    pub(in crate::sim) fn stay(&mut self, stage: Stage, due: Time, agenda: &mut Agenda<Event>) {
+        (self.stage, self.due) = (stage, due);
+        self.watch_until(due, agenda);
+        agenda.schedule(due, Event::Proceed(self.id));
     }
 
-    #[inline(never)]
-    pub(in crate::sim) fn receive(&mut self, id: Id<Request>) {
-        let request = &mut self.requests[id];
-        request.stage = Stage::Over;
-        let outcome = request.outcome;
-        if !request.is_awaited() {
-            return self.drop_if_done(id);
-        }
-        if outcome.failure.is_none() && request.index + 1 < request.count {
-            (request.index, request.connect_try) = (request.index + 1, 0);
-            (request.stage, request.expires) = (Stage::Leaving { paced: false }, Time::NEVER);
-            return self.depart(id);
-        }
-        if outcome.failure == Some(Failure::Unreachable) && self.reroute(id) {
-            self.requests[id].connect_try += 1;
-            return self.transmit(id);
-        }
-        self.conclude(id, outcome);
-    }
-
-    pub(in crate::sim) fn expire(&mut self, id: Id<Request>) {
-        let Request { expires, interest, target, .. } = self.requests[id];
-        match (interest, target) {
-            _ if expires != self.now => {}
-            (Interest::Awaited { .. }, _) => self.conclude(id, Failure::Timeout.into()),
-            (Interest::Cancelled, Target::Source(source)) => self.interrupt(source, id),
-            _ => {}
-        }
-    }
-
-    /// The caller has its answer to this copy.
+    /// Its target is done with it, and with no `outcome` never answers. Will the caller hear?
     #[inline(always)]
-    fn conclude(&mut self, id: Id<Request>, outcome: Outcome) {
-        let request = &mut self.requests[id];
-        request.interest = Interest::Gone;
-        let Request { call: call_id, target, node, attempt, backup, began, paid, version, .. } =
-            *request;
-        let call = &mut self.calls[call_id];
-        let decides = request.matters_to(call);
-        if call.state != State::Abandoned {
-            let caller = &mut self.callers[call.who.caller()];
-            caller.count_answer(call, outcome, paid, self.now);
-            caller.feed_breaker(call, node, Some(outcome), self.now);
-            caller.watch(&mut self.watches, began, self.now, outcome.failure.is_some());
-            self.tell_of(call_id, Happening::Hears { attempt, backup, outcome });
+    pub(in crate::sim) fn reply(
+        &mut self,
+        outcome: Option<Outcome>,
+        network: &Delay,
+        now: Time,
+        agenda: &mut Agenda<Event>,
+    ) -> bool {
+        let heard =
+            outcome.map_or(Time::NEVER, |_| now + network.draw(|| For::Homeward.of(self.key)));
+        if let Some(outcome) = outcome.filter(|_| heard < self.expires && self.is_awaited()) {
+            (self.stage, self.outcome) = (Stage::Replying, outcome);
+            agenda.schedule(heard, Event::Reply(self.id));
+            return true;
         }
-        self.note_load(target, node, -1);
-        if decides {
-            let call = &mut self.calls[call_id];
-            (call.version, call.node) = (version, node);
-        }
-        // A running call holds itself, so it outlives its request.
-        self.drop_if_done(id);
-        if decides {
-            self.decide(call_id, outcome);
-        }
-    }
-
-    /// It never leaves. If its call still counted on it, the deadline has come.
-    fn withdraw(&mut self, id: Id<Request>) {
-        let request = &mut self.requests[id];
-        request.stage = Stage::Over;
-        let (call, was_awaited) = (request.call, request.is_awaited());
-        let decides = was_awaited && request.matters_to(&self.calls[call]);
-        if was_awaited {
-            self.give_up(id, Interest::Gone);
-        }
-        self.drop_if_done(id);
-        if decides {
-            self.cancel_copies(call);
-            self.end_call(call, Ending::Failed(Stop::Deadline));
-        }
-    }
-
-    pub(super) fn cancel_copies(&mut self, call: Id<Call>) {
-        for id in self.calls.copies.remove(&call.0).unwrap_or_default() {
-            let loser = Some(&self.requests[id]).filter(|it| it.call == call && it.is_awaited());
-            let Some(&Request { target, key, .. }) = loser else { continue };
-            let heard = self.now + self.network(target).draw(|| For::Cancel.of(key));
-            self.requests[id].expires = heard;
-            self.agenda.schedule(heard, Event::Expire(id));
-            self.give_up(id, Interest::Cancelled);
-            self.drop_if_done(id);
-        }
-    }
-
-    /// Stops waiting for a copy that has no result.
-    fn give_up(&mut self, id: Id<Request>, interest: Interest) {
-        self.requests[id].interest = interest;
-        let Request { call, target, node, .. } = self.requests[id];
-        let call = &self.calls[call];
-        if call.state != State::Abandoned {
-            self.callers[call.who.caller()].feed_breaker(call, node, None, self.now);
-        }
-        self.note_load(target, node, -1);
-    }
-
-    #[inline(always)]
-    fn drop_if_done(&mut self, id: Id<Request>) {
-        let request = &self.requests[id];
-        if request.stage == Stage::Over && !request.is_awaited() {
-            self.calls.release(request.call);
-            self.requests.free(id);
-        }
-    }
-
-    /// Counts a measured arrival for the instance that sent it, if one did.
-    #[inline(always)]
-    pub(in crate::sim) fn count_arrival(&mut self, id: Id<Request>) {
-        let Request { call, serial, target, attempt, .. } = self.requests[id];
-        let Call { who, parent, lineage, .. } = self.calls[call];
-        if let Parent::Cycle(_) = parent {
-            let instance = self.instance(who);
-            instance.requests = instance.requests.saturating_add(1);
-        }
-        self.tell(lineage.origin, Happening::Arrives { serial, target, attempt });
-    }
-
-    /// Counts what became of a measured arrival.
-    #[inline(always)]
-    pub(in crate::sim) fn count_fate(&mut self, id: Id<Request>, fate: Fate) {
-        let Request { call, serial, .. } = self.requests[id];
-        let Call { who, parent, lineage, .. } = self.calls[call];
-        if let (Parent::Cycle(_), Fate::Refused) = (parent, fate) {
-            let instance = self.instance(who);
-            instance.refused = instance.refused.saturating_add(1);
-        }
-        self.tell(lineage.origin, Happening::Settles { serial, fate });
+        self.stage = Stage::Over;
+        self.watch_until(heard, agenda);
+        false
     }
 }

@@ -10,15 +10,7 @@ use crate::sim::store::Id;
 
 impl World<'_> {
     /// None if the breaker stops it.
-    #[inline(always)]
     pub(super) fn route(&mut self, id: Id<Call>) -> Option<u32> {
-        let policy = self.callers[self.calls[id].who.caller()].policy;
-        let has_choice =
-            matches!(policy.target, Target::Source(to) if self.sources[to].has_choice());
-        if has_choice || policy.breaker.is_some() { self.choose_route(id) } else { Some(0) }
-    }
-
-    fn choose_route(&mut self, id: Id<Call>) -> Option<u32> {
         let call = &self.calls[id];
         let (who, previous) = (call.who, call.node);
         let caller = &mut self.callers[who.caller()];
@@ -30,8 +22,8 @@ impl World<'_> {
         node
     }
 
-    /// After `unreachable`: whether it tries again at once, as it is then set up to.
-    pub(super) fn reroute(&mut self, id: Id<Request>) -> bool {
+    /// After `unreachable`: whether it tries again at once.
+    pub(super) fn connect_again(&mut self, id: Id<Request>) -> bool {
         let Request { call: call_id, target, node: failed, connect_try, .. } = self.requests[id];
         let call = self.calls[call_id];
         let tries = self.callers[call.who.caller()].policy.retry.connect_tries;
@@ -46,8 +38,10 @@ impl World<'_> {
         if caller.breaks_by_node() {
             caller.feed_breaker(&call, failed, Some(Failure::Unreachable.into()), self.now);
         }
+        let request = &mut self.requests[id];
+        (request.node, request.connect_try) = (node, connect_try + 1);
+        request.transmit(&call, caller.network, self.now, &mut self.agenda);
         self.note_load(target, failed, -1);
-        self.requests[id].node = node;
         true
     }
 
@@ -80,7 +74,6 @@ impl World<'_> {
         node.inspect(|node| source.note_load(*node, 1)).or((!by_node).then_some(NO_NODE))
     }
 
-    #[inline(always)]
     pub(super) fn note_load(&mut self, target: Target, node: u32, change: i32) {
         if let Target::Source(source) = target {
             self.sources[source].note_load(node, change);

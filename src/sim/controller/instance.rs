@@ -99,16 +99,20 @@ impl Freshness {
         if instance.is(Flag::Open) {
             return;
         }
-        let (since, measured) = (instance.fresh_at, now >= self.steps.warmup);
-        if measured {
+        let since = instance.fresh_at;
+        if now >= self.steps.warmup {
             instance.longest_gap = (now - since).max(instance.longest_gap);
         }
         if instance.is(Flag::HasData) {
             return self.mark_stale(since + self.stale_after, now);
         }
-        let boot = boot();
+        self.close_first_gap(boot(), now);
+    }
+
+    #[inline(never)]
+    fn close_first_gap(&mut self, boot: Time, now: Time) {
         self.mark_stale(boot, now);
-        if measured && boot <= now {
+        if now >= self.steps.warmup && boot <= now {
             self.first_success.record(now - boot);
         }
     }
@@ -129,6 +133,7 @@ impl Freshness {
     #[inline(always)]
     pub(super) fn mark_stale(&mut self, from: Time, until: Time) {
         if from < until && !self.stale_changes.is_empty() {
+            std::hint::cold_path();
             let Self { steps, stale_changes, .. } = self;
             stale_changes[steps.row_at(from).index()] += 1;
             stale_changes

@@ -9,11 +9,11 @@ mod versions;
 use std::collections::BTreeSet;
 
 use super::agenda::Entry;
-use super::call::{Call, Member, Parent};
+use super::call::{Call, Member, Parent, Request};
 use super::fleet::FleetState;
 use super::steps::Steps;
 use super::store::Id;
-use super::{Cause, Ending, Event, Happening, Skip, World};
+use super::{Agenda, Cause, Ending, Event, Happening, Skip, World};
 use crate::pacing::Identity;
 use crate::random::Key;
 use crate::scenario::{Controller, KeptState, Model, Schedule, Startup, Target};
@@ -30,6 +30,8 @@ pub(super) struct ControllerState<'m> {
     pub(super) spec: &'m Controller,
     key: Key,
     same_random: bool,
+    /// Its schedule's, at hand for every tick.
+    interval: Option<Span>,
     /// The third field of the phase hash.
     identity: &'m str,
     pub(super) instances: Vec<Instance>,
@@ -75,6 +77,7 @@ impl<'m> ControllerState<'m> {
             spec,
             key: key.named("controller").named(&spec.name),
             same_random: fleet.same_random,
+            interval: spec.schedule.interval(),
             identity: match spec.policy.target {
                 Target::Source(source) => &model.sources[source].identity,
                 queue => model.name(queue),
@@ -107,6 +110,50 @@ impl<'m> ControllerState<'m> {
         let common = self.key.with(number.wrapping_mul(8) + cause as u64);
         let own = common.with(who.index.into());
         (own, if self.same_random { common } else { own })
+    }
+
+    #[inline(always)]
+    fn set_alarm(&mut self, who: Member, at: Time, agenda: &mut Agenda<Event>) {
+        if let Some(alarm) = self.alarms.get_mut(who.index as usize) {
+            *alarm = at;
+        }
+        agenda.schedule(at, Event::Wake(who.caller, who.index));
+    }
+
+    /// An instance's request arrives. What the first of an attempt finds sets how many follow.
+    #[inline(always)]
+    pub(super) fn arrive(
+        &mut self,
+        index: u32,
+        request: &mut Request,
+        all: &[Versions],
+        now: Time,
+    ) {
+        let instance = &mut self.instances[index as usize];
+        instance.requests = instance.requests.saturating_add(request.row.is_measured().into());
+        if request.index == 0 {
+            request.count = self.spec.requests;
+            if let Some(versions) = self.versions.filter(|_| !self.spec.schedule.is_stream()) {
+                request.version = all[versions].current(now);
+                request.changed = all[versions].lacks(index, request.version);
+                let on_change = self.spec.requests_on_change.filter(|_| request.changed);
+                request.count = on_change.unwrap_or(request.count);
+            }
+        }
+    }
+
+    pub(super) fn refuse(&mut self, index: u32, request: &Request) {
+        let instance = &mut self.instances[index as usize];
+        instance.refused = instance.refused.saturating_add(request.row.is_measured().into());
+    }
+
+    /// For the chart of phases.
+    #[cold]
+    fn count_phase(&mut self, unix: Span) {
+        if let Some(interval) = self.interval {
+            let phase = u128::from(unix.0 % interval.0);
+            self.phases[(phase * PHASE_BINS as u128 / u128::from(interval.0)) as usize] += 1;
+        }
     }
 
     pub(super) fn identity(
@@ -166,7 +213,7 @@ impl World<'_> {
             _ => Span::ZERO,
         };
         self.tell(who, Happening::Boots { at, offset });
-        self.set_alarm(who, at + offset + jitter);
+        self.controllers[who.caller()].set_alarm(who, at + offset + jitter, &mut self.agenda);
     }
 
     fn startup_offset(&mut self, who: Member) -> Span {
@@ -184,14 +231,6 @@ impl World<'_> {
         Start { who, cause: Cause::Startup, number: fleet.restarts(who.index).into() }
     }
 
-    #[inline(always)]
-    fn set_alarm(&mut self, who: Member, at: Time) {
-        if let Some(alarm) = self.controllers[who.caller()].alarms.get_mut(who.index as usize) {
-            *alarm = at;
-        }
-        self.agenda.schedule(at, Event::Wake(who.caller, who.index));
-    }
-
     #[inline(never)]
     pub(super) fn wake(&mut self, who: Member) {
         let state = &mut self.controllers[who.caller()];
@@ -206,10 +245,16 @@ impl World<'_> {
         let start =
             Start { who, cause: Cause::Tick, number: state.tick_number(who.index, self.now) };
         if !self.start(start) {
-            self.plan_next_tick(who, self.now);
+            self.controllers[who.caller()].plan_next_tick(
+                who,
+                self.now,
+                self.now,
+                &mut self.agenda,
+            );
         }
     }
 
+    #[inline(never)]
     fn start_up(&mut self, who: Member) {
         let (spec, now) = (&self.model.controllers[who.caller()], self.now);
         let instance = self.instance(who);
@@ -245,40 +290,41 @@ impl World<'_> {
     /// Whether the cycle started.
     #[inline(always)]
     fn start(&mut self, start: Start) -> bool {
-        let (who, spec) = (start.who, &self.model.controllers[start.who.caller()]);
-        let instance = *self.instance(who);
-        if !instance.is(Flag::Ready) {
-            return false;
-        }
-        let skip = match spec.while_down.map(|stream| Member::new(stream, who.index)) {
-            Some(stream) if !self.instance(stream).is(Flag::Failing) => Skip::StreamIsWell,
-            _ if instance.is(Flag::Busy) => Skip::Busy,
-            _ => {
-                let call = self.open_cycle(start);
-                self.attempt(call);
-                return true;
-            }
+        let (who, state) = (start.who, &self.controllers[start.who.caller()]);
+        let instance = &state.instances[who.index as usize];
+        let is_well = |stream: usize| {
+            !self.controllers[stream].instances[who.index as usize].is(Flag::Failing)
         };
-        self.tell(who, Happening::Skips(skip));
-        false
+        if !instance.is(Flag::Ready) {
+            false
+        } else if state.spec.while_down.is_some_and(is_well) {
+            self.tell(who, Happening::Skips(Skip::StreamIsWell));
+            false
+        } else if instance.is(Flag::Busy) {
+            self.tell(who, Happening::Skips(Skip::Busy));
+            false
+        } else {
+            let call = self.open_cycle(start);
+            self.attempt(call);
+            true
+        }
     }
 
     #[inline(always)]
     fn open_cycle(&mut self, start: Start) -> Id<Call> {
         let Start { who, cause, .. } = start;
+        self.tell(who, Happening::Begins(cause));
         let state = &mut self.controllers[who.caller()];
         let (spec, (key, jitter)) = (state.spec, state.keys(start));
         let instance = &mut state.instances[who.index as usize];
         instance.set(Flag::Busy, !spec.schedule.overlaps());
         instance.set(Flag::Tried, self.row.is_measured());
-        if let Some(interval) = spec.schedule.interval().filter(|_| self.now >= state.phases_from) {
-            let phase = u128::from(self.model.start.unix(self.now).0 % interval.0);
-            state.phases[(phase * PHASE_BINS as u128 / u128::from(interval.0)) as usize] += 1;
+        if self.now >= state.phases_from {
+            state.count_phase(self.model.start.unix(self.now));
         }
         if !state.alarms.is_empty() {
             state.running.insert((who.index, self.calls.next_id().0));
         }
-        self.tell(who, Happening::Begins(cause));
         let lineage = self.new_lineage(who, spec.priority, spec.deadline);
         self.open_call(who, Parent::Cycle(cause), lineage, key, jitter)
     }
@@ -286,7 +332,7 @@ impl World<'_> {
     #[inline(always)]
     pub(super) fn end_cycle(&mut self, id: Id<Call>, cause: Cause, ending: Ending) {
         let Call { who, began, version, .. } = self.calls[id];
-        let state = &mut self.controllers[who.caller()];
+        let (now, state) = (self.now, &mut self.controllers[who.caller()]);
         if !state.alarms.is_empty() {
             state.running.remove(&(who.index, id.0));
         }
@@ -294,17 +340,17 @@ impl World<'_> {
         instance.set(Flag::Busy, false);
         if ending == Ending::Succeeded {
             let boot = || self.fleets[state.spec.fleet].boot(who.index);
-            state.freshness.succeed(instance, self.now, boot);
+            state.freshness.succeed(instance, now, boot);
             if state.spec.schedule.is_stream() {
                 return self.stream_opened(id);
             }
             if let Some(versions) = state.versions {
-                self.versions[versions].fetch(who.index, version, self.now, boot);
+                self.versions[versions].fetch(who.index, version, now, boot);
             }
         }
         match cause {
+            Cause::Tick => state.plan_next_tick(who, began, now, &mut self.agenda),
             Cause::Startup => self.plan_first_tick(who, began),
-            Cause::Tick => self.plan_next_tick(who, began),
             Cause::Arrival | Cause::Publication | Cause::Reconnect => {}
         }
     }

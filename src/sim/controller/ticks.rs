@@ -8,7 +8,7 @@ use super::{ControllerState, Start};
 use crate::scenario::{Controller, Schedule};
 use crate::sim::call::Member;
 use crate::sim::chance::For;
-use crate::sim::{Cause, World};
+use crate::sim::{Agenda, Cause, Event, World};
 use crate::time::{Span, Time};
 
 pub(super) fn are_remembered(spec: &Controller) -> bool {
@@ -30,12 +30,14 @@ impl ControllerState<'_> {
 
     #[inline(always)]
     fn number(&self, tick: i64) -> u64 {
-        match self.spec.schedule {
-            Schedule::Sleep { .. } => tick as u64,
-            other => {
-                other.interval().map_or(0, |interval| tick.div_euclid(interval.0 as i64) as u64)
-            }
+        match self.interval.filter(|_| !self.sleeps()) {
+            Some(interval) => tick.div_euclid(interval.0 as i64) as u64,
+            None => tick as u64,
         }
+    }
+
+    fn sleeps(&self) -> bool {
+        matches!(self.spec.schedule, Schedule::Sleep { .. })
     }
 
     pub(super) fn tick_jitter(&self, start: Start) -> Span {
@@ -48,6 +50,56 @@ impl ControllerState<'_> {
 
     fn jitter_of(&self, who: Member, tick: i64) -> Span {
         self.tick_jitter(Start { who, cause: Cause::Tick, number: self.number(tick) })
+    }
+
+    /// After the cycle of the tick that came at `ticked`.
+    #[inline(always)]
+    pub(super) fn plan_next_tick(
+        &mut self,
+        who: Member,
+        ticked: Time,
+        now: Time,
+        agenda: &mut Agenda<Event>,
+    ) {
+        let Some(interval) = self.interval else { return };
+        let last = self.last_ticks.get(who.index as usize).map_or(ticked.0 as i64, |last| *last);
+        let next = if self.sleeps() {
+            self.after_sleep(who, now + interval)
+        } else {
+            self.tick_from(who, last + interval.0 as i64, now.0 as i64, interval)
+        };
+        self.set_alarm(who, next, agenda);
+    }
+
+    /// The first tick from `tick` on that, with its jitter, comes `after`.
+    #[inline(always)]
+    fn tick_from(&mut self, who: Member, mut tick: i64, after: i64, interval: Span) -> Time {
+        let too_early = after - self.spec.tick_jitter.0 as i64;
+        if tick <= too_early {
+            tick = first_after(too_early, tick, interval.0 as i64);
+        }
+        if self.last_ticks.is_empty() {
+            return Time(tick as u64);
+        }
+        self.jittered_from(who, tick, after, interval)
+    }
+
+    #[inline(never)]
+    fn jittered_from(&mut self, who: Member, mut tick: i64, after: i64, interval: Span) -> Time {
+        loop {
+            let time = tick + self.jitter_of(who, tick).0 as i64;
+            if time > after {
+                self.last_ticks[who.index as usize] = tick;
+                return Time(time as u64);
+            }
+            tick += interval.0 as i64;
+        }
+    }
+
+    #[inline(never)]
+    fn after_sleep(&mut self, who: Member, ends: Time) -> Time {
+        self.last_ticks[who.index as usize] += 1;
+        ends + self.jitter_of(who, self.last_ticks[who.index as usize])
     }
 }
 
@@ -74,73 +126,34 @@ impl World<'_> {
 
     /// For an instance that booted long ago.
     pub(super) fn plan_tick_under_way(&mut self, who: Member) {
-        let state = &self.controllers[who.caller()];
-        let (spec, key) = (state.spec, state.key);
-        let Some(interval) = spec.schedule.interval() else { return };
-        let random = || For::FirstTick.of(key).with(who.index.into()).within(interval);
-        if let Schedule::Sleep { .. } = spec.schedule {
-            return self.set_alarm(who, Time::ZERO + random());
-        }
-        let point = self.wall_clock_tick(who, interval).unwrap_or_else(|| random().0 as i64);
-        let earliest = -1 - spec.tick_jitter.0 as i64;
-        self.plan_from(who, first_after(earliest, point, interval.0 as i64), -1, interval);
+        let Some(interval) = self.controllers[who.caller()].interval else { return };
+        let (point, state) =
+            (self.wall_clock_tick(who, interval), &mut self.controllers[who.caller()]);
+        let random =
+            || For::FirstTick.of(state.key).with(who.index.into()).within(interval).0 as i64;
+        let point = point.unwrap_or_else(random);
+        let first = if state.sleeps() {
+            Time(point as u64)
+        } else {
+            let earliest = -1 - state.spec.tick_jitter.0 as i64;
+            state.tick_from(who, first_after(earliest, point, interval.0 as i64), -1, interval)
+        };
+        state.set_alarm(who, first, &mut self.agenda);
     }
 
     /// After the startup wait, which ended at `ready`, and the startup cycle if there was one.
+    #[inline(never)]
     pub(super) fn plan_first_tick(&mut self, who: Member, ready: Time) {
-        let schedule = self.model.controllers[who.caller()].schedule;
-        match (schedule, schedule.interval()) {
-            (Schedule::Sleep { interval }, _) => self.sleep(who, interval),
-            (_, Some(interval)) => {
-                let (ready, now) = (ready.0 as i64, self.now.0 as i64);
-                let point = self.wall_clock_tick(who, interval).unwrap_or(ready);
-                self.plan_from(who, first_after(ready, point, interval.0 as i64), now, interval);
-            }
-            (_, None) => {}
-        }
-    }
-
-    /// After the cycle of the tick that came at `ticked`.
-    #[inline(always)]
-    pub(super) fn plan_next_tick(&mut self, who: Member, ticked: Time) {
-        let state = &self.controllers[who.caller()];
-        match (state.spec.schedule, state.spec.schedule.interval()) {
-            (Schedule::Sleep { interval }, _) => self.sleep(who, interval),
-            (_, Some(interval)) => {
-                let last =
-                    state.last_ticks.get(who.index as usize).map_or(ticked.0 as i64, |last| *last);
-                self.plan_from(who, last + interval.0 as i64, self.now.0 as i64, interval);
-            }
-            (_, None) => {}
-        }
-    }
-
-    /// Sets the alarm for the first tick from `tick` on that, with its jitter, comes `after`.
-    #[inline(always)]
-    fn plan_from(&mut self, who: Member, mut tick: i64, after: i64, interval: Span) {
-        let (state, interval) = (&mut self.controllers[who.caller()], interval.0 as i64);
-        let too_early = after - state.spec.tick_jitter.0 as i64;
-        if tick <= too_early {
-            tick = first_after(too_early, tick, interval);
-        }
-        let mut time = tick;
-        if !state.last_ticks.is_empty() {
-            loop {
-                time = tick + state.jitter_of(who, tick).0 as i64;
-                if time > after {
-                    break;
-                }
-                tick += interval;
-            }
-            state.last_ticks[who.index as usize] = tick;
-        }
-        self.set_alarm(who, Time(time as u64));
-    }
-
-    fn sleep(&mut self, who: Member, interval: Span) {
-        let state = &mut self.controllers[who.caller()];
-        state.last_ticks[who.index as usize] += 1;
-        let jitter = state.jitter_of(who, state.last_ticks[who.index as usize]);
-        self.set_alarm(who, self.now + interval + jitter);
+        let Some(interval) = self.controllers[who.caller()].interval else { return };
+        let (point, state) =
+            (self.wall_clock_tick(who, interval), &mut self.controllers[who.caller()]);
+        let first = if state.sleeps() {
+            state.after_sleep(who, self.now + interval)
+        } else {
+            let (ready, now) = (ready.0 as i64, self.now.0 as i64);
+            let tick = first_after(ready, point.unwrap_or(ready), interval.0 as i64);
+            state.tick_from(who, tick, now, interval)
+        };
+        state.set_alarm(who, first, &mut self.agenda);
     }
 }

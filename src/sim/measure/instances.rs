@@ -8,7 +8,6 @@ use crate::scenario::{Group, Target};
 use crate::sim::World;
 use crate::sim::call::Member;
 use crate::sim::controller::{Flag, Instance};
-use crate::sim::source::sender;
 use crate::time::Span;
 
 const WORST_INSTANCES: usize = 1000;
@@ -75,13 +74,14 @@ impl World<'_> {
                 own.spec.fleet == fleet && own.spec.policy.target == Target::Source(source)
             });
             let own: Vec<&[Instance]> = own.map(|own| &own.instances[..]).collect();
+            let caller = self.callers.iter().find(|caller| caller.group == Group::Fleet(fleet));
             let sent = |index: u32| {
                 let direct: u64 =
                     own.iter().map(|instances| u64::from(instances[index as usize].requests)).sum();
                 let other = if leftover.is_empty() {
                     None
                 } else {
-                    leftover.remove(&sender(Group::Fleet(fleet), index))
+                    caller.and_then(|caller| leftover.remove(&caller.sender(index)))
                 };
                 direct + other.unwrap_or(0)
             };

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use super::call::{Lineage, Request};
 use super::chance::For;
-use super::source::{outage_answer, sender};
+use super::source::outage_answer;
 use super::steps::Steps;
 use super::store::{Id, Store};
 use super::{Event, Fate, World};
@@ -140,16 +140,23 @@ impl<'m> World<'m> {
 
     pub(super) fn reach_queue(&mut self, queue: usize, id: Id<Request>) {
         let (lineage, row) = (self.lineage_below(id), self.row);
-        let sender = sender(self.callers[lineage.origin.caller()].group, lineage.origin.index);
+        let sender = self.callers[lineage.origin.caller()].sender(lineage.origin.index);
         let (fate, outcome) = self.judge_message(queue, id, lineage.priority, sender);
         let class = self.queues[queue].class_of(lineage.priority);
         let step = &mut self.queues[queue].classes[class].steps[row.index()];
         step.messages += 1;
         step.rejected += u64::from(fate != Fate::Served);
-        if row.is_measured() {
-            self.count_arrival(id);
-            self.count_fate(id, fate);
+        let request = &mut self.requests[id];
+        if self.calls[request.call].is_cycle() {
+            let (state, index) =
+                (&mut self.controllers[lineage.origin.caller()], lineage.origin.index);
+            state.arrive(index, request, &self.versions, self.now);
+            if fate == Fate::Refused {
+                state.refuse(index, request);
+            }
         }
+        self.tell_of_request(id, None);
+        self.tell_of_request(id, Some(fate));
         if fate == Fate::Served {
             let Request { serial, key, .. } = self.requests[id];
             let message = Message {
@@ -169,7 +176,10 @@ impl<'m> World<'m> {
             };
             self.accept(queue, message);
         }
-        self.reply(id, outcome);
+        let network = &self.model.queues[queue].network;
+        if !self.requests[id].reply(outcome, network, self.now, &mut self.agenda) {
+            self.drop_if_done(id);
+        }
     }
 
     fn judge_message(

@@ -7,7 +7,7 @@ mod service;
 
 use rustc_hash::FxHashMap;
 
-use super::call::{Call, Interest, Member, NO_NODE, Parent, Request, Stage};
+use super::call::{Interest, NO_NODE, Request, Stage};
 use super::chance::For;
 use super::steps::{Row, Steps};
 use super::store::Id;
@@ -15,9 +15,9 @@ use super::{Event, Fate, World};
 use crate::metrics::{Arrivals, Gauge, SourceStep};
 use crate::outcome::{Failure, Hint, Outcome};
 use crate::random::Key;
-use crate::scenario::{Group, Model, Outage, OutageMode, Source, Target};
+use crate::scenario::{Model, Outage, OutageMode, Source, Target};
 use crate::serving::balancer::Balancer;
-use crate::time::Time;
+use crate::time::{Span, Time};
 pub(super) use admission::Admission;
 pub(super) use health::{Monitor, probe_policy};
 pub(super) use service::Node;
@@ -48,6 +48,9 @@ pub(super) struct SourceState<'m> {
     pub(super) waits: (u128, u64),
 }
 
+/// How a request ends for its source, and what its caller is told, if anything.
+type Answer = (Fate, Option<Outcome>);
+
 /// What the scenario's events have made of a source for now.
 pub(super) struct Conditions<'m> {
     /// The latest comes last, and decides.
@@ -63,16 +66,6 @@ impl Conditions<'_> {
         let Source { error_rate, nodes, workers, .. } = *spec;
         Self { outages: Vec::new(), slowdown: 1.0, error_rate, nodes, workers }
     }
-}
-
-/// One number for an instance, whichever of its controllers sends.
-pub(super) fn sender(group: Group, member: u32) -> u64 {
-    let group = match group {
-        Group::Fleet(fleet) => 3 * fleet,
-        Group::Server(Target::Source(source)) => 3 * source + 1,
-        Group::Server(Target::Queue(queue)) => 3 * queue + 2,
-    };
-    (group as u64) << 32 | u64::from(member)
 }
 
 /// What an outage answers, if anything.
@@ -122,12 +115,6 @@ impl<'m> SourceState<'m> {
         self.conditions.nodes
     }
 
-    /// Whether a request could go anywhere but to its first node.
-    #[inline(always)]
-    pub(super) fn has_choice(&self) -> bool {
-        self.nodes.len() > 1 || self.conditions.nodes == 0 || self.monitor.is_some()
-    }
-
     #[inline(always)]
     pub(super) fn outage_at(&self, node: u32) -> Option<&'m Outage> {
         self.conditions.outages.iter().rfind(|outage| outage.covers(node)).copied()
@@ -138,7 +125,7 @@ impl<'m> SourceState<'m> {
     }
 
     /// The balancer's choice among the nodes that the client trusts and `accepts`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn pick(
         &mut self,
         client: Option<u32>,
@@ -160,6 +147,42 @@ impl<'m> SourceState<'m> {
     #[inline(always)]
     pub(super) fn note_load(&mut self, node: u32, change: i32) {
         self.balancer.note(node, change);
+    }
+
+    #[inline(always)]
+    fn count_arrival(&mut self, request: &Request, sender: u64, direct: bool, now: Time) {
+        self.arrivals.record(now, sender, request.is_repeat());
+        let step = &mut self.steps[request.row.index()];
+        step.requests += 1;
+        if request.backup > 0 {
+            step.backups += 1;
+        } else if request.attempt > 1 {
+            step.retries += 1;
+        }
+        if !direct {
+            self.count_indirect(sender);
+        }
+    }
+
+    #[inline(never)]
+    fn count_indirect(&mut self, sender: u64) {
+        *self.indirect.entry(sender).or_default() += 1;
+    }
+
+    /// The end of a request that does not get as far as the limits.
+    #[inline(always)]
+    fn ends_at_door(&self, request: &Request, is_check: bool, now: Time) -> Option<Answer> {
+        if request.interest == Interest::Cancelled && request.expires <= now {
+            Some((Fate::Unanswered, None))
+        } else if let Some(outage) = self.outage_at(request.node) {
+            let outcome = outage_answer(outage, request.key);
+            Some((outcome.map_or(Fate::Unanswered, |_| Fate::Error), outcome))
+        } else if request.node == NO_NODE {
+            Some((Fate::Error, Some(Failure::Error.into())))
+        } else {
+            let is_shallow = is_check && !self.spec.health.is_some_and(|health| health.deep);
+            is_shallow.then_some((Fate::Served, Some(Outcome::SERVED)))
+        }
     }
 
     pub(super) fn end_step(&mut self, now: Time, row: Row) {
@@ -200,112 +223,87 @@ impl<'m> World<'m> {
         (0..state.nodes.len() as u32).for_each(|node| self.employ(source, node));
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn reach_source(&mut self, source: usize, id: Id<Request>) {
-        let request = &mut self.requests[id];
-        let (parent, origin) =
-            (self.calls[request.call].parent, self.calls[request.call].lineage.origin);
-        let is_check = matches!(parent, Parent::HealthCheck { .. } | Parent::Breaker { .. });
+        let (now, state, request) = (self.now, &mut self.sources[source], &mut self.requests[id]);
+        let call = &self.calls[request.call];
+        let (who, origin, is_check) = (call.who, call.lineage.origin, call.is_check());
+        let from = &self.callers[origin.caller()];
         // A balancer's checks are sent in their own name, and are not counted.
-        if is_check && self.callers[origin.caller()].client.is_none() {
+        if is_check && from.client.is_none() {
             request.row = Row::UNMEASURED;
         }
         if request.row.is_measured() {
-            self.record_arrival(source, id, origin, matches!(parent, Parent::Cycle(_)));
+            state.count_arrival(request, from.sender(origin.index), call.is_cycle(), now);
         }
-        let (state, request) = (&self.sources[source], &self.requests[id]);
-        if request.interest == Interest::Cancelled && request.expires <= self.now {
-            self.answer(source, id, Fate::Unanswered, None);
-        } else if let Some(outage) = state.outage_at(request.node) {
-            let outcome = outage_answer(outage, request.key);
-            self.answer(source, id, outcome.map_or(Fate::Unanswered, |_| Fate::Error), outcome);
-        } else if request.node == NO_NODE {
-            self.answer(source, id, Fate::Error, Some(Failure::Error.into()));
-        } else if !is_check {
-            self.meet_limits(source, id);
-        } else if state.spec.health.is_some_and(|health| health.deep) {
-            self.enter(source, id);
-        } else {
-            self.answer(source, id, Fate::Served, Some(Outcome::SERVED));
+        if call.is_cycle() {
+            self.controllers[who.caller()].arrive(who.index, request, &self.versions, now);
         }
-    }
-
-    #[inline(always)]
-    fn record_arrival(&mut self, source: usize, id: Id<Request>, origin: Member, direct: bool) {
-        let (state, request) = (&mut self.sources[source], &self.requests[id]);
-        let sender = sender(self.callers[origin.caller()].group, origin.index);
-        state.arrivals.record(self.now, sender, request.is_repeat());
-        let step = &mut state.steps[request.row.index()];
-        step.requests += 1;
-        step.backups += u64::from(request.backup > 0);
-        step.retries += u64::from(request.backup == 0 && request.attempt > 1);
-        if !direct {
-            *state.indirect.entry(sender).or_default() += 1;
-        }
-        self.count_arrival(id);
-    }
-
-    #[inline(always)]
-    fn meet_limits(&mut self, source: usize, id: Id<Request>) {
-        let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
-        let Call { who, parent, .. } = self.calls[request.call];
         if request.index == 0 {
             request.commits = state.commits;
-            if let Parent::Cycle(_) = parent {
-                let controller = &self.controllers[who.caller()];
-                request.count = controller.spec.requests;
-                if let Some(versions) =
-                    controller.versions.filter(|_| !controller.spec.schedule.is_stream())
-                {
-                    request.version = self.versions[versions].current(self.now);
-                    request.changed = self.versions[versions].lacks(who.index, request.version);
-                    let on_change = controller.spec.requests_on_change.filter(|_| request.changed);
-                    request.count = on_change.unwrap_or(request.count);
-                }
+        }
+        let passage = match state.ends_at_door(request, is_check, now) {
+            Some(answer) => Err(answer),
+            None if is_check => Ok(Span::ZERO),
+            None => {
+                let client = self.callers[who.caller()].client.unwrap_or_default();
+                let admitted = state.admission.admit(client, who.index, request, now);
+                admitted.map_err(|hint| (Fate::Refused, Some(Outcome::refused(hint))))
             }
+        };
+        self.tell_of_request(id, None);
+        match passage {
+            Ok(Span::ZERO) => self.enter(source, id),
+            Ok(hold) => self.requests[id].stay(Stage::Held, now + hold, &mut self.agenda),
+            Err(answer) => self.turn_away(source, id, answer),
         }
-        let client = self.callers[who.caller()].client.unwrap_or_default();
-        match state.admission.admit(client, who.index, request, self.now) {
-            Err(hint) => self.answer(source, id, Fate::Refused, Some(Outcome::refused(hint))),
-            Ok(hold) if hold.is_zero() => self.enter(source, id),
-            Ok(hold) => self.proceed_at(id, Stage::Held, self.now + hold),
-        }
+    }
+
+    #[inline(never)]
+    fn turn_away(&mut self, source: usize, id: Id<Request>, answer: Answer) {
+        self.answer(source, id, answer);
     }
 
     /// Ends a request that the limits have admitted.
     #[inline(always)]
-    fn discharge(&mut self, source: usize, id: Id<Request>, fate: Fate, outcome: Option<Outcome>) {
-        let admission = &mut self.sources[source].admission;
-        if admission.counts_concurrency {
+    fn discharge(&mut self, source: usize, id: Id<Request>, answer: Answer) {
+        if self.sources[source].admission.counts_concurrency {
             let request = &self.requests[id];
             let who = self.calls[request.call].who;
             if let Some(client) = self.callers[who.caller()].client {
-                admission.release(client, who.index, request);
+                self.sources[source].admission.release(client, who.index, request);
             }
         }
-        self.answer(source, id, fate, outcome);
+        match answer {
+            (Fate::Served, _) => self.answer(source, id, (Fate::Served, Some(Outcome::SERVED))),
+            _ => self.turn_away(source, id, answer),
+        }
     }
 
-    fn answer(&mut self, source: usize, id: Id<Request>, fate: Fate, outcome: Option<Outcome>) {
-        let request = &self.requests[id];
-        let step = &mut self.sources[source].steps[request.row.index()];
+    #[inline(always)]
+    fn answer(&mut self, source: usize, id: Id<Request>, (fate, outcome): Answer) {
+        self.tell_of_request(id, Some(fate));
+        let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
+        let (step, call) = (&mut state.steps[request.row.index()], &self.calls[request.call]);
         match fate {
             Fate::Served => {
                 step.served += 1;
-                step.wasted += u64::from(
-                    !(request.is_awaited() && request.matters_to(&self.calls[request.call])),
-                );
+                step.wasted += u64::from(!(request.is_awaited() && request.matters_to(call)));
                 step.duplicates += u64::from(self.calls.serve(request.call, request.index));
             }
-            Fate::Refused => step.refused += 1,
+            Fate::Refused => {
+                step.refused += 1;
+                if call.is_cycle() {
+                    self.controllers[call.who.caller()].refuse(call.who.index, request);
+                }
+            }
             Fate::Error => step.errors += 1,
             Fate::Conflict => step.conflicts += 1,
             // These are what is left over at the end.
             Fate::Unanswered => {}
         }
-        if request.row.is_measured() {
-            self.count_fate(id, fate);
+        if !request.reply(outcome, &state.spec.network, self.now, &mut self.agenda) {
+            self.drop_if_done(id);
         }
-        self.reply(id, outcome);
     }
 }

@@ -41,7 +41,7 @@ fn stable_phases_are_smooth_and_regular_but_unfair() {
 
 #[test]
 fn the_unluckiest_agent_is_refused_every_hour() {
-    let story = desk("steady-state").run("explain s.toml --worst --only baseline").stdout;
+    let story = desk("steady-state").run("explain s.toml --worst").stdout;
     assert_eq!(story.matches("attempt 1: refused").count(), 12, "{story}");
 }
 
