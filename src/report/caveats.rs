@@ -1,24 +1,36 @@
 //! Where work left undone could make a rate or a quantile look better than it is.
 
-use super::findings::{Finding, gather};
+use super::findings::{Finding, gather, is_crowded};
 use super::headline::Entity;
 use super::names::caller_name;
 use super::words::{counted, duration, share};
 use crate::results::{Results, Variant};
 
+const MOST_OTHERS: usize = 4;
+
 pub(super) fn caveats(results: &Results) -> Vec<String> {
-    [unfinished, starved, remaining].into_iter().flat_map(|topic| gather(results, topic)).collect()
+    let of_topic = |topic: fn(&Variant) -> Vec<Finding>| {
+        let mut sentences = gather(results, topic, MOST_OTHERS);
+        let affected = results.variants.iter().filter(|variant| !topic(variant).is_empty()).count();
+        // Of many variants only the extreme one is spoken of, which must not clear the others.
+        if let Some(last) = sentences.last_mut().filter(|_| is_crowded(results) && affected > 1) {
+            *last += &format!(" This caveat holds for {affected} of the variants.");
+        }
+        sentences
+    };
+    [unfinished, starved, remaining].into_iter().flat_map(of_topic).collect()
 }
 
 /// The mean count of what was left undone, its share, and the age of the oldest, unless it is
-/// only the few young ones that any run cuts short.
+/// only the work of an ordinary age that any run cuts short.
 fn undone(entity: &Entity, [left, all, age]: [&str; 3]) -> Option<(f64, f64, String)> {
     let (count, all) = (entity.some(left)?, entity.some(all)?);
     let most = |last| Some(entity.variant.estimate(&entity.metric(last))?.max);
-    let oldest = most(age)?;
-    let outlasts_all = most("latency_max_s").is_none_or(|slowest| oldest > slowest);
+    let (part, oldest) = (count / all, most(age)?);
+    let outlasts = |latency| most(latency).is_none_or(|latency| oldest > latency);
     // A thousandth is what it takes to move the finest quantile.
-    (outlasts_all || count / all >= 0.001).then(|| (count, count / all, duration(oldest)))
+    (outlasts("latency_max_s") || (part >= 0.001 && outlasts("latency_p99_s")) || part >= 0.05)
+        .then(|| (count, part, duration(oldest)))
 }
 
 fn unfinished(variant: &Variant) -> Vec<Finding> {
@@ -26,10 +38,10 @@ fn unfinished(variant: &Variant) -> Vec<Finding> {
     let caveat = |caller: &Entity| {
         let (count, part, oldest) = undone(caller, ["unfinished", "cycles", "unfinished_max_s"])?;
         let text = format!(
-            "on average {} of {} ({}) went unfinished, the oldest for {oldest}. Success rate and latency \
-             leave them out; counted as failures, they make the success rate {}.",
-            counted(count, "cycle"),
+            "{} left {} a run unfinished ({}), the oldest for {oldest}. Latency leaves them out; \
+             counted as failures, they make the success rate {}.",
             caller_name(caller.prefix),
+            counted(count, "cycle"),
             share(part),
             share(caller.mean("succeeded")? / caller.some("cycles")?),
         );
@@ -41,9 +53,10 @@ fn unfinished(variant: &Variant) -> Vec<Finding> {
 fn starved(variant: &Variant) -> Vec<Finding> {
     let caveat = |controller: &Entity| {
         let count = controller.some("starved")?;
-        let (instances, name) = (counted(count, "instance"), controller.name());
+        let (instances, name) = (counted(count, "instance"), caller_name(controller.prefix));
         let text = format!(
-            "on average {instances} tried {name} and never succeeded. Latency counts only successes."
+            "{name} never succeeded on {instances} a run. Latency leaves them out, and their \
+             staleness and time to first success stop at the end of the run."
         );
         Some((count, text))
     };

@@ -37,9 +37,14 @@ pub(super) fn changes(results: &Results, metrics: &[Metric]) -> Vec<Vec<Option<C
     rows
 }
 
+/// How many of these were tested.
+pub(super) fn tests(changes: &[Vec<Option<Change>>]) -> usize {
+    changes.iter().flatten().flatten().filter_map(Change::p_value).count()
+}
+
 impl Change {
     /// None where the replications are too few for a test.
-    pub(super) fn p_value(&self) -> Option<f64> {
+    fn p_value(&self) -> Option<f64> {
         let change = &self.difference.change;
         let is_testable = change.min < change.max || change.count >= FEWEST_ALIKE;
         self.difference.p_value.filter(|_| is_testable)

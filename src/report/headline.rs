@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::words;
-use crate::metrics::{Definition, Unit};
-use crate::results::{Results, Variant};
+use crate::metrics::{Better, Check, Definition, Relation, Unit};
+use crate::results::{Estimate, Results, Variant};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Metric {
@@ -24,43 +24,51 @@ pub(super) struct Metrics<'a> {
 #[derive(Clone, Copy)]
 enum Shown {
     Always,
-    IfAboveZero,
+    Above(f64),
+    BelowOne,
     /// Where something beside it is above zero.
     Beside(&'static str),
-    /// Where it has an interval to keep, and so a reason to be fresh.
+    /// Where a fleet keeps an interval or a stream, and so has phases and a reason to be fresh.
     IfPeriodic,
 }
+
+const ANY: Shown = Shown::Above(0.0);
 
 /// Patterns of names, the most telling first.
 const HEADLINES: &[(&str, Shown)] = &[
     ("source.*.peak_rps", Shown::Always),
-    ("event.*.recovered", Shown::Always),
+    ("event.*.recovered", Shown::BelowOne),
+    ("event.*.recovery_s", ANY),
     ("queue.*.priority.*.wait_p99_s", Shown::Always),
     ("queue.*.wait_p99_s", Shown::Always),
     ("controller.*.success_rate", Shown::Always),
     ("controller.*.staleness_max_s", Shown::IfPeriodic),
+    ("queue.*.dead_letters", ANY),
+    ("queue.*.rejected", ANY),
+    ("queue.*.duplicates", ANY),
+    ("queue.*.peak_backlog", Shown::Always),
+    ("source.*.health.detect_s", Shown::Always),
+    ("source.*.health.false_downs", ANY),
     ("source.*.retries", Shown::Always),
-    ("source.*.collision_rate", Shown::Always),
-    ("source.*.collision_rate_random", Shown::Always),
+    ("source.*.backups", ANY),
+    ("source.*.refusal_rate", ANY),
+    ("source.*.collision_rate", Shown::IfPeriodic),
+    ("controller.*.refusals_top_1pct", Shown::Above(0.1)),
+    ("controller.*.version_lag_p99_s", ANY),
+    ("controller.*.first_success_p99_s", Shown::IfPeriodic),
+    ("controller.*.latency_p99_s", ANY),
+    ("controller.*.short_circuited", ANY),
+    ("controller.*.fallbacks", ANY),
+    ("source.*.wasted", ANY),
+    ("source.*.wait_mean_s", Shown::Beside("peak_backlog")),
+    ("queue.*.oldest_s", ANY),
+    ("queue.*.consumer_seconds", Shown::Always),
     ("source.*.peak_100ms", Shown::Always),
     ("source.*.peak_rpm", Shown::Always),
-    ("source.*.refusal_rate", Shown::IfAboveZero),
-    ("source.*.backups", Shown::IfAboveZero),
-    ("controller.*.latency_p99_s", Shown::IfAboveZero),
-    ("controller.*.first_success_p99_s", Shown::IfPeriodic),
-    ("controller.*.version_lag_p99_s", Shown::IfAboveZero),
-    ("controller.*.short_circuited", Shown::IfAboveZero),
-    ("event.*.recovery_s", Shown::Always),
-    ("source.*.wait_mean_s", Shown::Beside("peak_backlog")),
-    ("source.*.wasted", Shown::IfAboveZero),
-    ("source.*.health.detect_s", Shown::Always),
-    ("source.*.health.false_downs", Shown::IfAboveZero),
-    ("queue.*.peak_backlog", Shown::Always),
-    ("queue.*.oldest_s", Shown::IfAboveZero),
-    ("queue.*.dead_letters", Shown::IfAboveZero),
-    ("queue.*.rejected", Shown::IfAboveZero),
-    ("queue.*.duplicates", Shown::IfAboveZero),
 ];
+
+/// A table of more metrics than this is no longer taken in at a glance.
+const MOST_IN_BRIEF: usize = 7;
 
 impl<'a> Metrics<'a> {
     pub(super) fn of(results: &'a Results) -> Self {
@@ -82,9 +90,8 @@ impl<'a> Metrics<'a> {
     }
 
     /// What the checks ask about, and then what this kind of scenario is judged by.
-    pub(super) fn headlines(&self) -> Vec<Metric> {
-        let checks = self.results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
-        let mut chosen: Vec<Metric> = checks.map(|check| self.named(&check.metric)).collect();
+    fn headlines(&self) -> Vec<Metric> {
+        let mut chosen: Vec<Metric> = self.checks().map(|it| self.named(&it.metric)).collect();
         for (pattern, shown) in HEADLINES {
             let fitting = self.like(pattern).into_iter();
             chosen.extend(fitting.filter(|metric| self.earns(&metric.name, *shown)));
@@ -94,15 +101,68 @@ impl<'a> Metrics<'a> {
         chosen
     }
 
-    /// The first few headlines that tell the variants apart.
+    /// The headlines for a long table.
+    pub(super) fn in_full(&self) -> Vec<Metric> {
+        self.with_yardsticks(self.headlines())
+    }
+
+    /// The headlines for a short one, with all that the checks name.
+    pub(super) fn in_brief(&self) -> Vec<Metric> {
+        let headlines = self.headlines();
+        let checked = headlines.iter().filter(|metric| self.is_checked(metric)).count();
+        self.with_yardsticks(self.foremost(headlines, MOST_IN_BRIEF.max(checked)))
+    }
+
+    /// At most so many of the headlines that tell the variants apart.
     pub(super) fn telling(&self, most: usize) -> Vec<Metric> {
         let differs = |metric: &Metric| {
             let mut means = self.results.variants.iter().map(|variant| mean(variant, &metric.name));
             means.next().is_some_and(|first| means.any(|mean| mean != first))
         };
-        let is_yardstick = |metric: &Metric| metric.name.ends_with("_random");
-        let headlines = self.headlines().into_iter();
-        headlines.filter(|metric| !is_yardstick(metric) && differs(metric)).take(most).collect()
+        self.foremost(self.headlines().into_iter().filter(differs).collect(), most)
+    }
+
+    /// Keeps what is checked, then the first delay that varies widely, since that is what a lighter
+    /// load usually costs, then whatever else does. The order stays.
+    fn foremost(&self, metrics: Vec<Metric>, most: usize) -> Vec<Metric> {
+        let varies = |metric: &Metric| {
+            let all = self.results.variants.iter().filter_map(|it| it.estimate(&metric.name));
+            varies_widely(metric.unit, all)
+        };
+        let delay = metrics.iter().position(|it| it.unit == Unit::Seconds && varies(it));
+        let mut ranked: Vec<_> = metrics.into_iter().enumerate().collect();
+        ranked
+            .sort_by_cached_key(|(at, it)| (!self.is_checked(it), Some(*at) != delay, !varies(it)));
+        ranked.truncate(most);
+        ranked.sort_by_key(|(at, _)| *at);
+        ranked.into_iter().map(|(_, metric)| metric).collect()
+    }
+
+    /// A collision rate says little without the one that chance would give.
+    fn with_yardsticks(&self, metrics: Vec<Metric>) -> Vec<Metric> {
+        let pair = |metric: &Metric| {
+            let mut yardstick = self.like(&format!("{}_random", metric.name));
+            yardstick.retain(|it| !metrics.contains(it));
+            [metric.clone()].into_iter().chain(yardstick)
+        };
+        metrics.iter().flat_map(pair).collect()
+    }
+
+    fn checks(&self) -> impl Iterator<Item = &'a Check> {
+        self.results.baseline().into_iter().flat_map(|baseline| &baseline.checks)
+    }
+
+    pub(super) fn is_checked(&self, metric: &Metric) -> bool {
+        self.checks().any(|check| check.metric == metric.name)
+    }
+
+    /// Which way is better: as a check has it, or else as the catalogue does.
+    pub(super) fn better(&self, metric: &Metric) -> Better {
+        match self.checks().find(|check| check.metric == metric.name).map(|it| it.relation) {
+            Some(Relation::Below | Relation::AtMost) => Better::Lower,
+            Some(Relation::Above | Relation::AtLeast) => Better::Higher,
+            _ => Definition::of(&metric.name).better,
+        }
     }
 
     pub(super) fn named(&self, name: &str) -> Metric {
@@ -156,11 +216,36 @@ impl<'a> Metrics<'a> {
         }
         match shown {
             Shown::Always => true,
-            Shown::IfAboveZero => self.any(name, |value| value > 0.0),
+            Shown::Above(least) => self.any(name, |value| value > least),
+            Shown::BelowOne => self.any(name, |value| value < 1.0),
             Shown::Beside(other) => self.any(&format!("{owner}.{other}"), |value| value > 0.0),
-            Shown::IfPeriodic => caller.is_none_or(|caller| caller.size > 1 || caller.goes_stale),
+            Shown::IfPeriodic => {
+                let source = owner.strip_prefix("source.");
+                let mut own =
+                    callers.iter().filter(|it| it.prefix == owner || Some(&*it.target) == source);
+                callers.is_empty() || own.any(|caller| caller.goes_stale)
+            }
         }
     }
+}
+
+/// Whether a reader would care: by a tenth or more. For a share, that is a tenth of it or of what
+/// it lacks, and a tenth of a point at least.
+pub(super) fn are_far_apart(unit: Unit, a: f64, b: f64) -> bool {
+    let size = match unit {
+        Unit::Share | Unit::YesNo => a.max(b).min(1.0 - a.min(b)).max(0.01),
+        _ => a.max(b),
+    };
+    (a - b).abs() > 0.1 * size
+}
+
+/// Whether the least and the most are far apart, and further than either is uncertain.
+pub(super) fn varies_widely(unit: Unit, all: impl Iterator<Item = Estimate>) -> bool {
+    let mut all: Vec<Estimate> = all.collect();
+    all.sort_by(|a, b| a.mean.total_cmp(&b.mean));
+    let [least, .., most] = all[..] else { return false };
+    are_far_apart(unit, least.mean, most.mean)
+        && [least, most].iter().all(|it| it.reach() < Some(most.mean - least.mean))
 }
 
 fn fits(name: &str, pattern: &str) -> bool {

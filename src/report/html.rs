@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::caveats::caveats;
 use super::headline::{Metric, Metrics};
-use super::table::{MOST_VARIANTS, Table};
+use super::table::Table;
 use super::words::{counted, plain};
 use super::{Chart, findings, search, verdicts};
 use crate::results::Results;
@@ -55,18 +55,7 @@ fn conclusions(results: &Results) -> Markup {
         @if let Some(summary) = verdicts::summary(results) {
             h2 { "Verdicts" }
             p.lead { (summary) }
-            ul.verdicts {
-                @for line in verdicts::lines(results, MOST_VARIANTS) {
-                    li {
-                        b class=(line.word().to_lowercase()) { (line.word()) }
-                        span {
-                            strong { (line.variant) } " " code { (line.check) } " "
-                            span.evidence { (line.evidence) }
-                        }
-                    }
-                }
-            }
-            @if results.variants.len() > MOST_VARIANTS { p.note { "The rest are in checks.csv." } }
+            @if let Some(checks) = verdicts::table(results) { div.verdicts { (grid(&checks)) } }
         }
         @if findings.len() > answer.len() {
             h2 { "Findings" }
@@ -83,9 +72,11 @@ fn tables(results: &Results) -> Markup {
     let all: Vec<Metric> = metrics.all().into_iter().map(by_name).collect();
     html! {
         h2 { "Tables" }
-        @if let Some(search) = &results.search { (table(&search::trials(results, search))) }
-        (table(&Table::of_means(results, &metrics.headlines()).upright()))
-        @if let Some(changes) = Table::of_changes(results) { (table(&changes.upright())) }
+        (table(&Table::of_means(results, &metrics.in_full()).upright()))
+        @if let Some(changes) = Table::of_changes(results, usize::MAX) { (table(&changes.upright())) }
+        @if let Some(search) = &results.search {
+            (table(&search::trials(results, search, usize::MAX)))
+        }
         details {
             summary { "All " (counted(all.len() as f64, "metric")) }
             (table(&Table::of_means(results, &all).transposed()))
@@ -94,15 +85,24 @@ fn tables(results: &Results) -> Markup {
 }
 
 fn table(table: &Table) -> Markup {
+    html! { h3 { (table.title) } (grid(table)) }
+}
+
+fn grid(table: &Table) -> Markup {
+    let data = |cell: &str| match cell.split_once(' ') {
+        Some((word @ ("PASS" | "FAIL"), evidence)) => {
+            html! { td { b class=(word.to_lowercase()) { (word) } " " (evidence) } }
+        }
+        _ => html! { td { (cell) } },
+    };
     html! {
         @if let Some((head, body)) = table.rows.split_first() {
-            h3 { (table.title) }
             div.scrolls {
                 table {
                     thead { tr { @for cell in head { th scope="col" { (cell) } } } }
                     tbody {
                         @for (name, cells) in body.iter().filter_map(|row| row.split_first()) {
-                            tr { th scope="row" { (name) } @for cell in cells { td { (cell) } } }
+                            tr { th scope="row" { (name) } @for cell in cells { (data(cell)) } }
                         }
                     }
                 }

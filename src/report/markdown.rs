@@ -8,29 +8,20 @@ use super::{Chart, findings, verdicts};
 use crate::results::Results;
 
 const MOST_FINDINGS: usize = 8;
-const MOST_METRICS: usize = 8;
-const MOST_VERDICTS: usize = 6;
 const MOST_CHARTS: usize = 2;
 
 /// Charts are linked as `charts/NAME.png`.
 pub(crate) fn markdown(results: &Results, charts: &[Chart]) -> String {
     let mut blocks = vec![format!("## {}", escape(&results.title)), escape(&results.description)];
-    if let Some(summary) = verdicts::summary(results) {
-        let row = |line: verdicts::Line| {
-            vec![line.word().into(), line.variant, line.check, line.evidence]
-        };
-        let head = ["Verdict", "Variant", "Check", "Evidence"].map(String::from).to_vec();
-        let lines = verdicts::lines(results, MOST_VERDICTS).into_iter().map(row);
-        blocks.push(format!("**{}**", escape(&summary)));
-        blocks.push(grid(&[head].into_iter().chain(lines).collect::<Vec<_>>()));
-    }
+    blocks.extend(verdicts::summary(results).map(|summary| format!("**{}**", escape(&summary))));
+    blocks
+        .extend(verdicts::table(results).iter().flat_map(|it| [grid(&it.rows), escape(&it.note)]));
     let findings = findings(results).into_iter().take(MOST_FINDINGS).map(|it| escape(&it));
     let cautions = caveats(results).into_iter().chain(results.warnings.iter().cloned());
     let points = findings.chain(cautions.map(|it| format!("**Caveat:** {}", escape(&it))));
     blocks.push(points.map(|point| format!("- {point}\n")).collect());
 
-    let mut metrics = Metrics::of(results).headlines();
-    metrics.truncate(MOST_METRICS);
+    let metrics = Metrics::of(results).in_brief();
     if !metrics.is_empty() {
         let means = Table::of_means(results, &metrics).upright();
         blocks.extend([escape(&means.title) + ":", grid(&means.rows), escape(&means.note)]);

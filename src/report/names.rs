@@ -32,11 +32,10 @@ pub(super) fn short_name(results: &Results, variant: &Variant) -> String {
     }
 }
 
-/// "poll" for `controller.poll`, and "front's call" for `source.front.call`.
+/// "controller poll" for `controller.poll`, and "calls from front" for `source.front.call`.
 pub(super) fn caller_name(prefix: &str) -> String {
     match prefix.split('.').collect::<Vec<_>>().as_slice() {
-        [_, name, "call"] => format!("{name}'s call"),
-        [_, name] => (*name).to_owned(),
-        _ => prefix.to_owned(),
+        [_, name, "call"] => format!("calls from {name}"),
+        parts => parts.join(" "),
     }
 }

@@ -1,13 +1,13 @@
 //! The tables that the terminal, the page and the Markdown all show.
 
-use super::comparison::{Change, changes};
+use super::comparison::{Change, changes, tests};
 use super::headline::{Metric, Metrics};
 use super::names::{grid_key, short_name};
 use super::words::{self, NOTHING, counted};
 use crate::results::{Results, Variant};
 
 /// More variants than this are left to the CSV files.
-pub(super) const MOST_VARIANTS: usize = 24;
+const MOST_VARIANTS: usize = 24;
 
 /// Plain text in rows of equal length. The first row and the first column are headings.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,40 +23,44 @@ impl Table {
         let cells = |variant: &Variant| metrics.iter().map(|it| mean_cell(variant, it)).collect();
         let rows = results.variants.iter().map(|variant| (variant, cells(variant)));
         let counts = results.variants.iter().map(|variant| variant.replications.len());
-        let title = match (counts.clone().min(), counts.max()) {
-            (Some(1), Some(1)) => "One replication, so no intervals".into(),
-            (Some(fewest), Some(most)) if fewest < most => {
-                format!("Mean ± 95% interval over {fewest} to {most} replications")
-            }
-            (_, most) => format!("Mean ± 95% interval over {} replications", most.unwrap_or(0)),
+        let over = match (counts.clone().min(), counts.max().unwrap_or(0)) {
+            (Some(fewest), most) if fewest < most => format!("{fewest} to {most}"),
+            (_, most) => most.to_string(),
         };
-        Self::by_variant(results, title, metrics, rows, "summary.csv")
+        let title = match over.as_str() {
+            "1" => "One replication, so no intervals".into(),
+            _ => format!("Mean of {over} replications, ± its 95% interval unless that rounds to 0"),
+        };
+        Self::by_variant(results, title, labels(metrics), rows, "summary.csv")
     }
 
-    /// Each headline's difference from the baseline; none without a second variant.
-    pub(super) fn of_changes(results: &Results) -> Option<Self> {
+    /// So many headlines' differences from the baseline; none without a second variant.
+    pub(super) fn of_changes(results: &Results, most: usize) -> Option<Self> {
         let (baseline, others) = results.variants.split_first().filter(|it| !it.1.is_empty())?;
-        let metrics = Metrics::of(results).telling(usize::MAX);
-        let changes = changes(results, &metrics);
-        let cells = |row: &Vec<Option<Change>>| row.iter().zip(&metrics).map(change_cell).collect();
+        // All are tested, since picking the largest differences first would flatter them.
+        let [all, shown] = [usize::MAX, most].map(|most| Metrics::of(results).telling(most));
+        let changes = changes(results, &all);
+        let cells = |row: &Vec<Option<Change>>| {
+            row.iter().zip(&all).filter(|it| shown.contains(it.1)).map(change_cell).collect()
+        };
         let rows = others.iter().zip(changes.iter().map(cells));
         let title =
             format!("Difference from {}, paired by replication", words::plain(&baseline.name));
-        let mut table = Self::by_variant(results, title, &metrics, rows, "comparison.csv");
-        let tested = changes.iter().flatten().flatten().filter_map(Change::p_value).count();
-        if tested > 0 {
+        let mut table = Self::by_variant(results, title, labels(&shown), rows, "comparison.csv");
+        if let tested @ 1.. = tests(&changes) {
             let tests = counted(tested as f64, "test");
-            table
-                .note
-                .insert_str(0, &format!("* More than noise, allowing for {tests} (Holm, 5%). "));
+            table.note.insert_str(
+                0,
+                &format!("* marks more than noise, allowing for {tests} (Holm, 5%). "),
+            );
         }
-        (!metrics.is_empty()).then_some(table)
+        (!shown.is_empty()).then_some(table)
     }
 
-    fn by_variant<'a>(
+    pub(super) fn by_variant<'a>(
         results: &Results,
         title: String,
-        metrics: &[Metric],
+        columns: Vec<String>,
         rows: impl ExactSizeIterator<Item = (&'a Variant, Vec<String>)>,
         file: &str,
     ) -> Self {
@@ -64,10 +68,7 @@ impl Table {
             0 => String::new(),
             more => format!("See {file} for {}.", counted(more as f64, "more variant")),
         };
-        let head = (
-            grid_key(results).unwrap_or_default(),
-            metrics.iter().map(|metric| metric.label.clone()).collect(),
-        );
+        let head = (grid_key(results).unwrap_or_default(), columns);
         let rows = rows.take(MOST_VARIANTS).map(|(it, cells)| (short_name(results, it), cells));
         let rows = [head].into_iter().chain(rows).map(|(name, cells)| [vec![name], cells].concat());
         Self { title, rows: rows.collect(), note }
@@ -85,7 +86,11 @@ impl Table {
     }
 }
 
-pub(super) fn mean_cell(variant: &Variant, metric: &Metric) -> String {
+fn labels(metrics: &[Metric]) -> Vec<String> {
+    metrics.iter().map(|metric| metric.label.clone()).collect()
+}
+
+fn mean_cell(variant: &Variant, metric: &Metric) -> String {
     let Some(estimate) = variant.estimate(&metric.name) else { return NOTHING.into() };
     let cell = words::estimate(metric.unit, &estimate);
     match variant.replications.len() {

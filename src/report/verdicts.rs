@@ -1,37 +1,38 @@
 //! Verdicts in words, with how much they prove.
 
-use super::names::short_name;
-use super::words::{self, counted};
+use super::table::Table;
+use super::words::{self, NOTHING, plain};
 use crate::metrics::Definition;
 use crate::results::{Results, Variant, Verdict};
+use crate::scenario::BASELINE;
 
-pub(super) struct Line {
-    pub(super) variant: String,
-    pub(super) short_name: String,
-    pub(super) passed: bool,
-    pub(super) check: String,
-    pub(super) evidence: String,
+pub(super) fn word(passed: bool) -> &'static str {
+    if passed { "PASS" } else { "FAIL" }
 }
 
-impl Line {
-    pub(super) fn word(&self) -> &'static str {
-        if self.passed { "PASS" } else { "FAIL" }
+/// Each check in each variant; none without checks.
+pub(super) fn table(results: &Results) -> Option<Table> {
+    let mut checks: Vec<&str> = Vec::new();
+    for check in results.variants.iter().flat_map(|variant| &variant.checks) {
+        if !checks.contains(&check.text.as_str()) {
+            checks.push(&check.text);
+        }
     }
-}
-
-/// Every check of the first so many variants.
-pub(super) fn lines(results: &Results, variants: usize) -> Vec<Line> {
-    let of_variant = |variant: &Variant| -> Vec<Line> {
-        let line = |verdict: &Verdict| Line {
-            variant: words::plain(&variant.name),
-            short_name: short_name(results, variant),
-            passed: verdict.passed,
-            check: words::plain(&verdict.check.text),
-            evidence: evidence(variant, verdict),
+    let cells = |variant: &Variant| {
+        let verdicts = variant.verdicts();
+        let cell = |check: &&str| match verdicts.iter().find(|it| it.check.text == *check) {
+            Some(verdict) => format!("{} {}", word(verdict.passed), evidence(variant, verdict)),
+            None => NOTHING.into(),
         };
-        variant.verdicts().iter().map(line).collect()
+        checks.iter().map(cell).collect()
     };
-    results.variants.iter().take(variants).flat_map(of_variant).collect()
+    let rows = results.variants.iter().map(|variant| (variant, cells(variant)));
+    let columns = checks.iter().map(|check| plain(check)).collect();
+    let mut table = Table::by_variant(results, "Checks".into(), columns, rows, "checks.csv");
+    let passes = results.variants.iter().flat_map(Variant::verdicts);
+    let weakest = passes.filter(|it| it.passed && !it.check.of_mean).min_by_key(|it| it.of);
+    table.note.insert_str(0, &weakest.map(still_possible).unwrap_or_default());
+    (!checks.is_empty()).then_some(table)
 }
 
 /// All verdicts in a sentence; none without checks.
@@ -41,11 +42,17 @@ pub(super) fn summary(results: &Results) -> Option<String> {
     let baseline = results.baseline()?;
     let failed = baseline.verdicts().iter().filter(|verdict| !verdict.passed).count();
     let own = match (failed, baseline.checks.len()) {
-        (_, 0) => "The baseline has no checks".into(),
-        (0, 1) => "The baseline passes its check".into(),
-        (_, 1) => "The baseline fails its check".into(),
-        (0, all) => format!("The baseline passes all {all} checks"),
-        (_, all) => format!("The baseline fails {failed} of {all} checks"),
+        (_, 0) => "has no checks".into(),
+        (0, 1) => "passes its check".into(),
+        (0, 2) => "passes both checks".into(),
+        (0, all) => format!("passes all {all} checks"),
+        (_, 1) => "fails its check".into(),
+        (2, 2) => "fails both checks".into(),
+        (_, all) => format!("fails {failed} of {all} checks"),
+    };
+    let own = match baseline.name.as_str() {
+        BASELINE => format!("The baseline {own}"),
+        name => format!("The baseline ({}) {own}", plain(name)),
     };
     let others = checked.count() - usize::from(!baseline.checks.is_empty());
     let passing = passing - usize::from(!baseline.checks.is_empty() && failed == 0);
@@ -53,6 +60,7 @@ pub(super) fn summary(results: &Results) -> Option<String> {
         (0, _) => (!baseline.checks.is_empty()).then(|| own + "."),
         (1, 0) => Some(format!("{own}; the other variant fails.")),
         (1, _) => Some(format!("{own}; the other variant passes.")),
+        (2, 2) => Some(format!("{own}; both other variants pass.")),
         (2, 0) => Some(format!("{own}; both other variants fail.")),
         (_, 0) => Some(format!("{own}; all {others} other variants fail.")),
         (_, 1) => Some(format!("{own}; 1 of the {others} other variants passes.")),
@@ -61,10 +69,11 @@ pub(super) fn summary(results: &Results) -> Option<String> {
 }
 
 /// Rounded up, since it is a bound.
-fn still_possible(verdict: &Verdict) -> String {
-    let rate = verdict.failure_rate_at_most();
+fn still_possible(verdict: Verdict) -> String {
+    let (rate, of) = (verdict.failure_rate_at_most(), verdict.of);
     let parts = if rate < 0.1 { 1000.0 } else { 100.0 };
-    format!("up to {} of runs could still fail", words::share((rate * parts - 1e-6).ceil() / parts))
+    let rate = words::share((rate * parts - 1e-6).ceil() / parts);
+    format!("Where a check held in {of} of {of}, up to {rate} of runs could still fail. ")
 }
 
 fn evidence(variant: &Variant, verdict: &Verdict) -> String {
@@ -73,20 +82,18 @@ fn evidence(variant: &Variant, verdict: &Verdict) -> String {
     let estimate = variant.estimate(&check.metric);
     let missing = of - estimate.map_or(0, |estimate| estimate.count);
     let (Some(estimate), Some(worst)) = (estimate, verdict.worst) else {
-        return format!("held in {held} of {of}; the metric has no value in {missing}");
+        return format!("held in {held} of {of}, no value in {missing}");
     };
     if check.of_mean {
         let is_close = |(low, high)| check.holds(Some(low)) != check.holds(Some(high));
         let doubt =
             if estimate.interval.is_some_and(is_close) { ", too close to be sure" } else { "" };
-        let over = counted(estimate.count as f64, "replication");
-        return format!("mean {} over {over}{doubt}", words::estimate(unit, &estimate));
+        let some = if missing > 0 { format!(", no value in {missing}") } else { String::new() };
+        return format!("mean {}{some}{doubt}", words::estimate(unit, &estimate));
     }
     let mut value = words::value(unit, worst);
     if worst != check.bound && value == words::value(unit, check.bound) {
         value = format!("just {} {value}", if worst > check.bound { "over" } else { "under" });
     }
-    let doubt =
-        if verdict.passed { format!("; {}", still_possible(verdict)) } else { String::new() };
-    format!("held in {held} of {of}, worst {value}{doubt}")
+    format!("held in {held} of {of}, worst {value}")
 }

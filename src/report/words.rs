@@ -66,8 +66,17 @@ pub(super) fn digits(value: f64, significant: i32) -> String {
     } else if !(1e-6..1e12).contains(&size) {
         return format!("{value:.1e}");
     }
-    let decimals = (significant - 1 - libm::log10(size).floor() as i32).max(0) as usize;
-    let text = format!("{size:.decimals$}");
+    let text = fixed(value, decimals(size, significant));
+    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').into() } else { text }
+}
+
+/// How many decimals give so many significant digits.
+fn decimals(size: f64, significant: i32) -> usize {
+    (f64::from(significant - 1) - libm::log10(size).floor()).clamp(0.0, 12.0) as usize
+}
+
+fn fixed(value: f64, decimals: usize) -> String {
+    let text = format!("{:.decimals$}", value.abs());
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
     let mut out = String::from(if value < 0.0 { "-" } else { "" });
     for (place, digit) in whole.chars().enumerate() {
@@ -76,41 +85,48 @@ pub(super) fn digits(value: f64, significant: i32) -> String {
         }
         out.push(digit);
     }
-    match fraction.trim_end_matches('0') {
-        "" => out,
-        fraction => format!("{out}.{fraction}"),
-    }
+    if fraction.is_empty() { out } else { format!("{out}.{fraction}") }
+}
+
+pub(super) fn share(value: f64) -> String {
+    format!("{}%", digits(value * 100.0, share_digits(value)))
 }
 
 /// Near the top it keeps two digits of what is missing, and so never reads "100%" for less.
-pub(super) fn share(value: f64) -> String {
+fn share_digits(value: f64) -> i32 {
     let nines = if value < 1.0 { -libm::log10(1.0 - value).floor() as i32 } else { 0 };
-    format!("{}%", digits(value * 100.0, (nines + 1).clamp(3, 12)))
+    (nines + 1).clamp(3, 12)
+}
+
+/// A length of time in seconds, and its name.
+type TimeUnit = (f64, &'static str);
+
+/// The two units in which a minute or more is written.
+fn clock_units(seconds: f64) -> Option<[TimeUnit; 2]> {
+    const CLOCK: [TimeUnit; 4] = [(86_400.0, "d"), (3600.0, "h"), (60.0, "m"), (1.0, "s")];
+    // The next unit down would round to a whole one of this.
+    let fitting = CLOCK.windows(2).find(|it| seconds >= it[0].0 * (1.0 - 1.0 / 2880.0))?;
+    Some([fitting[0], fitting[1]])
+}
+
+fn short_unit(seconds: f64) -> TimeUnit {
+    let mut units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")].into_iter();
+    units.find(|(unit, _)| seconds == 0.0 || seconds >= unit * 0.9995).unwrap_or((1e-9, "ns"))
 }
 
 /// In one unit below a minute, and in two above: "250ms", "12.5s", "1h30m".
 pub(super) fn duration(seconds: f64) -> String {
-    duration_to(seconds, 3)
-}
-
-fn duration_to(seconds: f64, significant: i32) -> String {
-    const CLOCK: [(f64, &str); 4] = [(86_400.0, "d"), (3600.0, "h"), (60.0, "m"), (1.0, "s")];
     if seconds < 0.0 {
-        return format!("-{}", duration_to(-seconds, significant));
+        return format!("-{}", duration(-seconds));
     }
-    for (&(large, large_name), &(small, small_name)) in CLOCK.iter().zip(&CLOCK[1..]) {
-        let rounded = (seconds / small).round() * small;
-        // The next unit down would round to a whole one of this.
-        if seconds >= large * (1.0 - 1.0 / 2880.0) {
-            let (whole, rest) = (number((rounded / large).floor()), rounded % large / small);
-            let rest = if rest >= 1.0 { format!("{rest}{small_name}") } else { String::new() };
-            return format!("{whole}{large_name}{rest}");
-        }
-    }
-    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-    let fitting = units.into_iter().find(|(unit, _)| seconds == 0.0 || seconds >= unit * 0.9995);
-    let (unit, name) = fitting.unwrap_or((1e-9, "ns"));
-    format!("{}{name}", digits(seconds / unit, significant))
+    let Some([(large, large_name), (small, small_name)]) = clock_units(seconds) else {
+        let (unit, name) = short_unit(seconds);
+        return format!("{}{name}", number(seconds / unit));
+    };
+    let rounded = (seconds / small).round() * small;
+    let (whole, rest) = (number((rounded / large).floor()), rounded % large / small);
+    let rest = if rest >= 1.0 { format!("{rest}{small_name}") } else { String::new() };
+    format!("{whole}{large_name}{rest}")
 }
 
 pub(super) fn value(unit: Unit, value: f64) -> String {
@@ -122,19 +138,23 @@ pub(super) fn value(unit: Unit, value: f64) -> String {
     }
 }
 
-/// " ± 1.2", or nothing where every replication agreed.
-fn margin(unit: Unit, estimate: &Estimate) -> String {
-    let Some((low, high)) = estimate.interval.filter(|(low, high)| high - low > high.abs() * 1e-9)
-    else {
-        return String::new();
+/// "26.9/s ± 1.3": both to the same last digit, or nothing where the margin rounds to zero.
+fn with_margin(unit: Unit, estimate: &Estimate, percent: &str) -> Option<String> {
+    let (mean, reach) = (estimate.mean, estimate.reach()?);
+    let size = mean.abs().max(reach);
+    if let (Unit::Seconds, Some([_, (small, _)])) = (unit, clock_units(size)) {
+        let reach = (reach / small).round() * small;
+        return (reach > 0.0).then(|| format!("{} ± {}", duration(mean), duration(reach)));
+    }
+    let (one, name, again, significant) = match (unit, short_unit(size)) {
+        (Unit::Seconds, (one, name)) => (one, name, name, 3),
+        (Unit::Share | Unit::YesNo, _) => (0.01, percent, "", share_digits(mean)),
+        (Unit::PerSecond, _) => (1.0, "/s", "", 3),
+        (Unit::Count | Unit::Ratio, _) => (1.0, "", "", 3),
     };
-    let reach = (high - low) / 2.0;
-    let reach = match unit {
-        Unit::Seconds => duration_to(reach, 2),
-        Unit::Share | Unit::YesNo => digits(reach * 100.0, 2),
-        _ => digits(reach, 2),
-    };
-    format!(" ± {reach}")
+    let [mean, reach] = [mean, reach].map(|it| fixed(it / one, decimals(size / one, significant)));
+    let shows = size < 1e12 && reach.contains(|digit| ('1'..='9').contains(&digit));
+    shows.then(|| format!("{mean}{name} ± {reach}{again}"))
 }
 
 /// A mean with its 95% interval.
@@ -142,11 +162,15 @@ pub(super) fn estimate(unit: Unit, estimate: &Estimate) -> String {
     let mean = value(unit, estimate.mean);
     match estimate.interval {
         // This interval is not even about its mean.
-        Some((low, high)) if unit == Unit::YesNo => {
-            format!("{mean} ({}–{})", number(low * 100.0), share(high))
-        }
-        _ => mean + &margin(unit, estimate),
+        Some((low, high)) if unit == Unit::YesNo => format!("{mean} ({})", chances(low, high)),
+        _ => with_margin(unit, estimate, "%").unwrap_or(mean),
     }
+}
+
+/// "72–100%", rounded outward.
+pub(super) fn chances(low: f64, high: f64) -> String {
+    let [low, high] = [(low * 100.0 + 1e-9).floor(), (high * 100.0 - 1e-9).ceil()].map(number);
+    format!("{low}–{high}%")
 }
 
 /// A signed change with its 95% interval. Shares change by percentage points.
@@ -157,7 +181,14 @@ pub(super) fn change(unit: Unit, change: &Estimate) -> String {
         Unit::Share | Unit::YesNo => format!("{} pt", number(change.mean * 100.0)),
         _ => value(unit, change.mean),
     };
-    format!("{sign}{size}{}", margin(unit, change))
+    format!("{sign}{}", with_margin(unit, change, " pt").unwrap_or(size))
+}
+
+impl Estimate {
+    /// Half the width of the interval.
+    pub(super) fn reach(&self) -> Option<f64> {
+        self.interval.map(|(low, high)| (high - low) / 2.0)
+    }
 }
 
 #[cfg(test)]
@@ -179,6 +210,22 @@ mod tests {
     fn durations_carry_when_they_round() {
         let spelt = [900.0, 0.08, 0.999_9, 59.99, 3599.7, 5400.0, 86_399.0, -90.0].map(duration);
         assert_eq!(spelt, ["15m", "80ms", "1s", "1m", "1h", "1h30m", "1d", "-1m30s"]);
+    }
+
+    #[test]
+    fn a_margin_ends_on_the_same_digit_as_its_mean() {
+        let spelt = |unit, mean: f64, reach: f64| {
+            let interval = Some((mean - reach, mean + reach));
+            estimate(unit, &Estimate { count: 10, mean, interval, min: mean, max: mean })
+        };
+        assert_eq!(spelt(Unit::PerSecond, 41.0, 1.23), "41.0/s ± 1.2");
+        assert_eq!(spelt(Unit::Count, 39_908.2, 10.7), "39,908 ± 11");
+        assert_eq!(spelt(Unit::Share, 0.754, 0.000_014), "75.4%");
+        assert_eq!(spelt(Unit::Share, 0.999_942, 0.000_023), "99.9942% ± 0.0023");
+        assert_eq!(spelt(Unit::Seconds, 6.27, 0.371), "6.27s ± 0.37s");
+        assert_eq!(spelt(Unit::Seconds, 891.0, 0.616), "14m51s ± 1s");
+        assert_eq!(spelt(Unit::Seconds, 3606.0, 0.376), "1h");
+        assert_eq!(spelt(Unit::Count, 0.0, 0.0), "0");
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! A controller or an onward call over time: its cycles, breakers, staleness and peaks.
 
 use super::shown::{Shown, Subject};
-use super::timeline::{COARSE, FINE, Timeline, Window, highest};
+use super::timeline::{COARSE, FINE, Timeline, Window};
 use crate::metrics::{CallerDetail, CallerStep, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::names::caller_name;
@@ -11,7 +11,25 @@ use crate::results::Results;
 pub(super) type Caller<'a> = Subject<'a, CallerDetail>;
 
 pub(super) fn callers(results: &Results) -> Vec<Caller<'_>> {
-    Subject::all(results, |detail| &detail.callers, |caller| caller_name(&caller.prefix))
+    Subject::all(
+        results,
+        |detail| &detail.callers,
+        |caller| caller.prefix.split('.').skip(1).collect::<Vec<_>>().join("-"),
+    )
+}
+
+impl Caller<'_> {
+    pub(super) fn in_words(&self) -> String {
+        self.shown.first().map(|shown| caller_name(&shown.part.prefix)).unwrap_or_default()
+    }
+}
+
+impl Shown<'_, CallerDetail> {
+    /// The share of its cycles that succeeded, of the whole run.
+    pub(super) fn succeeded(&self) -> Option<f64> {
+        let metric = |last| self.variant.shown(&format!("{}.{last}", self.part.prefix));
+        Some(metric("succeeded")? / metric("cycles").filter(|cycles| *cycles > 0.0)?)
+    }
 }
 
 pub(super) fn figures(results: &Results, window: Window) -> Vec<Figure> {
@@ -41,9 +59,11 @@ fn cycles(caller: &Caller, window: Window) -> Option<Figure> {
             (part(|step| step.failed), Ink::Bad, "failed"),
             (part(unfinished), Ink::Other, "unfinished"),
         ]);
-        time.panel(Axis::new("Share of cycles", Unit::Share, Extent::FromZero), marks)
+        let note = shown.succeeded().map(|it| format!("{} succeeded in the run", share(it)));
+        let y = Axis::new("Share of cycles", Unit::Share, Extent::FromZero);
+        Panel { note: note.unwrap_or_default(), ..time.panel(y, marks) }
     };
-    let title = format!("How the cycles of {} ended", caller.name);
+    let title = format!("How cycles ended ({})", caller.in_words());
     let figure =
         || caller.panels("cycles", title, panel).noting("by when they began; blank where none did");
     ever(caller, |step| step.failed > 0 || step.fallbacks > 0).then(figure)
@@ -68,7 +88,7 @@ fn breakers(caller: &Caller, window: Window) -> Option<Figure> {
             ..time.panel(Axis::new("Share of breakers", Unit::Share, Extent::FromZero), marks)
         }
     };
-    let title = format!("Circuit breakers of {}", caller.name);
+    let title = format!("Circuit breakers ({})", caller.in_words());
     ever(caller, |step| tripped(step) > 0).then(|| caller.panels("breakers", title, panel))
 }
 
@@ -77,9 +97,10 @@ fn stale(caller: &Caller, window: Window) -> Option<Figure> {
         let steps = if shown.part.goes_stale { shown.part.steps.as_slice() } else { &[] };
         let time = Timeline::new(shown.detail, steps, window, FINE);
         let parts = time.most(|step| step.stale as f64 / shown.part.size as f64);
-        let note = match steps {
-            [] => "not measured".into(),
-            _ => format!("at most {}", share(highest(&parts))),
+        let seen = time.columns.iter().flat_map(|column| column.steps);
+        let note = match seen.clone().count() as f64 * shown.part.size as f64 {
+            0.0 => "not measured".into(),
+            all => format!("mean {}", share(seen.map(|step| step.stale as f64).sum::<f64>() / all)),
         };
         let marks = vec![time.line(&parts).ink(shown.ink)];
         Panel {
@@ -89,7 +110,7 @@ fn stale(caller: &Caller, window: Window) -> Option<Figure> {
     };
     let state =
         if caller.any(|part| part.is_stream) { "disconnected" } else { "without fresh data" };
-    let title = format!("Share of the fleet {state} ({})", caller.name);
+    let title = format!("Share of the fleet {state} ({})", caller.in_words());
     let happens =
         caller.any(|part| part.goes_stale && part.steps.iter().any(|step| step.stale > 0));
     happens.then(|| caller.overlaid("stale", title, panel))

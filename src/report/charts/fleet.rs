@@ -58,7 +58,7 @@ fn phases(caller: &Caller, most_bars: usize) -> Option<Figure> {
         Panel { note, ..Panel::new(x.clone(), y, marks) }
     };
     let has_phases = caller.any(|it| it.size > 1 && it.phases.iter().any(|count| *count > 0));
-    let title = format!("Phases of {} across its interval", caller.name);
+    let title = format!("Phases across the interval ({})", caller.in_words());
     has_phases.then(|| caller.panels("phases", title, panel).noting("the last interval of the run"))
 }
 
@@ -78,8 +78,9 @@ fn latency(caller: &Caller) -> Option<Figure> {
             shown.part.latency.iter().map(|&(quantile, seconds)| (nines(quantile), seconds));
         let line = Form::Line(points.filter(|point| point.0 <= NINES + 1e-6).collect());
         let y = Axis::new("Latency, waits included", Unit::Seconds, Extent::Elastic);
-        let note =
-            if shown.part.latency.is_empty() { "none succeeded".into() } else { String::new() };
+        // A policy that gives up early would otherwise look fast.
+        let note = shown.succeeded().filter(|part| *part < 0.99);
+        let note = note.map(|part| format!("{} succeeded", share(part))).unwrap_or_default();
         Panel { note, ..Panel::new(x.clone(), y, vec![line.ink(shown.ink)]) }
     };
     let varies = |it: &CallerDetail| {
@@ -87,7 +88,7 @@ fn latency(caller: &Caller) -> Option<Figure> {
     };
     caller
         .any(varies)
-        .then(|| caller.overlaid("latency", format!("Latency of {}", caller.name), panel))
+        .then(|| caller.overlaid("latency", format!("Latency ({})", caller.in_words()), panel))
 }
 
 fn refusals(caller: &Caller, most_bars: usize) -> Option<Figure> {
@@ -114,6 +115,11 @@ fn refusals(caller: &Caller, most_bars: usize) -> Option<Figure> {
     };
     let size = caller.shown.iter().map(|shown| shown.part.size).max()?;
     let note = format!("the worst {} of {} instances", number(widest as f64), number(size as f64));
-    let title = format!("Who takes the refusals of {}", caller.name);
-    (widest > 0 && size > 1).then(|| caller.panels("refusals", title, panel).noting(note))
+    let title = format!("Who takes the refusals ({})", caller.in_words());
+    // Where all take about as many, the bars would make one block.
+    let is_uneven = |it: &CallerDetail| {
+        let ends = it.worst_instances.first().zip(it.worst_instances.last());
+        ends.is_some_and(|(first, last)| first.refused / 2 > last.refused)
+    };
+    caller.any(is_uneven).then(|| caller.panels("refusals", title, panel).noting(note))
 }

@@ -19,7 +19,7 @@ use super::figure::{Figure, panel_width};
 use super::words::{duration, plain, shorten};
 use crate::results::Results;
 use shown::MOST_PANELS;
-use timeline::Window;
+use timeline::{SHORT_S, Window, last_change};
 
 /// One chart, in both formats.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,9 +45,15 @@ fn figures(results: &Results, view: &View) -> Result<Vec<Figure>, String> {
     let details = || results.variants.iter().filter_map(|variant| variant.detail.as_ref());
     let start = details().map(|detail| detail.warmup_s).reduce(f64::min).unwrap_or(0.0);
     let end = details().map(|detail| detail.duration_s).reduce(f64::max).unwrap_or(f64::MAX);
+    let from = view.from_s.unwrap_or(start).max(start);
+    let busy_until = details().map(last_change).fold(start, f64::max);
+    // A run that is over long before its end would leave most of the chart empty.
+    let early_end = (start + 1.1 * (busy_until - start)).max(start + SHORT_S);
+    let ends_early = view.from_s.or(view.to_s).is_none() && early_end - start < (end - start) / 2.0;
     let window = Window {
-        from: view.from_s.unwrap_or(start).max(start),
-        to: view.to_s.unwrap_or(end).min(end),
+        from,
+        to: if ends_early { early_end } else { view.to_s.unwrap_or(end).min(end) },
+        ends_early,
         most_columns: panel_width(details().take(MOST_PANELS).count(), view) / 2.0,
     };
     if window.from >= window.to && view.from_s.or(view.to_s).is_some() {

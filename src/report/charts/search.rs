@@ -1,31 +1,30 @@
 //! What a search tried, and what each value costs in delay.
 
 use super::sweep::{curve, metric_axis};
-use super::variants::bounds;
+use super::variants::{bounds, bounds_note};
 use crate::metrics::Relation;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
-use crate::report::headline::Metric;
-use crate::report::search::metrics;
-
+use crate::report::search::{Measure, checked, costs, goal};
 use crate::report::words::value;
-use crate::results::{Goal, Results, Stage};
+use crate::results::{Results, Stage};
 
-/// Of the checked metrics, and of the delays.
-const MOST_PANELS: usize = 2;
+const MOST_CHECKED: usize = 2;
+const MOST_PANELS: usize = 3;
 
 pub(super) fn figure(results: &Results) -> Option<Figure> {
     let search = results.search.as_ref().filter(|search| !search.trials.is_empty())?;
     let x = Axis::new(&search.path, search.unit, Extent::Fitted);
-    let panel = |(at, metric): (usize, &Metric)| {
-        let trials = search.trials.iter().filter_map(|it| Some((it, (*it.estimates.get(at)?)?)));
+    let checks = || results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
+    let panel = |measure: &Measure| {
+        let metric = &measure.metric;
+        let trials = search.trials.iter().filter_map(|it| Some((it, measure.of(it)?)));
         let searched = trials.clone().filter(|(trial, _)| trial.stage != Stage::Confirm);
         let means = searched.clone().map(|(trial, estimate)| (trial.value, estimate)).collect();
         let mut marks = curve(metric.unit, means, Ink::Usual, "");
         marks.extend(bounds(results, metric, Form::Level));
 
         // A check of every replication is decided by the worst, which the mean does not show.
-        let mut checks = results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
-        if let Some(check) = checks.find(|it| it.metric == metric.name && !it.of_mean) {
+        if let Some(check) = checks().find(|it| it.metric == metric.name && !it.of_mean) {
             let is_floor = matches!(check.relation, Relation::Above | Relation::AtLeast);
             let mut worst: Vec<_> = searched
                 .map(|(trial, it)| (trial.value, if is_floor { it.min } else { it.max }))
@@ -38,28 +37,35 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
             .map(|it| Form::Moment(it.value).keyed(Ink::Odd, format!("answer: {}", it.label)));
         marks.extend(answer);
         marks.extend(trials.map(|(trial, estimate)| match trial.passed {
-            true => Form::Dot((trial.value, estimate.mean)).keyed(Ink::Other, "passed"),
-            false => Form::Ring((trial.value, estimate.mean)).keyed(Ink::Bad, "failed"),
+            true => Form::Dot((trial.value, estimate.mean)).keyed(Ink::Other, "all checks held"),
+            false => Form::Ring((trial.value, estimate.mean)).keyed(Ink::Bad, "one failed"),
         }));
-        let cost = if at < search.checked.len() { "" } else { "Cost: " };
-        let note = search.answer().and_then(|answer| {
-            let mean = (*answer.estimates.get(at)?)?.mean;
-            Some(format!("{} at {}", value(metric.unit, mean), answer.label))
+        let answer = search.answer().and_then(|answer| {
+            Some(format!("{} at {}", value(metric.unit, measure.of(answer)?.mean), answer.label))
         });
-        Panel {
-            note: note.unwrap_or_default(),
-            ..Panel::new(x.clone(), metric_axis(metric, cost), marks)
-        }
+        let mut notes: Vec<String> =
+            answer.into_iter().chain([bounds_note(results, metric)]).collect();
+        notes.retain(|note| !note.is_empty());
+        Panel { note: notes.join(" · "), ..Panel::new(x.clone(), metric_axis(metric), marks) }
     };
-    let metrics = metrics(results, search);
-    let checked = metrics.iter().enumerate().take(search.checked.len().min(MOST_PANELS));
-    let delays = metrics.iter().enumerate().skip(search.checked.len()).take(MOST_PANELS);
-    let goal = if search.goal == Goal::Smallest { "smallest" } else { "largest" };
+    // A check that held at every value had no part in the answer.
+    let decides = |measure: &Measure| {
+        let seen = search.trials.iter().map(|trial| measure.of(trial));
+        let ends = seen.flat_map(|it| [it.map(|it| it.min), it.map(|it| it.max)]);
+        let mut own = checks().filter(|check| check.metric == measure.metric.name);
+        own.any(|check| ends.clone().any(|value| !check.holds(value)))
+    };
+    let mut shown = checked(results, search);
+    if shown.iter().any(decides) {
+        shown.retain(decides);
+    }
+    shown.truncate(MOST_CHECKED);
+    shown.extend(costs(results, search));
     let title = match search.answer() {
-        Some(answer) => format!("The {goal} safe {} found is {}", search.path, answer.label),
+        Some(it) => format!("The {} safe {} found is {}", goal(search), search.path, it.label),
         None => format!("No safe {} was found in {}", search.path, search.range),
     };
-    let panels = checked.chain(delays).map(panel).collect();
+    let panels = shown.iter().take(MOST_PANELS).map(panel).collect();
     Some(
         Figure::new("search", title, panels)
             .noting("each value tried: the mean and its 95% interval"),

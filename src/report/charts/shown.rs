@@ -75,8 +75,8 @@ impl<'a, T> Subject<'a, T> {
                 ..panel(shown)
             },
         };
-        let owner = self.name.replace("'s ", "-");
-        let name = if self.has_siblings { format!("{stem}-{owner}") } else { stem.to_owned() };
+        let name =
+            if self.has_siblings { format!("{stem}-{}", self.name) } else { stem.to_owned() };
         let mut numbers: Vec<u32> = self.shown.iter().map(|it| it.detail.replication).collect();
         numbers.dedup();
         let mut note = match numbers.as_slice() {

@@ -1,9 +1,9 @@
 //! A source over time: its load, how requests ended, and the state of its workers and nodes.
 
 use super::shown::{Shown, Subject};
-use super::timeline::{COARSE, FINE, Timeline, Window, highest};
-use crate::metrics::{SourceDetail, SourceStep, Unit};
-use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
+use super::timeline::{COARSE, FINE, SHORT_S, Timeline, Window, highest};
+use crate::metrics::{LimitDetail, SourceDetail, SourceStep, Unit};
+use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
 use crate::report::words::{duration, number, value};
 use crate::results::Results;
 
@@ -11,9 +11,6 @@ type Source<'a> = Subject<'a, SourceDetail>;
 
 /// A count, its ink, and its key in the legend.
 type Part = (fn(&SourceStep) -> u64, Ink, &'static str);
-
-/// In a shorter view, the busiest second would blur all that there is to see.
-const SHORT_S: f64 = 10.0;
 
 pub(super) fn figures(results: &Results, window: Window) -> Vec<Figure> {
     let sources = Subject::all(results, |detail| &detail.sources, |source| source.name.clone());
@@ -45,85 +42,97 @@ fn per_second() -> Axis {
     Axis::new("Requests a second", Unit::Ratio, Extent::Elastic)
 }
 
+/// What the bars of a load chart stand for, by how wide they are.
+#[derive(Clone, Copy, PartialEq)]
+enum Bars {
+    /// Over a second wide: the mean rate, in front of the busiest second.
+    Wide,
+    /// The requests in a sliding second.
+    Sliding,
+    /// In a short view: the rate within each.
+    Narrow,
+}
+
 fn load(source: &Source, window: Window) -> Option<Figure> {
-    let is_short =
-        window.length() < SHORT_S && source.shown.iter().all(|it| it.detail.step_s < 1.0);
-    let columns = if is_short { COARSE } else { FINE };
+    let widths = |most| source.shown.iter().map(move |it| timeline(it, window, most).width_s);
+    let (bars, columns) = match widths(FINE).fold(0.0, f64::max) {
+        width if width > 1.0 => (Bars::Wide, COARSE),
+        width if width < 1.0 && window.length() < SHORT_S => (Bars::Narrow, COARSE),
+        _ => (Bars::Sliding, FINE),
+    };
     let has_backups = ever(source, |step| step.backups > 0);
     let repeated = if has_backups { "retries and backups" } else { "retries" };
     let panel = |shown: &Shown<SourceDetail>| {
         let time = timeline(shown, window, columns);
-        let means = time.rate(|step| step.requests);
-        let (all, repeats) = match is_short {
-            true => (means.clone(), time.rate(|step| step.retries.saturating_add(step.backups))),
-            false => (
-                time.most(|step| step.peak_rps as f64),
-                time.at_most(|step| step.peak_rps, |step| step.peak_repeats as f64),
-            ),
+        let busiest = time.most(|step| step.peak_rps as f64);
+        let (all, repeats) = match bars {
+            Bars::Sliding => {
+                (busiest.clone(), time.at_most(|it| it.peak_rps, |it| it.peak_repeats as f64))
+            }
+            _ => {
+                (time.rate(|it| it.requests), time.rate(|it| it.retries.saturating_add(it.backups)))
+            }
         };
         let firsts =
             all.iter().zip(&repeats).map(|(all, repeats)| (all - repeats).max(0.0)).collect();
-        let mut marks =
-            time.stack(vec![(firsts, Ink::Usual, "first attempts"), (repeats, Ink::Bad, repeated)]);
-        if time.width_s > 1.0 {
-            marks.extend(time.lines(vec![(means, Ink::Other, "mean rate")]));
+        let mut marks = Vec::new();
+        if bars == Bars::Wide {
+            marks = time.stack(vec![(busiest.clone(), Ink::Haze, "busiest second")]);
         }
-        let peak = highest(&all);
-        for limit in &shown.part.limits {
-            let key = format!("limit {} ({})", limit.name, limit.rule);
-            // One that is far out of reach would only flatten the load.
-            let rps = limit.rps.filter(|rps| *rps <= 10.0 * peak);
-            marks.extend(rps.map(|rps| Form::Level(rps).keyed(Ink::Text, key)));
-        }
-        let mut note = String::from("no requests");
-        if let Some((column, _)) =
-            time.columns.iter().zip(&all).find(|it| *it.1 == peak && peak > 0.0)
-        {
-            let middle = (column.from + column.to) / 2.0;
-            marks.push(Form::Ring((middle, peak)).keyed(Ink::Text, "peak"));
+        marks.extend(
+            time.stack(vec![(firsts, Ink::Usual, "first attempts"), (repeats, Ink::Bad, repeated)]),
+        );
+        let tops = if bars == Bars::Narrow { all } else { busiest };
+        let peak = highest(&tops);
+        marks.extend(limits(source, shown.part, peak));
+        let top = time.columns.iter().zip(tops).find(|it| it.1 == peak && peak > 0.0);
+        let note = top.map_or("no requests".into(), |(column, _)| {
+            let (from, width) = (column.from, column.to - column.from);
+            marks.push(Form::Ring((from + width / 2.0, peak)).keyed(Ink::Text, "peak"));
             let metric = |last| shown.variant.shown(&format!("source.{}.{last}", shown.part.name));
-            let is_run_peak = |at: &f64| {
-                !is_short
-                    && metric("peak_rps") == Some(peak)
-                    && (column.from - 1.0..column.to).contains(at)
-            };
-            let when = match metric("peak_at_s").filter(is_run_peak) {
-                Some(at) => format!("at {}", duration(at)),
-                None => format!("near {}", duration(column.from)),
-            };
-            let width = column.to - column.from;
-            note = match is_short {
-                true => {
-                    format!("peak {} in {} {when}", number((peak * width).round()), duration(width))
+            let is_run_peak =
+                |at: &f64| metric("peak_rps") == Some(peak) && (from - 1.0..column.to).contains(at);
+            let rate = value(Unit::PerSecond, peak);
+            match (bars, metric("peak_at_s").filter(is_run_peak)) {
+                (Bars::Narrow, _) => {
+                    let count = number((peak * width).round());
+                    format!("peak {count} in {} near {}", duration(width), duration(from))
                 }
-                false => format!("peak {} {when}", value(Unit::PerSecond, peak)),
-            };
-        }
+                (_, Some(at)) => format!("peak {rate} at {}", duration(at)),
+                _ => format!("peak {rate} near {}", duration(from)),
+            }
+        });
         Panel { note, ..time.panel(per_second(), marks) }
     };
-    let each = each(source, window, columns);
-    let how =
-        match (is_short, source.shown.iter().any(|it| timeline(it, window, FINE).width_s > 1.0)) {
-            (true, _) => format!("the rate within {each}"),
-            (false, true) => format!("bars show the busiest second of {each}"),
-            (false, false) => "bars count the requests in a sliding second".into(),
-        };
+    let how = match (bars, each(source, window, columns)) {
+        (Bars::Wide, each) => format!("the mean rate and the busiest second of {each}"),
+        (Bars::Sliding, _) => "bars count the requests in a sliding second".into(),
+        (Bars::Narrow, each) => format!("the rate within {each}"),
+    };
     Some(source.panels("load", format!("Load on {}", source.name), panel).noting(how))
 }
 
-/// Parts of the mean rate, stacked. On a logarithmic axis the upper layers of a stack would look
-/// far smaller than they are, so there each is a line.
-fn parts(source: &Source, window: Window, (stem, title): (&str, String), parts: &[Part]) -> Figure {
-    let figure = |is_stacked: bool| {
-        source.panels(stem, title.clone(), |shown| {
-            let time = timeline(shown, window, COARSE);
-            let layers =
-                parts.iter().map(|&(count, ink, key)| (time.rate(count), ink, key)).collect();
-            let marks = if is_stacked { time.stack(layers) } else { time.lines(layers) };
-            time.panel(per_second(), marks)
-        })
+/// A line for each limit, but for one so far above the peak that it would only flatten the load.
+fn limits(source: &Source, part: &SourceDetail, peak: f64) -> Vec<Mark> {
+    let line = |(limit, ink): (&LimitDetail, Ink)| {
+        let differs = |it: &LimitDetail| it.name == limit.name && it.rule != limit.rule;
+        let key = match source.any(|part| part.limits.iter().any(differs)) {
+            true => format!("limit {}", limit.name),
+            false => format!("limit {} ({})", limit.name, limit.rule),
+        };
+        Some(Form::Level(limit.rps.filter(|rps| *rps <= 10.0 * peak)?).keyed(ink, key))
     };
-    let figure = Some(figure(true)).filter(|it| !it.has_log_y()).unwrap_or_else(|| figure(false));
+    let inks = [Ink::Text, Ink::Odd, Ink::Warning].into_iter().cycle();
+    part.limits.iter().zip(inks).filter_map(line).collect()
+}
+
+/// Parts of the mean rate, stacked.
+fn parts(source: &Source, window: Window, (stem, title): (&str, String), parts: &[Part]) -> Figure {
+    let figure = source.panels(stem, title, |shown| {
+        let time = timeline(shown, window, COARSE);
+        let layers = parts.iter().map(|&(count, ink, key)| (time.rate(count), ink, key));
+        time.panel(per_second(), time.stack(layers.collect()))
+    });
     figure.noting(format!("means over {}, by time of arrival", each(source, window, COARSE)))
 }
 

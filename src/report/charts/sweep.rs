@@ -1,6 +1,6 @@
 //! A grid of variants: curves against one swept setting, and heat maps of two.
 
-use super::variants::{bounds, interval, means_note};
+use super::variants::{bounds, bounds_note, interval, means_note};
 use crate::metrics::Unit;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
 use crate::report::headline::{Metric, Metrics, mean};
@@ -49,9 +49,9 @@ pub(super) fn figures(results: &Results) -> Vec<Figure> {
 type Cell<'a> = (usize, usize, &'a Variant);
 
 /// Shares often differ only in their last nines, which an axis from zero would hide.
-pub(super) fn metric_axis(metric: &Metric, lead: &str) -> Axis {
+pub(super) fn metric_axis(metric: &Metric) -> Axis {
     let extent = if metric.unit == Unit::Share { Extent::Fitted } else { Extent::Elastic };
-    Axis::new(capital(&format!("{lead}{}", metric.label)), metric.unit, extent)
+    Axis::new(capital(&metric.label), metric.unit, extent)
 }
 
 /// A line through means. Their intervals are a band, or whiskers if it has a key among others.
@@ -98,9 +98,13 @@ fn curves(
             let dots: Vec<_> = dots.map(|(x, it)| Form::Dot((*x, it.mean)).ink(ink)).collect();
             marks.extend(curve(metric.unit, points, ink, key).into_iter().chain(dots));
         }
-        Panel::new(axis.clone(), metric_axis(metric, ""), marks)
+        Panel {
+            note: bounds_note(results, metric),
+            ..Panel::new(axis.clone(), metric_axis(metric), marks)
+        }
     };
-    let title = format!("The effect of {}", x.path);
+    let paths: Vec<String> = [x].into_iter().chain(by).map(|axis| axis.path.clone()).collect();
+    let title = format!("The effect of {}", list(&paths));
     Figure::new("sweep", title, metrics.iter().map(panel).collect())
         .noting(means_note(results, true))
 }

@@ -10,6 +10,8 @@ use crate::time::Span;
 pub(super) struct Window {
     pub(super) from: f64,
     pub(super) to: f64,
+    /// Whether it leaves out the rest of the run because nothing happens there.
+    pub(super) ends_early: bool,
     /// With any more in a panel, one that holds a spike could fall between two pixels.
     pub(super) most_columns: f64,
 }
@@ -20,12 +22,44 @@ impl Window {
     }
 }
 
+/// In a shorter view, the busiest second would blur all that there is to see.
+pub(super) const SHORT_S: f64 = 10.0;
 /// For maxima, which lose nothing in a narrow column.
 pub(super) const FINE: f64 = 400.0;
 /// For means, which are noisy in a narrow one.
 pub(super) const COARSE: f64 = 200.0;
 /// An event that repeats more often in the view would shade all of it.
 const MOST_REPEATS: f64 = 120.0;
+
+/// The end of the last step in which anything happened.
+pub(super) fn last_change(detail: &Detail) -> f64 {
+    fn last<S: Step>(steps: &[S], happens: fn(&S, &S) -> bool) -> Option<f64> {
+        Some(steps.windows(2).rfind(|it| happens(&it[0], &it[1]))?[1].time_s())
+    }
+    let sources = detail.sources.iter().map(|source| {
+        last(&source.steps, |_, it| {
+            it.requests > 0 || it.peak_concurrency > 0 || it.peak_backlog > 0
+        })
+    });
+    let callers = detail
+        .callers
+        .iter()
+        .map(|caller| last(&caller.steps, |before, it| it.cycles > 0 || it.stale != before.stale));
+    let queues = detail.queues.iter().flat_map(|queue| &queue.priorities).map(|level| {
+        last(&level.steps, |before, it| {
+            it.peak_backlog > 0
+                || it.deliveries > 0
+                || it.consumers_busy > 0
+                || it.consumers != before.consumers
+        })
+    });
+    let events = detail.events.iter().map(|event| match event.every_s {
+        Some(_) => Some(detail.duration_s),
+        None => Some(event.at_s + event.lasts_s.unwrap_or(0.0)),
+    });
+    let times = sources.chain(callers).chain(queues).chain(events).flatten();
+    times.fold(detail.warmup_s, f64::max) + detail.step_s
+}
 
 pub(super) trait Step {
     fn time_s(&self) -> f64;
@@ -129,20 +163,17 @@ impl<'a, S: Step> Timeline<'a, S> {
             }
             Form::Area(edges).keyed(ink, key)
         };
-        layers.into_iter().filter(has_any).map(area).collect()
-    }
-
-    pub(super) fn lines(&self, layers: Vec<Layer>) -> Vec<Mark> {
-        layers
-            .into_iter()
-            .filter(has_any)
-            .map(|(it, ink, key)| self.line(&it).keyed(ink, key))
-            .collect()
+        layers.into_iter().filter(|layer| highest(&layer.0) > 0.0).map(area).collect()
     }
 
     /// The marks over time, in front of the events.
     pub(super) fn panel(&self, y: Axis, marks: Vec<Mark>) -> Panel {
-        let x = Axis::new("Time", Unit::Seconds, Extent::Between(self.window.from, self.window.to));
+        let title = if self.window.ends_early {
+            "Time (nothing happens in the rest of the run)"
+        } else {
+            "Time"
+        };
+        let x = Axis::new(title, Unit::Seconds, Extent::Between(self.window.from, self.window.to));
         Panel::new(x, y, self.events().into_iter().chain(marks).collect())
     }
 
@@ -178,10 +209,6 @@ impl<'a, S: Step> Timeline<'a, S> {
         }
         marks
     }
-}
-
-fn has_any((values, ..): &Layer) -> bool {
-    values.iter().any(|value| *value > 0.0)
 }
 
 pub(super) fn highest(values: &[f64]) -> f64 {

@@ -1,7 +1,7 @@
 //! Variants side by side, over all replications.
 
 use super::shown::MOST_PANELS;
-use crate::metrics::{Relation, Unit};
+use crate::metrics::{Check, Relation, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
 use crate::report::headline::{Metric, Metrics, mean};
 use crate::report::names::{grid_note, short_name};
@@ -28,11 +28,36 @@ pub(super) fn means_note(results: &Results, has_intervals: bool) -> String {
     }
 }
 
-/// The bounds that the baseline's checks put on a metric.
-pub(super) fn bounds(results: &Results, metric: &Metric, form: fn(f64) -> Form) -> Vec<Mark> {
+/// The baseline's checks that put a bound on a metric.
+fn checks_of<'a>(results: &'a Results, metric: &'a Metric) -> impl Iterator<Item = &'a Check> {
     let checks = results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
-    let checks = checks.filter(|it| it.metric == metric.name && it.relation != Relation::Equal);
-    checks.map(|check| form(check.bound).keyed(Ink::Text, format!("check: {check}"))).collect()
+    checks.filter(|it| it.metric == metric.name && it.relation != Relation::Equal)
+}
+
+/// A line at each bound. All look alike, so they share a key, and `bounds_note` tells them apart.
+pub(super) fn bounds(results: &Results, metric: &Metric, form: fn(f64) -> Form) -> Vec<Mark> {
+    checks_of(results, metric)
+        .map(|it| form(it.bound).keyed(Ink::Text, "bound of a check"))
+        .collect()
+}
+
+/// "check: ≤ 40/s"
+pub(super) fn bounds_note(results: &Results, metric: &Metric) -> String {
+    let bound = |check: &Check| {
+        let sign = match check.relation {
+            Relation::Below => '<',
+            Relation::Above => '>',
+            Relation::AtLeast => '≥',
+            _ => '≤',
+        };
+        format!("check: {sign} {}", words::value(metric.unit, check.bound))
+    };
+    checks_of(results, metric).map(bound).collect::<Vec<_>>().join(", ")
+}
+
+/// A mean can lie within a bound that single replications pass.
+fn fails(variant: &Variant, metric: &Metric) -> bool {
+    variant.verdicts().iter().any(|it| it.check.metric == metric.name && !it.passed)
 }
 
 /// No metric is below zero and no share above one, though a t interval may be.
@@ -47,9 +72,12 @@ fn bar(variant: &Variant, metric: &Metric, (y, half): Point, ink: Ink, key: &str
         return vec![Form::Label((0.0, y), "no value".into()).ink(Ink::Soft)];
     };
     let (low, high) = interval(metric.unit, &estimate);
+    let text = words::value(metric.unit, estimate.mean);
+    let (cross, ink_of_text) =
+        if fails(variant, metric) { (" ✗", Ink::Bad) } else { ("", Ink::Text) };
     let mut marks = vec![
         Form::Cell((0.0, y - half), (estimate.mean, y + half), String::new()).keyed(ink, key),
-        Form::Label((high, y), words::value(metric.unit, estimate.mean)).ink(Ink::Text),
+        Form::Label((high, y), text + cross).ink(ink_of_text),
     ];
     marks.extend(
         (high - low > high * 1e-3).then(|| Form::Line(vec![(low, y), (high, y)]).ink(Ink::Text)),
@@ -61,11 +89,13 @@ fn bar(variant: &Variant, metric: &Metric, (y, half): Point, ink: Ink, key: &str
 fn by_row(
     results: &Results,
     (name, title): (&str, &str),
-    panels: impl Fn(&[Variant]) -> Vec<(Axis, Vec<Mark>)>,
+    panels: impl Fn(&[Variant]) -> Vec<(Axis, String, Vec<Mark>)>,
 ) -> Figure {
     let shown = &results.variants[..results.variants.len().min(MOST_PANELS)];
     let y = Axis::rows(shown.iter().map(|variant| short_name(results, variant)));
-    let panels = panels(shown).into_iter().map(|(x, marks)| Panel::new(x, y.clone(), marks));
+    let panels = panels(shown)
+        .into_iter()
+        .map(|(x, note, marks)| Panel { note, ..Panel::new(x, y.clone(), marks) });
     let figure = Figure::new(name, title, panels.collect())
         .noting(means_note(results, true))
         .noting(grid_note(results));
@@ -80,16 +110,20 @@ fn by_row(
 fn overview(results: &Results) -> Option<Figure> {
     let metrics = Metrics::of(results).telling(4);
     let panel = |metric: &Metric, shown: &[Variant]| {
-        let half = (0.08 * shown.len() as f64).min(0.34);
+        let half = (0.12 * shown.len() as f64).min(0.34);
         let bars = shown.iter().enumerate();
         let bars =
             bars.flat_map(|(at, it)| bar(it, metric, (at as f64, half), Ink::Variant(at), ""));
         let x = Axis::new(capital(&metric.label), metric.unit, Extent::Labelled);
-        (x, bounds(results, metric, Form::Moment).into_iter().chain(bars).collect())
+        let marks = bars.chain(bounds(results, metric, Form::Moment)).collect();
+        (x, bounds_note(results, metric), marks)
     };
     let panels = |shown: &[Variant]| metrics.iter().map(|metric| panel(metric, shown)).collect();
     let has_rows = !metrics.is_empty() && results.search.is_none();
-    has_rows.then(|| by_row(results, ("variants", "The variants compared"), panels))
+    let has_failures =
+        results.variants.iter().any(|it| metrics.iter().any(|metric| fails(it, metric)));
+    let note = if has_failures { "✗ fails the check" } else { "" };
+    has_rows.then(|| by_row(results, ("variants", "The variants compared"), panels).noting(note))
 }
 
 pub(super) fn collisions(results: &Results) -> Vec<Figure> {
@@ -118,7 +152,7 @@ pub(super) fn collisions(results: &Results) -> Vec<Figure> {
             if rates.len() > 1 { format!("collisions-{source}") } else { "collisions".into() };
         let title = format!("Collisions at {source}, against the random yardstick");
         by_row(results, (&name, &title), |shown| {
-            vec![(x.clone(), shown.iter().enumerate().flat_map(row).collect())]
+            vec![(x.clone(), String::new(), shown.iter().enumerate().flat_map(row).collect())]
         })
     };
     let happens =
@@ -126,11 +160,13 @@ pub(super) fn collisions(results: &Results) -> Vec<Figure> {
     rates.iter().filter(happens).take(MOST_PANELS).map(figure).collect()
 }
 
-/// Peak load against staleness, with the variants that nothing beats on both.
+/// Peak load against staleness, with the variants that nothing beats on both. A startup spread
+/// leaves staleness alone, and is paid for in the time to the first success.
 fn trade_off(results: &Results) -> Option<Figure> {
     let telling = Metrics::of(results).telling(usize::MAX);
     let find = |last: &str| telling.iter().find(|metric| metric.name.ends_with(last));
-    let (load, delay) = (find(".peak_rps")?, find(".staleness_max_s")?);
+    let load = find(".peak_rps")?;
+    let delay = find(".staleness_max_s").or_else(|| find(".first_success_p99_s"))?;
     let point = |it: &Variant| mean(it, &delay.name).zip(mean(it, &load.name));
     let points = results.variants.iter().enumerate();
     let mut points: Vec<_> = points.filter_map(|(at, it)| Some((point(it)?, at, it))).collect();
@@ -142,8 +178,8 @@ fn trade_off(results: &Results) -> Option<Figure> {
         }
     }
     let mut marks = vec![
-        Form::Dot((f64::NAN, 0.0)).keyed(Ink::Soft, "no other variant beats it on both"),
-        Form::Ring((f64::NAN, 0.0)).keyed(Ink::Soft, "beaten"),
+        Form::Dot((f64::NAN, f64::NAN)).keyed(Ink::Soft, "no other variant beats it on both"),
+        Form::Ring((f64::NAN, f64::NAN)).keyed(Ink::Soft, "beaten"),
         Form::Line(front.clone()).ink(Ink::Grid),
     ];
     marks.extend(bounds(results, load, Form::Level));
@@ -157,8 +193,9 @@ fn trade_off(results: &Results) -> Option<Figure> {
         named.map(|(point, _, it)| Form::Label(*point, short_name(results, it)).ink(Ink::Text)),
     );
     let [x, y] = [delay, load].map(|it| Axis::new(capital(&it.label), it.unit, Extent::Fitted));
-    let figure =
-        Figure::new("tradeoff", "Peak load against staleness", vec![Panel::new(x, y, marks)]);
+    let title = format!("{} against {}", capital(&load.label), delay.label);
+    let panel = Panel { note: bounds_note(results, load), ..Panel::new(x, y, marks) };
+    let figure = Figure::new("tradeoff", title, vec![panel]);
     (points.len() > 2).then(|| {
         figure
             .noting(means_note(results, false))

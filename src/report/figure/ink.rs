@@ -41,7 +41,8 @@ const VARIANTS: [(u32, u32); 8] = [
     (0x332288, 0x9a8cf0),
     (0x999933, 0xe6dc5a),
 ];
-const EVENTS: [u32; 3] = [0xe6b400, 0x3399dd, 0xbb66cc];
+/// Unlike the first variants' colours, which they lie behind.
+const EVENTS: [u32; 3] = [0xa066d3, 0xb08a4f, 0x2ab0b8];
 /// Viridis from light to dark, which keeps its order in grey and for every kind of colour vision.
 const HEAT: [u32; 5] = [0xfde725, 0x5ec962, 0x21918c, 0x3b528b, 0x440154];
 
@@ -61,13 +62,13 @@ impl Ink {
             Self::Soft => (0x566070, 0xa9b2c0),
             Self::Grid => (0xe3e6eb, 0x2e3541),
             Self::Variant(place) => VARIANTS[place % VARIANTS.len()],
-            Self::Usual => (0x7f9dbf, 0x6588b0),
+            Self::Usual => (0x6389b5, 0x7aa2cf),
             Self::Bad => (0xb2182b, 0xff7a80),
             Self::Warning => (0xe0bd4a, 0xf2dd8a),
             Self::Odd => (0x5e3c99, 0xb79cf0),
             Self::Other => (0x3d4a45, 0xc9d1cd),
-            Self::Haze => return Self::Usual.colour(theme).mix(0.35),
-            Self::Event(place) => return Self::EventEdge(place).colour(theme).mix(0.18),
+            Self::Haze => (0xbcc5d1, 0x4d586a),
+            Self::Event(place) => return Self::EventEdge(place).colour(theme).mix(0.16),
             Self::EventEdge(place) => return rgb(EVENTS[place % EVENTS.len()]),
             Self::Heat(heat) => return heat_colour(heat),
             Self::OnHeat(heat) if heat < 0.45 => (0x000000, 0x000000),

@@ -6,7 +6,7 @@ use super::canvas::{Anchor, Canvas, Frame, Shape};
 use super::font::Font;
 use super::plot::{Plot, swatch};
 use super::scale::Scale;
-use super::{Axis, Extent, Figure, Ink, Mark, Panel, Point};
+use super::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
 use crate::report::View;
 
 const MOST_LEGEND_ROWS: usize = 3;
@@ -87,7 +87,7 @@ fn legend(canvas: &mut Canvas, figure: &Figure, free: Frame, font: Font) -> f64 
 }
 
 /// A panel's two scales, each over all panels that have the same axis.
-pub(super) fn scales<'a>(figure: &Figure, panel: &'a Panel) -> (Scale<'a>, Scale<'a>) {
+fn scales<'a>(figure: &Figure, panel: &'a Panel) -> (Scale<'a>, Scale<'a>) {
     let scale = |axis: fn(&Panel) -> &Axis, value: fn(Point) -> f64| {
         let is_given = matches!(axis(panel).extent, Extent::Between(..) | Extent::Ticked(..));
         let sharing = figure.panels.iter().filter(|other| !is_given && axis(other) == axis(panel));
@@ -153,17 +153,24 @@ fn grid(canvas: &mut Canvas, figure: &Figure, mut free: Frame, font: Font, title
         usize::from(!is_bare) + usize::from(needed > width && columns > 1)
     };
     let heading_lines = headings.iter().zip(panels).map(lines).max().unwrap_or(0);
-    let heading = heading_lines as f64 * font.line() + 0.6 * font.em;
+    let gap = if rows > 4 { 0.45 } else { 0.8 } * font.em;
+    let heading = heading_lines as f64 * font.line() + gap + 0.15 * font.em;
     let height = free.height() / rows as f64;
 
     for (at, (panel, (x, y))) in panels.iter().zip(&scales).enumerate() {
         let left = free.left + (at % columns) as f64 * (width + gutter);
         let top = free.top + (at / columns) as f64 * height;
-        let above = Frame::between((left, top + 0.45 * font.em), (left + width, top + heading));
+        let above = Frame::between((left, top + gap), (left + width, top + heading));
         head(canvas, panel, &headings[at], above, font, heading_lines);
         let frame = Frame::between((left, top + heading), (left + width, top + height));
         let mut x = x.clone();
-        x.label_room = (5.5 * font.em / width).min(0.6);
+        if x.axis.extent == Extent::Labelled {
+            let widths = panel.marks.iter().map(|mark| match &mark.form {
+                Form::Label(_, text) => font.width(text),
+                _ => 0.0,
+            });
+            x.label_room = ((widths.fold(0.0, f64::max) + font.em) / width).min(0.7);
+        }
         let plot = Plot { frame, x: &x, y, font };
         plot.axes(
             canvas,

@@ -103,10 +103,6 @@ impl Figure {
         self
     }
 
-    pub(super) fn has_log_y(&self) -> bool {
-        self.panels.first().is_some_and(|panel| layout::scales(self, panel).1.is_log())
-    }
-
     /// As SVG and as PNG.
     pub(super) fn draw(&self, view: &View) -> Result<(String, Vec<u8>), String> {
         font::register()?;

@@ -20,8 +20,8 @@ pub(super) fn swatch(canvas: &mut Canvas, mark: &Mark, frame: Frame, font: Font)
         Form::Line(_) => Form::Line(vec![(0.0, 0.5), (1.0, 0.5)]),
         Form::Dot(_) => Form::Dot((0.5, 0.5)),
         Form::Ring(_) => Form::Ring((0.5, 0.5)),
-        Form::Level(_) => Form::Level(0.5),
-        Form::Moment(_) => Form::Moment(0.5),
+        // Upright, it would be too short to show its dashes.
+        Form::Level(_) | Form::Moment(_) => Form::Level(0.5),
         _ => Form::Stretch(0.0, 1.0),
     };
     let axis = Axis::new("", Unit::Ratio, Extent::Between(0.0, 1.0));
@@ -158,7 +158,7 @@ impl Plot<'_> {
     ) {
         let Some((x, y)) = self.at(at) else { return };
         let em = self.font.em;
-        let text = self.font.fit(text, (self.frame.width() * 0.3).max(6.0 * em));
+        let text = self.font.fit(text, (self.frame.width() * 0.3).max(8.0 * em));
         let beside = self.font.width(&text) / 2.0 + 0.55 * em;
         let (near, above) = (beside - 0.8 * em, 0.95 * em);
         let shifts = [
@@ -181,6 +181,8 @@ impl Plot<'_> {
                 && !taken.iter().chain(&rivals).any(|it| it.meets(*place))
         };
         if let Some(place) = places.into_iter().find(is_free) {
+            // Lines that run behind it stop short.
+            canvas.add(Shape::Block(place.grown(0.1 * em)), Ink::Paper);
             canvas.text(&text, place.centre(), self.font, Anchor::Middle, ink);
             taken.push(place);
         }

@@ -57,12 +57,8 @@ impl<'a> Scale<'a> {
         Self { axis, from, to, knee, label_room: 0.0 }
     }
 
-    pub(super) fn is_log(&self) -> bool {
-        self.knee.is_some()
-    }
-
     pub(super) fn title(&self) -> String {
-        match self.is_log() {
+        match self.knee.is_some() {
             true => format!("{} (log scale)", self.axis.title).trim().to_owned(),
             false => self.axis.title.clone(),
         }

@@ -1,79 +1,100 @@
 //! How each variant differs from the baseline, as far as the replications can tell.
 
-use crate::metrics::{Better, Definition};
-use crate::report::comparison::{Change, changes};
-use crate::report::headline::{Metric, Metrics};
+use super::is_crowded;
+use crate::metrics::Better;
+use crate::report::comparison::{Change, changes, tests};
+use crate::report::headline::{Metric, Metrics, are_far_apart, mean};
 use crate::report::words::{self, counted, list, plain};
 use crate::results::{Results, Variant};
 
-const MOST_VARIANTS: usize = 5;
 const MOST_METRICS: usize = 3;
 
 pub(super) fn differences(results: &Results) -> Vec<String> {
     let Some((baseline, others)) = results.variants.split_first() else { return Vec::new() };
-    let metrics = Metrics::of(results).telling(usize::MAX);
-    let rows = changes(results, &metrics);
-    let tested = rows.iter().flatten().flatten().filter_map(Change::p_value).count();
+    let metrics = Metrics::of(results);
+    let telling = metrics.telling(usize::MAX);
+    let rows = changes(results, &telling);
     let mut sentences = Vec::new();
-    if others.len() <= MOST_VARIANTS {
-        let each = others.iter().zip(&rows);
-        sentences.extend(each.map(|(it, row)| against(baseline, it, metrics.iter().zip(row))));
-    } else {
-        sentences.extend(metrics.iter().take(MOST_METRICS).filter_map(|it| range(results, it)));
+    if is_crowded(results) {
+        sentences.extend(metrics.telling(MOST_METRICS).iter().filter_map(|it| range(results, it)));
         let clear = rows.iter().filter(|row| row.iter().flatten().any(|it| it.is_clear)).count();
-        sentences.extend((tested > 0).then(|| {
+        sentences.extend((tests(&rows) > 0).then(|| {
             format!(
-                "{clear} of the {} other variants differ from {} by more than noise, allowing for {}.",
-                others.len(),
+                "Against {}, more than noise sets apart {clear} of the {} other variants, allowing for {}.",
                 baseline.name,
-                counted(tested as f64, "test")
+                others.len(),
+                counted(tests(&rows) as f64, "test")
             )
         }));
+    } else {
+        for (variant, row) in others.iter().zip(&rows) {
+            let row =
+                telling.iter().zip(row).filter_map(|(it, change)| Some((it, change.as_ref()?)));
+            sentences.push(against(&metrics, baseline, variant, row.collect()));
+        }
     }
     sentences.iter().map(|sentence| plain(sentence)).collect()
 }
 
-fn against<'a>(
+fn against(
+    metrics: &Metrics,
     baseline: &Variant,
     variant: &Variant,
-    row: impl Iterator<Item = (&'a Metric, &'a Option<Change>)>,
+    row: Vec<(&Metric, &Change)>,
 ) -> String {
     let (name, base) = (&variant.name, &baseline.name);
     if variant.metrics == baseline.metrics && variant.replications == baseline.replications {
-        return format!("{name} gives exactly the results of {base}.");
+        return format!("Variant {name} gives exactly the results of {base}.");
     }
-    let row: Vec<_> = row.filter_map(|(metric, change)| Some((metric, change.as_ref()?))).collect();
-    let side = |word: &str, wanted: Option<bool>| {
-        let is_better = |metric: &Metric, change: &Change| match Definition::of(&metric.name).better
-        {
-            Better::Lower => Some(change.difference.change.mean < 0.0),
-            Better::Higher => Some(change.difference.change.mean > 0.0),
-            Better::Neither => None,
-        };
-        let clear =
-            row.iter().filter(|(it, change)| change.is_clear && is_better(it, change) == wanted);
+    let is_large = |(metric, change): &(&Metric, &Change)| {
+        are_far_apart(metric.unit, change.difference.baseline, change.difference.value)
+    };
+    let (mut clear, unclear): (Vec<_>, Vec<_>) = row.into_iter().partition(|it| it.1.is_clear);
+    // Paired runs can prove differences too small to care about, which would bury the others.
+    if clear.iter().any(is_large) {
+        clear.retain(|it| is_large(it) || metrics.is_checked(it.0));
+    }
+    let word = |(metric, change): &(&Metric, &Change)| match (
+        metrics.better(metric),
+        change.difference.change.mean > 0.0,
+    ) {
+        (Better::Neither, _) => "different",
+        (Better::Higher, true) | (Better::Lower, false) => "better",
+        _ => "worse",
+    };
+    let step = |(metric, change): &(&Metric, &Change)| movement(baseline, variant, metric, change);
+    let side = |wanted: &str| {
         let mut items: Vec<String> =
-            clear.map(|(it, change)| movement(variant, it, change)).collect();
+            clear.iter().filter(|it| word(it) == wanted).map(step).collect();
         if items.len() > MOST_METRICS + 1 {
             let more = items.drain(MOST_METRICS..).count();
             items.push(format!("{more} more"));
         }
-        (!items.is_empty()).then(|| format!("{word} in {}", list(&items)))
+        (!items.is_empty()).then(|| format!("{wanted} in {}", list(&items)))
     };
-    let sides = [side("better", Some(true)), side("worse", Some(false)), side("different", None)];
-    let sides: Vec<String> = sides.into_iter().flatten().collect();
-    if !sides.is_empty() {
-        format!("Against {base}, and by more than noise, {name} is {}.", sides.join("; it is "))
-    } else if variant.replications.len() < 2 {
-        format!("One replication cannot tell {name} from {base}: use --replications.")
-    } else {
-        let runs = counted(variant.replications.len() as f64, "replication");
-        format!("In {runs}, no headline metric tells {name} from {base} by more than noise.")
+    let sides: Vec<String> =
+        ["better", "worse", "different"].into_iter().filter_map(side).collect();
+    let runs = counted(variant.replications.len() as f64, "replication");
+    let found = match sides.is_empty() {
+        true => {
+            format!("In {runs}, no headline metric tells {name} from {base} by more than noise.")
+        }
+        false => {
+            format!("Against {base}, and by more than noise, {name} is {}.", sides.join("; it is "))
+        }
+    };
+    // Unproven is not absent.
+    match unclear
+        .iter()
+        .find(|it| is_large(it) && (metrics.is_checked(it.0) || !clear.iter().any(is_large)))
+    {
+        Some(open) => format!("{found} It would take more --replications to judge {}.", step(open)),
+        None => found,
     }
 }
 
 /// "peak load (38/s → 10,000/s)"
-fn movement(variant: &Variant, metric: &Metric, change: &Change) -> String {
+fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Change) -> String {
     let difference = &change.difference;
     let [from, to] =
         [difference.baseline, difference.value].map(|it| words::value(metric.unit, it));
@@ -84,6 +105,13 @@ fn movement(variant: &Variant, metric: &Metric, change: &Change) -> String {
     if difference.change.count < variant.replications.len() {
         step += &format!(", in the {} runs where both have one", difference.change.count);
     }
+    // Giving up early shortens the latency of what is left.
+    if let Some((caller, _)) = metric.name.rsplit_once(".latency_") {
+        let [from, to] = [baseline, variant].map(|it| mean(it, &format!("{caller}.success_rate")));
+        if from.zip(to).is_some_and(|(from, to)| (from - to).abs() >= 0.01) {
+            step += ", of successes only";
+        }
+    }
     match metric.label.strip_suffix(')') {
         Some(label) => format!("{label}: {step})"),
         None => format!("{} ({step})", metric.label),
@@ -91,11 +119,15 @@ fn movement(variant: &Variant, metric: &Metric, change: &Change) -> String {
 }
 
 fn range(results: &Results, metric: &Metric) -> Option<String> {
-    let means =
-        results.variants.iter().filter_map(|it| Some((it.estimate(&metric.name)?.mean, it)));
-    let least = means.clone().min_by(|a, b| a.0.total_cmp(&b.0))?;
-    let most = means.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    let [least, most] = [least, most]
-        .map(|(mean, it)| format!("{} ({})", words::value(metric.unit, mean), it.name));
-    Some(format!("{} averages from {least} to {most}.", words::capital(&metric.label)))
+    let means = results.variants.iter().filter_map(|it| Some((mean(it, &metric.name)?, &it.name)));
+    let mut means: Vec<_> = means.collect();
+    means.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let [least, most] = [means.first()?, means.last()?].map(|(end, name)| {
+        let value = words::value(metric.unit, *end);
+        match means.iter().filter(|it| words::value(metric.unit, it.0) == value).count() {
+            1 => format!("{value} ({name})"),
+            alike => format!("{value} ({alike} variants)"),
+        }
+    });
+    (least != most).then(|| format!("The means of {} run from {least} to {most}.", metric.label))
 }

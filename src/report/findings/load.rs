@@ -3,6 +3,7 @@
 use super::Finding;
 use crate::metrics::{CallerDetail, Detail, EventDetail, SourceDetail};
 use crate::report::headline::Entity;
+use crate::report::names::caller_name;
 use crate::report::words::{counted, duration, number, share};
 use crate::results::Variant;
 
@@ -14,20 +15,24 @@ pub(super) fn peak(variant: &Variant) -> Vec<Finding> {
         let at = variant.shown(&format!("source.{}.peak_at_s", source.name))?;
         let has_backups = source.steps.iter().any(|step| step.backups > 0);
         let kind = if has_backups { "retries or backups" } else { "retries" };
+        // What a retry further up sends down the chain arrives as a first attempt.
+        let is_onward =
+            |it: &CallerDetail| it.target == source.name && it.prefix.ends_with(".call");
+        let hop = if detail.callers.iter().any(is_onward) { " of the last hop" } else { "" };
         let made_of = match repeats / peak {
             0.0 => "all first attempts".into(),
             1.0.. => format!("all {kind}"),
             part => format!("{} of them {kind}", share(part)),
         };
         let text = format!(
-            "the busiest second at {} had {}, {made_of}, and came at {}{} (replication {}).",
+            "the busiest second at {} had {}, {made_of}{hop}, and began at {}{} (replication {}).",
             source.name,
             counted(peak, "request"),
             duration(at),
             occasion(detail, at).unwrap_or_default(),
             detail.replication,
         );
-        (peak > 0.0).then_some((peak, text))
+        (peak > 1.0).then_some((peak, text))
     };
     detail.sources.iter().filter_map(finding).collect()
 }
@@ -62,7 +67,11 @@ pub(super) fn refusals(variant: &Variant) -> Vec<Finding> {
                     known.filter(|it| it.name == source.name()).flat_map(|it| &it.limits);
                 let rule = known.find(|it| it.name == limit).map(|it| format!(" ({})", it.rule));
                 let part = if count == refused { "all".into() } else { share(count / refused) };
-                let rank = if limits.len() > 1 { ", the most of any limit" } else { "" };
+                let rank = if limits.len() > 1 && count < refused {
+                    ", the most of any limit"
+                } else {
+                    ""
+                };
                 format!("; limit {limit}{} refused {part} of those{rank}", rule.unwrap_or_default())
             }
             None if limits.is_empty() => String::new(),
@@ -91,11 +100,11 @@ pub(super) fn fairness(variant: &Variant) -> Vec<Finding> {
         let worst = caller.worst_instances.first()?;
         let by_chance = top_share_by_chance(all / caller.size as f64);
         let text = format!(
-            "the same instances keep losing: the unluckiest 1% took {} of {}'s refusals, where \
+            "the same instances keep losing: the unluckiest 1% took {} of the refusals of {}, where \
              refusals dealt at random would give them about {}. The worst, {}, had {} of its {} \
              refused (replication {}).",
             share(part),
-            caller.prefix.trim_start_matches("controller."),
+            caller_name(&caller.prefix),
             share((by_chance * 100.0).round() / 100.0),
             worst.name,
             number(worst.refused as f64),

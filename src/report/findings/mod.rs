@@ -12,32 +12,36 @@ use crate::results::{Results, Variant};
 /// How much it matters beside others of its topic, and the sentence.
 pub(super) type Finding = (f64, String);
 
-/// How many sentences a topic gets beyond the baseline's.
-const MOST_OTHERS: usize = 4;
-
 /// The most important first, beginning with a search's conclusion.
 pub(crate) fn findings(results: &Results) -> Vec<String> {
-    let topics = [
-        load::peak,
-        queues::priorities,
-        queues::mishaps,
-        load::refusals,
-        load::fairness,
-        faults::waste,
-        faults::health,
-        load::collisions,
-    ];
     let conclusion = results.search.iter().flat_map(|search| search::conclusion(results, search));
-    conclusion
-        .chain(gather(results, faults::recovery))
-        .chain(differences::differences(results))
-        .chain(topics.into_iter().flat_map(|topic| gather(results, topic)))
-        .collect()
+    let topics = [
+        gather(results, faults::recovery, 4),
+        differences::differences(results),
+        gather(results, load::peak, 2),
+        gather(results, queues::priorities, 4),
+        gather(results, queues::mishaps, 2),
+        gather(results, load::fairness, 2),
+        gather(results, load::refusals, 1),
+        gather(results, faults::waste, 1),
+        gather(results, faults::health, 2),
+        gather(results, load::collisions, 1),
+    ];
+    conclusion.chain(topics.into_iter().flatten()).collect()
 }
 
-/// What a topic says of the baseline, and the weightiest of what it says of the others. Variants
-/// of which it says the same share a sentence.
-pub(super) fn gather(results: &Results, topic: fn(&Variant) -> Vec<Finding>) -> Vec<String> {
+/// With too many variants to speak of each.
+pub(super) fn is_crowded(results: &Results) -> bool {
+    results.variants.len() > 5
+}
+
+/// What a topic says of the baseline, and the weightiest few things that it says of the others.
+/// Variants of which it says the same share a sentence.
+pub(super) fn gather(
+    results: &Results,
+    topic: fn(&Variant) -> Vec<Finding>,
+    few: usize,
+) -> Vec<String> {
     let mut found: Vec<(usize, Finding)> = Vec::new();
     for (at, variant) in results.variants.iter().enumerate() {
         found.extend(topic(variant).into_iter().map(|finding| (at, finding)));
@@ -45,7 +49,7 @@ pub(super) fn gather(results: &Results, topic: fn(&Variant) -> Vec<Finding>) -> 
     let own = found.partition_point(|(at, _)| *at == 0);
     found[own..].sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
     // Among many variants, the extreme one is enough.
-    let others = if results.variants.len() > MOST_OTHERS + 1 { 1 } else { MOST_OTHERS };
+    let others = if is_crowded(results) { 1 } else { few };
     let mut texts: Vec<&str> = Vec::new();
     for (_, (_, text)) in &found {
         if texts.len() < own + others && !texts.contains(&text.as_str()) {

@@ -2,7 +2,7 @@
 
 use super::Finding;
 use crate::report::headline::Entity;
-use crate::report::words::{duration, list, number, share};
+use crate::report::words::{counted, duration, list, share};
 use crate::results::Variant;
 
 pub(super) fn priorities(variant: &Variant) -> Vec<Finding> {
@@ -39,20 +39,15 @@ pub(super) fn mishaps(variant: &Variant) -> Vec<Finding> {
     let finding = |queue: &Entity| {
         let messages = queue.some("messages")?;
         let kinds = [
-            ("dead_letters", "dead letters"),
-            ("rejected", "rejections"),
-            ("duplicates", "duplicate runs"),
-            ("out_of_order", "out of order"),
+            ("dead_letters", "dead letter"),
+            ("rejected", "rejection"),
+            ("duplicates", "duplicate"),
         ];
         let counts = kinds.into_iter().filter_map(|(it, what)| Some((queue.some(it)?, what)));
         let most = counts.clone().map(|(count, _)| count).reduce(f64::max)?;
-        let parts: Vec<_> =
-            counts.map(|(count, what)| format!("{} {what}", number(count))).collect();
-        let (name, all) = (queue.name(), number(messages));
-        Some((
-            most / messages,
-            format!("queue {name} had {} in {all} messages a run.", list(&parts)),
-        ))
+        let parts = list(&counts.map(|(count, what)| counted(count, what)).collect::<Vec<_>>());
+        let (name, all) = (queue.name(), counted(messages, "message"));
+        Some((most / messages, format!("queue {name} had {parts} for its {all} a run.")))
     };
     Entity::like(variant, "queue.*.messages").iter().filter_map(finding).collect()
 }
