@@ -1,7 +1,7 @@
 //! Where work left undone could make a rate or a quantile look better than it is.
 
+use super::entity::Entity;
 use super::findings::{Finding, gather, is_crowded};
-use super::headline::Entity;
 use super::names::caller_name;
 use super::words::{counted, duration, share};
 use crate::results::{Results, Variant};
@@ -43,7 +43,7 @@ fn unfinished(variant: &Variant) -> Vec<Finding> {
             caller_name(caller.prefix),
             counted(count, "cycle"),
             share(part),
-            share(caller.mean("succeeded")? / caller.some("cycles")?),
+            share(caller.succeeded()?),
         );
         Some((part, text))
     };
@@ -52,7 +52,7 @@ fn unfinished(variant: &Variant) -> Vec<Finding> {
 
 fn starved(variant: &Variant) -> Vec<Finding> {
     let caveat = |controller: &Entity| {
-        let count = controller.some("starved")?;
+        let count = controller.mean("starved").filter(|count| *count >= 0.5)?;
         let (instances, name) = (counted(count, "instance"), caller_name(controller.prefix));
         let text = format!(
             "{name} never succeeded on {instances} a run. Latency leaves them out, and their \

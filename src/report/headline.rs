@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::entity::{fits, mean};
 use super::words;
 use crate::metrics::{Better, Check, Definition, Relation, Unit};
-use crate::results::{Estimate, Results, Variant};
+use crate::results::{Estimate, Results};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Metric {
@@ -26,6 +27,7 @@ enum Shown {
     Always,
     Above(f64),
     BelowOne,
+    IfDiffering,
     /// Where something beside it is above zero.
     Beside(&'static str),
     /// Where a fleet keeps an interval or a stream, and so has phases and a reason to be fresh.
@@ -62,7 +64,7 @@ const HEADLINES: &[(&str, Shown)] = &[
     ("source.*.wasted", ANY),
     ("source.*.wait_mean_s", Shown::Beside("peak_backlog")),
     ("queue.*.oldest_s", ANY),
-    ("queue.*.consumer_seconds", Shown::Always),
+    ("queue.*.consumer_seconds", Shown::IfDiffering),
     ("source.*.peak_100ms", Shown::Always),
     ("source.*.peak_rpm", Shown::Always),
 ];
@@ -115,11 +117,13 @@ impl<'a> Metrics<'a> {
 
     /// At most so many of the headlines that tell the variants apart.
     pub(super) fn telling(&self, most: usize) -> Vec<Metric> {
-        let differs = |metric: &Metric| {
-            let mut means = self.results.variants.iter().map(|variant| mean(variant, &metric.name));
-            means.next().is_some_and(|first| means.any(|mean| mean != first))
-        };
-        self.foremost(self.headlines().into_iter().filter(differs).collect(), most)
+        let differing = self.headlines().into_iter().filter(|metric| self.differs(&metric.name));
+        self.foremost(differing.collect(), most)
+    }
+
+    fn differs(&self, name: &str) -> bool {
+        let mut means = self.results.variants.iter().map(|variant| mean(variant, name));
+        means.next().is_some_and(|first| means.any(|mean| mean != first))
     }
 
     /// Keeps what is checked, then the first delay that varies widely, since that is what a lighter
@@ -217,6 +221,7 @@ impl<'a> Metrics<'a> {
         match shown {
             Shown::Always => true,
             Shown::Above(least) => self.any(name, |value| value > least),
+            Shown::IfDiffering => self.differs(name),
             Shown::BelowOne => self.any(name, |value| value < 1.0),
             Shown::Beside(other) => self.any(&format!("{owner}.{other}"), |value| value > 0.0),
             Shown::IfPeriodic => {
@@ -246,50 +251,4 @@ pub(super) fn varies_widely(unit: Unit, all: impl Iterator<Item = Estimate>) -> 
     let [least, .., most] = all[..] else { return false };
     are_far_apart(unit, least.mean, most.mean)
         && [least, most].iter().all(|it| it.reach() < Some(most.mean - least.mean))
-}
-
-fn fits(name: &str, pattern: &str) -> bool {
-    let (name, pattern) = (name.split('.'), pattern.split('.'));
-    name.clone().count() == pattern.clone().count()
-        && name.zip(pattern).all(|(part, wanted)| wanted == "*" || part == wanted)
-}
-
-/// Over the replications that have a value.
-pub(super) fn mean(variant: &Variant, metric: &str) -> Option<f64> {
-    Some(variant.estimate(metric)?.mean)
-}
-
-/// A source, controller, queue or event of one variant.
-pub(super) struct Entity<'a> {
-    pub(super) variant: &'a Variant,
-    /// What its metrics begin with.
-    pub(super) prefix: &'a str,
-}
-
-impl<'a> Entity<'a> {
-    /// The owners of the metrics that fit a pattern such as `source.*.requests`.
-    pub(super) fn like(variant: &'a Variant, pattern: &str) -> Vec<Self> {
-        let fitting = variant.metrics.iter().filter(|name| fits(name, pattern));
-        fitting
-            .filter_map(|name| Some(Self { variant, prefix: name.rsplit_once('.')?.0 }))
-            .collect()
-    }
-
-    /// "api" of `source.api`, and "burst" of `source.api.limit.burst`.
-    pub(super) fn name(&self) -> &'a str {
-        self.prefix.rsplit('.').next().unwrap_or_default()
-    }
-
-    pub(super) fn metric(&self, last: &str) -> String {
-        format!("{}.{last}", self.prefix)
-    }
-
-    pub(super) fn mean(&self, last: &str) -> Option<f64> {
-        mean(self.variant, &self.metric(last))
-    }
-
-    /// The mean, if there was any.
-    pub(super) fn some(&self, last: &str) -> Option<f64> {
-        self.mean(last).filter(|mean| *mean > 0.0)
-    }
 }

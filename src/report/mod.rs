@@ -3,6 +3,7 @@
 mod caveats;
 mod charts;
 mod comparison;
+mod entity;
 mod figure;
 mod findings;
 mod headline;

@@ -1,6 +1,7 @@
 //! A search in words: what it tried, its answer, and what that costs in delay.
 
-use super::headline::{Metric, Metrics, mean, varies_widely};
+use super::entity::mean;
+use super::headline::{Metric, Metrics, varies_widely};
 use super::table::Table;
 use super::verdicts::word;
 use super::words::{self, NOTHING, list, plain};

@@ -71,10 +71,11 @@ fn the_terminal_fits_and_ends_on_the_verdict() {
         assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
         assert_says(&text, "up to 26% of runs could still fail");
     }
-    assert_says(&terminal(&three()), "FAIL no-pacing held in 0 of 10, worst 10,002/s");
+    assert_says(&terminal(&three()), "no-pacing FAIL held in 0 of 10, worst 10,002/s");
+    assert!(terminal(&three()).lines().count() < 30);
     assert_says(
         &terminal(&tuned()),
-        "What 7m costs in delay: p99 time from boot to first success 6m53s",
+        "What 7m costs in delay: p99 time from boot to first success is 6m53s, against 59s at 1m",
     );
 }
 
@@ -102,8 +103,13 @@ fn a_difference_must_survive_the_number_of_tests() {
 #[test]
 fn findings_count_collapses_and_name_the_starved() {
     let recovered = said_of(&[("event.surge.recovered", &[0.0, 0.0, 1.0])]);
-    assert_says(&recovered, "collapsed in 70% of runs (7 of 10; 95% interval 39.7% to 89.2%)");
-    assert_says(&said_of(&[("event.surge.recovered", &[])]), "too little traffic");
+    assert_says(&recovered, "did not recover in 70% of runs (7 of 10; 95% interval 39–90%)");
+    let collapsed = said_of(&[
+        ("event.surge.recovered", &[0.0, 0.0, 1.0]),
+        ("controller.poll.success_rate", &[0.3, 0.2, 1.0]),
+    ]);
+    assert_says(&collapsed, "collapsed in 70% of runs");
+    assert_says(&said_of(&[("event.surge.recovered", &[])]), "too few attempts");
     let queue = said_of(&[
         ("queue.jobs.messages", &[200.0]),
         ("queue.jobs.priority.1.messages", &[100.0]),
@@ -113,6 +119,77 @@ fn findings_count_collapses_and_name_the_starved() {
         ("queue.jobs.priority.0.oldest_s", &[300.0]),
     ]);
     assert_says(&queue, "Priority 0 starves in jobs: 60% of its messages");
+}
+
+#[test]
+fn a_queue_that_goes_on_accepting_is_not_called_a_recovery() {
+    let mut metrics: Vec<(&str, &[f64])> =
+        vec![("event.down.recovered", &[1.0]), ("event.down.recovery_s", &[0.0])];
+    assert_says(&said_of(&metrics), "recovered from event down in 10 of 10 runs");
+    metrics.push(("queue.jobs.messages", &[100.0]));
+    assert_eq!(said_of(&metrics), "");
+}
+
+#[test]
+fn a_large_difference_comes_before_a_slight_one() {
+    let run = |name, peak: f64, latency: f64, succeeded: f64| {
+        let metrics: &[(&str, &[f64])] = &[
+            ("source.api.peak_rps", &[peak]),
+            ("controller.poll.cycles", &[100.0]),
+            ("controller.poll.succeeded", &[succeeded]),
+            ("controller.poll.latency_p99_s", &[latency]),
+        ];
+        variant(name, metrics)
+    };
+    let against = |other| results(vec![run("baseline", 250.0, 0.8, 100.0), other]);
+    let backup = against(run("backup", 253.0, 0.03, 100.0));
+    assert_eq!(headline::Metrics::of(&backup).telling(1)[0].label, "p99 latency");
+    assert!(findings(&backup)[0].ends_with("backup is better in p99 latency (800ms → 30ms)."));
+    let quitter = against(run("quitter", 250.0, 0.03, 60.0));
+    assert_says(&findings(&quitter)[0], "(800ms → 30ms, of successes only)");
+}
+
+#[test]
+fn a_tie_is_not_credited_to_one_variant() {
+    let run = |at: u32| {
+        variant(&format!("v{at}"), &[("source.api.peak_rps", &[f64::from(at.min(4) + 1)])])
+    };
+    let found = findings(&results((0..7).map(run).collect()));
+    assert_says(&found[0], "from 1/s (v0) to 5/s (3 variants)");
+}
+
+#[test]
+fn only_a_chained_source_has_a_last_hop() {
+    let said = |prefix: &str| {
+        let mut variant = herd("baseline", 32.0, 600.0);
+        variant.detail.as_mut().unwrap().callers[0].prefix = prefix.into();
+        findings(&results(vec![variant])).concat()
+    };
+    assert_says(&said("controller.call"), "32 requests, all first attempts, and began at 1m");
+    assert_says(&said("source.web.call"), "all first attempts of the last hop");
+}
+
+#[test]
+fn retries_show_even_if_the_busiest_second_had_none() {
+    let mut variant = herd("baseline", 10_000.0, 10_800.0);
+    let steps = &mut variant.detail.as_mut().unwrap().sources[0].steps;
+    steps.iter_mut().for_each(|step| step.peak_repeats = 0);
+    steps[108].retries = 5000;
+    assert!(load(&results(vec![variant]), &SMALL).lines().any(|line| line == "retries"));
+}
+
+#[test]
+fn a_run_that_is_soon_over_is_drawn_only_that_far() {
+    let mut variant = herd("baseline", 32.0, 10_800.0);
+    let detail = variant.detail.as_mut().unwrap();
+    (detail.callers, detail.queues, detail.events) = Default::default();
+    for step in &mut detail.sources[0].steps[200..] {
+        (step.requests, step.peak_backlog) = (0, 0);
+    }
+    let results = results(vec![variant]);
+    assert_says(&load(&results, &SMALL), "nothing happens in the rest of the run");
+    let whole = load(&results, &View { to_s: Some(10_800.0), ..SMALL });
+    assert!(whole.lines().any(|line| line == "3h") && !whole.contains("nothing happens"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::table::Table;
 use super::words::{self, NOTHING, plain};
-use crate::metrics::Definition;
+use crate::metrics::{Definition, Unit};
 use crate::results::{Results, Variant, Verdict};
 use crate::scenario::BASELINE;
 
@@ -90,6 +90,9 @@ fn evidence(variant: &Variant, verdict: &Verdict) -> String {
             if estimate.interval.is_some_and(is_close) { ", too close to be sure" } else { "" };
         let some = if missing > 0 { format!(", no value in {missing}") } else { String::new() };
         return format!("mean {}{some}{doubt}", words::estimate(unit, &estimate));
+    }
+    if unit == Unit::YesNo {
+        return format!("held in {held} of {of}");
     }
     let mut value = words::value(unit, worst);
     if worst != check.bound && value == words::value(unit, check.bound) {

@@ -110,7 +110,7 @@ fn refusals(caller: &Caller, most_bars: usize) -> Option<Figure> {
             }
             _ => String::new(),
         };
-        let y = Axis::new("Refusals in the run", Unit::Count, Extent::FromZero);
+        let y = Axis::new("Refusals in the run", Unit::Count, Extent::Elastic);
         Panel { note, ..Panel::new(x.clone(), y, vec![bars.ink(shown.ink)]) }
     };
     let size = caller.shown.iter().map(|shown| shown.part.size).max()?;

@@ -48,7 +48,7 @@ fn figures(results: &Results, view: &View) -> Result<Vec<Figure>, String> {
     let from = view.from_s.unwrap_or(start).max(start);
     let busy_until = details().map(last_change).fold(start, f64::max);
     // A run that is over long before its end would leave most of the chart empty.
-    let early_end = (start + 1.1 * (busy_until - start)).max(start + SHORT_S);
+    let early_end = (start + 1.1 * (busy_until - start)).max(start + 1.5 * SHORT_S);
     let ends_early = view.from_s.or(view.to_s).is_none() && early_end - start < (end - start) / 2.0;
     let window = Window {
         from,

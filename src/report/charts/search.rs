@@ -68,6 +68,6 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
     let panels = shown.iter().take(MOST_PANELS).map(panel).collect();
     Some(
         Figure::new("search", title, panels)
-            .noting("each value tried: the mean and its 95% interval"),
+            .noting("each value tried, and what it costs in delay: means with 95% intervals"),
     )
 }

@@ -57,7 +57,7 @@ fn load(source: &Source, window: Window) -> Option<Figure> {
     let widths = |most| source.shown.iter().map(move |it| timeline(it, window, most).width_s);
     let (bars, columns) = match widths(FINE).fold(0.0, f64::max) {
         width if width > 1.0 => (Bars::Wide, COARSE),
-        width if width < 1.0 && window.length() < SHORT_S => (Bars::Narrow, COARSE),
+        width if width < 1.0 && window.length() <= SHORT_S => (Bars::Narrow, COARSE),
         _ => (Bars::Sliding, FINE),
     };
     let has_backups = ever(source, |step| step.backups > 0);
@@ -186,9 +186,12 @@ fn nodes(source: &Source, window: Window) -> Option<Figure> {
     let panel = |shown: &Shown<SourceDetail>| {
         let time = timeline(shown, window, FINE);
         let down = |step: &SourceStep| step.nodes.saturating_sub(step.nodes_working);
+        let ejected = |step: &SourceStep| (step.nodes_working as f64 - step.nodes_healthy).max(0.0);
+        let lost = |step: &SourceStep| down(step).saturating_add(ejected(step).ceil() as u64);
         let mut marks = time.stack(vec![
-            (time.at_most(down, |step| step.nodes_working as f64), Ink::Usual, "working"),
-            (time.most(|step| down(step) as f64), Ink::Bad, "down"),
+            (time.at_most(lost, |it| it.nodes_working as f64 - ejected(it)), Ink::Usual, "working"),
+            (time.at_most(lost, ejected), Ink::Warning, "working, but failing its checks"),
+            (time.at_most(lost, |it| down(it) as f64), Ink::Bad, "down"),
         ]);
         if shown.part.has_health {
             let healthy = time.line(&time.least(|step| step.nodes_healthy));

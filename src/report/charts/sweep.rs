@@ -2,8 +2,9 @@
 
 use super::variants::{bounds, bounds_note, interval, means_note};
 use crate::metrics::Unit;
+use crate::report::entity::mean;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
-use crate::report::headline::{Metric, Metrics, mean};
+use crate::report::headline::{Metric, Metrics};
 use crate::report::words::{self, capital, list};
 use crate::results::{self, Estimate, Results, Variant};
 

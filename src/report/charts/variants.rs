@@ -2,8 +2,9 @@
 
 use super::shown::MOST_PANELS;
 use crate::metrics::{Check, Relation, Unit};
+use crate::report::entity::mean;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
-use crate::report::headline::{Metric, Metrics, mean};
+use crate::report::headline::{Metric, Metrics};
 use crate::report::names::{grid_note, short_name};
 use crate::report::words::{self, capital, duration};
 use crate::results::{Estimate, Results, Variant};

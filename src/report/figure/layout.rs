@@ -52,7 +52,9 @@ fn legend(canvas: &mut Canvas, figure: &Figure, free: Frame, font: Font) -> f64 
             entries.push(mark);
         }
     }
-    entries.sort_by_key(|mark| matches!(mark.ink, Ink::Event(_) | Ink::Soft));
+    entries.sort_by_key(|mark| {
+        (matches!(mark.ink, Ink::Event(_) | Ink::Soft), !matches!(mark.form, Form::Area(_)))
+    });
     let lead = 1.9 * font.em;
     // Long keys are shortened until all fit.
     let flow = |per_row: f64| {

@@ -3,7 +3,8 @@
 use super::is_crowded;
 use crate::metrics::Better;
 use crate::report::comparison::{Change, changes, tests};
-use crate::report::headline::{Metric, Metrics, are_far_apart, mean};
+use crate::report::entity::{Entity, mean};
+use crate::report::headline::{Metric, Metrics, are_far_apart};
 use crate::report::words::{self, counted, list, plain};
 use crate::results::{Results, Variant};
 
@@ -20,9 +21,8 @@ pub(super) fn differences(results: &Results) -> Vec<String> {
         let clear = rows.iter().filter(|row| row.iter().flatten().any(|it| it.is_clear)).count();
         sentences.extend((tests(&rows) > 0).then(|| {
             format!(
-                "Against {}, more than noise sets apart {clear} of the {} other variants, allowing for {}.",
-                baseline.name,
-                others.len(),
+                "{clear} of the {} other variants differ from {} by more than noise, allowing for {}.",
+others.len(), baseline.name,
                 counted(tests(&rows) as f64, "test")
             )
         }));
@@ -84,12 +84,14 @@ fn against(
         }
     };
     // Unproven is not absent.
-    match unclear
-        .iter()
-        .find(|it| is_large(it) && (metrics.is_checked(it.0) || !clear.iter().any(is_large)))
+    let matters = |it: &&(&Metric, &Change)| {
+        is_large(it) && (metrics.is_checked(it.0) || !clear.iter().any(is_large))
+    };
+    match list(&unclear.iter().filter(matters).take(MOST_METRICS).map(step).collect::<Vec<_>>())
+        .as_str()
     {
-        Some(open) => format!("{found} It would take more --replications to judge {}.", step(open)),
-        None => found,
+        "" => found,
+        open => format!("{found} It would take more replications to judge {open}."),
     }
 }
 
@@ -106,8 +108,8 @@ fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Cha
         step += &format!(", in the {} runs where both have one", difference.change.count);
     }
     // Giving up early shortens the latency of what is left.
-    if let Some((caller, _)) = metric.name.rsplit_once(".latency_") {
-        let [from, to] = [baseline, variant].map(|it| mean(it, &format!("{caller}.success_rate")));
+    if let Some((prefix, _)) = metric.name.rsplit_once(".latency_") {
+        let [from, to] = [baseline, variant].map(|variant| Entity { variant, prefix }.succeeded());
         if from.zip(to).is_some_and(|(from, to)| (from - to).abs() >= 0.01) {
             step += ", of successes only";
         }

@@ -1,7 +1,7 @@
 //! Recovery from events, work done for nothing, and what health checks saw.
 
 use super::Finding;
-use crate::report::headline::Entity;
+use crate::report::entity::Entity;
 use crate::report::words::{chances, counted, duration, list, share};
 use crate::results::Variant;
 

@@ -2,7 +2,7 @@
 
 use super::Finding;
 use crate::metrics::{CallerDetail, Detail, EventDetail, SourceDetail};
-use crate::report::headline::Entity;
+use crate::report::entity::Entity;
 use crate::report::names::caller_name;
 use crate::report::words::{counted, duration, number, share};
 use crate::results::Variant;
@@ -17,7 +17,7 @@ pub(super) fn peak(variant: &Variant) -> Vec<Finding> {
         let kind = if has_backups { "retries or backups" } else { "retries" };
         // What a retry further up sends down the chain arrives as a first attempt.
         let is_onward =
-            |it: &CallerDetail| it.target == source.name && it.prefix.ends_with(".call");
+            |it: &CallerDetail| it.target == source.name && !it.prefix.starts_with("controller.");
         let hop = if detail.callers.iter().any(is_onward) { " of the last hop" } else { "" };
         let made_of = match repeats / peak {
             0.0 => "all first attempts".into(),

@@ -1,7 +1,7 @@
 //! Who waits in a queue, and what happens to messages that should not.
 
 use super::Finding;
-use crate::report::headline::Entity;
+use crate::report::entity::Entity;
 use crate::report::words::{counted, duration, list, share};
 use crate::results::Variant;
 

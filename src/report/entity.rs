@@ -1,0 +1,55 @@
+//! Finding the metrics of one source, controller, queue or event.
+
+use crate::results::Variant;
+
+/// Whether a name fits a pattern such as `source.*.peak_rps`.
+pub(super) fn fits(name: &str, pattern: &str) -> bool {
+    let (name, pattern) = (name.split('.'), pattern.split('.'));
+    name.clone().count() == pattern.clone().count()
+        && name.zip(pattern).all(|(part, wanted)| wanted == "*" || part == wanted)
+}
+
+/// Over the replications that have a value.
+pub(super) fn mean(variant: &Variant, metric: &str) -> Option<f64> {
+    Some(variant.estimate(metric)?.mean)
+}
+
+/// A source, controller, queue or event of one variant.
+pub(super) struct Entity<'a> {
+    pub(super) variant: &'a Variant,
+    /// What its metrics begin with.
+    pub(super) prefix: &'a str,
+}
+
+impl<'a> Entity<'a> {
+    /// The owners of the metrics that fit a pattern such as `source.*.requests`.
+    pub(super) fn like(variant: &'a Variant, pattern: &str) -> Vec<Self> {
+        let fitting = variant.metrics.iter().filter(|name| fits(name, pattern));
+        fitting
+            .filter_map(|name| Some(Self { variant, prefix: name.rsplit_once('.')?.0 }))
+            .collect()
+    }
+
+    /// "api" of `source.api`, and "burst" of `source.api.limit.burst`.
+    pub(super) fn name(&self) -> &'a str {
+        self.prefix.rsplit('.').next().unwrap_or_default()
+    }
+
+    pub(super) fn metric(&self, last: &str) -> String {
+        format!("{}.{last}", self.prefix)
+    }
+
+    pub(super) fn mean(&self, last: &str) -> Option<f64> {
+        mean(self.variant, &self.metric(last))
+    }
+
+    /// The share of all its cycles that succeeded, the unfinished ones counting against it.
+    pub(super) fn succeeded(&self) -> Option<f64> {
+        Some(self.mean("succeeded")? / self.some("cycles")?)
+    }
+
+    /// The mean, if there was any.
+    pub(super) fn some(&self, last: &str) -> Option<f64> {
+        self.mean(last).filter(|mean| *mean > 0.0)
+    }
+}
