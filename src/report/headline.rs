@@ -30,8 +30,12 @@ enum Shown {
     IfDiffering,
     /// Where something beside it is above zero.
     Beside(&'static str),
-    /// Where a fleet keeps an interval or a stream, and so has phases and a reason to be fresh.
+    /// Where a fleet keeps an interval or a stream, and so has a reason to be fresh.
     IfPeriodic,
+    /// Where a fleet is periodic, or arrivals are otherwise unlike those at random times.
+    IfPhased,
+    /// Where a fleet is periodic or runs once, and waits before it begins.
+    IfDelayed,
 }
 
 const ANY: Shown = Shown::Above(0.0);
@@ -54,10 +58,10 @@ const HEADLINES: &[(&str, Shown)] = &[
     ("source.*.retries", Shown::Always),
     ("source.*.backups", ANY),
     ("source.*.refusal_rate", ANY),
-    ("source.*.collision_rate", Shown::IfPeriodic),
+    ("source.*.collision_rate", Shown::IfPhased),
     ("controller.*.refusals_top_1pct", Shown::Above(0.1)),
     ("controller.*.version_lag_p99_s", ANY),
-    ("controller.*.first_success_p99_s", Shown::IfPeriodic),
+    ("controller.*.first_success_p99_s", Shown::IfDelayed),
     ("controller.*.latency_p99_s", ANY),
     ("controller.*.short_circuited", ANY),
     ("controller.*.fallbacks", ANY),
@@ -218,17 +222,27 @@ impl<'a> Metrics<'a> {
         if let Some((queue, _)) = owner.split_once(".priority.") {
             return self.like(&format!("{queue}.priority.*.messages")).len() > 1;
         }
+        let source = owner.strip_prefix("source.");
+        let mut own = callers.iter().filter(|it| it.prefix == owner || Some(&*it.target) == source);
+        let is_periodic = callers.is_empty() || own.any(|caller| caller.goes_stale);
+        let is_unlike = |other: &str| {
+            self.results.variants.iter().any(|variant| {
+                let means = mean(variant, name).zip(mean(variant, &format!("{owner}.{other}")));
+                means.is_some_and(|(a, b)| are_far_apart(Definition::of(name).unit, a, b))
+            })
+        };
         match shown {
             Shown::Always => true,
             Shown::Above(least) => self.any(name, |value| value > least),
             Shown::IfDiffering => self.differs(name),
             Shown::BelowOne => self.any(name, |value| value < 1.0),
             Shown::Beside(other) => self.any(&format!("{owner}.{other}"), |value| value > 0.0),
-            Shown::IfPeriodic => {
-                let source = owner.strip_prefix("source.");
-                let mut own =
-                    callers.iter().filter(|it| it.prefix == owner || Some(&*it.target) == source);
-                callers.is_empty() || own.any(|caller| caller.goes_stale)
+            Shown::IfPeriodic => is_periodic,
+            Shown::IfPhased => is_periodic || is_unlike("collision_rate_random"),
+            Shown::IfDelayed => {
+                let size = caller.map_or(0.0, |caller| caller.size as f64);
+                let runs_once = !self.any(&format!("{owner}.cycles"), |cycles| cycles > size);
+                (is_periodic || runs_once) && is_unlike("latency_p99_s")
             }
         }
     }

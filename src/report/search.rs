@@ -85,14 +85,10 @@ pub(super) fn conclusion(results: &Results, search: &Search) -> Vec<String> {
     };
     let mut costs: Vec<String> = costs(results, search).iter().filter_map(cost).collect();
     let delays = measures(results, &search.delays, search.checked.len());
-    let steady = delays.iter().filter(|delay| !delay.varies(search)).filter_map(|delay| {
+    costs.extend(delays.iter().filter(|delay| !delay.varies(search)).filter_map(|delay| {
         let Metric { label, unit, .. } = &delay.metric;
-        Some(format!("{label} ({})", words::value(*unit, delay.of(answer)?.mean)))
-    });
-    let steady = list(&steady.collect::<Vec<_>>());
-    costs.extend(
-        (!steady.is_empty()).then(|| format!("the setting has no clear effect on {steady}")),
-    );
+        Some(format!("{label} is {}", words::value(*unit, delay.of(answer)?.mean)))
+    }));
     let costs =
         (!costs.is_empty()).then(|| format!("What {label} costs in delay: {}.", costs.join("; ")));
     [found].into_iter().chain(costs).map(|sentence| plain(&sentence)).collect()

@@ -96,7 +96,7 @@ fn load(source: &Source, window: Window) -> Option<Figure> {
             match (bars, metric("peak_at_s").filter(is_run_peak)) {
                 (Bars::Narrow, _) => {
                     let count = number((peak * width).round());
-                    format!("peak {count} in {} near {}", duration(width), duration(from))
+                    format!("fullest {}: {count} near {}", duration(width), duration(from))
                 }
                 (_, Some(at)) => format!("peak {rate} at {}", duration(at)),
                 _ => format!("peak {rate} near {}", duration(from)),

@@ -67,7 +67,7 @@ impl Ink {
             Self::Warning => (0xe0bd4a, 0xf2dd8a),
             Self::Odd => (0x5e3c99, 0xb79cf0),
             Self::Other => (0x3d4a45, 0xc9d1cd),
-            Self::Haze => (0xbcc5d1, 0x4d586a),
+            Self::Haze => (0xbcc5d1, 0x5a6577),
             Self::Event(place) => return Self::EventEdge(place).colour(theme).mix(0.16),
             Self::EventEdge(place) => return rgb(EVENTS[place % EVENTS.len()]),
             Self::Heat(heat) => return heat_colour(heat),
