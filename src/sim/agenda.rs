@@ -20,6 +20,8 @@ const BATCH: usize = 4096;
 const NARROW_LEVELS: usize = 5;
 /// An event passes at most so many on its way into the line.
 const OVERTAKES: usize = 8;
+/// Enough for cache misses to overlap, and few enough for what was read to stay in the cache.
+const AHEAD: usize = 48;
 
 pub(super) type Entry<E> = (Time, E);
 
@@ -36,6 +38,8 @@ pub(super) struct Agenda<E> {
     horizon: Time,
     /// Sorted, with the next entry last.
     batch: Vec<Entry<E>>,
+    /// So many of the batch have not been shown as upcoming yet.
+    unshown: usize,
     line: VecDeque<Entry<E>>,
     near: BinaryHeap<Near<E>>,
     turn: u64,
@@ -65,6 +69,7 @@ impl<E: Copy> Agenda<E> {
             chunks: 0,
             horizon: Time::ZERO,
             batch: Vec::new(),
+            unshown: 0,
             line: VecDeque::new(),
             near: BinaryHeap::new(),
             turn: 0,
@@ -78,15 +83,18 @@ impl<E: Copy> Agenda<E> {
             if time < self.end {
                 self.file((time, event));
             }
-        } else if self.line.back().is_none_or(|last| last.0 <= time) {
-            self.line.push_back((time, event));
+        } else if self.line.is_empty() && self.batch.last().is_none_or(|next| time < next.0) {
+            self.batch.push((time, event));
         } else {
-            self.overtake(time, event);
+            self.line_up(time, event);
         }
     }
 
-    fn overtake(&mut self, time: Time, event: E) {
+    fn line_up(&mut self, time: Time, event: E) {
         let (last, line) = (self.line.len(), &mut self.line);
+        if line.back().is_none_or(|last| last.0 <= time) {
+            return line.push_back((time, event));
+        }
         if last > OVERTAKES && line[last - OVERTAKES - 1].0 > time {
             self.turn += 1;
             return self.near.push(Near { time, turn: self.turn, event });
@@ -100,7 +108,7 @@ impl<E: Copy> Agenda<E> {
         line[place] = (time, event);
     }
 
-    /// The next event before `limit`. Each new batch is first shown to `upcoming`.
+    /// The next event before `limit`. Now and then the next few are first shown to `upcoming`.
     #[inline(always)]
     pub(super) fn pop(
         &mut self,
@@ -108,14 +116,11 @@ impl<E: Copy> Agenda<E> {
         upcoming: impl FnOnce(&[Entry<E>]),
     ) -> Option<Entry<E>> {
         let is_due = |entry: &mut Entry<E>| entry.0 < limit;
+        if self.batch.len() <= self.unshown {
+            self.look_ahead(limit, upcoming);
+        }
         // The heap holds only what comes before the end of the line.
-        let Some(&(lined, _)) = self.line.front() else {
-            if self.batch.is_empty() {
-                self.refill(limit);
-                upcoming(&self.batch);
-            }
-            return self.batch.pop_if(is_due);
-        };
+        let Some(&(lined, _)) = self.line.front() else { return self.batch.pop_if(is_due) };
         // Of events that tie, those of the batch were scheduled first, and those of the heap last.
         let soonest = self.near.peek().map_or(lined, |near| near.time.min(lined));
         if self.batch.last().is_some_and(|entry| entry.0 <= soonest) {
@@ -127,6 +132,15 @@ impl<E: Copy> Agenda<E> {
         } else {
             self.near.pop().map(|near| (near.time, near.event))
         }
+    }
+
+    #[cold]
+    fn look_ahead(&mut self, limit: Time, upcoming: impl FnOnce(&[Entry<E>])) {
+        if self.batch.is_empty() && self.line.is_empty() {
+            self.refill(limit);
+        }
+        self.unshown = self.batch.len().saturating_sub(AHEAD);
+        upcoming(&self.batch[self.unshown..]);
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -55,6 +55,7 @@ macro_rules! kinds {
         pub(crate) enum Kind { $($kind($kind),)* }
 
         /// A rule with its state in every scope.
+        #[repr(u8)]
         enum Meter { $($kind($kind, Vec<<$kind as Rule>::State>),)* }
 
         impl Kind {

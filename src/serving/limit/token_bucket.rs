@@ -12,6 +12,7 @@ pub(crate) struct TokenBucket {
 impl Rule for TokenBucket {
     type State = u128;
 
+    #[inline(always)]
     fn check(&self, full_at: &u128, now: Time, _: Epoch) -> Verdict {
         Verdict::unless(self.rate.token_at(*full_at, self.burst, now))
     }

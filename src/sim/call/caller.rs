@@ -22,7 +22,9 @@ pub(in crate::sim) struct Caller<'m> {
     pub(in crate::sim) client: Option<usize>,
     /// Its group's part of [`Self::sender`].
     senders: u64,
+    /// Its target's. A broker takes no time to accept a message.
     pub(super) network: &'m Delay,
+    pub(super) service_time: &'m Delay,
     /// Whether a copy has a node to pick, or a breaker to pass.
     pub(super) is_routed: bool,
     /// Whether a pause or a pace may hold a request back.
@@ -83,6 +85,12 @@ impl<'m> Caller<'m> {
                 Group::Server(Target::Queue(queue)) => model.queues[queue].priorities.len().max(1),
                 _ => 1,
             };
+            let (network, service_time) = match policy.target {
+                Target::Source(to) => (&model.sources[to].network, &model.sources[to].service_time),
+                Target::Queue(to) => {
+                    (&model.queues[to].network, &Delay::Constant { value: Span::ZERO })
+                }
+            };
             let tally =
                 Tally { steps: vec![CallerStep::default(); steps.rows()], ..Tally::default() };
             let watching =
@@ -96,10 +104,8 @@ impl<'m> Caller<'m> {
                     Group::Server(Target::Source(source)) => 3 * source + 1,
                     Group::Server(Target::Queue(queue)) => 3 * queue + 2,
                 } as u64,
-                network: match policy.target {
-                    Target::Source(source) => &model.sources[source].network,
-                    Target::Queue(queue) => &model.queues[queue].network,
-                },
+                network,
+                service_time,
                 is_routed: policy.breaker.is_some() || model.balances(policy.target),
                 is_held: policy.pace.is_some() || model.pauses(group),
                 breakers: vec![Breaker::default(); breakers_each * model.size(group) as usize],

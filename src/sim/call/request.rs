@@ -4,13 +4,13 @@
 use super::{Call, Caller, State};
 use crate::outcome::Outcome;
 use crate::pacing::budget::Thousandths;
-use crate::random::{Delay, Key};
+use crate::random::Key;
 use crate::scenario::Target;
 use crate::sim::chance::For;
 use crate::sim::steps::Row;
 use crate::sim::store::Id;
 use crate::sim::{Agenda, Event};
-use crate::time::Time;
+use crate::time::{Span, Time};
 
 /// No node was there to be picked, or none has been picked yet.
 pub(in crate::sim) const NO_NODE: u32 = u32::MAX;
@@ -59,6 +59,9 @@ pub(in crate::sim) struct Request {
     pub(in crate::sim) key: Key,
     pub(in crate::sim) began: Time,
     pub(in crate::sim) expires: Time,
+    /// Drawn with its way out, since the processor can then work on the three side by side.
+    pub(in crate::sim) service_time: Span,
+    way_home: Span,
     pub(super) paid: Option<Thousandths>,
     pub(super) outcome: Outcome,
     /// The rest is the target's. `serial` and `row` are those of its arrival.
@@ -91,6 +94,8 @@ impl Request {
             key: Key::default(),
             began: now,
             expires: Time::NEVER,
+            service_time: Span::ZERO,
+            way_home: Span::ZERO,
             paid: call.paid,
             outcome: Outcome::SERVED,
             serial: 0,
@@ -140,20 +145,22 @@ impl Request {
                 call.plan_backup(backup, caller, now, agenda);
             }
         }
-        self.transmit(call, caller.network, now, agenda);
+        self.transmit(call, caller, now, agenda);
     }
 
     #[inline(always)]
     pub(super) fn transmit(
         &mut self,
         call: &Call,
-        network: &Delay,
+        caller: &Caller<'_>,
         now: Time,
         agenda: &mut Agenda<Event>,
     ) {
         let key = call.key.with(self.place());
         (self.stage, self.key) = (Stage::Travelling, key);
-        let arrives = now + network.draw(|| For::Outward.of(key));
+        let arrives = now + caller.network.draw(|| For::Outward.of(key));
+        self.service_time = caller.service_time.draw(|| For::Service.of(key));
+        self.way_home = caller.network.draw(|| For::Homeward.of(key));
         self.watch_until(arrives, agenda);
         agenda.schedule(arrives, Event::Arrive(self.id));
     }
@@ -180,12 +187,10 @@ impl Request {
     pub(in crate::sim) fn reply(
         &mut self,
         outcome: Option<Outcome>,
-        network: &Delay,
         now: Time,
         agenda: &mut Agenda<Event>,
     ) -> bool {
-        let heard =
-            outcome.map_or(Time::NEVER, |_| now + network.draw(|| For::Homeward.of(self.key)));
+        let heard = outcome.map_or(Time::NEVER, |_| now + self.way_home);
         if let Some(outcome) = outcome.filter(|_| heard < self.expires && self.is_awaited()) {
             (self.stage, self.outcome) = (Stage::Replying, outcome);
             agenda.schedule(heard, Event::Reply(self.id));

@@ -40,7 +40,7 @@ impl World<'_> {
         }
         let request = &mut self.requests[id];
         (request.node, request.connect_try) = (node, connect_try + 1);
-        request.transmit(&call, caller.network, self.now, &mut self.agenda);
+        request.transmit(&call, caller, self.now, &mut self.agenda);
         self.note_load(target, failed, -1);
         true
     }

@@ -176,8 +176,7 @@ impl<'m> World<'m> {
             };
             self.accept(queue, message);
         }
-        let network = &self.model.queues[queue].network;
-        if !self.requests[id].reply(outcome, network, self.now, &mut self.agenda) {
+        if !self.requests[id].reply(outcome, self.now, &mut self.agenda) {
             self.drop_if_done(id);
         }
     }

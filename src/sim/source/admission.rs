@@ -25,7 +25,7 @@ struct Client<'m> {
     /// The source's number for each of the group's keys.
     keys: Vec<u32>,
     /// The limits that apply to it.
-    limits: Vec<usize>,
+    limits: Vec<(usize, Scope)>,
 }
 
 impl Client<'_> {
@@ -61,6 +61,7 @@ impl<'m> Admission<'m> {
                 keys: keys.next().unwrap_or_default(),
                 limits: (0..limits.len())
                     .filter(|limit| applies(&limits[*limit], *group))
+                    .map(|limit| (limit, limits[limit].per))
                     .collect(),
             }
         };
@@ -98,12 +99,13 @@ impl<'m> Admission<'m> {
         now: Time,
     ) -> Result<Span, Option<Hint>> {
         let client = &self.clients[client];
-        let scope = |limit: usize| client.scope(self.limits[limit].per, member, request.node);
+        let scope = |per| client.scope(per, member, request.node);
         let (mut longest_hold, mut latest) = (Span::ZERO, None);
-        for &limit in &client.limits {
-            match self.limiters[limit].check(scope(limit), now) {
+        for &(limit, per) in &client.limits {
+            match self.limiters[limit].check(scope(per), now) {
                 Verdict::Admit { hold } => longest_hold = longest_hold.max(hold),
                 Verdict::Refuse { boundary } => {
+                    std::hint::cold_path();
                     self.refused[limit] += u64::from(request.row.is_measured());
                     if latest.is_none_or(|(latest, _)| boundary > latest) {
                         latest = Some((boundary, limit));
@@ -119,9 +121,9 @@ impl<'m> Admission<'m> {
                 For::Hint.of(request.key),
             ));
         }
-        for &limit in &client.limits {
+        for &(limit, per) in &client.limits {
             if request.changed || !self.limits[limit].free_unchanged {
-                self.limiters[limit].charge(scope(limit), now);
+                self.limiters[limit].charge(scope(per), now);
             }
         }
         Ok(longest_hold)
@@ -129,12 +131,8 @@ impl<'m> Admission<'m> {
 
     pub(super) fn release(&mut self, client: usize, member: u32, request: &Request) {
         let client = &self.clients[client];
-        for &limit in &client.limits {
-            self.limiters[limit].release(client.scope(
-                self.limits[limit].per,
-                member,
-                request.node,
-            ));
+        for &(limit, per) in &client.limits {
+            self.limiters[limit].release(client.scope(per, member, request.node));
         }
     }
 }

@@ -302,7 +302,7 @@ impl<'m> World<'m> {
             // These are what is left over at the end.
             Fate::Unanswered => {}
         }
-        if !request.reply(outcome, &state.spec.network, self.now, &mut self.agenda) {
+        if !request.reply(outcome, self.now, &mut self.agenda) {
             self.drop_if_done(id);
         }
     }

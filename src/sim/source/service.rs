@@ -26,8 +26,7 @@ impl SourceState<'_> {
         if request.row.is_measured() {
             self.waits = (self.waits.0 + u128::from((now - request.due).0), self.waits.1 + 1);
         }
-        let mut time = self.spec.service_time.draw(|| For::Service.of(request.key))
-            + self.spec.contention.times(node.busy.into());
+        let mut time = request.service_time + self.spec.contention.times(node.busy.into());
         if self.conditions.slowdown != 1.0 {
             std::hint::cold_path();
             time = time.scaled(self.conditions.slowdown);
