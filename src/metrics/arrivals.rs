@@ -99,15 +99,16 @@ impl Arrivals {
         }
         self.collide(now, sender);
         self.recent.push(Stamp(now.0 << 1 | u64::from(repeat)));
+        let recent = self.recent.as_slice();
         for peak in &mut self.peaks {
-            peak.observe(&self.recent, now);
+            peak.observe(recent, now);
         }
-        if self.step.0.observe(&self.recent, now) {
-            (self.step.1, self.step_repeats) = (self.recent.len(), None);
+        if self.step.0.observe(recent, now) {
+            (self.step.1, self.step_repeats) = (recent.len(), None);
         }
         if let Some((peak, count)) = &mut self.since_event {
             *count += 1;
-            peak.observe(&self.recent[self.recent.len().saturating_sub(*count)..], now);
+            peak.observe(&recent[recent.len().saturating_sub(*count)..], now);
         }
     }
 

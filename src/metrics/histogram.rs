@@ -13,12 +13,19 @@ struct Bucket {
     longest: Span,
 }
 
+type Octave = [Bucket; 1 << BITS];
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Histogram {
     /// A power of two gets its buckets when it gets its first value.
-    octaves: Vec<Vec<Bucket>>,
+    octaves: Vec<Option<Box<Octave>>>,
     count: u64,
     sum: u128,
+}
+
+#[cold]
+fn empty_octave() -> Box<Octave> {
+    Box::new([Bucket::default(); 1 << BITS])
 }
 
 impl Histogram {
@@ -32,19 +39,13 @@ impl Histogram {
     #[inline(always)]
     fn bucket(&mut self, value: Span) -> &mut Bucket {
         let octave = (u64::BITS - (value.0 >> BITS).leading_zeros()) as usize;
-        if self.octaves.get(octave).is_none_or(Vec::is_empty) {
-            self.open(octave);
+        if octave >= self.octaves.len() {
+            self.octaves.resize(octave + 1, None);
         }
         let index = (value.0 >> octave.saturating_sub(1)) as usize % (1 << BITS);
-        let bucket = &mut self.octaves[octave][index];
+        let bucket = &mut self.octaves[octave].get_or_insert_with(empty_octave)[index];
         bucket.longest = bucket.longest.max(value);
         bucket
-    }
-
-    #[cold]
-    fn open(&mut self, octave: usize) {
-        self.octaves.resize(self.octaves.len().max(octave + 1), Vec::new());
-        self.octaves[octave] = vec![Bucket::default(); 1 << BITS];
     }
 
     pub(crate) fn absorb(&mut self, other: &Self) {
@@ -81,7 +82,11 @@ impl Histogram {
     }
 
     fn buckets(&self) -> impl Iterator<Item = &Bucket> {
-        self.octaves.iter().flatten().filter(|bucket| bucket.count > 0)
+        self.octaves
+            .iter()
+            .flatten()
+            .flat_map(|octave| octave.iter())
+            .filter(|bucket| bucket.count > 0)
     }
 }
 

@@ -82,6 +82,7 @@ impl Tokens {
 
 impl Budget {
     /// Notes that a first attempt, or a `repeat` (a retry or a backup), is sent.
+    #[cold]
     pub(crate) fn sent(&self, account: &mut Account, now: Time, repeat: bool) {
         if let Self::Share { .. } = self {
             account.window(now).count(repeat);

@@ -57,6 +57,14 @@ impl From<Quantiles> for Lognormal {
     }
 }
 
+impl Lognormal {
+    #[inline(always)]
+    fn sample(&self, key: Key) -> Span {
+        // Signed, since only those convert in one instruction.
+        Span((self.median.0 as i64 as f64 * exp(self.sigma * key.draws().normal())) as i64 as u64)
+    }
+}
+
 impl Default for Delay {
     fn default() -> Self {
         Self::Constant { value: Span::ZERO }
@@ -69,6 +77,8 @@ impl Delay {
     pub(crate) fn draw(&self, key: impl FnOnce() -> Key) -> Span {
         match self {
             Self::Constant { value } => *value,
+            // What real latencies are most often given as.
+            Self::Lognormal(lognormal) => lognormal.sample(key()),
             _ => self.sample(key()),
         }
     }
@@ -82,9 +92,7 @@ impl Delay {
             Self::Normal { mean, sd } => {
                 Span((mean.0 as f64 + sd.0 as f64 * draws.normal()).abs() as u64)
             }
-            Self::Lognormal(Lognormal { median, sigma }) => {
-                median.scaled(exp(sigma * draws.normal()))
-            }
+            Self::Lognormal(ref lognormal) => lognormal.sample(key),
             Self::Bimodal { slow, slow_share, .. } if draws.unit() < slow_share => slow,
             Self::Bimodal { fast, .. } => fast,
             Self::Percentiles { ref points } => interpolate(points, draws.unit()),

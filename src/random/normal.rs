@@ -28,23 +28,24 @@ impl Draws {
     /// With a mean of 0 and a standard deviation of 1.
     #[inline(always)]
     pub(crate) fn normal(&mut self) -> f64 {
-        let widths = &*WIDTHS;
-        loop {
-            let bits = self.bits();
-            let layer = bits as usize % LAYERS;
-            let (outer, inner) = (widths[layer], widths[layer + 1]);
-            let x = (bits as i64 >> 11) as f64 * (outer / (1u64 << 52) as f64);
-            if x.abs() < inner {
-                return x;
-            }
-            std::hint::cold_path();
-            if layer == 0 {
-                return self.tail().copysign(x);
-            }
-            if density(outer) + self.unit() * (density(inner) - density(outer)) < density(x) {
-                return x;
-            }
+        let (layer, x) = self.point();
+        if x.abs() < WIDTHS[layer + 1] { x } else { self.beyond_the_core(layer, x) }
+    }
+
+    #[inline(always)]
+    fn point(&mut self) -> (usize, f64) {
+        let bits = self.bits();
+        let layer = bits as usize % LAYERS;
+        (layer, (bits as i64 >> 11) as f64 * (WIDTHS[layer] / (1u64 << 52) as f64))
+    }
+
+    #[cold]
+    fn beyond_the_core(&mut self, layer: usize, x: f64) -> f64 {
+        if layer == 0 {
+            return self.tail().copysign(x);
         }
+        let (low, high) = (density(WIDTHS[layer]), density(WIDTHS[layer + 1]));
+        if low + self.unit() * (high - low) < density(x) { x } else { self.normal() }
     }
 
     fn tail(&mut self) -> f64 {

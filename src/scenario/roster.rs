@@ -123,8 +123,8 @@ impl Roster {
 
 /// By hand, since a fleet of millions starts with this and `write!` is several times slower.
 fn push_hex(bits: u64, out: &mut String) {
-    let digit = |place: u32| char::from(b"0123456789abcdef"[(bits >> (4 * place)) as usize % 16]);
-    out.extend((0..16).rev().map(digit));
+    let digit = |place: usize| b"0123456789abcdef"[(bits >> (60 - 4 * place)) as usize % 16];
+    out.push_str(str::from_utf8(&std::array::from_fn::<_, 16, _>(digit)).unwrap_or_default());
 }
 
 /// Numbers the keys of these groups from 0. Keys that are named alike get one number.

@@ -15,7 +15,7 @@ const SLOTS: usize = 256;
 /// Slots grow by chunks from one pool, so that memory follows the events round the wheel.
 const CHUNK: usize = 128;
 /// A fuller slot is split before it is sorted.
-const BATCH: usize = 4096;
+const BATCH: usize = 2048;
 /// Slots of higher levels are minutes wide. A sparse one would draw everything into the heap.
 const NARROW_LEVELS: usize = 5;
 /// An event passes at most so many on its way into the line.
@@ -42,6 +42,8 @@ pub(super) struct Agenda<E> {
     unshown: usize,
     line: VecDeque<Entry<E>>,
     near: BinaryHeap<Near<E>>,
+    /// The earliest time in `line` and `near`.
+    first_aside: Time,
     turn: u64,
 }
 
@@ -72,6 +74,7 @@ impl<E: Copy> Agenda<E> {
             unshown: 0,
             line: VecDeque::new(),
             near: BinaryHeap::new(),
+            first_aside: Time::NEVER,
             turn: 0,
         }
     }
@@ -83,7 +86,7 @@ impl<E: Copy> Agenda<E> {
             if time < self.end {
                 self.file((time, event));
             }
-        } else if self.line.is_empty() && self.batch.last().is_none_or(|next| time < next.0) {
+        } else if time < self.first_aside && self.batch.last().is_none_or(|next| time < next.0) {
             self.batch.push((time, event));
         } else {
             self.line_up(time, event);
@@ -91,6 +94,7 @@ impl<E: Copy> Agenda<E> {
     }
 
     fn line_up(&mut self, time: Time, event: E) {
+        self.first_aside = self.first_aside.min(time);
         let (last, line) = (self.line.len(), &mut self.line);
         if line.back().is_none_or(|last| last.0 <= time) {
             return line.push_back((time, event));
@@ -115,28 +119,26 @@ impl<E: Copy> Agenda<E> {
         limit: Time,
         upcoming: impl FnOnce(&[Entry<E>]),
     ) -> Option<Entry<E>> {
-        let is_due = |entry: &mut Entry<E>| entry.0 < limit;
         if self.batch.len() <= self.unshown {
             self.look_ahead(limit, upcoming);
         }
-        // The heap holds only what comes before the end of the line.
-        let Some(&(lined, _)) = self.line.front() else { return self.batch.pop_if(is_due) };
         // Of events that tie, those of the batch were scheduled first, and those of the heap last.
-        let soonest = self.near.peek().map_or(lined, |near| near.time.min(lined));
-        if self.batch.last().is_some_and(|entry| entry.0 <= soonest) {
-            self.batch.pop_if(is_due)
-        } else if soonest >= limit {
-            None
-        } else if soonest == lined {
-            self.line.pop_front()
-        } else {
-            self.near.pop().map(|near| (near.time, near.event))
+        if self.batch.last().is_some_and(|entry| entry.0 <= self.first_aside) {
+            return self.batch.pop_if(|entry| entry.0 < limit);
         }
+        if self.first_aside >= limit {
+            return None;
+        }
+        let next = self.line.pop_front_if(|entry| entry.0 == self.first_aside);
+        let next = next.or_else(|| self.near.pop().map(|near| (near.time, near.event)));
+        let lined = self.line.front().map_or(Time::NEVER, |entry| entry.0);
+        self.first_aside = self.near.peek().map_or(lined, |near| near.time.min(lined));
+        next
     }
 
     #[cold]
     fn look_ahead(&mut self, limit: Time, upcoming: impl FnOnce(&[Entry<E>])) {
-        if self.batch.is_empty() && self.line.is_empty() {
+        if self.batch.is_empty() && self.first_aside == Time::NEVER {
             self.refill(limit);
         }
         self.unshown = self.batch.len().saturating_sub(AHEAD);
@@ -153,18 +155,21 @@ impl<E: Copy> Agenda<E> {
         let time = entry.0.0;
         let level = ((time ^ self.origin) | 1).ilog2() as usize / 8;
         let index = level * SLOTS + (time >> (8 * level)) as usize % SLOTS;
-        if self.slots[index].last.len() == self.slots[index].last.capacity() {
-            self.extend(index);
+        let last = &mut self.slots[index].last;
+        if last.len() < last.capacity() {
+            last.push(entry);
+        } else {
+            self.extend(index, entry);
         }
-        self.slots[index].last.push(entry);
     }
 
     #[cold]
-    fn extend(&mut self, index: usize) {
-        let chunk = self.spare.pop().unwrap_or_else(|| {
+    fn extend(&mut self, index: usize, entry: Entry<E>) {
+        let mut chunk = self.spare.pop().unwrap_or_else(|| {
             self.chunks += 1;
             Vec::with_capacity(CHUNK)
         });
+        chunk.push(entry);
         let slot = &mut self.slots[index];
         let full = std::mem::replace(&mut slot.last, chunk);
         slot.full.extend(Some(full).filter(|chunk| !chunk.is_empty()));
@@ -235,11 +240,11 @@ mod tests {
     use std::cmp::Reverse;
 
     use super::*;
-    use crate::random::Key;
     use crate::time::Span;
 
     #[test]
     fn it_agrees_with_a_plain_heap_at_every_scale_and_on_ties() {
+        use crate::random::Key;
         for seed in 0..60 {
             let mut draws = Key::new(seed, 0).draws();
             let (widest, grain) = (1 + draws.below(56), 1 << draws.below(30));

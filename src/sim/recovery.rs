@@ -68,22 +68,28 @@ impl Watch {
         bounded().map(watch).collect()
     }
 
-    /// Those at the head of a chain tell how it went for users. A queue begins a new chain.
+    /// Those at the head of a chain tell how it went for users. A queue begins a new chain, so its
+    /// consumers count too where the event changes what it is sent or what it delivers.
     pub(super) fn concerns(&self, model: &Model, caller: Calling<'_>) -> bool {
         let event = &model.events[self.event];
         let is_head = !matches!(caller.group, Group::Server(Target::Source(_)));
+        let consumes = |from: Target| {
+            is_head && model.chain(from).any(|hop| caller.group == Group::Server(hop))
+        };
         match event.effect {
             Effect::Restart(Restart { fleet, .. }) | Effect::Pause { fleet, .. } => {
-                caller.group == Group::Fleet(fleet)
+                let mut own = model.controllers.iter().filter(|own| own.fleet == fleet);
+                caller.group == Group::Fleet(fleet) || own.any(|own| consumes(own.policy.target))
             }
             Effect::Surge { controller, .. } => {
-                is_head && caller.policy.target == model.controllers[controller].policy.target
+                let target = model.controllers[controller].policy.target;
+                is_head && caller.policy.target == target || consumes(target)
             }
             _ => {
                 let mut chain = model.chain(caller.policy.target);
                 let reached = chain
                     .find(|hop| Some(*hop) == event.target() || matches!(hop, Target::Queue(_)));
-                is_head && reached == event.target()
+                is_head && reached == event.target() || event.target().is_some_and(consumes)
             }
         }
     }

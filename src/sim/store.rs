@@ -39,20 +39,21 @@ impl<T> Store<T> {
         Self { items: Vec::new(), free: Vec::new() }
     }
 
-    /// What the next `insert` will give.
+    /// Stores what `make` makes of its id.
     #[inline(always)]
-    pub(super) fn next_id(&self) -> Id<T> {
-        Id::new(self.free.last().copied().unwrap_or(self.items.len() as u32))
+    pub(super) fn add(&mut self, make: impl FnOnce(Id<T>) -> T) -> (Id<T>, &mut T) {
+        let Some(index) = self.free.pop() else {
+            std::hint::cold_path();
+            let id = Id::new(self.items.len() as u32);
+            return (id, self.items.push_mut(make(id)));
+        };
+        let (id, place) = (Id::new(index), &mut self.items[index as usize]);
+        *place = make(id);
+        (id, place)
     }
 
-    #[inline(always)]
     pub(super) fn insert(&mut self, item: T) -> Id<T> {
-        let id = self.next_id();
-        match self.free.pop() {
-            Some(_) => self[id] = item,
-            None => self.items.push(item),
-        }
-        id
+        self.add(|_| item).0
     }
 
     #[inline(always)]

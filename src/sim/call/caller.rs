@@ -25,10 +25,8 @@ pub(in crate::sim) struct Caller<'m> {
     /// Its target's. A broker takes no time to accept a message.
     pub(super) network: &'m Delay,
     pub(super) service_time: &'m Delay,
-    /// Whether a copy has a node to pick, or a breaker to pass.
-    pub(super) is_routed: bool,
-    /// Whether a pause or a pace may hold a request back.
-    pub(super) is_held: bool,
+    /// With no node to pick, breaker to pass, pace or pause to wait for, or backup to cancel.
+    pub(super) sends_straight: bool,
     pub(in crate::sim) breakers: Vec<Breaker>,
     breakers_each: usize,
     open: u64,
@@ -106,8 +104,8 @@ impl<'m> Caller<'m> {
                 } as u64,
                 network,
                 service_time,
-                is_routed: policy.breaker.is_some() || model.balances(policy.target),
-                is_held: policy.pace.is_some() || model.pauses(group),
+                sends_straight: !(model.balances(policy.target) || model.pauses(group))
+                    && matches!(policy, Policy { breaker: None, pace: None, backup: None, .. }),
                 breakers: vec![Breaker::default(); breakers_each * model.size(group) as usize],
                 breakers_each,
                 open: 0,
@@ -186,6 +184,7 @@ impl<'m> Caller<'m> {
     }
 
     /// With no `outcome`, the copy was cancelled.
+    #[cold]
     pub(super) fn feed_breaker(
         &mut self,
         call: &Call,
@@ -280,6 +279,7 @@ impl<'m> Caller<'m> {
         }
     }
 
+    #[cold]
     fn feed_budget(&mut self, call: &Call, &Request { outcome, paid, .. }: &Request, now: Time) {
         let retry = &self.policy.retry;
         if let Some(budget) = retry.budget.as_ref().filter(|_| !self.is_stopped_by_chain(call)) {
@@ -313,6 +313,7 @@ impl<'m> Caller<'m> {
     }
 
     /// Shows an attempt to the events whose recovery it tells of.
+    #[cold]
     pub(in crate::sim) fn watch(
         &self,
         watches: &mut [Watch],

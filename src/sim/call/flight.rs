@@ -11,6 +11,7 @@ use crate::time::Time;
 
 impl World<'_> {
     /// Sends it, unless a pause or the caller's own pace holds it back.
+    #[cold]
     pub(in crate::sim) fn depart(&mut self, id: Id<Request>) {
         let (now, request) = (self.now, &mut self.requests[id]);
         let call = &mut self.calls[request.call];
@@ -99,7 +100,9 @@ impl World<'_> {
         if call.state != State::Abandoned {
             caller.hear(call, request, self.now, &mut self.watches);
         }
-        if let Target::Source(source) = request.target {
+        if !caller.sends_straight
+            && let Target::Source(source) = request.target
+        {
             self.sources[source].note_load(request.node, -1);
         }
         if decides {
@@ -136,6 +139,7 @@ impl World<'_> {
         }
     }
 
+    #[cold]
     pub(super) fn cancel_copies(&mut self, call: Id<Call>) {
         for id in self.calls.copies.remove(&call.0).unwrap_or_default() {
             let loser = Some(&self.requests[id]).filter(|it| it.call == call && it.is_awaited());
@@ -160,6 +164,7 @@ impl World<'_> {
         self.note_load(target, node, -1);
     }
 
+    #[cold]
     pub(in crate::sim) fn drop_if_done(&mut self, id: Id<Request>) {
         let request = &self.requests[id];
         if request.stage == Stage::Over && !request.is_awaited() {

@@ -22,7 +22,7 @@ use crate::pacing::backoff::Progress;
 use crate::pacing::budget::Thousandths;
 use crate::pacing::retry::Stop;
 use crate::random::Key;
-use crate::scenario::{Backup, Group};
+use crate::scenario::{Backup, Group, Target};
 use crate::time::{Span, Time};
 pub(super) use caller::{Caller, Tally};
 pub(super) use request::{Interest, NO_NODE, Request, Stage};
@@ -68,6 +68,7 @@ pub(super) enum Parent {
 /// What a cycle passes down a chain.
 #[derive(Clone, Copy)]
 pub(super) struct Lineage {
+    /// Set when the root is opened.
     pub(super) root: Id<Call>,
     pub(super) origin: Member,
     pub(super) priority: i32,
@@ -128,6 +129,10 @@ impl Call {
         matches!(self.state, State::Trying | State::Waiting)
     }
 
+    pub(super) fn is_retrying(&self) -> bool {
+        self.attempt > 1 || self.state == State::Waiting
+    }
+
     pub(super) fn is_cycle(&self) -> bool {
         matches!(self.parent, Parent::Cycle(_))
     }
@@ -136,12 +141,26 @@ impl Call {
         matches!(self.parent, Parent::HealthCheck { .. } | Parent::Breaker { .. })
     }
 
+    /// Another copy of its attempt.
+    #[inline(always)]
+    fn copy<'r>(
+        &mut self,
+        node: u32,
+        target: Target,
+        now: Time,
+        all: &'r mut Store<Request>,
+    ) -> &'r mut Request {
+        (self.node, self.holders) = (node, self.holders + 1);
+        all.add(|id| Request::new(id, self, target, now)).1
+    }
+
     fn set_timer(&mut self, at: Time, agenda: &mut Agenda<Event>) {
         self.timer = at;
         agenda.schedule(at, Event::Timer(self.id));
     }
 
     /// A copy of the attempt has gone out: the next one is due if nothing answers.
+    #[cold]
     fn plan_backup(
         &mut self,
         backup: &Backup,
@@ -176,10 +195,6 @@ impl Calls {
         Self { store: Store::new(), served_below, copies, stall: (Time::NEVER, 0) }
     }
 
-    pub(super) fn next_id(&self) -> Id<Call> {
-        self.store.next_id()
-    }
-
     pub(super) fn iter(&self) -> impl Iterator<Item = &Call> {
         self.store.iter()
     }
@@ -187,11 +202,6 @@ impl Calls {
     /// An entry of either map takes about as much as half a call.
     pub(super) fn bytes(&self) -> usize {
         self.store.bytes() + (self.served_below.len() + self.copies.len()) * size_of::<Call>() / 2
-    }
-
-    #[inline(never)]
-    fn note_copy(&mut self, id: Id<Call>, copy: Id<Request>) {
-        self.copies.entry(id.0).or_default().push(copy);
     }
 
     pub(super) fn hold(&mut self, id: Id<Call>) {
@@ -211,7 +221,7 @@ impl Calls {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn leave_chain(&mut self, id: Id<Call>, root: Id<Call>) {
         if root == id {
             self.served_below.remove(&id.0);
@@ -220,17 +230,18 @@ impl Calls {
         }
     }
 
-    /// Notes that a call's request was served. Had the same work been done for its root cycle?
+    /// Notes that a request was served. Was that wasted, and had it been done for its root cycle?
     #[inline(always)]
-    pub(super) fn serve(&mut self, id: Id<Call>, request: u32) -> bool {
-        let call = &mut self.store[id];
-        let (served, request) = match call.lineage.depth {
-            0 => (&mut call.served, request),
+    pub(super) fn serve(&mut self, request: &Request) -> (bool, bool) {
+        let call = &mut self.store[request.call];
+        let wasted = !(request.is_awaited() && request.matters_to(call));
+        let (served, index) = match call.lineage.depth {
+            0 => (&mut call.served, request.index),
             _ => (served_below(&mut self.served_below, call.lineage), call.lineage.request),
         };
-        let again = request < *served;
-        *served = (*served).max(request + 1);
-        again
+        let again = index < *served;
+        *served = (*served).max(index + 1);
+        (wasted, again)
     }
 
     /// Counts a retry, and says whether far more came at this instant than any herd explains.
@@ -240,7 +251,7 @@ impl Calls {
     }
 }
 
-#[inline(never)]
+#[cold]
 fn served_below(by_root: &mut FxHashMap<u32, Vec<u32>>, lineage: Lineage) -> &mut u32 {
     let (below, depth) = (by_root.entry(lineage.root.0).or_default(), usize::from(lineage.depth));
     below.resize(below.len().max(depth), 0);
@@ -264,7 +275,7 @@ impl IndexMut<Id<Call>> for Calls {
 }
 
 impl World<'_> {
-    /// For the call that is opened next.
+    /// For a call at the head of a chain.
     #[inline(always)]
     pub(super) fn new_lineage(
         &self,
@@ -273,7 +284,7 @@ impl World<'_> {
         deadline: Option<Span>,
     ) -> Lineage {
         let deadline = deadline.map_or(Time::NEVER, |deadline| self.now + deadline);
-        let root = self.calls.next_id();
+        let root = Id::new(0);
         Lineage { root, origin, priority, deadline, marked: false, depth: 0, request: 0 }
     }
 
@@ -308,11 +319,11 @@ impl World<'_> {
             _ => 0,
         };
         self.callers[who.caller()].tallies[class].steps[self.row.index()].cycles += 1;
-        self.calls.store.insert(Call {
-            id: self.calls.next_id(),
+        let open = |id| Call {
+            id,
             who,
             parent,
-            lineage,
+            lineage: if lineage.depth == 0 { Lineage { root: id, ..lineage } } else { lineage },
             key,
             jitter,
             began: self.now,
@@ -328,7 +339,8 @@ impl World<'_> {
             version: 0,
             holders: 1,
             served: 0,
-        })
+        };
+        self.calls.store.add(open).0
     }
 
     /// Tells of a call only if it is an instance's own cycle.
@@ -341,11 +353,17 @@ impl World<'_> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn attempt(&mut self, id: Id<Call>) {
         let call = &mut self.calls[id];
         (call.state, call.attempt, call.backups) =
             (State::Trying, call.attempt.saturating_add(1), 0);
-        if !self.send_copy(id) {
+        let (caller, attempt) = (&mut self.callers[call.who.caller()], call.attempt);
+        if caller.sends_straight {
+            let request = call.copy(0, caller.policy.target, self.now, &mut self.requests);
+            request.send(call, caller, self.now, &mut self.agenda);
+            self.tell_of(id, Happening::Sends { attempt, backup: 0, request: 0 });
+        } else if !self.send_copy(id) {
             let breaker = self.callers[self.calls[id].who.caller()].policy.breaker;
             let falls_back = breaker.is_some_and(|breaker| breaker.fallback);
             self.give_in(
@@ -356,33 +374,20 @@ impl World<'_> {
     }
 
     /// Whether the breaker let it go.
-    #[inline(always)]
+    #[cold]
     fn send_copy(&mut self, id: Id<Call>) -> bool {
-        let who = self.calls[id].who;
-        let node = if self.callers[who.caller()].is_routed { self.route(id) } else { Some(0) };
-        let (call, caller) = (&mut self.calls[id], &mut self.callers[who.caller()]);
+        let (node, call) = (self.route(id), &mut self.calls[id]);
+        let caller = &mut self.callers[call.who.caller()];
         let Some(node) = node else {
             caller.step(call).short_circuited += 1;
             caller.watch(&mut self.watches, self.now, self.now, true);
             return false;
         };
-        (call.node, call.holders) = (node, call.holders + 1);
-        let (copy, policy) = (self.requests.next_id(), caller.policy);
-        let mut request = Request::new(copy, call, policy.target, self.now);
-        if caller.is_held {
-            self.requests.insert(request);
-            self.depart(copy);
-        } else {
-            request.send(call, caller, self.now, &mut self.agenda);
-            self.requests.insert(request);
-            self.tell_of(
-                id,
-                Happening::Sends { attempt: request.attempt, backup: request.backup, request: 0 },
-            );
+        let copy = call.copy(node, caller.policy.target, self.now, &mut self.requests).id;
+        if caller.policy.backup.is_some_and(|backup| backup.cancel) {
+            self.calls.copies.entry(id.0).or_default().push(copy);
         }
-        if policy.backup.is_some_and(|backup| backup.cancel) {
-            self.calls.note_copy(id, copy);
-        }
+        self.depart(copy);
         true
     }
 
@@ -427,7 +432,7 @@ impl World<'_> {
         self.retry(id, failure, outcome);
     }
 
-    #[inline(never)]
+    #[cold]
     fn retry(&mut self, id: Id<Call>, failure: Failure, outcome: Outcome) {
         match self.judge_retry(id, failure, outcome) {
             Ok((wait, rule)) => self.wait(id, wait, rule),
@@ -473,7 +478,7 @@ impl World<'_> {
     }
 
     /// Ends a call that has not succeeded.
-    #[inline(never)]
+    #[cold]
     fn give_in(&mut self, id: Id<Call>, ending: Ending) {
         self.end_call(id, ending);
     }

@@ -44,7 +44,7 @@ pub(in crate::sim) enum Interest {
 
 #[derive(Clone, Copy)]
 pub(in crate::sim) struct Request {
-    id: Id<Self>,
+    pub(super) id: Id<Self>,
     pub(in crate::sim) call: Id<Call>,
     pub(in crate::sim) target: Target,
     pub(in crate::sim) attempt: u32,

@@ -23,6 +23,7 @@ impl World<'_> {
     }
 
     /// After `unreachable`: whether it tries again at once.
+    #[cold]
     pub(super) fn connect_again(&mut self, id: Id<Request>) -> bool {
         let Request { call: call_id, target, node: failed, connect_try, .. } = self.requests[id];
         let call = self.calls[call_id];
@@ -91,6 +92,7 @@ impl World<'_> {
         self.probe(source, who, Parent::Breaker { node }, node, timeout, key);
     }
 
+    #[cold]
     pub(super) fn breaker_probed(&mut self, id: Id<Call>, node: u32, passed: bool) {
         let probe = self.calls[id];
         let outcome = if passed { Outcome::SERVED } else { Failure::Error.into() };

@@ -12,9 +12,10 @@ pub(in crate::sim) enum Flag {
     /// A cycle runs, and no other may.
     Busy,
     HasData,
-    Tried,
+    /// A measured cycle of it has failed, or is overdue at the end.
+    Failed,
     Succeeded,
-    /// Its stream is open, as far as it knows.
+    /// Its stream is open, as far as it knows. For a fallback: the stream that it stands in for.
     Open,
     /// An outage has closed its stream, and the news is on its way.
     Closing,
@@ -109,7 +110,7 @@ impl Freshness {
         self.close_first_gap(boot(), now);
     }
 
-    #[inline(never)]
+    #[cold]
     fn close_first_gap(&mut self, boot: Time, now: Time) {
         self.mark_stale(boot, now);
         if now >= self.steps.warmup && boot <= now {

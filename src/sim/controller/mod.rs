@@ -30,8 +30,9 @@ pub(super) struct ControllerState<'m> {
     pub(super) spec: &'m Controller,
     key: Key,
     same_random: bool,
-    /// Its schedule's, at hand for every tick.
+    /// These two are its schedule's, at hand for every tick.
     interval: Option<Span>,
+    one_at_a_time: bool,
     /// The third field of the phase hash.
     identity: &'m str,
     pub(super) instances: Vec<Instance>,
@@ -78,6 +79,7 @@ impl<'m> ControllerState<'m> {
             key: key.named("controller").named(&spec.name),
             same_random: fleet.same_random,
             interval: spec.schedule.interval(),
+            one_at_a_time: !spec.schedule.overlaps(),
             identity: match spec.policy.target {
                 Target::Source(source) => &model.sources[source].identity,
                 queue => model.name(queue),
@@ -254,7 +256,7 @@ impl World<'_> {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn start_up(&mut self, who: Member) {
         let (spec, now) = (&self.model.controllers[who.caller()], self.now);
         let instance = self.instance(who);
@@ -313,25 +315,26 @@ impl World<'_> {
     #[inline(always)]
     fn open_cycle(&mut self, start: Start) -> Id<Call> {
         let Start { who, cause, .. } = start;
-        self.tell(who, Happening::Begins(cause));
         let state = &mut self.controllers[who.caller()];
         let (spec, (key, jitter)) = (state.spec, state.keys(start));
         let instance = &mut state.instances[who.index as usize];
-        instance.set(Flag::Busy, !spec.schedule.overlaps());
-        instance.set(Flag::Tried, self.row.is_measured());
+        instance.set(Flag::Busy, state.one_at_a_time);
         if self.now >= state.phases_from {
             state.count_phase(self.model.start.unix(self.now));
         }
-        if !state.alarms.is_empty() {
-            state.running.insert((who.index, self.calls.next_id().0));
+        let (may_restart, lineage) =
+            (!state.alarms.is_empty(), self.new_lineage(who, spec.priority, spec.deadline));
+        let call = self.open_call(who, Parent::Cycle(cause), lineage, key, jitter);
+        if may_restart {
+            self.controllers[who.caller()].running.insert((who.index, call.0));
         }
-        let lineage = self.new_lineage(who, spec.priority, spec.deadline);
-        self.open_call(who, Parent::Cycle(cause), lineage, key, jitter)
+        self.tell(who, Happening::Begins(cause));
+        call
     }
 
     #[inline(always)]
     pub(super) fn end_cycle(&mut self, id: Id<Call>, cause: Cause, ending: Ending) {
-        let Call { who, began, version, .. } = self.calls[id];
+        let Call { who, began, version, row, .. } = self.calls[id];
         let (now, state) = (self.now, &mut self.controllers[who.caller()]);
         if !state.alarms.is_empty() {
             state.running.remove(&(who.index, id.0));
@@ -339,7 +342,8 @@ impl World<'_> {
         let instance = &mut state.instances[who.index as usize];
         instance.set(Flag::Busy, false);
         if ending == Ending::Succeeded {
-            let boot = || self.fleets[state.spec.fleet].boot(who.index);
+            let (fleets, spec) = (&self.fleets, state.spec);
+            let boot = move || fleets[spec.fleet].boot(who.index);
             state.freshness.succeed(instance, now, boot);
             if state.spec.schedule.is_stream() {
                 return self.stream_opened(id);
@@ -347,6 +351,8 @@ impl World<'_> {
             if let Some(versions) = state.versions {
                 self.versions[versions].fetch(who.index, version, now, boot);
             }
+        } else if row.is_measured() {
+            instance.set(Flag::Failed, true);
         }
         match cause {
             Cause::Tick => state.plan_next_tick(who, began, now, &mut self.agenda),

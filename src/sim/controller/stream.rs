@@ -33,8 +33,28 @@ impl<'m> World<'m> {
         let nodes = self.stream_source(who.caller()).map_or(1, |(_, source)| source.nodes);
         self.controllers[who.caller()].streams[who.index as usize].node = who.index % nodes;
         self.instance(who).set(Flag::Open, true);
+        self.relieve_fallbacks(who, true);
+        // It is all that shows how attempts went before an event.
+        let (caller, time) = (&self.callers[who.caller()], self.steps.warmup);
+        caller.watch(&mut self.watches, time, time, false);
     }
 
+    /// A controller that runs only while the stream is down is not stale while it is open.
+    fn relieve_fallbacks(&mut self, who: Member, open: bool) {
+        let fallbacks = self.controllers.iter_mut();
+        for state in fallbacks.filter(|state| state.spec.while_down == Some(who.caller())) {
+            let instance = &mut state.instances[who.index as usize];
+            if open && self.now > Time::ZERO {
+                let boot = || self.fleets[state.spec.fleet].boot(who.index);
+                state.freshness.close_gap(instance, self.now, boot);
+            }
+            instance.fresh_at = self.now;
+            instance.set(Flag::HasData, true);
+            instance.set(Flag::Open, open);
+        }
+    }
+
+    #[cold]
     pub(super) fn stream_opened(&mut self, id: Id<Call>) {
         let Call { who, node, progress, .. } = self.calls[id];
         let state = &mut self.controllers[who.caller()];
@@ -47,6 +67,7 @@ impl<'m> World<'m> {
         *stream = Stream { healthy_at: self.now + healthy_after, progress, node, ..*stream };
         self.instance(who).set(Flag::Open, true);
         self.instance(who).set(Flag::Failing, false);
+        self.relieve_fallbacks(who, true);
         // The outage may have begun while the reply was on its way.
         let source = self.stream_source(who.caller()).map(|(source, _)| &self.sources[source]);
         if source.is_some_and(|source| source.outage_at(node).is_some()) {
@@ -101,6 +122,7 @@ impl<'m> World<'m> {
         instance.set(Flag::Open, false);
         instance.set(Flag::Closing, false);
         instance.set(Flag::Failing, true);
+        self.relieve_fallbacks(who, false);
         self.tell(who, Happening::LosesStream);
         let id = self.open_cycle(self.reconnection(who));
         let state = &mut self.controllers[who.caller()];

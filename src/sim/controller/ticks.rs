@@ -84,7 +84,7 @@ impl ControllerState<'_> {
         self.jittered_from(who, tick, after, interval)
     }
 
-    #[inline(never)]
+    #[cold]
     fn jittered_from(&mut self, who: Member, mut tick: i64, after: i64, interval: Span) -> Time {
         loop {
             let time = tick + self.jitter_of(who, tick).0 as i64;
@@ -96,7 +96,7 @@ impl ControllerState<'_> {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn after_sleep(&mut self, who: Member, ends: Time) -> Time {
         self.last_ticks[who.index as usize] += 1;
         ends + self.jitter_of(who, self.last_ticks[who.index as usize])
@@ -142,7 +142,7 @@ impl World<'_> {
     }
 
     /// After the startup wait, which ended at `ready`, and the startup cycle if there was one.
-    #[inline(never)]
+    #[cold]
     pub(super) fn plan_first_tick(&mut self, who: Member, ready: Time) {
         let Some(interval) = self.controllers[who.caller()].interval else { return };
         let (point, state) =

@@ -54,6 +54,7 @@ impl Versions {
     }
 
     /// The lag runs from the oldest publication that it lacked, or from a later cold boot.
+    #[cold]
     pub(in crate::sim) fn fetch(
         &mut self,
         instance: u32,

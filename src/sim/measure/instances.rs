@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use crate::metrics::{FleetMetrics, Histogram, InstanceRow, chance_of_collision, ratio};
 use crate::scenario::{Group, Target};
 use crate::sim::World;
-use crate::sim::call::Member;
+use crate::sim::call::{Caller, Member};
 use crate::sim::controller::{Flag, Instance};
 use crate::time::Span;
 
@@ -25,6 +25,16 @@ impl World<'_> {
     /// An instance that still waits for a success or a version counts with its wait so far.
     pub(super) fn close_instances(&mut self) {
         let now = self.now;
+        let slowest = |caller: &Caller<'_>| caller.tallies[0].latency.quantile(1.0);
+        let slowest: Vec<_> = self.callers.iter().map(slowest).collect();
+        for call in self.calls.iter().filter(|call| call.is_running() && call.is_cycle()) {
+            // A first attempt that is no older than some success may just have been cut off.
+            let overdue = call.is_retrying() || Some(now - call.began) > slowest[call.who.caller()];
+            if overdue && call.row.is_measured() {
+                self.controllers[call.who.caller()].instances[call.who.index as usize]
+                    .set(Flag::Failed, true);
+            }
+        }
         for state in &mut self.controllers {
             let fleet = &self.fleets[state.spec.fleet];
             for (instance, index) in state.instances.iter_mut().zip(0..) {
@@ -45,8 +55,9 @@ impl World<'_> {
         instances()
             .filter(|instance| instance.has_booted(self.now))
             .for_each(|instance| staleness.record(instance.longest_gap));
-        let starved = instances()
-            .filter(|instance| instance.is(Flag::Tried) && !instance.is(Flag::Succeeded));
+        let starved = instances().filter(|instance| {
+            instance.is(Flag::Failed) && !instance.is(Flag::Succeeded) && !instance.is(Flag::Open)
+        });
         let any_success = instances().any(|instance| instance.is(Flag::Succeeded));
         let lag = |quantile| self.versions[state.versions?].lag.quantile_s(quantile);
         FleetMetrics {

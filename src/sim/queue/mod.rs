@@ -138,6 +138,7 @@ impl<'m> World<'m> {
         self.dispatch(queue);
     }
 
+    #[cold]
     pub(super) fn reach_queue(&mut self, queue: usize, id: Id<Request>) {
         let (lineage, row) = (self.lineage_below(id), self.row);
         let sender = self.callers[lineage.origin.caller()].sender(lineage.origin.index);

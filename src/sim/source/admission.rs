@@ -129,6 +129,7 @@ impl<'m> Admission<'m> {
         Ok(longest_hold)
     }
 
+    #[cold]
     pub(super) fn release(&mut self, client: usize, member: u32, request: &Request) {
         let client = &self.clients[client];
         for &(limit, per) in &client.limits {

@@ -190,6 +190,7 @@ impl World<'_> {
         self.attempt(call);
     }
 
+    #[cold]
     pub(in crate::sim) fn health_checked(
         &mut self,
         source: usize,

@@ -7,7 +7,7 @@ mod service;
 
 use rustc_hash::FxHashMap;
 
-use super::call::{Interest, NO_NODE, Request, Stage};
+use super::call::{Call, Interest, NO_NODE, Parent, Request, Stage};
 use super::chance::For;
 use super::steps::{Row, Steps};
 use super::store::Id;
@@ -164,7 +164,7 @@ impl<'m> SourceState<'m> {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn count_indirect(&mut self, sender: u64) {
         *self.indirect.entry(sender).or_default() += 1;
     }
@@ -246,8 +246,13 @@ impl<'m> World<'m> {
             Some(answer) => Err(answer),
             None if is_check => Ok(Span::ZERO),
             None => {
-                let client = self.callers[who.caller()].client.unwrap_or_default();
-                let admitted = state.admission.admit(client, who.index, request, now);
+                let caller = if call.is_cycle() { from } else { &self.callers[who.caller()] };
+                let admitted = state.admission.admit(
+                    caller.client.unwrap_or_default(),
+                    who.index,
+                    request,
+                    now,
+                );
                 admitted.map_err(|hint| (Fate::Refused, Some(Outcome::refused(hint))))
             }
         };
@@ -259,7 +264,7 @@ impl<'m> World<'m> {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn turn_away(&mut self, source: usize, id: Id<Request>, answer: Answer) {
         self.answer(source, id, answer);
     }
@@ -284,17 +289,18 @@ impl<'m> World<'m> {
     fn answer(&mut self, source: usize, id: Id<Request>, (fate, outcome): Answer) {
         self.tell_of_request(id, Some(fate));
         let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
-        let (step, call) = (&mut state.steps[request.row.index()], &self.calls[request.call]);
+        let step = &mut state.steps[request.row.index()];
         match fate {
             Fate::Served => {
+                let (wasted, again) = self.calls.serve(request);
                 step.served += 1;
-                step.wasted += u64::from(!(request.is_awaited() && request.matters_to(call)));
-                step.duplicates += u64::from(self.calls.serve(request.call, request.index));
+                step.wasted += u64::from(wasted);
+                step.duplicates += u64::from(again);
             }
             Fate::Refused => {
                 step.refused += 1;
-                if call.is_cycle() {
-                    self.controllers[call.who.caller()].refuse(call.who.index, request);
+                if let Call { who, parent: Parent::Cycle(_), .. } = self.calls[request.call] {
+                    self.controllers[who.caller()].refuse(who.index, request);
                 }
             }
             Fate::Error => step.errors += 1,

@@ -78,7 +78,7 @@ impl World<'_> {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn line_up(&mut self, source: usize, id: Id<Request>) {
         let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
         let (node, waiting) = (&mut state.nodes[request.node as usize], &state.spec.backlog);
@@ -113,7 +113,7 @@ impl World<'_> {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn call_onward(&mut self, caller: usize, id: Id<Request>) {
         let request = &mut self.requests[id];
         request.stage = Stage::Calling;

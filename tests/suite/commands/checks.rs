@@ -14,7 +14,7 @@ fn the_exit_status_follows_the_baseline_alone() {
     assert!((number(&rows[0], "failure_rate_at_most") - five_of_five).abs() < 1e-3);
 
     let failed = desk.attempt("run s.toml --no-charts --set startup_spread=0s");
-    assert!(failed.status == 1 && failed.stdout.contains("FAIL  baseline"), "{failed:?}");
+    assert!(failed.status == 1 && failed.stdout.contains("FAIL held in 0 of 5"), "{failed:?}");
     assert_eq!(desk.rows("output/s/checks.csv")[0]["passed"], "false");
 }
 
