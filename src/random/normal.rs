@@ -28,15 +28,10 @@ impl Draws {
     /// With a mean of 0 and a standard deviation of 1.
     #[inline(always)]
     pub(crate) fn normal(&mut self) -> f64 {
-        let (layer, x) = self.point();
-        if x.abs() < WIDTHS[layer + 1] { x } else { self.beyond_the_core(layer, x) }
-    }
-
-    #[inline(always)]
-    fn point(&mut self) -> (usize, f64) {
-        let bits = self.bits();
+        let (widths, bits) = (&*WIDTHS, self.bits());
         let layer = bits as usize % LAYERS;
-        (layer, (bits as i64 >> 11) as f64 * (WIDTHS[layer] / (1u64 << 52) as f64))
+        let x = (bits as i64 >> 11) as f64 * (widths[layer] / (1u64 << 52) as f64);
+        if x.abs() < widths[layer + 1] { x } else { self.beyond_the_core(layer, x) }
     }
 
     #[cold]

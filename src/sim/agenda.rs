@@ -30,8 +30,9 @@ pub(super) struct Agenda<E> {
     /// The level of an entry is the highest byte in which its time differs from this.
     origin: u64,
     slots: Vec<Slot<E>>,
-    /// A bit for each slot that holds something.
+    /// A bit for each slot that holds something, and one for each word of those.
     occupied: [u64; LEVELS * SLOTS / 64],
+    occupied_words: u32,
     spare: Vec<Vec<Entry<E>>>,
     chunks: usize,
     /// The wheel holds everything from here on; `batch`, `line` and `near` hold what comes before.
@@ -67,6 +68,7 @@ impl<E: Copy> Agenda<E> {
             origin: 0,
             slots: std::iter::repeat_with(empty).take(LEVELS * SLOTS).collect(),
             occupied: Default::default(),
+            occupied_words: 0,
             spare: Vec::new(),
             chunks: 0,
             horizon: Time::ZERO,
@@ -84,7 +86,7 @@ impl<E: Copy> Agenda<E> {
     pub(super) fn schedule(&mut self, time: Time, event: E) {
         if time >= self.horizon {
             if time < self.end {
-                self.file((time, event));
+                self.file(time, event);
             }
         } else if time < self.first_aside && self.batch.last().is_none_or(|next| time < next.0) {
             self.batch.push((time, event));
@@ -151,34 +153,35 @@ impl<E: Copy> Agenda<E> {
     }
 
     #[inline(always)]
-    fn file(&mut self, entry: Entry<E>) {
-        let time = entry.0.0;
+    fn file(&mut self, Time(time): Time, event: E) {
         let level = ((time ^ self.origin) | 1).ilog2() as usize / 8;
         let index = level * SLOTS + (time >> (8 * level)) as usize % SLOTS;
         let last = &mut self.slots[index].last;
         if last.len() < last.capacity() {
-            last.push(entry);
+            last.push((Time(time), event));
         } else {
-            self.extend(index, entry);
+            self.extend(index, Time(time), event);
         }
     }
 
     #[cold]
-    fn extend(&mut self, index: usize, entry: Entry<E>) {
+    fn extend(&mut self, index: usize, time: Time, event: E) {
         let mut chunk = self.spare.pop().unwrap_or_else(|| {
             self.chunks += 1;
             Vec::with_capacity(CHUNK)
         });
-        chunk.push(entry);
+        chunk.push((time, event));
         let slot = &mut self.slots[index];
         let full = std::mem::replace(&mut slot.last, chunk);
         slot.full.extend(Some(full).filter(|chunk| !chunk.is_empty()));
         self.occupied[index / 64] |= 1 << (index % 64);
+        self.occupied_words |= 1 << (index / 64);
     }
 
     #[cold]
     fn refill(&mut self, limit: Time) {
-        while let Some(word) = self.occupied.iter().position(|bits| *bits != 0) {
+        while self.occupied_words != 0 {
+            let word = self.occupied_words.trailing_zeros() as usize;
             let index = word * 64 + self.occupied[word].trailing_zeros() as usize;
             let (level, shift) = (index / SLOTS, 8 * (index / SLOTS));
             let start = (self.origin >> shift & !0xFF | (index % SLOTS) as u64) << shift;
@@ -187,16 +190,18 @@ impl<E: Copy> Agenda<E> {
             }
             self.origin = start;
             self.occupied[word] &= !(1 << (index % 64));
+            self.occupied_words &= !(u32::from(self.occupied[word] == 0) << word);
             let slot = &mut self.slots[index];
             let (full, last) = (std::mem::take(&mut slot.full), std::mem::take(&mut slot.last));
             let count = full.len() * CHUNK + last.len();
             let whole = level == 0 || count <= BATCH && (level < NARROW_LEVELS || count >= SLOTS);
             for mut chunk in full.into_iter().chain([last]) {
                 if whole {
-                    self.batch.append(&mut chunk);
+                    self.batch.extend_from_slice(&chunk);
                 } else {
-                    chunk.drain(..).for_each(|entry| self.file(entry));
+                    chunk.iter().for_each(|&(time, event)| self.file(time, event));
                 }
+                chunk.clear();
                 self.spare.push(chunk);
             }
             if whole {

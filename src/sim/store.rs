@@ -39,21 +39,27 @@ impl<T> Store<T> {
         Self { items: Vec::new(), free: Vec::new() }
     }
 
-    /// Stores what `make` makes of its id.
+    /// The id for the next `put`, which an item may need to hold.
     #[inline(always)]
-    pub(super) fn add(&mut self, make: impl FnOnce(Id<T>) -> T) -> (Id<T>, &mut T) {
-        let Some(index) = self.free.pop() else {
-            std::hint::cold_path();
-            let id = Id::new(self.items.len() as u32);
-            return (id, self.items.push_mut(make(id)));
-        };
-        let (id, place) = (Id::new(index), &mut self.items[index as usize]);
-        *place = make(id);
-        (id, place)
+    pub(super) fn claim(&mut self) -> Id<T> {
+        Id::new(self.free.pop().unwrap_or(self.items.len() as u32))
+    }
+
+    #[inline(always)]
+    pub(super) fn put(&mut self, id: Id<T>, item: T) -> &mut T {
+        let index = id.0 as usize;
+        if index >= self.items.len() {
+            self.items.push(item);
+        } else {
+            self.items[index] = item;
+        }
+        &mut self.items[index]
     }
 
     pub(super) fn insert(&mut self, item: T) -> Id<T> {
-        self.add(|_| item).0
+        let id = self.claim();
+        self.put(id, item);
+        id
     }
 
     #[inline(always)]

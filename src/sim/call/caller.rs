@@ -37,11 +37,12 @@ pub(in crate::sim) struct Caller<'m> {
     watches: Vec<usize>,
     /// One, or for consumers one for each priority.
     pub(in crate::sim) tallies: Vec<Tally>,
+    /// By row and then by tally.
+    steps: Vec<CallerStep>,
 }
 
 #[derive(Clone, Default)]
 pub(in crate::sim) struct Tally {
-    pub(in crate::sim) steps: Vec<CallerStep>,
     pub(in crate::sim) latency: Histogram,
     pub(in crate::sim) last_success: Option<Time>,
     pub(in crate::sim) oldest_unfinished: Option<Span>,
@@ -89,8 +90,6 @@ impl<'m> Caller<'m> {
                     (&model.queues[to].network, &Delay::Constant { value: Span::ZERO })
                 }
             };
-            let tally =
-                Tally { steps: vec![CallerStep::default(); steps.rows()], ..Tally::default() };
             let watching =
                 watches.iter().enumerate().filter(|(_, watch)| watch.concerns(model, calling));
             Self {
@@ -113,7 +112,8 @@ impl<'m> Caller<'m> {
                 accounts: vec![Account::default(); accounts],
                 paces: vec![0; paces],
                 watches: watching.map(|(index, _)| index).collect(),
-                tallies: vec![tally; classes],
+                tallies: vec![Tally::default(); classes],
+                steps: vec![CallerStep::default(); steps.rows() * classes],
             }
         };
         model.callers().chain(probing).map(new).collect()
@@ -242,7 +242,20 @@ impl<'m> Caller<'m> {
 
     #[inline(always)]
     pub(super) fn step(&mut self, call: &Call) -> &mut CallerStep {
-        &mut self.tallies[usize::from(call.class)].steps[call.row.index()]
+        &mut self.steps[call.step as usize]
+    }
+
+    /// Counts a call, and gives the step in which the rest of it counts.
+    #[inline(always)]
+    pub(super) fn count_cycle(&mut self, class: usize, row: Row) -> u32 {
+        let step = row.index() * self.tallies.len() + class;
+        self.steps[step].cycles += 1;
+        step as u32
+    }
+
+    /// Each row has a step for each tally.
+    pub(in crate::sim) fn rows(&self) -> impl Iterator<Item = &[CallerStep]> {
+        self.steps.chunks(self.tallies.len())
     }
 
     #[inline(always)]
@@ -295,7 +308,7 @@ impl<'m> Caller<'m> {
             return;
         }
         let tally = &mut self.tallies[usize::from(call.class)];
-        let step = &mut tally.steps[call.row.index()];
+        let step = &mut self.steps[call.step as usize];
         match ending {
             Ending::Succeeded => {
                 step.succeeded += 1;
@@ -325,7 +338,7 @@ impl<'m> Caller<'m> {
     }
 
     pub(in crate::sim) fn end_step(&mut self, row: Row) {
-        let step = &mut self.tallies[0].steps[row.index()];
+        let step = &mut self.steps[row.index() * self.tallies.len()];
         (step.breakers_open, step.breakers_half_open) = (self.open, self.half_open);
     }
 }

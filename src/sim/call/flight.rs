@@ -109,14 +109,15 @@ impl World<'_> {
             (call.version, call.node, call.timer) = (request.version, request.node, Time::NEVER);
         }
         let (is_over, outcome) = (request.stage == Stage::Over, request.outcome);
-        if self.listened_to && call.state != State::Abandoned {
-            let Request { attempt, backup, .. } = *request;
-            self.tell_of(call_id, Happening::Hears { attempt, backup, outcome });
-        }
-        // A running call holds itself, so it outlives its request.
+        let is_heard = call.state != State::Abandoned;
         if is_over {
             self.requests.free(id);
-            self.calls.release(call_id);
+            // A running call holds itself, so it outlives its request.
+            if decides { call.holders -= 1 } else { self.calls.release(call_id) }
+        }
+        if self.listened_to && is_heard {
+            let Request { attempt, backup, .. } = self.requests[id];
+            self.tell_of(call_id, Happening::Hears { attempt, backup, outcome });
         }
         if decides {
             self.decide(call_id, outcome);

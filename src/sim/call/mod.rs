@@ -24,7 +24,7 @@ use crate::pacing::retry::Stop;
 use crate::random::Key;
 use crate::scenario::{Backup, Group, Target};
 use crate::time::{Span, Time};
-pub(super) use caller::{Caller, Tally};
+pub(super) use caller::Caller;
 pub(super) use request::{Interest, NO_NODE, Request, Stage};
 
 /// A policy with more retries than this may loop without time advancing.
@@ -100,8 +100,9 @@ pub(super) struct Call {
     pub(super) jitter: Key,
     pub(super) began: Time,
     pub(super) row: Row,
-    /// Which of its caller's tallies it counts in.
+    /// Which of its caller's tallies, and of its steps, it counts in.
     pub(super) class: u16,
+    step: u32,
     pub(super) state: State,
     attempt: u32,
     backups: u8,
@@ -151,7 +152,8 @@ impl Call {
         all: &'r mut Store<Request>,
     ) -> &'r mut Request {
         (self.node, self.holders) = (node, self.holders + 1);
-        all.add(|id| Request::new(id, self, target, now)).1
+        let id = all.claim();
+        all.put(id, Request::new(id, self, target, now))
     }
 
     fn set_timer(&mut self, at: Time, agenda: &mut Agenda<Event>) {
@@ -318,17 +320,20 @@ impl World<'_> {
             }
             _ => 0,
         };
-        self.callers[who.caller()].tallies[class].steps[self.row.index()].cycles += 1;
-        let open = |id| Call {
+        let step = self.callers[who.caller()].count_cycle(class, self.row);
+        let id = self.calls.store.claim();
+        let root = if lineage.depth == 0 { id } else { lineage.root };
+        let call = Call {
             id,
             who,
             parent,
-            lineage: if lineage.depth == 0 { Lineage { root: id, ..lineage } } else { lineage },
+            lineage: Lineage { root, ..lineage },
             key,
             jitter,
             began: self.now,
             row: self.row,
             class: class as u16,
+            step,
             state: State::Trying,
             attempt: 0,
             backups: 0,
@@ -340,7 +345,8 @@ impl World<'_> {
             holders: 1,
             served: 0,
         };
-        self.calls.store.add(open).0
+        self.calls.store.put(id, call);
+        id
     }
 
     /// Tells of a call only if it is an instance's own cycle.

@@ -144,11 +144,6 @@ impl<'m> ControllerState<'m> {
         }
     }
 
-    pub(super) fn refuse(&mut self, index: u32, request: &Request) {
-        let instance = &mut self.instances[index as usize];
-        instance.refused = instance.refused.saturating_add(request.row.is_measured().into());
-    }
-
     /// For the chart of phases.
     #[cold]
     fn count_phase(&mut self, unix: Span) {
@@ -183,6 +178,15 @@ pub(super) fn read_ahead(controllers: &[ControllerState<'_>], batch: &[Entry<Eve
 impl World<'_> {
     pub(super) fn instance(&mut self, who: Member) -> &mut Instance {
         &mut self.controllers[who.caller()].instances[who.index as usize]
+    }
+
+    #[cold]
+    pub(super) fn count_refusal(&mut self, id: Id<Request>) {
+        let Request { call, row, .. } = self.requests[id];
+        if self.calls[call].is_cycle() && row.is_measured() {
+            let instance = self.instance(self.calls[call].who);
+            instance.refused = instance.refused.saturating_add(1);
+        }
     }
 
     pub(super) fn open_controller(&mut self, controller: usize) {
@@ -241,18 +245,19 @@ impl World<'_> {
             Some(alarm) => *alarm = Time::NEVER,
             None => {}
         }
-        if !state.instances[who.index as usize].is(Flag::Ready) {
-            return self.start_up(who);
+        let number = state.tick_number(who.index, self.now);
+        if self.start(Start { who, cause: Cause::Tick, number }) {
+            return;
         }
-        let start =
-            Start { who, cause: Cause::Tick, number: state.tick_number(who.index, self.now) };
-        if !self.start(start) {
+        if self.instance(who).is(Flag::Ready) {
             self.controllers[who.caller()].plan_next_tick(
                 who,
                 self.now,
                 self.now,
                 &mut self.agenda,
             );
+        } else {
+            self.start_up(who);
         }
     }
 
@@ -294,22 +299,26 @@ impl World<'_> {
     fn start(&mut self, start: Start) -> bool {
         let (who, state) = (start.who, &self.controllers[start.who.caller()]);
         let instance = &state.instances[who.index as usize];
-        let is_well = |stream: usize| {
-            !self.controllers[stream].instances[who.index as usize].is(Flag::Failing)
-        };
-        if !instance.is(Flag::Ready) {
-            false
-        } else if state.spec.while_down.is_some_and(is_well) {
-            self.tell(who, Happening::Skips(Skip::StreamIsWell));
-            false
-        } else if instance.is(Flag::Busy) {
-            self.tell(who, Happening::Skips(Skip::Busy));
-            false
-        } else {
+        let is_free = instance.is(Flag::Ready) && !instance.is(Flag::Busy);
+        let starts = is_free && state.spec.while_down.is_none() || self.judge_start(who);
+        if starts {
             let call = self.open_cycle(start);
             self.attempt(call);
-            true
         }
+        starts
+    }
+
+    #[cold]
+    fn judge_start(&mut self, who: Member) -> bool {
+        let (instance, spec) = (*self.instance(who), &self.model.controllers[who.caller()]);
+        let skip = match spec.while_down.map(|stream| Member::new(stream, who.index)) {
+            _ if !instance.is(Flag::Ready) => return false,
+            Some(stream) if !self.instance(stream).is(Flag::Failing) => Skip::StreamIsWell,
+            _ if instance.is(Flag::Busy) => Skip::Busy,
+            _ => return true,
+        };
+        self.tell(who, Happening::Skips(skip));
+        false
     }
 
     #[inline(always)]

@@ -68,13 +68,10 @@ impl World<'_> {
     }
 
     fn caller_detail(&mut self, index: usize, calling: Calling<'_>) -> CallerDetail {
-        let tallies = std::mem::take(&mut self.callers[index].tallies);
-        let latency = merged(tallies.iter().map(|tally| &tally.latency)).curve();
-        let add = |sum: Vec<CallerStep>, more: Vec<CallerStep>| {
-            sum.into_iter().zip(more).map(added).collect()
-        };
-        let mut steps =
-            tallies.into_iter().map(|tally| tally.steps).reduce(add).unwrap_or_default();
+        let caller = &self.callers[index];
+        let latency = merged(caller.tallies.iter().map(|tally| &tally.latency)).curve();
+        let mut steps: Vec<_> =
+            caller.rows().filter_map(|row| row.iter().cloned().reduce(added)).collect();
         let state = self.controllers.get(index);
         let stale = state.into_iter().flat_map(|state| state.freshness.stale_counts());
         let goes_stale =
@@ -111,7 +108,7 @@ impl World<'_> {
 }
 
 /// Only the first of a caller's tallies holds the states of its breakers.
-fn added((first, other): (CallerStep, CallerStep)) -> CallerStep {
+fn added(first: CallerStep, other: CallerStep) -> CallerStep {
     CallerStep {
         cycles: first.cycles + other.cycles,
         succeeded: first.succeeded + other.succeeded,

@@ -3,7 +3,7 @@
 mod detail;
 mod instances;
 
-use super::call::Tally;
+use super::call::Caller;
 use super::queue::{Class, State};
 use super::{Run, World};
 use crate::metrics::*;
@@ -67,7 +67,7 @@ impl World<'_> {
                 .map(|peak| count(peak.most as u64))
                 .collect(),
             Section::Limit(source, limit) => {
-                LimitMetrics { refused: count(self.sources[source].admission.refused[limit]) }
+                LimitMetrics { refused: count(self.sources[source].admission.refused_by(limit)) }
                     .values()
             }
             Section::Health(source) => {
@@ -80,9 +80,7 @@ impl World<'_> {
                 }
                 .values()
             }
-            Section::Calls(caller, class) => {
-                call_metrics(chosen(&self.callers[caller].tallies, class)).values()
-            }
+            Section::Calls(caller, class) => call_metrics(&self.callers[caller], class).values(),
             Section::Fleet(controller) => self.fleet_metrics(controller).values(),
             Section::Queue(queue, class) => self.queue_metrics(queue, class).values(),
             Section::Recovery(event) => {
@@ -176,9 +174,10 @@ impl World<'_> {
     }
 }
 
-fn call_metrics(tallies: &[Tally]) -> CallMetrics {
-    let total =
-        |cell: fn(&CallerStep) -> u64| tallies.iter().map(|tally| sum(&tally.steps, cell)).sum();
+fn call_metrics(caller: &Caller<'_>, class: Option<usize>) -> CallMetrics {
+    let tallies = chosen(&caller.tallies, class);
+    let steps = || caller.rows().skip(1).flat_map(|row| chosen(row, class));
+    let total = |cell: fn(&CallerStep) -> u64| steps().map(cell).sum();
     let (cycles, attempts, succeeded): (u64, u64, u64) =
         (total(|step| step.cycles), total(|step| step.attempts), total(|step| step.succeeded));
     let (failed, fallbacks) = (total(|step| step.failed), total(|step| step.fallbacks));

@@ -149,15 +149,10 @@ impl<'m> World<'m> {
         step.rejected += u64::from(fate != Fate::Served);
         let request = &mut self.requests[id];
         if self.calls[request.call].is_cycle() {
-            let (state, index) =
-                (&mut self.controllers[lineage.origin.caller()], lineage.origin.index);
-            state.arrive(index, request, &self.versions, self.now);
-            if fate == Fate::Refused {
-                state.refuse(index, request);
-            }
+            let who = lineage.origin;
+            self.controllers[who.caller()].arrive(who.index, request, &self.versions, self.now);
         }
         self.tell_of_request(id, None);
-        self.tell_of_request(id, Some(fate));
         if fate == Fate::Served {
             let Request { serial, key, .. } = self.requests[id];
             let message = Message {
@@ -177,9 +172,8 @@ impl<'m> World<'m> {
             };
             self.accept(queue, message);
         }
-        if !self.requests[id].reply(outcome, self.now, &mut self.agenda) {
-            self.drop_if_done(id);
-        }
+        let heard = self.requests[id].reply(outcome, self.now, &mut self.agenda);
+        self.answered(id, fate, heard);
     }
 
     fn judge_message(

@@ -8,13 +8,58 @@ use crate::sim::chance::For;
 use crate::time::{Epoch, Span, Time};
 
 pub(in crate::sim) struct Admission<'m> {
+    gate: Gate<'m>,
+    clients: Vec<Client<'m>>,
+    pub(super) counts_concurrency: bool,
+}
+
+type Passage = Result<Span, Option<Hint>>;
+
+struct Gate<'m> {
     limits: &'m [Limit],
     limiters: Vec<Limiter>,
-    clients: Vec<Client<'m>>,
-    epoch: Epoch,
-    pub(super) counts_concurrency: bool,
     /// By limit. A request that two limits refuse counts for both.
-    pub(in crate::sim) refused: Vec<u64>,
+    refused: Vec<u64>,
+    epoch: Epoch,
+}
+
+impl Gate<'_> {
+    /// `scopes` has each limit that applies, with the allowance that the request draws on.
+    #[inline(always)]
+    fn pass(
+        &mut self,
+        scopes: impl Iterator<Item = (usize, usize)> + Clone,
+        request: &Request,
+        now: Time,
+    ) -> Passage {
+        let (mut longest_hold, mut latest) = (Span::ZERO, None);
+        for (limit, scope) in scopes.clone() {
+            match self.limiters[limit].check(scope, now) {
+                Verdict::Admit { hold } => longest_hold = longest_hold.max(hold),
+                Verdict::Refuse { boundary } => {
+                    std::hint::cold_path();
+                    self.refused[limit] += u64::from(request.row.is_measured());
+                    if latest.is_none_or(|(latest, _)| boundary > latest) {
+                        latest = Some((boundary, limit));
+                    }
+                }
+            }
+        }
+        if let Some((boundary, limit)) = latest {
+            return Err(self.limits[limit].hint(
+                boundary,
+                now,
+                self.epoch,
+                For::Hint.of(request.key),
+            ));
+        }
+        for (limit, scope) in scopes {
+            if request.changed || !self.limits[limit].free_unchanged {
+                self.limiters[limit].charge(scope, now);
+            }
+        }
+        Ok(longest_hold)
+    }
 }
 
 /// A group that calls the source.
@@ -73,16 +118,18 @@ impl<'m> Admission<'m> {
             Scope::Instance => members,
         };
         let limiter = |limit: &Limit| Limiter::new(limit, scopes(limit.per) as usize, model.start);
+        let (limiters, refused) = (limits.iter().map(limiter).collect(), vec![0; limits.len()]);
         Self {
-            limits,
-            limiters: limits.iter().map(limiter).collect(),
+            gate: Gate { limits, limiters, refused, epoch: model.start },
             clients,
-            epoch: model.start,
             counts_concurrency: limits
                 .iter()
                 .any(|limit| matches!(limit.kind, Kind::Concurrency(_))),
-            refused: vec![0; limits.len()],
         }
+    }
+
+    pub(in crate::sim) fn refused_by(&self, limit: usize) -> u64 {
+        self.gate.refused[limit]
     }
 
     pub(super) fn first_member(&self, client: usize) -> u32 {
@@ -97,43 +144,22 @@ impl<'m> Admission<'m> {
         member: u32,
         request: &Request,
         now: Time,
-    ) -> Result<Span, Option<Hint>> {
+    ) -> Passage {
         let client = &self.clients[client];
-        let scope = |per| client.scope(per, member, request.node);
-        let (mut longest_hold, mut latest) = (Span::ZERO, None);
-        for &(limit, per) in &client.limits {
-            match self.limiters[limit].check(scope(per), now) {
-                Verdict::Admit { hold } => longest_hold = longest_hold.max(hold),
-                Verdict::Refuse { boundary } => {
-                    std::hint::cold_path();
-                    self.refused[limit] += u64::from(request.row.is_measured());
-                    if latest.is_none_or(|(latest, _)| boundary > latest) {
-                        latest = Some((boundary, limit));
-                    }
-                }
-            }
+        let scoped =
+            |&(limit, per): &(usize, Scope)| (limit, client.scope(per, member, request.node));
+        match &client.limits[..] {
+            // The same, but the compiler can then join the check and the charge.
+            [only] => self.gate.pass([scoped(only)].into_iter(), request, now),
+            all => self.gate.pass(all.iter().map(scoped), request, now),
         }
-        if let Some((boundary, limit)) = latest {
-            return Err(self.limits[limit].hint(
-                boundary,
-                now,
-                self.epoch,
-                For::Hint.of(request.key),
-            ));
-        }
-        for &(limit, per) in &client.limits {
-            if request.changed || !self.limits[limit].free_unchanged {
-                self.limiters[limit].charge(scope(per), now);
-            }
-        }
-        Ok(longest_hold)
     }
 
     #[cold]
     pub(super) fn release(&mut self, client: usize, member: u32, request: &Request) {
         let client = &self.clients[client];
         for &(limit, per) in &client.limits {
-            self.limiters[limit].release(client.scope(per, member, request.node));
+            self.gate.limiters[limit].release(client.scope(per, member, request.node));
         }
     }
 }

@@ -7,11 +7,11 @@ mod service;
 
 use rustc_hash::FxHashMap;
 
-use super::call::{Call, Interest, NO_NODE, Parent, Request, Stage};
+use super::call::{Calls, Interest, NO_NODE, Request};
 use super::chance::For;
 use super::steps::{Row, Steps};
 use super::store::Id;
-use super::{Event, Fate, World};
+use super::{Agenda, Event, Fate, World};
 use crate::metrics::{Arrivals, Gauge, SourceStep};
 use crate::outcome::{Failure, Hint, Outcome};
 use crate::random::Key;
@@ -185,6 +185,33 @@ impl<'m> SourceState<'m> {
         }
     }
 
+    /// Whether its caller will hear of it.
+    #[inline(always)]
+    fn answer(
+        &mut self,
+        request: &mut Request,
+        (fate, outcome): Answer,
+        calls: &mut Calls,
+        now: Time,
+        agenda: &mut Agenda<Event>,
+    ) -> bool {
+        let step = &mut self.steps[request.row.index()];
+        match fate {
+            Fate::Served => {
+                let (wasted, again) = calls.serve(request);
+                step.served += 1;
+                step.wasted += u64::from(wasted);
+                step.duplicates += u64::from(again);
+            }
+            Fate::Refused => step.refused += 1,
+            Fate::Error => step.errors += 1,
+            Fate::Conflict => step.conflicts += 1,
+            // These are what is left over at the end.
+            Fate::Unanswered => {}
+        }
+        request.reply(outcome, now, agenda)
+    }
+
     pub(super) fn end_step(&mut self, now: Time, row: Row) {
         let Conditions { nodes, ref outages, .. } = self.conditions;
         let down = outages.iter().map(|outage| outage.nodes_down.unwrap_or(nodes)).max();
@@ -256,59 +283,43 @@ impl<'m> World<'m> {
                 admitted.map_err(|hint| (Fate::Refused, Some(Outcome::refused(hint))))
             }
         };
+        let answer = match passage {
+            Ok(Span::ZERO) if state.is_instant && !state.admission.counts_concurrency => {
+                state.judge_service(request, call)
+            }
+            Ok(hold) => {
+                self.tell_of_request(id, None);
+                return self.let_in(source, id, hold);
+            }
+            Err(answer) => answer,
+        };
+        let fate = answer.0;
+        let heard = state.answer(request, answer, &mut self.calls, now, &mut self.agenda);
         self.tell_of_request(id, None);
-        match passage {
-            Ok(Span::ZERO) => self.enter(source, id),
-            Ok(hold) => self.requests[id].stay(Stage::Held, now + hold, &mut self.agenda),
-            Err(answer) => self.turn_away(source, id, answer),
-        }
-    }
-
-    #[cold]
-    fn turn_away(&mut self, source: usize, id: Id<Request>, answer: Answer) {
-        self.answer(source, id, answer);
+        self.answered(id, fate, heard);
     }
 
     /// Ends a request that the limits have admitted.
     #[inline(always)]
     fn discharge(&mut self, source: usize, id: Id<Request>, answer: Answer) {
-        if self.sources[source].admission.counts_concurrency {
-            let request = &self.requests[id];
+        let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
+        if state.admission.counts_concurrency {
             let who = self.calls[request.call].who;
             if let Some(client) = self.callers[who.caller()].client {
-                self.sources[source].admission.release(client, who.index, request);
+                state.admission.release(client, who.index, request);
             }
         }
-        match answer {
-            (Fate::Served, _) => self.answer(source, id, (Fate::Served, Some(Outcome::SERVED))),
-            _ => self.turn_away(source, id, answer),
-        }
+        let heard = state.answer(request, answer, &mut self.calls, self.now, &mut self.agenda);
+        self.answered(id, answer.0, heard);
     }
 
     #[inline(always)]
-    fn answer(&mut self, source: usize, id: Id<Request>, (fate, outcome): Answer) {
+    pub(super) fn answered(&mut self, id: Id<Request>, fate: Fate, heard: bool) {
         self.tell_of_request(id, Some(fate));
-        let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
-        let step = &mut state.steps[request.row.index()];
-        match fate {
-            Fate::Served => {
-                let (wasted, again) = self.calls.serve(request);
-                step.served += 1;
-                step.wasted += u64::from(wasted);
-                step.duplicates += u64::from(again);
-            }
-            Fate::Refused => {
-                step.refused += 1;
-                if let Call { who, parent: Parent::Cycle(_), .. } = self.calls[request.call] {
-                    self.controllers[who.caller()].refuse(who.index, request);
-                }
-            }
-            Fate::Error => step.errors += 1,
-            Fate::Conflict => step.conflicts += 1,
-            // These are what is left over at the end.
-            Fate::Unanswered => {}
+        if fate == Fate::Refused {
+            self.count_refusal(id);
         }
-        if !request.reply(outcome, self.now, &mut self.agenda) {
+        if !heard {
             self.drop_if_done(id);
         }
     }

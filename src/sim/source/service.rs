@@ -8,7 +8,7 @@ use crate::sim::call::{Call, Member, Parent, Request, Stage};
 use crate::sim::chance::For;
 use crate::sim::store::Id;
 use crate::sim::{Agenda, Event, Fate, World};
-use crate::time::Time;
+use crate::time::{Span, Time};
 
 #[derive(Clone, Default)]
 pub(in crate::sim) struct Node {
@@ -35,7 +35,7 @@ impl SourceState<'_> {
     }
 
     #[inline(always)]
-    fn judge_service(&mut self, request: &Request, call: &Call) -> Answer {
+    pub(super) fn judge_service(&mut self, request: &Request, call: &Call) -> Answer {
         let (spec, error_rate) = (self.spec, self.conditions.error_rate);
         if error_rate + spec.glitch_rate + spec.fatal_rate > 0.0 {
             let mut luck = For::Fault.of(request.key).unit();
@@ -62,16 +62,17 @@ impl SourceState<'_> {
 }
 
 impl World<'_> {
-    /// It has passed the limits.
-    #[inline(always)]
-    pub(super) fn enter(&mut self, source: usize, id: Id<Request>) {
+    /// It has passed the limits, which may still `hold` it.
+    #[inline(never)]
+    pub(super) fn let_in(&mut self, source: usize, id: Id<Request>, hold: Span) {
         let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
-        if state.is_instant {
-            let answer = state.judge_service(request, &self.calls[request.call]);
-            return self.discharge(source, id, answer);
-        }
         request.due = self.now;
-        if state.nodes[request.node as usize].busy < state.conditions.workers {
+        if !hold.is_zero() {
+            request.stay(Stage::Held, self.now + hold, &mut self.agenda);
+        } else if state.is_instant {
+            let answer = state.judge_service(request, &self.calls[request.call]);
+            self.discharge(source, id, answer);
+        } else if state.nodes[request.node as usize].busy < state.conditions.workers {
             state.serve(request, self.now, &mut self.agenda);
         } else {
             self.line_up(source, id);
@@ -104,7 +105,7 @@ impl World<'_> {
         let Request { target, stage, due, .. } = self.requests[id];
         match (target, stage) {
             _ if due != self.now => {}
-            (Target::Source(source), Stage::Held) => self.enter(source, id),
+            (Target::Source(source), Stage::Held) => self.let_in(source, id, Span::ZERO),
             (Target::Source(source), Stage::Serving) => match self.sources[source].onward {
                 Some(caller) => self.call_onward(caller, id),
                 None => self.finish(id, true),
