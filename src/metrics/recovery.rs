@@ -86,7 +86,8 @@ impl Recovery {
         if self.before.attempts == 0 || self.after.is_empty() {
             return Recovered::Unknown;
         }
-        let (trouble, rest) = self.after.split_at(self.last_bad_bin().map_or(0, |bin| bin + 1));
+        let (bad_bins, alarm_is_over) = self.trouble();
+        let (trouble, rest) = self.after.split_at(bad_bins);
         let calm = Bin::sum(rest);
         let still_troubled = || {
             let drop = calm.worse_than(self.before, 0.0).0;
@@ -94,7 +95,7 @@ impl Recovery {
         };
         if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
             Recovered::Never
-        } else if calm.worse_than(self.before, PROOF).1 < DROP {
+        } else if alarm_is_over && calm.worse_than(self.before, PROOF).1 < DROP {
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
         } else if still_troubled() {
             Recovered::Never
@@ -103,23 +104,24 @@ impl Recovery {
         }
     }
 
-    fn last_bad_bin(&self) -> Option<usize> {
+    /// The bins up to the last bad one, and whether what followed has undone all its evidence.
+    fn trouble(&self) -> (usize, bool) {
         let usual = self.before.failing(3.0)[2].min(0.999);
         let bad = (usual + DROP).min((usual + 1.0) / 2.0);
         let (failure, success) = (libm::log(bad / usual), libm::log((1.0 - bad) / (1.0 - usual)));
         let alarm = libm::log(Bin::sum(&self.after).attempts as f64 * RUNS_PER_FALSE_ALARM);
-        let (mut evidence, mut highest, mut last) = (0.0, 0.0, None);
+        let (mut evidence, mut highest, mut bad_bins) = (0.0, 0.0, 0);
         for (index, bin) in self.after.iter().enumerate() {
             evidence +=
                 bin.failures as f64 * failure + (bin.attempts - bin.failures) as f64 * success;
             if evidence > alarm.max(highest) {
-                last = Some(index);
+                bad_bins = index + 1;
             }
             // The cap keeps a deep collapse from hiding a later relapse.
             evidence = evidence.clamp(0.0, 2.0 * alarm);
             highest = if evidence > 0.0 { evidence.max(highest) } else { 0.0 };
         }
-        last
+        (bad_bins, highest <= alarm)
     }
 }
 

@@ -15,7 +15,7 @@ const SLOTS: usize = 256;
 /// Slots grow by chunks from one pool, so that memory follows the events round the wheel.
 const CHUNK: usize = 128;
 /// A fuller slot is split before it is sorted.
-const BATCH: usize = 2048;
+const BATCH: usize = 4096;
 /// Slots of higher levels are minutes wide. A sparse one would draw everything into the heap.
 const NARROW_LEVELS: usize = 5;
 /// An event passes at most so many on its way into the line.
@@ -206,8 +206,28 @@ impl<E: Copy> Agenda<E> {
             }
             if whole {
                 self.horizon = Time(start.saturating_add(1 << shift)).min(self.end);
-                self.batch.sort_by_key(|entry| entry.0);
+                sort(&mut self.batch);
                 return self.batch.reverse();
+            }
+        }
+    }
+}
+
+/// Periodic ticks are filed nearly in order, which suits an insertion sort. It gives way to the
+/// library's when they are not.
+fn sort<E: Copy>(batch: &mut [Entry<E>]) {
+    let mut moves = 0;
+    for next in 1..batch.len() {
+        if batch[next - 1].0 > batch[next].0 {
+            let (entry, mut place) = (batch[next], next);
+            while place > 0 && batch[place - 1].0 > entry.0 {
+                batch[place] = batch[place - 1];
+                place -= 1;
+            }
+            batch[place] = entry;
+            moves += next - place;
+            if moves > BATCH + 16 * next {
+                return batch.sort_by_key(|entry| entry.0);
             }
         }
     }

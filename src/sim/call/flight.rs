@@ -108,7 +108,7 @@ impl World<'_> {
         if decides {
             (call.version, call.node, call.timer) = (request.version, request.node, Time::NEVER);
         }
-        let (is_over, outcome) = (request.stage == Stage::Over, request.outcome);
+        let (is_over, failure) = (request.stage == Stage::Over, request.outcome.failure);
         let is_heard = call.state != State::Abandoned;
         if is_over {
             self.requests.free(id);
@@ -116,11 +116,17 @@ impl World<'_> {
             if decides { call.holders -= 1 } else { self.calls.release(call_id) }
         }
         if self.listened_to && is_heard {
-            let Request { attempt, backup, .. } = self.requests[id];
+            let Request { attempt, backup, outcome, .. } = self.requests[id];
             self.tell_of(call_id, Happening::Hears { attempt, backup, outcome });
         }
         if decides {
-            self.decide(call_id, outcome);
+            if !self.calls.copies.is_empty() {
+                self.cancel_copies(call_id);
+            }
+            match failure {
+                None => self.end_call(call_id, Ending::Succeeded),
+                Some(failure) => self.retry(call_id, failure, self.requests[id].outcome.hint),
+            }
         }
     }
 

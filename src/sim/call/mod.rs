@@ -17,7 +17,7 @@ use super::controller::Flag;
 use super::steps::Row;
 use super::store::{Id, Store};
 use super::{Agenda, Cause, Ending, Event, Halt, Happening, Wait, World};
-use crate::outcome::{Failure, Outcome};
+use crate::outcome::{Failure, Hint};
 use crate::pacing::backoff::Progress;
 use crate::pacing::budget::Thousandths;
 use crate::pacing::retry::Stop;
@@ -428,19 +428,10 @@ impl World<'_> {
         }
     }
 
-    /// The first answer to the current attempt has come.
-    #[inline(always)]
-    fn decide(&mut self, id: Id<Call>, outcome: Outcome) {
-        if !self.calls.copies.is_empty() {
-            self.cancel_copies(id);
-        }
-        let Some(failure) = outcome.failure else { return self.end_call(id, Ending::Succeeded) };
-        self.retry(id, failure, outcome);
-    }
-
+    /// The first answer to the current attempt was a failure.
     #[cold]
-    fn retry(&mut self, id: Id<Call>, failure: Failure, outcome: Outcome) {
-        match self.judge_retry(id, failure, outcome) {
+    fn retry(&mut self, id: Id<Call>, failure: Failure, hint: Option<Hint>) {
+        match self.judge_retry(id, failure, hint) {
             Ok((wait, rule)) => self.wait(id, wait, rule),
             Err(stop) => self.give_in(id, Ending::Failed(stop)),
         }
@@ -450,7 +441,7 @@ impl World<'_> {
         &mut self,
         id: Id<Call>,
         failure: Failure,
-        outcome: Outcome,
+        hint: Option<Hint>,
     ) -> Result<(Span, Wait), Stop> {
         let Call { who, began, attempt, parent, .. } = self.calls[id];
         let (now, retry) = (self.now, &self.callers[who.caller()].policy.retry);
@@ -465,10 +456,10 @@ impl World<'_> {
         let (caller, call) = (&mut self.callers[who.caller()], &mut self.calls[id]);
         let require = |holds: bool, stop| if holds { Ok(()) } else { Err(stop) };
         require(now < call.own_deadline(), Stop::Deadline)?;
-        require(retry.covers(failure, outcome.hint.is_some()), Stop::NotRetried)?;
+        require(retry.covers(failure, hint.is_some()), Stop::NotRetried)?;
         require(!caller.is_stopped_by_chain(call), Stop::Chain)?;
         retry.permits(attempt - 1, now - began)?;
-        let hint = outcome.hint.map(|hint| match caller.group {
+        let hint = hint.map(|hint| match caller.group {
             Group::Fleet(fleet) => hint.wait(now, self.fleets[fleet].skew(who.index)),
             Group::Server(_) => hint.wait(now, 0),
         });
@@ -495,9 +486,19 @@ impl World<'_> {
         let call = &mut self.calls[id];
         call.state = State::Ended;
         self.callers[call.who.caller()].count_ending(call, ending, self.now);
-        let (who, worked) = (call.who, !matches!(ending, Ending::Failed(_)));
         match call.parent {
             Parent::Cycle(cause) => self.end_cycle(id, cause, ending),
+            _ => self.end_errand(id, !matches!(ending, Ending::Failed(_))),
+        }
+        self.calls.release(id);
+    }
+
+    /// Of a call that is no instance's own cycle.
+    #[inline(never)]
+    fn end_errand(&mut self, id: Id<Call>, worked: bool) {
+        let Call { who, parent, .. } = self.calls[id];
+        match parent {
+            Parent::Cycle(_) => {}
             Parent::Request(request) => self.finish(request, worked),
             Parent::Consumer { queue } => self.finish_job(queue.into(), who.index, worked),
             Parent::HealthCheck { source, checker } => {
@@ -505,7 +506,6 @@ impl World<'_> {
             }
             Parent::Breaker { node } => self.breaker_probed(id, node, worked),
         }
-        self.calls.release(id);
     }
 
     /// Leaves a call unfinished for good. Its requests go on at their source.

@@ -92,7 +92,6 @@ impl World<'_> {
         self.probe(source, who, Parent::Breaker { node }, node, timeout, key);
     }
 
-    #[cold]
     pub(super) fn breaker_probed(&mut self, id: Id<Call>, node: u32, passed: bool) {
         let probe = self.calls[id];
         let outcome = if passed { Outcome::SERVED } else { Failure::Error.into() };

@@ -154,7 +154,6 @@ impl World<'_> {
     }
 
     /// Its onward call has ended.
-    #[cold]
     pub(in crate::sim) fn finish_job(&mut self, queue: usize, consumer: u32, worked: bool) {
         if let Duty::Calling(job) = self.queues[queue].consumers[consumer as usize].duty {
             self.end_job(queue, consumer, job, worked);

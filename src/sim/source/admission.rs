@@ -76,14 +76,19 @@ struct Client<'m> {
 impl Client<'_> {
     #[inline(always)]
     fn scope(&self, per: Scope, member: u32, node: u32) -> usize {
-        (match per {
+        if per == Scope::Source { 0 } else { self.own_scope(per, member, node) as usize }
+    }
+
+    #[inline(never)]
+    fn own_scope(&self, per: Scope, member: u32, node: u32) -> u32 {
+        match per {
             Scope::Source => 0,
             Scope::Node => node,
             Scope::Key => {
                 self.keys[self.fleet.map_or(0, |fleet| fleet.roster.key(member)) as usize]
             }
             Scope::Instance => self.first_member + member,
-        }) as usize
+        }
     }
 }
 

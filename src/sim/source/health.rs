@@ -190,7 +190,6 @@ impl World<'_> {
         self.attempt(call);
     }
 
-    #[cold]
     pub(in crate::sim) fn health_checked(
         &mut self,
         source: usize,

@@ -196,19 +196,18 @@ impl<'m> SourceState<'m> {
         agenda: &mut Agenda<Event>,
     ) -> bool {
         let step = &mut self.steps[request.row.index()];
-        match fate {
-            Fate::Served => {
-                let (wasted, again) = calls.serve(request);
-                step.served += 1;
-                step.wasted += u64::from(wasted);
-                step.duplicates += u64::from(again);
-            }
-            Fate::Refused => step.refused += 1,
-            Fate::Error => step.errors += 1,
-            Fate::Conflict => step.conflicts += 1,
-            // These are what is left over at the end.
-            Fate::Unanswered => {}
+        if fate == Fate::Served {
+            let (wasted, again) = calls.serve(request);
+            step.served += 1;
+            step.wasted += u64::from(wasted);
+            step.duplicates += u64::from(again);
+            return request.reply(Some(Outcome::SERVED), now, agenda);
         }
+        std::hint::cold_path();
+        // The unanswered are what is left over at the end.
+        step.refused += u64::from(fate == Fate::Refused);
+        step.errors += u64::from(fate == Fate::Error);
+        step.conflicts += u64::from(fate == Fate::Conflict);
         request.reply(outcome, now, agenda)
     }
 
