@@ -29,6 +29,8 @@ mod api;
 #[cfg(feature = "cli")]
 mod cli;
 mod experiment;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod metrics;
 mod outcome;
 pub mod pacing;

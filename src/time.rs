@@ -223,6 +223,7 @@ impl Rate {
     pub(crate) fn split(text: &str) -> Result<(f64, Span), String> {
         let expected = || "expected a rate such as \"50/s\", \"5000/h\" or \"700/10m\"".to_owned();
         let (count, period) = text.split_once('/').ok_or_else(expected)?;
+        refuse_thousands_point(count)?;
         let count: f64 = count.trim().replace('_', "").parse().map_err(|_| expected())?;
         let period = period.trim();
         let one = if period.starts_with(char::is_alphabetic) { "1" } else { "" };
@@ -256,6 +257,22 @@ impl fmt::Display for Rate {
             Some((name, _)) => write!(f, "{}/{name}", self.count),
             None => write!(f, "{}/{}", self.count, self.period),
         }
+    }
+}
+
+/// Whether it is written as "5.000", which is five to some and five thousand to others.
+pub(crate) fn has_thousands_point(number: &str) -> bool {
+    let whole = number.trim().strip_suffix(".000").and_then(|whole| whole.parse::<u16>().ok());
+    whole.is_some_and(|whole| (1..1000).contains(&whole))
+}
+
+/// For a count, in which such a point can hardly be a decimal one.
+pub(crate) fn refuse_thousands_point(number: &str) -> Result<(), String> {
+    match number.trim().split_once('.') {
+        Some((whole, _)) if has_thousands_point(number) => {
+            Err(format!("{whole}.000 can be read two ways: write {whole} or {whole}000"))
+        }
+        _ => Ok(()),
     }
 }
 

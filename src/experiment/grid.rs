@@ -62,7 +62,7 @@ impl Grid {
         let count = axes
             .iter()
             .fold(files.len() as u64, |count, axis| count.saturating_mul(axis.labels.len() as u64));
-        limits.admit_grid(count, variant(0)?.0.model.replications)?;
+        limits.admit_grid(count, &variant(0)?.0)?;
         // Collected whole, so that the error is the first one at any number of threads.
         let built: Vec<_> = (0..count as usize).into_par_iter().map(variant).collect();
         let (mut variants, points): (Vec<Variant>, _) =

@@ -8,8 +8,6 @@ use crate::sim::{self, Halt, Usage};
 use crate::time::{Span, Time};
 
 pub(super) const MOST_RUNS: u64 = 1_000_000;
-/// A variant's model and its resolved document, roughly.
-const BYTES_OF_A_VARIANT: u64 = 20_000;
 
 /// Of one run; runs in parallel share the memory.
 #[derive(Clone, Copy, Debug)]
@@ -50,10 +48,10 @@ fn named(error: Error, variant: &Variant) -> Error {
 }
 
 impl Limits {
-    /// Before `variants` of so many `replications` are even built.
-    pub(crate) fn admit_grid(self, variants: u64, replications: u32) -> Result<(), Error> {
-        admit_runs(variants.saturating_mul(replications.into()))?;
-        self.admit_bytes(variants * BYTES_OF_A_VARIANT, "this grid", "use fewer values")
+    /// Before so many `variants` like the `first` are even built.
+    pub(crate) fn admit_grid(self, variants: u64, first: &Variant) -> Result<(), Error> {
+        admit_runs(variants.saturating_mul(first.model.replications.into()))?;
+        self.admit_bytes(variants * first.bytes(), "this grid", "use fewer values")
     }
 
     /// The first `detailed` variants keep their time series.

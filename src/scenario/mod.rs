@@ -5,6 +5,7 @@
 //! ```
 
 mod build;
+mod cost;
 mod defaults;
 mod error;
 pub(crate) mod export;
@@ -45,6 +46,10 @@ pub(crate) const BASELINE: &str = "baseline";
 pub(crate) const MOST_ROWS: u64 = 1_000_000;
 const MOST_INSTANCES: u32 = 50_000_000;
 const MOST_BYTES: u64 = 1 << 20;
+const MOST_METRICS: usize = 20_000;
+const MOST_CHECKS: usize = 1000;
+/// Of all the variants of one file, resolved.
+const MOST_VARIANT_BYTES: u64 = 200_000_000;
 
 /// A scenario file: a baseline, and variants that are merged over it.
 #[derive(Clone)]
@@ -67,6 +72,14 @@ pub(crate) struct Variant {
     pub(crate) written: toml::Table,
     /// The inventories and logs that it reads: where `written` names each, and where it is.
     inputs: Vec<([String; 3], PathBuf)>,
+}
+
+impl Variant {
+    /// Roughly what it takes in memory, as a model, as a document and in the stored scenario.
+    pub(crate) fn bytes(&self) -> u64 {
+        let names: usize = self.metrics.iter().map(|name| name.len() + size_of::<String>()).sum();
+        (16 * self.written.to_string().len() + names) as u64
+    }
 }
 
 impl Document {
@@ -118,7 +131,13 @@ impl Document {
     /// The baseline, and the variants that `include` picks.
     pub(crate) fn variants(&self, include: impl Fn(&str) -> bool) -> Result<Vec<Variant>, Error> {
         let mut variants = vec![self.finish(BASELINE, self.baseline.clone(), None)?];
-        for (name, changes) in self.variants.iter().filter(|(name, _)| include(name)) {
+        let included = self.variants.iter().filter(|(name, _)| include(name));
+        let most = MOST_VARIANT_BYTES / variants[0].bytes();
+        if let Some((_, node)) = included.clone().nth(most as usize) {
+            let cause = format!("a scenario of this size can have {} variants", grouped(most));
+            return Err(node.error(cause).help("pick some with --only".to_owned()));
+        }
+        for (name, changes) in included {
             let mut document = self.baseline.clone();
             document.merge(changes.clone());
             variants.push(
@@ -147,6 +166,11 @@ impl Document {
         let model = build::build(&mut resolved, &self.file, &self.files)?;
         validate::validate(&model, &resolved.written)?;
         let own_metrics = model.metric_names();
+        if own_metrics.len() > MOST_METRICS {
+            let [count, most] = [own_metrics.len(), MOST_METRICS].map(|n| grouped(n as u64));
+            let cause = format!("this scenario has {count} metrics; the limit is {most}");
+            return Err(Error::new(cause).help("use fewer sources, events or priorities".to_owned()));
+        }
         let same =
             baseline.map(|baseline| &baseline.metrics).filter(|metrics| ***metrics == *own_metrics);
         let metrics = same.cloned().unwrap_or_else(|| own_metrics.into());
@@ -205,6 +229,9 @@ fn checks(
     let Some(Value::List(items)) = written.get("checks").map(|node| &node.value) else {
         return Ok(Vec::new());
     };
+    if let Some(item) = items.get(MOST_CHECKS) {
+        return Err(item.error(format!("there can be at most {MOST_CHECKS} checks")));
+    }
     let check = |item: &Node| {
         let text = item.spelling().unwrap_or_default();
         let full_name = |ending: &str| {

@@ -4,7 +4,7 @@ use super::error::quoted;
 use super::keys::Type;
 use super::{BASELINE, Document, Error, Setting, export, paths};
 use crate::metrics::Unit;
-use crate::time::{Rate, Span, parse_share};
+use crate::time::{Rate, Span, parse_share, refuse_thousands_point};
 
 /// How a setting's values map to numbers and back.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,9 +70,9 @@ impl Scale {
         let number = text.replace('_', "").parse().ok().filter(|number: &f64| number.is_finite());
         match self {
             Self::Duration => text.parse().map(Span::as_secs),
-            Self::Count => number
-                .filter(|number| number.fract() == 0.0)
-                .ok_or("expected a whole number".into()),
+            Self::Count => refuse_thousands_point(text).and(
+                number.filter(|number| number.fract() == 0.0).ok_or("expected a whole number".into()),
+            ),
             Self::Number => number.ok_or("expected a number".into()),
             Self::Share => parse_share(text).ok_or("expected a share such as 10%".into()),
             Self::Rate { period, .. } => {

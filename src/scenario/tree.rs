@@ -7,6 +7,8 @@ use indexmap::IndexMap;
 use toml::de::{DeTable, DeValue};
 
 use super::Error;
+use super::input::is_invisible;
+use crate::time::has_thousands_point;
 
 /// A file, or an argument such as `--set`.
 #[derive(Debug, Default)]
@@ -76,13 +78,9 @@ impl Node {
             Ok(table) => Ok(Self::convert(DeValue::Table(table.into_inner()), origin, true)),
             Err(error) => {
                 let span = error.span().unwrap_or_default();
-                let line = body.get(..span.start).and_then(|before| before.rsplit('\n').next());
-                let in_value = line.is_some_and(|line| line.contains('='));
-                let help = "text, durations, rates and percentages go in straight quotes: \"15m\"";
+                let help = likely_slip(body, span.start);
                 let cause = format!("this is not valid TOML: {}", error.message().trim());
-                Err(Error::new(cause)
-                    .at(&Origin { span, ..origin })
-                    .help(in_value.then(|| help.into())))
+                Err(Error::new(cause).at(&Origin { span, ..origin }).help(help))
             }
         }
     }
@@ -106,6 +104,10 @@ impl Node {
             DeValue::Datetime(time) => Value::Text(time.to_string()),
             DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
                 .map_or_else(|_| Value::Text(number.to_string()), Value::Integer),
+            // "10.000" is ten thousand to many, so a count must see how it was spelled.
+            DeValue::Float(number) if has_thousands_point(number.as_str()) => {
+                Value::Text(number.as_str().to_owned())
+            }
             DeValue::Float(number) => Value::Float(number.as_str().parse().unwrap_or(f64::NAN)),
             DeValue::Array(items) => Value::List(
                 items
@@ -218,4 +220,29 @@ impl Node {
     pub(super) fn error(&self, cause: impl Into<String>) -> Error {
         Error::new(cause).at(&self.origin)
     }
+}
+
+/// What most often makes a line like the one at `position` invalid.
+fn likely_slip(body: &str, position: usize) -> Option<String> {
+    let (before, after) = body.split_at_checked(position)?;
+    let (before, after) = (before.rsplit('\n').next()?, after.split('\n').next()?);
+    let line = [before, after].concat();
+    let is_unseen = |c: &char| !c.is_ascii() && (c.is_whitespace() || is_invisible(*c));
+    if let Some(unseen) = line.chars().find(is_unseen) {
+        return Some(format!("retype the line: it has an invisible U+{:04X}", u32::from(unseen)));
+    }
+    let digit = |c: char| c.is_ascii_digit();
+    let splits_number = |(left, right): (&str, &str)| left.ends_with(digit) && right.starts_with(digit);
+    let help = match line.split_once('=') {
+        None if line.trim_start().starts_with("```") => "remove the Markdown fence",
+        Some((_, value)) if before.contains('=') => match value.trim_start() {
+            value if value.contains('\\') => r"a path with backslashes goes in single quotes: 'a\b'",
+            value if value.starts_with(digit) && value.split_once(',').is_some_and(splits_number) => {
+                "a number has no comma: write 0.5 or 10_000"
+            }
+            _ => "text, durations, rates and percentages go in straight quotes: \"15m\"",
+        },
+        _ => return None,
+    };
+    Some(help.to_owned())
 }

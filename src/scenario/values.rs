@@ -9,7 +9,7 @@ use super::input::parse_timestamp;
 use super::keys::Type;
 use super::tree::{Node, Value};
 use crate::pacing::retry::UNLIMITED;
-use crate::time::{Rate, Span, parse_share};
+use crate::time::{Rate, Span, parse_share, refuse_thousands_point};
 
 pub(super) fn table<const N: usize>(entries: [(&str, Plain); N]) -> Plain {
     Plain::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
@@ -45,6 +45,7 @@ pub(super) fn scalar(name: &str, kind: Type, node: &Node) -> Result<Plain, Error
 fn read(kind: Type, text: &str) -> Result<Plain, Option<String>> {
     let number = text.trim().replace('_', "").parse::<f64>().ok();
     let whole = |least: f64, most: f64| {
+        refuse_thousands_point(text)?;
         let fits = |number: &f64| number.fract() == 0.0 && (least..=most).contains(number);
         number.filter(fits).map(|number| Plain::Integer(number as i64)).ok_or(None)
     };

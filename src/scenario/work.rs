@@ -1,9 +1,7 @@
 //! What a model is likely to cost, estimated before it runs.
 
+use super::cost::Fault;
 use super::*;
-use crate::outcome::Failure;
-use crate::pacing::backoff::Progress;
-use crate::pacing::retry::UNLIMITED;
 use crate::time::Span;
 
 /// Of one replication. It allows for the failures that are certain to come, not for refusals.
@@ -11,61 +9,56 @@ use crate::time::Span;
 pub(crate) struct Work {
     pub(crate) instances: u64,
     pub(crate) requests: f64,
-    /// Health checks, polls and repeated events, which cost about as much as a request each.
+    /// Health checks, polls, repeated events and the retries in an outage: about a request each.
     pub(crate) chores: f64,
     /// What makes the most work, in words.
     pub(crate) mostly: String,
+    largest: f64,
 }
 
 impl Work {
     pub(crate) fn total(&self) -> f64 {
         self.requests + self.chores
     }
+
+    fn add_requests(&mut self, count: f64, cause: impl FnOnce() -> String) {
+        self.requests += count;
+        self.blame(count, cause);
+    }
+
+    fn add_chores(&mut self, count: f64, cause: impl FnOnce() -> String) {
+        self.chores += count;
+        self.blame(count, cause);
+    }
+
+    fn blame(&mut self, count: f64, cause: impl FnOnce() -> String) {
+        if count > self.largest {
+            (self.largest, self.mostly) = (count, cause());
+        }
+    }
 }
 
 impl Model {
     pub(crate) fn work(&self) -> Work {
-        let (mut work, mut largest) = (Work::default(), 0.0);
-        let mut add = |count: f64, are_requests: bool, cause: String| {
-            *if are_requests { &mut work.requests } else { &mut work.chores } += count;
-            if count > largest {
-                (largest, work.mostly) = (count, cause);
-            }
-        };
+        let mut work = Work::default();
+        (0..self.controllers.len()).for_each(|index| self.add_controller(index, &mut work));
         let times = |every: Span| self.duration.0.div_ceil(every.0) as f64;
-        for (index, controller) in self.controllers.iter().enumerate() {
-            let (cycles, cost) = (self.cycles(index), self.cost(&controller.policy, false));
-            let cause = match cost.requests {
-                f64::INFINITY => "retries without end and with no delay anywhere",
-                100.0.. if self.onward(controller.policy.target).is_some() => {
-                    "retries that multiply down the chain"
-                }
-                100.0.. => "retries",
-                _ => "ticks",
-            };
-            let requests = if cycles == 0.0 {
-                0.0
-            } else {
-                cycles * cost.requests * f64::from(controller.requests)
-            };
-            add(requests, true, format!("the {cause} of controller.{}", controller.name));
-        }
         for (index, source) in self.sources.iter().enumerate() {
-            if let Some(health) = source.health {
-                let checks =
-                    times(health.interval) * self.checkers(index) as f64 * f64::from(source.nodes);
-                add(checks, false, format!("the health checks of source.{}", source.name));
-            }
+            let nodes = self.mean_size(Target::Source(index), source.nodes.into());
+            let rounds = source.health.map_or(0.0, |health| times(health.interval));
+            work.add_chores(rounds * self.checkers(index) as f64 * nodes, || {
+                format!("the health checks of source.{}", source.name)
+            });
         }
-        for queue in &self.queues {
-            let consumers: f64 = queue.pools.iter().map(|pool| f64::from(pool.consumers)).sum();
+        for (index, queue) in self.queues.iter().enumerate() {
+            let fewest = queue.autoscale.map_or(0, |autoscale| autoscale.min);
+            let consumers = queue.pools.iter().map(|pool| f64::from(pool.consumers.max(fewest)));
+            let consumers = self.mean_size(Target::Queue(index), consumers.sum());
             let polls = queue.poll_every.map_or(0.0, times) * consumers;
             let decisions = queue.autoscale.map_or(0.0, |autoscale| times(autoscale.every));
-            add(
-                polls + decisions,
-                false,
-                format!("the polls and autoscaling of queue.{}", queue.name),
-            );
+            work.add_chores(polls + decisions, || {
+                format!("the polls and autoscaling of queue.{}", queue.name)
+            });
         }
         for event in &self.events {
             let visits = match (&event.effect, event.target()) {
@@ -74,21 +67,77 @@ impl Model {
                 _ => 1,
             };
             let count = event.occurrences(self.duration) as f64 * f64::from(visits.max(10));
-            add(count, false, format!("the repeats of event.{}", event.name));
+            work.add_chores(count, || format!("the repeats of event.{}", event.name));
         }
-        work.instances =
-            self.controllers.iter().map(|own| u64::from(self.fleets[own.fleet].size)).sum();
         work
+    }
+
+    fn add_controller(&self, index: usize, work: &mut Work) {
+        let controller @ Controller { name, policy, .. } = &self.controllers[index];
+        let fleet = &self.fleets[controller.fleet];
+        work.instances += u64::from(fleet.size);
+        if controller.schedule.overlaps() {
+            let early = self.cycle_rate(index) * fleet.boot_at.min(self.duration).as_secs();
+            work.add_chores(early, || format!("the ticks of controller.{name} before `boot_at`"));
+        }
+        let cost = self.cost(policy, false, None);
+        let cycles = self.cycles(index, cost.seconds * f64::from(controller.requests));
+        if cycles == 0.0 {
+            return;
+        }
+        let cause = match cost.requests {
+            f64::INFINITY => "retries without end and with no delay anywhere",
+            100.0.. if self.onward(policy.target).is_some() => {
+                "retries and backups that multiply down the chain"
+            }
+            100.0.. => "retries and backups",
+            _ => "ticks",
+        };
+        let requests = self.first_requests(controller, cycles) * cost.requests;
+        work.add_requests(requests, || format!("the {cause} of controller.{name}"));
+        let faults = self.events.iter().filter_map(Fault::of);
+        for fault in faults.filter(|fault| self.chain(policy.target).any(|hop| hop == fault.server))
+        {
+            // A cycle may last as long as the outage, so each instance counts for one at most.
+            let met = (cycles * self.share_of_run(fault.event)).min(fleet.size.into());
+            if met >= 1.0 {
+                work.add_chores(met * self.cost(policy, false, Some(fault)).requests, || {
+                    format!("the retries of controller.{name} during event.{}", fault.event.name)
+                });
+            }
+        }
+    }
+
+    /// Of the first attempts of so many cycles, some of which find a new version.
+    fn first_requests(&self, controller: &Controller, cycles: f64) -> f64 {
+        let size = f64::from(self.fleets[controller.fleet].size);
+        let versions = self.publish_every(controller).map_or(0, |every| self.duration.0 / every.0);
+        let changed = cycles.min(size * versions as f64);
+        let on_change = controller.requests_on_change.unwrap_or(controller.requests);
+        (cycles - changed) * f64::from(controller.requests) + changed * f64::from(on_change)
+    }
+
+    fn publish_every(&self, controller: &Controller) -> Option<Span> {
+        let Target::Source(source) = controller.policy.target else { return None };
+        self.sources[source].publish_every
+    }
+
+    /// A server's nodes or consumers over the run: the `usual` number, unless an event adds more.
+    fn mean_size(&self, server: Target, usual: f64) -> f64 {
+        let scaled = self.events_of(server).filter_map(|event| match &event.effect {
+            Effect::Scale(scale) => {
+                Some(f64::from(scale.nodes.or(scale.consumers)?) * self.share_of_run(event))
+            }
+            _ => None,
+        });
+        scaled.fold(usual, f64::max)
     }
 
     /// The ticks a second of a controller once it is under way, triggered ones included.
     pub(super) fn cycle_rate(&self, index: usize) -> f64 {
         let controller = &self.controllers[index];
         let size = self.fleets[controller.fleet].size;
-        let publications = self.triggers(index).filter_map(|stream| match stream.policy.target {
-            Target::Source(source) => self.sources[source].publish_every,
-            Target::Queue(_) => None,
-        });
+        let publications = self.triggers(index).filter_map(|stream| self.publish_every(stream));
         let triggered: f64 = publications.map(|every| f64::from(size) / every.as_secs()).sum();
         controller.schedule.tick_rate(size) + triggered
     }
@@ -100,7 +149,8 @@ impl Model {
         })
     }
 
-    fn cycles(&self, index: usize) -> f64 {
+    /// In the whole run, if each takes so many `seconds`.
+    fn cycles(&self, index: usize, seconds: f64) -> f64 {
         let controller = &self.controllers[index];
         let fleet = &self.fleets[controller.fleet];
         let surges = self.events.iter().map(|event| match event.effect {
@@ -109,7 +159,11 @@ impl Model {
             }
             _ => 0.0,
         });
-        let ticks = self.cycle_rate(index)
+        let rate = match controller.schedule {
+            Schedule::Sleep { interval } => f64::from(fleet.size) / (interval.as_secs() + seconds),
+            _ => self.cycle_rate(index),
+        };
+        let ticks = rate
             * (self.duration - fleet.boot_at).as_secs()
             * (1.0 + surges.sum::<f64>());
         let rows = controller
@@ -122,58 +176,11 @@ impl Model {
     }
 
     fn share_of_run(&self, event: &Event) -> f64 {
-        let each = event.lasts.unwrap_or(Span::FOREVER).min(self.duration - event.at);
-        (each.as_secs() * event.occurrences(self.duration) as f64 / self.duration.as_secs())
-            .min(1.0)
+        let all = self.length_in_run(event).as_secs() * event.occurrences(self.duration) as f64;
+        (all / self.duration.as_secs()).min(1.0)
     }
 
-    /// Of one cycle under a policy, all the way down its chain.
-    fn cost(&self, policy: &Policy, marked: bool) -> Cost {
-        let retry = &policy.retry;
-        let marked = marked && retry.chain_stop;
-        let (network, service, failing, onward) = match policy.target {
-            Target::Source(index) => {
-                let source = &self.sources[index];
-                (
-                    &source.network,
-                    source.service_time.rough_mean(),
-                    source.error_rate,
-                    source.call.as_ref(),
-                )
-            }
-            Target::Queue(index) => (&self.queues[index].network, Span::ZERO, 0.0, None),
-        };
-        // A hop that stops under a mark repeats only for first attempts; the lower figure is taken.
-        let below = onward.map_or(Cost::default(), |onward| self.cost(onward, true));
-        let failing = 1.0 - (1.0 - failing) * (1.0 - below.failing);
-        let guarded = marked
-            || retry.budget.is_some()
-            || policy.breaker.is_some()
-            || !retry.covers(Failure::Error, false);
-        let mut progress = Progress::default();
-        let waits =
-            std::iter::repeat_with(|| retry.wait(Failure::Error, None, &mut progress, 0.5).0);
-        let trip = 2.0 * network.rough_mean().as_secs() + service.as_secs() + below.seconds;
-        let round = trip + waits.take(20).last().unwrap_or_default().as_secs();
-        let limits = [retry.max_duration, retry.max_elapsed].into_iter().flatten();
-        let time = limits.fold(self.duration, Span::min).as_secs();
-        let most = match retry.max_retries {
-            _ if guarded => 1.0,
-            UNLIMITED => f64::INFINITY,
-            retries => f64::from(retries) + 1.0,
-        };
-        let most = most.min(1.0 + time / round);
-        let all_fail = libm::pow(failing, most);
-        let attempts = if failing < 1.0 { (1.0 - all_fail) / (1.0 - failing) } else { most };
-        // A cycle that runs into the end of the run cannot go on multiplying.
-        let seconds = if trip > 0.0 { attempts * trip } else { 0.0 };
-        Cost { requests: attempts * (1.0 + below.requests), failing: all_fail, seconds }
+    pub(super) fn length_in_run(&self, event: &Event) -> Span {
+        event.lasts.unwrap_or(Span::FOREVER).min(self.duration - event.at)
     }
-}
-
-#[derive(Clone, Copy, Default)]
-struct Cost {
-    requests: f64,
-    failing: f64,
-    seconds: f64,
 }

@@ -19,5 +19,5 @@ mod timestamp;
 pub(crate) use inventory::{Inventory, Keys};
 pub(crate) use names::Names;
 pub(crate) use replay::Replay;
-pub(crate) use text::read_text;
+pub(crate) use text::{is_invisible, read_text};
 pub(crate) use timestamp::parse_timestamp;

@@ -1,0 +1,96 @@
+//! What one cycle is likely to cost, with its retries, its backups and the chain below it.
+
+use super::*;
+use crate::outcome::Failure;
+use crate::pacing::backoff::Progress;
+use crate::pacing::retry::UNLIMITED;
+use crate::time::Span;
+
+impl Model {
+    /// Of one cycle under a policy, all the way down its chain.
+    pub(super) fn cost(&self, policy: &Policy, marked: bool, fault: Option<Fault<'_>>) -> Cost {
+        let retry = &policy.retry;
+        let marked = marked && retry.chain_stop;
+        let (network, source) = match policy.target {
+            Target::Source(index) => (&self.sources[index].network, Some(&self.sources[index])),
+            Target::Queue(index) => (&self.queues[index].network, None),
+        };
+        let own_fault = fault.filter(|fault| fault.server == policy.target);
+        let source = source.filter(|_| own_fault.is_none());
+        // A hop that stops under a mark repeats only for first attempts; the lower figure is taken.
+        let onward = source.and_then(|source| source.call.as_ref());
+        let below = onward.map_or(Cost::default(), |onward| self.cost(onward, true, fault));
+        let own = |rate: fn(&Source) -> f64| (1.0 - below.failing) * source.map_or(0.0, rate);
+        let failures = [
+            own_fault.map_or_else(
+                || (Failure::Error, below.failing + own(|source| source.error_rate)),
+                |fault| (fault.failure, 1.0),
+            ),
+            (Failure::Glitch, own(|source| source.glitch_rate)),
+            (Failure::Fatal, own(|source| source.fatal_rate)),
+        ];
+        let guarded = marked || retry.budget.is_some() || policy.breaker.is_some();
+        let (mut retried, mut given_up, mut wait) = (0.0, 0.0, Span::ZERO);
+        for (failure, share) in failures.into_iter().filter(|(_, share)| *share > 0.0) {
+            if guarded || !retry.covers(failure, false) {
+                given_up += share;
+                continue;
+            }
+            let mut progress = Progress::default();
+            let waits = std::iter::repeat_with(|| retry.wait(failure, None, &mut progress, 0.5).0);
+            wait = wait.max(waits.take(20).last().unwrap_or_default());
+            retried += share;
+        }
+        let service = source.map_or(Span::ZERO, |source| source.service_time.rough_mean());
+        let trip = 2.0 * network.rough_mean().as_secs() + service.as_secs() + below.seconds;
+        let outage = fault.map(|fault| self.length_in_run(fault.event));
+        let limits = [retry.max_duration, retry.max_elapsed, outage].into_iter().flatten();
+        let time = limits.fold(self.duration, Span::min).as_secs();
+        let most = match retry.max_retries {
+            UNLIMITED => f64::INFINITY,
+            retries => f64::from(retries) + 1.0,
+        };
+        let most = most.min(1.0 + time / (trip + wait.as_secs()));
+        let exhausted = libm::pow(retried.min(1.0), most);
+        let attempts = if retried < 1.0 { (1.0 - exhausted) / (1.0 - retried) } else { most };
+        // A cycle that runs into the end of the run cannot go on multiplying.
+        let seconds = if trip > 0.0 { attempts * trip } else { 0.0 };
+        let failing = (exhausted + given_up * attempts).min(1.0);
+        // Half the mean stands for a trip that nearly every attempt outlasts.
+        let backup = policy.backup.filter(|_| !guarded && trip > 0.0);
+        let backups = backup.map_or(0.0, |Backup { after, count, .. }| {
+            (trip / 2.0 / after.as_secs()).floor().min(count.into())
+        });
+        Cost { requests: attempts * (1.0 + backups) * (1.0 + below.requests), failing, seconds }
+    }
+}
+
+/// An outage in which every request to a server fails at once.
+#[derive(Clone, Copy)]
+pub(super) struct Fault<'m> {
+    pub(super) event: &'m Event,
+    pub(super) server: Target,
+    failure: Failure,
+}
+
+impl<'m> Fault<'m> {
+    pub(super) fn of(event: &'m Event) -> Option<Self> {
+        let Effect::Outage(Outage { mode, nodes_down: None, .. }) = event.effect else {
+            return None;
+        };
+        let failure = match mode {
+            OutageMode::Error => Failure::Error,
+            OutageMode::Unreachable => Failure::Unreachable,
+            OutageMode::Refuse | OutageMode::Hang => return None,
+        };
+        Some(Self { event, server: event.target()?, failure })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cost {
+    pub(super) requests: f64,
+    failing: f64,
+    /// Without the waits between attempts.
+    pub(super) seconds: f64,
+}
