@@ -29,7 +29,7 @@ mod api;
 #[cfg(feature = "cli")]
 mod cli;
 mod experiment;
-#[cfg(fuzzing)]
+#[cfg(any(fuzzing, all(test, feature = "cli")))]
 pub mod fuzzing;
 mod metrics;
 mod outcome;

@@ -21,11 +21,21 @@ pub(super) fn stream(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Res
 }
 
 pub(super) fn print(text: &str) -> Result<(), Failure> {
-    stream(|out| out.write_all(text.as_bytes()))
+    stream(|out| out.write_all(escaped(text).as_bytes()))
 }
 
 pub(super) fn note(text: &str) {
-    _ = writeln!(io::stderr(), "{text}");
+    _ = writeln!(io::stderr(), "{}", escaped(text));
+}
+
+/// Lines with nothing that could steer a terminal. JSON and TOML both read these escapes.
+fn escaped(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\n' | '\t' => c.to_string(),
+        _ if c.is_control() => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    text.chars().map(escape).collect()
 }
 
 pub(super) fn warn(text: &str) {

@@ -30,7 +30,7 @@ impl Merge {
             self.dirs.iter().map(|dir| Ok((dir.display().to_string(), output::read(dir)?)));
         let whole = Stored::merge(shards.collect::<Result<_, Failure>>()?)?;
         let (first, dir) = (&self.dirs[0], self.output.out.clone().unwrap_or_default());
-        let folder = self.output.open(&dir)?;
+        let folder = self.output.open(&dir, &whole.results)?;
         for input in &whole.inputs {
             let content = folder::read(first, input)?;
             for other in &self.dirs[1..] {

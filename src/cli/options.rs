@@ -116,7 +116,9 @@ impl Resources {
             .num_threads(threads)
             .stack_size(8 << 20)
             .build()
-            .map_err(Failure::other)?;
+            .map_err(|why| {
+                Failure::other(format!("cannot start threads: {why}; lower --threads"))
+            })?;
         let bar = Bar::new(quiet);
         pool.install(|| work(&Lab { limits, progress: &|progress| bar.advance(progress) }, &bar))
     }

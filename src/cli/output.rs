@@ -41,15 +41,18 @@ impl Output {
     }
 
     /// Opens the folder before the work, so that what is wrong with it is found then.
-    pub(super) fn open(&self, dir: &Path) -> Result<Folder, Failure> {
+    /// `planned` tells which tables there will be, and needs no values for that.
+    pub(super) fn open(&self, dir: &Path, planned: &Results) -> Result<Folder, Failure> {
         let folder = open(dir)?;
-        let tables = tables::ALL
-            .iter()
-            .filter(|table| (table.applies)(&Results::default()))
-            .map(|table| table.file);
-        let reports = REPORTS.into_iter().filter(|_| !self.no_charts);
-        folder
-            .reserve(&tables.chain(reports).chain([SCENARIO, stored::FILE]).collect::<Vec<_>>())?;
+        let tables = tables::ALL.iter().filter(|table| (table.applies)(planned));
+        let mut files: Vec<&str> = tables.map(|table| table.file).collect();
+        files.extend([SCENARIO, stored::FILE]);
+        if !self.no_charts {
+            // The results decide which charts there are. The last run's are the best guess.
+            files.extend(folder.earlier().filter(|file| is_drawn(file)));
+            files.extend(REPORTS.into_iter().chain(["charts/load.svg"]));
+        }
+        folder.reserve(&files)?;
         Ok(folder)
     }
 

@@ -8,9 +8,10 @@ use super::console::{self, Bar};
 use super::options::{Changes, Resources, chosen_variants};
 use super::output::Output;
 use super::{Ending, Failure, trace};
-use crate::experiment::{self, Lab};
+use crate::experiment::{self, Lab, unrun};
 use crate::results::folder::Folder;
 use crate::results::stored::Stored;
+use crate::results::tables::QUEUE_SERIES;
 use crate::results::{Results, Shard, Shown};
 use crate::scenario::{Variant, export};
 
@@ -77,17 +78,24 @@ impl Common {
         lab.admit(variants, shown)?;
         experiment::warnings(variants).iter().for_each(|warning| console::warn(warning));
         let dir = self.output.dir(file);
-        let folder = self.open(&dir)?;
-        let mut results =
-            experiment::results(variants, lab.run(variants, shown, shard.unwrap_or(Shard::WHOLE))?);
+        let mut results = experiment::results(variants, variants.iter().map(unrun).collect());
         describe(&mut results);
+        let folder = self.open(&dir, &results)?;
+        let copies = export::copies(variants);
+        let queued = variants.iter().any(|variant| !variant.model.queues.is_empty());
+        let files = copies.values().map(String::as_str).chain(queued.then_some(QUEUE_SERIES));
+        folder.reserve(&files.collect::<Vec<_>>())?;
+        let found = lab.run(variants, shown, shard.unwrap_or(Shard::WHOLE))?;
+        for (variant, found) in results.variants.iter_mut().zip(found) {
+            (variant.replications, variant.detail) = (found.replications, found.detail);
+        }
         let stored = self.store(lab, &folder, variants, results, shard)?;
         bar.clear();
         self.output.deliver(&dir, folder, &stored)
     }
 
-    pub(super) fn open(&self, dir: &Path) -> Result<Folder, Failure> {
-        let folder = self.output.open(dir)?;
+    pub(super) fn open(&self, dir: &Path, planned: &Results) -> Result<Folder, Failure> {
+        let folder = self.output.open(dir, planned)?;
         folder.reserve(if self.trace { &[trace::FILE] } else { &[] })?;
         Ok(folder)
     }

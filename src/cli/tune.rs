@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 use super::run::Common;
 use super::{Ending, Failure, console};
 use crate::experiment::search::Tuner;
-use crate::results::{Goal, Search, Trial};
+use crate::results::{Goal, Results, Search, Trial};
 use crate::scenario::Setting;
 
 /// Find the smallest or largest value from which the checks hold, and what it costs in delay
@@ -44,7 +44,8 @@ impl Tune {
                 None => common.command("run", &[]),
             };
             let dir = common.output.dir(&file);
-            let folder = common.open(&dir)?;
+            let folder = common.open(&dir, &Results::default())?;
+            folder.reserve(&["checks.csv", "comparison.csv", "tune.csv"])?;
             let (mut results, variants) = tuner.run()?;
             results.command = command;
             let stored = common.store(lab, &folder, &variants, results, None)?;

@@ -78,7 +78,8 @@ impl Lab<'_> {
     }
 }
 
-fn unrun(variant: &Variant) -> results::Variant {
+/// Its results before any replication.
+pub(crate) fn unrun(variant: &Variant) -> results::Variant {
     let (name, metrics, checks) =
         (variant.name.clone(), variant.metrics.clone(), variant.checks.clone());
     results::Variant { name, metrics, checks, ..Default::default() }

@@ -18,6 +18,8 @@ pub(crate) struct Table {
     fill: fn(&Results, &mut Sheet<'_>) -> csv::Result<()>,
 }
 
+pub(crate) const QUEUE_SERIES: &str = "timeseries-queues.csv";
+
 pub(crate) const REPLICATIONS: Table =
     Table { file: "replications.csv", applies: |_| true, fill: replications };
 
@@ -37,7 +39,7 @@ pub(crate) const ALL: [Table; 10] = [
     Table { file: "timeseries.csv", applies: |_| true, fill: source_series },
     Table { file: "timeseries-cycles.csv", applies: |_| true, fill: cycle_series },
     Table {
-        file: "timeseries-queues.csv",
+        file: QUEUE_SERIES,
         applies: |results| details(results).any(|(_, detail)| !detail.queues.is_empty()),
         fill: queue_series,
     },
@@ -70,12 +72,16 @@ pub(crate) fn io_error(error: csv::Error) -> io::Error {
     }
 }
 
-/// A user's text, which a spreadsheet must not take for a formula.
+/// A user's text, which a spreadsheet must not take for a formula, nor a terminal for a command.
 pub(crate) fn text(cell: &str) -> Cow<'_, str> {
-    if cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with(['\t', '\r']) {
+    let cell: Cow<'_, str> = match cell.contains(char::is_control) {
+        true => cell.replace(char::is_control, " ").into(),
+        false => cell.into(),
+    };
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{cell}").into()
     } else {
-        cell.into()
+        cell
     }
 }
 

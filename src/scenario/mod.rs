@@ -169,7 +169,9 @@ impl Document {
         if own_metrics.len() > MOST_METRICS {
             let [count, most] = [own_metrics.len(), MOST_METRICS].map(|n| grouped(n as u64));
             let cause = format!("this scenario has {count} metrics; the limit is {most}");
-            return Err(Error::new(cause).help("use fewer sources, events or priorities".to_owned()));
+            return Err(
+                Error::new(cause).help("use fewer sources, events or priorities".to_owned())
+            );
         }
         let same =
             baseline.map(|baseline| &baseline.metrics).filter(|metrics| ***metrics == *own_metrics);

@@ -71,7 +71,9 @@ impl Scale {
         match self {
             Self::Duration => text.parse().map(Span::as_secs),
             Self::Count => refuse_thousands_point(text).and(
-                number.filter(|number| number.fract() == 0.0).ok_or("expected a whole number".into()),
+                number
+                    .filter(|number| number.fract() == 0.0)
+                    .ok_or("expected a whole number".into()),
             ),
             Self::Number => number.ok_or("expected a number".into()),
             Self::Share => parse_share(text).ok_or("expected a share such as 10%".into()),

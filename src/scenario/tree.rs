@@ -232,12 +232,17 @@ fn likely_slip(body: &str, position: usize) -> Option<String> {
         return Some(format!("retype the line: it has an invisible U+{:04X}", u32::from(unseen)));
     }
     let digit = |c: char| c.is_ascii_digit();
-    let splits_number = |(left, right): (&str, &str)| left.ends_with(digit) && right.starts_with(digit);
+    let splits_number =
+        |(left, right): (&str, &str)| left.ends_with(digit) && right.starts_with(digit);
     let help = match line.split_once('=') {
         None if line.trim_start().starts_with("```") => "remove the Markdown fence",
         Some((_, value)) if before.contains('=') => match value.trim_start() {
-            value if value.contains('\\') => r"a path with backslashes goes in single quotes: 'a\b'",
-            value if value.starts_with(digit) && value.split_once(',').is_some_and(splits_number) => {
+            value if value.contains('\\') => {
+                r"a path with backslashes goes in single quotes: 'a\b'"
+            }
+            value
+                if value.starts_with(digit) && value.split_once(',').is_some_and(splits_number) =>
+            {
                 "a number has no comma: write 0.5 or 10_000"
             }
             _ => "text, durations, rates and percentages go in straight quotes: \"15m\"",

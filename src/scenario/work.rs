@@ -163,9 +163,7 @@ impl Model {
             Schedule::Sleep { interval } => f64::from(fleet.size) / (interval.as_secs() + seconds),
             _ => self.cycle_rate(index),
         };
-        let ticks = rate
-            * (self.duration - fleet.boot_at).as_secs()
-            * (1.0 + surges.sum::<f64>());
+        let ticks = rate * (self.duration - fleet.boot_at).as_secs() * (1.0 + surges.sum::<f64>());
         let rows = controller
             .log
             .as_ref()

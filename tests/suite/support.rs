@@ -133,3 +133,33 @@ pub(crate) fn trace(scenario: &str) -> Vec<Row> {
 pub(crate) fn millis(arrival: &Row) -> f64 {
     arrival["time_ns"].parse::<f64>().unwrap() / 1e6
 }
+
+/// Every file under a folder, by its path from there.
+pub(crate) fn files(desk: &Desk, dir: &str) -> BTreeMap<String, Vec<u8>> {
+    let mut found = BTreeMap::new();
+    for entry in fs::read_dir(desk.path(dir)).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            let inner = files(desk, &format!("{dir}/{name}")).into_iter();
+            found.extend(inner.map(|(file, bytes)| (format!("{name}/{file}"), bytes)));
+        } else {
+            found.insert(name, fs::read(entry.path()).unwrap());
+        }
+    }
+    found
+}
+
+/// It must exit with 2, print no result, and have all of `words` in its message.
+#[track_caller]
+pub(crate) fn assert_refused(desk: &Desk, arguments: &str, words: &[&str]) {
+    let ran = desk.attempt(arguments);
+    assert_eq!((ran.status, ran.stdout.as_str()), (2, ""), "{arguments}: {}", ran.stderr);
+    for word in words {
+        assert!(ran.stderr.contains(word), "{arguments}: no {word:?} in\n{}", ran.stderr);
+    }
+}
+
+#[track_caller]
+pub(crate) fn json(text: &str) -> serde_json::Value {
+    serde_json::from_str(text).unwrap()
+}

@@ -69,6 +69,11 @@ impl Folder {
         names.iter().try_for_each(|name| self.check_free(name))
     }
 
+    /// The files of the earlier results.
+    pub(crate) fn earlier(&self) -> impl Iterator<Item = &str> {
+        self.earlier.keys().map(String::as_str)
+    }
+
     /// Stages the file that `fill` writes.
     pub(crate) fn write(
         &self,

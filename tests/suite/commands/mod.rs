@@ -11,10 +11,9 @@ mod statistics;
 mod stories;
 mod tune;
 
-use std::collections::BTreeMap;
 use std::fs;
 
-use crate::support::{Desk, Row};
+use crate::support::{Desk, Row, assert_refused, files, json};
 
 /// A small fleet that is refused, retries and meets an outage. The baseline passes its check.
 const FLEET: &str = r#"
@@ -42,21 +41,6 @@ lasts = "1m"
 controller.poll.startup_spread = "0s"
 "#;
 
-/// Every file under a folder, by its path from there.
-fn files(desk: &Desk, dir: &str) -> BTreeMap<String, Vec<u8>> {
-    let mut found = BTreeMap::new();
-    for entry in fs::read_dir(desk.path(dir)).unwrap().map(Result::unwrap) {
-        let name = entry.file_name().into_string().unwrap();
-        if entry.path().is_dir() {
-            let inner = files(desk, &format!("{dir}/{name}")).into_iter();
-            found.extend(inner.map(|(file, bytes)| (format!("{name}/{file}"), bytes)));
-        } else {
-            found.insert(name, fs::read(entry.path()).unwrap());
-        }
-    }
-    found
-}
-
 #[track_caller]
 fn assert_same_files(desk: &Desk, one: &str, other: &str) {
     let (one, other) = (files(desk, one), files(desk, other));
@@ -80,16 +64,6 @@ fn mean(desk: &Desk, dir: &str, variant: &str, metric: &str) -> f64 {
     number(row.unwrap_or_else(|| panic!("{dir} has no {metric} of {variant}")), "mean")
 }
 
-/// It must exit with 2, print no result, and have all of `words` in its message.
-#[track_caller]
-fn assert_refused(desk: &Desk, arguments: &str, words: &[&str]) {
-    let ran = desk.attempt(arguments);
-    assert_eq!((ran.status, ran.stdout.as_str()), (2, ""), "{arguments}: {}", ran.stderr);
-    for word in words {
-        assert!(ran.stderr.contains(word), "{arguments}: no {word:?} in\n{}", ran.stderr);
-    }
-}
-
 /// Runs the command that the results in `dir` give for repeating them, into `again`.
 #[track_caller]
 fn repeat(desk: &Desk, dir: &str) -> String {
@@ -99,9 +73,4 @@ fn repeat(desk: &Desk, dir: &str) -> String {
     let ran = desk.attempt(&format!("{arguments} --no-charts -o again"));
     assert!(ran.status <= 1, "{command}: {}", ran.stderr);
     command.to_owned()
-}
-
-#[track_caller]
-fn json(text: &str) -> serde_json::Value {
-    serde_json::from_str(text).unwrap()
 }

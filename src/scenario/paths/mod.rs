@@ -1,5 +1,8 @@
 //! Settings from the command line, and the endings by which paths and metrics may be named.
 
+#[cfg(test)]
+mod tests;
+
 use super::error::{listed, nearest, quoted};
 use super::keys::{self, Absent, DELAY, Keys, TOP, Type};
 use super::tree::{Layer, Node, Origin, Table, Value};

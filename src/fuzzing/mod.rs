@@ -1,4 +1,7 @@
-//! What the targets in `fuzz/` call. It exists only in their builds, and panics on what they seek.
+//! What the targets in `fuzz/` call. It panics on what they seek, and is in no other build but tests.
+
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
@@ -14,8 +17,11 @@ const SHOWN: Shown = Shown::Number(1);
 
 /// Reads a scenario file, and runs it if it is small.
 pub fn scenario(text: &str) {
-    let document = Document::parse(Path::new("s.toml"), text);
-    is_short(document.and_then(|document| run(&document.variants(|_| true)?)));
+    is_short(run_file(Path::new("s.toml"), text));
+}
+
+fn run_file(file: &Path, text: &str) -> Result<(), Error> {
+    run(&Document::parse(file, text)?.variants(|_| true)?)
 }
 
 /// Applies lines of `PATH=VALUE` to a scenario: the last as `--vary`, and the others as `--set`.
@@ -43,13 +49,15 @@ pub fn stored(bytes: &[u8]) {
     report::markdown(&results, &[]);
 }
 
-/// What a run stores must open again.
+/// One replication of the last variant. What it stores must open again.
 fn run(variants: &[Variant]) -> Result<(), Error> {
     let lab = Lab { limits: SMALL, progress: &|_| () };
     let first = Shard { number: 1, of: u32::MAX };
     let last = &variants[variants.len() - 1..];
     let results = experiment::results(last, lab.run(last, Some(SHOWN), first)?);
-    if let Err(error) = crate::Scenario::parse(&results.scenario) {
+    if let Err(error) = Document::parse(Path::new("s.toml"), &results.scenario)
+        .and_then(|own| own.variants(|_| true))
+    {
         assert!(error.to_string().contains("inputs/"), "{error}");
     }
     let mut bytes = Vec::new();
