@@ -37,7 +37,7 @@ pub(super) struct Agenda<E> {
     chunks: usize,
     /// The wheel holds everything from here on; `batch`, `line` and `near` hold what comes before.
     horizon: Time,
-    /// Sorted, with the next entry last.
+    /// Sorted, with the next entry last. One that will be the very next is put here too.
     batch: Vec<Entry<E>>,
     /// So many of the batch have not been shown as upcoming yet.
     unshown: usize,

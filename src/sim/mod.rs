@@ -3,6 +3,9 @@
 //! [`World`] owns all state. Each actor has a module that holds its state and the part of `World`
 //! that moves it: a `controller` starts cycles, a `call` sends their requests, and a `source` or a
 //! `queue` answers them. `disturbance` applies the scenario's events, and `measure` reads the result.
+//!
+//! What every request passes through is `#[inline(always)]`, and what only some do is `#[cold]`, so
+//! that an event is one straight run of code.
 
 mod agenda;
 mod call;

@@ -3,32 +3,24 @@
 //! A call is one cycle: its attempts, their backups and the waits between them. Each copy of an
 //! attempt is a [`Request`].
 
+mod attempts;
 mod caller;
+mod calls;
 mod flight;
 mod request;
 mod route;
 
-use std::ops::{Index, IndexMut};
-
-use rustc_hash::FxHashMap;
-
-use super::chance::For;
-use super::controller::Flag;
 use super::steps::Row;
 use super::store::{Id, Store};
-use super::{Agenda, Cause, Ending, Event, Halt, Happening, Wait, World};
-use crate::outcome::{Failure, Hint};
+use super::{Agenda, Cause, Event, World};
 use crate::pacing::backoff::Progress;
 use crate::pacing::budget::Thousandths;
-use crate::pacing::retry::Stop;
 use crate::random::Key;
-use crate::scenario::{Backup, Group, Target};
+use crate::scenario::{Backup, Target};
 use crate::time::{Span, Time};
 pub(super) use caller::Caller;
+pub(super) use calls::Calls;
 pub(super) use request::{Interest, NO_NODE, Request, Stage};
-
-/// A policy with more retries than this may loop without time advancing.
-const MANY_RETRIES: u32 = 1000;
 
 /// One of a caller's instances, nodes or consumers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -180,102 +172,6 @@ impl Call {
     }
 }
 
-/// The calls in flight. What few of them need is kept beside them.
-pub(super) struct Calls {
-    store: Store<Call>,
-    /// By root: [`Call::served`] for each depth below it.
-    served_below: FxHashMap<u32, Vec<u32>>,
-    /// By call: the copies of its attempt, if the losers are to be cancelled.
-    copies: FxHashMap<u32, Vec<Id<Request>>>,
-    /// The latest instant with an unbounded retry, and how many it had.
-    stall: (Time, usize),
-}
-
-impl Calls {
-    pub(super) fn new() -> Self {
-        let (served_below, copies) = Default::default();
-        Self { store: Store::new(), served_below, copies, stall: (Time::NEVER, 0) }
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Call> {
-        self.store.iter()
-    }
-
-    /// An entry of either map takes about as much as half a call.
-    pub(super) fn bytes(&self) -> usize {
-        self.store.bytes() + (self.served_below.len() + self.copies.len()) * size_of::<Call>() / 2
-    }
-
-    pub(super) fn hold(&mut self, id: Id<Call>) {
-        self[id].holders += 1;
-    }
-
-    #[inline(always)]
-    pub(super) fn release(&mut self, id: Id<Call>) {
-        let call = &mut self[id];
-        call.holders -= 1;
-        if call.holders == 0 {
-            let root = call.lineage.root;
-            self.store.free(id);
-            if root != id || !self.served_below.is_empty() {
-                self.leave_chain(id, root);
-            }
-        }
-    }
-
-    #[cold]
-    fn leave_chain(&mut self, id: Id<Call>, root: Id<Call>) {
-        if root == id {
-            self.served_below.remove(&id.0);
-        } else {
-            self.release(root);
-        }
-    }
-
-    /// Notes that a request was served. Was that wasted, and had it been done for its root cycle?
-    #[inline(always)]
-    pub(super) fn serve(&mut self, request: &Request) -> (bool, bool) {
-        let call = &mut self.store[request.call];
-        let wasted = !(request.is_awaited() && request.matters_to(call));
-        let (served, index) = match call.lineage.depth {
-            0 => (&mut call.served, request.index),
-            _ => (served_below(&mut self.served_below, call.lineage), call.lineage.request),
-        };
-        let again = index < *served;
-        *served = (*served).max(index + 1);
-        (wasted, again)
-    }
-
-    /// Counts a retry, and says whether far more came at this instant than any herd explains.
-    fn stalls(&mut self, now: Time) -> bool {
-        self.stall = (now, if self.stall.0 == now { self.stall.1 + 1 } else { 1 });
-        self.stall.1 > 2_000_000 + 4 * self.store.len()
-    }
-}
-
-#[cold]
-fn served_below(by_root: &mut FxHashMap<u32, Vec<u32>>, lineage: Lineage) -> &mut u32 {
-    let (below, depth) = (by_root.entry(lineage.root.0).or_default(), usize::from(lineage.depth));
-    below.resize(below.len().max(depth), 0);
-    &mut below[depth - 1]
-}
-
-impl Index<Id<Call>> for Calls {
-    type Output = Call;
-
-    #[inline(always)]
-    fn index(&self, id: Id<Call>) -> &Call {
-        &self.store[id]
-    }
-}
-
-impl IndexMut<Id<Call>> for Calls {
-    #[inline(always)]
-    fn index_mut(&mut self, id: Id<Call>) -> &mut Call {
-        &mut self.store[id]
-    }
-}
-
 impl World<'_> {
     /// For a call at the head of a chain.
     #[inline(always)]
@@ -347,173 +243,5 @@ impl World<'_> {
         };
         self.calls.store.put(id, call);
         id
-    }
-
-    /// Tells of a call only if it is an instance's own cycle.
-    #[inline(always)]
-    fn tell_of(&mut self, id: Id<Call>, what: Happening) {
-        if self.listened_to
-            && let Call { who, parent: Parent::Cycle(_), .. } = self.calls[id]
-        {
-            self.note(who, what);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn attempt(&mut self, id: Id<Call>) {
-        let call = &mut self.calls[id];
-        (call.state, call.attempt, call.backups) =
-            (State::Trying, call.attempt.saturating_add(1), 0);
-        let (caller, attempt) = (&mut self.callers[call.who.caller()], call.attempt);
-        if caller.sends_straight {
-            let request = call.copy(0, caller.policy.target, self.now, &mut self.requests);
-            request.send(call, caller, self.now, &mut self.agenda);
-            self.tell_of(id, Happening::Sends { attempt, backup: 0, request: 0 });
-        } else if !self.send_copy(id) {
-            let breaker = self.callers[self.calls[id].who.caller()].policy.breaker;
-            let falls_back = breaker.is_some_and(|breaker| breaker.fallback);
-            self.give_in(
-                id,
-                if falls_back { Ending::Fallback } else { Ending::Failed(Stop::Breaker) },
-            );
-        }
-    }
-
-    /// Whether the breaker let it go.
-    #[cold]
-    fn send_copy(&mut self, id: Id<Call>) -> bool {
-        let (node, call) = (self.route(id), &mut self.calls[id]);
-        let caller = &mut self.callers[call.who.caller()];
-        let Some(node) = node else {
-            caller.step(call).short_circuited += 1;
-            caller.watch(&mut self.watches, self.now, self.now, true);
-            return false;
-        };
-        let copy = call.copy(node, caller.policy.target, self.now, &mut self.requests).id;
-        if caller.policy.backup.is_some_and(|backup| backup.cancel) {
-            self.calls.copies.entry(id.0).or_default().push(copy);
-        }
-        self.depart(copy);
-        true
-    }
-
-    pub(super) fn wait(&mut self, id: Id<Call>, wait: Span, rule: Wait) {
-        self.tell_of(id, Happening::Waits(wait, rule));
-        let call = &mut self.calls[id];
-        call.state = State::Waiting;
-        call.set_timer((self.now + wait).min(call.own_deadline()), &mut self.agenda);
-    }
-
-    pub(super) fn ring(&mut self, id: Id<Call>) {
-        let call = &mut self.calls[id];
-        if call.timer != self.now {
-            return;
-        }
-        call.timer = Time::NEVER;
-        match call.state {
-            State::Waiting if self.now >= call.own_deadline() => {
-                self.give_in(id, Ending::Failed(Stop::Deadline))
-            }
-            State::Waiting => self.attempt(id),
-            State::Trying => {
-                if let Ok(paid) =
-                    self.callers[call.who.caller()].grant(call.who.index, self.now, None)
-                {
-                    (call.paid, call.backups) = (paid, call.backups + 1);
-                    // If the breaker stops a backup, the copies that are out may still answer.
-                    self.send_copy(id);
-                }
-            }
-            State::Ended | State::Abandoned => {}
-        }
-    }
-
-    /// The first answer to the current attempt was a failure.
-    #[cold]
-    fn retry(&mut self, id: Id<Call>, failure: Failure, hint: Option<Hint>) {
-        match self.judge_retry(id, failure, hint) {
-            Ok((wait, rule)) => self.wait(id, wait, rule),
-            Err(stop) => self.give_in(id, Ending::Failed(stop)),
-        }
-    }
-
-    fn judge_retry(
-        &mut self,
-        id: Id<Call>,
-        failure: Failure,
-        hint: Option<Hint>,
-    ) -> Result<(Span, Wait), Stop> {
-        let Call { who, began, attempt, parent, .. } = self.calls[id];
-        let (now, retry) = (self.now, &self.callers[who.caller()].policy.retry);
-        if matches!(parent, Parent::Cycle(_))
-            && self.model.controllers[who.caller()].schedule.is_stream()
-        {
-            self.instance(who).set(Flag::Failing, true);
-        }
-        if retry.max_retries > MANY_RETRIES && self.calls.stalls(now) {
-            self.halt = Some(Halt::Loops { caller: who.caller(), at: now });
-        }
-        let (caller, call) = (&mut self.callers[who.caller()], &mut self.calls[id]);
-        let require = |holds: bool, stop| if holds { Ok(()) } else { Err(stop) };
-        require(now < call.own_deadline(), Stop::Deadline)?;
-        require(retry.covers(failure, hint.is_some()), Stop::NotRetried)?;
-        require(!caller.is_stopped_by_chain(call), Stop::Chain)?;
-        retry.permits(attempt - 1, now - began)?;
-        let hint = hint.map(|hint| match caller.group {
-            Group::Fleet(fleet) => hint.wait(now, self.fleets[fleet].skew(who.index)),
-            Group::Server(_) => hint.wait(now, 0),
-        });
-        let random = For::Backoff.of(call.jitter.with(attempt.into())).unit();
-        let (wait, rule) = retry.wait(failure, hint, &mut call.progress, random);
-        require(retry.max_elapsed.is_none_or(|most| now + wait - began <= most), Stop::MaxElapsed)?;
-        require(
-            !retry.deadline_stop || now + wait < call.lineage.deadline,
-            Stop::DeadlinePassedDown,
-        )?;
-        call.paid = caller.grant(who.index, now, Some(failure)).map_err(|_| Stop::Budget)?;
-        Ok((wait, Wait::Retry(rule)))
-    }
-
-    /// Ends a call that has not succeeded.
-    #[cold]
-    fn give_in(&mut self, id: Id<Call>, ending: Ending) {
-        self.end_call(id, ending);
-    }
-
-    #[inline(always)]
-    fn end_call(&mut self, id: Id<Call>, ending: Ending) {
-        self.tell_of(id, Happening::Ends(ending));
-        let call = &mut self.calls[id];
-        call.state = State::Ended;
-        self.callers[call.who.caller()].count_ending(call, ending, self.now);
-        match call.parent {
-            Parent::Cycle(cause) => self.end_cycle(id, cause, ending),
-            _ => self.end_errand(id, !matches!(ending, Ending::Failed(_))),
-        }
-        self.calls.release(id);
-    }
-
-    /// Of a call that is no instance's own cycle.
-    #[inline(never)]
-    fn end_errand(&mut self, id: Id<Call>, worked: bool) {
-        let Call { who, parent, .. } = self.calls[id];
-        match parent {
-            Parent::Cycle(_) => {}
-            Parent::Request(request) => self.finish(request, worked),
-            Parent::Consumer { queue } => self.finish_job(queue.into(), who.index, worked),
-            Parent::HealthCheck { source, checker } => {
-                self.health_checked(source.into(), checker, id, worked)
-            }
-            Parent::Breaker { node } => self.breaker_probed(id, node, worked),
-        }
-    }
-
-    /// Leaves a call unfinished for good. Its requests go on at their source.
-    pub(super) fn abandon(&mut self, id: Id<Call>) {
-        let call = &mut self.calls[id];
-        call.state = State::Abandoned;
-        self.callers[call.who.caller()].count_unfinished(call, self.now);
-        self.calls.copies.remove(&id.0);
-        self.calls.release(id);
     }
 }

@@ -105,3 +105,14 @@ fn autoscaled_consumers_come_after_their_startup() {
     let shrinking = run(&[QUEUE, scaled, "queue.q.autoscale.down_after = 0"]);
     assert!(shrinking.figures.baseline("consumer_seconds") < 15.0);
 }
+
+#[test]
+fn a_surge_is_not_recovered_from_while_the_consumers_calls_still_fail() {
+    let surge = r#"duration = "60s"
+        controller.c = { schedule = "poisson", rate = "50/s" }
+        queue.q = { consumers = 100, service_time = "10ms" }
+        event.e = { kind = "surge", at = "20s", lasts = "5s", factor = 3 }"#;
+    run(&[QUEUE, surge]).has("recovered", 1);
+    let lockout = "source.api.limit.l = { kind = 'token-bucket', rate = '100/s', burst = 50, penalty = '1h' }";
+    run(&[QUEUE, surge, lockout]).has("recovered", 0).has("c.success_rate", 1);
+}

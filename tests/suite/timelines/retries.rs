@@ -122,3 +122,12 @@ fn losing_backups_run_on_unless_they_are_cancelled() {
     timeline.has("served", 3).has("duplicates", 2).has("wasted", 2).has("amplification", 3);
     run(&[backed_up, "controller.c.backup.cancel = true"]).has("served", 1).has("unanswered", 2);
 }
+
+#[test]
+fn a_first_request_that_the_end_cuts_off_is_no_starvation_but_a_hang_is() {
+    let late = r#"source.api.service_time = "1s"
+        fleet.f = { size = 100, boot_over = "10s" }"#;
+    assert!(run(&[late]).has("starved", 0).figures.baseline("unfinished") > 0.0);
+    run(&[DOWN, "event.e.mode = 'hang'"]).has("starved", 1);
+    run(&[DOWN, FIXED, "duration = '1500ms'"]).has("starved", 1);
+}

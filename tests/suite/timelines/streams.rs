@@ -45,5 +45,15 @@ fn a_fallback_polls_only_while_the_stream_fails() {
     let fallback = r#"source.other.network = 0
         event.e.source = "api"
         controller.poll = { target = "other", schedule = "aligned", interval = "2s", while_down = "c" }"#;
-    run(&[STREAM, OUTAGE, fallback]).reach("other", &[4000, 6000, 8000]);
+    run(&[STREAM, OUTAGE, fallback])
+        .reach("other", &[4000, 6000, 8000])
+        .has("poll.staleness_max_s", 2);
+    run(&[
+        STREAM,
+        OUTAGE,
+        fallback,
+        "controller.poll = { target = 'api', retry.max_retries = 0, interval = '5s' }",
+    ])
+    .has("poll.staleness_max_s", 7.6)
+    .has("poll.starved", 0);
 }
