@@ -54,11 +54,23 @@ pub(crate) enum Recovered {
     Unknown,
 }
 
+#[derive(Default)]
+struct Trouble {
+    /// Up to the last bad one.
+    bad_bins: usize,
+    /// Whether what followed has undone all its evidence.
+    is_over: bool,
+    /// How often it came again once it was over, and after how many attempts at most.
+    relapses: u32,
+    longest_lull: u64,
+}
+
 /// The attempts before one event and after it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Recovery {
     before: Bin,
     after: Vec<Bin>,
+    hung: f64,
 }
 
 impl Recovery {
@@ -82,11 +94,20 @@ impl Recovery {
         }
     }
 
+    /// This share of the callers still waits for an answer from the time of the event, and so
+    /// makes no attempt that could fail.
+    pub(crate) fn record_hung(&mut self, share: f64) {
+        self.hung += share;
+    }
+
     pub(crate) fn judge(&self) -> Recovered {
+        if self.hung >= DROP / 2.0 {
+            return Recovered::Never;
+        }
         if self.before.attempts == 0 || self.after.is_empty() {
             return Recovered::Unknown;
         }
-        let (bad_bins, alarm_is_over) = self.trouble();
+        let Trouble { bad_bins, is_over, relapses, longest_lull } = self.trouble();
         let (trouble, rest) = self.after.split_at(bad_bins);
         let calm = Bin::sum(rest);
         let still_troubled = || {
@@ -95,7 +116,10 @@ impl Recovery {
         };
         if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
             Recovered::Never
-        } else if alarm_is_over && calm.worse_than(self.before, PROOF).1 < DROP {
+        } else if 2 * calm.attempts < 3 * longest_lull {
+            // The calm has not clearly outlasted one that ended, as between the waves of a herd.
+            if relapses > 1 { Recovered::Never } else { Recovered::Unknown }
+        } else if is_over && calm.worse_than(self.before, PROOF).1 < DROP {
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
         } else if still_troubled() {
             Recovered::Never
@@ -104,24 +128,30 @@ impl Recovery {
         }
     }
 
-    /// The bins up to the last bad one, and whether what followed has undone all its evidence.
-    fn trouble(&self) -> (usize, bool) {
+    fn trouble(&self) -> Trouble {
         let usual = self.before.failing(3.0)[2].min(0.999);
         let bad = (usual + DROP).min((usual + 1.0) / 2.0);
         let (failure, success) = (libm::log(bad / usual), libm::log((1.0 - bad) / (1.0 - usual)));
         let alarm = libm::log(Bin::sum(&self.after).attempts as f64 * RUNS_PER_FALSE_ALARM);
-        let (mut evidence, mut highest, mut bad_bins) = (0.0, 0.0, 0);
+        let (mut evidence, mut highest, mut lull) = (0.0, 0.0, 0);
+        let mut trouble = Trouble::default();
         for (index, bin) in self.after.iter().enumerate() {
             evidence +=
                 bin.failures as f64 * failure + (bin.attempts - bin.failures) as f64 * success;
             if evidence > alarm.max(highest) {
-                bad_bins = index + 1;
+                if trouble.bad_bins > 0 && highest <= alarm {
+                    trouble.relapses += 1;
+                    trouble.longest_lull = trouble.longest_lull.max(lull);
+                }
+                (trouble.bad_bins, lull) = (index + 1, 0);
+            } else {
+                lull += bin.attempts;
             }
             // The cap keeps a deep collapse from hiding a later relapse.
             evidence = evidence.clamp(0.0, 2.0 * alarm);
             highest = if evidence > 0.0 { evidence.max(highest) } else { 0.0 };
         }
-        (bad_bins, highest <= alarm)
+        Trouble { is_over: highest <= alarm, ..trouble }
     }
 }
 
@@ -168,6 +198,14 @@ mod tests {
         let bad = |at: f64| at < 30.0 || (200.0..220.0).contains(&at);
         let verdict = judge(1, 5000, 0.0, |at| if bad(at) { 1.0 } else { 0.0 });
         assert_eq!(verdict, Recovered::After(Span::millis(219_900)));
+    }
+
+    #[test]
+    fn a_herd_that_keeps_returning_has_not_recovered_wherever_the_run_ends() {
+        for count in (3000..6000).step_by(250) {
+            let verdict = judge(1, count, 0.0, |at| if at % 100.0 < 10.0 { 1.0 } else { 0.0 });
+            assert_eq!(verdict, Recovered::Never, "{count}");
+        }
     }
 
     #[test]

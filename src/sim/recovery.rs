@@ -107,8 +107,16 @@ impl Watch {
         let over = start + self.own.length;
         let cuts = self.others.iter().map(|other| other.next_start(over - Span(1)));
         let until = cuts.fold(self.end.min(start + self.own.every), Time::min);
-        if began >= over && began + self.grace < until && !disturbed(began) {
+        if began >= over && began + self.grace < until {
             self.recovery.record_after(began - over, failed);
+        }
+    }
+
+    /// The attempt of a caller that makes one at a time is still unanswered at the end.
+    pub(super) fn record_unanswered(&mut self, began: Time, callers: u32) {
+        let over = self.own.latest_start(began).map(|start| start + self.own.length);
+        if over.is_some_and(|over| began < over && over + self.grace < self.end) {
+            self.recovery.record_hung(1.0 / f64::from(callers));
         }
     }
 

@@ -1,7 +1,7 @@
 //! A bound on the requests that are admitted and not yet answered.
 
 use super::{Rule, Verdict};
-use crate::time::{Epoch, Time};
+use crate::time::{Epoch, Span, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
 pub(crate) struct Concurrency {
@@ -11,9 +11,9 @@ pub(crate) struct Concurrency {
 impl Rule for Concurrency {
     type State = u32;
 
-    /// A place may come free at any moment, so the boundary is now.
+    /// A place may come free at any moment, so the boundary is the next one.
     fn check(&self, inside: &u32, now: Time, _: Epoch) -> Verdict {
-        Verdict::unless((*inside >= self.max).then_some(now))
+        Verdict::unless((*inside >= self.max).then_some(now + Span(1)))
     }
 
     fn charge(&self, inside: &mut u32, _: Time, _: Epoch) {

@@ -34,7 +34,7 @@ pub(in crate::sim) struct Caller<'m> {
     accounts: Vec<Account>,
     paces: Vec<u128>,
     /// The events whose recovery its attempts show.
-    watches: Vec<usize>,
+    pub(in crate::sim) watches: Vec<usize>,
     /// One, or for consumers one for each priority.
     pub(in crate::sim) tallies: Vec<Tally>,
     /// By row and then by tally.

@@ -1,9 +1,9 @@
 //! Whether a copy of an attempt may go, and to which node.
 
-use super::{Call, NO_NODE, Parent, Request, State};
+use super::{Call, Caller, NO_NODE, Parent, Request, State};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::retry::NodeChoice;
-use crate::scenario::Target;
+use crate::scenario::{Group, Target};
 use crate::sim::World;
 use crate::sim::chance::For;
 use crate::sim::store::Id;
@@ -27,8 +27,10 @@ impl World<'_> {
     pub(super) fn connect_again(&mut self, id: Id<Request>) -> bool {
         let Request { call: call_id, target, node: failed, connect_try, .. } = self.requests[id];
         let call = self.calls[call_id];
-        let tries = self.callers[call.who.caller()].policy.retry.connect_tries;
-        if u32::from(connect_try) + 1 >= tries || call.state == State::Abandoned {
+        let Caller { policy, group, .. } = self.callers[call.who.caller()];
+        let is_paused = matches!(group, Group::Fleet(fleet) if self.fleets[fleet].resumes(call.who.index) > self.now);
+        let is_last = u32::from(connect_try) + 1 >= policy.retry.connect_tries;
+        if is_last || is_paused || call.state == State::Abandoned {
             return false;
         }
         let mut probes = Vec::new();

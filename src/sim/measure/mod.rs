@@ -48,8 +48,15 @@ impl World<'_> {
             self.callers[call.who.caller()].count_unfinished(call, now);
         }
         for request in self.requests.iter().filter(|request| request.is_awaited()) {
-            let caller = &self.callers[self.calls[request.call].who.caller()];
+            let index = self.calls[request.call].who.caller();
+            let caller = &self.callers[index];
             caller.watch(&mut self.watches, request.began, now, true);
+            let overlaps =
+                self.model.controllers.get(index).is_some_and(|own| own.schedule.overlaps());
+            for watch in caller.watches.iter().filter(|_| !overlaps && request.backup == 0) {
+                self.watches[*watch]
+                    .record_unanswered(request.began, self.model.size(caller.group));
+            }
         }
         for step in self.sources.iter_mut().flat_map(|source| &mut source.steps[1..]) {
             step.unanswered =

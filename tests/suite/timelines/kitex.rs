@@ -73,6 +73,7 @@ fn a_failed_connection_is_tried_six_times_inside_one_attempt() {
         event.e = { kind = "outage", at = 0, mode = "unreachable" }"#;
     run(&[keys]).arrive_at(&[1, 3, 5, 7, 9, 11]).has("attempts", 1).has("retries", 0);
     run(&[keys, "source.api.nodes = 3\nevent.e.nodes_down = 2"]).end_as("served", &[5]);
+    run(&[keys, "event.pause = { kind = 'pause', at = '3ms' }"]).arrive_at(&[1, 3]);
 }
 
 #[test]

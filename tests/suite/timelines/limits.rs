@@ -51,6 +51,11 @@ fn a_concurrency_limit_counts_what_is_not_yet_answered() {
     let three =
         "fleet.f.size = 3\nsource.api.service_time = '1.5s'\ncontroller.c.retry.backoff = 'fixed'";
     limited(&[three], "kind = 'concurrency', max = 2").end_as("served", &[0, 0, 2000]);
+    limited(
+        &[three, "controller.c.retry.min_delay = '7s'"],
+        "kind = 'concurrency', max = 2, hint = 'retry-after'",
+    )
+    .end_as("served", &[0, 0, 2000]);
 }
 
 #[test]

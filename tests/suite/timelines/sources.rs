@@ -153,4 +153,16 @@ fn recovery_is_timed_from_the_end_of_the_event() {
     assert!((15.0..17.0).contains(&late), "{late}");
     let lasting = "event.lasting = { kind = 'errors', at = '30s', error_rate = '10%' }";
     run(&[traffic, lasting]).has("e.recovered", 0);
+    let overlapping = "event.lasting = { at = '25s', lasts = '25s', error_rate = 1 }";
+    let longer = run(&[traffic, lasting, overlapping]).figures.baseline("event.e.recovery_s");
+    assert!((19.9..20.0).contains(&longer), "{longer}");
+}
+
+#[test]
+fn instances_that_hang_for_good_have_not_recovered() {
+    let hang = r#"duration = "20s"
+        fleet.f = { size = 100, running = true }
+        event.e = { kind = "outage", at = "8s", lasts = "500ms", mode = "hang" }"#;
+    run(&[TICKER, hang]).has("recovered", 0);
+    run(&[TICKER, hang, "controller.c.timeout = '2s'"]).has("recovered", 1);
 }
