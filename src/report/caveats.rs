@@ -2,8 +2,10 @@
 
 use super::entity::Entity;
 use super::findings::{Finding, gather, is_crowded};
-use super::names::caller_name;
+use super::headline::Metrics;
+use super::names::{caller_name, variant_list};
 use super::words::{counted, duration, share};
+use crate::metrics::{EventDetail, PriorityDetail, QueueDetail};
 use crate::results::{Results, Variant};
 
 const MOST_OTHERS: usize = 4;
@@ -11,14 +13,56 @@ const MOST_OTHERS: usize = 4;
 pub(super) fn caveats(results: &Results) -> Vec<String> {
     let of_topic = |topic: fn(&Variant) -> Vec<Finding>| {
         let mut sentences = gather(results, topic, MOST_OTHERS);
-        let affected = results.variants.iter().filter(|variant| !topic(variant).is_empty()).count();
+        let affected = results.variants.iter().filter(|variant| !topic(variant).is_empty());
+        let names: Vec<String> = affected.map(|variant| variant.name.clone()).collect();
         // Of many variants only the extreme one is spoken of, which must not clear the others.
-        if let Some(last) = sentences.last_mut().filter(|_| is_crowded(results) && affected > 1) {
-            *last += &format!(" This caveat holds for {affected} of the variants.");
+        if let Some(last) = sentences.last_mut().filter(|_| is_crowded(results) && names.len() > 1)
+        {
+            *last += &match names.len() == results.variants.len() {
+                true => " Every variant has such a caveat.".into(),
+                false => format!(" Such a caveat applies to {}.", variant_list(names)),
+            };
         }
         sentences
     };
-    [unfinished, starved, remaining].into_iter().flat_map(of_topic).collect()
+    let mut caveats: Vec<_> =
+        [unfinished, starved, remaining].into_iter().flat_map(of_topic).collect();
+    if Metrics::of(results).in_brief().iter().any(|it| it.name.ends_with(".recovery_s")) {
+        caveats.extend(of_topic(lingering));
+    }
+    caveats
+}
+
+/// Attempts can succeed again long before a queue has caught up.
+fn lingering(variant: &Variant) -> Vec<Finding> {
+    let Some(detail) = &variant.detail else { return Vec::new() };
+    let caveat = |event: &EventDetail, queue: &QueueDetail| {
+        let recovery = variant.shown(&format!("event.{}.recovery_s", event.name))?;
+        let end = event.at_s + event.lasts_s.filter(|_| event.every_s.is_none())?;
+        // When a priority's backlog is first no larger than it had been before the event.
+        let cleared = |level: &PriorityDetail| {
+            let before =
+                level.steps.iter().take_while(|it| it.time_s + detail.step_s <= event.at_s);
+            let usual = before.map(|step| step.peak_backlog).max()?;
+            let mut after = level.steps.iter().filter(|step| step.time_s >= end);
+            Some(
+                after.find(|it| it.peak_backlog <= usual).map_or(detail.duration_s, |it| it.time_s),
+            )
+        };
+        let cleared = queue.priorities.iter().filter_map(cleared).reduce(f64::max)?;
+        let lasted = match cleared < detail.duration_s {
+            true => format!("{} beyond the event", duration(cleared - end)),
+            false => "to the end of the run".into(),
+        };
+        let text = format!(
+            "the time to recover from event {} ends when attempts succeed again, but the backlog of \
+             queue {} lasted {lasted} (replication {}).",
+            event.name, queue.name, detail.replication,
+        );
+        (cleared - end > 2.0 * recovery + 5.0 * detail.step_s).then_some((cleared - end, text))
+    };
+    let of_event = |event| detail.queues.iter().filter_map(move |queue| caveat(event, queue));
+    detail.events.iter().flat_map(of_event).collect()
 }
 
 /// The mean count of what was left undone, its share, and the age of the oldest, unless it is

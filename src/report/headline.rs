@@ -25,7 +25,7 @@ pub(super) struct Metrics<'a> {
 #[derive(Clone, Copy)]
 enum Shown {
     Always,
-    Above(f64),
+    AboveZero,
     BelowOne,
     IfDiffering,
     /// Where something beside it is above zero.
@@ -36,17 +36,24 @@ enum Shown {
     IfPhased,
     /// Where a fleet is periodic or runs once, and waits before it begins.
     IfDelayed,
+    /// Where a queue's consumers are refused, which no controller's success rate shows.
+    IfQueued,
+    /// Where a hundredth of the fleet is an instance or more, and takes over a tenth.
+    IfConcentrated,
+    /// Where the priorities do not have rows of their own.
+    IfUndivided,
 }
 
-const ANY: Shown = Shown::Above(0.0);
+const ANY: Shown = Shown::AboveZero;
 
 /// Patterns of names, the most telling first.
 const HEADLINES: &[(&str, Shown)] = &[
     ("source.*.peak_rps", Shown::Always),
+    ("source.*.refused", Shown::IfQueued),
     ("event.*.recovered", Shown::BelowOne),
     ("event.*.recovery_s", ANY),
     ("queue.*.priority.*.wait_p99_s", Shown::Always),
-    ("queue.*.wait_p99_s", Shown::Always),
+    ("queue.*.wait_p99_s", Shown::IfUndivided),
     ("controller.*.success_rate", Shown::Always),
     ("controller.*.staleness_max_s", Shown::IfPeriodic),
     ("queue.*.dead_letters", ANY),
@@ -59,7 +66,7 @@ const HEADLINES: &[(&str, Shown)] = &[
     ("source.*.backups", ANY),
     ("source.*.refusal_rate", ANY),
     ("source.*.collision_rate", Shown::IfPhased),
-    ("controller.*.refusals_top_1pct", Shown::Above(0.1)),
+    ("controller.*.refusals_top_1pct", Shown::IfConcentrated),
     ("controller.*.version_lag_p99_s", ANY),
     ("controller.*.first_success_p99_s", Shown::IfDelayed),
     ("controller.*.latency_p99_s", ANY),
@@ -219,8 +226,9 @@ impl<'a> Metrics<'a> {
             return self.any(&format!("{owner}.failed"), |failed| failed > 0.0);
         }
         // With one priority, its metrics repeat the queue's.
+        let is_divided = |queue| self.like(&format!("{queue}.priority.*.messages")).len() > 1;
         if let Some((queue, _)) = owner.split_once(".priority.") {
-            return self.like(&format!("{queue}.priority.*.messages")).len() > 1;
+            return is_divided(queue);
         }
         let source = owner.strip_prefix("source.");
         let mut own = callers.iter().filter(|it| it.prefix == owner || Some(&*it.target) == source);
@@ -233,7 +241,15 @@ impl<'a> Metrics<'a> {
         };
         match shown {
             Shown::Always => true,
-            Shown::Above(least) => self.any(name, |value| value > least),
+            Shown::AboveZero => self.any(name, |value| value > 0.0),
+            Shown::IfQueued => {
+                let mut own = callers.iter().filter(|it| Some(&*it.target) == source);
+                own.any(|it| it.prefix.starts_with("queue.")) && self.any(name, |it| it > 0.0)
+            }
+            Shown::IfConcentrated => {
+                caller.is_none_or(|it| it.size >= 100) && self.any(name, |part| part > 0.1)
+            }
+            Shown::IfUndivided => !is_divided(owner),
             Shown::IfDiffering => self.differs(name),
             Shown::BelowOne => self.any(name, |value| value < 1.0),
             Shown::Beside(other) => self.any(&format!("{owner}.{other}"), |value| value > 0.0),

@@ -1,6 +1,6 @@
 //! What variants and callers are called where room is short.
 
-use super::words::plain;
+use super::words::{list, plain};
 use crate::results::{Axis, Results, Variant};
 
 /// Longer names on a grid give way to their values alone.
@@ -30,6 +30,17 @@ pub(super) fn short_name(results: &Results, variant: &Variant) -> String {
         }
         _ => plain(&variant.name),
     }
+}
+
+/// "a, b and c", or as many as fit a line and "5 other variants".
+pub(super) fn variant_list(mut names: Vec<String>) -> String {
+    let fitting = (1..=names.len()).take_while(|count| names[..*count].join(", ").len() <= 80);
+    let shown = fitting.count().max(2);
+    if names.len() > shown + 1 {
+        let others = names.drain(shown..).count();
+        names.push(format!("{others} other variants"));
+    }
+    plain(&list(&names))
 }
 
 /// "controller poll" for `controller.poll`, and "calls from front" for `source.front.call`.

@@ -3,6 +3,7 @@
 use comfy_table::presets;
 
 use super::caveats::caveats;
+use super::findings::worst_hit;
 use super::headline::Metrics;
 use super::table::Table;
 use super::words::{plain, shorten};
@@ -26,6 +27,7 @@ pub(crate) fn terminal(results: &Results) -> String {
     // A search's answer is set against the baseline in its conclusion.
     let changes = Table::of_changes(results, MOST_CHANGES).filter(|_| search.is_none());
     blocks.extend(changes.map(|changes| in_parts(&changes, 1)));
+    blocks.push(worst_hit(results).iter().map(|it| wrap(it, "", "  ")).collect());
     blocks.push(caveats(results).iter().map(|it| wrap(it, "Caveat: ", "        ")).collect());
     blocks.extend(verdicts::table(results).map(|checks| either_way(&checks, usize::MAX)));
     let ending = match search {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::fixture::{check, grid, herd, results, three, tuned, variant};
 use super::*;
+use crate::metrics::Check;
 use crate::results::{Results, Variant};
 
 const SMALL: View =
@@ -159,14 +160,81 @@ fn a_tie_is_not_credited_to_one_variant() {
 }
 
 #[test]
-fn only_a_chained_source_has_a_last_hop() {
+fn only_a_chained_source_can_hide_retries() {
     let said = |prefix: &str| {
         let mut variant = herd("baseline", 32.0, 600.0);
         variant.detail.as_mut().unwrap().callers[0].prefix = prefix.into();
         findings(&results(vec![variant])).concat()
     };
     assert_says(&said("controller.call"), "32 requests, all first attempts, and began at 1m");
-    assert_says(&said("source.web.call"), "all first attempts of the last hop");
+    assert!(!said("controller.call").contains("further up the chain"));
+    assert_says(&said("source.web.call"), "further up the chain counts as a first attempt");
+}
+
+#[test]
+fn parts_are_stacked_only_on_a_linear_axis() {
+    let outcomes = |peak| {
+        let charts = charts(&results(vec![herd("baseline", peak, 600.0)]), &SMALL).unwrap();
+        let svg = &charts.iter().find(|chart| chart.name == "outcomes").unwrap().svg;
+        (svg.contains("log scale"), svg.contains("<polyline"))
+    };
+    assert_eq!([outcomes(32.0), outcomes(10_000.0)], [(false, false), (true, true)]);
+}
+
+#[test]
+fn a_check_of_the_peak_is_drawn_unless_a_limit_is_there() {
+    let checked = |text| {
+        let variant = Variant { checks: vec![check(text)], ..herd("baseline", 32.0, 600.0) };
+        load(&results(vec![variant]), &SMALL)
+    };
+    assert_says(&checked("peak_rps <= 40"), "check: peak ≤ 40/s");
+    assert!(!checked("peak_rps <= 15").contains("check:"));
+}
+
+#[test]
+fn the_trade_off_is_in_the_terms_of_the_checks() {
+    let run = |name, peak: f64, p99: f64| {
+        let metrics: &[(&str, &[f64])] = &[
+            ("source.api.peak_rps", &[peak]),
+            ("controller.poll.staleness_max_s", &[peak]),
+            ("controller.poll.staleness_p99_s", &[p99]),
+        ];
+        let check = Check::parse("staleness_p99_s < 20s", |it| Ok(format!("controller.poll.{it}")));
+        Variant { checks: vec![check.unwrap()], ..variant(name, metrics) }
+    };
+    let runs = vec![run("safe", 90.0, 10.0), run("late", 30.0, 40.0), run("twin", 30.1, 40.0)];
+    let charts = charts(&results(runs), &View { size: Size::Slide, ..SMALL }).unwrap();
+    let chart = charts.iter().find(|chart| chart.name == "tradeoff").unwrap();
+    assert_eq!(chart.title, "Peak load against p99 staleness");
+    for label in ["safe", "late ✗", "twin ✗"] {
+        assert!(chart.svg.lines().any(|line| line == label), "{label}");
+    }
+}
+
+#[test]
+fn refused_hosts_are_named_if_the_names_are_real() {
+    let detail = herd("baseline", 32.0, 600.0).detail;
+    let mut run = Variant { detail, ..variant("baseline", &[("source.api.refused", &[900.0])]) };
+    run.detail.as_mut().unwrap().callers[0].worst_instances.truncate(2);
+    let mut results = results(vec![run]);
+    assert!(!terminal(&results).contains("host-0"));
+    results.scenario += "names_file = \"hosts.csv\"";
+    assert_says(&terminal(&results), "refused 900 requests");
+    assert_says(&terminal(&results), "host-0 (24 of its 48) and host-1 (22 of its 48)");
+}
+
+#[test]
+fn a_backlog_that_outlasts_the_recovery_is_a_caveat() {
+    // In steps of a second, the event lasts from 400 to 500.
+    let mut detail = herd("baseline", 32.0, 1080.0).detail;
+    let ending = |detail| {
+        let run = variant("baseline", &[("event.blip.recovery_s", &[2.0])]);
+        terminal(&results(vec![Variant { detail, ..run }]))
+    };
+    assert!(!ending(detail.clone()).contains("Caveat"));
+    let steps = &mut detail.as_mut().unwrap().queues[0].priorities[1].steps;
+    steps[400..800].iter_mut().for_each(|step| step.peak_backlog = 1000);
+    assert_says(&ending(detail), "queue jobs lasted 5m beyond the event");
 }
 
 #[test]

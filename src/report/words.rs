@@ -1,6 +1,6 @@
 //! Numbers and names as a reader wants them.
 
-use crate::metrics::Unit;
+use crate::metrics::{Check, Relation, Unit};
 use crate::results::Estimate;
 
 /// Stands for a value that does not exist.
@@ -136,6 +136,18 @@ pub(super) fn value(unit: Unit, value: f64) -> String {
         Unit::Seconds => duration(value),
         Unit::Share | Unit::YesNo => share(value),
     }
+}
+
+/// "≤ 40/s"
+pub(super) fn condition(check: &Check, unit: Unit) -> String {
+    let sign = match check.relation {
+        Relation::Below => '<',
+        Relation::AtMost => '≤',
+        Relation::Equal => '=',
+        Relation::AtLeast => '≥',
+        Relation::Above => '>',
+    };
+    format!("{sign} {}", value(unit, check.bound))
 }
 
 /// "26.9/s ± 1.3": both to the same last digit, or nothing where the margin rounds to zero.

@@ -108,12 +108,14 @@ fn stale(caller: &Caller, window: Window) -> Option<Figure> {
             ..time.panel(Axis::new("Share of instances", Unit::Share, Extent::FromZero), marks)
         }
     };
-    let state =
-        if caller.any(|part| part.is_stream) { "disconnected" } else { "without fresh data" };
+    let (state, note) = match caller.any(|part| part.is_stream) {
+        true => ("disconnected", ""),
+        false => ("without fresh data", "fresh: newer than stale_after, by default 1.5 intervals"),
+    };
     let title = format!("Share of the fleet {state} ({})", caller.in_words());
     let happens =
         caller.any(|part| part.goes_stale && part.steps.iter().any(|step| step.stale > 0));
-    happens.then(|| caller.overlaid("stale", title, panel))
+    happens.then(|| caller.overlaid("stale", title, panel).noting(note))
 }
 
 /// Is the herd dissolving?

@@ -4,13 +4,16 @@ use super::shown::{Shown, Subject};
 use super::timeline::{COARSE, FINE, SHORT_S, Timeline, Window, highest};
 use crate::metrics::{LimitDetail, SourceDetail, SourceStep, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
-use crate::report::words::{duration, number, value};
+use crate::report::words::{condition, duration, number, value};
 use crate::results::Results;
 
 type Source<'a> = Subject<'a, SourceDetail>;
 
 /// A count, its ink, and its key in the legend.
 type Part = (fn(&SourceStep) -> u64, Ink, &'static str);
+
+/// A line so many times above the peak would only flatten the load.
+const FAR_ABOVE: f64 = 10.0;
 
 pub(super) fn figures(results: &Results, window: Window) -> Vec<Figure> {
     let sources = Subject::all(results, |detail| &detail.sources, |source| source.name.clone());
@@ -42,6 +45,13 @@ fn per_second() -> Axis {
     Axis::new("Requests a second", Unit::Ratio, Extent::Elastic)
 }
 
+/// On a logarithmic axis the upper parts of a stack would look far smaller than they are, so there
+/// several parts are drawn apart, as lines.
+fn stacked_if_linear(has_parts: bool, figure: impl Fn(bool) -> Figure) -> Figure {
+    let stacked = figure(true);
+    if has_parts && stacked.is_logarithmic() { figure(false) } else { stacked }
+}
+
 /// What the bars of a load chart stand for, by how wide they are.
 #[derive(Clone, Copy, PartialEq)]
 enum Bars {
@@ -62,7 +72,7 @@ fn load(source: &Source, window: Window) -> Option<Figure> {
     };
     let has_backups = ever(source, |step| step.backups > 0);
     let repeated = if has_backups { "retries and backups" } else { "retries" };
-    let panel = |shown: &Shown<SourceDetail>| {
+    let panel = |shown: &Shown<SourceDetail>, is_stacked: bool| {
         let time = timeline(shown, window, columns);
         let busiest = time.most(|step| step.peak_rps as f64);
         let (all, repeats) = match bars {
@@ -75,16 +85,18 @@ fn load(source: &Source, window: Window) -> Option<Figure> {
         };
         let firsts =
             all.iter().zip(&repeats).map(|(all, repeats)| (all - repeats).max(0.0)).collect();
-        let mut marks = Vec::new();
-        if bars == Bars::Wide {
-            marks = time.stack(vec![(busiest.clone(), Ink::Haze, "busiest second")]);
-        }
-        marks.extend(
-            time.stack(vec![(firsts, Ink::Usual, "first attempts"), (repeats, Ink::Bad, repeated)]),
-        );
+        let layers = vec![(firsts, Ink::Usual, "first attempts"), (repeats, Ink::Bad, repeated)];
         let tops = if bars == Bars::Narrow { all } else { busiest };
+        let mut marks = match bars {
+            Bars::Wide => time.stack(vec![(tops.clone(), Ink::Haze, "busiest second")]),
+            _ if is_stacked => Vec::new(),
+            _ => time.stack(vec![(tops.clone(), Ink::Haze, "all requests")]),
+        };
+        marks.extend(if is_stacked { time.stack(layers) } else { time.lines(layers) });
         let peak = highest(&tops);
         marks.extend(limits(source, shown.part, peak));
+        // A check of the busiest second says nothing of the rate within less than one.
+        marks.extend(checks(shown, peak).into_iter().filter(|_| bars != Bars::Narrow));
         let top = time.columns.iter().zip(tops).find(|it| it.1 == peak && peak > 0.0);
         let note = top.map_or("no requests".into(), |(column, _)| {
             let (from, width) = (column.from, column.to - column.from);
@@ -106,13 +118,28 @@ fn load(source: &Source, window: Window) -> Option<Figure> {
     };
     let how = match (bars, each(source, window, columns)) {
         (Bars::Wide, each) => format!("the mean rate and the busiest second of {each}"),
-        (Bars::Sliding, _) => "bars count the requests in a sliding second".into(),
+        (Bars::Sliding, _) => "the requests in a sliding second".into(),
         (Bars::Narrow, each) => format!("the rate within {each}"),
     };
-    Some(source.panels("load", format!("Load on {}", source.name), panel).noting(how))
+    let title = format!("Load on {}", source.name);
+    let figure = |is_stacked| source.panels("load", title.clone(), |it| panel(it, is_stacked));
+    let has_repeats = has_backups || ever(source, |step| step.retries > 0);
+    Some(stacked_if_linear(has_repeats, figure).noting(how))
 }
 
-/// A line for each limit, but for one so far above the peak that it would only flatten the load.
+/// A line for each check of the peak, unless a limit's line is already there.
+fn checks(shown: &Shown<SourceDetail>, peak: f64) -> Vec<Mark> {
+    let metric = format!("source.{}.peak_rps", shown.part.name);
+    let limits = || shown.part.limits.iter().filter_map(|limit| limit.rps);
+    let shows = |bound: f64| {
+        bound <= FAR_ABOVE * peak && limits().all(|rps| (rps - bound).abs() > 0.01 * bound)
+    };
+    let checks = shown.variant.checks.iter().filter(|it| it.metric == metric && shows(it.bound));
+    let key = |check| format!("check: peak {}", condition(check, Unit::PerSecond));
+    checks.map(|check| Form::Level(check.bound).keyed(Ink::Check, key(check))).collect()
+}
+
+/// A line for each limit.
 fn limits(source: &Source, part: &SourceDetail, peak: f64) -> Vec<Mark> {
     let line = |(limit, ink): (&LimitDetail, Ink)| {
         let differs = |it: &LimitDetail| it.name == limit.name && it.rule != limit.rule;
@@ -120,18 +147,26 @@ fn limits(source: &Source, part: &SourceDetail, peak: f64) -> Vec<Mark> {
             true => format!("limit {}", limit.name),
             false => format!("limit {} ({})", limit.name, limit.rule),
         };
-        Some(Form::Level(limit.rps.filter(|rps| *rps <= 10.0 * peak)?).keyed(ink, key))
+        Some(Form::Level(limit.rps.filter(|rps| *rps <= FAR_ABOVE * peak)?).keyed(ink, key))
     };
     let inks = [Ink::Text, Ink::Odd, Ink::Warning].into_iter().cycle();
     part.limits.iter().zip(inks).filter_map(line).collect()
 }
 
-/// Parts of the mean rate, stacked.
+/// Parts of the mean rate.
 fn parts(source: &Source, window: Window, (stem, title): (&str, String), parts: &[Part]) -> Figure {
-    let figure = source.panels(stem, title, |shown| {
+    let panel = |shown: &Shown<SourceDetail>, is_stacked: bool| {
         let time = timeline(shown, window, COARSE);
-        let layers = parts.iter().map(|&(count, ink, key)| (time.rate(count), ink, key));
-        time.panel(per_second(), time.stack(layers.collect()))
+        let layers = parts.iter().map(|&(count, ink, key)| (time.rate(count), ink, key)).collect();
+        if is_stacked {
+            return time.panel(per_second(), time.stack(layers));
+        }
+        let all = time.stack(vec![(time.rate(|step| step.requests), Ink::Haze, "all requests")]);
+        time.panel(per_second(), [all, time.lines(layers)].concat())
+    };
+    let present = parts.iter().filter(|(count, ..)| ever(source, |step| count(step) > 0));
+    let figure = stacked_if_linear(present.count() > 1, |is_stacked| {
+        source.panels(stem, title.clone(), |shown| panel(shown, is_stacked))
     });
     figure.noting(format!("means over {}, by time of arrival", each(source, window, COARSE)))
 }

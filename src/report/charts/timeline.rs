@@ -1,7 +1,7 @@
 //! A time series cut to the view and gathered into columns wide enough to see.
 
 use crate::metrics::{CallerStep, Detail, QueueStep, SourceStep, Unit};
-use crate::report::figure::{Axis, Extent, Form, Ink, Mark, Panel};
+use crate::report::figure::{Axis, Extent, Form, Ink, Mark, Panel, Point};
 use crate::report::words::duration;
 use crate::time::Span;
 
@@ -148,8 +148,12 @@ impl<'a, S: Step> Timeline<'a, S> {
     }
 
     pub(super) fn line(&self, values: &[f64]) -> Form {
+        Form::Line(self.corners(values))
+    }
+
+    fn corners(&self, values: &[f64]) -> Vec<Point> {
         let level = |(column, y): (&Column<S>, &f64)| [(column.from, *y), (column.to, *y)];
-        Form::Line(self.columns.iter().zip(values).flat_map(level).collect())
+        self.columns.iter().zip(values).flat_map(level).collect()
     }
 
     /// Each layer on the one before. Those that are zero throughout are left out.
@@ -164,6 +168,21 @@ impl<'a, S: Step> Timeline<'a, S> {
             Form::Area(edges).keyed(ink, key)
         };
         layers.into_iter().filter(|layer| highest(&layer.0) > 0.0).map(area).collect()
+    }
+
+    /// A line for each layer, the highest at the back. It is left out where it stays at zero.
+    pub(super) fn lines(&self, mut layers: Vec<Layer>) -> Vec<Mark> {
+        layers.retain(|layer| highest(&layer.0) > 0.0);
+        layers.sort_by(|a, b| highest(&b.0).total_cmp(&highest(&a.0)));
+        let line = |(values, ink, key): Layer| {
+            let points = self.corners(&values);
+            let point = |at: usize| {
+                let shows = points.iter().skip(at.saturating_sub(1)).take(3).any(|it| it.1 > 0.0);
+                (points[at].0, if shows { points[at].1 } else { f64::NAN })
+            };
+            Form::Line((0..points.len()).map(point).collect()).keyed(ink, key)
+        };
+        layers.into_iter().map(line).collect()
     }
 
     /// The marks over time, in front of the events.

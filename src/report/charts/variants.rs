@@ -6,7 +6,7 @@ use crate::report::entity::mean;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
 use crate::report::headline::{Metric, Metrics};
 use crate::report::names::{grid_note, short_name};
-use crate::report::words::{self, capital, duration};
+use crate::report::words::{self, capital, condition, duration};
 use crate::results::{Estimate, Results, Variant};
 
 /// With more variants, there is no room for the yardstick to have a bar of its own.
@@ -44,15 +44,7 @@ pub(super) fn bounds(results: &Results, metric: &Metric, form: fn(f64) -> Form) 
 
 /// "check: ≤ 40/s"
 pub(super) fn bounds_note(results: &Results, metric: &Metric) -> String {
-    let bound = |check: &Check| {
-        let sign = match check.relation {
-            Relation::Below => '<',
-            Relation::Above => '>',
-            Relation::AtLeast => '≥',
-            _ => '≤',
-        };
-        format!("check: {sign} {}", words::value(metric.unit, check.bound))
-    };
+    let bound = |check| format!("check: {}", condition(check, metric.unit));
     checks_of(results, metric).map(bound).collect::<Vec<_>>().join(", ")
 }
 
@@ -164,43 +156,64 @@ pub(super) fn collisions(results: &Results) -> Vec<Figure> {
 /// Peak load against staleness, with the variants that nothing beats on both. A startup spread
 /// leaves staleness alone, and is paid for in the time to the first success.
 fn trade_off(results: &Results) -> Option<Figure> {
-    let telling = Metrics::of(results).telling(usize::MAX);
-    let find = |last: &str| telling.iter().find(|metric| metric.name.ends_with(last));
-    let load = find(".peak_rps")?;
-    let delay = find(".staleness_max_s").or_else(|| find(".first_success_p99_s"))?;
+    let metrics = Metrics::of(results);
+    let telling = metrics.telling(usize::MAX);
+    // Best of all is the metric that decides a verdict.
+    let find = |parts: &[&str]| {
+        let fitting =
+            parts.iter().flat_map(|part| telling.iter().filter(move |it| it.name.contains(part)));
+        fitting.min_by_key(|metric| {
+            (!results.variants.iter().any(|it| fails(it, metric)), !metrics.is_checked(metric))
+        })
+    };
+    let (load, delay) = (find(&[".peak_rps"])?, find(&[".staleness_", ".first_success_"])?);
     let point = |it: &Variant| mean(it, &delay.name).zip(mean(it, &load.name));
     let points = results.variants.iter().enumerate();
     let mut points: Vec<_> = points.filter_map(|(at, it)| Some((point(it)?, at, it))).collect();
     points.sort_by(|(a, ..), (b, ..)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    // A variant that fails a check is no rival to one that passes.
+    let passing = points.iter().filter(|(.., it)| it.passes()).count();
+    let competes = |variant: &Variant| passing == 0 || variant.passes();
     let mut front: Vec<Point> = Vec::new();
-    for (point, ..) in &points {
+    for (point, ..) in points.iter().filter(|(.., it)| competes(it)) {
         if front.last().is_none_or(|best| point.1 < best.1) {
             front.push(*point);
         }
     }
+    let (best, rest) = match (1..points.len()).contains(&passing) {
+        true => ("passes, and none that passes beats it on both", "beaten, or fails"),
+        false => ("no other variant beats it on both", "beaten"),
+    };
     let mut marks = vec![
-        Form::Dot((f64::NAN, f64::NAN)).keyed(Ink::Soft, "no other variant beats it on both"),
-        Form::Ring((f64::NAN, f64::NAN)).keyed(Ink::Soft, "beaten"),
+        Form::Dot((f64::NAN, f64::NAN)).keyed(Ink::Soft, best),
+        Form::Ring((f64::NAN, f64::NAN)).keyed(Ink::Soft, rest),
         Form::Line(front.clone()).ink(Ink::Grid),
     ];
-    marks.extend(bounds(results, load, Form::Level));
+    let sides =
+        [(load, Form::Level as fn(f64) -> Form, Ink::Text), (delay, Form::Moment, Ink::Check)];
+    for (metric, form, ink) in sides {
+        let key = |check| format!("check: {} {}", metric.label, condition(check, metric.unit));
+        marks.extend(checks_of(results, metric).map(|it| form(it.bound).keyed(ink, key(it))));
+    }
     // The unbeaten have the first claim on room for a label.
-    points.sort_by_key(|(point, ..)| !front.contains(point));
-    let dot =
-        |point: &Point| if front.contains(point) { Form::Dot(*point) } else { Form::Ring(*point) };
-    marks.extend(points.iter().rev().map(|(point, at, _)| dot(point).ink(Ink::Variant(*at))));
-    let named = points.iter().take(MOST_PANELS);
-    marks.extend(
-        named.map(|(point, _, it)| Form::Label(*point, short_name(results, it)).ink(Ink::Text)),
-    );
+    let is_best = |point: &Point, variant: &Variant| competes(variant) && front.contains(point);
+    points.sort_by_key(|(point, _, it)| !is_best(point, it));
+    marks.extend(points.iter().rev().map(|(point, at, it)| {
+        let form = if is_best(point, it) { Form::Dot } else { Form::Ring };
+        form(*point).ink(Ink::Variant(*at))
+    }));
+    marks.extend(points.iter().take(MOST_PANELS).map(|(point, _, it)| {
+        let (cross, ink) = if it.passes() { ("", Ink::Text) } else { (" ✗", Ink::Bad) };
+        Form::Label(*point, short_name(results, it) + cross).ink(ink)
+    }));
     let [x, y] = [delay, load].map(|it| Axis::new(capital(&it.label), it.unit, Extent::Fitted));
     let title = format!("{} against {}", capital(&load.label), delay.label);
-    let panel = Panel { note: bounds_note(results, load), ..Panel::new(x, y, marks) };
-    let figure = Figure::new("tradeoff", title, vec![panel]);
+    let figure = Figure::new("tradeoff", title, vec![Panel::new(x, y, marks)]);
     (points.len() > 2).then(|| {
         figure
             .noting(means_note(results, false))
             .noting(grid_note(results))
             .noting("lower left is better")
+            .noting(if passing < points.len() { "✗ fails a check" } else { "" })
     })
 }

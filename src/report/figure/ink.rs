@@ -20,6 +20,8 @@ pub(in crate::report) enum Ink {
     Warning,
     Odd,
     Other,
+    /// The bound of a check, among the lines of limits.
+    Check,
     /// Pale, by the event's place in the scenario.
     Event(usize),
     /// Along the top of an event, where it shows even if areas cover the rest.
@@ -52,7 +54,7 @@ impl Ink {
 
     /// For parts that have an order but no meaning of their own, such as priorities.
     pub(in crate::report) fn nth(place: usize) -> Self {
-        [Self::Other, Self::Bad, Self::Usual, Self::Warning, Self::Odd][place % 5]
+        [Self::Other, Self::Usual, Self::Warning, Self::Odd, Self::Bad][place % 5]
     }
 
     pub(super) fn colour(self, theme: Theme) -> RGBAColor {
@@ -67,6 +69,7 @@ impl Ink {
             Self::Warning => (0xe0bd4a, 0xf2dd8a),
             Self::Odd => (0x5e3c99, 0xb79cf0),
             Self::Other => (0x3d4a45, 0xc9d1cd),
+            Self::Check => (0x00875a, 0x4fd6a3),
             Self::Haze => (0xbcc5d1, 0x5a6577),
             Self::Event(place) => return Self::EventEdge(place).colour(theme).mix(0.16),
             Self::EventEdge(place) => return rgb(EVENTS[place % EVENTS.len()]),

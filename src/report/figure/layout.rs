@@ -89,7 +89,7 @@ fn legend(canvas: &mut Canvas, figure: &Figure, free: Frame, font: Font) -> f64 
 }
 
 /// A panel's two scales, each over all panels that have the same axis.
-fn scales<'a>(figure: &Figure, panel: &'a Panel) -> (Scale<'a>, Scale<'a>) {
+pub(super) fn scales<'a>(figure: &Figure, panel: &'a Panel) -> (Scale<'a>, Scale<'a>) {
     let scale = |axis: fn(&Panel) -> &Axis, value: fn(Point) -> f64| {
         let is_given = matches!(axis(panel).extent, Extent::Between(..) | Extent::Ticked(..));
         let sharing = figure.panels.iter().filter(|other| !is_given && axis(other) == axis(panel));

@@ -103,6 +103,11 @@ impl Figure {
         self
     }
 
+    /// Whether the y that its panels share has turned logarithmic.
+    pub(super) fn is_logarithmic(&self) -> bool {
+        self.panels.first().is_some_and(|panel| layout::scales(self, panel).1.is_logarithmic())
+    }
+
     /// As SVG and as PNG.
     pub(super) fn draw(&self, view: &View) -> Result<(String, Vec<u8>), String> {
         font::register()?;

@@ -146,7 +146,8 @@ impl Plot<'_> {
         }
     }
 
-    /// In the first free place around its point, or not at all.
+    /// In the first free place around its point. Failing that, a dot's label stands further off, at
+    /// the end of a line.
     fn label(
         &self,
         canvas: &mut Canvas,
@@ -180,7 +181,18 @@ impl Plot<'_> {
             self.frame.grown(0.3 * em).holds(*place)
                 && !taken.iter().chain(&rivals).any(|it| it.meets(*place))
         };
-        if let Some(place) = places.into_iter().find(is_free) {
+        let further = [2.0, -2.0, 3.2, -3.2, 4.4, -4.4].into_iter().filter(|_| is_dot);
+        let further =
+            further.flat_map(|up| [1.0, -1.0].map(|side| (side * (beside + em), up * em)));
+        let further = further.map(|(dx, up)| (self.around((x + dx, y - up), &text), true));
+        let mut places = places.into_iter().map(|place| (place, false)).chain(further);
+        if let Some((place, is_far)) = places.find(|(place, _)| is_free(place)) {
+            if is_far {
+                let end = (x.max(place.left).min(place.right), place.centre().1);
+                let part = 0.4 * em / libm::hypot(end.0 - x, end.1 - y);
+                let start = (x + part * (end.0 - x), y + part * (end.1 - y));
+                canvas.add(Shape::Stroke(vec![start, end], em / 18.0), Ink::Soft);
+            }
             // Lines that run behind it stop short.
             canvas.add(Shape::Block(place.grown(0.1 * em)), Ink::Paper);
             canvas.text(&text, place.centre(), self.font, Anchor::Middle, ink);

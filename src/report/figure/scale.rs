@@ -57,8 +57,12 @@ impl<'a> Scale<'a> {
         Self { axis, from, to, knee, label_room: 0.0 }
     }
 
+    pub(super) fn is_logarithmic(&self) -> bool {
+        self.knee.is_some()
+    }
+
     pub(super) fn title(&self) -> String {
-        match self.knee.is_some() {
+        match self.is_logarithmic() {
             true => format!("{} (log scale)", self.axis.title).trim().to_owned(),
             false => self.axis.title.clone(),
         }

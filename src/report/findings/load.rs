@@ -1,10 +1,10 @@
 //! What made up the peak, who refused, who was refused, and whether arrivals bunch.
 
 use super::Finding;
-use crate::metrics::{CallerDetail, Detail, EventDetail, SourceDetail};
+use crate::metrics::{CallerDetail, Detail, EventDetail, InstanceRow, SourceDetail};
 use crate::report::entity::Entity;
 use crate::report::names::caller_name;
-use crate::report::words::{counted, duration, number, share};
+use crate::report::words::{counted, duration, list, number, share};
 use crate::results::Variant;
 
 pub(super) fn peak(variant: &Variant) -> Vec<Finding> {
@@ -18,14 +18,17 @@ pub(super) fn peak(variant: &Variant) -> Vec<Finding> {
         // What a retry further up sends down the chain arrives as a first attempt.
         let is_onward =
             |it: &CallerDetail| it.target == source.name && !it.prefix.starts_with("controller.");
-        let hop = if detail.callers.iter().any(is_onward) { " of the last hop" } else { "" };
+        let chained = match detail.callers.iter().any(is_onward) {
+            true => " A retry further up the chain counts as a first attempt here.",
+            false => "",
+        };
         let made_of = match repeats / peak {
             0.0 => "all first attempts".into(),
             1.0.. => format!("all {kind}"),
             part => format!("{} of them {kind}", share(part)),
         };
         let text = format!(
-            "the busiest second at {} had {}, {made_of}{hop}, and began at {}{} (replication {}).",
+            "the busiest second at {} had {}, {made_of}, and began at {}{} (replication {}).{chained}",
             source.name,
             counted(peak, "request"),
             duration(at),
@@ -84,6 +87,29 @@ pub(super) fn refusals(variant: &Variant) -> Vec<Finding> {
         ))
     };
     Entity::like(variant, "source.*.refused").iter().filter_map(finding).collect()
+}
+
+pub(super) fn worst_hit(variant: &Variant) -> Vec<Finding> {
+    let Some(detail) = &variant.detail else { return Vec::new() };
+    let finding = |caller: &CallerDetail| {
+        let refused = variant.shown(&format!("source.{}.refused", caller.target))?;
+        let rows = caller.worst_instances.iter().filter(|row| row.refused > 0).take(3);
+        let named = |row: &InstanceRow| {
+            let [refused, all] = [row.refused, row.requests].map(|count| number(count as f64));
+            format!("{} ({refused} of its {all})", row.name)
+        };
+        let worst: Vec<String> = rows.map(named).collect();
+        let text = format!(
+            "source {} refused {} in replication {}. Worst hit in {}: {}. See instances.csv.",
+            caller.target,
+            counted(refused, "request"),
+            detail.replication,
+            caller_name(&caller.prefix),
+            list(&worst),
+        );
+        (!worst.is_empty()).then_some((refused, text))
+    };
+    detail.callers.iter().filter_map(finding).collect()
 }
 
 pub(super) fn fairness(variant: &Variant) -> Vec<Finding> {

@@ -5,6 +5,7 @@ mod faults;
 mod load;
 mod queues;
 
+use super::names::variant_list;
 use super::search;
 use super::words::{self, plain};
 use crate::results::{Results, Variant};
@@ -18,6 +19,7 @@ pub(crate) fn findings(results: &Results) -> Vec<String> {
     let topics = [
         gather(results, faults::recovery, 4),
         differences::differences(results),
+        worst_hit(results),
         gather(results, load::peak, 2),
         gather(results, queues::priorities, 4),
         gather(results, queues::mishaps, 2),
@@ -28,6 +30,13 @@ pub(crate) fn findings(results: &Results) -> Vec<String> {
         gather(results, load::collisions, 1),
     ];
     conclusion.chain(topics.into_iter().flatten()).collect()
+}
+
+/// Who was refused, if the instances have names that the reader knows.
+pub(super) fn worst_hit(results: &Results) -> Vec<String> {
+    let has_names =
+        ["names_file", "instance_column"].iter().any(|key| results.scenario.contains(key));
+    if has_names { gather(results, load::worst_hit, 1) } else { Vec::new() }
 }
 
 /// With too many variants to speak of each.
@@ -58,17 +67,12 @@ pub(super) fn gather(
     }
     let sentence = |text: &str| {
         let alike = found.iter().filter(|(_, finding)| finding.1 == text);
-        let mut names: Vec<String> = alike.map(|it| results.variants[it.0].name.clone()).collect();
-        match (names.len(), results.variants.len()) {
-            (_, 1) => return plain(&words::capital(text)),
-            (alike, all) if alike == all => names = vec!["every variant".into()],
-            (alike @ 4.., _) => {
-                names.truncate(2);
-                names.push(format!("{} more", alike - 2));
-            }
-            _ => {}
-        }
-        plain(&format!("In {}, {text}", words::list(&names)))
+        let names: Vec<String> = alike.map(|it| results.variants[it.0].name.clone()).collect();
+        plain(&match results.variants.len() {
+            1 => words::capital(text),
+            all if all == names.len() => format!("In every variant, {text}"),
+            _ => format!("In {}, {text}", variant_list(names)),
+        })
     };
     texts.into_iter().map(sentence).collect()
 }
