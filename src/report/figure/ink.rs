@@ -70,7 +70,7 @@ impl Ink {
             Self::Odd => (0x5e3c99, 0xb79cf0),
             Self::Other => (0x3d4a45, 0xc9d1cd),
             Self::Check => (0x00875a, 0x4fd6a3),
-            Self::Haze => (0xbcc5d1, 0x5a6577),
+            Self::Haze => (0xc8cfda, 0x4b5565),
             Self::Event(place) => return Self::EventEdge(place).colour(theme).mix(0.16),
             Self::EventEdge(place) => return rgb(EVENTS[place % EVENTS.len()]),
             Self::Heat(heat) => return heat_colour(heat),

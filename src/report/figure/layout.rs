@@ -53,7 +53,9 @@ fn legend(canvas: &mut Canvas, figure: &Figure, free: Frame, font: Font) -> f64 
         }
     }
     entries.sort_by_key(|mark| {
-        (matches!(mark.ink, Ink::Event(_) | Ink::Soft), !matches!(mark.form, Form::Area(_)))
+        let (is_area, is_line) =
+            (matches!(mark.form, Form::Area(_)), matches!(mark.form, Form::Line(_)));
+        (matches!(mark.ink, Ink::Event(_) | Ink::Soft), !is_area, !is_line)
     });
     let lead = 1.9 * font.em;
     // Long keys are shortened until all fit.

@@ -8,7 +8,9 @@ use crate::report::words::{self, digits};
 use crate::time::Span;
 
 /// An axis turns logarithmic when its largest value is so many times a usual one.
-const SPIKY: f64 = 25.0;
+const SPIKY: f64 = 40.0;
+/// The same for a fitted axis, where points soon crowd.
+const CROWDED: f64 = 25.0 / 3.0;
 /// The room, in decades, between zero and where a logarithmic axis begins.
 const FOOT: f64 = 0.4;
 const LOG_SECONDS: [f64; 8] = [1.0, 10.0, 60.0, 600.0, 3600.0, 21_600.0, 86_400.0, 864_000.0];
@@ -46,7 +48,7 @@ impl<'a> Scale<'a> {
         let (from, to, knee) = match axis.extent {
             Extent::Between(from, to) | Extent::Ticked(from, to, _) => (from, to, None),
             Extent::Elastic if most > SPIKY * usual(2) && most > 0.0 => (0.0, most, knee(usual(8))),
-            Extent::Fitted if most > SPIKY / 3.0 * usual(3) && least >= 0.0 => {
+            Extent::Fitted if most > CROWDED * usual(3) && least >= 0.0 => {
                 (least, most, knee(usual(usize::MAX)))
             }
             Extent::Fitted if most - least > most.abs() * 1e-6 => (least, most, None),
