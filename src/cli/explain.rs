@@ -33,6 +33,9 @@ pub(super) struct Explain {
     /// The replication, or `worst`
     #[arg(long, value_name = "N", default_value = "1")]
     show_replication: Shown,
+    /// Print only the story, with no progress
+    #[arg(short, long)]
+    quiet: bool,
     #[command(flatten)]
     changes: Changes,
     #[command(flatten)]
@@ -41,7 +44,7 @@ pub(super) struct Explain {
 
 impl Explain {
     pub(super) fn execute(self) -> Result<Ending, Failure> {
-        self.resources.employ(false, |lab, bar| {
+        self.resources.employ(self.quiet, |lab, bar| {
             let mut variants =
                 chosen_variants(&self.changes.load(&self.file)?, std::slice::from_ref(&self.only))?;
             if variants.len() > 2 {

@@ -13,7 +13,7 @@ use crate::scenario::Setting;
 /// Find the smallest or largest value from which the checks hold, and what it costs in delay
 #[derive(Args)]
 #[command(group = ArgGroup::new("goal").required(true), after_help = "\
-The last line is PATH=VALUE, ready for --set. If no value is safe, the exit status is 1.
+The last line is PATH=VALUE, ready for --set. If there is no such value, the exit status is 1.
 
 Examples:
   fleetsim tune fleet.toml --smallest startup_spread=0s..30m
@@ -63,21 +63,16 @@ impl Tune {
     }
 }
 
-/// How the end that should be safest fared, and what to try next.
+/// Where the checks held, or how the end that should be safest fared, and what to try next.
 fn why_none(search: &Search) -> String {
-    let by_value = |a: &&Trial, b: &&Trial| a.value.total_cmp(&b.value);
-    let (low, high) =
-        (search.trials.iter().min_by(by_value), search.trials.iter().max_by(by_value));
-    let (safest, other, opposite) = match search.goal {
-        Goal::Smallest => (high, low, "--largest"),
-        Goal::Largest => (low, high, "--smallest"),
-    };
-    let mut text = format!("no value of {} in {} is safe", search.path, search.range);
-    if let Some(Trial { label, held, of, .. }) = safest {
+    let Search { path, range, .. } = search;
+    if let Some(window) = search.window() {
+        let (held, advice) = (window.in_words(), window.advice());
+        return format!("{path} has no answer in {range}, but the checks held {held}. {advice}");
+    }
+    let mut text = format!("no value of {path} in {range} was confirmed to be safe");
+    if let Some(Trial { label, held, of, .. }) = search.boldest_first().pop() {
         text += &format!(": at {label} the checks held in {held} of {of} replications");
     }
-    match other.filter(|trial| trial.passed) {
-        Some(trial) => format!("{text}. They held at {}: did you mean {opposite}?", trial.label),
-        None => format!("{text}. Widen the range, or tune another setting."),
-    }
+    text + ". Widen the range, or tune another setting."
 }

@@ -5,7 +5,10 @@ use super::headline::{Metric, Metrics, varies_widely};
 use super::table::Table;
 use super::verdicts::word;
 use super::words::{self, NOTHING, list, plain};
-use crate::results::{Estimate, Goal, Results, Search, Stage, Trial};
+use crate::metrics::{Better, Check, Definition, Unit};
+use crate::results::{Estimate, Goal, Results, Search, Stage, Trial, Window};
+
+const MOST_COSTS: usize = 4;
 
 /// One of the metrics that every trial reports.
 pub(super) struct Measure {
@@ -21,6 +24,15 @@ impl Measure {
     fn varies(&self, search: &Search) -> bool {
         varies_widely(self.metric.unit, search.trials.iter().filter_map(|it| self.of(it)))
     }
+
+    /// By more than 2%, and further than the least or the most is uncertain.
+    fn moves(&self, search: &Search) -> bool {
+        let mut all: Vec<Estimate> = search.trials.iter().filter_map(|it| self.of(it)).collect();
+        all.sort_by(|a, b| a.mean.total_cmp(&b.mean));
+        let [least, .., most] = all[..] else { return false };
+        let gap = most.mean - least.mean;
+        gap > 0.02 * most.mean && [least, most].iter().all(|it| it.reach() < Some(gap))
+    }
 }
 
 fn measures(results: &Results, names: &[String], first: usize) -> Vec<Measure> {
@@ -35,25 +47,28 @@ pub(super) fn checked(results: &Results, search: &Search) -> Vec<Measure> {
     measures(results, &search.checked, 0)
 }
 
-/// The delays that the setting moves, led by the one that the safe side lengthens most.
+/// The other delays that the setting moves: a queue's, then those that the safe side lengthens most.
 pub(super) fn costs(results: &Results, search: &Search) -> Vec<Measure> {
     let mut delays = measures(results, &search.delays, search.checked.len());
     delays.retain(|delay| delay.varies(search));
-    let trials = boldest_first(search);
+    let trials = search.boldest_first();
     let growth = |delay: &Measure| {
         let mut means = trials.iter().filter_map(|trial| Some(delay.of(trial)?.mean));
         means.next().zip(means.next_back()).map_or(0.0, |(boldest, safest)| safest - boldest)
     };
     delays.sort_by(|a, b| growth(b).total_cmp(&growth(a)));
+    delays.sort_by_key(|delay| !delay.metric.name.starts_with("queue."));
     delays
 }
 
-/// From the end of the range that the search hopes to reach.
-fn boldest_first(search: &Search) -> Vec<&Trial> {
-    let mut trials: Vec<&Trial> = search.trials.iter().collect();
-    let sign = if search.goal == Goal::Smallest { 1.0 } else { -1.0 };
-    trials.sort_by(|a, b| (sign * a.value).total_cmp(&(sign * b.value)));
-    trials
+/// The delays that checks name and that the setting moves. Against a bound, a little counts too.
+pub(super) fn checked_costs(results: &Results, search: &Search) -> Vec<Measure> {
+    let mut delays = checked(results, search);
+    delays.retain(|delay| {
+        let Definition { unit, better, .. } = Definition::of(&delay.metric.name);
+        unit == Unit::Seconds && better == Better::Lower && delay.moves(search)
+    });
+    delays
 }
 
 pub(super) fn goal(search: &Search) -> &'static str {
@@ -62,6 +77,9 @@ pub(super) fn goal(search: &Search) -> &'static str {
 
 /// The answer and its cost, a sentence each.
 pub(super) fn conclusion(results: &Results, search: &Search) -> Vec<String> {
+    if let Some(window) = search.window() {
+        return of_window(results, search, &window);
+    }
     let (path, range) = (&search.path, &search.range);
     let Some(answer @ Trial { label, held, of, .. }) = search.answer() else {
         return vec![plain(&format!("No value of {path} in {range} was confirmed to be safe."))];
@@ -71,7 +89,7 @@ pub(super) fn conclusion(results: &Results, search: &Search) -> Vec<String> {
          replications.",
         goal(search)
     );
-    let boldest = boldest_first(search).into_iter().next().filter(|it| it.value != answer.value);
+    let boldest = search.boldest_first().into_iter().next().filter(|it| it.value != answer.value);
     let cost = |delay: &Measure| {
         let Metric { name, label, unit } = &delay.metric;
         let bold = boldest.and_then(|it| Some((delay.of(it)?.mean, format!("at {}", it.label))));
@@ -83,23 +101,56 @@ pub(super) fn conclusion(results: &Results, search: &Search) -> Vec<String> {
         let against = if others.is_empty() { "" } else { ", against " };
         Some(format!("{label} is {own}{against}{}", list(&others)))
     };
-    let mut costs: Vec<String> = costs(results, search).iter().filter_map(cost).collect();
-    let delays = measures(results, &search.delays, search.checked.len());
-    costs.extend(delays.iter().filter(|delay| !delay.varies(search)).filter_map(|delay| {
-        let Metric { label, unit, .. } = &delay.metric;
-        Some(format!("{label} is {}", words::value(*unit, delay.of(answer)?.mean)))
-    }));
-    let costs =
-        (!costs.is_empty()).then(|| format!("What {label} costs in delay: {}.", costs.join("; ")));
-    [found].into_iter().chain(costs).map(|sentence| plain(&sentence)).collect()
+    let delays = checked_costs(results, search).into_iter().chain(costs(results, search));
+    let costs: Vec<String> = delays.filter_map(|delay| cost(&delay)).take(MOST_COSTS).collect();
+    let costs = match costs[..] {
+        [] => "No delay differs much across the values tried.".to_owned(),
+        _ => format!("What {label} costs in delay: {}.", costs.join("; ")),
+    };
+    vec![plain(&found), plain(&costs)]
 }
 
-/// About so many of the trials: the ends, the last that failed, and all confirmations among them.
+/// Where the checks held, which of them fail on either side, and what to try next.
+fn of_window(results: &Results, search: &Search, window: &Window<'_>) -> Vec<String> {
+    let measures = checked(results, search);
+    let fails = |check: &Check, trial: &Trial| {
+        let measure = measures.iter().find(|measure| measure.metric.name == check.metric);
+        measure.and_then(|measure| measure.of(trial)).is_none_or(|seen| {
+            let deciding = if check.of_mean { [seen.mean; 2] } else { [seen.min, seen.max] };
+            let is_missing = !check.of_mean && seen.count < trial.of;
+            is_missing || deciding.iter().any(|value| !check.holds(Some(*value)))
+        })
+    };
+    let failure = |trial: &Trial| {
+        let checks = results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
+        let failed: Vec<String> =
+            checks.filter(|check| fails(check, trial)).map(|check| check.text.clone()).collect();
+        format!(" At {}, {} failed.", trial.label, list(&failed))
+    };
+    let Search { path, range, goal, .. } = search;
+    let side = if *goal == Goal::Smallest { "larger" } else { "smaller" };
+    let seen = format!(
+        "Every check held for {path} {}, in the values tried.{}",
+        window.in_words(),
+        window.failures().map(failure).collect::<String>()
+    );
+    let next = format!(
+        "Since {side} values fail, {range} has no edge beyond which all are safe. {}",
+        window.advice()
+    );
+    vec![plain(&seen), plain(&next)]
+}
+
+/// About so many of the trials: among them the ends, the edges and all confirmations.
 pub(super) fn trials(results: &Results, search: &Search, most: usize) -> Table {
-    let all = boldest_first(search);
+    let all = search.boldest_first();
     let (edge, nth) = (all.iter().rposition(|it| !it.passed), all.len().div_ceil(most).max(1));
+    let window = search.window();
+    let edges: Vec<&Trial> =
+        window.iter().flat_map(|it| it.ends().into_iter().chain(it.failures())).collect();
     let is_kept = |(at, trial): &(usize, &&Trial)| {
-        at % nth == 0 || at + 1 == all.len() || Some(*at) == edge || trial.stage == Stage::Confirm
+        let is_edge = Some(*at) == edge || edges.contains(trial);
+        at % nth == 0 || at + 1 == all.len() || is_edge || trial.stage == Stage::Confirm
     };
     let mut measures = checked(results, search);
     measures.extend(costs(results, search));

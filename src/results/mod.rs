@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::metrics::{Check, Definition, Detail, Unit};
 use crate::scenario::BASELINE;
-pub(crate) use search::{Goal, Search, Stage, Trial};
+pub(crate) use search::{Goal, Search, Stage, Trial, Window};
 pub(crate) use shard::Shard;
 pub(crate) use shown::Shown;
 pub(crate) use statistics::{Difference, Estimate};

@@ -1,5 +1,7 @@
 //! The record of a search for the smallest or largest safe value.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::Estimate;
@@ -53,7 +55,78 @@ pub(crate) struct Trial {
     pub(crate) estimates: Vec<Option<Estimate>>,
 }
 
+/// Tried values that passed in a row, though the end of the range that should be safest failed.
+pub(crate) struct Window<'a> {
+    search: &'a Search,
+    /// All trials, boldest first, and the places of those that passed.
+    trials: Vec<&'a Trial>,
+    held: Range<usize>,
+}
+
+impl<'a> Window<'a> {
+    /// The lower first.
+    pub(crate) fn ends(&self) -> [&'a Trial; 2] {
+        self.rising(self.held.start, self.held.end - 1)
+    }
+
+    /// The nearest failures: on the bold side, if there is one, and on the side that should be safe.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = &'a Trial> {
+        let places = self.held.start.checked_sub(1).into_iter().chain([self.held.end]);
+        places.map(|place| self.trials[place])
+    }
+
+    /// "from 2m to 5m", or "at 2m".
+    pub(crate) fn in_words(&self) -> String {
+        match self.ends() {
+            [only, _] if self.held.len() == 1 => format!("at {}", only.label),
+            [low, high] => format!("from {} to {}", low.label, high.label),
+        }
+    }
+
+    /// The search to try next. Its range ends in the middle of the window, clear of the far edge.
+    pub(crate) fn advice(&self) -> String {
+        let (flag, opposite) = match self.search.goal {
+            Goal::Smallest => ("--smallest", "--largest"),
+            Goal::Largest => ("--largest", "--smallest"),
+        };
+        let Some(failed) = self.held.start.checked_sub(1) else {
+            return format!("That is the other end of the range: did you mean {opposite}?");
+        };
+        let [low, high] = self.rising(failed, self.held.start + self.held.len() / 2);
+        let range = format!("{}..{}", low.label, high.label);
+        format!("To find and confirm the edge, try {flag} {}={range}", self.search.path)
+    }
+
+    fn rising(&self, bolder: usize, safer: usize) -> [&'a Trial; 2] {
+        let places =
+            if self.search.goal == Goal::Smallest { [bolder, safer] } else { [safer, bolder] };
+        places.map(|place| self.trials[place])
+    }
+}
+
 impl Search {
+    /// From the end of the range that the search hopes to reach.
+    pub(crate) fn boldest_first(&self) -> Vec<&Trial> {
+        let mut trials: Vec<&Trial> = self.trials.iter().collect();
+        let sign = if self.goal == Goal::Smallest { 1.0 } else { -1.0 };
+        trials.sort_by(|a, b| (sign * a.value).total_cmp(&(sign * b.value)));
+        trials
+    }
+
+    /// The one with the most values, if there is no answer.
+    pub(crate) fn window(&self) -> Option<Window<'_>> {
+        let mut trials = self.boldest_first();
+        trials.retain(|trial| trial.stage != Stage::Confirm);
+        if self.answer.is_some() || trials.last()?.passed {
+            return None;
+        }
+        let stretch = |start: usize| {
+            start..start + trials[start..].iter().take_while(|trial| trial.passed).count()
+        };
+        let held = (0..trials.len()).map(stretch).max_by_key(Range::len)?;
+        (!held.is_empty()).then_some(Window { search: self, trials, held })
+    }
+
     pub(crate) fn answer(&self) -> Option<&Trial> {
         self.trials.get(self.answer?)
     }

@@ -5,14 +5,14 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 
-use super::error::quoted;
+use super::error::{nearest, quoted};
 use super::files::Files;
 use super::model::{Breaking, Log, Pool};
 use super::resolve::Resolved;
 use super::roster::Pattern;
 use super::tree::Node;
 use super::values::grouped;
-use super::{Error, Fleet, Model, Target};
+use super::{Error, Fleet, Model, SHORT_WINDOW, Target};
 
 pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Result<Model, Error> {
     let Resolved { written, plain, warnings } = resolved;
@@ -74,7 +74,7 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
                 vec![Pool { name: String::new(), consumers, priorities: queue.priorities.clone() }];
         }
     }
-    let windows = std::mem::take(&mut model.peak_windows).into_iter();
+    let windows = std::mem::take(&mut model.peak_windows).into_iter().chain([SHORT_WINDOW]);
     model.peak_windows = windows.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
     Ok(model)
 }
@@ -93,9 +93,15 @@ fn enrol(fleet: &mut Fleet, log: &mut Log, warnings: &mut Vec<String>) -> Result
             log.instances.push(match numbers.get(client) {
                 Some(number) => *number,
                 None if inventory => {
+                    let near = fleet
+                        .roster
+                        .listed()
+                        .and_then(|names| nearest(client, names.iter().take(first_new)))
+                        .map(quoted);
                     return Err(format!(
-                        "{} is in the log but not in the inventory",
-                        quoted(client)
+                        "{} is in the log but not in the inventory{}",
+                        quoted(client),
+                        near.map(|name| format!("; did you mean {name}?")).unwrap_or_default()
                     ));
                 }
                 None => {

@@ -89,6 +89,7 @@ pub(crate) fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Strin
 pub(super) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = shortened(word, 100).to_lowercase();
     let likeness = |name: &str| {
+        let name = &name.to_lowercase();
         let part =
             word.len() > 3 && name.len() > 3 && (name.contains(&word) || word.contains(name));
         strsim::normalized_damerau_levenshtein(&word, name).max(if part { 0.61 } else { 0.0 })

@@ -179,7 +179,7 @@ impl Document {
         Ok(Variant {
             name: name.to_owned(),
             checks: checks(&resolved.written, &metrics, baseline)?,
-            warnings: [resolved.warnings, warnings::warnings(&model)].concat(),
+            warnings: [resolved.warnings, warnings::warnings(&model, &resolved.written)].concat(),
             inputs: export::inputs(&resolved.written, &self.file),
             written: resolved.written.to_toml().try_into().unwrap_or_default(),
             metrics,

@@ -17,6 +17,9 @@ use crate::serving::health::Health;
 use crate::serving::limit::Limit;
 use crate::time::{Epoch, Rate, Span, Time};
 
+/// Always among the `peak_windows`.
+pub(super) const SHORT_WINDOW: Span = Span(Span::SECOND.0 / 10);
+
 #[derive(Debug, Deserialize)]
 pub(crate) struct Model {
     pub(crate) title: String,

@@ -100,7 +100,11 @@ impl Resolver<'_> {
             if let Some(node) = self.choose(key, keys, &scope)? {
                 let (written, value) = self.value(key.name, key.kind, &node, &scope)?;
                 done.insert(key.name.to_owned(), written);
-                plain.insert(key.name.to_owned(), value);
+                // To the model, an unlimited quota is none.
+                let is_quota = matches!(key.kind, Type::QuotaOrUnlimited);
+                if !(is_quota && value.as_str().is_some_and(values::is_unlimited)) {
+                    plain.insert(key.name.to_owned(), value);
+                }
             }
         }
         // A preset has become ordinary keys by now.

@@ -70,17 +70,18 @@ fn describe(key: &Key) -> Value {
 
 fn values(kind: Type) -> Value {
     let text_or = |other: Value| json!({"anyOf": [{"type": "string"}, other]});
+    let or_unlimited =
+        |other: Value| json!({"anyOf": [other, {"const": "unlimited"}, {"const": "unbounded"}]});
     match kind {
         Type::Duration | Type::Interval => text_or(json!({"const": 0})),
         Type::Rate | Type::Quota => json!({"type": "string", "pattern": "/"}),
+        Type::QuotaOrUnlimited => or_unlimited(values(Type::Quota)),
         Type::Share | Type::Jitter => {
             text_or(json!({"type": "number", "minimum": 0, "maximum": 1}))
         }
         Type::Number(least, most) => json!({"type": "number", "minimum": least, "maximum": most}),
         Type::Count(least, most) => json!({"type": "integer", "minimum": least, "maximum": most}),
-        Type::CountOrUnlimited(least) => {
-            json!({"anyOf": [{"type": "integer", "minimum": least}, {"const": "unlimited"}]})
-        }
+        Type::CountOrUnlimited(least) => or_unlimited(json!({"type": "integer", "minimum": least})),
         Type::Priority => json!({"type": "integer"}),
         Type::Seed => text_or(json!({"type": "integer", "minimum": 0})),
         Type::Flag => json!({"type": "boolean"}),

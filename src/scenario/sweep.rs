@@ -59,6 +59,7 @@ impl Document {
             Type::Share | Type::Jitter => Ok(Scale::Share),
             Type::Rate => rate(false),
             Type::Quota => rate(true),
+            Type::QuotaOrUnlimited => rate(Rate::split(sample)?.0.max(Rate::split(last)?.0) > 1.0),
             _ => Err("only a duration, count, rate or share has a range".into()),
         }
     }

@@ -85,9 +85,10 @@ impl Node {
         }
     }
 
-    /// A TOML value or, if it is none, that text as it is: `15m` needs no quotes.
+    /// A TOML value or, if it is none, that text as it is: `15m` needs no quotes, even in a table.
     pub(super) fn literal(text: &str, origin: Origin) -> Self {
-        match DeValue::parse(text) {
+        let mended = if text.starts_with('{') { with_quotes(text) } else { String::new() };
+        match DeValue::parse(text).or_else(|_| DeValue::parse(&mended)) {
             Ok(value) => Self::convert(value.into_inner(), origin, false),
             Err(_) => Self { value: Value::Text(text.to_owned()), origin },
         }
@@ -220,6 +221,27 @@ impl Node {
     pub(super) fn error(&self, cause: impl Into<String>) -> Error {
         Error::new(cause).at(&self.origin)
     }
+}
+
+/// An inline table, with quotes around the values that TOML cannot read without.
+fn with_quotes(table: &str) -> String {
+    const MARKS: [char; 6] = ['{', '}', '[', ']', ',', '='];
+    let mut open_quote = None;
+    let ends_piece = |c: char| {
+        match open_quote {
+            None if c == '"' || c == '\'' => open_quote = Some(c),
+            Some(quote) if quote == c => open_quote = None,
+            _ => {}
+        }
+        open_quote.is_none() && MARKS.contains(&c)
+    };
+    let mend = |piece: &str| {
+        let (word, mark) = piece.split_at(piece.strip_suffix(MARKS).unwrap_or(piece).len());
+        let word = word.trim();
+        let is_bare = mark != "=" && !word.is_empty() && DeValue::parse(word).is_err();
+        if is_bare { format!("'{word}'{mark}") } else { piece.to_owned() }
+    };
+    table.split_inclusive(ends_piece).map(mend).collect()
 }
 
 /// What most often makes a line like the one at `position` invalid.

@@ -63,7 +63,7 @@ impl Judge<'_> {
             "the warmup takes the whole run, so nothing would be measured",
         )?;
         self.require(
-            self.model.peak_windows.len() <= 100,
+            self.model.peak_windows.iter().filter(|window| **window != SHORT_WINDOW).count() <= 100,
             "peak_windows",
             "there can be at most 100 peak windows",
         )?;
@@ -212,11 +212,16 @@ impl Judge<'_> {
     fn event(&self, event: &Event) -> Result<(), Error> {
         let fits =
             event.every.is_none_or(|every| event.length().is_some_and(|length| length <= every));
-        self.require(
-            fits,
-            "every",
-            "an event must end before it repeats: give it a `lasts` of at most `every`",
-        )?;
+        let fix = match (&event.effect, event.length()) {
+            (Effect::Restart(_), Some(length)) => {
+                format!("`over` and `down_for` add up to {length}, which is more than `every`")
+            }
+            (Effect::Pause { .. }, Some(length)) => {
+                format!("`lasts` and `over` add up to {length}, which is more than `every`")
+            }
+            _ => "give it a `lasts` of at most `every`".to_owned(),
+        };
+        self.require(fits, "every", format!("an event must end before it repeats: {fix}"))?;
         match (&event.effect, event.target()) {
             (Effect::Outage(outage), target) => {
                 self.delay("retry_after", outage.retry_after.as_ref())?;

@@ -7,6 +7,7 @@ use super::Error;
 use super::error::{quoted, suggestion};
 use super::input::parse_timestamp;
 use super::keys::Type;
+use super::presets::SERVER_NAMES;
 use super::tree::{Node, Value};
 use crate::pacing::retry::UNLIMITED;
 use crate::time::{Rate, Span, parse_share, refuse_thousands_point};
@@ -33,7 +34,10 @@ pub(super) fn scalar(name: &str, kind: Type, node: &Node) -> Result<Plain, Error
     if let Type::Choice(choices) = kind
         && !choices.contains(&text.as_str())
     {
-        let help = suggestion(&text, choices.iter().copied());
+        let help = match name == "preset" && SERVER_NAMES.contains(&text.as_str()) {
+            true => "it is a source's preset: set source.NAME.preset".to_owned(),
+            false => suggestion(&text, choices.iter().copied()),
+        };
         return Err(wrong(format!("{} is not one of its choices", quoted(&text))).help(help));
     }
     read(kind, &text).map_err(|why| {
@@ -55,6 +59,15 @@ fn read(kind: Type, text: &str) -> Result<Plain, Option<String>> {
             Some(text.parse()?).filter(|span: &Span| !span.is_zero()).map(nanos).ok_or(None)
         }
         Type::Quota if Rate::split(text)?.0.fract() != 0.0 => Err(None),
+        Type::QuotaOrUnlimited if is_unlimited(text) => Ok(text.into()),
+        Type::QuotaOrUnlimited => match Rate::split(text)? {
+            (count @ ..1.0, period) => {
+                let window = Span::from_secs(period.as_secs() / count);
+                let one = || table([("count", 1.into()), ("period", nanos(window))]);
+                (window <= Span::LONGEST).then(one).ok_or(None)
+            }
+            _ => read(Type::Quota, text),
+        },
         Type::Rate | Type::Quota => {
             let Rate { count, period } = text.parse()?;
             Ok(table([("count", Plain::Integer(count as i64)), ("period", nanos(period))]))
@@ -64,7 +77,7 @@ fn read(kind: Type, text: &str) -> Result<Plain, Option<String>> {
             number.filter(|number| (least..=most).contains(number)).map(Plain::Float).ok_or(None)
         }
         Type::Count(least, most) => whole(least.into(), most.into()),
-        Type::CountOrUnlimited(_) if text == "unlimited" => Ok(UNLIMITED.into()),
+        Type::CountOrUnlimited(_) if is_unlimited(text) => Ok(UNLIMITED.into()),
         Type::CountOrUnlimited(least) => whole(least.into(), (UNLIMITED - 1).into()),
         Type::Priority => whole(-1e6, 1e6),
         // Its 64 bits travel in a signed integer, the only kind that TOML has.
@@ -73,6 +86,10 @@ fn read(kind: Type, text: &str) -> Result<Plain, Option<String>> {
         Type::Jitter => jitter(text).ok_or(None),
         _ => Ok(text.into()),
     }
+}
+
+pub(super) fn is_unlimited(text: &str) -> bool {
+    ["unlimited", "unbounded"].contains(&text)
 }
 
 fn share(text: &str) -> Option<Plain> {
@@ -111,6 +128,9 @@ pub(super) fn in_words(kind: Type) -> String {
         Type::Interval => "a duration above 0 such as \"15m\"".into(),
         Type::Rate => "a rate such as \"50/s\"".into(),
         Type::Quota => "a whole count per period such as \"5000/h\"".into(),
+        Type::QuotaOrUnlimited => {
+            "\"unlimited\", or a count per period, whole or below 1, such as \"5000/h\"".into()
+        }
         Type::Share => "a share from 0 to 1 such as 0.1 or \"10%\"".into(),
         Type::Number(least, most) => format!("a number from {least} to {most}"),
         Type::Count(least, most) if least == most => least.to_string(),

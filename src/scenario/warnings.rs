@@ -3,11 +3,18 @@
 use super::topology::applies;
 use super::values::grouped;
 use super::*;
+use crate::outcome::Failure;
+use crate::pacing::hints::NotBefore;
+use crate::pacing::pace::PaceScope;
 use crate::pacing::retry::UNLIMITED;
 use crate::random::Delay;
-use crate::time::Span;
+use crate::serving::limit::Scope;
+use crate::time::{Rate, Span};
 
-pub(super) fn warnings(model: &Model) -> Vec<String> {
+/// The default `not_before_jitter`. It suits a poller, for which nothing waits.
+const POLLERS_WAIT: Span = Span::secs(300);
+
+pub(super) fn warnings(model: &Model, written: &Node) -> Vec<String> {
     let mut found = Vec::new();
     for (index, controller) in model.controllers.iter().enumerate() {
         of_controller(model, index, &mut |text| {
@@ -22,6 +29,13 @@ pub(super) fn warnings(model: &Model) -> Vec<String> {
         match server {
             Target::Source(source) => of_source(model, source, warn),
             Target::Queue(queue) => of_queue(model, queue, warn),
+        }
+        if let Some(call) = model.onward(server) {
+            let path = model.path(server) + ".call";
+            let pace = written.towards(&format!("{path}.pace.rate")).word();
+            let pace = pace.and_then(|rate| rate.parse().ok());
+            let texts = [long_wait(model, server, call), unshared_pace(model, server, call, pace)];
+            found.extend(texts.into_iter().flatten().map(|text| format!("{path} {text}")));
         }
     }
     for event in &model.events {
@@ -77,7 +91,99 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
                 "has a log in whole seconds, so each arrival is scattered across {time_spread} (`time_spread`)"
             ));
         }
+        if log.rows.instances.is_none() && !fleet.roster.is_random() && fleet.size > 1 {
+            warn(format!(
+                "has no `instance_column`, so its rows are dealt to the hosts of fleet.{} in turn, and figures for each host or key mean nothing",
+                fleet.name
+            ));
+        }
+        let booted = (fleet.boot_at + fleet.boot_over).min(model.duration);
+        let early = log.rows_within(model.start, booted).len();
+        if early > 0 {
+            warn(format!(
+                "drops the rows that come before their instance boots: up to {} in the first {booted} (`boot_at`, `boot_over`)",
+                grouped(early as u64)
+            ));
+        }
     }
+}
+
+fn can_refuse(model: &Model, server: Target, caller: Group) -> bool {
+    let refuses = |event: &Event| {
+        matches!(event.effect, Effect::Outage(Outage { mode: OutageMode::Refuse, .. }))
+    };
+    let has_bound = match server {
+        Target::Source(index) => {
+            let source = &model.sources[index];
+            source.limits.iter().any(|limit| applies(limit, caller))
+                || (source.backlog.size != UNLIMITED && model.has_workers(index))
+        }
+        Target::Queue(index) => {
+            model.queues[index].size != UNLIMITED || model.queues[index].partition_rate.is_some()
+        }
+    };
+    has_bound || model.events_of(server).any(refuses)
+}
+
+/// Of a server's onward call that waits after a refusal as a poller would.
+fn long_wait(model: &Model, server: Target, call: &Policy) -> Option<String> {
+    let (retry, wait) = (&call.retry, call.retry.hints.not_before_jitter);
+    let waits = wait == POLLERS_WAIT
+        && retry.hints.not_before != NotBefore::Never
+        && retry.max_retries > 0
+        && retry.covers(Failure::Refused, true)
+        && retry.max_elapsed.is_none_or(|longest| longest >= wait)
+        && can_refuse(model, call.target, Group::Server(server));
+    let harm = match server {
+        Target::Source(index) if model.has_workers(index) => "holds its worker".to_owned(),
+        Target::Source(_) => "keeps its own caller waiting".to_owned(),
+        Target::Queue(index) => {
+            match model.queues[index].lease.max(model.queues[index].lease_renew) {
+                lease if lease < wait => {
+                    format!("holds its consumer and can outlive the lease of {lease}")
+                }
+                _ => "holds its consumer".to_owned(),
+            }
+        }
+    };
+    waits.then(|| {
+        format!(
+            "waits up to {wait} after a refusal, as Starmap does, and so {harm}: set its `retry.not_before_jitter`, or a `preset`"
+        )
+    })
+}
+
+/// Of a server's onward call whose nodes or consumers each keep this `pace`.
+fn unshared_pace(
+    model: &Model,
+    server: Target,
+    call: &Policy,
+    pace: Option<Rate>,
+) -> Option<String> {
+    let (pace, group) = (pace?, Group::Server(server));
+    let (Target::Source(target), callers) = (call.target, model.size(group)) else { return None };
+    if call.pace?.per != PaceScope::Instance || callers < 2 {
+        return None;
+    }
+    let source = &model.sources[target];
+    let mut limits = source.limits.iter().filter(|limit| applies(limit, group));
+    limits.find_map(|limit| {
+        let allowances = match limit.per {
+            Scope::Source | Scope::Key => 1,
+            Scope::Node => source.nodes,
+            Scope::Instance => return None,
+        };
+        let quota = limit.kind.rate()?.per_second() * f64::from(allowances);
+        let load = overload(pace.per_second() * f64::from(callers), quota)?;
+        let members = if let Target::Source(_) = server { "nodes" } else { "consumers" };
+        Some(format!(
+            "has a `pace` for each of {} {members}, which together allow {load} of source.{}.limit.{} ({}): to share it, set pace.per = \"fleet\"",
+            grouped(callers.into()),
+            source.name,
+            limit.name,
+            limit.in_words()
+        ))
+    })
 }
 
 /// Requests a second that controllers send straight to a server, from the groups that count.

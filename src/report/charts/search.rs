@@ -4,7 +4,7 @@ use super::sweep::{curve, metric_axis};
 use super::variants::{bounds, bounds_note};
 use crate::metrics::Relation;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
-use crate::report::search::{Measure, checked, costs, goal};
+use crate::report::search::{Measure, checked, checked_costs, costs, goal};
 use crate::report::words::value;
 use crate::results::{Results, Stage};
 
@@ -60,10 +60,14 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
         shown.retain(decides);
     }
     shown.truncate(MOST_CHECKED);
-    shown.extend(costs(results, search));
-    let title = match search.answer() {
-        Some(it) => format!("The {} safe {} found is {}", goal(search), search.path, it.label),
-        None => format!("No safe {} was found in {}", search.path, search.range),
+    let mut delays = checked_costs(results, search);
+    delays.retain(|delay| shown.iter().all(|it| it.metric.name != delay.metric.name));
+    shown.extend(delays.into_iter().chain(costs(results, search)));
+    let path = &search.path;
+    let title = match (search.answer(), search.window()) {
+        (Some(it), _) => format!("The {} safe {path} found is {}", goal(search), it.label),
+        (_, Some(window)) => format!("The checks held for {path} {}", window.in_words()),
+        _ => format!("No safe {path} was found in {}", search.range),
     };
     let panels = shown.iter().take(MOST_PANELS).map(panel).collect();
     Some(

@@ -22,8 +22,9 @@ pub(super) struct Header {
 }
 
 impl Header {
-    /// The first row that names all the `wanted` columns, whichever delimiter that takes.
-    pub(super) fn find(text: &Text, wanted: &[&str]) -> Result<Self, String> {
+    /// The first row that names all the `wanted` columns, whichever delimiter that takes. A message
+    /// gives the `keys` that name them, where those are known.
+    pub(super) fn find(text: &Text, wanted: &[&str], keys: &[&str]) -> Result<Self, String> {
         let mut candidates = Vec::new();
         for delimiter in DELIMITERS {
             let mut rows = Rows::new(text.head.as_slice(), delimiter);
@@ -41,7 +42,7 @@ impl Header {
         let best = (0..candidates.len()).min_by_key(|index| rank(&candidates[*index]));
         let best = best.ok_or("the file is empty or has no header")?;
         let header = candidates.remove(best);
-        header.check_names(wanted).map_err(|error| at_line(header.row.line, error))?;
+        header.check_names(wanted, keys).map_err(|error| at_line(header.row.line, error))?;
         match candidates[..best].last() {
             Some(above) if above.row.line + 1 == header.row.line && header.fits(&above.row) => {
                 let error = "this looks like data, but the header is below it: move the header \
@@ -52,15 +53,18 @@ impl Header {
         }
     }
 
-    fn check_names(&self, wanted: &[&str]) -> Result<(), String> {
-        wanted.iter().try_for_each(|name| match called(&self.row, name).len() {
-            0 => Err(format!(
-                "no column {} in {}: name one of these columns, or add a header row",
-                shown(name),
-                shown(&self.row.filled().collect::<Vec<_>>().join(", "))
-            )),
-            1 => Ok(()),
-            _ => Err(format!("several columns are called {}: rename all but one", shown(name))),
+    fn check_names(&self, wanted: &[&str], keys: &[&str]) -> Result<(), String> {
+        wanted.iter().enumerate().try_for_each(|(place, name)| {
+            match called(&self.row, name).len() {
+                0 => Err(format!(
+                    "no column {} in {}: {} one of these columns, or add a header row",
+                    shown(name),
+                    shown(&self.row.filled().collect::<Vec<_>>().join(", ")),
+                    keys.get(place).map_or("name".to_owned(), |key| format!("set `{key}` to"))
+                )),
+                1 => Ok(()),
+                _ => Err(format!("several columns are called {}: rename all but one", shown(name))),
+            }
         })
     }
 

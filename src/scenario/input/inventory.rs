@@ -55,7 +55,7 @@ impl Inventory {
         keys_column: Option<&str>,
     ) -> Result<Self, String> {
         let wanted: Vec<_> = [names_column].into_iter().chain(keys_column).collect();
-        let header = Header::find(&text, &wanted)?;
+        let header = Header::find(&text, &wanted, &[])?;
         let (mut names, mut keys) = (Names::default(), Distinct::default());
         let mut of_instance = Vec::new();
         header.rows(text, |_, name, key| {

@@ -49,7 +49,7 @@ impl Replay {
         let text = Text::new(bytes)?;
         let wanted: Vec<_> = [time_column].into_iter().chain(instance_column).collect();
         let is_entry = |line: &[u8]| access_log::entry(line, |_, _| ()).is_some();
-        let header = match Header::find(&text, &wanted) {
+        let header = match Header::find(&text, &wanted, &["time_column", "instance_column"]) {
             // A logged URL may hold a column's name between commas.
             _ if text.first_lines().next().is_some_and(is_entry) => None,
             Err(_) if text.first_lines().any(is_entry) => None,

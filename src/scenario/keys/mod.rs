@@ -23,6 +23,8 @@ pub(super) enum Type {
     Rate,
     /// A rate whose count is whole, since its period is a window.
     Quota,
+    /// A quota, less than one in a period, or "unlimited".
+    QuotaOrUnlimited,
     Share,
     Number(f64, f64),
     Count(u32, u32),

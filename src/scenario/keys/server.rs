@@ -97,7 +97,7 @@ pub(super) const QUEUE: Keys = &[&[
     key("size", CountOrUnlimited(0), "Waiting places. A full queue refuses new messages, but takes back those that return.").or("unlimited"),
     key("sessions", Flag, "One instance's messages run in order, one at a time.").or("false"),
     key("partitions", Count(1, MILLION), "Instance n sends to partition (n − 1) mod this.").or("1"),
-    key("partition_rate", Quota, "Each partition refuses beyond this, in fixed windows of its period."),
+    key("partition_rate", QuotaOrUnlimited, "Each partition refuses beyond this, in fixed windows of its period. A count below 1 lengthens the window: `0.5/s` is `1/2s`.").or("unlimited"),
     key("lease", Interval, "A message that is not finished within this is delivered again, even while its consumer still works.").or("30s"),
     key("lease_renew", Duration, "A live consumer renews its lease, up to this long after the delivery."),
     key("max_deliveries", Count(1, 10_000), "After so many, an unfinished message is a dead letter.").or("10"),

@@ -24,7 +24,7 @@ pub(in crate::scenario) const TOP: Keys = &[&[
     key("duration", Interval, "The length of the run. Nothing at or after its end counts.").or_else("required, or a log's length", defaults::duration),
     key("warmup", Duration, "Requests that arrive, and cycles and messages that start, before this are not measured.").or("0s"),
     key("resolution", Interval, "The step of the time series.").or_else("a round step that gives at most 2,000 rows", defaults::resolution),
-    key("peak_windows", List(&Interval), "Windows whose peaks are measured besides 1 s and 1 min.").or("[\"100ms\"]"),
+    key("peak_windows", List(&Interval), "Windows whose peaks are measured besides 1 s and 1 min. `peak_100ms` is measured even if it is not listed.").or("[\"100ms\"]"),
     key("collision_window", Interval, "Requests of two instances collide when they arrive less than this apart.").or("10ms"),
 ]];
 

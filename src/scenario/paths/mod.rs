@@ -46,6 +46,9 @@ fn ends_with(name: &str, ending: &str) -> bool {
     name.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
+/// These lose a tie, by section and last part: a controller has the same name, and more use for it.
+const YIELDING: [(&str, &str); 2] = [("source.", ".preset"), ("queue.", ".latency_max_s")];
+
 /// Of the names that end so, the one with the fewest parts.
 pub(crate) fn by_ending<'a>(
     what: &str,
@@ -54,8 +57,12 @@ pub(crate) fn by_ending<'a>(
 ) -> Result<&'a str, String> {
     let parts = |name: &str| name.split('.').count();
     let matches = names.clone().filter(|name| ends_with(name, ending));
-    let fewest = matches.clone().map(parts).min();
-    match matches.filter(|name| Some(parts(name)) == fewest).collect::<Vec<_>>()[..] {
+    let rank = |name: &str| {
+        let is = |(section, last): &(&str, &str)| name.starts_with(section) && name.ends_with(last);
+        (parts(name), YIELDING.iter().any(is))
+    };
+    let best = matches.clone().map(rank).min();
+    match matches.filter(|name| Some(rank(name)) == best).collect::<Vec<_>>()[..] {
         [name] => Ok(name),
         [] => {
             let tail = |name: &'a str| {
@@ -85,6 +92,15 @@ pub(super) fn full_path(
     presets::expand(&mut expanded);
     let mut walk = Walk { found: Vec::new(), choices: Vec::new(), removing };
     walk.table(Some(&expanded), TOP, "", true);
+    // The parts of a distribution that is not written yet are found by the name of its delay.
+    if !walk.found.iter().any(|(path, ..)| ends_with(path, ending))
+        && let Some((delay, part)) = ending.rsplit_once('.')
+        && let Some(kind) = type_in_delay(part)
+        && walk.found.iter().any(|it| matches!(it.1, Type::Delay) && ends_with(&it.0, delay))
+    {
+        let (path, _) = full_path(document, delay, removing)?;
+        return Ok((format!("{path}.{part}"), kind));
+    }
     let in_use = walk.found.iter().any(|(path, _, in_use)| *in_use && ends_with(path, ending));
     let candidates = walk.found.iter().filter(|found| found.2 || !in_use);
     let mut paths: Vec<&str> = candidates.clone().map(|(path, ..)| path.as_str()).collect();
@@ -103,12 +119,14 @@ fn type_at(keys: Keys, path: &str) -> Option<Type> {
         (Type::Named(keys), _) => {
             rest.split_once('.').map_or(Some(Type::Table(keys)), |(_, rest)| type_at(keys, rest))
         }
-        (Type::Delay, _) => {
-            type_at(DELAY, rest).or(super::values::percentile(rest).map(|_| Type::Duration))
-        }
+        (Type::Delay, _) => type_in_delay(rest),
         (Type::Weights, _) if !rest.contains('.') => Some(Type::Number(0.0, f64::MAX)),
         _ => None,
     }
+}
+
+fn type_in_delay(part: &str) -> Option<Type> {
+    type_at(DELAY, part).or(super::values::percentile(part).map(|_| Type::Duration))
 }
 
 /// Lists every path that a document could have, with its type and whether it is in use.

@@ -73,3 +73,15 @@ fn output_that_cannot_be_written_exits_with_3() {
     let ran = Desk::new().command("schema").stdout(full).output().unwrap();
     assert_eq!(ran.status.code(), Some(3));
 }
+
+#[test]
+fn an_event_that_overlaps_its_repeat_names_the_keys_that_make_it_long() {
+    for (keys, fix) in [
+        ("kind=restart,state=keep,over=50s,down_for=20s", "`over` and `down_for` add up to 1m10s"),
+        ("kind=pause,lasts=30s,over=40s", "`lasts` and `over` add up to 1m10s"),
+        ("kind=pause", "give it a `lasts`"),
+    ] {
+        let arguments = format!("validate s.toml --set 'event.roll={{at=1m,every=1m,{keys}}}'");
+        assert_refused(&Desk::with(FLEET), &arguments, &[fix]);
+    }
+}

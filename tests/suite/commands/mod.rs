@@ -6,10 +6,12 @@ mod inputs;
 mod mistakes;
 mod plot;
 mod run;
+mod settings;
 mod shards;
 mod statistics;
 mod stories;
 mod tune;
+mod warnings;
 
 use std::fs;
 

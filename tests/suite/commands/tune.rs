@@ -105,3 +105,42 @@ fn a_rare_failure_that_the_setting_cannot_cure_still_leaves_an_answer() {
     assert!(matches!(tune("2%"), (0, Some(360..400))));
     assert_eq!(tune("15%"), (1, None));
 }
+
+#[test]
+fn a_safe_window_is_told_with_what_fails_around_it_and_a_range_that_finds_its_edge() {
+    let desk = Desk::with(QUOTA);
+    for (goal, edge) in [("smallest", "200"), ("largest", "500")] {
+        let flags = "--check 'served >= 200'";
+        let ran = desk.attempt(&format!("tune s.toml --{goal} size=100..900 {flags} --no-charts"));
+        assert_eq!(ran.status, 1);
+        let told = ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+        for words in
+            ["from 200 to 500", "At 150, served >= 200 failed", "At 550, refused == 0 failed"]
+        {
+            assert!(told.contains(words), "{told}");
+        }
+        assert!(ran.stderr.contains("from 200 to 500") && !ran.stderr.contains("Widen"), "{ran:?}");
+        let advice = ran.stderr.trim().rsplit_once("try ").unwrap().1;
+        assert_eq!(answer(&desk, &format!("{advice} {flags}")), edge);
+    }
+    desk.attempt("tune s.toml --smallest size=100..900 --check 'served >= 200' --no-charts");
+    desk.run("plot output/s --size 640x360");
+    assert!(desk.read("output/s/charts/search.svg").contains("held for size from 200 to 500"));
+    let report = desk.read("output/s/report.html");
+    assert!(report.contains("Every check held") && !report.contains("No safe"));
+}
+
+#[test]
+fn the_cost_names_the_checked_delay_first_and_none_that_stays_the_same() {
+    // Twelve messages of a second each come at once, so the last of 4 consumers ends after 3 s.
+    let desk = Desk::with(
+        "duration = '1m'\nreplications = 2\nchecks = ['jobs.latency_max_s <= 3s']
+         fleet.apps.size = 12\ncontroller.send.schedule = 'once'\nqueue.jobs.service_time = '1s'",
+    );
+    let printed = desk.run("tune s.toml --smallest consumers=1..12 --no-charts").stdout;
+    let printed = printed.split_whitespace().collect::<Vec<_>>().join(" ");
+    let cost = printed.split_once("What 4 costs in delay: ").unwrap().1;
+    assert!(cost.starts_with("worst latency (jobs) is 3s, against 12s at 1"), "{cost}");
+    assert!(cost.contains("p99 wait is 2s") && !cost.contains("is 0s"), "{cost}");
+    assert!(!cost.contains("staleness"), "{cost}");
+}
