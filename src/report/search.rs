@@ -104,7 +104,7 @@ pub(super) fn conclusion(results: &Results, search: &Search) -> Vec<String> {
     let delays = checked_costs(results, search).into_iter().chain(costs(results, search));
     let costs: Vec<String> = delays.filter_map(|delay| cost(&delay)).take(MOST_COSTS).collect();
     let costs = match costs[..] {
-        [] => "No delay differs much across the values tried.".to_owned(),
+        [] => "No delay clearly differs across the values tried.".to_owned(),
         _ => format!("What {label} costs in delay: {}.", costs.join("; ")),
     };
     vec![plain(&found), plain(&costs)]

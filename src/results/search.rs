@@ -90,7 +90,7 @@ impl<'a> Window<'a> {
             Goal::Largest => ("--largest", "--smallest"),
         };
         let Some(failed) = self.held.start.checked_sub(1) else {
-            return format!("That is the other end of the range: did you mean {opposite}?");
+            return format!("The other end of the range passed: did you mean {opposite}?");
         };
         let [low, high] = self.rising(failed, self.held.start + self.held.len() / 2);
         let range = format!("{}..{}", low.label, high.label);

@@ -129,7 +129,7 @@ pub(super) fn in_words(kind: Type) -> String {
         Type::Rate => "a rate such as \"50/s\"".into(),
         Type::Quota => "a whole count per period such as \"5000/h\"".into(),
         Type::QuotaOrUnlimited => {
-            "\"unlimited\", or a count per period, whole or below 1, such as \"5000/h\"".into()
+            "\"unlimited\", or a count per period (whole or below 1) such as \"5000/h\"".into()
         }
         Type::Share => "a share from 0 to 1 such as 0.1 or \"10%\"".into(),
         Type::Number(least, most) => format!("a number from {least} to {most}"),
