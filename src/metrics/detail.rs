@@ -156,6 +156,7 @@ pub(crate) struct CallerDetail {
     pub(crate) is_stream: bool,
     /// Whether `CallerStep::stale` says anything: it has a `stale_after` or is a stream.
     pub(crate) goes_stale: bool,
+    pub(crate) stale_after_s: Option<f64>,
     /// How many circuit breakers it has in all.
     pub(crate) breakers: u64,
     pub(crate) interval_s: Option<f64>,

@@ -135,6 +135,7 @@ fn detail(peak: f64, duration_s: f64) -> Detail {
             size: 10_000,
             is_stream: false,
             goes_stale: true,
+            stale_after_s: Some(5400.0),
             breakers: 10_000,
             interval_s: Some(duration_s / 3.0),
             phases: (0..120).map(|at| 70 + (noise(at) * 30.0) as u64).collect(),

@@ -82,7 +82,8 @@ enum Event {
     /// A retry or a backup is due.
     Timer(Id<Call>),
     Depart(Id<Request>),
-    Arrive(Id<Request>),
+    ReachSource(u16, Id<Request>),
+    ReachQueue(u16, Id<Request>),
     /// A limit's hold on a request, or its service, ends.
     Proceed(Id<Request>),
     Reply(Id<Request>),
@@ -217,7 +218,8 @@ impl<'m> World<'m> {
             Event::Restart { event, instance } => self.restart(event.into(), instance),
             Event::Timer(call) => self.ring(call),
             Event::Depart(request) => self.depart(request),
-            Event::Arrive(request) => self.arrive(request),
+            Event::ReachSource(source, request) => self.reach_source(source.into(), request),
+            Event::ReachQueue(queue, request) => self.reach_queue(queue.into(), request),
             Event::Proceed(request) => self.proceed(request),
             Event::Reply(request) => self.receive(request),
             Event::Expire(request) => self.expire(request),

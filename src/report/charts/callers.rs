@@ -108,9 +108,13 @@ fn stale(caller: &Caller, window: Window) -> Option<Figure> {
             ..time.panel(Axis::new("Share of instances", Unit::Share, Extent::FromZero), marks)
         }
     };
-    let (state, note) = match caller.any(|part| part.is_stream) {
-        true => ("disconnected", ""),
-        false => ("without fresh data", "fresh: newer than stale_after, by default 1.5 intervals"),
+    let state =
+        if caller.any(|part| part.is_stream) { "disconnected" } else { "without fresh data" };
+    let age = caller.shown.first()?.part.stale_after_s;
+    let note = match age.filter(|_| !caller.any(|part| part.stale_after_s != age)) {
+        Some(age) => format!("fresh: newer than {}", duration(age)),
+        None if caller.any(|part| part.is_stream) => String::new(),
+        None => "fresh: newer than each variant's stale_after".to_owned(),
     };
     let title = format!("Share of the fleet {state} ({})", caller.in_words());
     let happens =

@@ -39,17 +39,6 @@ impl World<'_> {
         self.tell_of(call_id, Happening::Sends { attempt, backup, request: index });
     }
 
-    #[inline(always)]
-    pub(in crate::sim) fn arrive(&mut self, id: Id<Request>) {
-        self.arrivals += 1;
-        let request = &mut self.requests[id];
-        (request.serial, request.row) = (self.arrivals, self.row);
-        match request.target {
-            Target::Source(source) => self.reach_source(source, id),
-            Target::Queue(queue) => self.reach_queue(queue, id),
-        }
-    }
-
     /// Tells of a measured request: that it has arrived, or what became of it.
     #[inline(always)]
     pub(in crate::sim) fn tell_of_request(&mut self, id: Id<Request>, fate: Option<Fate>) {

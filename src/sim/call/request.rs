@@ -162,7 +162,18 @@ impl Request {
         self.service_time = caller.service_time.draw(|| For::Service.of(key));
         self.way_home = caller.network.draw(|| For::Homeward.of(key));
         self.watch_until(arrives, agenda);
-        agenda.schedule(arrives, Event::Arrive(self.id));
+        let arrival = match self.target {
+            Target::Source(source) => Event::ReachSource(source as u16, self.id),
+            Target::Queue(queue) => Event::ReachQueue(queue as u16, self.id),
+        };
+        agenda.schedule(arrives, arrival);
+    }
+
+    /// It becomes the latest of the run's `arrivals`.
+    #[inline(always)]
+    pub(in crate::sim) fn arrive(&mut self, arrivals: &mut u64, row: Row) {
+        *arrivals += 1;
+        (self.serial, self.row) = (*arrivals, row);
     }
 
     /// Nothing will be heard of it before `time`. Sets its timer if that is too late.

@@ -83,6 +83,7 @@ impl World<'_> {
             size: self.model.size(calling.group).into(),
             is_stream: schedule.is_some_and(|schedule| schedule.is_stream()),
             goes_stale,
+            stale_after_s: calling.controller.and_then(|own| own.stale_after).map(Span::as_secs),
             breakers: self.callers[index].breakers.len() as u64,
             interval_s: schedule.and_then(|schedule| schedule.interval()).map(Span::as_secs),
             phases: state.map(|state| state.phases.clone()).unwrap_or_default(),

@@ -140,6 +140,7 @@ impl<'m> World<'m> {
 
     #[cold]
     pub(super) fn reach_queue(&mut self, queue: usize, id: Id<Request>) {
+        self.requests[id].arrive(&mut self.arrivals, self.row);
         let (lineage, row) = (self.lineage_below(id), self.row);
         let sender = self.callers[lineage.origin.caller()].sender(lineage.origin.index);
         let (fate, outcome) = self.judge_message(queue, id, lineage.priority, sender);

@@ -76,6 +76,7 @@ impl World<'_> {
     #[inline(never)]
     pub(in crate::sim) fn reach_source(&mut self, source: usize, id: Id<Request>) {
         let (now, state, request) = (self.now, &mut self.sources[source], &mut self.requests[id]);
+        request.arrive(&mut self.arrivals, self.row);
         let call = &self.calls[request.call];
         let (who, origin, is_check) = (call.who, call.lineage.origin, call.is_check());
         let from = &self.callers[origin.caller()];
