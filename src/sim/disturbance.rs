@@ -66,6 +66,7 @@ impl<'m> World<'m> {
         }
         changed.into_iter().for_each(|index| self.refresh(&events[index]));
         if !begun.is_empty() {
+            self.count_streams();
             begun.iter().for_each(|index| self.strike(*index));
             self.close_stretch(begun);
         }

@@ -112,6 +112,12 @@ impl Watch {
         }
     }
 
+    /// As late as still counts for a stretch that ends `now`.
+    pub(super) fn record_just_before(&mut self, now: Time, failed: bool) {
+        let time = now - self.grace - Span(1);
+        self.record(time, time, failed);
+    }
+
     /// The attempt of a caller that makes one at a time is still unanswered at the end.
     pub(super) fn record_unanswered(&mut self, began: Time, callers: u32) {
         let over = self.own.latest_start(began).map(|start| start + self.own.length);

@@ -34,9 +34,18 @@ impl<'m> World<'m> {
         self.controllers[who.caller()].streams[who.index as usize].node = who.index % nodes;
         self.instance(who).set(Flag::Open, true);
         self.relieve_fallbacks(who, true);
-        // It is all that shows how attempts went before an event.
-        let (caller, time) = (&self.callers[who.caller()], self.steps.warmup);
-        caller.watch(&mut self.watches, time, time, false);
+    }
+
+    /// An open stream makes no attempts, so for recovery each stream counts as one, as it stands.
+    pub(in crate::sim) fn count_streams(&mut self) {
+        let all = self.controllers.iter().zip(&self.callers);
+        for (state, caller) in all.filter(|(state, _)| state.spec.schedule.is_stream()) {
+            for instance in state.instances.iter().filter(|instance| instance.is(Flag::Ready)) {
+                for watch in &caller.watches {
+                    self.watches[*watch].record_just_before(self.now, !instance.is(Flag::Open));
+                }
+            }
+        }
     }
 
     /// A controller that runs only while the stream is down is not stale while it is open.

@@ -62,6 +62,7 @@ impl World<'_> {
             step.unanswered =
                 step.requests - step.served - step.refused - step.errors - step.conflicts;
         }
+        self.count_streams();
         self.close_stretch(Vec::new());
         self.close_instances();
     }

@@ -57,3 +57,13 @@ fn a_fallback_polls_only_while_the_stream_fails() {
     .has("poll.staleness_max_s", 7.6)
     .has("poll.starved", 0);
 }
+
+#[test]
+fn streams_have_recovered_once_they_are_all_open_again() {
+    let admitted = r#"fleet.f.size = 1000
+        controller.c.retry.backoff = "fixed"
+        source.api.limit.l = { kind = "fixed-window", rate = "100/s", hint = "none" }"#;
+    let time = run(&[STREAM, OUTAGE, admitted]).has("recovered", 1).figures.baseline("recovery_s");
+    assert!((9.0..11.0).contains(&time), "{time}");
+    run(&[STREAM, OUTAGE, admitted, "source.api.limit.l.rate = '10/s'"]).has("recovered", 0);
+}
