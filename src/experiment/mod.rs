@@ -7,6 +7,7 @@ pub(crate) mod search;
 
 use crate::results::{self, Results, Shard, Shown};
 use crate::scenario::{Error, Variant, export};
+use crate::sim::Run;
 pub(crate) use limits::{Limits, size};
 use runs::Job;
 
@@ -59,10 +60,10 @@ impl Lab<'_> {
         let mut found: Vec<results::Variant> = variants.iter().map(unrun).collect();
         for (job, run) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
             let variant = &mut found[job.variant];
-            variant
-                .replications
-                .push(results::Replication { number: job.replication, values: run.values });
-            variant.detail = run.detail.or(variant.detail.take());
+            let Run { values, cut_off, recoveries, detail } = run;
+            let number = job.replication;
+            variant.replications.push(results::Replication { number, values, cut_off, recoveries });
+            variant.detail = detail.or(variant.detail.take());
         }
         if shown == Some(Shown::Worst) {
             let again = |(variant, own): (usize, &results::Variant)| {

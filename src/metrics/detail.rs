@@ -57,6 +57,10 @@ rows! {
         nodes_working: u64,
         /// At the step's end: nodes that health checks pass, as a mean over those who check.
         nodes_healthy: f64,
+        /// Requests served during this step, whenever they arrived.
+        completed: u64,
+        /// Those of them whose caller no longer waited.
+        completed_wasted: u64,
     }
 
     /// One step of a controller or an onward call. All counts go by when the cycle began.

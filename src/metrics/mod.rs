@@ -16,7 +16,7 @@ pub(crate) use clumps::worst_clump;
 pub(crate) use detail::*;
 pub(crate) use gauge::Gauge;
 pub(crate) use histogram::Histogram;
-pub(crate) use recovery::{Recovered, Recovery};
+pub(crate) use recovery::{Doubt, Harm, Recovered, Recovery};
 
 /// The Wilson score interval of a share, `z` standard deviations wide on each side.
 pub(crate) fn wilson(hits: f64, trials: f64, z: f64) -> (f64, f64) {

@@ -4,6 +4,8 @@
 //! event better than they fit the old one. What follows the last such stretch must then show,
 //! on its own, that it is not 10 points lower.
 
+use serde::{Deserialize, Serialize};
+
 use super::wilson;
 use crate::time::Span;
 
@@ -46,12 +48,50 @@ impl Bin {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What one replication showed of the time after an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum Recovered {
     After(Span),
-    Never,
-    /// Too little traffic to tell.
-    Unknown,
+    Never(Harm),
+    Unknown(Doubt),
+}
+
+/// What had not come back, and was not on its way back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Harm {
+    /// Attempts succeed less than half as often as before.
+    Collapse,
+    /// Attempts succeed less often than before, for good or in waves.
+    Failures,
+    /// Callers still wait for answers from the time of the event.
+    Hung,
+    /// A backlog, a queue or the line for a pace is longer than before.
+    Backlog,
+    /// Fewer streams are open than before.
+    Streams,
+}
+
+/// Why the run cannot tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Doubt {
+    /// No attempt was measured before the event, so there is nothing to come back to.
+    NothingBefore,
+    /// The event does not end within the run.
+    OutlastsRun,
+    /// Another event, or its own repeat, begins before recovery could show.
+    NextEvent,
+    /// Another event goes on, and may be the cause of what has not come back.
+    OtherEvent,
+    /// The backlog was growing before the event.
+    AlreadyBehind,
+    FewAttempts,
+    /// The run ends too soon. At the pace at which it was draining, it needs so much `more`.
+    RunEnds {
+        more: Option<Span>,
+    },
 }
 
 #[derive(Default)]
@@ -102,10 +142,10 @@ impl Recovery {
 
     pub(crate) fn judge(&self) -> Recovered {
         if self.hung >= DROP / 2.0 {
-            return Recovered::Never;
+            return Recovered::Never(Harm::Hung);
         }
         if self.before.attempts == 0 || self.after.is_empty() {
-            return Recovered::Unknown;
+            return Recovered::Unknown(Doubt::FewAttempts);
         }
         let Trouble { bad_bins, is_over, relapses, longest_lull } = self.trouble();
         let (trouble, rest) = self.after.split_at(bad_bins);
@@ -115,16 +155,20 @@ impl Recovery {
             calm.attempts < Bin::sum(trouble).attempts || (!trouble.is_empty() && drop > DROP / 4.0)
         };
         if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
-            Recovered::Never
+            Recovered::Never(Harm::Failures)
         } else if 2 * calm.attempts < 3 * longest_lull {
             // The calm has not clearly outlasted one that ended, as between the waves of a herd.
-            if relapses > 1 { Recovered::Never } else { Recovered::Unknown }
+            if relapses > 1 {
+                Recovered::Never(Harm::Failures)
+            } else {
+                Recovered::Unknown(Doubt::FewAttempts)
+            }
         } else if is_over && calm.worse_than(self.before, PROOF).1 < DROP {
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
         } else if still_troubled() {
-            Recovered::Never
+            Recovered::Never(Harm::Failures)
         } else {
-            Recovered::Unknown
+            Recovered::Unknown(Doubt::FewAttempts)
         }
     }
 
@@ -188,7 +232,10 @@ mod tests {
             for run in 0..500 {
                 let verdict = judge(run, count, failing, |_| failing + 0.1);
                 assert!(!matches!(verdict, Recovered::After(_)), "run {run} at {failing}");
-                assert!(count < 2000 || verdict == Recovered::Never, "run {run} at {failing}");
+                assert!(
+                    count < 2000 || matches!(verdict, Recovered::Never(_)),
+                    "run {run} at {failing}"
+                );
             }
         }
     }
@@ -204,12 +251,12 @@ mod tests {
     fn a_herd_that_keeps_returning_has_not_recovered_wherever_the_run_ends() {
         for count in (3000..6000).step_by(250) {
             let verdict = judge(1, count, 0.0, |at| if at % 100.0 < 10.0 { 1.0 } else { 0.0 });
-            assert_eq!(verdict, Recovered::Never, "{count}");
+            assert_eq!(verdict, Recovered::Never(Harm::Failures), "{count}");
         }
     }
 
     #[test]
     fn a_handful_of_attempts_proves_nothing() {
-        assert_eq!(judge(1, 20, 0.0, |_| 0.0), Recovered::Unknown);
+        assert_eq!(judge(1, 20, 0.0, |_| 0.0), Recovered::Unknown(Doubt::FewAttempts));
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::backoff::Progress;
+use crate::outcome::Hint;
 use crate::time::Span;
 
 /// Starmap's default for [`not_before`]: 5 minutes.
@@ -63,6 +64,11 @@ pub(crate) struct HintPolicy {
 }
 
 impl HintPolicy {
+    /// The hint, if the client reads that kind.
+    pub(crate) fn read(&self, hint: Option<Hint>) -> Option<Hint> {
+        hint
+    }
+
     /// The wait after a refusal, or none if the backoff is to set it.
     pub(super) fn wait(&self, hint: Option<Span>, random: f64) -> Option<Span> {
         let longest = self.max_hint.unwrap_or(Span::FOREVER);

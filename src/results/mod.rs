@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::metrics::{Check, Definition, Detail, Unit};
+use crate::metrics::{Check, Definition, Detail, Recovered, Unit};
 use crate::scenario::BASELINE;
 pub(crate) use search::{Goal, Search, Stage, Trial, Window};
 pub(crate) use shard::Shard;
@@ -75,6 +75,13 @@ pub(crate) struct Replication {
     /// Counts from 1.
     pub(crate) number: u32,
     pub(crate) values: Vec<Option<f64>>,
+    /// The places in `values`, rising, that the end of the run cut off. Such a value is a lower
+    /// bound, and where there is none, a longer run might have given one.
+    #[serde(default)]
+    pub(crate) cut_off: Vec<usize>,
+    /// By name, for each event with an end. The first release stored none.
+    #[serde(default)]
+    pub(crate) recoveries: Vec<(String, Recovered)>,
 }
 
 impl Results {

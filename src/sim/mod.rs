@@ -22,7 +22,7 @@ mod source;
 mod steps;
 mod store;
 
-use crate::metrics::Detail;
+use crate::metrics::{Detail, Recovered};
 use crate::random::Key;
 use crate::scenario::{Model, Policy};
 use crate::time::Time;
@@ -45,6 +45,9 @@ const EVENTS_PER_REPORT: u32 = 1 << 16;
 pub(crate) struct Run {
     /// In the order of [`Model::metric_names`].
     pub(crate) values: Vec<Option<f64>>,
+    /// The places in `values` that the end of the run cut off.
+    pub(crate) cut_off: Vec<usize>,
+    pub(crate) recoveries: Vec<(String, Recovered)>,
     pub(crate) detail: Option<Detail>,
 }
 

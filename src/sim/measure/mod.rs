@@ -38,7 +38,15 @@ impl World<'_> {
         self.close_books();
         let sections = self.model.sections().into_iter();
         let values = sections.flat_map(|(_, section)| self.section(section)).collect();
-        Run { values, detail: self.detailed.then(|| self.detail(replication)) }
+        let verdict =
+            |watch: &super::Watch| (self.model.events[watch.event].name.clone(), watch.judge());
+        let recoveries = self.watches.iter().map(verdict).collect();
+        Run {
+            values,
+            cut_off: Vec::new(),
+            recoveries,
+            detail: self.detailed.then(|| self.detail(replication)),
+        }
     }
 
     /// Whatever is still under way counts as it stands.
@@ -95,8 +103,8 @@ impl World<'_> {
                 let watch = self.watches.iter().find(|watch| watch.event == event);
                 let (recovered, recovery_s) = match watch.map(|watch| watch.judge()) {
                     Some(Recovered::After(time)) => (Some(1.0), Some(time.as_secs())),
-                    Some(Recovered::Never) => (Some(0.0), None),
-                    Some(Recovered::Unknown) | None => (None, None),
+                    Some(Recovered::Never(_)) => (Some(0.0), None),
+                    Some(Recovered::Unknown(_)) | None => (None, None),
                 };
                 RecoveryMetrics { recovered, recovery_s }.values()
             }
