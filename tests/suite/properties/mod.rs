@@ -1,5 +1,7 @@
 //! What must hold in every scenario, tried on seeded random ones.
 
+mod generator;
+mod plan;
 mod random;
 
 use std::collections::BTreeMap;
@@ -165,4 +167,34 @@ fn no_limit_is_ever_exceeded() {
         let most = most_within(&served.iter().map(nanos).collect::<Vec<_>>(), 1_000_000_000);
         assert!((count..=allowed).contains(&(most as u32)), "{most} in a second:\n{scenario}");
     }
+}
+
+/// `SCENARIOS` says how many.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("SCENARIOS").map_or(usual, |count| count.parse().unwrap())
+}
+
+/// With `SCENARIOS_OUT`, they are written to that folder.
+#[test]
+fn the_generator_joins_features_in_pairs() {
+    let out = std::env::var_os("SCENARIOS_OUT").map(std::path::PathBuf::from);
+    if let Some(out) = &out {
+        std::fs::create_dir_all(out.join("inputs")).unwrap();
+        for file in std::fs::read_dir(crate::support::repository(plan::INPUTS)).unwrap().flatten() {
+            std::fs::copy(file.path(), out.join("inputs").join(file.file_name())).unwrap();
+        }
+    }
+    let mut apart = Vec::new();
+    for seed in seeds(500) {
+        let (plan, names) = generator::generate(seed);
+        let pair = generator::PAIRS[seed as usize % generator::PAIRS.len()];
+        if !pair.iter().all(|name| names.contains(name)) {
+            apart.push(pair);
+        }
+        if let Some(out) = &out {
+            let text = format!("# {}\n{}", names.join(", "), plan.text_with_inputs_in("inputs"));
+            std::fs::write(out.join(format!("{seed:06}.toml")), text).unwrap();
+        }
+    }
+    assert!(apart.len() as u64 <= seeds(500).end / 25, "never joined: {apart:?}");
 }
