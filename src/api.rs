@@ -82,7 +82,8 @@ impl Results {
         };
         let variant = self.0.iter().find(|own| own.name == variant).ok_or_else(unknown)?;
         let name = by_ending("metric", name, variant.metrics.iter().map(String::as_str))?;
-        Ok(Metric { values: variant.values(name), estimate: variant.estimate(name) })
+        let is_cut_off = variant.cut_off(name) > 0;
+        Ok(Metric { values: variant.values(name), estimate: variant.estimate(name), is_cut_off })
     }
 
     /// Whether all of the baseline's checks hold.
@@ -96,6 +97,7 @@ impl Results {
 pub struct Metric {
     values: Vec<Option<f64>>,
     estimate: Option<Estimate>,
+    is_cut_off: bool,
 }
 
 impl Metric {
@@ -112,5 +114,11 @@ impl Metric {
     /// The 95% interval of that mean; none from fewer than two values.
     pub fn interval(&self) -> Option<(f64, f64)> {
         self.estimate?.interval
+    }
+
+    /// Whether the end of the run cut it off in some replication. The mean is then only a lower
+    /// bound, and where there is none, a longer run might give one.
+    pub fn is_lower_bound(&self) -> bool {
+        self.is_cut_off
     }
 }

@@ -74,5 +74,8 @@ fn why_none(search: &Search) -> String {
     if let Some(Trial { label, held, of, .. }) = search.boldest_first().pop() {
         text += &format!(": at {label} the checks held in {held} of {of} replications");
     }
-    text + ". Widen the range, or tune another setting."
+    text + match search.trials.iter().any(|trial| trial.is_undecided) {
+        true => ". The run ends too soon to judge some values: set a longer duration.",
+        false => ". Widen the range, or tune another setting.",
+    }
 }

@@ -83,7 +83,8 @@ impl Lab<'_> {
 pub(crate) fn unrun(variant: &Variant) -> results::Variant {
     let (name, metrics, checks) =
         (variant.name.clone(), variant.metrics.clone(), variant.checks.clone());
-    results::Variant { name, metrics, checks, ..Default::default() }
+    let measured_s = Some(variant.model.warmup.as_secs()..variant.model.duration.as_secs());
+    results::Variant { name, metrics, checks, measured_s, ..Default::default() }
 }
 
 /// As many as fit the stated limit on time-series rows, and at least one.
@@ -107,7 +108,19 @@ pub(crate) fn warnings(variants: &[Variant]) -> Vec<String> {
             0 => text.clone(),
             _ => format!("in variant {}, {text}", variant.name),
         });
-    worded.take(MOST).collect()
+    worded.take(MOST).chain(unequal_times(variants)).collect()
+}
+
+fn unequal_times(variants: &[Variant]) -> Option<String> {
+    let lengths = variants.iter().map(|variant| variant.model.duration - variant.model.warmup);
+    let (least, most) = (lengths.clone().min()?, lengths.max()?);
+    (least < most).then(|| {
+        format!(
+            "the variants measure unequal durations, from {least} to {most} after the warm-up: \
+             totals such as requests and retries cannot be compared, and peaks and maxima grow \
+             with time. Compare rates and shares, or give all the same duration and warmup"
+        )
+    })
 }
 
 /// The results of `variants`, with what the report tells of them.

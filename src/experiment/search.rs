@@ -4,7 +4,7 @@
 //! beyond which every tried value passed, refines around that edge, and confirms on new seeds.
 
 use super::Lab;
-use crate::results::{self, Goal, Results, Search, Shard, Shown, Stage, Trial};
+use crate::results::{self, Goal, Omitted, Results, Search, Shard, Shown, Stage, Trial};
 use crate::scenario::sweep::{self, Scale};
 use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted};
 
@@ -209,6 +209,8 @@ impl<'a> Tuner<'a> {
 
     fn trial(&self, value: f64, stage: Stage, found: &results::Variant) -> Trial {
         let metrics = self.search.checked.iter().chain(&self.search.delays);
+        let omitted =
+            |metric: &String| Omitted { cut_off: found.cut_off(metric), lost: found.lost(metric) };
         Trial {
             stage,
             value,
@@ -216,7 +218,9 @@ impl<'a> Tuner<'a> {
             passed: found.passes(),
             held: found.replications_that_hold(),
             of: found.replications.len(),
-            estimates: metrics.map(|metric| found.estimate(metric)).collect(),
+            estimates: metrics.clone().map(|metric| found.estimate(metric)).collect(),
+            omitted: metrics.map(omitted).collect(),
+            is_undecided: found.is_undecided(),
         }
     }
 

@@ -33,6 +33,14 @@ pub(crate) struct Check {
     pub(crate) bound: f64,
 }
 
+/// A metric in one replication, or its mean.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Reading {
+    pub(crate) value: Option<f64>,
+    /// The run ended first: a value is a lower bound, and a missing one might have come.
+    pub(crate) is_cut_off: bool,
+}
+
 impl Check {
     /// Reads a check; `full_name` turns the ending that the user wrote into a metric's name.
     pub(crate) fn parse(
@@ -63,6 +71,28 @@ impl Check {
             Relation::AtLeast => value >= self.bound,
             Relation::Equal => value == self.bound,
         })
+    }
+
+    /// Whether the run showed that it holds. Of a lower bound, that can only be a floor.
+    pub(crate) fn passes(&self, reading: Reading) -> bool {
+        self.holds(reading.value) && (!reading.is_cut_off || self.is_floor())
+    }
+
+    /// Whether it would fail however long the run went on.
+    pub(crate) fn is_refuted(&self, reading: Reading) -> bool {
+        let is_beyond = |value: f64| match self.relation {
+            Relation::Below => value >= self.bound,
+            Relation::AtMost | Relation::Equal => value > self.bound,
+            Relation::Above | Relation::AtLeast => false,
+        };
+        match reading.is_cut_off {
+            true => reading.value.is_some_and(is_beyond),
+            false => !self.holds(reading.value),
+        }
+    }
+
+    pub(crate) fn is_floor(&self) -> bool {
+        matches!(self.relation, Relation::Above | Relation::AtLeast)
     }
 
     /// Grows as a value gets worse for this check.

@@ -11,7 +11,7 @@ mod recovery;
 
 pub(crate) use arrivals::{Arrivals, chance_of_collision};
 pub(crate) use catalogue::*;
-pub(crate) use check::{Check, Relation};
+pub(crate) use check::{Check, Reading, Relation};
 pub(crate) use clumps::worst_clump;
 pub(crate) use detail::*;
 pub(crate) use gauge::Gauge;

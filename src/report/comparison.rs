@@ -1,13 +1,16 @@
 //! Which differences from the baseline are more than noise.
 
 use super::headline::Metric;
-use crate::results::{Difference, Results};
+use crate::results::{CutOff, Difference, Results, Variant};
 
 /// With fewer replications than this, a count can change by the same amount in all by luck.
 const FEWEST_ALIKE: usize = 5;
 
 pub(super) struct Change {
     pub(super) difference: Difference,
+    pub(super) cut_off: CutOff,
+    /// It is of totals over unequal lengths of time, and so says nothing.
+    pub(super) are_times_unequal: bool,
     /// More than noise at the 5% level, allowing for all the differences that were tested.
     pub(super) is_clear: bool,
 }
@@ -15,13 +18,8 @@ pub(super) struct Change {
 /// A row for each variant after the baseline, with a cell for each metric.
 pub(super) fn changes(results: &Results, metrics: &[Metric]) -> Vec<Vec<Option<Change>>> {
     let Some((baseline, others)) = results.variants.split_first() else { return Vec::new() };
-    let unjudged = |difference| Change { difference, is_clear: false };
-    let mut rows: Vec<Vec<Option<Change>>> = others
-        .iter()
-        .map(|variant| {
-            metrics.iter().map(|it| variant.difference(baseline, &it.name).map(unjudged)).collect()
-        })
-        .collect();
+    let row = |variant| metrics.iter().map(|it| Change::unjudged(baseline, variant, it)).collect();
+    let mut rows: Vec<Vec<Option<Change>>> = others.iter().map(row).collect();
 
     // Holm's method: the smallest p-value meets the strictest bound, and the first miss ends it.
     let tested = rows.iter_mut().flatten().flatten();
@@ -43,10 +41,33 @@ pub(super) fn tests(changes: &[Vec<Option<Change>>]) -> usize {
 }
 
 impl Change {
-    /// None where the replications are too few for a test.
+    fn unjudged(baseline: &Variant, variant: &Variant, metric: &Metric) -> Option<Self> {
+        let lengths = baseline.measured_length_s().zip(variant.measured_length_s());
+        Some(Self {
+            difference: variant.difference(baseline, &metric.name)?,
+            cut_off: variant.cut_off_against(baseline, &metric.name),
+            are_times_unequal: metric.is_total()
+                && lengths.is_some_and(|(a, b)| (a - b).abs() > 1e-9 * a),
+            is_clear: false,
+        })
+    }
+
+    /// Whether a longer run could undo it: a lower bound tells only if it is the higher side.
+    pub(super) fn is_open(&self) -> bool {
+        match self.cut_off {
+            CutOff::Neither => false,
+            CutOff::Baseline => self.difference.change.mean >= 0.0,
+            CutOff::Value => self.difference.change.mean <= 0.0,
+            CutOff::Both => true,
+        }
+    }
+
+    /// None where the replications are too few for a test, or there is nothing to test.
     fn p_value(&self) -> Option<f64> {
         let change = &self.difference.change;
         let is_testable = change.min < change.max || change.count >= FEWEST_ALIKE;
-        self.difference.p_value.filter(|_| is_testable)
+        self.difference
+            .p_value
+            .filter(|_| is_testable && !self.is_open() && !self.are_times_unequal)
     }
 }

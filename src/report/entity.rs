@@ -1,5 +1,7 @@
 //! Finding the metrics of one source, controller, queue or event.
 
+use super::words;
+use crate::metrics::Definition;
 use crate::results::Variant;
 
 /// Whether a name fits a pattern such as `source.*.peak_rps`.
@@ -43,9 +45,27 @@ impl<'a> Entity<'a> {
         mean(self.variant, &self.metric(last))
     }
 
+    /// All its cycles or messages. Work from before the warm-up that is still undone counts too.
+    pub(super) fn work(&self) -> Option<f64> {
+        let (begun, fates): (_, &[&str]) = match self.mean("cycles") {
+            Some(cycles) => (cycles, &["succeeded", "failed", "fallbacks", "unfinished"]),
+            None => {
+                (self.mean("messages")?, &["completed", "dead_letters", "rejected", "remaining"])
+            }
+        };
+        let all = begun.max(fates.iter().filter_map(|fate| self.mean(fate)).sum());
+        (all > 0.0).then_some(all)
+    }
+
     /// The share of all its cycles that succeeded, the unfinished ones counting against it.
     pub(super) fn succeeded(&self) -> Option<f64> {
-        Some(self.mean("succeeded")? / self.some("cycles")?)
+        Some(self.mean("succeeded")? / self.work()?)
+    }
+
+    /// The mean in words.
+    pub(super) fn spelt(&self, last: &str) -> Option<String> {
+        let estimate = self.variant.estimate(&self.metric(last))?;
+        Some(words::mean(Definition::of(last).unit, &estimate))
     }
 
     /// The mean, if there was any.

@@ -21,6 +21,7 @@ pub(super) fn variant(name: &str, metrics: &[(&str, &[f64])]) -> Variant {
         name: name.into(),
         metrics: metrics.iter().map(|(name, _)| (*name).to_owned()).collect(),
         replications: (0..10).map(replication).collect(),
+        measured_s: Some(0.0..600.0),
         ..Variant::default()
     }
 }
@@ -74,6 +75,8 @@ fn detail(peak: f64, duration_s: f64) -> Detail {
             refused,
             errors,
             wasted: errors / 2,
+            completed: requests - errors - refused,
+            completed_wasted: errors / 2,
             peak_rps,
             peak_repeats: down * peak_rps / 2,
             peak_backlog: down * (at as u64 % 400),
@@ -200,6 +203,8 @@ pub(super) fn tuned() -> Results {
             passed,
             held: if passed { 10 } else { 0 },
             of: 10,
+            omitted: vec![Omitted::default(); 2],
+            is_undecided: false,
             estimates: vec![
                 Estimate::of(&[peak - 2.0, peak, peak, peak + 2.0]),
                 Estimate::of(&[minutes * 59.0; 2]),

@@ -15,6 +15,14 @@ pub(super) struct Metric {
     pub(super) unit: Unit,
 }
 
+impl Metric {
+    /// Whether it adds up as the run goes on.
+    pub(super) fn is_total(&self) -> bool {
+        let last = Definition::of(&self.name).name;
+        self.unit == Unit::Count && !last.starts_with("peak") && last != "starved"
+    }
+}
+
 /// The metrics of all variants, each once, in the order of their first appearance.
 pub(super) struct Metrics<'a> {
     results: &'a Results,
@@ -251,7 +259,9 @@ impl<'a> Metrics<'a> {
             }
             Shown::IfUndivided => !is_divided(owner),
             Shown::IfDiffering => self.differs(name),
-            Shown::BelowOne => self.any(name, |value| value < 1.0),
+            Shown::BelowOne => {
+                self.results.variants.iter().any(|it| mean(it, name).is_some_and(|mean| mean < 1.0))
+            }
             Shown::Beside(other) => self.any(&format!("{owner}.{other}"), |value| value > 0.0),
             Shown::IfPeriodic => is_periodic,
             Shown::IfPhased => is_periodic || is_unlike("collision_rate_random"),

@@ -44,7 +44,8 @@ pub(crate) fn html(results: &Results, charts: &[Chart]) -> String {
 }
 
 fn conclusions(results: &Results) -> Markup {
-    let (findings, caveats) = (findings(results), caveats(results));
+    let (findings, caveats) =
+        (findings(results), caveats(results, &Metrics::of(results).in_full()));
     let answer = results.search.as_ref().map(|search| search::conclusion(results, search));
     let answer = answer.unwrap_or_default();
     html! {

@@ -17,7 +17,9 @@ pub(crate) fn markdown(results: &Results, charts: &[Chart]) -> String {
     blocks
         .extend(verdicts::table(results).iter().flat_map(|it| [grid(&it.rows), escape(&it.note)]));
     let findings = findings(results).into_iter().take(MOST_FINDINGS).map(|it| escape(&it));
-    let cautions = caveats(results).into_iter().chain(results.warnings.iter().cloned());
+    let cautions = caveats(results, &Metrics::of(results).in_full())
+        .into_iter()
+        .chain(results.warnings.iter().cloned());
     let points = findings.chain(cautions.map(|it| format!("**Caveat:** {}", escape(&it))));
     blocks.push(points.map(|point| format!("- {point}\n")).collect());
 

@@ -8,6 +8,7 @@ mod figure;
 mod findings;
 mod headline;
 mod html;
+mod losses;
 mod markdown;
 mod names;
 mod search;

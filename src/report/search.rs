@@ -1,12 +1,12 @@
 //! A search in words: what it tried, its answer, and what that costs in delay.
 
-use super::entity::mean;
 use super::headline::{Metric, Metrics, varies_widely};
+use super::losses;
 use super::table::Table;
 use super::verdicts::word;
 use super::words::{self, NOTHING, list, plain};
-use crate::metrics::{Better, Check, Definition, Unit};
-use crate::results::{Estimate, Goal, Results, Search, Stage, Trial, Window};
+use crate::metrics::{Better, Check, Definition, Reading, Unit};
+use crate::results::{Estimate, Goal, Omitted, Results, Search, Stage, Trial, Window};
 
 const MOST_COSTS: usize = 4;
 
@@ -18,7 +18,27 @@ pub(super) struct Measure {
 
 impl Measure {
     pub(super) fn of(&self, trial: &Trial) -> Option<Estimate> {
-        *trial.estimates.get(self.place)?
+        Some((*trial.estimates.get(self.place)?)?.possible(self.metric.unit))
+    }
+
+    fn omitted(&self, trial: &Trial) -> Omitted {
+        trial.omitted.get(self.place).copied().unwrap_or_default()
+    }
+
+    /// Whether lost work shortens it enough to bend a comparison of the values.
+    fn is_flattered(&self, search: &Search) -> bool {
+        let shares = search.trials.iter().filter_map(|trial| self.omitted(trial).lost);
+        losses::matter(&self.metric.name, shares)
+    }
+
+    /// Whether a check fails on what a trial kept of its replications.
+    pub(super) fn fails(&self, check: &Check, trial: &Trial) -> bool {
+        self.of(trial).is_none_or(|seen| {
+            let deciding = if check.of_mean { [seen.mean; 2] } else { [seen.min, seen.max] };
+            let reading = |value| Reading { value: Some(value), is_cut_off: seen.is_lower_bound };
+            let is_missing = !check.of_mean && seen.count < trial.of;
+            is_missing || deciding.into_iter().any(|value| !check.passes(reading(value)))
+        })
     }
 
     fn varies(&self, search: &Search) -> bool {
@@ -75,8 +95,26 @@ pub(super) fn goal(search: &Search) -> &'static str {
     if search.goal == Goal::Smallest { "smallest" } else { "largest" }
 }
 
-/// The answer and its cost, a sentence each.
+/// The answer and its cost, a sentence each, and what the run was too short to judge.
 pub(super) fn conclusion(results: &Results, search: &Search) -> Vec<String> {
+    outcome(results, search).into_iter().chain(undecided(search)).collect()
+}
+
+/// The values that failed only because the end of the run cut a figure off.
+fn undecided(search: &Search) -> Option<String> {
+    let trials = search.boldest_first().into_iter().filter(|trial| trial.is_undecided);
+    let labels: indexmap::IndexSet<&str> = trials.map(|trial| trial.label.as_str()).collect();
+    let values = match (labels.first()?, labels.last()?) {
+        (only, _) if labels.len() == 1 => (*only).to_owned(),
+        (first, last) => format!("{} values from {first} to {last}", labels.len()),
+    };
+    Some(plain(&format!(
+        "At {values}, the checks failed only on figures that the end of the run cut off. Run \
+         longer to judge them: raise duration."
+    )))
+}
+
+fn outcome(results: &Results, search: &Search) -> Vec<String> {
     if let Some(window) = search.window() {
         return of_window(results, search, &window);
     }
@@ -92,22 +130,38 @@ pub(super) fn conclusion(results: &Results, search: &Search) -> Vec<String> {
     let boldest = search.boldest_first().into_iter().next().filter(|it| it.value != answer.value);
     let cost = |delay: &Measure| {
         let Metric { name, label, unit } = &delay.metric;
-        let bold = boldest.and_then(|it| Some((delay.of(it)?.mean, format!("at {}", it.label))));
-        let written = results.baseline().and_then(|baseline| mean(baseline, name));
-        let others = bold.into_iter().chain(written.map(|it| (it, "as written".into())));
-        let others: Vec<_> =
-            others.map(|(mean, what)| format!("{} {what}", words::value(*unit, mean))).collect();
-        let own = words::value(*unit, delay.of(answer)?.mean);
+        let figure = |estimate: Option<Estimate>, lost: Option<f64>| {
+            let lost = lost.filter(|lost| *lost > 0.0 && delay.is_flattered(search));
+            let lost = lost.map(|lost| format!(" (with {} of the work lost)", words::share(lost)));
+            Some(words::mean(*unit, &estimate?) + &lost.unwrap_or_default())
+        };
+        let tried = |trial| figure(delay.of(trial), delay.omitted(trial).lost);
+        let bold = boldest.and_then(|it| Some(format!("{} at {}", tried(it)?, it.label)));
+        let written = results.baseline().and_then(|it| figure(it.estimate(name), it.lost(name)));
+        let others: Vec<_> = bold.into_iter().chain(written.map(|it| it + " as written")).collect();
+        let own = tried(answer)?;
         let against = if others.is_empty() { "" } else { ", against " };
         Some(format!("{label} is {own}{against}{}", list(&others)))
     };
     let delays = checked_costs(results, search).into_iter().chain(costs(results, search));
     let costs: Vec<String> = delays.filter_map(|delay| cost(&delay)).take(MOST_COSTS).collect();
+    let mut cut_off = measures(results, &search.delays, search.checked.len());
+    cut_off.retain(|delay| delay.omitted(answer).cut_off > 0);
+    let cut_off: Vec<String> = cut_off.into_iter().map(|delay| delay.metric.label).collect();
     let costs = match costs[..] {
-        [] => "No delay clearly differs across the values tried.".to_owned(),
-        _ => format!("What {label} costs in delay: {}.", costs.join("; ")),
+        [] => {
+            cut_off.is_empty().then(|| "No delay clearly differs across the values tried.".into())
+        }
+        _ => Some(format!("What {label} costs in delay: {}.", costs.join("; "))),
     };
-    vec![plain(&found), plain(&costs)]
+    let unknown = (!cut_off.is_empty()).then(|| {
+        format!(
+            "At {label}, the end of the run cuts off {}, so the true cost may be higher. Run longer \
+             to know it: raise duration.",
+            list(&cut_off)
+        )
+    });
+    [Some(found), costs, unknown].iter().flatten().map(|sentence| plain(sentence)).collect()
 }
 
 /// Where the checks held, which of them fail on either side, and what to try next.
@@ -115,11 +169,7 @@ fn of_window(results: &Results, search: &Search, window: &Window<'_>) -> Vec<Str
     let measures = checked(results, search);
     let fails = |check: &Check, trial: &Trial| {
         let measure = measures.iter().find(|measure| measure.metric.name == check.metric);
-        measure.and_then(|measure| measure.of(trial)).is_none_or(|seen| {
-            let deciding = if check.of_mean { [seen.mean; 2] } else { [seen.min, seen.max] };
-            let is_missing = !check.of_mean && seen.count < trial.of;
-            is_missing || deciding.iter().any(|value| !check.holds(Some(*value)))
-        })
+        measure.is_none_or(|measure| measure.fails(check, trial))
     };
     let failure = |trial: &Trial| {
         let checks = results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
@@ -178,5 +228,13 @@ pub(super) fn trials(results: &Results, search: &Search, most: usize) -> Table {
     } else {
         format!(", {} of {} trials", rows.len() - 1, all.len())
     };
-    Table { title: format!("What the search tried{some}"), rows, note: String::new() }
+    let flattered = measures.iter().filter(|it| it.is_flattered(search)).filter_map(|it| {
+        let shares =
+            search.trials.iter().filter_map(|trial| Some((it.omitted(trial).lost?, trial)));
+        let (most, trial) = shares.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let (label, most) = (&it.metric.label, words::share(most));
+        Some(format!("Lost work makes {label} look shorter: up to {most}, at {}.", trial.label))
+    });
+    let note = plain(&flattered.collect::<Vec<_>>().join(" "));
+    Table { title: format!("What the search tried{some}"), rows, note }
 }

@@ -9,6 +9,8 @@ use crate::results::{Results, Variant};
 /// More variants than this are left to the CSV files.
 const MOST_VARIANTS: usize = 24;
 
+const CUT_OFF: &str = "\"At least\" marks what the end of the run cut off: it may be far higher. ";
+
 /// Plain text in rows of equal length. The first row and the first column are headings.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Table {
@@ -31,7 +33,12 @@ impl Table {
             "1" => "One replication, so no intervals".into(),
             _ => format!("Mean of {over} replications, ± its 95% interval unless that rounds to 0"),
         };
-        Self::by_variant(results, title, labels(metrics), rows, "summary.csv")
+        let mut table = Self::by_variant(results, title, labels(metrics), rows, "summary.csv");
+        let mut cells = table.rows.iter().skip(1).flat_map(|row| &row[1..]);
+        if cells.any(|cell| cell.starts_with("at least")) {
+            table.note.insert_str(0, CUT_OFF);
+        }
+        table
     }
 
     /// So many headlines' differences from the baseline; none without a second variant.
@@ -102,5 +109,8 @@ fn mean_cell(variant: &Variant, metric: &Metric) -> String {
 fn change_cell((change, metric): (&Option<Change>, &Metric)) -> String {
     let Some(change) = change else { return NOTHING.into() };
     let star = if change.is_clear { " *" } else { "" };
-    words::change(metric.unit, &change.difference.change) + star
+    match change.are_times_unequal {
+        true => "unequal durations".into(),
+        false => words::change(metric.unit, &change.difference.change, change.cut_off) + star,
+    }
 }

@@ -3,7 +3,7 @@
 use comfy_table::presets;
 
 use super::caveats::caveats;
-use super::findings::worst_hit;
+use super::findings::{unrecovered, worst_hit};
 use super::headline::Metrics;
 use super::table::Table;
 use super::words::{plain, shorten};
@@ -22,14 +22,18 @@ pub(crate) fn terminal(results: &Results) -> String {
     let mut blocks = vec![wrap(&plain(&results.title), "", "")];
     let search = results.search.as_ref();
     blocks.extend(search.map(|it| in_parts(&search::trials(results, it, MOST_TRIALS), 1)));
-    let means = Table::of_means(results, &Metrics::of(results).in_brief());
+    let metrics = Metrics::of(results);
+    let means = Table::of_means(results, &metrics.in_brief());
     blocks.push(either_way(&means, 2));
     // A search's answer is set against the baseline in its conclusion.
     let changes = Table::of_changes(results, MOST_CHANGES).filter(|_| search.is_none());
     blocks.extend(changes.map(|changes| in_parts(&changes, 1)));
     blocks.push(worst_hit(results).iter().map(|it| wrap(it, "", "  ")).collect());
-    blocks.push(caveats(results).iter().map(|it| wrap(it, "Caveat: ", "        ")).collect());
+    let shown = [metrics.in_brief(), metrics.telling(MOST_CHANGES)].concat();
+    blocks
+        .push(caveats(results, &shown).iter().map(|it| wrap(it, "Caveat: ", "        ")).collect());
     blocks.extend(verdicts::table(results).map(|checks| either_way(&checks, usize::MAX)));
+    blocks.push(unrecovered(results).iter().map(|it| wrap(it, "", "  ")).collect());
     let ending = match search {
         Some(search) => search::conclusion(results, search),
         None => verdicts::summary(results).into_iter().collect(),

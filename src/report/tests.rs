@@ -4,8 +4,10 @@ use serde_json::Value;
 
 use super::fixture::{check, grid, herd, results, three, tuned, variant};
 use super::*;
-use crate::metrics::Check;
+use crate::metrics::Recovered::{self, Never, Unknown};
+use crate::metrics::{Check, Doubt, Harm};
 use crate::results::{Results, Variant};
+use crate::time::Span;
 
 const SMALL: View =
     View { from_s: None, to_s: None, size: Size::Pixels(640, 360), theme: Theme::Dark };
@@ -26,6 +28,15 @@ fn assert_says(text: &str, part: &str) {
 
 fn said_of(metrics: &[(&str, &[f64])]) -> String {
     findings(&results(vec![variant("baseline", metrics)])).join("\n")
+}
+
+/// Ten replications of ten minutes, which end in these ways in turn.
+fn said_of_endings(endings: &[Recovered]) -> String {
+    let mut run = variant("baseline", &[("event.surge.recovered", &[])]);
+    for (run, ending) in run.replications.iter_mut().zip(endings.iter().cycle()) {
+        run.recoveries.push(("surge".into(), *ending));
+    }
+    findings(&results(vec![run])).join("\n")
 }
 
 #[test]
@@ -103,14 +114,10 @@ fn a_difference_must_survive_the_number_of_tests() {
 
 #[test]
 fn findings_count_collapses_and_name_the_starved() {
-    let recovered = said_of(&[("event.surge.recovered", &[0.0, 0.0, 1.0])]);
-    assert_says(&recovered, "did not recover in 70% of runs (7 of 10; 95% interval 39–90%)");
-    let collapsed = said_of(&[
-        ("event.surge.recovered", &[0.0, 0.0, 1.0]),
-        ("controller.poll.success_rate", &[0.3, 0.2, 1.0]),
-    ]);
-    assert_says(&collapsed, "collapsed in 70% of runs");
-    assert_says(&said_of(&[("event.surge.recovered", &[])]), "too few attempts");
+    let back = Recovered::After(Span::ZERO);
+    let collapsed = said_of_endings(&[Never(Harm::Collapse), Never(Harm::Collapse), back]);
+    assert_says(&collapsed, "collapsed in 70% of runs (7 of 10; 95% interval 39–90%)");
+    assert_says(&collapsed, "recovered from event surge in 3 of 10 runs");
     let queue = said_of(&[
         ("queue.jobs.messages", &[200.0]),
         ("queue.jobs.priority.1.messages", &[100.0]),
@@ -126,7 +133,7 @@ fn findings_count_collapses_and_name_the_starved() {
 fn a_queue_that_goes_on_accepting_is_not_called_a_recovery() {
     let mut metrics: Vec<(&str, &[f64])> =
         vec![("event.down.recovered", &[1.0]), ("event.down.recovery_s", &[0.0])];
-    assert_says(&said_of(&metrics), "recovered from event down in 10 of 10 runs");
+    assert_says(&said_of(&metrics), "came back in 10 of 10 runs");
     metrics.push(("queue.jobs.messages", &[100.0]));
     assert_eq!(said_of(&metrics), "");
 }
@@ -224,17 +231,54 @@ fn refused_hosts_are_named_if_the_names_are_real() {
 }
 
 #[test]
-fn a_backlog_that_outlasts_the_recovery_is_a_caveat() {
-    // In steps of a second, the event lasts from 400 to 500.
-    let mut detail = herd("baseline", 32.0, 1080.0).detail;
-    let ending = |detail| {
-        let run = variant("baseline", &[("event.blip.recovery_s", &[2.0])]);
-        terminal(&results(vec![Variant { detail, ..run }]))
+fn each_ending_of_an_event_has_its_own_reason() {
+    let more = Some(Span::secs(1000));
+    for (ending, reason) in [
+        (Never(Harm::Failures), "less often than before"),
+        (Never(Harm::Hung), "still waited"),
+        (Never(Harm::Backlog), "backlog stayed"),
+        (Never(Harm::Streams), "fewer streams"),
+        (Unknown(Doubt::NothingBefore), "nothing to come back to"),
+        (Unknown(Doubt::OutlastsRun), "does not end within the run"),
+        (Unknown(Doubt::NextEvent), "begins before recovery"),
+        (Unknown(Doubt::OtherEvent), "another event goes on"),
+        (Unknown(Doubt::AlreadyBehind), "already growing"),
+        (Unknown(Doubt::FewAttempts), "too few attempts"),
+        (Unknown(Doubt::RunEnds { more }), "Try duration = \"45m\""),
+        (Unknown(Doubt::RunEnds { more: None }), "Try duration = \"20m\""),
+    ] {
+        let said = said_of_endings(&[ending]);
+        assert_says(&said, reason);
+        assert!(!said.contains("collapse"), "{said}");
+    }
+}
+
+#[test]
+fn results_without_reasons_are_given_none() {
+    let metrics: &[(&str, &[f64])] =
+        &[("event.surge.recovered", &[0.0]), ("controller.poll.success_rate", &[0.2])];
+    let said = said_of(metrics) + &said_of(&[("event.surge.recovered", &[])]);
+    assert_says(&said, "had not come back by the end in 10 of 10 runs");
+    assert!(!said.contains("collapse") && !said.contains("too few"), "{said}");
+}
+
+#[test]
+fn a_difference_with_a_lower_bound_is_never_better() {
+    let run = |name, latency: f64, is_cut_off: bool| {
+        let mut run = variant(name, &[("controller.poll.latency_p99_s", &[latency])]);
+        run.replications[3].cut_off.extend(is_cut_off.then_some(0));
+        run
     };
-    assert!(!ending(detail.clone()).contains("Caveat"));
-    let steps = &mut detail.as_mut().unwrap().queues[0].priorities[1].steps;
-    steps[400..800].iter_mut().for_each(|step| step.peak_backlog = 1000);
-    assert_says(&ending(detail), "queue jobs lasted 5m beyond the event");
+    for (cut_off, cell, finding) in [
+        ([false, true], "at least -6s", "a longer run to judge p99 latency (8s → at least 2s)"),
+        ([true, false], "at most -6s *", "other is lower in p99 latency (at least 8s → 2s)"),
+        ([true, true], "unknown", "a longer run to judge p99 latency (at least 8s → at least 2s)"),
+    ] {
+        let both = results(vec![run("baseline", 8.0, cut_off[0]), run("other", 2.0, cut_off[1])]);
+        assert_says(&terminal(&both), cell);
+        assert_says(&findings(&both)[0], finding);
+        assert!(!findings(&both)[0].contains("better"));
+    }
 }
 
 #[test]

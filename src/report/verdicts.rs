@@ -21,7 +21,13 @@ pub(super) fn table(results: &Results) -> Option<Table> {
     let cells = |variant: &Variant| {
         let verdicts = variant.verdicts();
         let cell = |check: &&str| match verdicts.iter().find(|it| it.check.text == *check) {
-            Some(verdict) => format!("{} {}", word(verdict.passed), evidence(variant, verdict)),
+            Some(verdict) => {
+                let cut_off = match verdict.cut_off {
+                    count if verdict.is_undecided => format!(", cut off in {count}"),
+                    _ => String::new(),
+                };
+                format!("{} {}{cut_off}", word(verdict.passed), evidence(variant, verdict))
+            }
             None => NOTHING.into(),
         };
         checks.iter().map(cell).collect()
@@ -32,7 +38,22 @@ pub(super) fn table(results: &Results) -> Option<Table> {
     let passes = results.variants.iter().flat_map(Variant::verdicts);
     let weakest = passes.filter(|it| it.passed && !it.check.of_mean).min_by_key(|it| it.of);
     table.note.insert_str(0, &weakest.map(still_possible).unwrap_or_default());
+    table.note.insert_str(0, &too_short(results).unwrap_or_default());
     (!checks.is_empty()).then_some(table)
+}
+
+/// Names the checks that fail only because the run ended.
+fn too_short(results: &Results) -> Option<String> {
+    let undecided =
+        results.variants.iter().flat_map(Variant::verdicts).filter(|it| it.is_undecided);
+    let checks: indexmap::IndexSet<String> = undecided.map(|it| plain(&it.check.text)).collect();
+    (!checks.is_empty()).then(|| {
+        format!(
+            "A figure that the end of the run cuts off is only a lower bound, so the run cannot \
+             show that {}. Run longer: raise duration. ",
+            words::list(&Vec::from_iter(checks))
+        )
+    })
 }
 
 /// All verdicts in a sentence; none without checks.
@@ -82,12 +103,16 @@ fn evidence(variant: &Variant, verdict: &Verdict) -> String {
     let estimate = variant.estimate(&check.metric);
     let missing = of - estimate.map_or(0, |estimate| estimate.count);
     let (Some(estimate), Some(worst)) = (estimate, verdict.worst) else {
-        return format!("held in {held} of {of}, no value in {missing}");
+        let empty = variant.values(&check.metric).iter().filter(|it| it.is_none()).count();
+        return match verdict.is_undecided {
+            true => format!("held in {held} of {of}"),
+            false => format!("held in {held} of {of}, no value in {empty}"),
+        };
     };
     if check.of_mean {
         let is_close = |(low, high)| check.holds(Some(low)) != check.holds(Some(high));
-        let doubt =
-            if estimate.interval.is_some_and(is_close) { ", too close to be sure" } else { "" };
+        let is_close = !verdict.is_undecided && estimate.interval.is_some_and(is_close);
+        let doubt = if is_close { ", too close to be sure" } else { "" };
         let some = if missing > 0 { format!(", no value in {missing}") } else { String::new() };
         return format!("mean {}{some}{doubt}", words::estimate(unit, &estimate));
     }
@@ -95,7 +120,9 @@ fn evidence(variant: &Variant, verdict: &Verdict) -> String {
         return format!("held in {held} of {of}");
     }
     let mut value = words::value(unit, worst);
-    if worst != check.bound && value == words::value(unit, check.bound) {
+    if verdict.cut_off > 0 {
+        value = words::at_least(true, value);
+    } else if worst != check.bound && value == words::value(unit, check.bound) {
         value = format!("just {} {value}", if worst > check.bound { "over" } else { "under" });
     }
     format!("held in {held} of {of}, worst {value}")

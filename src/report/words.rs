@@ -1,7 +1,7 @@
 //! Numbers and names as a reader wants them.
 
 use crate::metrics::{Check, Relation, Unit};
-use crate::results::Estimate;
+use crate::results::{CutOff, Estimate};
 
 /// Stands for a value that does not exist.
 pub(super) const NOTHING: &str = "–";
@@ -138,6 +138,16 @@ pub(super) fn value(unit: Unit, value: f64) -> String {
     }
 }
 
+/// "at least 10m", of a figure that the end of the run cut off.
+pub(super) fn at_least(is_lower_bound: bool, figure: String) -> String {
+    if is_lower_bound { format!("at least {figure}") } else { figure }
+}
+
+/// Without its interval.
+pub(super) fn mean(unit: Unit, estimate: &Estimate) -> String {
+    at_least(estimate.is_lower_bound, value(unit, estimate.mean))
+}
+
 /// "≤ 40/s"
 pub(super) fn condition(check: &Check, unit: Unit) -> String {
     let sign = match check.relation {
@@ -169,12 +179,24 @@ fn with_margin(unit: Unit, estimate: &Estimate, percent: &str) -> Option<String>
     shows.then(|| format!("{mean}{name} ± {reach}{again}"))
 }
 
-/// A mean with its 95% interval.
+/// The ends of an interval that is not even about its mean, because more is not possible.
+fn uneven(estimate: &Estimate) -> Option<(f64, f64)> {
+    let (mean, (low, high)) = (estimate.mean, estimate.interval?);
+    (((high - mean) - (mean - low)).abs() > 1e-12 * low.abs().max(high.abs()))
+        .then_some((low, high))
+}
+
+/// A mean with its 95% interval. A lower bound has none, since it has no upper end.
 pub(super) fn estimate(unit: Unit, estimate: &Estimate) -> String {
-    let mean = value(unit, estimate.mean);
-    match estimate.interval {
-        // This interval is not even about its mean.
-        Some((low, high)) if unit == Unit::YesNo => format!("{mean} ({})", chances(low, high)),
+    let mean = mean(unit, estimate);
+    match (estimate.interval, uneven(estimate)) {
+        _ if estimate.is_lower_bound => mean,
+        (Some((low, high)), _) if unit == Unit::YesNo => format!("{mean} ({})", chances(low, high)),
+        (_, Some((low, high))) => {
+            let low = value(unit, low);
+            let low = low.trim_end_matches('%').trim_end_matches("/s");
+            format!("{mean} ({low}–{})", value(unit, high))
+        }
         _ => with_margin(unit, estimate, "%").unwrap_or(mean),
     }
 }
@@ -185,21 +207,28 @@ pub(super) fn chances(low: f64, high: f64) -> String {
     format!("{low}–{high}%")
 }
 
-/// A signed change with its 95% interval. Shares change by percentage points.
-pub(super) fn change(unit: Unit, change: &Estimate) -> String {
-    let sign = if change.mean > 0.0 { "+" } else { "" };
+/// A signed change with its 95% interval, or as a bound. Shares change by percentage points.
+pub(super) fn change(unit: Unit, change: &Estimate, cut_off: CutOff) -> String {
+    let signed = |size: f64, text: String| if size > 0.0 { format!("+{text}") } else { text };
+    let points = |size: f64| signed(size, number(size * 100.0));
     let size = match unit {
-        _ if change.min == 0.0 && change.max == 0.0 => return "same".into(),
-        Unit::Share | Unit::YesNo => format!("{} pt", number(change.mean * 100.0)),
-        _ => value(unit, change.mean),
+        Unit::Share | Unit::YesNo => format!("{} pt", points(change.mean)),
+        _ => signed(change.mean, value(unit, change.mean)),
     };
-    format!("{sign}{}", with_margin(unit, change, " pt").unwrap_or(size))
+    match (cut_off, uneven(change)) {
+        (CutOff::Both, _) => "unknown".into(),
+        (CutOff::Value, _) => format!("at least {size}"),
+        (CutOff::Baseline, _) => format!("at most {size}"),
+        _ if change.min == 0.0 && change.max == 0.0 => "same".into(),
+        (_, Some((low, high))) => format!("{size} ({} to {})", points(low), points(high)),
+        _ => with_margin(unit, change, " pt").map_or(size, |text| signed(change.mean, text)),
+    }
 }
 
 impl Estimate {
-    /// Half the width of the interval.
+    /// From the mean to the further end of the interval.
     pub(super) fn reach(&self) -> Option<f64> {
-        self.interval.map(|(low, high)| (high - low) / 2.0)
+        self.interval.map(|(low, high)| (high - self.mean).max(self.mean - low))
     }
 }
 
@@ -228,7 +257,7 @@ mod tests {
     fn a_margin_ends_on_the_same_digit_as_its_mean() {
         let spelt = |unit, mean: f64, reach: f64| {
             let interval = Some((mean - reach, mean + reach));
-            estimate(unit, &Estimate { count: 10, mean, interval, min: mean, max: mean })
+            estimate(unit, &Estimate { interval, ..Estimate::of(&[mean]).unwrap() })
         };
         assert_eq!(spelt(Unit::PerSecond, 41.0, 1.23), "41.0/s ± 1.2");
         assert_eq!(spelt(Unit::Count, 39_908.2, 10.7), "39,908 ± 11");
@@ -238,6 +267,18 @@ mod tests {
         assert_eq!(spelt(Unit::Seconds, 891.0, 0.616), "14m51s ± 1s");
         assert_eq!(spelt(Unit::Seconds, 3606.0, 0.376), "1h");
         assert_eq!(spelt(Unit::Count, 0.0, 0.0), "0");
+    }
+
+    #[test]
+    fn an_interval_that_meets_what_is_possible_is_a_range() {
+        let spelt =
+            |unit, values: &[f64]| estimate(unit, &Estimate::of(values).unwrap().possible(unit));
+        assert_eq!(spelt(Unit::Share, &[0.38, 0.56]), "47% (0–100%)");
+        // t(0.975, 1) = 12.7, and the standard error is 1.
+        assert_eq!(spelt(Unit::Count, &[1.0, 3.0]), "2 (0–14.7)");
+        assert_eq!(spelt(Unit::Seconds, &[1.0, 3.0]), "2s (0s–14.7s)");
+        let wide = Estimate { interval: Some((-0.67, 1.0)), ..Estimate::of(&[0.47]).unwrap() };
+        assert_eq!(change(Unit::Share, &wide, CutOff::Neither), "+47 pt (-67 to +100)");
     }
 
     #[test]

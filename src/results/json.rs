@@ -12,9 +12,13 @@ pub(crate) fn overview(results: &Results) -> Value {
             "passed": variant.passes(),
             "replications": variant.replications.len(),
             "checks": checks(variant),
-            "metrics": by_metric(variant, |metric| variant.estimate(metric)),
+            "metrics": by_metric(variant, |metric| Some((variant.estimate(metric)?, variant.cut_off(metric).into()))),
+            "cut_off": cut_off(variant),
             "differences": results.baseline().filter(|baseline| !std::ptr::eq(*baseline, variant)).map(|baseline| {
-                by_metric(variant, |metric| Some(variant.difference(baseline, metric)?.change))
+                by_metric(variant, |metric| {
+                    let change = variant.difference(baseline, metric)?.change;
+                    Some((change, json!(variant.cut_off_against(baseline, metric))))
+                })
             }),
         })
     });
@@ -36,10 +40,25 @@ pub(crate) fn overview(results: &Results) -> Value {
     })
 }
 
-fn by_metric(variant: &Variant, estimate: impl Fn(&str) -> Option<Estimate>) -> Map<String, Value> {
-    let spelled = |estimate: Estimate| {
+/// The metrics that the end of the run cut off, with or without a value.
+fn cut_off(variant: &Variant) -> Vec<&String> {
+    variant.metrics.iter().filter(|metric| variant.cut_off(metric) > 0).collect()
+}
+
+fn by_metric(
+    variant: &Variant,
+    estimate: impl Fn(&str) -> Option<(Estimate, Value)>,
+) -> Map<String, Value> {
+    let spelled = |(estimate, cut_off): (Estimate, Value)| {
         let (low, high) = estimate.interval.unzip();
-        json!({ "mean": estimate.mean, "ci_low": low, "ci_high": high, "min": estimate.min, "max": estimate.max })
+        json!({
+            "mean": estimate.mean,
+            "ci_low": low,
+            "ci_high": high,
+            "min": estimate.min,
+            "max": estimate.max,
+            "cut_off": cut_off,
+        })
     };
     variant
         .metrics
@@ -57,6 +76,7 @@ fn checks(variant: &Variant) -> Vec<Value> {
             "worst": verdict.worst,
             "held": verdict.held,
             "failure_rate_at_most": verdict.failure_rate_at_most(),
+            "cut_off": verdict.cut_off,
         })
     };
     variant.verdicts().into_iter().map(spelled).collect()

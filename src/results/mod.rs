@@ -4,6 +4,7 @@
 pub(crate) mod folder;
 #[cfg(feature = "cli")]
 pub(crate) mod json;
+mod losses;
 mod search;
 mod shard;
 mod shown;
@@ -13,16 +14,17 @@ pub(crate) mod stored;
 pub(crate) mod tables;
 mod verdict;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::metrics::{Check, Definition, Detail, Recovered, Unit};
+use crate::metrics::{Check, Definition, Detail, Reading, Recovered, Unit};
 use crate::scenario::BASELINE;
-pub(crate) use search::{Goal, Search, Stage, Trial, Window};
+pub(crate) use search::{Goal, Omitted, Search, Stage, Trial, Window};
 pub(crate) use shard::Shard;
 pub(crate) use shown::Shown;
-pub(crate) use statistics::{Difference, Estimate};
+pub(crate) use statistics::{CutOff, Difference, Estimate, Z_95};
 pub(crate) use verdict::{Verdict, failure_rate_at_most};
 
 /// Everything that the tables, the charts and the report are made from.
@@ -68,6 +70,9 @@ pub(crate) struct Variant {
     pub(crate) replications: Vec<Replication>,
     /// The shown replication. Very large experiments keep it only for their first variants.
     pub(crate) detail: Option<Detail>,
+    /// From the end of the warm-up to the end of the run. The first release stored none.
+    #[serde(default)]
+    pub(crate) measured_s: Option<Range<f64>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,38 +117,91 @@ impl Variant {
         self.replications.iter().map(|run| *run.values.get(column?)?).collect()
     }
 
-    /// A metric's value in the replication that `detail` shows.
-    pub(crate) fn shown(&self, metric: &str) -> Option<f64> {
+    /// The same, with whether the end of the run cut it off.
+    pub(crate) fn readings(&self, metric: &str) -> Vec<Reading> {
+        let column = self.metrics.iter().position(|name| name == metric);
+        let reading = |run: &Replication| Reading {
+            value: column.and_then(|column| *run.values.get(column)?),
+            is_cut_off: column.is_some_and(|column| run.cut_off.contains(&column)),
+        };
+        self.replications.iter().map(reading).collect()
+    }
+
+    /// In how many replications the end of the run cut a metric off.
+    pub(crate) fn cut_off(&self, metric: &str) -> usize {
+        self.readings(metric).iter().filter(|reading| reading.is_cut_off).count()
+    }
+
+    /// Stored by the first release, which marked nothing as cut off and counted no completions.
+    pub(crate) fn is_unmarked(&self) -> bool {
+        self.measured_s.is_none()
+    }
+
+    /// The length of time that its totals cover.
+    pub(crate) fn measured_length_s(&self) -> Option<f64> {
+        let shown = self.detail.as_ref().map(|detail| detail.warmup_s..detail.duration_s);
+        self.measured_s.clone().or(shown).map(|measured| measured.end - measured.start)
+    }
+
+    /// A metric in the replication that `detail` shows.
+    pub(crate) fn shown_reading(&self, metric: &str) -> Option<Reading> {
         let number = self.detail.as_ref()?.replication;
-        self.values(metric)[self.replications.iter().position(|run| run.number == number)?]
+        Some(self.readings(metric)[self.replications.iter().position(|run| run.number == number)?])
+    }
+
+    pub(crate) fn shown(&self, metric: &str) -> Option<f64> {
+        self.shown_reading(metric)?.value
+    }
+
+    /// What a mean is taken over. Beside answers of yes or no, one that was cut off counts as no:
+    /// leaving out the slow would overstate the chance.
+    fn counted(&self, metric: &str) -> Vec<Option<f64>> {
+        let readings = self.readings(metric);
+        let is_chance = Definition::of(metric).unit == Unit::YesNo
+            && readings.iter().any(|reading| reading.value.is_some());
+        readings.iter().map(|it| it.value.or((is_chance && it.is_cut_off).then_some(0.0))).collect()
     }
 
     /// None if no replication has a value.
     pub(crate) fn estimate(&self, metric: &str) -> Option<Estimate> {
-        let values: Vec<f64> = self.values(metric).into_iter().flatten().collect();
-        match Definition::of(metric).unit {
-            Unit::YesNo => Estimate::of_share(&values),
-            _ => Estimate::of(&values),
-        }
+        let values: Vec<f64> = self.counted(metric).into_iter().flatten().collect();
+        let estimate = match Definition::of(metric).unit {
+            Unit::YesNo => Estimate::of_share(&values)?,
+            unit => Estimate::of(&values)?.possible(unit),
+        };
+        Some(Estimate { is_lower_bound: self.cut_off(metric) > 0, ..estimate })
     }
 
     /// This variant less the baseline, over the replications in which both have a value.
     pub(crate) fn difference(&self, baseline: &Self, metric: &str) -> Option<Difference> {
-        let pairs = baseline.values(metric).into_iter().zip(self.values(metric));
-        Difference::of(&pairs.filter_map(|(base, own)| base.zip(own)).collect::<Vec<_>>())
+        let pairs = baseline.counted(metric).into_iter().zip(self.counted(metric));
+        let pairs: Vec<_> = pairs.filter_map(|(base, own)| base.zip(own)).collect();
+        let paired = Difference::of(&pairs)?;
+        let most = statistics::most(Definition::of(metric).unit);
+        Some(Difference { change: paired.change.within(-most, most), ..paired })
+    }
+
+    /// Which side of that difference the end of the run cut off.
+    pub(crate) fn cut_off_against(&self, baseline: &Self, metric: &str) -> CutOff {
+        match [baseline, self].map(|variant| variant.cut_off(metric) > 0) {
+            [false, false] => CutOff::Neither,
+            [true, false] => CutOff::Baseline,
+            [false, true] => CutOff::Value,
+            [true, true] => CutOff::Both,
+        }
     }
 
     pub(crate) fn verdicts(&self) -> Vec<Verdict<'_>> {
-        self.checks.iter().map(|check| Verdict::of(check, &self.values(&check.metric))).collect()
+        self.checks.iter().map(|check| Verdict::of(check, self)).collect()
     }
 
     /// In how many every check holds. A check of the mean holds in all of them, or in none.
     pub(crate) fn replications_that_hold(&self) -> usize {
         let mut holds = vec![true; self.replications.len()];
         for Verdict { check, passed, .. } in self.verdicts() {
-            let values = holds.iter_mut().zip(self.values(&check.metric));
-            values.for_each(|(holds, value)| {
-                *holds &= if check.of_mean { passed } else { check.holds(value) }
+            let readings = holds.iter_mut().zip(self.readings(&check.metric));
+            readings.for_each(|(holds, reading)| {
+                *holds &= if check.of_mean { passed } else { check.passes(reading) }
             });
         }
         holds.into_iter().filter(|holds| *holds).count()
@@ -153,14 +211,22 @@ impl Variant {
     /// so many other replications. A mean that only just holds would fail every other run.
     pub(crate) fn means_would_hold(&self, replications: u32) -> bool {
         self.checks.iter().filter(|check| check.of_mean).all(|check| {
-            let values: Vec<f64> = self.values(&check.metric).into_iter().flatten().collect();
+            let values: Vec<f64> = self.counted(&check.metric).into_iter().flatten().collect();
+            let most = statistics::most(Definition::of(&check.metric).unit);
             Estimate::of(&values).is_some_and(|Estimate { mean, interval, .. }| {
                 let widening =
                     (1.0 + self.replications.len() as f64 / f64::from(replications)).sqrt();
                 let reach = interval.map_or(0.0, |(_, high)| (high - mean) * widening);
-                check.holds(Some(mean - reach)) && check.holds(Some(mean + reach))
+                [mean - reach, mean + reach]
+                    .iter()
+                    .all(|end| check.holds(Some(end.clamp(0.0, most))))
             })
         })
+    }
+
+    /// Whether it fails, but only checks that a longer run might pass.
+    pub(crate) fn is_undecided(&self) -> bool {
+        !self.passes() && self.verdicts().iter().all(|it| it.passed || it.is_undecided)
     }
 
     pub(crate) fn passes(&self) -> bool {

@@ -53,6 +53,21 @@ pub(crate) struct Trial {
     pub(crate) of: usize,
     /// Of `Search::checked` and then `Search::delays`.
     pub(crate) estimates: Vec<Option<Estimate>>,
+    /// For each of those. The first release stored none.
+    #[serde(default)]
+    pub(crate) omitted: Vec<Omitted>,
+    /// It failed, but only checks that a longer run might pass.
+    #[serde(default)]
+    pub(crate) is_undecided: bool,
+}
+
+/// What an estimate does not show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Omitted {
+    /// The replications in which the end of the run cut the metric off.
+    pub(crate) cut_off: usize,
+    /// The share of the work that a wait or a latency leaves out because it was lost.
+    pub(crate) lost: Option<f64>,
 }
 
 /// Tried values that passed in a row, though the end of the range that should be safest failed.
@@ -134,9 +149,14 @@ impl Search {
     pub(crate) fn drop_delays_without_a_value(&mut self) {
         for delay in (0..self.delays.len()).rev() {
             let column = self.checked.len() + delay;
-            if self.trials.iter().all(|trial| trial.estimates[column].is_none()) {
+            let is_empty =
+                |it: &Trial| it.estimates[column].is_none() && it.omitted[column].cut_off == 0;
+            if self.trials.iter().all(is_empty) {
                 self.delays.remove(delay);
-                self.trials.iter_mut().for_each(|trial| _ = trial.estimates.remove(column));
+                for trial in &mut self.trials {
+                    trial.estimates.remove(column);
+                    trial.omitted.remove(column);
+                }
             }
         }
     }

@@ -40,15 +40,15 @@ impl Variant {
     /// then by the peaks of load or backlog; and then to the earliest.
     pub(crate) fn worst_replication(&self) -> Option<u32> {
         let checked: Vec<_> =
-            self.checks.iter().map(|check| (check, self.values(&check.metric))).collect();
+            self.checks.iter().map(|check| (check, self.readings(&check.metric))).collect();
         let is_peak =
             |name: &&String| name.ends_with(".peak_rps") || name.ends_with(".peak_backlog");
         let peaks: Vec<_> =
             self.metrics.iter().filter(is_peak).map(|name| self.values(name)).collect();
         let badness = |run: usize| {
-            let failing = checked.iter().filter(|(check, values)| !check.holds(values[run]));
+            let failing = checked.iter().filter(|(check, own)| !check.passes(own[run]));
             let by_check =
-                failing.clone().chain(&checked).map(|(check, values)| check.badness(values[run]));
+                failing.clone().chain(&checked).map(|(check, own)| check.badness(own[run].value));
             let by_peak = peaks.iter().map(|values| values[run].unwrap_or(0.0));
             [failing.count() as f64]
                 .into_iter()

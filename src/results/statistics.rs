@@ -5,9 +5,9 @@ use std::cell::Cell;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::metrics::wilson;
+use crate::metrics::{Unit, wilson};
 
-const Z_95: f64 = 1.959_963_984_540_054;
+pub(crate) const Z_95: f64 = 1.959_963_984_540_054;
 
 /// A metric over the replications that have a value.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub(crate) struct Estimate {
     pub(crate) interval: Option<(f64, f64)>,
     pub(crate) min: f64,
     pub(crate) max: f64,
+    /// The end of the run cut the metric off in some replication.
+    #[serde(default)]
+    pub(crate) is_lower_bound: bool,
 }
 
 impl Estimate {
@@ -30,7 +33,17 @@ impl Estimate {
             interval: reach.map(|reach| (mean - reach, mean + reach)),
             min: values.iter().copied().fold(f64::INFINITY, f64::min),
             max: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+            is_lower_bound: false,
         })
+    }
+
+    /// No metric is below zero and no share above one, though a t interval may be.
+    pub(crate) fn possible(self, unit: Unit) -> Self {
+        self.within(0.0, most(unit))
+    }
+
+    pub(super) fn within(self, least: f64, most: f64) -> Self {
+        Self { interval: self.interval.map(|(low, high)| (low.max(least), high.min(most))), ..self }
     }
 
     /// For values that are 1 or 0, where ten of ten must not read as certainty.
@@ -40,6 +53,24 @@ impl Estimate {
         let interval = estimate.interval.map(|_| wilson(hits, trials, Z_95));
         Some(Self { mean: hits / trials, interval, ..estimate })
     }
+}
+
+/// The highest value that a metric can have.
+pub(super) fn most(unit: Unit) -> f64 {
+    if matches!(unit, Unit::Share | Unit::YesNo) { 1.0 } else { f64::INFINITY }
+}
+
+/// Which side of a difference is a lower bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum CutOff {
+    Neither,
+    /// The true difference is no higher.
+    Baseline,
+    /// The true difference is no lower.
+    Value,
+    /// The true difference is unknown.
+    Both,
 }
 
 /// A variant against the baseline, paired by replication.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Results, Shard, Shown, Variant};
+use super::{Replication, Results, Shard, Shown, Variant};
 
 pub(crate) const FILE: &str = "results.json";
 /// A new field takes `#[serde(default)]`. Any other change takes a new version and a migration.
@@ -70,8 +70,13 @@ impl Stored {
         let sound = |variant: &Variant| {
             let placed = variant.point.len() == axes.len()
                 && variant.point.iter().zip(axes).all(|(place, axis)| *place < axis.labels.len());
+            let fits = |run: &Replication| {
+                run.values.len() == variant.metrics.len()
+                    && run.cut_off.iter().all(|place| *place < run.values.len())
+            };
             (placed || variant.point.is_empty())
-                && variant.replications.iter().all(|run| run.values.len() == variant.metrics.len())
+                && variant.replications.iter().all(fits)
+                && variant.measured_s.as_ref().is_none_or(|it| (0.0..it.end).contains(&it.start))
                 && variant.detail.as_ref().is_none_or(|detail| {
                     detail.step_s > 0.0 && (0.0..detail.duration_s).contains(&detail.warmup_s)
                 })
@@ -85,6 +90,7 @@ impl Stored {
                 search.trials.iter().all(|trial| {
                     trial.held <= trial.of
                         && trial.estimates.len() == search.checked.len() + search.delays.len()
+                        && [0, trial.estimates.len()].contains(&trial.omitted.len())
                 })
             })
             && self.shard.is_none_or(|shard| (1..=shard.of).contains(&shard.number))
@@ -138,8 +144,12 @@ impl Stored {
         };
         let same_variants = own.variants.len() == theirs.variants.len()
             && own.variants.iter().zip(&theirs.variants).all(alike);
+        let release = |results: &Results| results.baseline().map(Variant::is_unmarked);
         let aspects = [
-            (own.program == theirs.program, "the version of fleetsim"),
+            (
+                own.program == theirs.program && release(own) == release(theirs),
+                "the version of fleetsim",
+            ),
             (
                 self.shard.map(|shard| shard.of) == other.shard.map(|shard| shard.of),
                 "the number of shards",

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use super::{Results, Variant};
-use crate::metrics::{CallerStep, Detail, InstanceRow, QueueStep, Row, SourceStep};
+use crate::metrics::{CallerStep, Detail, InstanceRow, QueueStep, Row, SourceDetail, SourceStep};
 use crate::scenario::BASELINE;
 
 type Sheet<'a> = csv::Writer<&'a mut dyn Write>;
@@ -103,6 +103,11 @@ fn interval(interval: Option<(f64, f64)>) -> (Number, Number) {
     (Number(low), Number(high))
 }
 
+/// Empty where the results do not say what was cut off.
+fn marked<T>(variant: &Variant, cut_off: T) -> Option<T> {
+    (!variant.is_unmarked()).then_some(cut_off)
+}
+
 fn named(results: &Results) -> impl Iterator<Item = (Cow<'_, str>, &Variant)> {
     results.named().map(|(name, variant)| (text(name), variant))
 }
@@ -112,7 +117,9 @@ fn details(results: &Results) -> impl Iterator<Item = (Cow<'_, str>, &Detail)> {
 }
 
 fn summary(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    sheet.write_record(["variant", "metric", "mean", "ci_low", "ci_high", "min", "max"])?;
+    sheet.write_record([
+        "variant", "metric", "mean", "ci_low", "ci_high", "min", "max", "cut_off",
+    ])?;
     for (name, variant) in named(results) {
         for metric in variant.metrics.iter() {
             let estimate = variant.estimate(metric);
@@ -129,6 +136,7 @@ fn summary(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
                 interval(estimate.and_then(|own| own.interval)),
                 min,
                 max,
+                marked(variant, variant.cut_off(metric)),
             ))?;
         }
     }
@@ -136,11 +144,12 @@ fn summary(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
 }
 
 fn replications(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    sheet.write_record(["variant", "replication", "metric", "value"])?;
+    sheet.write_record(["variant", "replication", "metric", "value", "cut_off"])?;
     for (name, variant) in named(results) {
         for run in &variant.replications {
-            for (metric, value) in variant.metrics.iter().zip(&run.values) {
-                sheet.serialize((&name, run.number, text(metric), Number(*value)))?;
+            for (place, (metric, value)) in variant.metrics.iter().zip(&run.values).enumerate() {
+                let cut_off = marked(variant, u8::from(run.cut_off.contains(&place)));
+                sheet.serialize((&name, run.number, text(metric), Number(*value), cut_off))?;
             }
         }
     }
@@ -156,6 +165,7 @@ fn comparison(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
         "difference",
         "ci_low",
         "ci_high",
+        "cut_off",
     ])?;
     let Some(baseline) = results.baseline() else { return Ok(()) };
     for (name, variant) in named(results).skip(1) {
@@ -172,6 +182,7 @@ fn comparison(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
                 means.map(Number),
                 difference,
                 interval(change.and_then(|change| change.interval)),
+                marked(variant, variant.cut_off_against(baseline, metric)),
             ))?;
         }
     }
@@ -188,6 +199,7 @@ fn checks(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
         "held",
         "replications",
         "failure_rate_at_most",
+        "cut_off",
     ])?;
     for (name, variant) in named(results) {
         for verdict in variant.verdicts() {
@@ -201,6 +213,7 @@ fn checks(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
                 verdict.held,
                 verdict.of,
                 at_most,
+                marked(variant, verdict.cut_off),
             ))?;
         }
     }
@@ -227,13 +240,32 @@ where
     Ok(())
 }
 
+/// A step of the first release, whose shards may be merged. Its later columns are not zeros.
+#[derive(Clone)]
+struct EarlyStep(SourceStep);
+
+impl Row for EarlyStep {
+    const COLUMNS: &[&str] = SourceStep::COLUMNS.split_at(19).0;
+}
+
+impl Serialize for EarlyStep {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let cells = serde_json::json!(self.0);
+        serializer.collect_seq(cells.as_array().into_iter().flatten().take(Self::COLUMNS.len()))
+    }
+}
+
 fn source_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    let name = |source: &SourceDetail| vec![text(&source.name).into()];
+    if results.baseline().is_some_and(Variant::is_unmarked) {
+        return shown::<EarlyStep>(results, sheet, &["source"], |detail| {
+            let steps =
+                |source: &SourceDetail| source.steps.iter().cloned().map(EarlyStep).collect();
+            detail.sources.iter().map(|source| (name(source), steps(source))).collect()
+        });
+    }
     shown::<SourceStep>(results, sheet, &["source"], |detail| {
-        detail
-            .sources
-            .iter()
-            .map(|source| (vec![text(&source.name).into()], Cow::from(&source.steps)))
-            .collect()
+        detail.sources.iter().map(|source| (name(source), Cow::from(&source.steps))).collect()
     })
 }
 
@@ -314,11 +346,12 @@ fn trials(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
         "mean",
         "min",
         "max",
+        "cut_off",
     ])?;
     let Some(search) = &results.search else { return Ok(()) };
     for trial in &search.trials {
-        for (metric, estimate) in search.checked.iter().chain(&search.delays).zip(&trial.estimates)
-        {
+        let metrics = search.checked.iter().chain(&search.delays);
+        for (place, (metric, estimate)) in metrics.zip(&trial.estimates).enumerate() {
             let numbers = [
                 estimate.map(|own| own.mean),
                 estimate.map(|own| own.min),
@@ -333,6 +366,7 @@ fn trials(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
                 trial.of,
                 text(metric),
                 numbers,
+                trial.omitted.get(place).map(|omitted| omitted.cut_off),
             ))?;
         }
     }

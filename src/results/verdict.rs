@@ -2,8 +2,8 @@
 
 use statrs::distribution::{Beta, ContinuousCDF};
 
-use super::Estimate;
-use crate::metrics::Check;
+use super::Variant;
+use crate::metrics::{Check, Reading};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Verdict<'a> {
@@ -14,23 +14,51 @@ pub(crate) struct Verdict<'a> {
     /// The replications in which the bound held, and how many ran.
     pub(crate) held: usize,
     pub(crate) of: usize,
+    /// The replications in which the end of the run cut its metric off.
+    pub(crate) cut_off: usize,
+    /// It failed only because of those, and a longer run might pass.
+    pub(crate) is_undecided: bool,
 }
 
 impl<'a> Verdict<'a> {
-    pub(super) fn of(check: &'a Check, values: &[Option<f64>]) -> Self {
-        let worst = if check.of_mean {
-            let known: Vec<f64> = values.iter().copied().flatten().collect();
-            Estimate::of(&known).map(|estimate| estimate.mean)
+    pub(super) fn of(check: &'a Check, variant: &Variant) -> Self {
+        let (readings, cut_off) = (variant.readings(&check.metric), variant.cut_off(&check.metric));
+        let deciding = if check.of_mean {
+            let value = variant.estimate(&check.metric).map(|estimate| estimate.mean);
+            vec![Reading { value, is_cut_off: cut_off > 0 }]
         } else {
-            let worse = |a: &_, b: &_| check.badness(*a).total_cmp(&check.badness(*b));
-            values.iter().copied().max_by(worse).flatten()
+            readings.clone()
         };
-        let held = values.iter().filter(|value| check.holds(**value)).count();
-        Self { check, passed: check.holds(worst), worst, held, of: values.len() }
+        let worse = |a: &_, b: &_| check.badness(*a).total_cmp(&check.badness(*b));
+        let passed = !deciding.is_empty() && deciding.iter().all(|it| check.passes(*it));
+        let is_refuted = deciding.iter().any(|it| check.is_refuted(*it));
+        Self {
+            check,
+            passed,
+            worst: deciding.iter().map(|it| it.value).max_by(worse).flatten(),
+            held: readings.iter().filter(|it| check.passes(**it)).count(),
+            of: readings.len(),
+            cut_off,
+            is_undecided: !passed && !is_refuted && !is_lost(check, variant),
+        }
     }
 
     pub(crate) fn failure_rate_at_most(&self) -> f64 {
         failure_rate_at_most(self.held, self.of)
+    }
+}
+
+/// Whether the replications that will not recover decide it, whatever becomes of the others.
+fn is_lost(check: &Check, variant: &Variant) -> bool {
+    let Some((event, last)) = check.metric.rsplit_once('.') else { return false };
+    let recovered = variant.readings(&format!("{event}.recovered"));
+    let count = |test: fn(&&Reading) -> bool| recovered.iter().filter(test).count() as f64;
+    let lost = count(|it| it.value == Some(0.0) && !it.is_cut_off);
+    let at_best = 1.0 - lost / count(|it| it.value.is_some() || it.is_cut_off);
+    match last {
+        "recovery_s" => lost > 0.0,
+        "recovered" => check.of_mean && at_best < check.bound,
+        _ => false,
     }
 }
 
@@ -42,26 +70,76 @@ pub(crate) fn failure_rate_at_most(held: usize, of: usize) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::results::Replication;
 
     fn check(text: &str) -> Check {
         Check::parse(text, |name| Ok(name.to_owned())).unwrap()
     }
 
+    /// Those at the places in `cut_off` are cut off.
+    fn variant(metric: &str, values: &[Option<f64>], cut_off: &[usize]) -> Variant {
+        let run = |(at, value): (usize, &Option<f64>)| Replication {
+            values: vec![*value],
+            cut_off: if cut_off.contains(&at) { vec![0] } else { Vec::new() },
+            ..Replication::default()
+        };
+        let replications = values.iter().enumerate().map(run).collect();
+        Variant { metrics: [metric.to_owned()].into(), replications, ..Variant::default() }
+    }
+
     #[test]
     fn one_bad_replication_fails_a_check_but_not_its_mean() {
-        let values = [Some(30.0), Some(41.0), Some(31.0)];
+        let peaks = variant("peak_rps", &[Some(30.0), Some(41.0), Some(31.0)], &[]);
         let (each, mean) = (check("peak_rps <= 40"), check("mean(peak_rps) <= 40"));
-        let verdict = Verdict::of(&each, &values);
+        let verdict = Verdict::of(&each, &peaks);
         assert_eq!((verdict.passed, verdict.worst, verdict.held), (false, Some(41.0), 2));
-        assert!(Verdict::of(&mean, &values).passed);
-        assert!(!Verdict::of(&each, &[Some(1.0), None]).passed);
+        assert!(Verdict::of(&mean, &peaks).passed);
+        assert!(!Verdict::of(&each, &variant("peak_rps", &[Some(1.0), None], &[])).passed);
+    }
+
+    #[test]
+    fn a_lower_bound_passes_only_a_floor() {
+        let waits = variant("wait_p99_s", &[Some(10.0), Some(10.0)], &[1]);
+        // Whether it passes, and whether a longer run might.
+        for (bound, expected) in [
+            ("< 20", (false, true)),
+            ("<= 10", (false, true)),
+            ("== 10", (false, true)),
+            ("< 10", (false, false)),
+            ("== 5", (false, false)),
+            ("> 5", (true, false)),
+            (">= 10", (true, false)),
+        ] {
+            for left in ["wait_p99_s", "mean(wait_p99_s)"] {
+                let check = check(&format!("{left} {bound}"));
+                let verdict = Verdict::of(&check, &waits);
+                assert_eq!((verdict.passed, verdict.is_undecided), expected, "{check}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_mean_does_not_skip_what_was_cut_off() {
+        let passes = |text, metric, cut_off: &[usize]| {
+            Verdict::of(&check(text), &variant(metric, &[Some(1.0), None], cut_off)).passed
+        };
+        assert!(passes("mean(recovery_s) <= 5", "recovery_s", &[]));
+        assert!(!passes("mean(recovery_s) <= 5", "recovery_s", &[1]));
+        assert!(passes("mean(recovered) >= 50%", "recovered", &[1]));
+        assert!(!passes("mean(recovered) >= 51%", "recovered", &[1]));
+    }
+
+    #[test]
+    fn the_worst_replication_may_be_one_that_was_cut_off() {
+        let mut waits = variant("wait_p99_s", &[Some(12.0), Some(10.0)], &[1]);
+        (waits.checks, waits.replications[1].number) = (vec![check("wait_p99_s < 15")], 2);
+        assert_eq!((waits.worst_replication(), waits.replications_that_hold()), (Some(2), 1));
     }
 
     #[test]
     fn ten_of_ten_leaves_a_quarter_possible() {
         // 1 − 0.05^(1/10)
-        let check = check("peak_rps <= 40");
-        let bound = Verdict::of(&check, &[Some(1.0); 10]).failure_rate_at_most();
+        let bound = failure_rate_at_most(10, 10);
         assert!((bound - 0.2589).abs() < 1e-3, "{bound}");
     }
 }

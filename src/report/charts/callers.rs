@@ -57,9 +57,9 @@ fn cycles(caller: &Caller, window: Window) -> Option<Figure> {
             (part(|step| step.succeeded), Ink::Usual, "succeeded"),
             (part(|step| step.fallbacks), Ink::Warning, "fell back"),
             (part(|step| step.failed), Ink::Bad, "failed"),
-            (part(unfinished), Ink::Other, "unfinished"),
+            (part(unfinished), Ink::Soft, "still running at the end, or restarted"),
         ]);
-        let note = shown.succeeded().map(|it| format!("{} succeeded in the run", share(it)));
+        let note = shown.succeeded().map(|it| format!("{} succeeded by the end", share(it)));
         let y = Axis::new("Share of cycles", Unit::Share, Extent::FromZero);
         Panel { note: note.unwrap_or_default(), ..time.panel(y, marks) }
     };
@@ -137,8 +137,10 @@ fn peaks(caller: &Caller, window: Window) -> Option<Figure> {
         let source = shown.detail.sources.iter().find(|source| source.name == *target);
         let steps = source.map_or(&[][..], |source| &source.steps);
         let time = Timeline::of_width(shown.detail, steps, window, interval);
-        let middles = time.columns.iter().map(|column| (column.from + column.to) / 2.0);
-        let points: Vec<_> = middles.zip(time.most(|step| step.peak_rps as f64)).collect();
+        // Part of an interval may miss its herd, which would then seem to have dissolved.
+        let peaks = time.columns.iter().zip(time.most(|step| step.peak_rps as f64));
+        let whole = peaks.filter(|(column, _)| column.to - column.from > 0.999 * interval);
+        let points: Vec<_> = whole.map(|(it, peak)| ((it.from + it.to) / 2.0, peak)).collect();
         let dots = points.iter().filter(|_| points.len() <= 30).map(|point| Form::Dot(*point));
         let marks =
             [Form::Line(points.clone())].into_iter().chain(dots).map(|it| it.ink(shown.ink));

@@ -80,7 +80,10 @@ fn latency(caller: &Caller) -> Option<Figure> {
         let y = Axis::new("Latency, waits included", Unit::Seconds, Extent::Elastic);
         // A policy that gives up early would otherwise look fast.
         let note = shown.succeeded().filter(|part| *part < 0.99);
-        let note = note.map(|part| format!("{} succeeded", share(part))).unwrap_or_default();
+        let note = note.map(|part| format!("{} succeeded", share(part)));
+        let tail = shown.variant.shown_reading(&format!("{}.latency_p999_s", shown.part.prefix));
+        let tail = tail.filter(|it| it.is_cut_off).map(|_| "tail cut off".to_owned());
+        let note = note.into_iter().chain(tail).collect::<Vec<_>>().join(", ");
         Panel { note, ..Panel::new(x.clone(), y, vec![line.ink(shown.ink)]) }
     };
     let varies = |it: &CallerDetail| {

@@ -2,10 +2,9 @@
 
 use super::sweep::{curve, metric_axis};
 use super::variants::{bounds, bounds_note};
-use crate::metrics::Relation;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::search::{Measure, checked, checked_costs, costs, goal};
-use crate::report::words::value;
+use crate::report::words::mean;
 use crate::results::{Results, Stage};
 
 const MOST_CHECKED: usize = 2;
@@ -20,12 +19,12 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
         let trials = search.trials.iter().filter_map(|it| Some((it, measure.of(it)?)));
         let searched = trials.clone().filter(|(trial, _)| trial.stage != Stage::Confirm);
         let means = searched.clone().map(|(trial, estimate)| (trial.value, estimate)).collect();
-        let mut marks = curve(metric.unit, means, Ink::Usual, "");
+        let mut marks = curve(means, Ink::Usual, "");
         marks.extend(bounds(results, metric, Form::Level));
 
         // A check of every replication is decided by the worst, which the mean does not show.
         if let Some(check) = checks().find(|it| it.metric == metric.name && !it.of_mean) {
-            let is_floor = matches!(check.relation, Relation::Above | Relation::AtLeast);
+            let is_floor = check.is_floor();
             let mut worst: Vec<_> = searched
                 .map(|(trial, it)| (trial.value, if is_floor { it.min } else { it.max }))
                 .collect();
@@ -41,7 +40,7 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
             false => Form::Ring((trial.value, estimate.mean)).keyed(Ink::Bad, "one failed"),
         }));
         let answer = search.answer().and_then(|answer| {
-            Some(format!("{} at {}", value(metric.unit, measure.of(answer)?.mean), answer.label))
+            Some(format!("{} at {}", mean(metric.unit, &measure.of(answer)?), answer.label))
         });
         let mut notes: Vec<String> =
             answer.into_iter().chain([bounds_note(results, metric)]).collect();
@@ -50,10 +49,8 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
     };
     // A check that held at every value had no part in the answer.
     let decides = |measure: &Measure| {
-        let seen = search.trials.iter().map(|trial| measure.of(trial));
-        let ends = seen.flat_map(|it| [it.map(|it| it.min), it.map(|it| it.max)]);
         let mut own = checks().filter(|check| check.metric == measure.metric.name);
-        own.any(|check| ends.clone().any(|value| !check.holds(value)))
+        own.any(|check| search.trials.iter().any(|trial| measure.fails(check, trial)))
     };
     let mut shown = checked(results, search);
     if shown.iter().any(decides) {

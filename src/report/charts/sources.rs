@@ -153,16 +153,17 @@ fn limits(source: &Source, part: &SourceDetail, peak: f64) -> Vec<Mark> {
     part.limits.iter().zip(inks).filter_map(line).collect()
 }
 
-/// Parts of the mean rate.
+/// Parts of the mean rate of arrivals, by what became of them.
 fn parts(source: &Source, window: Window, (stem, title): (&str, String), parts: &[Part]) -> Figure {
+    let y = || Axis::new("Arrivals a second", Unit::Ratio, Extent::Elastic);
     let panel = |shown: &Shown<SourceDetail>, is_stacked: bool| {
         let time = timeline(shown, window, COARSE);
         let layers = parts.iter().map(|&(count, ink, key)| (time.rate(count), ink, key)).collect();
         if is_stacked {
-            return time.panel(per_second(), time.stack(layers));
+            return time.panel(y(), time.stack(layers));
         }
         let all = time.stack(vec![(time.rate(|step| step.requests), Ink::Haze, "all requests")]);
-        time.panel(per_second(), [all, time.lines(layers)].concat())
+        time.panel(y(), [all, time.lines(layers)].concat())
     };
     let present = parts.iter().filter(|(count, ..)| ever(source, |step| count(step) > 0));
     let figure = stacked_if_linear(present.count() > 1, |is_stacked| {
@@ -173,11 +174,11 @@ fn parts(source: &Source, window: Window, (stem, title): (&str, String), parts: 
 
 fn outcomes(source: &Source, window: Window) -> Option<Figure> {
     let layers: [Part; _] = [
-        (|step| step.served, Ink::Usual, "served"),
+        (|step| step.served, Ink::Usual, "served, then or later"),
         (|step| step.refused, Ink::Bad, "refused"),
         (|step| step.errors, Ink::Odd, "errors"),
         (|step| step.conflicts, Ink::Warning, "conflicts"),
-        (|step| step.unanswered, Ink::Other, "unanswered"),
+        (|step| step.unanswered, Ink::Soft, "still inside at the end, hung or dropped"),
     ];
     Some(parts(
         source,
@@ -188,13 +189,37 @@ fn outcomes(source: &Source, window: Window) -> Option<Figure> {
 }
 
 fn goodput(source: &Source, window: Window) -> Option<Figure> {
+    if !ever(source, |step| step.wasted > 0 || step.completed_wasted > 0) {
+        return None;
+    } else if source.shown.iter().any(|shown| shown.variant.is_unmarked()) {
+        return Some(goodput_by_arrival(source, window));
+    }
+    let panel = |shown: &Shown<SourceDetail>, is_stacked: bool| {
+        let time = timeline(shown, window, COARSE);
+        let in_time = time.rate(|step| step.completed.saturating_sub(step.completed_wasted));
+        let layers = vec![
+            (in_time, Ink::Usual, "served while the caller waited"),
+            (time.rate(|step| step.completed_wasted), Ink::Bad, "served after it gave up"),
+        ];
+        let arrivals = time.line(&time.rate(|step| step.requests)).keyed(Ink::Soft, "arrivals");
+        let served = if is_stacked { time.stack(layers) } else { time.lines(layers) };
+        time.panel(per_second(), [served, vec![arrivals]].concat())
+    };
+    let title = format!("Goodput of {}", source.name);
+    let figure = |is_stacked| source.panels("goodput", title.clone(), |it| panel(it, is_stacked));
+    let how = format!("means over {}, by time of completion", each(source, window, COARSE));
+    Some(stacked_if_linear(true, figure).noting(how))
+}
+
+/// For results that counted no completions.
+fn goodput_by_arrival(source: &Source, window: Window) -> Figure {
     let layers: [Part; _] = [
-        (|it| it.served.saturating_sub(it.wasted), Ink::Usual, "served while the caller waited"),
-        (|step| step.wasted, Ink::Bad, "served after it gave up"),
-        (|it| it.requests.saturating_sub(it.served), Ink::Other, "not served"),
+        (|it| it.served.saturating_sub(it.wasted), Ink::Usual, "later served in time"),
+        (|step| step.wasted, Ink::Bad, "later served too late"),
+        (|it| it.requests.saturating_sub(it.served), Ink::Soft, "not served by the end of the run"),
     ];
-    let naming = ("goodput", format!("Goodput of {}", source.name));
-    ever(source, |step| step.wasted > 0).then(|| parts(source, window, naming, &layers))
+    let title = format!("Which arrivals at {} were served in time", source.name);
+    parts(source, window, ("goodput", title), &layers)
 }
 
 fn backlog(source: &Source, window: Window) -> Option<Figure> {

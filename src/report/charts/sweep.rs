@@ -1,8 +1,7 @@
 //! A grid of variants: curves against one swept setting, and heat maps of two.
 
-use super::variants::{bounds, bounds_note, interval, means_note};
+use super::variants::{bounds, bounds_note, interval, lower_bound, means_note};
 use crate::metrics::Unit;
-use crate::report::entity::mean;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
 use crate::report::headline::{Metric, Metrics};
 use crate::report::words::{self, capital, list};
@@ -56,19 +55,16 @@ pub(super) fn metric_axis(metric: &Metric) -> Axis {
 }
 
 /// A line through means. Their intervals are a band, or whiskers if it has a key among others.
-pub(super) fn curve(
-    unit: Unit,
-    mut points: Vec<(f64, Estimate)>,
-    ink: Ink,
-    key: &str,
-) -> Vec<Mark> {
+pub(super) fn curve(mut points: Vec<(f64, Estimate)>, ink: Ink, key: &str) -> Vec<Mark> {
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let edges = points.iter().map(|(x, it)| (*x, interval(unit, it).0, interval(unit, it).1));
+    let edges = points.iter().map(|(x, it)| (*x, interval(it).0, interval(it).1));
     let mut marks = match key {
         "" => vec![Form::Area(edges.collect()).ink(Ink::Haze)],
         _ => edges.map(|(x, low, high)| Form::Line(vec![(x, low), (x, high)]).ink(ink)).collect(),
     };
     marks.push(Form::Line(points.iter().map(|(x, it)| (*x, it.mean)).collect()).keyed(ink, key));
+    let cut_off = points.iter().filter(|(_, it)| it.is_lower_bound);
+    marks.extend(cut_off.map(|(x, it)| lower_bound((*x, it.mean))));
     marks
 }
 
@@ -97,7 +93,7 @@ fn curves(
                 own.filter_map(|it| Some((place(it.0), it.2.estimate(&metric.name)?))).collect();
             let dots = points.iter().filter(|_| x.labels.len() <= 40);
             let dots: Vec<_> = dots.map(|(x, it)| Form::Dot((*x, it.mean)).ink(ink)).collect();
-            marks.extend(curve(metric.unit, points, ink, key).into_iter().chain(dots));
+            marks.extend(curve(points, ink, key).into_iter().chain(dots));
         }
         Panel {
             note: bounds_note(results, metric),
@@ -118,8 +114,8 @@ fn heat_map(
     nth: usize,
 ) -> Figure {
     let means: Vec<_> =
-        cells.iter().filter_map(|cell| Some((cell, mean(cell.2, &metric.name)?))).collect();
-    let values = means.iter().map(|(_, mean)| *mean);
+        cells.iter().filter_map(|cell| Some((cell, cell.2.estimate(&metric.name)?))).collect();
+    let values = means.iter().map(|(_, estimate)| estimate.mean);
     let (least, most) = (values.clone().fold(f64::MAX, f64::min), values.fold(0.0, f64::max));
     let is_log = least > 0.0 && most > 25.0 * least;
     let heat = |value: f64| match is_log {
@@ -135,11 +131,14 @@ fn heat_map(
     };
     let mut marks: Vec<Mark> = [0.0, 0.25, 0.5, 0.75, 1.0].map(key).into();
     marks.truncate(if most > least { usize::MAX } else { 0 });
+    let has_bounds = means.iter().any(|(_, estimate)| estimate.is_lower_bound);
     let mut has_failures = false;
-    for (&(column, row, variant), mean) in means {
+    for (&(column, row, variant), Estimate { mean, is_lower_bound, .. }) in means {
         let (column, row, fails) = (column as f64, row as f64, !variant.passes());
         has_failures |= fails;
-        let text = words::value(metric.unit, mean) + if fails { " ✗" } else { "" };
+        let at_least = if is_lower_bound { "≥ " } else { "" };
+        let text = format!("{at_least}{}", words::value(metric.unit, mean))
+            + if fails { " ✗" } else { "" };
         let cell = Form::Cell((column - 0.49, row - 0.48), (column + 0.49, row + 0.48), text);
         marks.push(cell.ink(Ink::Heat(heat(mean))));
     }
@@ -149,5 +148,6 @@ fn heat_map(
     Figure::new(name, title, vec![Panel::new(x, y, marks)])
         .noting(means_note(results, false))
         .noting(if is_log { "colours on a log scale" } else { "" })
+        .noting(if has_bounds { "≥ at least: cut off by the end of the run" } else { "" })
         .noting(if has_failures { "✗ fails a check" } else { "" })
 }

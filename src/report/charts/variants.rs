@@ -53,10 +53,15 @@ fn fails(variant: &Variant, metric: &Metric) -> bool {
     variant.verdicts().iter().any(|it| it.check.metric == metric.name && !it.passed)
 }
 
-/// No metric is below zero and no share above one, though a t interval may be.
-pub(super) fn interval(unit: Unit, estimate: &Estimate) -> (f64, f64) {
-    let (low, high) = estimate.interval.unwrap_or((estimate.mean, estimate.mean));
-    (low.max(0.0), if unit == Unit::Share { high.min(1.0) } else { high })
+/// A lower bound has none, since it has no upper end.
+pub(super) fn interval(estimate: &Estimate) -> (f64, f64) {
+    let interval = estimate.interval.filter(|_| !estimate.is_lower_bound);
+    interval.unwrap_or((estimate.mean, estimate.mean))
+}
+
+/// Marks a point whose true place is at least this far along.
+pub(super) fn lower_bound(point: Point) -> Mark {
+    Form::Wedge(point).keyed(Ink::Text, "at least: cut off by the end of the run")
 }
 
 /// A bar with its interval and its value. The pair is its middle and half its height.
@@ -64,8 +69,8 @@ fn bar(variant: &Variant, metric: &Metric, (y, half): Point, ink: Ink, key: &str
     let Some(estimate) = variant.estimate(&metric.name) else {
         return vec![Form::Label((0.0, y), "no value".into()).ink(Ink::Soft)];
     };
-    let (low, high) = interval(metric.unit, &estimate);
-    let text = words::value(metric.unit, estimate.mean);
+    let (low, high) = interval(&estimate);
+    let text = words::mean(metric.unit, &estimate);
     let (cross, ink_of_text) =
         if fails(variant, metric) { (" ✗", Ink::Bad) } else { ("", Ink::Text) };
     let mut marks = vec![
@@ -173,7 +178,9 @@ fn trade_off(results: &Results) -> Option<Figure> {
     points.sort_by(|(a, ..), (b, ..)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     // A variant that fails a check is no rival to one that passes.
     let passing = points.iter().filter(|(.., it)| it.passes()).count();
-    let competes = |variant: &Variant| passing == 0 || variant.passes();
+    // Nor can one win whose delay is only a lower bound.
+    let is_cut_off = |variant: &Variant| variant.cut_off(&delay.name) > 0;
+    let competes = |variant: &Variant| (passing == 0 || variant.passes()) && !is_cut_off(variant);
     let mut front: Vec<Point> = Vec::new();
     for (point, ..) in points.iter().filter(|(.., it)| competes(it)) {
         if front.last().is_none_or(|best| point.1 < best.1) {
@@ -183,6 +190,10 @@ fn trade_off(results: &Results) -> Option<Figure> {
     let (best, rest) = match (1..points.len()).contains(&passing) {
         true => ("passes, and none that passes beats it on both", "beaten, or fails"),
         false => ("no other variant beats it on both", "beaten"),
+    };
+    let (best, rest) = match points.iter().any(|(.., it)| is_cut_off(it)) {
+        true => (format!("{best}, as far as the run shows"), format!("{rest}, or cut off")),
+        false => (best.to_owned(), rest.to_owned()),
     };
     let mut marks = vec![
         Form::Dot((f64::NAN, f64::NAN)).keyed(Ink::Soft, best),
@@ -204,7 +215,8 @@ fn trade_off(results: &Results) -> Option<Figure> {
     }));
     marks.extend(points.iter().take(MOST_PANELS).map(|(point, _, it)| {
         let (cross, ink) = if it.passes() { ("", Ink::Text) } else { (" ✗", Ink::Bad) };
-        Form::Label(*point, short_name(results, it) + cross).ink(ink)
+        let at_least = if is_cut_off(it) { " ≥" } else { "" };
+        Form::Label(*point, short_name(results, it) + at_least + cross).ink(ink)
     }));
     let [x, y] = [delay, load].map(|it| Axis::new(capital(&it.label), it.unit, Extent::Fitted));
     let title = format!("{} against {}", capital(&load.label), delay.label);
@@ -214,6 +226,10 @@ fn trade_off(results: &Results) -> Option<Figure> {
             .noting(means_note(results, false))
             .noting(grid_note(results))
             .noting("lower left is better")
+            .noting(match points.iter().any(|(.., it)| is_cut_off(it)) {
+                true => "≥ the delay is at least this",
+                false => "",
+            })
             .noting(if passing < points.len() { "✗ fails a check" } else { "" })
     })
 }

@@ -77,6 +77,8 @@ pub(super) enum Form {
     Line(Vec<Point>),
     Dot(Point),
     Ring(Point),
+    /// It points up from a lower bound.
+    Wedge(Point),
     /// Beside a point, wherever there is room.
     Label(Point, String),
     /// Between two corners, with text inside if it fits.
@@ -159,7 +161,7 @@ impl Form {
                 edges.iter().flat_map(|&(x, low, high)| [(x, low), (x, high)]).collect()
             }
             Self::Line(points) => points.clone(),
-            Self::Dot(at) | Self::Ring(at) | Self::Label(at, _) => vec![*at],
+            Self::Dot(at) | Self::Ring(at) | Self::Wedge(at) | Self::Label(at, _) => vec![*at],
             Self::Cell(from, to, _) => vec![*from, *to],
             Self::Level(y) => vec![(f64::NAN, *y)],
             Self::Moment(x) => vec![(*x, f64::NAN)],

@@ -20,6 +20,7 @@ pub(super) fn swatch(canvas: &mut Canvas, mark: &Mark, frame: Frame, font: Font)
         Form::Line(_) => Form::Line(vec![(0.0, 0.5), (1.0, 0.5)]),
         Form::Dot(_) => Form::Dot((0.5, 0.5)),
         Form::Ring(_) => Form::Ring((0.5, 0.5)),
+        Form::Wedge(_) => Form::Wedge((0.5, 0.0)),
         // Upright, it would be too short to show its dashes.
         Form::Level(_) | Form::Moment(_) => Form::Level(0.5),
         _ => Form::Stretch(0.0, 1.0),
@@ -102,6 +103,15 @@ impl Plot<'_> {
                     if matches!(form, Form::Ring(_)) {
                         canvas.add(Shape::Disc(at, 0.21 * em), Ink::Paper);
                     }
+                }
+                Form::Wedge(at) => {
+                    let Some((x, y)) = self.at(*at) else { continue };
+                    // Just above its point, where a dot may be.
+                    let (base, half) = (y - 0.2 * em, 0.36 * em);
+                    taken.push(Frame::around((x, base - half), 2.0 * half, 2.0 * half));
+                    let edges = [(-half, 0.0), (0.0, 1.8 * half), (half, 0.0)];
+                    let edges = edges.map(|(side, height)| (x + side, base, base - height));
+                    canvas.add(Shape::Band(edges.into()), *ink);
                 }
                 Form::Cell(from, to, text) => {
                     let Some((from, to)) = self.at(*from).zip(self.at(*to)) else { continue };

@@ -3,10 +3,11 @@
 use super::is_crowded;
 use crate::metrics::Better;
 use crate::report::comparison::{Change, changes, tests};
-use crate::report::entity::{Entity, mean};
+use crate::report::entity::Entity;
 use crate::report::headline::{Metric, Metrics, are_far_apart};
+use crate::report::losses;
 use crate::report::words::{self, counted, list, plain};
-use crate::results::{Results, Variant};
+use crate::results::{CutOff, Results, Variant};
 
 const MOST_METRICS: usize = 3;
 
@@ -49,6 +50,8 @@ fn against(
     let is_large = |(metric, change): &(&Metric, &Change)| {
         are_far_apart(metric.unit, change.difference.baseline, change.difference.value)
     };
+    let (unequal, row): (Vec<_>, Vec<_>) = row.into_iter().partition(|it| it.1.are_times_unequal);
+    let (open, row): (Vec<_>, Vec<_>) = row.into_iter().partition(|it| it.1.is_open());
     let (mut clear, unclear): (Vec<_>, Vec<_>) = row.into_iter().partition(|it| it.1.is_clear);
     // Paired runs can prove differences too small to care about, which would bury the others.
     if clear.iter().any(is_large) {
@@ -58,6 +61,8 @@ fn against(
         metrics.better(metric),
         change.difference.change.mean > 0.0,
     ) {
+        (_, true) if change.cut_off != CutOff::Neither => "higher",
+        (_, false) if change.cut_off != CutOff::Neither => "lower",
         (Better::Neither, _) => "different",
         (Better::Higher, true) | (Better::Lower, false) => "better",
         _ => "worse",
@@ -73,9 +78,9 @@ fn against(
         (!items.is_empty()).then(|| format!("{wanted} in {}", list(&items)))
     };
     let sides: Vec<String> =
-        ["better", "worse", "different"].into_iter().filter_map(side).collect();
+        ["better", "worse", "higher", "lower", "different"].into_iter().filter_map(side).collect();
     let runs = counted(variant.replications.len() as f64, "replication");
-    let found = match sides.is_empty() {
+    let mut found = match sides.is_empty() {
         true => {
             format!("In {runs}, no headline metric tells {name} from {base} by more than noise.")
         }
@@ -87,32 +92,41 @@ fn against(
     let matters = |it: &&(&Metric, &Change)| {
         is_large(it) && (metrics.is_checked(it.0) || !clear.iter().any(is_large))
     };
-    match list(&unclear.iter().filter(matters).take(MOST_METRICS).map(step).collect::<Vec<_>>())
-        .as_str()
-    {
-        "" => found,
-        open => format!("{found} It would take more replications to judge {open}."),
+    let rest = [
+        ("It would take more replications to judge", unclear.iter().filter(matters).collect()),
+        ("It would take a longer run to judge", Vec::from_iter(&open)),
+        ("The measured durations differ, so nothing follows from", Vec::from_iter(&unequal)),
+    ];
+    for (lead, items) in rest.into_iter().filter(|(_, items)| !items.is_empty()) {
+        let items: Vec<String> = items.into_iter().take(MOST_METRICS).map(step).collect();
+        found += &format!(" {lead} {}.", list(&items));
     }
+    found
 }
 
 /// "peak load (38/s → 10,000/s)"
 fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Change) -> String {
     let difference = &change.difference;
     let [from, to] =
-        [difference.baseline, difference.value].map(|it| words::value(metric.unit, it));
-    let mut step = match from == to {
-        true => words::change(metric.unit, &difference.change),
+        [(baseline, difference.baseline), (variant, difference.value)].map(|(of, it)| {
+            words::at_least(of.cut_off(&metric.name) > 0, words::value(metric.unit, it))
+        });
+    let mut step = match from == to && change.cut_off == CutOff::Neither {
+        true => words::change(metric.unit, &difference.change, change.cut_off),
         false => format!("{from} → {to}"),
     };
     if difference.change.count < variant.replications.len() {
         step += &format!(", in the {} runs where both have one", difference.change.count);
     }
-    // Giving up early shortens the latency of what is left.
-    if let Some((prefix, _)) = metric.name.rsplit_once(".latency_") {
-        let [from, to] = [baseline, variant].map(|variant| Entity { variant, prefix }.succeeded());
-        if from.zip(to).is_some_and(|(from, to)| (from - to).abs() >= 0.01) {
-            step += ", of successes only";
-        }
+    // Giving up early shortens the delay of what is left.
+    let prefix = metric.name.rsplit_once(".latency_").map_or("", |(prefix, _)| prefix);
+    let [from, to] = [baseline, variant].map(|variant| Entity { variant, prefix }.succeeded());
+    if from.zip(to).is_some_and(|(from, to)| (from - to).abs() >= 0.01) {
+        step += ", of successes only";
+    } else if let [Some(from), Some(to)] = [baseline, variant].map(|it| it.lost(&metric.name))
+        && losses::matter(&metric.name, [from, to].into_iter())
+    {
+        step += &format!(", with {} → {} of the work lost", words::share(from), words::share(to));
     }
     match metric.label.strip_suffix(')') {
         Some(label) => format!("{label}: {step})"),
@@ -121,12 +135,13 @@ fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Cha
 }
 
 fn range(results: &Results, metric: &Metric) -> Option<String> {
-    let means = results.variants.iter().filter_map(|it| Some((mean(it, &metric.name)?, &it.name)));
+    let means =
+        results.variants.iter().filter_map(|it| Some((it.estimate(&metric.name)?, &it.name)));
     let mut means: Vec<_> = means.collect();
-    means.sort_by(|a, b| a.0.total_cmp(&b.0));
+    means.sort_by(|a, b| a.0.mean.total_cmp(&b.0.mean));
     let [least, most] = [means.first()?, means.last()?].map(|(end, name)| {
-        let value = words::value(metric.unit, *end);
-        match means.iter().filter(|it| words::value(metric.unit, it.0) == value).count() {
+        let value = words::mean(metric.unit, end);
+        match means.iter().filter(|it| words::mean(metric.unit, &it.0) == value).count() {
             1 => format!("{value} ({name})"),
             alike => format!("{value} ({alike} variants)"),
         }

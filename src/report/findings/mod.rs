@@ -4,6 +4,7 @@ mod differences;
 mod faults;
 mod load;
 mod queues;
+mod recovery;
 
 use super::names::variant_list;
 use super::search;
@@ -17,7 +18,7 @@ pub(super) type Finding = (f64, String);
 pub(crate) fn findings(results: &Results) -> Vec<String> {
     let conclusion = results.search.iter().flat_map(|search| search::conclusion(results, search));
     let topics = [
-        gather(results, faults::recovery, 4),
+        gather(results, recovery::all, 4),
         differences::differences(results),
         worst_hit(results),
         gather(results, load::peak, 2),
@@ -30,6 +31,11 @@ pub(crate) fn findings(results: &Results) -> Vec<String> {
         gather(results, load::collisions, 1),
     ];
     conclusion.chain(topics.into_iter().flatten()).collect()
+}
+
+/// Why a recovery failed its check, or needs a longer run.
+pub(super) fn unrecovered(results: &Results) -> Vec<String> {
+    gather(results, recovery::pressing, 4)
 }
 
 /// Who was refused, if the instances have names that the reader knows.

@@ -11,7 +11,7 @@ pub(super) fn priorities(variant: &Variant) -> Vec<Finding> {
         levels.retain(|level| level.some("messages").is_some());
         levels.sort_by_key(|level| level.name().parse::<i64>().ok());
         let [lowest, .., highest] = levels.as_slice() else { return None };
-        let left = |level: &Entity| Some(level.mean("remaining")? / level.some("messages")?);
+        let left = |level: &Entity| Some(level.mean("remaining")? / level.work()?);
         let (name, low, high) = (queue.name(), lowest.name(), highest.name());
         let (low_left, high_left) = (left(lowest)?, left(highest)?);
         if low_left >= 0.1 && low_left > 10.0 * high_left {
@@ -24,13 +24,12 @@ pub(super) fn priorities(variant: &Variant) -> Vec<Finding> {
             );
             return Some((f64::INFINITY, text));
         }
-        let (low_wait, high_wait) = (lowest.mean("wait_mean_s")?, highest.mean("wait_mean_s")?);
         let text = format!(
             "the mean wait in {name} was {} at priority {high} and {} at priority {low}.",
-            duration(high_wait),
-            duration(low_wait),
+            highest.spelt("wait_mean_s")?,
+            lowest.spelt("wait_mean_s")?,
         );
-        Some((low_wait, text))
+        Some((lowest.mean("wait_mean_s")?, text))
     };
     Entity::like(variant, "queue.*.messages").iter().filter_map(finding).collect()
 }

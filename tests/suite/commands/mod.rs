@@ -11,6 +11,7 @@ mod shards;
 mod statistics;
 mod stories;
 mod tune;
+mod verdicts;
 mod warnings;
 
 use std::fs;

@@ -1,0 +1,165 @@
+//! Whether the system came back after each event, and if that is not known, why not.
+
+use super::Finding;
+use crate::metrics::{Doubt, Harm, Recovered, wilson};
+use crate::report::entity::Entity;
+use crate::report::words::{capital, chances, counted, duration, share};
+use crate::results::{Variant, Z_95};
+use crate::time::Span;
+
+pub(super) fn all(variant: &Variant) -> Vec<Finding> {
+    events(variant).iter().filter_map(finding).collect()
+}
+
+/// Those that explain a failed check, or that ask for a longer run.
+pub(super) fn pressing(variant: &Variant) -> Vec<Finding> {
+    let verdicts = variant.verdicts();
+    let presses = |event: &&Entity| {
+        let own = ["recovered", "recovery_s"].map(|last| event.metric(last));
+        let fails = verdicts.iter().any(|it| !it.passed && own.contains(&it.check.metric));
+        (fails && variant.values(&own[1]).contains(&None)) || variant.cut_off(&own[0]) > 0
+    };
+    events(variant).iter().filter(presses).filter_map(finding).collect()
+}
+
+fn events(variant: &Variant) -> Vec<Entity<'_>> {
+    Entity::like(variant, "event.*.recovered")
+}
+
+/// A sentence for each way in which the replications ended, the bad ones first.
+fn finding(event: &Entity) -> Option<Finding> {
+    let stored = event.variant.replications.iter().flat_map(|run| &run.recoveries);
+    let endings: Vec<Recovered> =
+        stored.filter(|(name, _)| name == event.name()).map(|(_, ending)| *ending).collect();
+    if endings.is_empty() {
+        return without_reasons(event);
+    }
+    let kind = |ending: &Recovered| match *ending {
+        Recovered::Never(harm) => (0, harm_in_words(harm)),
+        Recovered::Unknown(doubt) => (1, doubt_in_words(doubt)),
+        Recovered::After(_) => (2, ""),
+    };
+    let mut sorted = endings.clone();
+    sorted.sort_by_key(kind);
+    let (name, all) = (event.name(), endings.len());
+    let is_told = !endings.iter().any(|it| matches!(it, Recovered::Unknown(_)));
+    let sentence = |alike: &[Recovered]| {
+        let (why, runs) = (kind(&alike[0]).1, out_of(alike.len(), all));
+        match alike[0] {
+            Recovered::Never(harm) => format!(
+                "the system {} in {}: after event {name}, {why}.",
+                if harm == Harm::Collapse { "collapsed" } else { "did not recover" },
+                if is_told { how_often(alike.len(), all) } else { runs },
+            ),
+            Recovered::Unknown(Doubt::RunEnds { .. }) => format!(
+                "the run was too short to judge recovery from event {name} in {runs}: {why}. Try \
+                 duration = \"{}\".",
+                longer_run(event, alike),
+            ),
+            Recovered::Unknown(_) => {
+                format!("recovery from event {name} cannot be judged in {runs}: {why}.")
+            }
+            Recovered::After(_) => {
+                format!("the system recovered from event {name} in {runs}{}.", when(event))
+            }
+        }
+    };
+    let sentences = sorted.chunk_by(|a, b| kind(a) == kind(b)).map(sentence);
+    let text = sentences.reduce(|text, next| format!("{text} {}", capital(&next)))?;
+    let weight = endings.iter().map(|it| f64::from(2 - kind(it).0)).sum::<f64>() / all as f64;
+    Some((weight, text))
+}
+
+fn harm_in_words(harm: Harm) -> &'static str {
+    match harm {
+        Harm::Collapse => "attempts succeeded less than half as often as before, to the end",
+        Harm::Failures => "attempts succeeded less often than before, for good or in waves",
+        Harm::Hung => "callers still waited at the end for answers from the time of the event",
+        Harm::Backlog => "a backlog stayed longer than before, and was not draining",
+        Harm::Streams => "fewer streams were open than before, and they were not coming back",
+    }
+}
+
+fn doubt_in_words(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::NothingBefore => {
+            "no attempt was measured before it, so there is nothing to come back to"
+        }
+        Doubt::OutlastsRun => "it does not end within the run",
+        Doubt::NextEvent => "another event, or its own repeat, begins before recovery could show",
+        Doubt::OtherEvent => {
+            "another event goes on, and may be the cause of what has not come back"
+        }
+        Doubt::AlreadyBehind => "the backlog was already growing before it",
+        Doubt::FewAttempts => "there were too few attempts around it",
+        Doubt::RunEnds { .. } => "it ended before a recovery could show",
+    }
+}
+
+/// Twice what the slowest still needed, since the calm after it must show too; and at least twice
+/// as long after the event.
+fn longer_run(event: &Entity, endings: &[Recovered]) -> Span {
+    let variant = event.variant;
+    let end = variant.measured_s.as_ref().map_or(0.0, |measured| measured.end);
+    let mut known = variant.detail.iter().flat_map(|detail| &detail.events);
+    let after = known.find(|it| it.name == event.name()).map_or(end, |it| {
+        let lasts = it.lasts_s.unwrap_or(0.0);
+        // Twice next to nothing would be too short again.
+        (end - it.at_s - lasts).max(lasts)
+    });
+    let needs = endings.iter().filter_map(|ending| match ending {
+        Recovered::Unknown(Doubt::RunEnds { more }) => Some(2.0 * (*more)?.as_secs()),
+        _ => None,
+    });
+    let longer = Span::from_secs(end + needs.fold(after, f64::max));
+    longer.ceil_to(longer.scaled(0.1).next_round())
+}
+
+fn out_of(count: usize, all: usize) -> String {
+    format!("{count} of {}", counted(all as f64, "run"))
+}
+
+/// "70% of runs (7 of 10; 95% interval 39–90%)"
+fn how_often(count: usize, all: usize) -> String {
+    let (low, high) = wilson(count as f64, all as f64, Z_95);
+    let interval =
+        if all > 1 { format!("; 95% interval {}", chances(low, high)) } else { String::new() };
+    format!("{} of runs ({count} of {all}{interval})", share(count as f64 / all as f64))
+}
+
+/// Of the replications that recovered.
+fn when(event: &Entity) -> String {
+    match event.variant.estimate(&event.metric("recovery_s")) {
+        None => String::new(),
+        Some(time) if time.max == 0.0 => ", as soon as it ended".into(),
+        Some(time) => format!(", {} after it ended on average", duration(time.mean)),
+    }
+}
+
+/// The first release stored no reasons, and judged by attempts alone.
+fn without_reasons(event: &Entity) -> Option<Finding> {
+    let (name, values) = (event.name(), event.variant.values(&event.metric("recovered")));
+    let count = |wanted| values.iter().filter(|value| **value == wanted).count();
+    let (back, lost, untold) = (count(Some(1.0)), count(Some(0.0)), count(None));
+    if lost == 0 && back > 0 && event.some("recovery_s").is_none() && is_beside_the_point(event) {
+        return None;
+    }
+    let subject = format!("after event {name}, the share of attempts that succeed");
+    let runs = |count| out_of(count, values.len());
+    let sentences = [
+        (lost, format!("{subject} had not come back by the end in {}.", runs(lost))),
+        (untold, format!("recovery from event {name} was not judged in {}.", runs(untold))),
+        (back, format!("{subject} came back in {}{}.", runs(back), when(event))),
+    ];
+    let sentences = sentences.into_iter().filter(|(count, _)| *count > 0).map(|(_, text)| text);
+    let text = sentences.reduce(|text, next| format!("{text} {}", capital(&next)))?;
+    Some((lost as f64 / values.len() as f64, text))
+}
+
+/// A surge need not make an attempt fail, and a queue goes on accepting messages however badly its
+/// consumers fare. That attempts succeed at once afterwards then says nothing.
+fn is_beside_the_point(event: &Entity) -> bool {
+    let mut events = event.variant.detail.iter().flat_map(|detail| &detail.events);
+    events.any(|it| it.name == event.name() && it.kind == "surge")
+        || !Entity::like(event.variant, "queue.*.messages").is_empty()
+}

@@ -1,0 +1,97 @@
+//! Where lost work makes a wait or a latency look shorter than it is.
+
+use super::entity::{Entity, fits};
+use super::headline::Metric;
+use super::names::caller_name;
+use super::words::{list, plain, share};
+use crate::results::{Results, Variant};
+
+const MATERIAL: f64 = 0.01;
+/// What it takes to move the finest quantile.
+const NOTICEABLE: f64 = 0.001;
+const MOST_NAMED: usize = 5;
+
+/// Whether these shares of lost work are large or unequal enough to bend a delay.
+pub(super) fn matter(metric: &str, shares: impl Iterator<Item = f64> + Clone) -> bool {
+    let (least, most) = (shares.clone().fold(1.0, f64::min), shares.fold(0.0, f64::max));
+    // A single message can hold up a whole queue.
+    most >= MATERIAL || (most > 2.0 * least && (most >= NOTICEABLE || is_queue(metric)))
+}
+
+fn is_queue(metric: &str) -> bool {
+    fits(metric, "queue.*.*") || fits(metric, "queue.*.priority.*.*")
+}
+
+/// One for each caller, source or queue of which a delay is shown.
+pub(super) fn caveats(results: &Results, shown: &[Metric]) -> Vec<String> {
+    let mut owners = Vec::new();
+    let mut caveats = Vec::new();
+    for Metric { name, .. } in shown {
+        let owner = name.rsplit_once('.').map_or("", |(owner, _)| owner);
+        let shares = shares(results, |it| it.estimate(name).and_then(|_| it.lost(name)));
+        if !owners.contains(&owner) && matter(name, shares.iter().map(|it| it.0)) {
+            owners.push(owner);
+            caveats.push(format!("{}: {}.", flattery(name, owner), by_variant(results, shares)));
+        }
+    }
+    if shown.iter().any(|it| it.name.contains(".latency_")) {
+        caveats.extend(onward_fallbacks(results));
+    }
+    caveats.iter().map(|caveat| plain(caveat)).collect()
+}
+
+fn flattery(metric: &str, owner: &str) -> String {
+    let name = owner.replace('.', " ");
+    let (what, lost) = match () {
+        _ if is_queue(metric) => {
+            (format!("The delays of {name} look"), "messages that were dead-lettered or rejected")
+        }
+        _ if fits(metric, "source.*.*") => (
+            format!("The wait at {name} looks"),
+            "requests that were refused, failed, dropped or left unanswered",
+        ),
+        _ => (
+            format!("The latency of {} looks", caller_name(owner)),
+            "cycles that failed or fell back",
+        ),
+    };
+    format!("{what} shorter for the {lost}")
+}
+
+/// These are successes further up the chain, and quick ones.
+fn onward_fallbacks(results: &Results) -> Vec<String> {
+    let callers = results.variants.iter().flat_map(|it| Entity::like(it, "*.*.call.fallbacks"));
+    let prefixes: indexmap::IndexSet<&str> = callers.map(|caller| caller.prefix).collect();
+    let caveat = |prefix: &str| {
+        let shares = shares(results, |variant| {
+            let caller = Entity { variant, prefix };
+            Some(caller.mean("fallbacks")? / caller.some("cycles")?)
+        });
+        matter(prefix, shares.iter().map(|it| it.0)).then(|| {
+            format!(
+                "Latency further up looks shorter for the {} that fell back, which count as \
+                 successes there: {}.",
+                caller_name(prefix),
+                by_variant(results, shares)
+            )
+        })
+    };
+    prefixes.into_iter().filter_map(caveat).collect()
+}
+
+fn shares(results: &Results, of: impl Fn(&Variant) -> Option<f64>) -> Vec<(f64, &str)> {
+    results.variants.iter().filter_map(|it| Some((of(it)?, it.name.as_str()))).collect()
+}
+
+/// "0% in baseline and 12% in strict", or the two ends of many.
+fn by_variant(results: &Results, mut shares: Vec<(f64, &str)>) -> String {
+    let named = |(part, name): &(f64, &str)| match results.variants.len() {
+        1 => share(*part),
+        _ => format!("{} in {name}", share(*part)),
+    };
+    if shares.len() <= MOST_NAMED {
+        return list(&shares.iter().map(named).collect::<Vec<_>>());
+    }
+    shares.sort_by(|a, b| a.0.total_cmp(&b.0));
+    format!("from {} to {}", named(&shares[0]), named(&shares[shares.len() - 1]))
+}
