@@ -11,6 +11,7 @@ mod shown;
 mod statistics;
 #[cfg(feature = "cli")]
 pub(crate) mod stored;
+#[cfg(feature = "cli")]
 pub(crate) mod tables;
 mod verdict;
 

@@ -67,12 +67,12 @@ fn lost_work_does_not_pass_for_speed() {
     let queue = "duration = '10m'\n[fleet.f]\nsize = 10
         [queue.jobs]\nservice_time = '100ms'
         [controller.c]\nschedule = 'poisson'\nrate = '5/s'\nretry.max_retries = 0
-        [variant.short.queue.jobs]\ncapacity = 2";
+        [variant.short.queue.jobs]\nsize = 2";
     let rejected = told(queue, "run s.toml");
     rejected.says("dead-lettered or rejected: 0% in baseline and");
     rejected.reports("of the work lost");
     told(queue, "run s.toml --only baseline").never_says("Caveat");
-    let tuned = told(queue, "tune s.toml --largest jobs.capacity=1..9 --check 'peak_backlog <= 2'");
+    let tuned = told(queue, "tune s.toml --largest jobs.size=1..9 --check 'peak_backlog <= 2'");
     tuned.says("of the work lost)");
 }
 
