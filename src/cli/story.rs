@@ -121,7 +121,7 @@ fn in_words(what: Happening, controller: &Controller, target: &str) -> Option<St
         Happening::Skips(Skip::Fresh) => {
             "no startup cycle: its data is not stale (if-stale)".into()
         }
-        Happening::Skips(Skip::Busy) => "no cycle: the last one still runs".into(),
+        Happening::Skips(Skip::Busy) => "no cycle yet: the last one still runs".into(),
         Happening::Skips(Skip::StreamIsWell) => {
             "no cycle: its stream is not failing (while_down)".into()
         }
@@ -138,6 +138,7 @@ fn in_words(what: Happening, controller: &Controller, target: &str) -> Option<St
         Happening::Waits(wait, rule) => {
             format!("  waits {} ({})", about(wait), reason(rule, controller))
         }
+        Happening::LinesUp => "  waits for a slot of its pace".into(),
         Happening::Ends(Ending::Succeeded) => "  succeeds".into(),
         Happening::Ends(Ending::Fallback) => "  falls back: the breaker is open".into(),
         Happening::Ends(Ending::Failed(stop)) => format!("  fails: {}", stopped_by(stop)),
@@ -180,7 +181,6 @@ fn reason(rule: Wait, controller: &Controller) -> String {
         Wait::Reconnect { offset } => {
             format!("{backoff}, plus its startup offset of {}", about(offset))
         }
-        Wait::Pace => "for a slot of its pace".into(),
         Wait::Pause => "the fleet is paused".into(),
     }
 }

@@ -112,6 +112,14 @@ impl Limits {
         }
     }
 
+    /// Whether endless retries, at their pace between two readings, would pass the limit.
+    pub(super) fn judge_storm(self, earlier: Usage, usage: Usage) -> Result<(), Halt> {
+        let pace = (usage.endless - earlier.endless) as f64 / (usage.now - earlier.now).as_secs();
+        let to_come = pace * (usage.undisturbed_until - usage.now).as_secs();
+        let passes = usage.requests as f64 + to_come > self.requests as f64;
+        if passes { Err(Halt::Storm(usage.now)) } else { Ok(()) }
+    }
+
     pub(super) fn explain(self, halt: Halt, variant: &Variant) -> Error {
         let clock = |time: Time| time.elapsed().floor_to(Span::millis(1));
         let (cause, fix) = match halt {
@@ -136,6 +144,14 @@ impl Limits {
                     clock(at)
                 ),
                 "look for retries without end, or raise --max-requests",
+            ),
+            Halt::Storm(at) => (
+                format!(
+                    "retries without end come so fast by {} that a run would pass the limit of {} requests",
+                    clock(at),
+                    grouped(self.requests)
+                ),
+                "give the retries a longer delay, bound `max_retries`, or raise --max-requests",
             ),
             Halt::Memory(at) => (
                 format!(

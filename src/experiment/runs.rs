@@ -10,6 +10,8 @@ use crate::scenario::{Error, Model, Variant};
 use crate::sim::{self, Halt, Note, Observer, Run, Usage};
 
 const PARTS_OF_A_RUN: u64 = 1000;
+/// The pace of endless retries is taken over so many of them.
+const RETRIES_TO_JUDGE: u64 = 3_000_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Job {
@@ -24,6 +26,8 @@ struct Warden<'a> {
     limits: Limits,
     progress: &'a (dyn Fn(Progress) + Sync),
     parts_done: u64,
+    /// When that pace was last taken.
+    judged: Usage,
     /// Set when another run has failed.
     futile: &'a AtomicBool,
     listener: Option<&'a mut dyn FnMut(Note<'_>) -> bool>,
@@ -35,6 +39,9 @@ impl Observer for Warden<'_> {
             (usage.now.0 as f64 / self.model.duration.0 as f64 * PARTS_OF_A_RUN as f64) as u64;
         (self.progress)(Progress::Done(parts - std::mem::replace(&mut self.parts_done, parts)));
         self.limits.judge(usage)?;
+        if usage.endless - self.judged.endless >= RETRIES_TO_JUDGE {
+            self.limits.judge_storm(std::mem::replace(&mut self.judged, usage), usage)?;
+        }
         if self.futile.load(Relaxed) { Err(Halt::Stopped) } else { Ok(()) }
     }
 
@@ -123,8 +130,15 @@ impl Lab<'_> {
         futile: &'a AtomicBool,
         listener: Option<&'a mut dyn FnMut(Note<'_>) -> bool>,
     ) -> Result<Run, Halt> {
-        let mut warden =
-            Warden { model, limits, progress: self.progress, parts_done: 0, futile, listener };
+        let mut warden = Warden {
+            model,
+            limits,
+            progress: self.progress,
+            parts_done: 0,
+            judged: Usage::default(),
+            futile,
+            listener,
+        };
         sim::run(model, job.replication, job.detailed, &mut warden)
     }
 }

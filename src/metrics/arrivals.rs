@@ -51,6 +51,15 @@ impl Peak {
     }
 }
 
+/// The time since an event began.
+struct Stretch {
+    event: usize,
+    began: Time,
+    arrivals: usize,
+    /// Of the seconds that begin before the next stretch does.
+    peak: Peak,
+}
+
 /// Sees every measured arrival at one source, in order of time.
 pub(crate) struct Arrivals {
     /// At least the arrivals within `memory` of the latest.
@@ -61,8 +70,8 @@ pub(crate) struct Arrivals {
     /// The busiest second of the current step, and where in `recent` it ended.
     step: (Peak, usize),
     step_repeats: Option<u64>,
-    /// The busiest second since the latest event began, and how many have arrived since then.
-    since_event: Option<(Peak, usize)>,
+    /// Oldest first. All end together.
+    stretches: Vec<Stretch>,
     collision_window: Span,
     last_sender: u64,
     /// Until then, an arrival from the last sender collides with another's.
@@ -83,7 +92,7 @@ impl Arrivals {
             peaks,
             step: (Peak::over(Span::SECOND), 0),
             step_repeats: None,
-            since_event: None,
+            stretches: Vec::new(),
             collision_window,
             last_sender: u64::MAX,
             crowded_until: Time::ZERO,
@@ -106,9 +115,12 @@ impl Arrivals {
         if self.step.0.observe(recent, now) {
             (self.step.1, self.step_repeats) = (recent.len(), None);
         }
-        if let Some((peak, count)) = &mut self.since_event {
-            *count += 1;
-            peak.observe(&recent[recent.len().saturating_sub(*count)..], now);
+        for stretch in self.stretches.iter_mut().rev() {
+            stretch.arrivals += 1;
+            stretch.peak.observe(&recent[recent.len().saturating_sub(stretch.arrivals)..], now);
+            if now - stretch.began >= Span::SECOND {
+                break;
+            }
         }
     }
 
@@ -152,10 +164,20 @@ impl Arrivals {
         peak
     }
 
-    /// Starts a stretch between events, and gives the busiest second of the one that ends.
-    pub(crate) fn begin_stretch(&mut self) -> u64 {
-        let ended = self.since_event.replace((Peak::over(Span::SECOND), 0));
-        ended.map_or(0, |(peak, _)| peak.most as u64)
+    /// Starts to look for the busiest second since this event, unless it is looking already.
+    pub(crate) fn begin_stretch(&mut self, event: usize, now: Time) {
+        if self.stretches.iter().all(|stretch| stretch.event != event) {
+            let peak = Peak::over(Span::SECOND);
+            self.stretches.push(Stretch { event, began: now, arrivals: 0, peak });
+        }
+    }
+
+    /// Each event whose stretch this ends, with its busiest second.
+    pub(crate) fn end_stretches(&mut self) -> impl Iterator<Item = (usize, u64)> {
+        self.stretches.drain(..).rev().scan(0, |most, stretch| {
+            *most = stretch.peak.most.max(*most);
+            Some((stretch.event, *most as u64))
+        })
     }
 
     pub(crate) fn bytes(&self) -> usize {

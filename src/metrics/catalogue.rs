@@ -41,12 +41,44 @@ impl Definition {
     }
 }
 
+/// A metric in one replication, or its mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Reading {
+    pub(crate) value: Option<f64>,
+    /// The run ended first: a value is a lower bound, and a missing one might have come.
+    pub(crate) is_cut_off: bool,
+}
+
+impl Reading {
+    pub(crate) fn at_least_if(is_cut_off: bool, value: Option<f64>) -> Self {
+        Self { value, is_cut_off }
+    }
+}
+
+impl From<Option<f64>> for Reading {
+    fn from(value: Option<f64>) -> Self {
+        Self { value, is_cut_off: false }
+    }
+}
+
+impl From<f64> for Reading {
+    fn from(value: f64) -> Self {
+        Some(value).into()
+    }
+}
+
+impl From<u64> for Reading {
+    fn from(count: u64) -> Self {
+        Some(count as f64).into()
+    }
+}
+
 /// Declares groups of metrics once, as both a table of definitions and a struct of values.
 macro_rules! groups {
     ($($(#[$doc:meta])* $group:ident { $($name:ident: $unit:ident, $better:ident, $label:literal;)* })*) => {
         $(
             $(#[$doc])*
-            pub(crate) struct $group { $(pub(crate) $name: Option<f64>,)* }
+            pub(crate) struct $group { $(pub(crate) $name: Reading,)* }
 
             impl $group {
                 pub(crate) const DEFINITIONS: &[Definition] = &[$(Definition {
@@ -56,7 +88,7 @@ macro_rules! groups {
                     label: $label,
                 },)*];
 
-                pub(crate) fn values(self) -> Vec<Option<f64>> {
+                pub(crate) fn values(self) -> Vec<Reading> {
                     vec![$(self.$name,)*]
                 }
             }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Unit};
+use super::{Definition, Reading, Unit};
 use crate::time::{Rate, Span, parse_share};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,14 +31,6 @@ pub(crate) struct Check {
     pub(crate) of_mean: bool,
     pub(crate) relation: Relation,
     pub(crate) bound: f64,
-}
-
-/// A metric in one replication, or its mean.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Reading {
-    pub(crate) value: Option<f64>,
-    /// The run ended first: a value is a lower bound, and a missing one might have come.
-    pub(crate) is_cut_off: bool,
 }
 
 impl Check {

@@ -42,6 +42,11 @@ impl Gauge {
         self.peak
     }
 
+    /// The level now, and its peak so far.
+    pub(crate) fn reading(&self) -> (u64, u64) {
+        (self.level, self.peak.max(self.step_peak))
+    }
+
     pub(crate) fn level_seconds(&self) -> f64 {
         self.area as f64 / 1e9
     }

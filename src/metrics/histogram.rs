@@ -1,5 +1,6 @@
 //! Quantiles of durations in bounded memory.
 
+use super::Total;
 use crate::time::Span;
 
 /// Each power of two has 2^10 buckets, so a bucket is at most 0.1% wide.
@@ -19,8 +20,7 @@ type Octave = [Bucket; 1 << BITS];
 pub(crate) struct Histogram {
     /// A power of two gets its buckets when it gets its first value.
     octaves: Vec<Option<Box<Octave>>>,
-    count: u64,
-    sum: u128,
+    total: Total,
 }
 
 #[cold]
@@ -32,8 +32,7 @@ impl Histogram {
     #[inline(always)]
     pub(crate) fn record(&mut self, value: Span) {
         self.bucket(value).count += 1;
-        self.count += 1;
-        self.sum += u128::from(value.0);
+        self.total.record(value);
     }
 
     #[inline(always)]
@@ -52,17 +51,29 @@ impl Histogram {
         for bucket in other.buckets() {
             self.bucket(bucket.longest).count += bucket.count;
         }
-        self.count += other.count;
-        self.sum += other.sum;
+        self.total = self.total + other.total;
     }
 
-    pub(crate) fn mean_s(&self) -> Option<f64> {
-        super::mean_s(self.sum, self.count)
+    pub(crate) fn total(&self) -> Total {
+        self.total
     }
 
     /// The value at the nearest rank, or up to 0.1% above it. The quantile 1 is exact.
     pub(crate) fn quantile(&self, quantile: f64) -> Option<Span> {
-        let (rank, mut seen) = (super::rank(quantile, self.count), 0);
+        self.at_rank(super::rank(quantile, self.count()))
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.total.count
+    }
+
+    pub(super) fn count_above(&self, value: Span) -> u64 {
+        self.buckets().filter(|bucket| bucket.longest > value).map(|bucket| bucket.count).sum()
+    }
+
+    /// From 1 for the shortest.
+    pub(super) fn at_rank(&self, rank: u64) -> Option<Span> {
+        let mut seen = 0;
         self.buckets().find_map(|bucket| {
             seen += bucket.count;
             (seen >= rank).then_some(bucket.longest)

@@ -2,21 +2,26 @@
 
 mod arrivals;
 mod catalogue;
+mod censored;
 mod check;
 mod clumps;
 mod detail;
+mod drain;
 mod gauge;
 mod histogram;
 mod recovery;
 
+use crate::time::Span;
 pub(crate) use arrivals::{Arrivals, chance_of_collision};
 pub(crate) use catalogue::*;
-pub(crate) use check::{Check, Reading, Relation};
+pub(crate) use censored::{Censored, censored_mean};
+pub(crate) use check::{Check, Relation};
 pub(crate) use clumps::worst_clump;
 pub(crate) use detail::*;
+pub(crate) use drain::{Drain, Outlook};
 pub(crate) use gauge::Gauge;
 pub(crate) use histogram::Histogram;
-pub(crate) use recovery::{Doubt, Harm, Recovered, Recovery};
+pub(crate) use recovery::{Doubt, Harm, Recovered, Recovery, Tally};
 
 /// The Wilson score interval of a share, `z` standard deviations wide on each side.
 pub(crate) fn wilson(hits: f64, trials: f64, z: f64) -> (f64, f64) {
@@ -31,8 +36,29 @@ pub(crate) fn ratio(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
 }
 
-pub(crate) fn mean_s(total_nanos: u128, count: u64) -> Option<f64> {
-    (count > 0).then(|| total_nanos as f64 / count as f64 / 1e9)
+/// Durations, added up.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Total {
+    nanos: u128,
+    count: u64,
+}
+
+impl Total {
+    pub(crate) fn record(&mut self, span: Span) {
+        *self = *self + Self { nanos: span.0.into(), count: 1 };
+    }
+
+    pub(crate) fn mean_s(self) -> Option<f64> {
+        (self.count > 0).then(|| self.nanos as f64 / self.count as f64 / 1e9)
+    }
+}
+
+impl std::ops::Add for Total {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { nanos: self.nanos + other.nanos, count: self.count + other.count }
+    }
 }
 
 /// The nearest rank of a quantile, from 1.

@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::wilson;
+use super::{Reading, RecoveryMetrics, wilson};
 use crate::time::Span;
 
 const DROP: f64 = 0.10;
@@ -16,17 +16,25 @@ const NEGLIGIBLE: f64 = 0.01;
 const RUNS_PER_FALSE_ALARM: f64 = 500.0;
 /// Standard errors. It takes many, since the stretch that must prove itself was picked for looking good.
 const PROOF: f64 = 5.0;
+/// So many successes in a row are the start of a recovery, though too few to prove it.
+const CLEAR_CALM: u64 = 20;
 /// Bins widen with the time since the event: 2^6 to each doubling.
 const BITS: u32 = 6;
 
+/// Attempts, and how many of them failed.
 #[derive(Clone, Copy, Debug, Default)]
-struct Bin {
+pub(crate) struct Tally {
     attempts: u64,
     failures: u64,
     last_failure: Span,
 }
 
-impl Bin {
+impl Tally {
+    pub(crate) fn record(&mut self, failed: bool) {
+        self.attempts += 1;
+        self.failures += u64::from(failed);
+    }
+
     fn sum(bins: &[Self]) -> Self {
         let total = |count: fn(&Self) -> u64| bins.iter().map(count).sum();
         Self { attempts: total(|b| b.attempts), failures: total(|b| b.failures), ..Self::default() }
@@ -55,6 +63,31 @@ pub(crate) enum Recovered {
     After(Span),
     Never(Harm),
     Unknown(Doubt),
+}
+
+impl Recovered {
+    pub(crate) fn metrics(self) -> RecoveryMetrics {
+        let (recovered, time) = match self {
+            Self::After(time) => (Some(1.0), Some(time.as_secs())),
+            Self::Never(_) => (Some(0.0), None),
+            Self::Unknown(_) => (None, None),
+        };
+        // Where a run cannot tell, leaving it out of a mean would flatter the rest.
+        let is_open = matches!(
+            self,
+            Self::Unknown(
+                Doubt::RunEnds { .. }
+                    | Doubt::NextEvent
+                    | Doubt::OtherEvent
+                    | Doubt::AlreadyBehind
+                    | Doubt::OutlastsRun
+            )
+        );
+        RecoveryMetrics {
+            recovered: Reading::at_least_if(is_open, recovered),
+            recovery_s: Reading::at_least_if(is_open || recovered == Some(0.0), time),
+        }
+    }
 }
 
 /// What had not come back, and was not on its way back.
@@ -108,15 +141,17 @@ struct Trouble {
 /// The attempts before one event and after it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Recovery {
-    before: Bin,
-    after: Vec<Bin>,
-    hung: f64,
+    before: Tally,
+    after: Vec<Tally>,
 }
 
 impl Recovery {
-    pub(crate) fn record_before(&mut self, failed: bool) {
-        self.before.attempts += 1;
-        self.before.failures += u64::from(failed);
+    pub(crate) fn add_before(&mut self, attempts: Tally) {
+        self.before = Tally::sum(&[self.before, attempts]);
+    }
+
+    pub(crate) fn has_before(&self) -> bool {
+        self.before.attempts > 0
     }
 
     pub(crate) fn record_after(&mut self, since_end: Span, failed: bool) {
@@ -124,7 +159,7 @@ impl Recovery {
         let shift = (u64::BITS - micros.leading_zeros()).saturating_sub(BITS + 1);
         let index = ((shift as usize) << BITS) + (micros >> shift) as usize;
         if index >= self.after.len() {
-            self.after.resize(index + 1, Bin::default());
+            self.after.resize(index + 1, Tally::default());
         }
         let bin = &mut self.after[index];
         bin.attempts += 1;
@@ -134,49 +169,53 @@ impl Recovery {
         }
     }
 
-    /// This share of the callers still waits for an answer from the time of the event, and so
-    /// makes no attempt that could fail.
-    pub(crate) fn record_hung(&mut self, share: f64) {
-        self.hung += share;
-    }
-
     pub(crate) fn judge(&self) -> Recovered {
-        if self.hung >= DROP / 2.0 {
-            return Recovered::Never(Harm::Hung);
-        }
         if self.before.attempts == 0 || self.after.is_empty() {
             return Recovered::Unknown(Doubt::FewAttempts);
         }
         let Trouble { bad_bins, is_over, relapses, longest_lull } = self.trouble();
         let (trouble, rest) = self.after.split_at(bad_bins);
-        let calm = Bin::sum(rest);
+        let calm = Tally::sum(rest);
         let still_troubled = || {
             let drop = calm.worse_than(self.before, 0.0).0;
-            calm.attempts < Bin::sum(trouble).attempts || (!trouble.is_empty() && drop > DROP / 4.0)
+            calm.attempts < Tally::sum(trouble).attempts
+                || (!trouble.is_empty() && drop > DROP / 4.0)
         };
         if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
-            Recovered::Never(Harm::Failures)
+            self.harm()
         } else if 2 * calm.attempts < 3 * longest_lull {
             // The calm has not clearly outlasted one that ended, as between the waves of a herd.
-            if relapses > 1 {
-                Recovered::Never(Harm::Failures)
-            } else {
-                Recovered::Unknown(Doubt::FewAttempts)
+            match relapses {
+                2.. => Recovered::Never(Harm::Failures),
+                _ => Recovered::Unknown(Doubt::RunEnds { more: None }),
             }
         } else if is_over && calm.worse_than(self.before, PROOF).1 < DROP {
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
-        } else if still_troubled() {
-            Recovered::Never(Harm::Failures)
-        } else {
+        } else if !still_troubled() {
             Recovered::Unknown(Doubt::FewAttempts)
+        } else if calm.failures == 0 && calm.attempts >= CLEAR_CALM {
+            Recovered::Unknown(Doubt::RunEnds { more: None })
+        } else {
+            self.harm()
         }
+    }
+
+    /// By the last tenth of the attempts.
+    fn harm(&self) -> Recovered {
+        let (wanted, mut late) = (Tally::sum(&self.after).attempts.div_ceil(10), Tally::default());
+        for bin in self.after.iter().rev() {
+            late = if late.attempts < wanted { Tally::sum(&[late, *bin]) } else { late };
+        }
+        let succeeding = |bin: Tally| 1.0 - bin.failing(0.0)[1];
+        let is_collapse = succeeding(late) < succeeding(self.before) / 2.0;
+        Recovered::Never(if is_collapse { Harm::Collapse } else { Harm::Failures })
     }
 
     fn trouble(&self) -> Trouble {
         let usual = self.before.failing(3.0)[2].min(0.999);
         let bad = (usual + DROP).min((usual + 1.0) / 2.0);
         let (failure, success) = (libm::log(bad / usual), libm::log((1.0 - bad) / (1.0 - usual)));
-        let alarm = libm::log(Bin::sum(&self.after).attempts as f64 * RUNS_PER_FALSE_ALARM);
+        let alarm = libm::log(Tally::sum(&self.after).attempts as f64 * RUNS_PER_FALSE_ALARM);
         let (mut evidence, mut highest, mut lull) = (0.0, 0.0, 0);
         let mut trouble = Trouble::default();
         for (index, bin) in self.after.iter().enumerate() {
@@ -209,7 +248,7 @@ mod tests {
         let (mut recovery, mut draws) = (Recovery::default(), Key::new(9, run).draws());
         for n in 0..count {
             let since = Span::millis(100 * n);
-            recovery.record_before(draws.unit() < before);
+            recovery.before.record(draws.unit() < before);
             recovery.record_after(since, draws.unit() < after(since.as_secs()));
         }
         recovery.judge()
@@ -251,7 +290,7 @@ mod tests {
     fn a_herd_that_keeps_returning_has_not_recovered_wherever_the_run_ends() {
         for count in (3000..6000).step_by(250) {
             let verdict = judge(1, count, 0.0, |at| if at % 100.0 < 10.0 { 1.0 } else { 0.0 });
-            assert_eq!(verdict, Recovered::Never(Harm::Failures), "{count}");
+            assert!(matches!(verdict, Recovered::Never(_)), "{count}");
         }
     }
 

@@ -172,13 +172,22 @@ impl Breaker {
             return true;
         }
         let now = Time::ZERO + now.into();
-        if now < self.probe_at || self.probes_in_flight >= policy.probes {
+        if now < self.allows_from(policy) {
             return false;
         }
         self.state = BreakerState::HalfOpen;
         self.probe_at = now + policy.probe_every;
         self.probes_in_flight += 1;
         true
+    }
+
+    /// From when on [`allow`](Self::allow) would say yes, if nothing is reported until then.
+    pub(super) fn allows_from(&self, policy: &BreakerPolicy) -> Time {
+        match self.state {
+            BreakerState::Closed => Time::ZERO,
+            _ if self.probes_in_flight >= policy.probes => Time::NEVER,
+            _ => self.probe_at,
+        }
     }
 
     /// Reports a success. While half-open, any success counts as a probe's.

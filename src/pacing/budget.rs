@@ -63,6 +63,11 @@ pub(crate) struct Account {
 }
 
 impl Account {
+    /// Gives back what was paid for a retry or a backup that never left.
+    pub(crate) fn refund(&mut self, paid: Thousandths) {
+        self.spent = self.spent.saturating_sub(paid.0);
+    }
+
     fn window(&mut self, now: Time) -> &mut Window {
         self.window.slide(now.0 / BUCKET.0, BUCKETS);
         &mut self.window

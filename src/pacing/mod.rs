@@ -29,6 +29,7 @@
 
 pub(crate) mod backoff;
 mod breaker;
+pub(crate) mod breakers;
 pub(crate) mod budget;
 mod decorrelated;
 pub(crate) mod hints;

@@ -1,8 +1,11 @@
-//! A client's own rate limit: each request reserves the next free slot and waits for it.
+//! A client's own rate limit. Requests wait their turn in a line, and one takes its slot only as
+//! it leaves, so a request that gives up costs the others nothing.
+
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::time::{Rate, Time};
+use crate::time::{Rate, Span, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -19,12 +22,73 @@ pub(crate) struct Pace {
     pub(crate) per: PaceScope,
 }
 
-impl Pace {
-    /// `full_at` is the state of one scope's bucket, as [`Rate::token_at`] keeps it.
-    pub(crate) fn reserve(&self, full_at: &mut u128, now: Time) -> Time {
-        let slot = self.rate.token_at(*full_at, self.burst, now).unwrap_or(now);
-        self.rate.take_token(full_at, now);
-        slot
+/// A place in the line of one scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Turn {
+    scope: u32,
+    number: u64,
+}
+
+/// A pace at work: for each scope a token bucket, and the waiters `W` in line for it.
+#[derive(Debug)]
+pub(crate) struct Pacer<W> {
+    pace: Pace,
+    /// As [`Rate::token_at`] keeps them.
+    buckets: Vec<u128>,
+    lines: BTreeMap<Turn, W>,
+    joined: u64,
+    most_waiting: usize,
+}
+
+impl<W: Copy> Pacer<W> {
+    pub(crate) fn new(pace: Pace, scopes: usize) -> Self {
+        Self { pace, buckets: vec![0; scopes], lines: BTreeMap::new(), joined: 0, most_waiting: 0 }
+    }
+
+    fn first(&self, scope: u32) -> Option<(Turn, W)> {
+        let (turn, waiter) = self.lines.range(Turn { scope, number: 0 }..).next()?;
+        (turn.scope == scope).then_some((*turn, *waiter))
+    }
+
+    fn next_slot(&self, scope: u32, now: Time) -> Time {
+        self.pace.rate.token_at(self.buckets[scope as usize], self.pace.burst, now).unwrap_or(now)
+    }
+
+    /// Whether a newcomer may leave at once.
+    pub(crate) fn is_free(&self, scope: u32, now: Time) -> bool {
+        self.next_slot(scope, now) == now && self.first(scope).is_none()
+    }
+
+    /// Gives its place, and when its slot comes if it is the first in line.
+    pub(crate) fn join(&mut self, scope: u32, waiter: W, now: Time) -> (Turn, Option<Time>) {
+        let slot = self.first(scope).is_none().then(|| self.next_slot(scope, now));
+        self.joined += 1;
+        let turn = Turn { scope, number: self.joined };
+        self.lines.insert(turn, waiter);
+        self.most_waiting = self.most_waiting.max(self.lines.len());
+        (turn, slot)
+    }
+
+    /// Gives the waiter that this makes the first in line, and when its slot comes.
+    pub(crate) fn leave(&mut self, turn: Turn, now: Time) -> Option<(Turn, W, Time)> {
+        self.lines.remove(&turn);
+        let (next, waiter) = self.first(turn.scope).filter(|(next, _)| *next > turn)?;
+        Some((next, waiter, self.next_slot(turn.scope, now)))
+    }
+
+    pub(crate) fn take(&mut self, scope: u32, waited: bool, now: Time) {
+        // A waiter's slot was rounded up to a nanosecond, which must not add up along the line.
+        let taken = now - Span(waited.into());
+        self.pace.rate.take_token(&mut self.buckets[scope as usize], taken);
+    }
+
+    pub(crate) fn refill(&mut self, scope: u32) {
+        self.buckets[scope as usize] = 0;
+    }
+
+    /// How many wait now, and the most that ever did.
+    pub(crate) fn waiting(&self) -> (u64, u64) {
+        (self.lines.len() as u64, self.most_waiting as u64)
     }
 }
 
@@ -32,11 +96,36 @@ impl Pace {
 mod tests {
     use super::*;
 
+    fn pacer(rate: &str, burst: u32) -> Pacer<char> {
+        Pacer::new(Pace { rate: rate.parse().unwrap(), burst, per: PaceScope::Instance }, 2)
+    }
+
     #[test]
-    fn waiters_get_distinct_slots_as_in_go() {
-        let pace = Pace { rate: "10/s".parse().unwrap(), burst: 2, per: PaceScope::Instance };
-        let mut bucket = 0;
-        let slots = [(); 5].map(|()| pace.reserve(&mut bucket, Time::ZERO).0 / 1_000_000);
-        assert_eq!(slots, [0, 0, 100, 200, 300]);
+    fn a_waiter_that_gives_up_leaves_its_slot_to_the_next() {
+        let (mut pacer, slot) = (pacer("10/s", 2), Time::ZERO + Span::millis(100));
+        for _ in 0..2 {
+            assert!(pacer.is_free(0, Time::ZERO));
+            pacer.take(0, false, Time::ZERO);
+        }
+        let [a, b, c] = ['a', 'b', 'c'].map(|waiter| pacer.join(0, waiter, Time::ZERO));
+        assert_eq!([a.1, b.1, c.1], [Some(slot), None, None]);
+        assert!(!pacer.is_free(0, slot) && pacer.is_free(1, slot));
+        assert_eq!(pacer.leave(b.0, Time::ZERO), None);
+        assert_eq!(pacer.leave(a.0, Time::ZERO), Some((c.0, 'c', slot)));
+    }
+
+    #[test]
+    fn a_long_line_keeps_the_exact_rate() {
+        let mut pacer = pacer("3/s", 1);
+        pacer.take(0, false, Time::ZERO);
+        let (turn, slot) = pacer.join(0, 'a', Time::ZERO);
+        (1..3000).for_each(|_| _ = pacer.join(0, 'b', Time::ZERO));
+        let (mut turn, mut now) = (turn, slot.unwrap());
+        loop {
+            pacer.take(0, true, now);
+            let Some(next) = pacer.leave(turn, now) else { break };
+            (turn, now) = (next.0, next.2);
+        }
+        assert_eq!(now, Time::ZERO + Span::secs(1000));
     }
 }

@@ -37,6 +37,10 @@ impl Key {
         Draws(Pcg64Mcg::new(u128::from(self.0.rotate_left(32)) << 64 | u128::from(self.0)))
     }
 
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
+
     /// Uniform in [0, 1).
     pub(crate) fn unit(self) -> f64 {
         self.draws().unit()

@@ -1,6 +1,6 @@
 //! Who calls whom in a model, and the metrics that follow from that.
 
-use super::{Controller, Effect, Event, Model, Policy, Scale, Target};
+use super::{Controller, Effect, Event, Model, Policy, Restart, Scale, Target};
 use crate::metrics::*;
 use crate::pacing::retry::UNLIMITED;
 use crate::serving::health::Checker;
@@ -100,6 +100,45 @@ impl Model {
 
     pub(crate) fn events_of(&self, server: Target) -> impl Iterator<Item = &Event> {
         self.events.iter().filter(move |event| event.target() == Some(server))
+    }
+
+    /// The servers whose load or answers an event can change.
+    pub(crate) fn reach(&self, event: &Event) -> Vec<Target> {
+        let sends = |(index, own): &(usize, &Controller)| match event.effect {
+            Effect::Surge { controller, .. } => controller == *index,
+            _ => event.fleet() == Some(own.fleet),
+        };
+        let firsts = self.controllers.iter().enumerate().filter(sends);
+        let firsts = firsts.map(|(_, own)| own.policy.target).chain(event.target());
+        let mut reached: indexmap::IndexSet<_> = firsts.flat_map(|it| self.chain(it)).collect();
+        // A stream that is lost starts other controllers, which may call elsewhere.
+        for (index, own) in self.controllers.iter().enumerate() {
+            let stream = own.while_down.map(|stream| &self.controllers[stream]);
+            let mut streams = self.triggers(index).chain(stream);
+            if streams.any(|it| self.chain(it.policy.target).any(|hop| reached.contains(&hop))) {
+                reached.extend(self.chain(own.policy.target));
+            }
+        }
+        reached.into_iter().collect()
+    }
+
+    /// Whether an event can change what a server is sent or what it answers.
+    pub(crate) fn touches(&self, reach: &[Target], server: Target) -> bool {
+        self.chain(server).any(|hop| reach.contains(&hop))
+    }
+
+    /// Roughly how many first attempts of cycles reach a server in a run.
+    pub(crate) fn first_attempts_at(&self, server: Target) -> f64 {
+        let reaches = |own: &Controller| self.chain(own.policy.target).any(|hop| hop == server);
+        let senders = self.controllers.iter().filter(|own| reaches(own));
+        let sent = |own: &Controller| {
+            let rows =
+                own.log.as_ref().map_or(0, |log| log.rows_within(self.start, self.duration).len());
+            let ticks =
+                own.schedule.tick_rate(self.fleets[own.fleet].size) * self.duration.as_secs();
+            (ticks + rows as f64) * f64::from(own.requests)
+        };
+        senders.map(sent).sum()
     }
 
     fn scalings(&self, server: Target) -> impl Iterator<Item = &Scale> {
@@ -263,6 +302,15 @@ impl Model {
         let full =
             |(path, section)| leaves(section).into_iter().map(move |leaf| format!("{path}.{leaf}"));
         self.sections().into_iter().flat_map(full).collect()
+    }
+}
+
+impl Event {
+    pub(crate) fn fleet(&self) -> Option<usize> {
+        match self.effect {
+            Effect::Restart(Restart { fleet, .. }) | Effect::Pause { fleet, .. } => Some(fleet),
+            _ => None,
+        }
     }
 }
 

@@ -42,8 +42,9 @@ impl Discipline {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Place {
     pub(crate) priority: i32,
-    /// Unique, and rising with `since`.
+    /// Unique, and rising with the time of arrival.
     pub(crate) ticket: u64,
+    /// It has waited as long as if it had waited ever since.
     pub(crate) since: Time,
 }
 
@@ -134,8 +135,9 @@ impl Backlog {
     }
 
     /// The oldest of a priority.
-    pub(crate) fn first(&self, priority: i32) -> Option<Place> {
-        self.lanes[self.lane(priority)?].next(Order::Fifo)
+    pub(crate) fn first(&self, priority: i32) -> Option<(Place, u32)> {
+        let lane = &self.lanes[self.lane(priority)?];
+        Some((lane.next(Order::Fifo)?, lane.items.first_key_value()?.1.1))
     }
 
     fn lane(&self, priority: i32) -> Option<usize> {

@@ -15,7 +15,7 @@ pub(crate) enum Checker {
 pub(crate) struct Health {
     pub(crate) interval: Span,
     pub(crate) timeout: Span,
-    down_after: u16,
+    pub(crate) down_after: u16,
     up_after: u16,
     pub(crate) deep: bool,
     pub(crate) by: Checker,

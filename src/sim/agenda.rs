@@ -1,14 +1,15 @@
-//! What happens next: events in order of time, and ties in the order they were scheduled.
+//! What happens next: events in order of time. Those of one instant go by their rank, so that
+//! nothing depends on when an event was scheduled.
 //!
 //! A heap of a million ticks misses the cache at every level. Here a far event is appended to a
 //! slot of a radix wheel, and slots are sorted one at a time, when their turn comes. An event that
 //! falls within the sorted batch, as a reply does, mostly comes after the others of its kind and
 //! joins the end of a line. Only the rest go through a heap, which therefore stays small.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{BinaryHeap, VecDeque};
 
-use crate::time::Time;
+use crate::time::{Span, Time};
 
 const LEVELS: usize = 8;
 const SLOTS: usize = 256;
@@ -42,10 +43,14 @@ pub(super) struct Agenda<E> {
     /// So many of the batch have not been shown as upcoming yet.
     unshown: usize,
     line: VecDeque<Entry<E>>,
-    near: BinaryHeap<Near<E>>,
+    near: BinaryHeap<Keyed<E>>,
     /// The earliest time in `line` and `near`.
     first_aside: Time,
-    turn: u64,
+    /// The rest of the `instant` that several events share: sorted, with the next entry last, and
+    /// those that were scheduled during it.
+    instant: Time,
+    tied: Vec<Keyed<E>>,
+    latecomers: BinaryHeap<Keyed<E>>,
 }
 
 struct Slot<E> {
@@ -53,11 +58,8 @@ struct Slot<E> {
     last: Vec<Entry<E>>,
 }
 
-struct Near<E> {
-    time: Time,
-    turn: u64,
-    event: E,
-}
+/// By its time or its rank.
+struct Keyed<E>(u64, E);
 
 impl<E: Copy> Agenda<E> {
     /// Nothing at or after `end` is kept.
@@ -77,7 +79,9 @@ impl<E: Copy> Agenda<E> {
             line: VecDeque::new(),
             near: BinaryHeap::new(),
             first_aside: Time::NEVER,
-            turn: 0,
+            instant: Time::NEVER,
+            tied: Vec::new(),
+            latecomers: BinaryHeap::new(),
         }
     }
 
@@ -102,8 +106,7 @@ impl<E: Copy> Agenda<E> {
             return line.push_back((time, event));
         }
         if last > OVERTAKES && line[last - OVERTAKES - 1].0 > time {
-            self.turn += 1;
-            return self.near.push(Near { time, turn: self.turn, event });
+            return self.near.push(Keyed(time.0, event));
         }
         line.push_back((time, event));
         let mut place = last;
@@ -115,16 +118,43 @@ impl<E: Copy> Agenda<E> {
     }
 
     /// The next event before `limit`. Now and then the next few are first shown to `upcoming`.
+    /// `rank` is asked only about events that share their instant.
     #[inline(always)]
     pub(super) fn pop(
         &mut self,
         limit: Time,
         upcoming: impl FnOnce(&[Entry<E>]),
-    ) -> Option<Entry<E>> {
-        if self.batch.len() <= self.unshown {
-            self.look_ahead(limit, upcoming);
+        rank: impl Fn(Entry<E>) -> u64,
+    ) -> Option<(Entry<E>, Option<u64>)> {
+        if self.instant == Time::NEVER {
+            if self.batch.len() <= self.unshown {
+                self.look_ahead(limit, upcoming);
+            }
+            let next = self.take_before(limit)?;
+            if self.first_aside != next.0 && self.batch.last().is_none_or(|it| it.0 != next.0) {
+                return Some((next, None));
+            }
+            self.instant = next.0;
+            self.tied.push(Keyed(rank(next), next.1));
+            while let Some(entry) = self.take_before(next.0 + Span(1)) {
+                self.tied.push(Keyed(rank(entry), entry.1));
+            }
+            self.tied.sort_unstable_by_key(|entry| Reverse(entry.0));
         }
-        // Of events that tie, those of the batch were scheduled first, and those of the heap last.
+        let now = self.instant;
+        while let Some(entry) = self.take_before(now + Span(1)) {
+            self.latecomers.push(Keyed(rank(entry), entry.1));
+        }
+        let first = self.latecomers.peek().map_or(u64::MAX, |entry| entry.0);
+        let next = self.tied.pop_if(|entry| entry.0 <= first).or_else(|| self.latecomers.pop())?;
+        if self.tied.is_empty() && self.latecomers.is_empty() {
+            self.instant = Time::NEVER;
+        }
+        Some(((now, next.1), Some(next.0)))
+    }
+
+    #[inline(always)]
+    fn take_before(&mut self, limit: Time) -> Option<Entry<E>> {
         if self.batch.last().is_some_and(|entry| entry.0 <= self.first_aside) {
             return self.batch.pop_if(|entry| entry.0 < limit);
         }
@@ -132,9 +162,9 @@ impl<E: Copy> Agenda<E> {
             return None;
         }
         let next = self.line.pop_front_if(|entry| entry.0 == self.first_aside);
-        let next = next.or_else(|| self.near.pop().map(|near| (near.time, near.event)));
+        let next = next.or_else(|| self.near.pop().map(|near| (Time(near.0), near.1)));
         let lined = self.line.front().map_or(Time::NEVER, |entry| entry.0);
-        self.first_aside = self.near.peek().map_or(lined, |near| near.time.min(lined));
+        self.first_aside = self.near.peek().map_or(lined, |near| Time(near.0).min(lined));
         next
     }
 
@@ -149,7 +179,8 @@ impl<E: Copy> Agenda<E> {
 
     pub(super) fn bytes(&self) -> usize {
         (self.chunks * CHUNK + self.batch.capacity() + self.line.capacity()) * size_of::<Entry<E>>()
-            + self.near.capacity() * size_of::<Near<E>>()
+            + (self.near.capacity() + self.tied.capacity() + self.latecomers.capacity())
+                * size_of::<Keyed<E>>()
     }
 
     #[inline(always)]
@@ -233,39 +264,30 @@ fn sort<E: Copy>(batch: &mut [Entry<E>]) {
     }
 }
 
-impl<E> Near<E> {
-    fn rank(&self) -> u128 {
-        u128::from(self.time.0) << 64 | u128::from(self.turn)
-    }
-}
-
-/// The earliest is the greatest, since the heap gives its greatest first.
-impl<E> Ord for Near<E> {
+/// The lowest key is the greatest, since a heap gives its greatest first.
+impl<E> Ord for Keyed<E> {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.rank().cmp(&self.rank())
+        other.0.cmp(&self.0)
     }
 }
 
-impl<E> PartialOrd for Near<E> {
+impl<E> PartialOrd for Keyed<E> {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl<E> PartialEq for Near<E> {
+impl<E> PartialEq for Keyed<E> {
     fn eq(&self, other: &Self) -> bool {
-        self.rank() == other.rank()
+        self.0 == other.0
     }
 }
 
-impl<E> Eq for Near<E> {}
+impl<E> Eq for Keyed<E> {}
 
 #[cfg(test)]
 mod tests {
-    use std::cmp::Reverse;
-
     use super::*;
-    use crate::time::Span;
 
     #[test]
     fn it_agrees_with_a_plain_heap_at_every_scale_and_on_ties() {
@@ -282,12 +304,14 @@ mod tests {
                     let bits = widest - draws.below(2) * draws.below(widest);
                     let time = now + Span(draws.below(1 << bits) / grain * grain);
                     serial += 1;
-                    agenda.schedule(time, serial);
-                    heap.push(Reverse((time, serial)));
+                    let rank = serial.wrapping_mul(2_654_435_761);
+                    agenda.schedule(time, rank);
+                    heap.push(Reverse((time, rank)));
                 }
                 let due = heap.peek().is_some_and(|Reverse((time, _))| *time < limit);
                 let expected = if due { heap.pop().map(|entry| entry.0) } else { None };
-                assert_eq!(agenda.pop(limit, |_| ()), expected, "seed {seed}");
+                let next = agenda.pop(limit, |_| (), |(_, rank)| rank.into());
+                assert_eq!(next.map(|next| next.0), expected, "seed {seed}");
                 now = expected.map_or(limit, |(time, _)| time);
                 if expected.is_none() {
                     limit = (limit + Span(1 + draws.below(1 << widest))).min(end);

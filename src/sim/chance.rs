@@ -27,6 +27,8 @@ pub(super) enum For {
     Poison,
     Crash,
     Poll,
+    Tie,
+    Carried,
 }
 
 impl For {

@@ -23,9 +23,10 @@ pub(super) struct Disturbances {
     turns: BTreeSet<(Time, Turn, usize)>,
     /// In the order in which they began.
     under_way: Vec<usize>,
-    /// The events that began last, together.
-    latest: Vec<usize>,
-    /// By event and source: the busiest second from its start to the next event's.
+    /// By event, the servers whose load or answers it can change.
+    reaches: Vec<Vec<Target>>,
+    /// By event and source: the busiest second from its start to that of the next event that
+    /// touches the source.
     pub(super) peaks: Vec<Vec<Option<u64>>>,
 }
 
@@ -37,7 +38,7 @@ impl Disturbances {
             key: key.named("event"),
             turns: model.events.iter().enumerate().map(first).collect(),
             under_way: Vec::new(),
-            latest: Vec::new(),
+            reaches: model.events.iter().map(|event| model.reach(event)).collect(),
             peaks: vec![vec![None; model.sources.len()]; model.events.len()],
         }
     }
@@ -65,23 +66,20 @@ impl<'m> World<'m> {
             }
         }
         changed.into_iter().for_each(|index| self.refresh(&events[index]));
-        if !begun.is_empty() {
-            self.count_streams();
-            begun.iter().for_each(|index| self.strike(*index));
-            self.close_stretch(begun);
+        begun.iter().for_each(|index| self.strike(*index));
+        for source in 0..if begun.is_empty() { 0 } else { self.sources.len() } {
+            let reach = |event: &usize| &self.disturbances.reaches[*event];
+            if begun.iter().any(|event| self.model.touches(reach(event), Target::Source(source))) {
+                self.end_stretches(source);
+            }
+            begun.iter().for_each(|event| self.sources[source].arrivals.begin_stretch(*event, now));
         }
     }
 
-    /// Credits the peak since the latest beginning to the events that began then.
-    pub(super) fn close_stretch(&mut self, begun: Vec<usize>) {
-        let latest = std::mem::replace(&mut self.disturbances.latest, begun);
-        for (index, source) in self.sources.iter_mut().enumerate() {
-            let peak =
-                Some(source.arrivals.begin_stretch()).filter(|_| self.now > self.steps.warmup);
-            for event in &latest {
-                let highest = &mut self.disturbances.peaks[*event][index];
-                *highest = peak.max(*highest);
-            }
+    pub(super) fn end_stretches(&mut self, source: usize) {
+        for (event, peak) in self.sources[source].arrivals.end_stretches() {
+            let highest = &mut self.disturbances.peaks[event][source];
+            *highest = Some(peak).filter(|_| self.now > self.steps.warmup).max(*highest);
         }
     }
 
@@ -147,13 +145,11 @@ impl<'m> World<'m> {
         let occurrence = (self.now.elapsed() - event.at).0 / event.every.unwrap_or(Span::FOREVER).0;
         let key = self.disturbances.key.named(&event.name).with(occurrence);
         match (&event.effect, event.target()) {
-            (Effect::Outage(outage), Some(Target::Source(source))) => {
-                self.close_streams(source, outage)
-            }
+            (Effect::Outage(_), Some(Target::Source(source))) => self.close_streams(source),
             (Effect::Restart(restart), _) => self.plan_restarts(index, restart, key),
             (&Effect::Pause { fleet, over }, _) => {
                 let ends = event.lasts.map_or(Time::NEVER, |lasts| self.now + lasts);
-                self.fleets[fleet].pause(self.now, Pause { ends, over, key });
+                self.fleets[fleet].pause(self.now, Pause { began: self.now, ends, over, key });
             }
             _ => {}
         }
@@ -186,8 +182,9 @@ impl<'m> World<'m> {
         let controllers = self.model.controllers.iter().enumerate();
         let own = controllers.filter(|(_, controller)| controller.fleet == restart.fleet);
         let own = own.map(|(controller, _)| Member::new(controller, instance));
-        own.clone().for_each(|who| self.stop(who, restart.state));
-        self.fleets[restart.fleet].reboot(instance, self.now + restart.down_for, restart.new_names);
+        let boot = self.now + restart.down_for;
+        own.clone().for_each(|who| self.stop(who, restart.state, boot));
+        self.fleets[restart.fleet].reboot(instance, boot, restart.new_names);
         own.for_each(|who| self.boot(who));
     }
 }

@@ -22,6 +22,7 @@ pub(super) struct Life {
 }
 
 pub(super) struct Pause {
+    pub(super) began: Time,
     pub(super) ends: Time,
     pub(super) over: Span,
     pub(super) key: Key,
@@ -57,12 +58,12 @@ impl<'m> FleetState<'m> {
     pub(super) fn boot(&self, instance: u32) -> Time {
         match self.life(instance) {
             Life { restarts: 1.., boot, .. } => boot,
-            _ => {
-                Time::ZERO
-                    + self.spec.boot_at
-                    + self.draw(For::Boot, instance).within(self.spec.boot_over)
-            }
+            _ => self.first_boot(instance),
         }
+    }
+
+    pub(super) fn first_boot(&self, instance: u32) -> Time {
+        Time::ZERO + self.spec.boot_at + self.draw(For::Boot, instance).within(self.spec.boot_over)
     }
 
     pub(super) fn reboot(&mut self, instance: u32, boot: Time, renamed: bool) {
@@ -87,8 +88,16 @@ impl<'m> FleetState<'m> {
 
     /// From when on no pause holds it.
     pub(super) fn resumes(&self, instance: u32) -> Time {
-        let resumes =
-            |pause: &Pause| pause.ends + pause.key.with(instance.into()).within(pause.over);
-        self.pauses.iter().map(resumes).max().unwrap_or_default()
+        self.pauses.iter().map(|pause| pause.releases(instance)).max().unwrap_or_default()
+    }
+
+    pub(super) fn paused_since(&self, instance: u32, now: Time) -> Option<Time> {
+        self.pauses.iter().find(|pause| pause.releases(instance) >= now).map(|pause| pause.began)
+    }
+}
+
+impl Pause {
+    fn releases(&self, instance: u32) -> Time {
+        self.ends + self.key.with(instance.into()).within(self.over)
     }
 }

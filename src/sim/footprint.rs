@@ -11,9 +11,24 @@ use super::steps::Steps;
 use crate::metrics::{CallerStep, QueueStep, SourceStep};
 use crate::scenario::{Group, Model, Target};
 use crate::serving::limit::Scope;
+use crate::time::Time;
 
-/// In bytes, with every instance idle and one round of health checks under way.
+/// In bytes, with every instance idle, one round of health checks under way, and the logs of
+/// sliding windows as full as they are likely to get.
 pub(crate) fn footprint(model: &Model, detailed: bool) -> u64 {
+    let logs = model.sources.iter().enumerate().flat_map(|(index, source)| {
+        source.limits.iter().filter_map(move |limit| {
+            let rate = limit.kind.logs()?;
+            let share = (rate.period.as_secs() / model.duration.as_secs()).min(1.0);
+            let room = rate.count as f64 * model.allowances(index, limit) as f64;
+            Some(room.min(share * model.first_attempts_at(Target::Source(index))))
+        })
+    });
+    let logged = logs.sum::<f64>() * size_of::<Time>() as f64;
+    at_start(model, detailed).saturating_add(logged as u64)
+}
+
+pub(super) fn at_start(model: &Model, detailed: bool) -> u64 {
     let (rows, mut total) = (Steps::new(model, detailed).rows() as u64, 0u64);
     let mut add =
         |count: u64, each: usize| total = total.saturating_add(count.saturating_mul(each as u64));
@@ -59,6 +74,6 @@ impl World<'_> {
         let in_flight = self.calls.bytes() + self.requests.bytes() + self.starts.bytes();
         let sources: usize = self.sources.iter().map(|source| source.bytes()).sum();
         let queues: usize = self.queues.iter().map(|queue| queue.bytes()).sum();
-        self.footprint + (agenda + in_flight + sources + queues) as u64
+        self.footprint + (agenda + in_flight + sources + queues + self.recoveries.bytes()) as u64
     }
 }

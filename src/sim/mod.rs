@@ -21,20 +21,21 @@ mod recovery;
 mod source;
 mod steps;
 mod store;
+mod ties;
 
 use crate::metrics::{Detail, Recovered};
 use crate::random::Key;
-use crate::scenario::{Model, Policy};
+use crate::scenario::{Model, Policy, Target};
 use crate::time::Time;
 use agenda::Agenda;
 use call::{Call, Caller, Calls, Member, Request};
-use controller::{ControllerState, Start, Versions};
+use controller::{ControllerState, Flow, Start, Versions};
 use disturbance::Disturbances;
 use fleet::FleetState;
 pub(crate) use footprint::footprint;
 pub(crate) use observer::*;
 use queue::{Message, QueueState};
-use recovery::Watch;
+use recovery::{Level, Recoveries};
 use source::SourceState;
 use steps::{Row, Steps};
 use store::{Id, Store};
@@ -71,7 +72,7 @@ enum Event {
     Wake(u16, u32),
     Arrival {
         controller: u16,
-        surge: bool,
+        flow: Flow,
     },
     Start(Id<Start>),
     Publish {
@@ -82,9 +83,8 @@ enum Event {
         event: u16,
         instance: u32,
     },
-    /// A retry or a backup is due.
+    /// A retry, a backup or a request that was held back is due.
     Timer(Id<Call>),
-    Depart(Id<Request>),
     ReachSource(u16, Id<Request>),
     ReachQueue(u16, Id<Request>),
     /// A limit's hold on a request, or its service, ends.
@@ -129,9 +129,10 @@ struct World<'m> {
     sources: Vec<SourceState<'m>>,
     queues: Vec<QueueState<'m>>,
     disturbances: Disturbances,
-    watches: Vec<Watch>,
+    recoveries: Recoveries<'m>,
     /// Requests that have arrived, measured or not.
     arrivals: u64,
+    endless: u64,
     footprint: u64,
     halt: Option<Halt>,
     /// Room for an instance's name.
@@ -150,7 +151,6 @@ impl<'m> World<'m> {
         let versions = Versions::all(model);
         let controller =
             |index| ControllerState::new(model, index, key, &versions, steps, detailed);
-        let watches = Watch::all(model);
         Self {
             model,
             listened_to: observer.listens(),
@@ -164,7 +164,7 @@ impl<'m> World<'m> {
             controllers: (0..model.controllers.len()).map(controller).collect(),
             versions,
             starts: Store::new(),
-            callers: Caller::all(model, probes, &watches, steps),
+            callers: Caller::all(model, probes, steps),
             calls: Calls::new(),
             requests: Store::new(),
             sources: (0..probes.len()).map(|at| SourceState::new(model, at, key, steps)).collect(),
@@ -172,9 +172,10 @@ impl<'m> World<'m> {
                 .map(|at| QueueState::new(model, at, key, steps))
                 .collect(),
             disturbances: Disturbances::new(model, key),
-            watches,
+            recoveries: Recoveries::new(model),
+            endless: 0,
             arrivals: 0,
-            footprint: footprint(model, detailed),
+            footprint: footprint::at_start(model, detailed),
             halt: None,
             name: String::new(),
         }
@@ -188,10 +189,8 @@ impl<'m> World<'m> {
         while self.now < self.steps.end {
             // Steps and the scenario's events stay out of the agenda, to go first at their instant.
             let step_end = self.steps.end_of(self.row);
-            let limit = step_end.min(self.disturbances.next());
-            while let Some((now, event)) =
-                self.agenda.pop(limit, |batch| controller::read_ahead(&self.controllers, batch))
-            {
+            let limit = step_end.min(self.disturbances.next()).min(self.recoveries.next());
+            while let Some((now, event)) = self.next_event(limit) {
                 self.now = now;
                 self.handle(event);
                 unreported += 1;
@@ -203,7 +202,14 @@ impl<'m> World<'m> {
             self.now = limit;
             if limit == step_end {
                 self.end_step();
-            } else {
+            }
+            self.recoveries.on_due(limit, |level| match level {
+                Level::Backlog(Target::Source(source)) => self.sources[source].backlog.reading(),
+                Level::Backlog(Target::Queue(queue)) => self.queues[queue].peak_waiting.reading(),
+                Level::Paced(caller) => self.callers[caller].paced(),
+                Level::LostStreams(controller) => self.controllers[controller].lost_streams(),
+            });
+            if limit < self.steps.end {
                 self.disturb();
             }
         }
@@ -214,13 +220,12 @@ impl<'m> World<'m> {
     fn handle(&mut self, event: Event) {
         match event {
             Event::Wake(caller, index) => self.wake(Member { caller, index }),
-            Event::Arrival { controller, surge } => self.deal_arrival(controller, surge),
+            Event::Arrival { controller, flow } => self.deal_arrival(controller, flow),
             Event::Start(start) => self.start_deferred(start),
             Event::Publish { stream } => self.publish(stream),
             Event::StreamLost(caller, index) => self.reconnect(Member { caller, index }),
             Event::Restart { event, instance } => self.restart(event.into(), instance),
             Event::Timer(call) => self.ring(call),
-            Event::Depart(request) => self.depart(request),
             Event::ReachSource(source, request) => self.reach_source(source.into(), request),
             Event::ReachQueue(queue, request) => self.reach_queue(queue.into(), request),
             Event::Proceed(request) => self.proceed(request),
@@ -242,7 +247,13 @@ impl<'m> World<'m> {
     }
 
     fn report(&mut self) -> Result<(), Halt> {
-        let usage = Usage { now: self.now, requests: self.arrivals, bytes: self.bytes() };
+        let usage = Usage {
+            now: self.now,
+            requests: self.arrivals,
+            endless: self.endless,
+            undisturbed_until: self.disturbances.next().min(self.steps.end),
+            bytes: self.bytes(),
+        };
         self.halt.map_or_else(|| self.observer.progress(usage), Err)
     }
 

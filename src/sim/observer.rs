@@ -19,10 +19,14 @@ pub(crate) trait Observer {
     fn note(&mut self, _note: Note<'_>) {}
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Usage {
     pub(crate) now: Time,
     pub(crate) requests: u64,
+    /// Retries past a cycle's tenth, under a policy that has no bound to speak of.
+    pub(crate) endless: u64,
+    /// The next beginning or end of one of the scenario's events, or the end of the run.
+    pub(crate) undisturbed_until: Time,
     pub(crate) bytes: u64,
 }
 
@@ -35,6 +39,8 @@ pub(crate) enum Halt {
         at: Time,
     },
     Requests(Time),
+    /// Endless retries come so fast that they would pass the limit on requests.
+    Storm(Time),
     Memory(Time),
     /// The observer has its own reason.
     Stopped,
@@ -75,6 +81,8 @@ pub(crate) enum Happening {
         outcome: Outcome,
     },
     Waits(Span, Wait),
+    /// For a slot of its pace.
+    LinesUp,
     Ends(Ending),
     LosesStream,
     /// A measured arrival. `serial` rises with each, and comes again when its fate is known.
@@ -112,7 +120,6 @@ pub(crate) enum Skip {
 pub(crate) enum Wait {
     Retry(Rule),
     Reconnect { offset: Span },
-    Pace,
     Pause,
 }
 

@@ -46,6 +46,10 @@ pub(crate) trait Rule {
     fn charge(&self, state: &mut Self::State, now: Time, epoch: Epoch);
     /// A request that was charged has been answered.
     fn release(&self, _state: &mut Self::State) {}
+    /// What the state holds on the heap.
+    fn bytes(_state: &Self::State) -> usize {
+        0
+    }
 }
 
 macro_rules! kinds {
@@ -74,9 +78,15 @@ macro_rules! kinds {
                 match self { $(Self::$kind(rule, states) => rule.check(&states[scope], now, epoch),)* }
             }
 
+            /// Gives the bytes by which its state grew.
             #[inline(always)]
-            fn charge(&mut self, scope: usize, now: Time, epoch: Epoch) {
-                match self { $(Self::$kind(rule, states) => rule.charge(&mut states[scope], now, epoch),)* }
+            fn charge(&mut self, scope: usize, now: Time, epoch: Epoch) -> usize {
+                match self { $(Self::$kind(rule, states) => {
+                    let (state, bytes) = (&mut states[scope], <$kind as Rule>::bytes);
+                    let before = bytes(state);
+                    rule.charge(state, now, epoch);
+                    bytes(state) - before
+                })* }
             }
 
             fn release(&mut self, scope: usize) {
@@ -89,6 +99,14 @@ macro_rules! kinds {
 kinds!(TokenBucket, FixedWindow, SlidingWindow, Nginx, Concurrency);
 
 impl Kind {
+    /// The window of which it logs every request.
+    pub(crate) fn logs(self) -> Option<Rate> {
+        match self {
+            Self::SlidingWindow(SlidingWindow { rate, exact: true }) => Some(rate),
+            _ => None,
+        }
+    }
+
     /// The rate that one scope admits in the long run.
     pub(crate) fn rate(self) -> Option<Rate> {
         match self {
@@ -181,6 +199,8 @@ pub(crate) struct Limiter {
     penalty: Span,
     /// By scope; empty without a penalty.
     locked_until: Vec<Time>,
+    /// What its scopes have come to hold on the heap.
+    bytes: usize,
 }
 
 impl Limiter {
@@ -190,6 +210,7 @@ impl Limiter {
             epoch,
             penalty: limit.penalty.unwrap_or_default(),
             locked_until: vec![Time::ZERO; limit.penalty.map_or(0, |_| scopes)],
+            bytes: 0,
         }
     }
 
@@ -212,7 +233,11 @@ impl Limiter {
 
     #[inline(always)]
     pub(crate) fn charge(&mut self, scope: usize, now: Time) {
-        self.meter.charge(scope, now, self.epoch);
+        self.bytes += self.meter.charge(scope, now, self.epoch);
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub(crate) fn release(&mut self, scope: usize) {

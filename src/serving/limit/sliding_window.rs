@@ -63,6 +63,10 @@ impl Rule for SlidingWindow {
         Verdict::unless((free_at > now).then_some(free_at))
     }
 
+    fn bytes(history: &History) -> usize {
+        history.log.capacity() * size_of::<Time>()
+    }
+
     fn charge(&self, history: &mut History, now: Time, epoch: Epoch) {
         if self.exact {
             while history.log.pop_front_if(|time| *time + self.rate.period <= now).is_some() {}

@@ -1,6 +1,6 @@
 //! The course of a call: its attempts and backups, the waits between them, and its end.
 
-use super::{Call, Parent, State};
+use super::{Call, Interest, Parent, Request, Stage, State};
 use crate::outcome::{Failure, Hint};
 use crate::pacing::retry::Stop;
 use crate::scenario::Group;
@@ -31,35 +31,21 @@ impl World<'_> {
             (State::Trying, call.attempt.saturating_add(1), 0);
         let (caller, attempt) = (&mut self.callers[call.who.caller()], call.attempt);
         if caller.sends_straight {
-            let request = call.copy(0, caller.policy.target, self.now, &mut self.requests);
+            let request = call.copy(caller.policy.target, self.now, &mut self.requests);
             request.send(call, caller, self.now, &mut self.agenda);
             self.tell_of(id, Happening::Sends { attempt, backup: 0, request: 0 });
-        } else if !self.send_copy(id) {
-            let breaker = self.callers[self.calls[id].who.caller()].policy.breaker;
-            let falls_back = breaker.is_some_and(|breaker| breaker.fallback);
-            self.give_in(
-                id,
-                if falls_back { Ending::Fallback } else { Ending::Failed(Stop::Breaker) },
-            );
+        } else {
+            self.send_copy(id);
         }
     }
 
-    /// Whether the breaker let it go.
     #[cold]
-    fn send_copy(&mut self, id: Id<Call>) -> bool {
-        let (node, call) = (self.route(id), &mut self.calls[id]);
-        let caller = &mut self.callers[call.who.caller()];
-        let Some(node) = node else {
-            caller.step(call).short_circuited += 1;
-            caller.watch(&mut self.watches, self.now, self.now, true);
-            return false;
-        };
-        let copy = call.copy(node, caller.policy.target, self.now, &mut self.requests).id;
-        if caller.policy.backup.is_some_and(|backup| backup.cancel) {
-            self.calls.copies.entry(id.0).or_default().push(copy);
-        }
+    fn send_copy(&mut self, id: Id<Call>) {
+        let call = &mut self.calls[id];
+        let target = self.callers[call.who.caller()].policy.target;
+        let copy = call.copy(target, self.now, &mut self.requests).id;
+        self.calls.copies.entry(id.0).or_default().push(copy);
         self.depart(copy);
-        true
     }
 
     pub(in crate::sim) fn wait(&mut self, id: Id<Call>, wait: Span, rule: Wait) {
@@ -70,6 +56,12 @@ impl World<'_> {
     }
 
     pub(in crate::sim) fn ring(&mut self, id: Id<Call>) {
+        let is_due = |copy: &&Id<Request>| {
+            self.requests[**copy].stage == Stage::Leaving && self.requests[**copy].due == self.now
+        };
+        if let Some(copy) = self.calls.copies_of(id).iter().find(is_due) {
+            return self.depart(*copy);
+        }
         let call = &mut self.calls[id];
         if call.timer != self.now {
             return;
@@ -115,8 +107,11 @@ impl World<'_> {
         {
             self.instance(who).set(Flag::Failing, true);
         }
-        if retry.max_retries > MANY_RETRIES && self.calls.stalls(now) {
-            self.halt = Some(Halt::Loops { caller: who.caller(), at: now });
+        if retry.max_retries > MANY_RETRIES {
+            self.endless += u64::from(attempt > 10);
+            if self.calls.stalls(now) {
+                self.halt = Some(Halt::Loops { caller: who.caller(), at: now });
+            }
         }
         let (caller, call) = (&mut self.callers[who.caller()], &mut self.calls[id]);
         let require = |holds: bool, stop| if holds { Ok(()) } else { Err(stop) };
@@ -142,6 +137,8 @@ impl World<'_> {
     /// Ends a call that has not succeeded.
     #[cold]
     pub(super) fn give_in(&mut self, id: Id<Call>, ending: Ending) {
+        let call = &mut self.calls[id];
+        self.callers[call.who.caller()].refund(call.who.index, call.paid.take());
         self.end_call(id, ending);
     }
 
@@ -169,16 +166,40 @@ impl World<'_> {
             Parent::HealthCheck { source, checker } => {
                 self.health_checked(source.into(), checker, id, worked)
             }
-            Parent::Breaker { node } => self.breaker_probed(id, node, worked),
+            Parent::Breaker { node, step } => self.breaker_probed(id, node, step, worked),
         }
     }
 
     /// Leaves a call unfinished for good. Its requests go on at their source.
     pub(in crate::sim) fn abandon(&mut self, id: Id<Call>) {
-        let call = &mut self.calls[id];
-        call.state = State::Abandoned;
-        self.callers[call.who.caller()].count_unfinished(call, self.now);
-        self.calls.copies.remove(&id.0);
+        self.count_unfinished(id);
+        self.calls[id].state = State::Abandoned;
+        self.calls[id].timer = Time::NEVER;
+        for copy in self.calls.copies_of(id).to_vec() {
+            self.give_up(copy, Interest::Gone);
+        }
         self.calls.release(id);
+    }
+
+    /// A restart or the end of the run cuts it off. Time that it spent paused is not its fault.
+    pub(in crate::sim) fn count_unfinished(&mut self, id: Id<Call>) {
+        let call = self.calls[id];
+        let is_held = |copy: &Id<Request>| self.requests[*copy].stage == Stage::Leaving;
+        let caller = &mut self.callers[call.who.caller()];
+        let paused = match caller.group {
+            Group::Fleet(fleet) if self.calls.copies_of(id).iter().all(is_held) => {
+                self.fleets[fleet].paused_since(call.who.index, self.now)
+            }
+            _ => None,
+        };
+        let age = paused.unwrap_or(self.now) - call.began;
+        // A first attempt that is no older than some success may just have been cut off.
+        let is_overdue = call.is_retrying() || !age.is_zero() && Some(age) > caller.slowest;
+        if self.now >= self.steps.warmup {
+            caller.count_unfinished(&call, age, paused.is_none() && self.now == self.steps.end);
+        }
+        if is_overdue && call.is_cycle() {
+            self.instance(call.who).set(Flag::Failed, true);
+        }
     }
 }

@@ -1,17 +1,19 @@
 //! What outlives a call: the breakers, budgets and paces of those who call, and their tallies.
 
-use super::{Call, Request};
-use crate::metrics::{CallerStep, Histogram};
+use super::{Call, NO_NODE, Request};
+use crate::metrics::{CallerStep, Censored};
 use crate::outcome::{Failure, Outcome};
+use crate::pacing::breakers::Breakers;
 use crate::pacing::budget::{Account, Exhausted, Thousandths};
-use crate::pacing::pace::PaceScope;
+use crate::pacing::pace::{PaceScope, Pacer};
 use crate::pacing::{Breaker, BreakerState};
 use crate::random::Delay;
 use crate::scenario::{BreakerScope, Calling, Fleet, Group, Model, Policy, Target};
 use crate::sim::Ending;
 use crate::sim::chance::For;
-use crate::sim::recovery::Watch;
+use crate::sim::recovery::Recoveries;
 use crate::sim::steps::{Row, Steps};
+use crate::sim::store::Id;
 use crate::time::{Span, Time};
 
 /// All the instances, nodes or consumers that call with one policy.
@@ -27,14 +29,13 @@ pub(in crate::sim) struct Caller<'m> {
     pub(super) service_time: &'m Delay,
     /// With no node to pick, breaker to pass, pace or pause to wait for, or backup to cancel.
     pub(super) sends_straight: bool,
-    pub(in crate::sim) breakers: Vec<Breaker>,
-    breakers_each: usize,
-    open: u64,
-    half_open: u64,
+    pub(in crate::sim) breakers: Option<Breakers>,
     accounts: Vec<Account>,
-    paces: Vec<u128>,
-    /// The events whose recovery its attempts show.
-    pub(in crate::sim) watches: Vec<usize>,
+    pub(super) pacer: Option<Pacer<Id<Request>>>,
+    /// Its number, if its attempts tell of recovery from events.
+    watched_as: Option<usize>,
+    /// The longest that a cycle took to succeed, in the warm-up too.
+    pub(super) slowest: Option<Span>,
     /// One, or for consumers one for each priority.
     pub(in crate::sim) tallies: Vec<Tally>,
     /// By row and then by tally.
@@ -43,9 +44,12 @@ pub(in crate::sim) struct Caller<'m> {
 
 #[derive(Clone, Default)]
 pub(in crate::sim) struct Tally {
-    pub(in crate::sim) latency: Histogram,
+    pub(in crate::sim) latency: Censored,
     pub(in crate::sim) last_success: Option<Time>,
-    pub(in crate::sim) oldest_unfinished: Option<Span>,
+    pub(in crate::sim) unfinished: u64,
+    /// Those of them that began in the warm-up.
+    pub(in crate::sim) carried: u64,
+    pub(in crate::sim) oldest_unfinished: Span,
 }
 
 /// How many breakers each member has, and how many accounts and paces there are in all.
@@ -66,18 +70,13 @@ fn sizes(model: &Model, Calling { group, policy, .. }: Calling<'_>) -> (usize, u
 }
 
 impl<'m> Caller<'m> {
-    pub(in crate::sim) fn all(
-        model: &'m Model,
-        probes: &'m [Policy],
-        watches: &[Watch],
-        steps: Steps,
-    ) -> Vec<Self> {
+    pub(in crate::sim) fn all(model: &'m Model, probes: &'m [Policy], steps: Steps) -> Vec<Self> {
         let probing = probes.iter().map(|policy| Calling {
             group: Group::Server(policy.target),
             policy,
             controller: None,
         });
-        let new = |calling: Calling<'m>| {
+        let new = |(number, calling): (usize, Calling<'m>)| {
             let Calling { group, policy, .. } = calling;
             let (breakers_each, accounts, paces) = sizes(model, calling);
             let classes = match group {
@@ -90,8 +89,8 @@ impl<'m> Caller<'m> {
                     (&model.queues[to].network, &Delay::Constant { value: Span::ZERO })
                 }
             };
-            let watching =
-                watches.iter().enumerate().filter(|(_, watch)| watch.concerns(model, calling));
+            let is_stream = calling.controller.is_some_and(|own| own.schedule.is_stream());
+            let restarts = matches!(group, Group::Fleet(fleet) if model.restarts(fleet));
             Self {
                 policy,
                 group,
@@ -103,20 +102,20 @@ impl<'m> Caller<'m> {
                 } as u64,
                 network,
                 service_time,
-                sends_straight: !(model.balances(policy.target) || model.pauses(group))
+                sends_straight: !(model.balances(policy.target) || model.pauses(group) || restarts)
                     && matches!(policy, Policy { breaker: None, pace: None, backup: None, .. }),
-                breakers: vec![Breaker::default(); breakers_each * model.size(group) as usize],
-                breakers_each,
-                open: 0,
-                half_open: 0,
+                breakers: policy
+                    .breaker
+                    .map(|it| Breakers::new(it.policy, model.size(group) as usize, breakers_each)),
                 accounts: vec![Account::default(); accounts],
-                paces: vec![0; paces],
-                watches: watching.map(|(index, _)| index).collect(),
+                pacer: policy.pace.map(|pace| Pacer::new(pace, paces)),
+                watched_as: (!is_stream && !model.events.is_empty()).then_some(number),
+                slowest: None,
                 tallies: vec![Tally::default(); classes],
                 steps: vec![CallerStep::default(); steps.rows() * classes],
             }
         };
-        model.callers().chain(probing).map(new).collect()
+        model.callers().chain(probing).enumerate().map(new).collect()
     }
 
     /// A window of results is taken to have a few buckets in use.
@@ -138,14 +137,23 @@ impl<'m> Caller<'m> {
         self.policy.retry.chain_stop && call.lineage.marked
     }
 
-    pub(super) fn reserve_slot(&mut self, member: u32, fleet: Option<&Fleet>, now: Time) -> Time {
-        let Some(pace) = &self.policy.pace else { return now };
-        let scope = match pace.per {
-            PaceScope::Instance => member,
-            PaceScope::Key => fleet.map_or(0, |fleet| fleet.roster.key(member)),
-            PaceScope::Fleet => 0,
-        };
-        pace.reserve(&mut self.paces[scope as usize], now)
+    pub(super) fn pace_scope(&self, member: u32, fleet: Option<&Fleet>) -> u32 {
+        match self.policy.pace.map(|pace| pace.per) {
+            Some(PaceScope::Instance) => member,
+            Some(PaceScope::Key) => fleet.map_or(0, |fleet| fleet.roster.key(member)),
+            Some(PaceScope::Fleet) | None => 0,
+        }
+    }
+
+    /// How many wait for the pace, and the most that ever did.
+    pub(in crate::sim) fn paced(&self) -> (u64, u64) {
+        self.pacer.as_ref().map_or((0, 0), Pacer::waiting)
+    }
+
+    pub(super) fn refund(&mut self, member: u32, paid: Option<Thousandths>) {
+        if let Some(paid) = paid {
+            self.accounts[member as usize].refund(paid);
+        }
     }
 
     /// Asks the budget for a retry after `failure`, or for a backup.
@@ -173,70 +181,59 @@ impl<'m> Caller<'m> {
         now: Time,
         probes: &mut Vec<u32>,
     ) -> bool {
-        let Some(breaking) = &self.policy.breaker else { return true };
-        let mut allowed = false;
-        let (_, state) = self.with_breaker(member, node, |breaker| {
-            allowed = breaker.allow(&breaking.policy, now.elapsed().into());
-        });
-        let asks = allowed && breaking.probe_health && state == BreakerState::HalfOpen;
+        let own = if self.breaks_by_node() { node } else { 0 };
+        let Some((breakers, spec)) = self.breakers.as_mut().zip(self.policy.breaker) else {
+            return true;
+        };
+        let state = breakers.allow(member, own, now);
+        let asks = spec.probe_health && state == Some(BreakerState::HalfOpen);
         probes.extend(asks.then_some(node));
-        allowed && !asks
+        state.is_some() && !asks
     }
 
-    /// With no `outcome`, the copy was cancelled.
-    #[cold]
-    pub(super) fn feed_breaker(
-        &mut self,
-        call: &Call,
-        node: u32,
-        outcome: Option<Outcome>,
-        now: Time,
-    ) {
-        let Some(breaking) = &self.policy.breaker else { return };
-        let (policy, now) = (&breaking.policy, now.elapsed().into());
-        let (was, is) = self.with_breaker(call.who.index, node, |breaker| match outcome {
-            Some(outcome) if outcome.is_fault() => {
-                breaker.failed(
-                    policy,
-                    now,
-                    For::Breaker.of(call.jitter.with(call.attempt.into())).unit(),
-                );
-            }
-            Some(_) => breaker.succeeded(policy, now),
-            None => breaker.cancelled(),
-        });
-        self.step(call).breaker_opens += u64::from(is == BreakerState::Open && was != is);
+    /// Whether its one breaker would stop a call, which then need not wait for the pace.
+    pub(super) fn would_stop(&self, member: u32, now: Time) -> bool {
+        !self.breaks_by_node()
+            && self.breakers.as_ref().is_some_and(|it| !it.would_allow(member, now))
     }
 
-    /// Keeps count of the breakers in each state, and gives this one's before and after.
-    fn with_breaker(
-        &mut self,
-        member: u32,
-        node: u32,
-        act: impl FnOnce(&mut Breaker),
-    ) -> (BreakerState, BreakerState) {
-        let own = if self.breaks_by_node() { node as usize } else { 0 };
-        let breaker = &mut self.breakers[member as usize * self.breakers_each + own];
-        let was = breaker.state();
-        act(breaker);
-        let is = breaker.state();
-        for (count, state) in
-            [(&mut self.open, BreakerState::Open), (&mut self.half_open, BreakerState::HalfOpen)]
-        {
-            *count = *count + u64::from(is == state) - u64::from(was == state);
+    /// The breakers, and which of a member's guards this node.
+    fn breaker_for(&mut self, node: u32) -> Option<(&mut Breakers, u32)> {
+        let own = if self.breaks_by_node() { node } else { 0 };
+        self.breakers.as_mut().filter(|_| own != NO_NODE).map(|breakers| (breakers, own))
+    }
+
+    pub(super) fn cancel(&mut self, member: u32, node: u32) {
+        if let Some((breakers, own)) = self.breaker_for(node) {
+            breakers.cancel(member, own);
         }
-        (was, is)
+    }
+
+    #[cold]
+    pub(super) fn feed_breaker(&mut self, call: &Call, node: u32, outcome: Outcome, now: Time) {
+        let Some((breakers, own)) = self.breaker_for(node) else { return };
+        let random = || For::Breaker.of(call.jitter.with(call.attempt.into())).unit();
+        let opens = breakers.report(call.who.index, own, outcome, now, random);
+        self.step(call).breaker_opens += u64::from(opens);
+    }
+
+    /// Its target has lost this node.
+    pub(in crate::sim) fn forget_node(&mut self, node: u32) {
+        if let (true, Some(breakers)) = (self.breaks_by_node(), &mut self.breakers) {
+            breakers.reset_node(node);
+        }
     }
 
     pub(in crate::sim) fn start_afresh(&mut self, member: u32) {
-        for node in 0..self.breakers_each as u32 {
-            self.with_breaker(member, node, |breaker| *breaker = Breaker::default());
+        if let Some(breakers) = &mut self.breakers {
+            breakers.reset_member(member);
         }
         if let Some(account) = self.accounts.get_mut(member as usize) {
             *account = Account::default();
         }
-        if self.policy.pace.is_some_and(|pace| pace.per == PaceScope::Instance) {
-            self.paces[member as usize] = 0;
+        let is_own = self.policy.pace.is_some_and(|pace| pace.per == PaceScope::Instance);
+        if let Some(pacer) = self.pacer.as_mut().filter(|_| is_own) {
+            pacer.refill(member);
         }
     }
 
@@ -275,7 +272,7 @@ impl<'m> Caller<'m> {
         call: &Call,
         request: &Request,
         now: Time,
-        watches: &mut [Watch],
+        recoveries: &mut Recoveries<'_>,
     ) {
         let failure = request.outcome.failure;
         if failure == Some(Failure::Timeout) {
@@ -285,11 +282,9 @@ impl<'m> Caller<'m> {
             self.feed_budget(call, request, now);
         }
         if self.policy.breaker.is_some() {
-            self.feed_breaker(call, request.node, Some(request.outcome), now);
+            self.feed_breaker(call, request.node, request.outcome, now);
         }
-        if !self.watches.is_empty() {
-            self.watch(watches, request.began, now, failure.is_some());
-        }
+        self.watch(recoveries, request.began, now, failure.is_some());
     }
 
     #[cold]
@@ -304,6 +299,9 @@ impl<'m> Caller<'m> {
 
     #[inline(always)]
     pub(super) fn count_ending(&mut self, call: &Call, ending: Ending, now: Time) {
+        if ending == Ending::Succeeded {
+            self.slowest = self.slowest.max(Some(now - call.began));
+        }
         if !call.row.is_measured() {
             return;
         }
@@ -312,7 +310,7 @@ impl<'m> Caller<'m> {
         match ending {
             Ending::Succeeded => {
                 step.succeeded += 1;
-                tally.latency.record(now - call.began);
+                tally.latency.ended.record(now - call.began);
                 tally.last_success = Some(now);
             }
             Ending::Fallback => step.fallbacks += 1,
@@ -320,25 +318,34 @@ impl<'m> Caller<'m> {
         }
     }
 
-    pub(in crate::sim) fn count_unfinished(&mut self, call: &Call, now: Time) {
-        let oldest = &mut self.tallies[usize::from(call.class)].oldest_unfinished;
-        *oldest = (*oldest).max(call.row.is_measured().then(|| now - call.began));
+    /// `is_waiting`: the end of the run found it at work.
+    pub(super) fn count_unfinished(&mut self, call: &Call, age: Span, is_waiting: bool) {
+        let tally = &mut self.tallies[usize::from(call.class)];
+        tally.unfinished += 1;
+        tally.carried += u64::from(!call.row.is_measured());
+        tally.oldest_unfinished = tally.oldest_unfinished.max(age);
+        if is_waiting {
+            tally.latency.running.record(age);
+        }
     }
 
     /// Shows an attempt to the events whose recovery it tells of.
-    #[cold]
+    #[inline(always)]
     pub(in crate::sim) fn watch(
         &self,
-        watches: &mut [Watch],
+        recoveries: &mut Recoveries<'_>,
         began: Time,
         now: Time,
         failed: bool,
     ) {
-        self.watches.iter().for_each(|watch| watches[*watch].record(began, now, failed));
+        if let Some(number) = self.watched_as {
+            recoveries.on_attempt(number, began, now, failed);
+        }
     }
 
     pub(in crate::sim) fn end_step(&mut self, row: Row) {
         let step = &mut self.steps[row.index() * self.tallies.len()];
-        (step.breakers_open, step.breakers_half_open) = (self.open, self.half_open);
+        (step.breakers_open, step.breakers_half_open) =
+            self.breakers.as_ref().map_or((0, 0), Breakers::tripped);
     }
 }

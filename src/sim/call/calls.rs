@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Call, Lineage, Request};
 use crate::sim::store::{Id, Store};
@@ -11,9 +11,9 @@ use crate::time::Time;
 /// What few calls need is kept beside them.
 pub(in crate::sim) struct Calls {
     pub(super) store: Store<Call>,
-    /// By root: [`Call::served`] for each depth below it.
-    served_below: FxHashMap<u32, Vec<u32>>,
-    /// By call: the copies of its attempt, if the losers are to be cancelled.
+    /// By root: each depth below it and request of its attempt that has been served.
+    served_below: FxHashMap<u32, FxHashSet<(u8, u32)>>,
+    /// By call: the copies that it awaits, unless it sends straight.
     pub(super) copies: FxHashMap<u32, Vec<Id<Request>>>,
     /// The latest instant with an unbounded retry, and how many it had.
     stall: (Time, usize),
@@ -65,13 +65,26 @@ impl Calls {
     pub(in crate::sim) fn serve(&mut self, request: &Request) -> (bool, bool) {
         let call = &mut self.store[request.call];
         let wasted = !(request.is_awaited() && request.matters_to(call));
-        let (served, index) = match call.lineage.depth {
-            0 => (&mut call.served, request.index),
-            _ => (served_below(&mut self.served_below, call.lineage), call.lineage.request),
-        };
-        let again = index < *served;
-        *served = (*served).max(index + 1);
+        let Lineage { root, depth, request: index, .. } = call.lineage;
+        if depth > 0 {
+            return (wasted, !self.served_below.entry(root.0).or_default().insert((depth, index)));
+        }
+        let again = request.index < call.served;
+        call.served = call.served.max(request.index + 1);
         (wasted, again)
+    }
+
+    pub(in crate::sim) fn copies_of(&self, id: Id<Call>) -> &[Id<Request>] {
+        self.copies.get(&id.0).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn forget_copy(&mut self, id: Id<Call>, copy: Id<Request>) {
+        if let Some(copies) = self.copies.get_mut(&id.0) {
+            copies.retain(|other| *other != copy);
+            if copies.is_empty() {
+                self.copies.remove(&id.0);
+            }
+        }
     }
 
     /// Counts a retry, and says whether far more came at this instant than any herd explains.
@@ -79,13 +92,6 @@ impl Calls {
         self.stall = (now, if self.stall.0 == now { self.stall.1 + 1 } else { 1 });
         self.stall.1 > 2_000_000 + 4 * self.store.len()
     }
-}
-
-#[cold]
-fn served_below(by_root: &mut FxHashMap<u32, Vec<u32>>, lineage: Lineage) -> &mut u32 {
-    let (below, depth) = (by_root.entry(lineage.root.0).or_default(), usize::from(lineage.depth));
-    below.resize(below.len().max(depth), 0);
-    &mut below[depth - 1]
 }
 
 impl Index<Id<Call>> for Calls {

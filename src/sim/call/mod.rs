@@ -54,6 +54,8 @@ pub(super) enum Parent {
     /// A half-open breaker of the lineage's origin, for this node.
     Breaker {
         node: u32,
+        /// Of the cycle in whose place it goes.
+        step: u32,
     },
 }
 
@@ -100,6 +102,11 @@ pub(super) struct Call {
     backups: u8,
     /// Of its latest request.
     pub(super) node: u32,
+    /// The node that answered its latest attempt.
+    pub(super) host: u32,
+    pub(super) log_row: Option<u64>,
+    /// Whether an attempt has left, or has been stopped by the breaker.
+    pub(super) has_tried: bool,
     pub(super) progress: Progress,
     /// What the budget took for its next attempt.
     paid: Option<Thousandths>,
@@ -138,14 +145,15 @@ impl Call {
     #[inline(always)]
     fn copy<'r>(
         &mut self,
-        node: u32,
         target: Target,
         now: Time,
         all: &'r mut Store<Request>,
     ) -> &'r mut Request {
-        (self.node, self.holders) = (node, self.holders + 1);
+        self.holders += 1;
         let id = all.claim();
-        all.put(id, Request::new(id, self, target, now))
+        let request = Request::new(id, self, target, now);
+        self.paid = None;
+        all.put(id, request)
     }
 
     fn set_timer(&mut self, at: Time, agenda: &mut Agenda<Event>) {
@@ -234,6 +242,9 @@ impl World<'_> {
             attempt: 0,
             backups: 0,
             node: NO_NODE,
+            host: NO_NODE,
+            log_row: None,
+            has_tried: false,
             progress: Progress::default(),
             paid: None,
             timer: Time::NEVER,

@@ -4,6 +4,7 @@
 use super::{Call, Caller, State};
 use crate::outcome::Outcome;
 use crate::pacing::budget::Thousandths;
+use crate::pacing::pace::Turn;
 use crate::random::Key;
 use crate::scenario::Target;
 use crate::sim::chance::For;
@@ -17,9 +18,8 @@ pub(in crate::sim) const NO_NODE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::sim) enum Stage {
-    Leaving {
-        paced: bool,
-    },
+    /// If a pause or a pace holds it, until `due`.
+    Leaving,
     Travelling,
     /// By a limit.
     Held,
@@ -53,7 +53,10 @@ pub(in crate::sim) struct Request {
     /// Which of the attempt's requests this is, and how many there are.
     pub(in crate::sim) index: u32,
     pub(in crate::sim) count: u32,
+    /// The node that was picked, and the one that took it, which differ if that was removed.
     pub(in crate::sim) node: u32,
+    pub(in crate::sim) host: u32,
+    pub(super) turn: Option<Turn>,
     pub(in crate::sim) stage: Stage,
     pub(in crate::sim) interest: Interest,
     pub(in crate::sim) key: Key,
@@ -88,8 +91,10 @@ impl Request {
             connect_try: 0,
             index: 0,
             count: 1,
-            node: call.node,
-            stage: Stage::Leaving { paced: false },
+            node: 0,
+            host: 0,
+            turn: None,
+            stage: Stage::Leaving,
             interest: Interest::Awaited { timer_set: false },
             key: Key::default(),
             began: now,
@@ -106,6 +111,11 @@ impl Request {
             changed: true,
             commits: 0,
         }
+    }
+
+    /// Whether no request of it has left yet.
+    pub(in crate::sim) fn is_unsent(&self) -> bool {
+        self.stage == Stage::Leaving && self.index == 0
     }
 
     pub(in crate::sim) fn is_repeat(&self) -> bool {
@@ -139,7 +149,7 @@ impl Request {
         self.expires = caller.policy.timeout.map_or(deadline, |most| deadline.min(now + most));
         self.interest = Interest::Awaited { timer_set: false };
         if self.index == 0 {
-            self.began = now;
+            (self.began, call.has_tried) = (now, true);
             caller.count_attempt(call, self.is_repeat(), now);
             if let Some(backup) = &caller.policy.backup {
                 call.plan_backup(backup, caller, now, agenda);

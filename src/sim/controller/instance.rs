@@ -1,6 +1,8 @@
 //! What is kept of each instance of a controller, and how fresh its data is.
 
-use crate::metrics::Histogram;
+use rustc_hash::FxHashMap;
+
+use crate::metrics::Censored;
 use crate::scenario::{Controller, KeptState};
 use crate::sim::steps::Steps;
 use crate::time::{Span, Time};
@@ -12,7 +14,7 @@ pub(in crate::sim) enum Flag {
     /// A cycle runs, and no other may.
     Busy,
     HasData,
-    /// A measured cycle of it has failed, or is overdue at the end.
+    /// A cycle of it has failed, or was overdue when a restart or the end cut it off.
     Failed,
     Succeeded,
     /// Its stream is open, as far as it knows. For a fallback: the stream that it stands in for.
@@ -58,7 +60,9 @@ impl Instance {
 pub(in crate::sim) struct Freshness {
     steps: Steps,
     stale_after: Span,
-    pub(in crate::sim) first_success: Histogram,
+    pub(in crate::sim) first_success: Censored,
+    /// By instance, where restarts can lose data: the boot since which it has had none.
+    cold_since: FxHashMap<u32, Time>,
     /// By row, how many more are stale at its end than at the end of the row before.
     stale_changes: Vec<i64>,
 }
@@ -71,7 +75,8 @@ impl Freshness {
         Self {
             steps,
             stale_after: stale_after.unwrap_or(Span::FOREVER),
-            first_success: Histogram::default(),
+            first_success: Censored::default(),
+            cold_since: FxHashMap::default(),
             stale_changes: vec![0; rows],
         }
     }
@@ -79,11 +84,11 @@ impl Freshness {
     #[inline(always)]
     pub(super) fn succeed(
         &mut self,
-        instance: &mut Instance,
+        (instance, index): (&mut Instance, u32),
         now: Time,
         boot: impl FnOnce() -> Time,
     ) {
-        self.close_gap(instance, now, boot);
+        self.close_gap((instance, index), now, boot);
         instance.fresh_at = now;
         instance.set(Flag::HasData, true);
         instance.set(Flag::Succeeded, true);
@@ -93,7 +98,7 @@ impl Freshness {
     #[inline(always)]
     pub(in crate::sim) fn close_gap(
         &mut self,
-        instance: &mut Instance,
+        (instance, index): (&mut Instance, u32),
         now: Time,
         boot: impl FnOnce() -> Time,
     ) {
@@ -107,18 +112,26 @@ impl Freshness {
         if instance.is(Flag::HasData) {
             return self.mark_stale(since + self.stale_after, now);
         }
-        self.close_first_gap(boot(), now);
+        let since = self.cold_since.remove(&index).unwrap_or_else(boot);
+        self.close_first_gap(since, now);
     }
 
     #[cold]
     fn close_first_gap(&mut self, boot: Time, now: Time) {
         self.mark_stale(boot, now);
         if now >= self.steps.warmup && boot <= now {
-            self.first_success.record(now - boot);
+            let Censored { ended, running } = &mut self.first_success;
+            if now < self.steps.end { ended } else { running }.record(now - boot);
         }
     }
 
-    pub(super) fn stop(&mut self, instance: &mut Instance, now: Time, kept: KeptState) {
+    pub(super) fn stop(
+        &mut self,
+        (instance, index): (&mut Instance, u32),
+        now: Time,
+        kept: KeptState,
+        boot: Time,
+    ) {
         if instance.is(Flag::Open) {
             instance.fresh_at = now;
         }
@@ -128,6 +141,7 @@ impl Freshness {
         if kept == KeptState::Lose && instance.is(Flag::HasData) {
             self.mark_stale(instance.fresh_at + self.stale_after, now);
             instance.set(Flag::HasData, false);
+            self.cold_since.insert(index, boot);
         }
     }
 

@@ -10,15 +10,17 @@ mod versions;
 use std::collections::BTreeSet;
 
 use super::agenda::Entry;
-use super::call::{Member, Request};
+use super::call::{Call, Member, Request};
 use super::fleet::FleetState;
 use super::steps::Steps;
 use super::store::Id;
 use super::{Agenda, Cause, Event, Happening, Skip, World};
+use crate::metrics::Censored;
 use crate::pacing::Identity;
 use crate::random::Key;
 use crate::scenario::{Controller, KeptState, Model, Schedule, Startup, Target};
 use crate::time::{Span, Time};
+pub(super) use arrivals::Flow;
 use arrivals::Process;
 pub(super) use instance::{Flag, Freshness, Instance};
 pub(super) use stream::Stream;
@@ -29,7 +31,7 @@ const PHASE_BINS: usize = 120;
 
 pub(super) struct ControllerState<'m> {
     pub(super) spec: &'m Controller,
-    key: Key,
+    pub(super) key: Key,
     same_random: bool,
     /// These two are its schedule's, at hand for every tick.
     interval: Option<Span>,
@@ -37,18 +39,24 @@ pub(super) struct ControllerState<'m> {
     /// The third field of the phase hash.
     identity: &'m str,
     pub(super) instances: Vec<Instance>,
-    /// See [`ticks`]. This and the next two are empty where the scenario has no use for them.
-    last_ticks: Vec<i64>,
+    defers_ticks: bool,
+    /// For `sleep` the ticks so far, and with jitter those that found the instance busy. This and
+    /// the next three are empty where the scenario has no use for them.
+    counts: Vec<u64>,
+    /// Whether a publication came while the instance could not fetch it.
+    missed: Vec<bool>,
     /// When each instance expects to wake. An earlier life's alarm is thereby known.
     alarms: Vec<Time>,
     streams: Vec<Stream>,
+    open_streams: u64,
     /// Instances and their running cycles, where a restart must find them.
     running: BTreeSet<(u32, u32)>,
-    /// Of a Poisson schedule, its own and that which a surge adds. A replay uses the first.
-    processes: [Process; 2],
+    /// By [`Flow`].
+    processes: [Process; 3],
     surge: f64,
     pub(super) versions: Option<usize>,
     pub(super) freshness: Freshness,
+    pub(super) staleness: Censored,
     phases_from: Time,
     pub(super) phases: Vec<u64>,
 }
@@ -56,10 +64,12 @@ pub(super) struct ControllerState<'m> {
 /// A cycle that is about to start.
 #[derive(Clone, Copy)]
 pub(super) struct Start {
-    who: Member,
+    pub(super) who: Member,
     cause: Cause,
     /// Tells it from the instance's other cycles of the same cause, alike in every variant.
     number: u64,
+    /// The instance's restarts so far. A later life drops it, unless it comes from outside.
+    life: u32,
 }
 
 impl<'m> ControllerState<'m> {
@@ -86,7 +96,10 @@ impl<'m> ControllerState<'m> {
                 queue => model.name(queue),
             },
             instances: vec![Instance::default(); fleet.size as usize],
-            last_ticks: vec![0; size_if(ticks::are_remembered(spec))],
+            defers_ticks: ticks::are_deferred(spec),
+            counts: vec![0; size_if(ticks::are_counted(spec))],
+            missed: vec![false; size_if(model.triggers(index).next().is_some())],
+            open_streams: 0,
             alarms: vec![Time::NEVER; size_if(model.restarts(spec.fleet))],
             streams: vec![Stream::default(); size_if(spec.schedule.is_stream())],
             running: BTreeSet::new(),
@@ -94,25 +107,42 @@ impl<'m> ControllerState<'m> {
             surge: 1.0,
             versions: versions.iter().position(|versions| versions.are_of(spec)),
             freshness: Freshness::new(spec, steps, detailed),
+            staleness: Censored::default(),
             phases_from: interval.map_or(Time::NEVER, |one| (steps.end - one).max(steps.warmup)),
             phases: interval.map_or(Vec::new(), |_| vec![0; PHASE_BINS]),
         }
     }
 
     pub(super) fn bytes_per_instance(model: &Model, spec: &Controller) -> usize {
+        let interval = spec.schedule.interval().filter(|_| ticks::are_deferred(spec));
+        let deferred =
+            interval.map_or(0, |interval| spec.tick_jitter.0.div_ceil(interval.0)) as usize;
         size_of::<Instance>()
+            + deferred
+                .saturating_mul(size_of::<Start>() + size_of::<Entry<Event>>())
+                .min(usize::MAX / 2)
             + size_of::<Entry<Event>>()
-            + usize::from(ticks::are_remembered(spec)) * size_of::<i64>()
+            + usize::from(ticks::are_counted(spec)) * size_of::<u64>()
             + usize::from(model.restarts(spec.fleet)) * size_of::<Time>()
             + usize::from(spec.schedule.is_stream()) * size_of::<Stream>()
     }
 
     /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
     #[inline(always)]
-    fn keys(&self, Start { who, cause, number }: Start) -> (Key, Key) {
+    pub(super) fn keys(&self, Start { who, cause, number, .. }: Start) -> (Key, Key) {
         let common = self.key.with(number.wrapping_mul(8) + cause as u64);
         let own = common.with(who.index.into());
         (own, if self.same_random { common } else { own })
+    }
+
+    /// Its place in the log that is replayed.
+    pub(super) fn log_row(&self, start: Start) -> Option<u64> {
+        (self.spec.log.is_some() && start.cause == Cause::Arrival).then_some(start.number / 2)
+    }
+
+    /// How many of its instances have no open stream, and how many it has.
+    pub(super) fn lost_streams(&self) -> (u64, u64) {
+        (self.streams.len() as u64 - self.open_streams, self.streams.len() as u64)
     }
 
     #[inline(always)]
@@ -233,32 +263,34 @@ impl World<'_> {
         identity.map_or(Span::ZERO, |identity| identity.startup_offset(spread.into()).into())
     }
 
+    fn life(&self, who: Member) -> u32 {
+        self.fleets[self.model.controllers[who.caller()].fleet].restarts(who.index)
+    }
+
     fn startup(&self, who: Member) -> Start {
-        let fleet = &self.fleets[self.model.controllers[who.caller()].fleet];
-        Start { who, cause: Cause::Startup, number: fleet.restarts(who.index).into() }
+        let life = self.life(who);
+        Start { who, cause: Cause::Startup, number: life.into(), life }
     }
 
     #[inline(never)]
     pub(super) fn wake(&mut self, who: Member) {
-        let state = &mut self.controllers[who.caller()];
+        let (now, state) = (self.now, &mut self.controllers[who.caller()]);
         match state.alarms.get_mut(who.index as usize) {
-            Some(alarm) if *alarm != self.now => return,
+            Some(alarm) if *alarm != now => return,
             Some(alarm) => *alarm = Time::NEVER,
             None => {}
         }
-        let number = state.tick_number(who.index, self.now);
-        if self.start(Start { who, cause: Cause::Tick, number }) {
-            return;
+        if !state.instances[who.index as usize].is(Flag::Ready) {
+            return self.start_up(who);
         }
-        if self.instance(who).is(Flag::Ready) {
-            self.controllers[who.caller()].plan_next_tick(
-                who,
-                self.now,
-                self.now,
-                &mut self.agenda,
-            );
-        } else {
-            self.start_up(who);
+        let start =
+            Start { who, cause: Cause::Tick, number: state.tick_number(who.index, now), life: 0 };
+        if state.defers_ticks {
+            state.plan_next_tick(who, now, now, &mut self.agenda);
+            let jitter = state.tick_jitter(start);
+            self.defer(Start { life: self.life(who), ..start }, jitter);
+        } else if !self.start(start) {
+            self.controllers[who.caller()].plan_next_tick(who, now, now, &mut self.agenda);
         }
     }
 
@@ -278,20 +310,31 @@ impl World<'_> {
         }
         if !(runs && self.start(self.startup(who))) {
             self.plan_first_tick(who, now);
+            self.fetch_missed(who);
         }
     }
 
     /// Ends an instance's life. It does nothing more until it boots.
-    pub(super) fn stop(&mut self, who: Member, kept: KeptState) {
+    pub(super) fn stop(&mut self, who: Member, kept: KeptState, boot: Time) {
         self.tell(who, Happening::Stops);
-        let state = &mut self.controllers[who.caller()];
-        state.freshness.stop(&mut state.instances[who.index as usize], self.now, kept);
+        self.drop_stream(who);
+        let (state, index) = (&mut self.controllers[who.caller()], who.index as usize);
+        state.freshness.stop((&mut state.instances[index], who.index), self.now, kept, boot);
         if let Some(versions) = state.versions.filter(|_| kept == KeptState::Lose) {
-            self.versions[versions].forget(who.index);
+            let first_boot = self.fleets[state.spec.fleet].first_boot(who.index);
+            self.versions[versions].forget(who.index, self.now, boot, first_boot);
+        }
+        if state.defers_ticks {
+            state.counts[index] = 0;
+        }
+        if let Some(missed) = state.missed.get_mut(index) {
+            *missed = false;
         }
         let own = (who.index, 0)..=(who.index, u32::MAX);
-        let running: Vec<_> = state.running.extract_if(own, |_| true).collect();
-        running.into_iter().for_each(|(_, call)| self.abandon(Id::new(call)));
+        let mut running: Vec<Id<Call>> =
+            state.running.extract_if(own, |_| true).map(|(_, call)| Id::new(call)).collect();
+        running.sort_by_key(|call| self.calls[*call].key.bits());
         self.callers[who.caller()].start_afresh(who.index);
+        running.into_iter().for_each(|call| self.abandon(call));
     }
 }

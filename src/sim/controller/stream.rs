@@ -2,7 +2,7 @@
 
 use super::{Flag, Start};
 use crate::pacing::backoff::Progress;
-use crate::scenario::{Outage, Schedule, Source, Target};
+use crate::scenario::{Schedule, Source, Target};
 use crate::sim::call::{Call, Member};
 use crate::sim::chance::For;
 use crate::sim::store::Id;
@@ -15,6 +15,8 @@ pub(in crate::sim) struct Stream {
     healthy_at: Time,
     progress: Progress,
     node: u32,
+    /// Whether it holds a place in the source's concurrency limits.
+    has_place: bool,
     losses: u32,
 }
 
@@ -29,23 +31,58 @@ impl<'m> World<'m> {
         }
     }
 
+    /// More streams than a concurrency limit admits cannot have been open.
     pub(super) fn assume_open(&mut self, who: Member) {
-        let nodes = self.stream_source(who.caller()).map_or(1, |(_, source)| source.nodes);
-        self.controllers[who.caller()].streams[who.index as usize].node = who.index % nodes;
+        let Some((source, spec)) = self.stream_source(who.caller()) else { return };
+        let (node, client) =
+            (who.index % spec.nodes, self.callers[who.caller()].client.unwrap_or_default());
+        let has_place = self.sources[source].admission.seat(client, who.index, node);
+        self.controllers[who.caller()].streams[who.index as usize] =
+            Stream { node, has_place, ..Stream::default() };
+        self.mark_open(who, source);
+        if !has_place {
+            self.close_stream(who);
+        }
+    }
+
+    fn mark_open(&mut self, who: Member, source: usize) {
+        let state = &mut self.controllers[who.caller()];
+        state.open_streams += 1;
+        self.sources[source].note_load(state.streams[who.index as usize].node, 1);
         self.instance(who).set(Flag::Open, true);
+        self.instance(who).set(Flag::Failing, false);
         self.relieve_fallbacks(who, true);
     }
 
-    /// An open stream makes no attempts, so for recovery each stream counts as one, as it stands.
-    pub(in crate::sim) fn count_streams(&mut self) {
-        let all = self.controllers.iter().zip(&self.callers);
-        for (state, caller) in all.filter(|(state, _)| state.spec.schedule.is_stream()) {
-            for instance in state.instances.iter().filter(|instance| instance.is(Flag::Ready)) {
-                for watch in &caller.watches {
-                    self.watches[*watch].record_just_before(self.now, !instance.is(Flag::Open));
-                }
-            }
+    /// Its request has been served, and keeps its place for as long as the stream is open.
+    pub(in crate::sim) fn keep_place(&mut self, who: Member, node: u32) {
+        let stream = &mut self.controllers[who.caller()].streams[who.index as usize];
+        (stream.node, stream.has_place) = (node, true);
+    }
+
+    /// The source's end of it.
+    fn hang_up(&mut self, who: Member) {
+        let Some((source, _)) = self.stream_source(who.caller()) else { return };
+        let instance = *self.instance(who);
+        let (source, stream) = (
+            &mut self.sources[source],
+            &mut self.controllers[who.caller()].streams[who.index as usize],
+        );
+        if std::mem::take(&mut stream.has_place) {
+            let client = self.callers[who.caller()].client.unwrap_or_default();
+            source.admission.release(client, who.index, stream.node);
         }
+        if instance.is(Flag::Open) && !instance.is(Flag::Closing) {
+            source.note_load(stream.node, -1);
+        }
+    }
+
+    /// Its instance stops.
+    pub(super) fn drop_stream(&mut self, who: Member) {
+        self.hang_up(who);
+        let state = &mut self.controllers[who.caller()];
+        let was_open = state.instances[who.index as usize].is(Flag::Open);
+        state.open_streams -= u64::from(was_open && state.spec.schedule.is_stream());
     }
 
     /// A controller that runs only while the stream is down is not stale while it is open.
@@ -54,8 +91,8 @@ impl<'m> World<'m> {
         for state in fallbacks.filter(|state| state.spec.while_down == Some(who.caller())) {
             let instance = &mut state.instances[who.index as usize];
             if open && self.now > Time::ZERO {
-                let boot = || self.fleets[state.spec.fleet].boot(who.index);
-                state.freshness.close_gap(instance, self.now, boot);
+                let boot = || self.fleets[state.spec.fleet].first_boot(who.index);
+                state.freshness.close_gap((instance, who.index), self.now, boot);
             }
             instance.fresh_at = self.now;
             instance.set(Flag::HasData, true);
@@ -65,7 +102,7 @@ impl<'m> World<'m> {
 
     #[cold]
     pub(super) fn stream_opened(&mut self, id: Id<Call>) {
-        let Call { who, node, progress, .. } = self.calls[id];
+        let Call { who, host: node, progress, .. } = self.calls[id];
         let state = &mut self.controllers[who.caller()];
         let Schedule::Stream { healthy_after, fetch_on_publish, fetch_on_open } =
             state.spec.schedule
@@ -74,28 +111,27 @@ impl<'m> World<'m> {
         };
         let stream = &mut state.streams[who.index as usize];
         *stream = Stream { healthy_at: self.now + healthy_after, progress, node, ..*stream };
-        self.instance(who).set(Flag::Open, true);
-        self.instance(who).set(Flag::Failing, false);
-        self.relieve_fallbacks(who, true);
-        // The outage may have begun while the reply was on its way.
-        let source = self.stream_source(who.caller()).map(|(source, _)| &self.sources[source]);
-        if source.is_some_and(|source| source.outage_at(node).is_some()) {
+        let Some((source, _)) = self.stream_source(who.caller()) else { return };
+        self.mark_open(who, source);
+        // The node may have gone while the reply was on its way.
+        if !self.sources[source].is_up(node) {
             return self.close_stream(who);
         }
         let behind = |fetcher: &usize| {
             let versions = self.controllers[*fetcher].versions.map(|at| &self.versions[at]);
-            versions.is_none_or(|versions| versions.lacks(who.index, versions.current(self.now)))
+            versions.is_none_or(|versions| versions.may_be_behind(who.index, self.now))
         };
         if let Some(fetcher) = fetch_on_publish.filter(|_| fetch_on_open).filter(behind) {
             self.trigger(Member::new(fetcher, who.index));
         }
     }
 
-    pub(in crate::sim) fn close_streams(&mut self, source: usize, outage: &Outage) {
+    pub(in crate::sim) fn close_streams(&mut self, source: usize) {
         for controller in 0..self.controllers.len() {
             if self.stream_source(controller).is_some_and(|(own, _)| own == source) {
                 for index in 0..self.controllers[controller].streams.len() {
-                    if outage.covers(self.controllers[controller].streams[index].node) {
+                    if !self.sources[source].is_up(self.controllers[controller].streams[index].node)
+                    {
                         self.close_stream(Member::new(controller, index as u32));
                     }
                 }
@@ -106,7 +142,8 @@ impl<'m> World<'m> {
     fn close_stream(&mut self, who: Member) {
         let instance = self.instance(who);
         if instance.is(Flag::Open) && !instance.is(Flag::Closing) {
-            instance.set(Flag::Closing, true);
+            self.hang_up(who);
+            self.instance(who).set(Flag::Closing, true);
             let key =
                 For::Closing.of(self.controllers[who.caller()].keys(self.reconnection(who)).0);
             let network =
@@ -118,7 +155,7 @@ impl<'m> World<'m> {
 
     fn reconnection(&self, who: Member) -> Start {
         let losses = self.controllers[who.caller()].streams[who.index as usize].losses;
-        Start { who, cause: Cause::Reconnect, number: losses.into() }
+        Start { who, cause: Cause::Reconnect, number: losses.into(), life: 0 }
     }
 
     pub(in crate::sim) fn reconnect(&mut self, who: Member) {
@@ -131,6 +168,7 @@ impl<'m> World<'m> {
         instance.set(Flag::Open, false);
         instance.set(Flag::Closing, false);
         instance.set(Flag::Failing, true);
+        self.controllers[who.caller()].open_streams -= 1;
         self.relieve_fallbacks(who, false);
         self.tell(who, Happening::LosesStream);
         let id = self.open_cycle(self.reconnection(who));
@@ -172,7 +210,8 @@ impl<'m> World<'m> {
     }
 
     fn trigger(&mut self, who: Member) {
-        let start = Start { who, cause: Cause::Publication, number: self.now.0 };
+        let start =
+            Start { who, cause: Cause::Publication, number: self.now.0, life: self.life(who) };
         self.defer(start, self.controllers[who.caller()].tick_jitter(start));
     }
 }

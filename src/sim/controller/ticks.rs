@@ -1,8 +1,7 @@
 //! When an instance with an interval ticks next.
 //!
-//! Ticks lie on a grid, in signed nanoseconds, since jitter can carry a tick from before the run
-//! into it. Without jitter a cycle's own start is on the grid, so nothing need be stored. With it,
-//! `last_ticks` holds the latest grid point; for `sleep`, which has no grid, it counts the ticks.
+//! Ticks lie on a grid. With jitter, an instance wakes at each point of the grid and defers that
+//! tick's cycle, so that every tick runs once, in whatever order. `sleep` has no grid.
 
 use super::{ControllerState, Start};
 use crate::scenario::{Controller, Schedule};
@@ -11,28 +10,28 @@ use crate::sim::chance::For;
 use crate::sim::{Agenda, Cause, Event, World};
 use crate::time::{Span, Time};
 
-pub(super) fn are_remembered(spec: &Controller) -> bool {
-    let jittered = spec.schedule.interval().is_some() && !spec.tick_jitter.is_zero();
-    jittered || matches!(spec.schedule, Schedule::Sleep { .. })
+pub(super) fn are_counted(spec: &Controller) -> bool {
+    are_deferred(spec) || matches!(spec.schedule, Schedule::Sleep { .. })
+}
+
+pub(super) fn are_deferred(spec: &Controller) -> bool {
+    let has_grid =
+        spec.schedule.interval().is_some() && !matches!(spec.schedule, Schedule::Sleep { .. });
+    has_grid && !spec.tick_jitter.is_zero()
 }
 
 /// The first point after `time` of the grid through `point`.
-fn first_after(time: i64, point: i64, interval: i64) -> i64 {
-    time + 1 + (point - time - 1).rem_euclid(interval)
+fn first_after(time: i64, point: i64, interval: Span) -> i64 {
+    time + 1 + (point - time - 1).rem_euclid(interval.0 as i64)
 }
 
 impl ControllerState<'_> {
     #[inline(always)]
     pub(super) fn tick_number(&self, instance: u32, now: Time) -> u64 {
-        let last = self.last_ticks.get(instance as usize).map_or(now.0 as i64, |last| *last);
-        self.number(last)
-    }
-
-    #[inline(always)]
-    fn number(&self, tick: i64) -> u64 {
-        match self.interval.filter(|_| !self.sleeps()) {
-            Some(interval) => tick.div_euclid(interval.0 as i64) as u64,
-            None => tick as u64,
+        match self.interval {
+            Some(_) if self.sleeps() => self.counts[instance as usize],
+            Some(interval) => now.0 / interval.0,
+            None => 0,
         }
     }
 
@@ -48,10 +47,6 @@ impl ControllerState<'_> {
         jitter.floor_to(self.spec.tick_jitter_step)
     }
 
-    fn jitter_of(&self, who: Member, tick: i64) -> Span {
-        self.tick_jitter(Start { who, cause: Cause::Tick, number: self.number(tick) })
-    }
-
     /// After the cycle of the tick that came at `ticked`.
     #[inline(always)]
     pub(super) fn plan_next_tick(
@@ -62,44 +57,36 @@ impl ControllerState<'_> {
         agenda: &mut Agenda<Event>,
     ) {
         let Some(interval) = self.interval else { return };
-        let last = self.last_ticks.get(who.index as usize).map_or(ticked.0 as i64, |last| *last);
         let next = if self.sleeps() {
             self.after_sleep(who, now + interval)
+        } else if ticked + interval > now {
+            ticked + interval
         } else {
-            self.tick_from(who, last + interval.0 as i64, now.0 as i64, interval)
+            Time(first_after(now.0 as i64, ticked.0 as i64, interval) as u64)
         };
         self.set_alarm(who, next, agenda);
     }
 
-    /// The first tick from `tick` on that, with its jitter, comes `after`.
-    #[inline(always)]
-    fn tick_from(&mut self, who: Member, mut tick: i64, after: i64, interval: Span) -> Time {
-        let too_early = after - self.spec.tick_jitter.0 as i64;
-        if tick <= too_early {
-            tick = first_after(too_early, tick, interval.0 as i64);
-        }
-        if self.last_ticks.is_empty() {
-            return Time(tick as u64);
-        }
-        self.jittered_from(who, tick, after, interval)
-    }
-
-    #[cold]
-    fn jittered_from(&mut self, who: Member, mut tick: i64, after: i64, interval: Span) -> Time {
-        loop {
-            let time = tick + self.jitter_of(who, tick).0 as i64;
-            if time > after {
-                self.last_ticks[who.index as usize] = tick;
-                return Time(time as u64);
-            }
-            tick += interval.0 as i64;
-        }
-    }
-
     #[cold]
     fn after_sleep(&mut self, who: Member, ends: Time) -> Time {
-        self.last_ticks[who.index as usize] += 1;
-        ends + self.jitter_of(who, self.last_ticks[who.index as usize])
+        self.counts[who.index as usize] += 1;
+        let number = self.counts[who.index as usize];
+        ends + self.tick_jitter(Start { who, cause: Cause::Tick, number, life: 0 })
+    }
+
+    /// How far into a sleep, of which the longer are more often met, a running instance is.
+    fn rest_of_sleep(&self, instance: u32, interval: Span) -> Span {
+        let (mut draws, jitter) =
+            (For::FirstTick.of(self.key).with(instance.into()).draws(), self.spec.tick_jitter);
+        loop {
+            let rest = Span(draws.below((interval + jitter).0));
+            if rest
+                < interval
+                    + Span(draws.below(jitter.0)).floor_to(self.spec.tick_jitter_step.min(jitter))
+            {
+                return rest;
+            }
+        }
     }
 }
 
@@ -129,16 +116,22 @@ impl World<'_> {
         let Some(interval) = self.controllers[who.caller()].interval else { return };
         let (point, state) =
             (self.wall_clock_tick(who, interval), &mut self.controllers[who.caller()]);
+        if state.sleeps() {
+            let first = Time::ZERO + state.rest_of_sleep(who.index, interval);
+            return state.set_alarm(who, first, &mut self.agenda);
+        }
         let random =
             || For::FirstTick.of(state.key).with(who.index.into()).within(interval).0 as i64;
-        let point = point.unwrap_or_else(random);
-        let first = if state.sleeps() {
-            Time(point as u64)
-        } else {
-            let earliest = -1 - state.spec.tick_jitter.0 as i64;
-            state.tick_from(who, first_after(earliest, point, interval.0 as i64), -1, interval)
-        };
-        state.set_alarm(who, first, &mut self.agenda);
+        let first = first_after(-1, point.unwrap_or_else(random), interval);
+        state.set_alarm(who, Time(first as u64), &mut self.agenda);
+        // Jitter carries ticks from before the run into it.
+        for back in 1..=state.spec.tick_jitter.0.div_ceil(interval.0) {
+            let start = Start { who, cause: Cause::Tick, number: back.wrapping_neg(), life: 0 };
+            let late = Time(first as u64) + self.controllers[who.caller()].tick_jitter(start);
+            if let Some(at) = late.0.checked_sub(interval.times(back).0) {
+                self.plan_start(start, Time(at));
+            }
+        }
     }
 
     /// After the startup wait, which ended at `ready`, and the startup cycle if there was one.
@@ -150,9 +143,7 @@ impl World<'_> {
         let first = if state.sleeps() {
             state.after_sleep(who, self.now + interval)
         } else {
-            let (ready, now) = (ready.0 as i64, self.now.0 as i64);
-            let tick = first_after(ready, point.unwrap_or(ready), interval.0 as i64);
-            state.tick_from(who, tick, now, interval)
+            Time(first_after(self.now.0 as i64, point.unwrap_or(ready.0 as i64), interval) as u64)
         };
         state.set_alarm(who, first, &mut self.agenda);
     }

@@ -1,6 +1,8 @@
 //! Which version of a source each instance of a fleet has fetched, by any of its controllers.
 
-use crate::metrics::Histogram;
+use rustc_hash::FxHashMap;
+
+use crate::metrics::Censored;
 use crate::scenario::{Controller, Model, Target};
 use crate::time::{Span, Time};
 
@@ -11,7 +13,10 @@ pub(in crate::sim) struct Versions {
     warmup: Time,
     /// The oldest version that each instance lacks. Version 0 is there from the start.
     wanted: Vec<u64>,
-    pub(in crate::sim) lag: Histogram,
+    /// For those that a restart left with no version: since when they have been behind.
+    cold_since: FxHashMap<u32, Time>,
+    end: Time,
+    pub(in crate::sim) lag: Censored,
 }
 
 impl Versions {
@@ -36,7 +41,9 @@ impl Versions {
             every: model.sources[source].publish_every.unwrap_or(Span::FOREVER),
             warmup: Time::ZERO + model.warmup,
             wanted: vec![model.fleets[fleet].running.into(); model.fleets[fleet].size as usize],
-            lag: Histogram::default(),
+            cold_since: FxHashMap::default(),
+            end: Time::ZERO + model.duration,
+            lag: Censored::default(),
         };
         Self::needed(model).map(new).collect()
     }
@@ -53,27 +60,43 @@ impl Versions {
         self.wanted[instance as usize] <= version
     }
 
-    /// The lag runs from the oldest publication that it lacked, or from a later cold boot.
+    /// Whether a fetch now could find something new.
+    pub(super) fn may_be_behind(&self, instance: u32, now: Time) -> bool {
+        self.every == Span::FOREVER || self.lacks(instance, self.current(now))
+    }
+
+    /// The oldest publication that it lacks, or its later cold boot.
+    fn behind_since(&self, instance: u32, first_boot: impl FnOnce() -> Time) -> Time {
+        let wanted = self.wanted[instance as usize];
+        let published = Time::ZERO + self.every.times(wanted.max(1));
+        let cold = || self.cold_since.get(&instance).copied().unwrap_or_else(first_boot);
+        if wanted == 0 { published.max(cold()) } else { published }
+    }
+
+    /// At the end of the run, it counts as far as it has come.
     #[cold]
     pub(in crate::sim) fn fetch(
         &mut self,
         instance: u32,
         version: u64,
         now: Time,
-        boot: impl FnOnce() -> Time,
+        first_boot: impl FnOnce() -> Time,
     ) {
-        let wanted = &mut self.wanted[instance as usize];
-        if version >= (*wanted).max(1) && now >= self.warmup {
-            let published = Time::ZERO + self.every.times((*wanted).max(1));
-            let since = if *wanted == 0 { published.max(boot()) } else { published };
+        if version >= self.wanted[instance as usize].max(1) && now >= self.warmup {
+            let since = self.behind_since(instance, first_boot);
+            let Censored { ended, running } = &mut self.lag;
             if since <= now {
-                self.lag.record(now - since);
+                if now < self.end { ended } else { running }.record(now - since);
             }
         }
+        let wanted = &mut self.wanted[instance as usize];
         *wanted = (*wanted).max(version + 1);
     }
 
-    pub(super) fn forget(&mut self, instance: u32) {
+    /// A restart loses its version, but not the time that it has been behind.
+    pub(super) fn forget(&mut self, instance: u32, now: Time, boot: Time, first_boot: Time) {
+        let since = self.behind_since(instance, || first_boot);
+        self.cold_since.insert(instance, if since <= now { since } else { boot });
         self.wanted[instance as usize] = 0;
     }
 }

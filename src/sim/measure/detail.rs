@@ -1,6 +1,5 @@
 //! Turns a run's rows into the series that are stored and drawn.
 
-use super::merged;
 use crate::metrics::*;
 use crate::scenario::{Calling, Source, Target, applies};
 use crate::sim::World;
@@ -69,7 +68,8 @@ impl World<'_> {
 
     fn caller_detail(&mut self, index: usize, calling: Calling<'_>) -> CallerDetail {
         let caller = &self.callers[index];
-        let latency = merged(caller.tallies.iter().map(|tally| &tally.latency)).curve();
+        let latency =
+            Censored::merged(caller.tallies.iter().map(|tally| &tally.latency)).ended.curve();
         let mut steps: Vec<_> =
             caller.rows().filter_map(|row| row.iter().cloned().reduce(added)).collect();
         let state = self.controllers.get(index);
@@ -84,7 +84,7 @@ impl World<'_> {
             is_stream: schedule.is_some_and(|schedule| schedule.is_stream()),
             goes_stale,
             stale_after_s: calling.controller.and_then(|own| own.stale_after).map(Span::as_secs),
-            breakers: self.callers[index].breakers.len() as u64,
+            breakers: self.callers[index].breakers.as_ref().map_or(0, |breakers| breakers.count()),
             interval_s: schedule.and_then(|schedule| schedule.interval()).map(Span::as_secs),
             phases: state.map(|state| state.phases.clone()).unwrap_or_default(),
             latency,

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use crate::metrics::{FleetMetrics, Histogram, InstanceRow, chance_of_collision, ratio};
-use crate::scenario::{Group, Target};
+use crate::metrics::{Censored, FleetMetrics, InstanceRow, Reading, chance_of_collision, ratio};
+use crate::scenario::{Group, Schedule, Target};
 use crate::sim::World;
-use crate::sim::call::{Caller, Member};
+use crate::sim::call::Member;
 use crate::sim::controller::{Flag, Instance};
 use crate::time::Span;
 
@@ -25,53 +25,63 @@ impl World<'_> {
     /// An instance that still waits for a success or a version counts with its wait so far.
     pub(super) fn close_instances(&mut self) {
         let now = self.now;
-        let slowest = |caller: &Caller<'_>| caller.tallies[0].latency.quantile(1.0);
-        let slowest: Vec<_> = self.callers.iter().map(slowest).collect();
-        for call in self.calls.iter().filter(|call| call.is_running() && call.is_cycle()) {
-            // A first attempt that is no older than some success may just have been cut off.
-            let overdue = call.is_retrying() || Some(now - call.began) > slowest[call.who.caller()];
-            if overdue && call.row.is_measured() {
-                self.controllers[call.who.caller()].instances[call.who.index as usize]
-                    .set(Flag::Failed, true);
-            }
-        }
         for state in &mut self.controllers {
             let fleet = &self.fleets[state.spec.fleet];
+            let mut staleness = Censored::default();
             for (instance, index) in state.instances.iter_mut().zip(0..) {
-                state.freshness.close_gap(instance, now, || fleet.boot(index));
+                let longest = instance.longest_gap;
+                state.freshness.close_gap((instance, index), now, || fleet.first_boot(index));
+                if instance.has_booted(now) {
+                    let Censored { ended, running } = &mut staleness;
+                    if { instance.longest_gap } > longest { running } else { ended }
+                        .record(instance.longest_gap);
+                }
             }
+            state.staleness = staleness;
         }
         for versions in &mut self.versions {
             let (fleet, last) = (&self.fleets[versions.fleet], versions.current(now - Span(1)));
             (0..fleet.spec.size)
-                .for_each(|index| versions.fetch(index, last, now, || fleet.boot(index)));
+                .for_each(|index| versions.fetch(index, last, now, || fleet.first_boot(index)));
         }
     }
 
     pub(super) fn fleet_metrics(&self, controller: usize) -> FleetMetrics {
         let state = &self.controllers[controller];
         let instances = || state.instances.iter();
-        let mut staleness = Histogram::default();
-        instances()
-            .filter(|instance| instance.has_booted(self.now))
-            .for_each(|instance| staleness.record(instance.longest_gap));
         let starved = instances().filter(|instance| {
             instance.is(Flag::Failed) && !instance.is(Flag::Succeeded) && !instance.is(Flag::Open)
         });
         let any_success = instances().any(|instance| instance.is(Flag::Succeeded));
-        let lag = |quantile| self.versions[state.versions?].lag.quantile_s(quantile);
+        let lag = |quantile| {
+            state.versions.map(|at| self.versions[at].lag.so_far(quantile)).unwrap_or_default()
+        };
+        let first_success = state.freshness.first_success.so_far(0.99);
         FleetMetrics {
-            first_success_p99_s: state
-                .freshness
-                .first_success
-                .quantile_s(0.99)
-                .filter(|_| any_success),
-            staleness_max_s: staleness.quantile_s(1.0),
-            staleness_p99_s: staleness.quantile_s(0.99),
-            starved: Some(starved.count() as f64),
+            first_success_p99_s: Reading {
+                value: first_success.value.filter(|_| any_success),
+                ..first_success
+            },
+            staleness_max_s: state.staleness.so_far(1.0),
+            staleness_p99_s: state.staleness.so_far(0.99),
+            starved: (starved.count() as u64).into(),
             version_lag_p99_s: lag(0.99),
             version_lag_max_s: lag(1.0),
-            refusals_top_1pct: share_of_unluckiest(&state.instances),
+            refusals_top_1pct: share_of_unluckiest(&state.instances).into(),
+        }
+    }
+
+    /// Whether a schedule that comes to an end has not come to it.
+    pub(super) fn has_work_left(&self, caller: usize) -> bool {
+        let Some(state) = self.controllers.get(caller) else { return false };
+        let is_running = self.callers[caller].tallies[0].latency.running.count() > 0;
+        match state.spec.schedule {
+            Schedule::Once => {
+                is_running
+                    || state.instances.iter().any(|it| !it.is(Flag::Ready) || it.is(Flag::Busy))
+            }
+            Schedule::Replay { .. } => is_running,
+            _ => false,
         }
     }
 

@@ -23,8 +23,8 @@ pub(in crate::sim) struct PoolState<'m> {
     lull: Lull,
     /// Longest idle first. Consumers that poll are not kept here.
     pub(super) idle: VecDeque<u32>,
-    /// With preemption, those in service: the lowest priority first, and then the youngest.
-    pub(super) serving: BTreeSet<(i32, Reverse<u64>, u32)>,
+    /// With preemption, those in service: the lowest priority and level first, and then the youngest.
+    pub(super) serving: BTreeSet<(i32, i64, Reverse<u64>, u32)>,
     pub(in crate::sim) on: Gauge,
     pub(in crate::sim) empty_polls: u64,
 }
@@ -110,8 +110,20 @@ impl World<'_> {
     pub(super) fn pin_pool(&mut self, queue: usize, pool: usize, size: Option<u32>) {
         let state = &mut self.queues[queue].pools[pool];
         let was_pinned = std::mem::replace(&mut state.pinned, size.is_some());
-        if let Some(size) = size.or(was_pinned.then_some(state.spec.consumers)) {
+        // An autoscaler takes over the pool as it stands, within its bounds.
+        let usual = self.model.queues[queue]
+            .autoscale
+            .map_or(state.spec.consumers, |scale| state.wanted.max(scale.min).min(scale.max));
+        if let Some(size) = size.or(was_pinned.then_some(usual)) {
+            state.lull = Lull::default();
             self.resize(queue, pool, size, Span::ZERO);
+            // A scale event does not wait for consumers that an autoscaler has ordered.
+            let first = self.queues[queue].pools[pool].places.start;
+            for consumer in first..first + size {
+                if matches!(self.queues[queue].consumers[consumer as usize].duty, Duty::Starting) {
+                    self.switch_on(queue, consumer);
+                }
+            }
         }
     }
 
@@ -179,6 +191,9 @@ impl World<'_> {
         let pool = &mut state.pools[index];
         if !pool.wants(consumer) {
             pool.on.add(self.now, -1);
+            if let Some(caller) = state.onward {
+                self.callers[caller].start_afresh(consumer);
+            }
             return self.assign(queue, consumer, Duty::Off, Time::NEVER);
         }
         let Some(every) = state.spec.poll_every else {

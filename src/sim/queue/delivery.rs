@@ -17,6 +17,8 @@ pub(super) struct Job {
     delivery: u32,
     lease_ends: Time,
     crashes: bool,
+    /// The level to which the message had aged.
+    level: i64,
 }
 
 impl QueueState<'_> {
@@ -37,24 +39,34 @@ impl QueueState<'_> {
     /// A consumer of the pool whose message a waiting one outranks, both in priority and in level.
     fn outranked(&self, pool: usize, now: Time) -> Option<(u32, Job)> {
         let (pool, discipline) = (&self.pools[pool], &self.spec.discipline);
-        let &(priority, _, consumer) =
-            pool.serving.iter().find(|(.., consumer)| pool.wants(*consumer))?;
-        let Duty::Serving(job) = self.consumers[consumer as usize].duty else { return None };
-        let level = discipline.level(self.messages[job.message].place, now);
-        let higher = pool.spec.priorities.iter().filter(|other| **other > priority);
-        let outranked = higher
-            .filter_map(|other| self.backlog.first(*other))
-            .any(|place| discipline.level(place, now) > level);
         let has_idle =
             (pool.serving.len() as u64) < pool.on.level() && self.spec.poll_every.is_some();
-        (outranked && !has_idle && self.outage.is_none()).then_some((consumer, job))
+        let mut lowest_first =
+            self.spec.priorities.iter().rev().filter(|_| !has_idle && self.outage.is_none());
+        lowest_first.find_map(|&priority| {
+            let own = pool.serving.range((priority, i64::MIN, Reverse(u64::MAX), 0)..);
+            let &(_, level, _, consumer) = own
+                .take_while(|it| it.0 == priority)
+                .find(|(.., consumer)| pool.wants(*consumer))?;
+            let Duty::Serving(job) = self.consumers[consumer as usize].duty else { return None };
+            let higher = pool.spec.priorities.iter().filter(|other| **other > priority);
+            let mut waiting = higher.filter_map(|other| self.backlog.first(*other));
+            waiting
+                .any(|(place, _)| discipline.level(place, now) > level)
+                .then_some((consumer, job))
+        })
+    }
+
+    pub(in crate::sim) fn ticket_in_service(&self, consumer: u32) -> Option<u64> {
+        let Duty::Serving(job) = self.consumers[consumer as usize].duty else { return None };
+        Some(self.messages[job.message].place.ticket)
     }
 
     fn leave_service(&mut self, consumer: u32, job: Job) {
         if self.spec.preempt {
             let place = self.messages[job.message].place;
             let pool = &mut self.pools[self.consumers[consumer as usize].pool];
-            pool.serving.remove(&(place.priority, Reverse(place.ticket), consumer));
+            pool.serving.remove(&(place.priority, job.level, Reverse(place.ticket), consumer));
         }
     }
 }
@@ -84,7 +96,7 @@ impl World<'_> {
 
     pub(super) fn deliver(&mut self, queue: usize, consumer: u32, id: Id<Message>) {
         let (state, now) = (&mut self.queues[queue], self.now);
-        state.set_state(id, State::Leased);
+        state.set_state(id, State::Leased, self.now);
         let (spec, message) = (state.spec, &mut state.messages[id]);
         let remainder = message.remainder.take();
         message.workers += 1;
@@ -107,10 +119,16 @@ impl World<'_> {
             delivery: message.deliveries,
             lease_ends: now + spec.lease.max(renewed),
             crashes,
+            level: spec.discipline.level(message.place, now),
         };
         if spec.preempt {
             let pool = &mut state.pools[state.consumers[consumer as usize].pool];
-            pool.serving.insert((message.place.priority, Reverse(message.place.ticket), consumer));
+            pool.serving.insert((
+                message.place.priority,
+                job.level,
+                Reverse(message.place.ticket),
+                consumer,
+            ));
         }
         // Most leases are never reached, and stay out of the agenda.
         if crashes || now + work >= job.lease_ends {
@@ -125,7 +143,7 @@ impl World<'_> {
         if state.holds(job) {
             state.messages[job.message].remainder =
                 Some(state.consumers[consumer as usize].due - self.now);
-            state.set_state(job.message, State::Waiting);
+            state.set_state(job.message, State::Waiting, self.now);
         }
         self.drop_job(queue, job);
         self.look_for_work(queue, consumer);

@@ -47,13 +47,16 @@ pub(super) struct QueueState<'m> {
 #[derive(Clone, Copy)]
 pub(super) struct Message {
     pub(super) place: Place,
+    pub(super) accepted: Time,
+    /// When it was last given to a consumer.
+    leased: Time,
     pub(super) class: usize,
     pub(super) measured: bool,
     pub(super) state: State,
     sender: u64,
     key: Key,
     lineage: Lineage,
-    deliveries: u32,
+    pub(super) deliveries: u32,
     /// When its lease, or its delay after a failure, ends.
     due: Time,
     /// The service that a preemption left undone.
@@ -108,8 +111,13 @@ impl<'m> QueueState<'m> {
         self.messages.bytes() + 96 * self.sessions.len()
     }
 
-    fn set_state(&mut self, id: Id<Message>, state: State) {
+    fn set_state(&mut self, id: Id<Message>, state: State, now: Time) {
         let message = &mut self.messages[id];
+        // It ages only while it waits.
+        if message.state == State::Leased {
+            message.place.since = message.place.since + (now - message.leased);
+        }
+        message.leased = now;
         let waits = |state| u64::from(matches!(state, State::Blocked | State::Waiting));
         let class = &mut self.classes[message.class];
         class.waiting = class.waiting + waits(state) - waits(message.state);
@@ -158,6 +166,8 @@ impl<'m> World<'m> {
             let Request { serial, key, .. } = self.requests[id];
             let message = Message {
                 place: Place { priority: lineage.priority, ticket: serial, since: self.now },
+                accepted: self.now,
+                leased: self.now,
                 class,
                 measured: row.is_measured(),
                 state: State::Returning,
@@ -189,7 +199,8 @@ impl<'m> World<'m> {
             let outcome = outage_answer(outage, request.key);
             return (outcome.map_or(Fate::Unanswered, |_| Fate::Error), outcome);
         }
-        let partition = (self.calls[request.call].who.index % state.spec.partitions) as usize;
+        let partition =
+            (self.calls[request.call].lineage.origin.index % state.spec.partitions) as usize;
         let window = state.spec.partition_rate.map(FixedWindow::by_the_clock);
         if let Some(Verdict::Refuse { boundary }) =
             window.map(|window| window.check(&state.partitions[partition], now, self.model.start))
@@ -216,7 +227,7 @@ impl<'m> World<'m> {
         let blocked = state.spec.sessions && state.first_of_session(message.sender).is_some();
         let id = state.messages.insert(message);
         state.sessions.insert((message.sender, message.place.ticket), id);
-        state.set_state(id, if blocked { State::Blocked } else { State::Waiting });
+        state.set_state(id, if blocked { State::Blocked } else { State::Waiting }, self.now);
         self.dispatch(queue);
     }
 
@@ -240,9 +251,9 @@ impl<'m> World<'m> {
             state.classes[class].count_dead_letter(self.row, measured);
             self.retire(queue, id);
         } else if delay.is_zero() {
-            state.set_state(id, State::Waiting);
+            state.set_state(id, State::Waiting, self.now);
         } else {
-            state.set_state(id, State::Returning);
+            state.set_state(id, State::Returning, self.now);
             self.set_due(queue, id, self.now + delay);
         }
     }
@@ -268,10 +279,10 @@ impl<'m> World<'m> {
     fn retire(&mut self, queue: usize, id: Id<Message>) {
         let state = &mut self.queues[queue];
         let Message { sender, place, .. } = state.messages[id];
-        state.set_state(id, State::Done);
+        state.set_state(id, State::Done, self.now);
         state.sessions.remove(&(sender, place.ticket));
         if let Some(next) = state.spec.sessions.then(|| state.first_of_session(sender)).flatten() {
-            state.set_state(next, State::Waiting);
+            state.set_state(next, State::Waiting, self.now);
         }
         self.forget_if_done(queue, id);
     }
@@ -280,6 +291,7 @@ impl<'m> World<'m> {
         let state = &mut self.queues[queue];
         if let Message { state: State::Done, workers: 0, lineage, .. } = state.messages[id] {
             state.messages.free(id);
+            state.messages[id].due = Time::NEVER;
             if state.onward.is_some() {
                 self.calls.release(lineage.root);
             }

@@ -4,8 +4,9 @@
 //! warm-up, so that they add up.
 
 use super::{Message, QueueState};
-use crate::metrics::{Gauge, Histogram, QueueStep};
+use crate::metrics::{Censored, Gauge, QueueStep};
 use crate::sim::steps::{Row, Steps};
+use crate::sim::store::Id;
 use crate::time::Time;
 
 #[derive(Default)]
@@ -15,13 +16,15 @@ pub(in crate::sim) struct Class {
     pub(super) waiting: u64,
     pub(super) busy: u64,
     pub(in crate::sim) peak_waiting: Gauge,
+    /// Messages of the warm-up that remain at the end.
+    pub(in crate::sim) carried: u64,
     pub(in crate::sim) completed: u64,
     pub(in crate::sim) dead_letters: u64,
     pub(in crate::sim) deliveries: u64,
     pub(in crate::sim) duplicates: u64,
     pub(in crate::sim) out_of_order: u64,
-    pub(in crate::sim) wait: Histogram,
-    pub(in crate::sim) latency: Histogram,
+    pub(in crate::sim) wait: Censored,
+    pub(in crate::sim) latency: Censored,
 }
 
 impl Class {
@@ -30,13 +33,13 @@ impl Class {
     }
 
     pub(super) fn count_delivery(&mut self, message: &Message, now: Time, row: Row) {
-        let (step, wait) = (&mut self.steps[row.index()], now - message.place.since);
+        let (step, wait) = (&mut self.steps[row.index()], now - message.accepted);
         step.deliveries += 1;
         self.deliveries += u64::from(message.measured);
         if message.deliveries == 1 {
             step.wait_max_s = Some(wait.as_secs().max(step.wait_max_s.unwrap_or_default()));
             if message.measured {
-                self.wait.record(wait);
+                self.wait.ended.record(wait);
             }
         }
     }
@@ -52,7 +55,7 @@ impl Class {
         if message.measured {
             self.completed += 1;
             self.out_of_order += u64::from(overtook);
-            self.latency.record(now - message.place.since);
+            self.latency.ended.record(now - message.accepted);
         }
     }
 
@@ -79,8 +82,9 @@ impl QueueState<'_> {
             let pools = self.pools.iter().filter(|pool| pool.serves(class.priority));
             let step = &mut class.steps[row.index()];
             step.peak_backlog = class.peak_waiting.end_step(now, row.is_measured());
-            step.oldest_s =
-                self.backlog.first(class.priority).map(|place| (now - place.since).as_secs());
+            let oldest =
+                self.backlog.first(class.priority).map(|(_, id)| &self.messages[Id::new(id)]);
+            step.oldest_s = oldest.map(|message| (now - message.accepted).as_secs());
             (step.consumers, step.consumers_busy) =
                 (pools.map(|pool| pool.on.level()).sum(), class.busy);
         }

@@ -152,7 +152,7 @@ impl<'m> Admission<'m> {
     ) -> Passage {
         let client = &self.clients[client];
         let scoped =
-            |&(limit, per): &(usize, Scope)| (limit, client.scope(per, member, request.node));
+            |&(limit, per): &(usize, Scope)| (limit, client.scope(per, member, request.host));
         match &client.limits[..] {
             // The same, but the compiler can then join the check and the charge.
             [only] => self.gate.pass([scoped(only)].into_iter(), request, now),
@@ -160,11 +160,30 @@ impl<'m> Admission<'m> {
         }
     }
 
+    /// Gives a stream that is open from the start its place in the concurrency limits, if it can.
+    pub(in crate::sim) fn seat(&mut self, client: usize, member: u32, node: u32) -> bool {
+        let (client, Gate { limits, limiters, .. }) = (&self.clients[client], &mut self.gate);
+        let own =
+            client.limits.iter().filter(|it| matches!(limits[it.0].kind, Kind::Concurrency(_)));
+        let own = own.map(|&(limit, per)| (limit, client.scope(per, member, node)));
+        let admits = |(limit, scope): (usize, _)| {
+            matches!(limiters[limit].check(scope, Time::ZERO), Verdict::Admit { .. })
+        };
+        let has_room = own.clone().all(admits);
+        own.filter(|_| has_room)
+            .for_each(|(limit, scope)| limiters[limit].charge(scope, Time::ZERO));
+        has_room
+    }
+
     #[cold]
-    pub(super) fn release(&mut self, client: usize, member: u32, request: &Request) {
+    pub(in crate::sim) fn release(&mut self, client: usize, member: u32, node: u32) {
         let client = &self.clients[client];
         for &(limit, per) in &client.limits {
-            self.gate.limiters[limit].release(client.scope(per, member, request.node));
+            self.gate.limiters[limit].release(client.scope(per, member, node));
         }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.gate.limiters.iter().map(Limiter::bytes).sum()
     }
 }

@@ -3,6 +3,7 @@
 use super::{Answer, SourceState, outage_answer};
 use crate::outcome::{Failure, Outcome};
 use crate::sim::call::{Calls, Interest, NO_NODE, Request};
+use crate::sim::chance::For;
 use crate::sim::steps::Row;
 use crate::sim::store::Id;
 use crate::sim::{Agenda, Event, Fate, World};
@@ -34,10 +35,10 @@ impl SourceState<'_> {
     fn ends_at_door(&self, request: &Request, is_check: bool, now: Time) -> Option<Answer> {
         if request.interest == Interest::Cancelled && request.expires <= now {
             Some((Fate::Unanswered, None))
-        } else if let Some(outage) = self.outage_at(request.node) {
+        } else if let Some(outage) = self.outage_at(request.host) {
             let outcome = outage_answer(outage, request.key);
             Some((outcome.map_or(Fate::Unanswered, |_| Fate::Error), outcome))
-        } else if request.node == NO_NODE {
+        } else if request.host == NO_NODE {
             Some((Fate::Error, Some(Failure::Error.into())))
         } else {
             let is_shallow = is_check && !self.spec.health.is_some_and(|health| health.deep);
@@ -52,7 +53,7 @@ impl SourceState<'_> {
         request: &mut Request,
         (fate, outcome): Answer,
         calls: &mut Calls,
-        now: Time,
+        (now, row): (Time, Row),
         agenda: &mut Agenda<Event>,
     ) -> bool {
         let step = &mut self.steps[request.row.index()];
@@ -61,10 +62,15 @@ impl SourceState<'_> {
             step.served += 1;
             step.wasted += u64::from(wasted);
             step.duplicates += u64::from(again);
+            if request.row.is_measured() || !calls[request.call].is_check() {
+                let step = &mut self.steps[row.index()];
+                step.completed += 1;
+                step.completed_wasted += u64::from(wasted);
+            }
             return request.reply(Some(Outcome::SERVED), now, agenda);
         }
         std::hint::cold_path();
-        // The unanswered are what is left over at the end.
+        step.unanswered += u64::from(fate == Fate::Unanswered);
         step.refused += u64::from(fate == Fate::Refused);
         step.errors += u64::from(fate == Fate::Error);
         step.conflicts += u64::from(fate == Fate::Conflict);
@@ -89,6 +95,13 @@ impl World<'_> {
         }
         if call.is_cycle() {
             self.controllers[who.caller()].arrive(who.index, request, &self.versions, now);
+        }
+        request.host = request.node;
+        if request.node >= state.nodes() && request.node != NO_NODE {
+            // It was removed while the request was on its way, or waited to leave.
+            let key = || For::Node.of(request.key);
+            request.host =
+                (!is_check).then(|| state.pick(None, key, |_| true)).flatten().unwrap_or(NO_NODE);
         }
         if request.index == 0 {
             request.commits = state.commits;
@@ -118,7 +131,8 @@ impl World<'_> {
             Err(answer) => answer,
         };
         let fate = answer.0;
-        let heard = state.answer(request, answer, &mut self.calls, now, &mut self.agenda);
+        let heard =
+            state.answer(request, answer, &mut self.calls, (now, self.row), &mut self.agenda);
         self.tell_of_request(id, None);
         self.answered(id, fate, heard);
     }
@@ -127,13 +141,21 @@ impl World<'_> {
     #[inline(always)]
     pub(super) fn discharge(&mut self, source: usize, id: Id<Request>, answer: Answer) {
         let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
-        if state.admission.counts_concurrency {
-            let who = self.calls[request.call].who;
-            if let Some(client) = self.callers[who.caller()].client {
-                state.admission.release(client, who.index, request);
+        let heard =
+            state.answer(request, answer, &mut self.calls, (self.now, self.row), &mut self.agenda);
+        let (who, host) = (self.calls[request.call].who, request.host);
+        if let Some(client) =
+            self.callers[who.caller()].client.filter(|_| state.admission.counts_concurrency)
+        {
+            let is_stream =
+                self.model.controllers.get(who.caller()).is_some_and(|it| it.schedule.is_stream());
+            if is_stream && heard && answer.0 == Fate::Served && request.index + 1 == request.count
+            {
+                self.keep_place(who, host);
+            } else {
+                state.admission.release(client, who.index, host);
             }
         }
-        let heard = state.answer(request, answer, &mut self.calls, self.now, &mut self.agenda);
         self.answered(id, answer.0, heard);
     }
 

@@ -1,6 +1,7 @@
 //! Health checks, by the balancer or by every instance, and how soon and how rightly they act.
 
 use super::Conditions;
+use crate::metrics::{HealthMetrics, Reading, Total};
 use crate::pacing::retry::{NodeChoice, Retry};
 use crate::random::Key;
 use crate::scenario::{Group, Model, Policy, Source, Target};
@@ -29,16 +30,36 @@ pub(in crate::sim) struct Monitor<'m> {
     health: &'m Health,
     key: Key,
     nodes: u32,
-    /// By checker and then by node.
-    opinions: Vec<Opinion>,
-    /// By checker, the nodes that it holds to be down; and their sum.
-    downs: Vec<u32>,
-    all_downs: u64,
-    /// By node, when its latest fault began and ended.
-    faults: Vec<Option<(Time, Time)>>,
-    /// The sum and the count of the times from a fault to its detection.
-    pub(in crate::sim) detections: (u128, u64),
-    pub(in crate::sim) false_downs: u64,
+    /// By checker and then by node: its opinion, and the fault that the node had when it was last
+    /// let back in. Taking it out again for that fault is no new detection.
+    opinions: Vec<(Opinion, u32)>,
+    checkers: Vec<Watcher>,
+    /// By node.
+    faults: Vec<Fault>,
+    /// The times from a fault to its detection.
+    detections: Total,
+    false_downs: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Watcher {
+    /// The nodes that it holds to be down.
+    downs: u32,
+    /// Since when it has made every round of checks.
+    since: Option<Time>,
+}
+
+/// What the scenario's events do to one node.
+#[derive(Clone, Copy, Default)]
+struct Fault {
+    /// Its outages, its slowdown beyond 1, and its error rate beyond the usual.
+    harms: [f64; 3],
+    /// How often a harm has begun or grown, when that was last, and the time before if that harm
+    /// still went on.
+    number: u32,
+    began: Time,
+    earlier: Option<Time>,
+    ended: Time,
 }
 
 impl<'m> Monitor<'m> {
@@ -49,18 +70,24 @@ impl<'m> Monitor<'m> {
             health,
             key: For::Probe.of(key),
             nodes: model.sources[source].nodes,
-            opinions: vec![Opinion::default(); checkers * most_nodes],
-            downs: vec![0; checkers],
-            all_downs: 0,
-            faults: vec![None; most_nodes],
-            detections: (0, 0),
+            opinions: vec![Default::default(); checkers * most_nodes],
+            checkers: vec![Watcher::default(); checkers],
+            faults: vec![Fault::default(); most_nodes],
+            detections: Total::default(),
             false_downs: 0,
         }
     }
 
+    fn healthy(&self, checker: u32) -> u32 {
+        self.nodes - self.checkers[checker as usize].downs
+    }
+
+    fn is_down(&self, checker: u32, node: u32) -> bool {
+        self.opinions[checker as usize * self.faults.len() + node as usize].0.down
+    }
+
     fn trusts(&self, checker: u32, node: u32) -> bool {
-        !self.opinions[checker as usize * self.faults.len() + node as usize].down
-            || self.health.panics(self.nodes - self.downs[checker as usize], self.nodes)
+        !self.is_down(checker, node) || self.health.panics(self.healthy(checker), self.nodes)
     }
 
     pub(super) fn balancer_trusts(&self, node: u32) -> bool {
@@ -71,28 +98,53 @@ impl<'m> Monitor<'m> {
         self.health.by != Checker::Instances || self.trusts(client, node)
     }
 
+    pub(super) fn trusts_any(&self, client: Option<u32>) -> bool {
+        let checker = if self.health.by == Checker::Balancer { Some(0) } else { client };
+        checker.is_none_or(|it| self.healthy(it) > 0 || self.health.panics(0, self.nodes))
+    }
+
+    /// Over those who made the latest round of checks.
     pub(super) fn mean_healthy(&self) -> f64 {
-        f64::from(self.nodes) - self.all_downs as f64 / self.downs.len().max(1) as f64
+        let on = self.checkers.iter().filter(|checker| checker.since.is_some());
+        let (downs, count) = on.fold((0, 0u64), |sum, it| (sum.0 + u64::from(it.downs), sum.1 + 1));
+        f64::from(self.nodes) - downs as f64 / count.max(1) as f64
+    }
+
+    /// Whether a checker takes part in this round.
+    fn attend(&mut self, checker: u32, is_up: bool, now: Time) {
+        let since = &mut self.checkers[checker as usize].since;
+        *since = is_up.then(|| since.unwrap_or(now));
     }
 
     /// Notes which nodes an event now harms. A removed node is forgotten, and so returns healthy.
     pub(super) fn follow(&mut self, conditions: &Conditions<'_>, spec: &Source, now: Time) {
-        let impaired = conditions.slowdown > 1.0 || conditions.error_rate > spec.error_rate;
+        let [slowdown, errors] =
+            [conditions.slowdown - 1.0, conditions.error_rate - spec.error_rate]
+                .map(|it| it.max(0.0));
         for (fault, node) in self.faults.iter_mut().zip(0..) {
-            let harmed = impaired || conditions.outages.iter().any(|outage| outage.covers(node));
-            *fault = match (*fault, harmed) {
-                (Some((began, Time::NEVER)), false) => Some((began, now)),
-                (Some((_, Time::NEVER)), true) | (_, false) => *fault,
-                (_, true) => Some((now, Time::NEVER)),
-            };
+            let outages = conditions.outages.iter().filter(|outage| outage.covers(node)).count();
+            let harms =
+                if node < conditions.nodes { [outages as f64, slowdown, errors] } else { [0.0; 3] };
+            if harms.iter().zip(fault.harms).any(|(new, old)| *new > old) {
+                let earlier = (fault.ended == Time::NEVER).then_some(fault.began);
+                *fault = Fault {
+                    harms,
+                    number: fault.number.wrapping_add(1),
+                    began: now,
+                    earlier,
+                    ended: Time::NEVER,
+                };
+            } else if harms == [0.0; 3] {
+                fault.ended = fault.ended.min(now);
+            }
+            fault.harms = harms;
         }
-        for (opinions, downs) in self.opinions.chunks_mut(self.faults.len()).zip(&mut self.downs) {
-            for opinion in
-                opinions.iter_mut().take(self.nodes as usize).skip(conditions.nodes as usize)
-            {
-                let was_down = std::mem::take(opinion).down;
-                (*downs, self.all_downs) =
-                    (*downs - u32::from(was_down), self.all_downs - u64::from(was_down));
+        let removed = conditions.nodes as usize..self.nodes as usize;
+        for (opinions, checker) in
+            self.opinions.chunks_mut(self.faults.len()).zip(&mut self.checkers)
+        {
+            for opinion in opinions.get_mut(removed.clone()).unwrap_or_default() {
+                checker.downs -= u32::from(std::mem::take(opinion).0.down);
             }
         }
         self.nodes = conditions.nodes;
@@ -100,26 +152,45 @@ impl<'m> Monitor<'m> {
 
     /// Whether the check changed the checker's opinion.
     fn observe(&mut self, checker: u32, check: &Call, passed: bool, now: Time) -> bool {
-        let opinion =
+        let (opinion, let_in_during) =
             &mut self.opinions[checker as usize * self.faults.len() + check.node as usize];
         if !self.health.observe(opinion, passed) {
             return false;
         }
-        let downs = &mut self.downs[checker as usize];
+        let (checker, fault) =
+            (&mut self.checkers[checker as usize], self.faults[check.node as usize]);
         if passed {
-            (*downs, self.all_downs) = (*downs - 1, self.all_downs - 1);
+            (checker.downs, *let_in_during) = (checker.downs - 1, fault.number);
             return true;
         }
-        (*downs, self.all_downs) = (*downs + 1, self.all_downs + 1);
-        match self.faults[check.node as usize].filter(|(_, ended)| *ended > check.began) {
-            _ if !check.row.is_measured() => {}
-            Some((began, _)) => {
-                self.detections =
-                    (self.detections.0 + u128::from((now - began).0), self.detections.1 + 1)
-            }
-            None => self.false_downs += 1,
+        checker.downs += 1;
+        if !check.row.is_measured() {
+        } else if fault.ended <= check.began {
+            self.false_downs += 1;
+        } else if *let_in_during != fault.number {
+            // Of overlapping faults, the latest that the first of the failed checks could meet.
+            let first =
+                check.began - self.health.interval.times((self.health.down_after - 1).into());
+            let began = fault.earlier.filter(|_| fault.began > first).unwrap_or(fault.began);
+            self.detections.record(now - began.max(checker.since.unwrap_or_default()));
         }
         true
+    }
+
+    pub(in crate::sim) fn metrics(&self, end: Time) -> HealthMetrics {
+        let mut undetected = Total::default();
+        for (fault, node) in self.faults.iter().zip(0..).filter(|(fault, _)| fault.harms[0] > 0.0) {
+            for (checker, number) in self.checkers.iter().zip(0..) {
+                if let Some(since) = checker.since.filter(|_| !self.is_down(number, node)) {
+                    undetected.record(end - fault.began.max(since));
+                }
+            }
+        }
+        let detect_s = self.detections.mean_s();
+        HealthMetrics {
+            detect_s: Reading::at_least_if(undetected.mean_s() > detect_s, detect_s),
+            false_downs: self.false_downs.into(),
+        }
     }
 }
 
@@ -134,6 +205,7 @@ impl World<'_> {
             .schedule(self.now + health.interval, Event::CheckHealth { source: source as u16 });
         let key = key.with(self.now.0 / health.interval.0);
         if health.by == Checker::Balancer {
+            self.attend(source, 0, true);
             return self.check_nodes(source, self.prober(source), 0, key);
         }
         for (client, group) in self.model.clients(Target::Source(source)).into_iter().enumerate() {
@@ -142,11 +214,19 @@ impl World<'_> {
             };
             let Some(caller) = self.callers.iter().position(calls_it) else { continue };
             for index in 0..self.model.size(group) {
-                if self.is_up(group, index) {
-                    let checker = self.sources[source].client_number(client, index);
+                let (checker, is_up) =
+                    (self.sources[source].client_number(client, index), self.is_up(group, index));
+                self.attend(source, checker, is_up);
+                if is_up {
                     self.check_nodes(source, Member::new(caller, index), checker, key);
                 }
             }
+        }
+    }
+
+    fn attend(&mut self, source: usize, checker: u32, is_up: bool) {
+        if let Some(monitor) = &mut self.sources[source].monitor {
+            monitor.attend(checker, is_up, self.now);
         }
     }
 

@@ -11,10 +11,11 @@ use rustc_hash::FxHashMap;
 use super::chance::For;
 use super::steps::{Row, Steps};
 use super::{Event, Fate, World};
-use crate::metrics::{Arrivals, Gauge, SourceStep};
+use crate::metrics::{Arrivals, Gauge, SourceStep, Total};
 use crate::outcome::{Failure, Hint, Outcome};
+use crate::pacing::retry::UNLIMITED;
 use crate::random::Key;
-use crate::scenario::{Model, Outage, OutageMode, Source, Target};
+use crate::scenario::{Group, Model, Outage, OutageMode, Source, Target};
 use crate::serving::balancer::Balancer;
 use crate::time::Time;
 pub(super) use admission::Admission;
@@ -42,9 +43,12 @@ pub(super) struct SourceState<'m> {
     pub(super) steps: Vec<SourceStep>,
     pub(super) in_service: Gauge,
     pub(super) backlog: Gauge,
+    /// Both are 0 while the workers are unlimited, when utilization has no meaning.
     pub(super) workers: Gauge,
-    /// The sum and the count of the waits for a worker.
-    pub(super) waits: (u128, u64),
+    pub(super) busy_workers: Gauge,
+    /// For a worker.
+    pub(super) waits: Total,
+    pub(super) still_waiting: Total,
 }
 
 /// How a request ends for its source, and what its caller is told, if anything.
@@ -106,7 +110,9 @@ impl<'m> SourceState<'m> {
             in_service: Gauge::default(),
             backlog: Gauge::default(),
             workers: Gauge::default(),
-            waits: (0, 0),
+            busy_workers: Gauge::default(),
+            waits: Total::default(),
+            still_waiting: Total::default(),
         }
     }
 
@@ -117,6 +123,22 @@ impl<'m> SourceState<'m> {
     #[inline(always)]
     pub(super) fn outage_at(&self, node: u32) -> Option<&'m Outage> {
         self.conditions.outages.iter().rfind(|outage| outage.covers(node)).copied()
+    }
+
+    pub(super) fn is_up(&self, node: u32) -> bool {
+        node < self.nodes() && self.outage_at(node).is_none()
+    }
+
+    /// Whether the balancer could pick this node for the client.
+    pub(super) fn offers(&self, client: Option<u32>, node: u32) -> bool {
+        let trusted = |monitor: &Monitor<'_>| {
+            monitor.balancer_trusts(node) && client.is_none_or(|it| monitor.client_trusts(it, node))
+        };
+        node < self.nodes() && self.monitor.as_ref().is_none_or(trusted)
+    }
+
+    pub(super) fn offers_any(&self, client: Option<u32>) -> bool {
+        self.nodes() > 0 && self.monitor.as_ref().is_none_or(|monitor| monitor.trusts_any(client))
     }
 
     pub(super) fn client_number(&self, client: usize, member: u32) -> u32 {
@@ -157,6 +179,7 @@ impl<'m> SourceState<'m> {
         step.peak_concurrency = self.in_service.end_step(now, row.is_measured());
         step.peak_backlog = self.backlog.end_step(now, row.is_measured());
         self.workers.end_step(now, row.is_measured());
+        self.busy_workers.end_step(now, row.is_measured());
         step.nodes = nodes.into();
         step.nodes_working = nodes.saturating_sub(down.unwrap_or(0)).into();
         step.nodes_healthy = self.monitor.as_ref().map_or(nodes.into(), Monitor::mean_healthy);
@@ -164,7 +187,9 @@ impl<'m> SourceState<'m> {
 
     pub(super) fn bytes(&self) -> usize {
         // An entry of a map or of a backlog's tree, with its share of the empty room.
-        self.arrivals.bytes() + 48 * (self.indirect.len() + self.backlog.level() as usize)
+        self.arrivals.bytes()
+            + self.admission.bytes()
+            + 48 * (self.indirect.len() + self.backlog.level() as usize)
     }
 }
 
@@ -178,11 +203,26 @@ impl<'m> World<'m> {
 
     pub(super) fn set_conditions(&mut self, source: usize, conditions: Conditions<'m>) {
         let state = &mut self.sources[source];
-        state.workers.set(self.now, u64::from(conditions.nodes) * u64::from(conditions.workers));
+        let workers = if conditions.workers == UNLIMITED { 0 } else { conditions.workers };
+        state.workers.set(self.now, u64::from(conditions.nodes) * u64::from(workers));
+        state.count_in_service(self.now, 0);
+        let removed = conditions.nodes..state.conditions.nodes;
         if let Some(monitor) = &mut state.monitor {
             monitor.follow(&conditions, state.spec, self.now);
         }
         (state.conditions, state.rotation_is_stale) = (conditions, true);
         (0..state.nodes.len() as u32).for_each(|node| self.employ(source, node));
+        if removed.is_empty() {
+            return;
+        }
+        self.close_streams(source);
+        let (server, callers) = (Target::Source(source), self.model.callers().count());
+        for caller in &mut self.callers[..callers] {
+            if caller.policy.target == server {
+                removed.clone().for_each(|node| caller.forget_node(node));
+            } else if caller.group == Group::Server(server) {
+                removed.clone().for_each(|node| caller.start_afresh(node));
+            }
+        }
     }
 }

@@ -17,16 +17,23 @@ pub(in crate::sim) struct Node {
 }
 
 impl SourceState<'_> {
+    #[inline(always)]
+    pub(super) fn count_in_service(&mut self, now: Time, change: i64) {
+        self.in_service.add(now, change);
+        self.busy_workers.set(now, self.in_service.level().min(self.workers.level()));
+    }
+
     /// Gives it a worker. It has waited since its `due`.
     #[inline(always)]
     fn serve(&mut self, request: &mut Request, now: Time, agenda: &mut Agenda<Event>) {
-        let node = &mut self.nodes[request.node as usize];
+        let node = &mut self.nodes[request.host as usize];
         node.busy += 1;
-        self.in_service.add(now, 1);
+        let busy = node.busy;
+        self.count_in_service(now, 1);
         if request.row.is_measured() {
-            self.waits = (self.waits.0 + u128::from((now - request.due).0), self.waits.1 + 1);
+            self.waits.record(now - request.due);
         }
-        let mut time = request.service_time + self.spec.contention.times(node.busy.into());
+        let mut time = request.service_time + self.spec.contention.times(busy.into());
         if self.conditions.slowdown != 1.0 {
             std::hint::cold_path();
             time = time.scaled(self.conditions.slowdown);
@@ -72,7 +79,7 @@ impl World<'_> {
         } else if state.is_instant {
             let answer = state.judge_service(request, &self.calls[request.call]);
             self.discharge(source, id, answer);
-        } else if state.nodes[request.node as usize].busy < state.conditions.workers {
+        } else if state.nodes[request.host as usize].busy < state.conditions.workers {
             state.serve(request, self.now, &mut self.agenda);
         } else {
             self.line_up(source, id);
@@ -82,7 +89,7 @@ impl World<'_> {
     #[cold]
     fn line_up(&mut self, source: usize, id: Id<Request>) {
         let (state, request) = (&mut self.sources[source], &mut self.requests[id]);
-        let (node, waiting) = (&mut state.nodes[request.node as usize], &state.spec.backlog);
+        let (node, waiting) = (&mut state.nodes[request.host as usize], &state.spec.backlog);
         if node.backlog.len() < waiting.size as usize {
             state.tickets += 1;
             (request.stage, request.ticket) = (Stage::Backlogged, state.tickets);
@@ -119,7 +126,7 @@ impl World<'_> {
         let request = &mut self.requests[id];
         request.stage = Stage::Calling;
         request.watch_until(Time::NEVER, &mut self.agenda);
-        let (who, key) = (Member::new(caller, request.node), For::Onward.of(request.key));
+        let (who, key) = (Member::new(caller, request.host), For::Onward.of(request.key));
         let call = self.open_call(who, Parent::Request(id), self.lineage_below(id), key, key);
         self.attempt(call);
     }
@@ -128,7 +135,7 @@ impl World<'_> {
     #[inline(never)]
     pub(in crate::sim) fn finish(&mut self, id: Id<Request>, worked: bool) {
         let request = &self.requests[id];
-        let Request { target: Target::Source(source), node, .. } = *request else { return };
+        let Request { target: Target::Source(source), host: node, .. } = *request else { return };
         let answer = if worked {
             self.sources[source].judge_service(request, &self.calls[request.call])
         } else {
@@ -143,8 +150,9 @@ impl World<'_> {
         let state = &mut self.sources[source];
         let Node { busy, backlog } = &mut state.nodes[node as usize];
         *busy -= 1;
-        state.in_service.add(self.now, -1);
-        if backlog.len() > 0 {
+        let has_waiting = backlog.len() > 0;
+        state.count_in_service(self.now, -1);
+        if has_waiting {
             self.employ(source, node);
         }
     }
@@ -180,7 +188,7 @@ impl World<'_> {
         match request.stage {
             Stage::Backlogged => {
                 let place = place(&request, self.calls[request.call].lineage.priority);
-                state.nodes[request.node as usize].backlog.remove(place);
+                state.nodes[request.host as usize].backlog.remove(place);
                 state.backlog.add(self.now, -1);
             }
             Stage::Held | Stage::Serving => {}
@@ -188,7 +196,7 @@ impl World<'_> {
         }
         self.discharge(source, id, (Fate::Unanswered, None));
         if request.stage == Stage::Serving {
-            self.free_worker(source, request.node);
+            self.free_worker(source, request.host);
         }
     }
 }

@@ -1,0 +1,103 @@
+//! Durations of which some are still running when the run ends, and whether that hides anything.
+
+use super::{Histogram, Reading, Total, rank};
+use crate::time::Span;
+
+/// A figure that those still running could raise by no more than this stands as it is.
+const MARGIN: f64 = 1.05;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Censored {
+    pub(crate) ended: Histogram,
+    /// How long each of the others had lasted at the end.
+    pub(crate) running: Histogram,
+}
+
+impl Censored {
+    pub(crate) fn merged<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
+        parts.fold(Self::default(), |mut all, part| {
+            all.ended.absorb(&part.ended);
+            all.running.absorb(&part.running);
+            all
+        })
+    }
+
+    /// With each that is running counted as far as it has come.
+    pub(crate) fn so_far(&self, quantile: f64) -> Reading {
+        let mut all = self.ended.clone();
+        all.absorb(&self.running);
+        Reading::at_least_if(self.hides(quantile), all.quantile_s(quantile))
+    }
+
+    /// Of those that ended, in a line that they joined during the `measured` time.
+    pub(crate) fn quantile(&self, quantile: f64, measured: Span) -> Reading {
+        let piles_up = piles_up(self.ended.total(), self.running.total(), 1.0 - quantile, measured);
+        Reading::at_least_if(piles_up || self.hides(quantile), self.ended.quantile_s(quantile))
+    }
+
+    pub(crate) fn mean(&self, measured: Span) -> Reading {
+        censored_mean(self.ended.total(), self.running.total(), measured)
+    }
+
+    /// Whether so many have already outlasted the quantile that it could be far higher. Younger
+    /// ones say nothing, since any run cuts some short.
+    fn hides(&self, quantile: f64) -> bool {
+        let Some(seen) = self.ended.quantile(quantile) else { return self.running.count() > 0 };
+        let overdue = self.running.count_above(seen);
+        let highest = self.ended.at_rank(rank(quantile, self.ended.count() + overdue));
+        highest.is_none_or(|highest| highest > seen.scaled(MARGIN).max(seen))
+    }
+}
+
+/// The mean of those that `ended`.
+pub(crate) fn censored_mean(ended: Total, running: Total, measured: Span) -> Reading {
+    let rises = (ended + running).mean_s() > ended.mean_s().map(|mean| mean * MARGIN);
+    Reading::at_least_if(rises || piles_up(ended, running, 0.01, measured), ended.mean_s())
+}
+
+/// Whether more than a `share` stand in a growing line. They are younger than those who came
+/// through, and yet will wait longer. Such a line holds twice what Little's law gives.
+fn piles_up(ended: Total, running: Total, share: f64, measured: Span) -> bool {
+    let (waiting, all) = (running.count as f64, (ended + running).count as f64);
+    let mean = ended.mean_s().unwrap_or(0.0);
+    let usual = all / measured.as_secs() * mean;
+    // A herd that has only just set out is no line.
+    let has_waited = running.mean_s() > Some(0.75 * mean);
+    has_waited && waiting > 1.5 * usual + 4.0 * usual.sqrt() + 1.0 && waiting > share * all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RUN: Span = Span::secs(600);
+
+    fn of(ended: impl Iterator<Item = u64>, running: impl Iterator<Item = u64>) -> Censored {
+        let mut all = Censored::default();
+        ended.for_each(|seconds| all.ended.record(Span::secs(seconds)));
+        running.for_each(|seconds| all.running.record(Span::secs(seconds)));
+        all
+    }
+
+    #[test]
+    fn work_in_its_ordinary_course_hides_nothing() {
+        let steady = of([100; 500].into_iter(), 0..100);
+        assert_eq!([steady.quantile(1.0, RUN), steady.mean(RUN)], [100.0.into(); 2]);
+    }
+
+    #[test]
+    fn overdue_work_hides_the_quantiles_that_it_could_reach() {
+        let stuck = of([1; 1000].into_iter(), [60; 5].into_iter());
+        assert_eq!([0.5, 0.99, 0.999, 1.0].map(|it| stuck.hides(it)), [false, false, true, true]);
+        assert_eq!(stuck.so_far(1.0), Reading::at_least_if(true, Some(60.0)));
+        assert!(stuck.mean(RUN).is_cut_off);
+    }
+
+    #[test]
+    fn a_growing_line_hides_its_waits_though_none_is_overdue() {
+        // One a second comes for 600 s, and one in two seconds is served.
+        let growing = of(0..300, 0..299);
+        assert!(!growing.hides(1.0) && growing.quantile(0.99, RUN).is_cut_off);
+        assert!(growing.mean(RUN).is_cut_off);
+    }
+}

@@ -1,0 +1,138 @@
+//! Did a backlog, or the number of lost streams, come back down after an event, and when?
+
+use crate::time::Span;
+
+/// Follows one level from samples: some before the event, and then those after each of its ends.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Drain {
+    before: Vec<u64>,
+    /// It is back at this level, and behind above the first of these as the event ends or above
+    /// the second later on.
+    usual: u64,
+    alarms: [u64; 2],
+    episode: Option<Episode>,
+    /// The longest that it took to come back.
+    back_after: Span,
+    /// How it stood at the close of the first stretch in which it did not come back.
+    outlook: Option<Outlook>,
+}
+
+/// A time behind. Each sample is a time since the event's end, and a level.
+#[derive(Clone, Copy, Debug)]
+struct Episode {
+    peak: (Span, u64),
+    /// Since the peak.
+    lowest: (Span, u64),
+    latest: (Span, u64),
+    has_risen: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outlook {
+    BackAfter(Span),
+    /// With how much more time it needs at its pace so far, if it has one.
+    Draining(Option<Span>),
+    Stuck,
+}
+
+impl Drain {
+    pub(crate) fn sample_before(&mut self, level: u64) {
+        self.before.push(level);
+    }
+
+    /// The event begins. Chance moves a backlog too, so only twice its `peak` so far is a relapse.
+    pub(crate) fn settle(&mut self, peak: u64) {
+        let highest = self.before.iter().copied().max().unwrap_or(0);
+        self.usual = self.before.iter().sum::<u64>().div_ceil(self.before.len().max(1) as u64);
+        self.alarms = [highest + highest / 4, 2 * peak + 10];
+    }
+
+    /// The same, for a level that only events move.
+    pub(crate) fn settle_at(&mut self, level: u64) {
+        (self.usual, self.alarms) = (level, [level; 2]);
+    }
+
+    pub(crate) fn was_growing(&self) -> bool {
+        let quarter = self.before.len() / 4;
+        let (early, late) = (&self.before[..quarter], &self.before[self.before.len() - quarter..]);
+        late.iter().min() > early.iter().max()
+    }
+
+    pub(crate) fn sample(&mut self, since_end: Span, level: u64) {
+        let sample = (since_end, level);
+        match &mut self.episode {
+            Some(_) if level <= self.usual => {
+                (self.episode, self.back_after) = (None, self.back_after.max(since_end));
+            }
+            Some(episode) if level <= episode.peak.1 => {
+                episode.has_risen |= level > episode.latest.1;
+                episode.lowest = if level < episode.lowest.1 { sample } else { episode.lowest };
+                episode.latest = sample;
+            }
+            None if level <= self.alarms[usize::from(!since_end.is_zero())] => {}
+            episode => {
+                *episode = Some(Episode {
+                    peak: sample,
+                    lowest: sample,
+                    latest: sample,
+                    has_risen: false,
+                });
+            }
+        }
+    }
+
+    /// A stretch of watching ends. The level may rest for as long as `patience` and still be on its
+    /// way down. Gives whether this stretch decides the outlook.
+    pub(crate) fn close(&mut self, patience: Span) -> bool {
+        let Some(Episode { peak, lowest, latest, has_risen }) = self.episode.take() else {
+            return false;
+        };
+        // Earlier repeats of the event have shown what this one had no time for.
+        if latest.0 < self.back_after || self.outlook.is_some() {
+            return false;
+        }
+        let (fall, falling_for) = ((peak.1 - latest.1) as f64, latest.0 - peak.0);
+        let is_no_noise = !has_risen || fall > 2.0 * (peak.1 as f64).sqrt();
+        let goes_on = latest.0 - lowest.0 <= falling_for.scaled(0.25)
+            && 4 * (latest.1 - lowest.1) <= peak.1 - lowest.1;
+        let more = (fall > 0.0).then(|| falling_for.scaled((latest.1 - self.usual) as f64 / fall));
+        let drains = more.is_some() && is_no_noise && goes_on || latest.0 - lowest.0 < patience;
+        self.outlook = Some(if drains { Outlook::Draining(more) } else { Outlook::Stuck });
+        true
+    }
+
+    pub(crate) fn outlook(&self) -> Outlook {
+        self.outlook.unwrap_or(Outlook::BackAfter(self.back_after))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of a backlog that was empty, watched for 100 s.
+    fn outlook(level: impl Fn(u64) -> u64) -> Outlook {
+        let mut drain = Drain::default();
+        drain.settle(0);
+        (0..=100).for_each(|second| drain.sample(Span::secs(second), level(second)));
+        drain.close(Span::ZERO);
+        drain.outlook()
+    }
+
+    #[test]
+    fn it_tells_a_backlog_that_is_back_from_one_that_drains_and_one_that_stays() {
+        let seconds = Span::secs;
+        assert_eq!(outlook(|_| 0), Outlook::BackAfter(Span::ZERO));
+        assert_eq!(outlook(|at| 60u64.saturating_sub(2 * at)), Outlook::BackAfter(seconds(30)));
+        assert_eq!(outlook(|at| 1000 - 2 * at), Outlook::Draining(Some(seconds(400))));
+        assert_eq!(outlook(|at| 1000 + at), Outlook::Stuck);
+        assert_eq!(outlook(|at| 1000 - 10 * at.min(20)), Outlook::Stuck);
+    }
+
+    #[test]
+    fn a_later_wave_counts_and_a_ripple_does_not() {
+        let wave = |size| move |at| if (40..50).contains(&at) { size } else { 0 };
+        assert_eq!(outlook(wave(500)), Outlook::BackAfter(Span::secs(50)));
+        assert_eq!(outlook(wave(3)), Outlook::BackAfter(Span::ZERO));
+    }
+}

@@ -1,0 +1,241 @@
+//! Whether the system came back after each event: its attempts, its backlogs and its streams.
+//!
+//! Attempts are reported as they end. Backlogs and streams are sampled, so they cost nothing in
+//! between.
+
+mod timeline;
+mod watch;
+
+use std::collections::BTreeSet;
+
+use crate::metrics::Recovered;
+use crate::scenario::{Effect, Event, Group, Model};
+use crate::time::{Span, Time};
+use timeline::Timeline;
+pub(super) use watch::Level;
+use watch::Watch;
+
+const SAMPLES_BEFORE: u64 = 128;
+/// Samples after an event lie this share of the time since its end apart, rounded up.
+const PRECISION: f64 = 0.004;
+const FINEST_STEP: Span = Span::millis(10);
+
+/// In their order at one instant.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Task {
+    SampleBefore { watch: usize },
+    SampleAfter { watch: usize, since_end: Span },
+    End { watch: usize },
+    Begin { event: usize },
+}
+
+pub(super) struct Recoveries<'m> {
+    events: &'m [Event],
+    end: Time,
+    watches: Vec<Watch>,
+    /// By caller; none for one that no watch concerns.
+    timelines: Vec<Option<Timeline>>,
+    /// By event: its watch, and the watched callers that it touches.
+    watch_of: Vec<Option<usize>>,
+    touched: Vec<Vec<usize>>,
+    tasks: BTreeSet<(Time, Task)>,
+}
+
+impl<'m> Recoveries<'m> {
+    pub(super) fn new(model: &'m Model) -> Self {
+        let (events, warmup) = (&model.events[..], Time::ZERO + model.warmup);
+        let watches: Vec<_> = (0..events.len()).filter_map(|it| Watch::new(model, it)).collect();
+        let (mut watch_of, mut tasks) = (vec![None; events.len()], BTreeSet::new());
+        let mut timelines: Vec<_> = model.callers().map(|_| None).collect();
+        for (index, watch) in watches.iter().enumerate() {
+            watch_of[watch.event] = Some(index);
+            watch.callers.iter().for_each(|it| timelines[*it] = Some(Timeline::new(warmup)));
+            // In the later half of the time before, at steps that no round period divides.
+            let (first, half) =
+                (Time::ZERO + events[watch.event].at, events[watch.event].at - model.warmup);
+            for number in (1..=SAMPLES_BEFORE).filter(|_| !watch.backlogs.0.is_empty()) {
+                let early = half.scaled(0.5 * (number as f64 * 0.618_033_988_75).fract());
+                tasks.insert((first - early, Task::SampleBefore { watch: index }));
+            }
+        }
+        let touched = events.iter().enumerate().map(|(index, event)| {
+            let (reach, first) = (model.reach(event), Time::ZERO + event.at);
+            // Capacity that is changed for good is part of the cure, or of what is usual.
+            let counts = event.lasts.is_some() || !matches!(event.effect, Effect::Scale(_));
+            let callers = model.callers().enumerate().filter_map(|(number, caller)| {
+                let own =
+                    if let Group::Server(it) = caller.group { it } else { caller.policy.target };
+                let timeline = timelines[number].as_mut()?;
+                (counts && model.touches(&reach, own)).then(|| timeline.expect(index, first))?;
+                Some(number)
+            });
+            tasks.insert((first, Task::Begin { event: index }));
+            callers.collect()
+        });
+        let (touched, end) = (touched.collect(), Time::ZERO + model.duration);
+        Self { events, end, watches, timelines, watch_of, touched, tasks }
+    }
+
+    pub(super) fn next(&self) -> Time {
+        self.tasks.first().map_or(Time::NEVER, |task| task.0)
+    }
+
+    /// Does what is due now, before anything else happens at this instant. `read` gives a level,
+    /// and the most that it has been or can be.
+    pub(super) fn on_due(&mut self, now: Time, read: impl Fn(Level) -> (u64, u64)) {
+        let sum = |levels: &[Level]| {
+            levels.iter().map(|it| read(*it)).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1))
+        };
+        let mut beginning = Vec::new();
+        loop {
+            while let Some((_, task)) = self.tasks.first().copied().filter(|task| task.0 == now) {
+                self.tasks.pop_first();
+                match task {
+                    Task::SampleBefore { watch } => self.sample_before(watch, now, sum),
+                    Task::SampleAfter { watch, since_end } => {
+                        self.sample(watch, since_end, now, sum)
+                    }
+                    Task::End { .. } | Task::Begin { .. } if now == self.end => {}
+                    Task::End { watch } => self.open_aftermath(watch, now),
+                    Task::Begin { event } => beginning.push(event),
+                }
+            }
+            if beginning.is_empty() {
+                return;
+            }
+            // Events that begin together all see what was before any of them.
+            beginning.iter().for_each(|event| self.note_usual(*event, now, sum));
+            beginning.drain(..).for_each(|event| self.begin(event, now));
+        }
+    }
+
+    fn sample_before(&mut self, watch: usize, now: Time, sum: impl Fn(&[Level]) -> (u64, u64)) {
+        let Watch { callers, backlogs: (levels, drain), .. } = &mut self.watches[watch];
+        if callers.iter().flat_map(|it| &self.timelines[*it]).all(|it| it.is_quiet(now)) {
+            drain.sample_before(sum(levels).0);
+        }
+    }
+
+    fn note_usual(&mut self, event: usize, now: Time, sum: impl Fn(&[Level]) -> (u64, u64)) {
+        let is_first = now.elapsed() == self.events[event].at;
+        let Some(watch) = self.watch_of[event].filter(|_| is_first) else { return };
+        let watch = &mut self.watches[watch];
+        for timeline in watch.attempters.iter().flat_map(|it| &self.timelines[*it]) {
+            let (attempts, slowest) = timeline.usual();
+            watch.attempts.add_before(attempts);
+            watch.grace = watch.grace.max(slowest);
+        }
+        watch.backlogs.1.settle(sum(&watch.backlogs.0).1);
+        let (lost, all) = sum(&watch.streams.0);
+        watch.streams.1.settle_at(lost);
+        watch.had_streams = lost < all;
+    }
+
+    fn begin(&mut self, event: usize, now: Time) {
+        let (spec, watch) = (&self.events[event], self.watch_of[event]);
+        let next = spec.every.map_or(Time::NEVER, |every| now + every);
+        for caller in &self.touched[event] {
+            if let Some(timeline) = &mut self.timelines[*caller] {
+                timeline.begin(event, now, spec.length(), next);
+            }
+        }
+        self.tasks.insert((next, Task::Begin { event }));
+        self.tasks
+            .extend(watch.map(|watch| (now + self.watches[watch].length, Task::End { watch })));
+    }
+
+    fn open_aftermath(&mut self, index: usize, now: Time) {
+        let (watch, mut until) = (&mut self.watches[index], self.end);
+        for caller in &watch.callers {
+            if let Some(timeline) = &mut self.timelines[*caller] {
+                until = until.min(timeline.open(index, now, self.end));
+            }
+        }
+        watch.current = (now, until);
+        if !watch.is_decided && watch.deciding.is_none_or(|(from, to)| to - from < until - now) {
+            watch.deciding = Some(watch.current);
+        }
+        if now < until && watch.backlogs.0.len() + watch.streams.0.len() > 0 {
+            self.plan_sample(index, Span::ZERO);
+        }
+    }
+
+    /// A nanosecond late, to see what happens at that round time.
+    fn plan_sample(&mut self, watch: usize, since_end: Span) {
+        let (from, until) = self.watches[watch].current;
+        let since_end = since_end.min(until - from);
+        let at = (from + since_end + Span(1)).min(until);
+        self.tasks.insert((at, Task::SampleAfter { watch, since_end }));
+    }
+
+    fn sample(
+        &mut self,
+        index: usize,
+        since_end: Span,
+        now: Time,
+        sum: impl Fn(&[Level]) -> (u64, u64),
+    ) {
+        let watch = &mut self.watches[index];
+        for (levels, drain) in [&mut watch.backlogs, &mut watch.streams] {
+            drain.sample(since_end, sum(levels).0);
+        }
+        if now < watch.current.1 {
+            let step = since_end.scaled(PRECISION).max(FINEST_STEP).next_round();
+            return self.plan_sample(index, (since_end + step).floor_to(step));
+        }
+        let decides = watch.backlogs.1.close(Span::ZERO) | watch.streams.1.close(watch.patience);
+        if decides && !std::mem::replace(&mut watch.is_decided, true) {
+            watch.deciding = Some(watch.current);
+        }
+    }
+
+    /// An attempt has ended, or was stopped before it left. Those of streams are not reported.
+    pub(super) fn on_attempt(&mut self, caller: usize, began: Time, now: Time, failed: bool) {
+        let Some(Some(timeline)) = self.timelines.get_mut(caller) else { return };
+        for aftermath in timeline.record(began, now, failed) {
+            let watch = &mut self.watches[aftermath.watch];
+            if began + watch.grace < aftermath.until {
+                watch.attempts.record_after(began - aftermath.from, failed);
+            }
+        }
+    }
+
+    /// At the end of the run, this `share` of a caller's members still waits for the answer to an
+    /// attempt, and so makes no other that could fail.
+    pub(super) fn on_hung(&mut self, caller: usize, began: Time, share: f64) {
+        for watch in self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller)) {
+            let ends = latest_start(&self.events[watch.event], began).map(|it| it + watch.length);
+            if ends.is_some_and(|ends| began < ends && ends + watch.grace < self.end) {
+                watch.hung += share;
+            }
+        }
+    }
+
+    /// For each event with an end.
+    pub(super) fn verdicts(&self) -> impl Iterator<Item = (usize, Recovered)> {
+        self.watches.iter().map(|watch| {
+            let own = &self.events[watch.event];
+            let goes_on = |other: &Event, time| match (other.length(), latest_start(other, time)) {
+                (Some(length), Some(start)) => time < start + length,
+                (None, Some(_)) => other.at >= own.at,
+                (_, None) => false,
+            };
+            let is_shared = |time| {
+                let mut others = self.events.iter().zip(&self.touched);
+                others.any(|(other, touched)| {
+                    goes_on(other, time) && touched.iter().any(|it| watch.callers.contains(it))
+                })
+            };
+            (watch.event, watch.verdict(self.end, is_shared))
+        })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.timelines.iter().flatten().map(Timeline::bytes).sum()
+    }
+}
+
+fn latest_start(event: &Event, time: Time) -> Option<Time> {
+    let (first, every) = (Time::ZERO + event.at, event.every.unwrap_or(Span::FOREVER));
+    (time >= first).then(|| first + (time - first).floor_to(every))
+}

@@ -1,0 +1,86 @@
+//! The events that touch one caller, and in which of their aftermaths an attempt falls.
+
+use std::collections::BTreeSet;
+
+use crate::metrics::Tally;
+use crate::time::{Span, Time};
+
+#[derive(Default)]
+pub(super) struct Timeline {
+    /// The next beginning of each event.
+    upcoming: BTreeSet<(Time, usize)>,
+    /// When events with an end went on, in order and merged.
+    disturbed: Vec<(Time, Time)>,
+    /// Since the warm-up, or since the latest event without an end, which changes what is usual.
+    usual_from: Time,
+    quiet: Tally,
+    /// The longest that a quiet attempt took to succeed.
+    slowest: Span,
+    /// In order. Each runs from an event's end to the next beginning.
+    aftermaths: Vec<Aftermath>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Aftermath {
+    pub(super) watch: usize,
+    pub(super) from: Time,
+    pub(super) until: Time,
+}
+
+impl Timeline {
+    pub(super) fn new(warmup: Time) -> Self {
+        Self { usual_from: warmup, ..Self::default() }
+    }
+
+    pub(super) fn expect(&mut self, event: usize, at: Time) {
+        self.upcoming.insert((at, event));
+    }
+
+    pub(super) fn begin(&mut self, event: usize, now: Time, length: Option<Span>, next: Time) {
+        self.upcoming.remove(&(now, event));
+        self.expect(event, next);
+        match (length, self.disturbed.last_mut()) {
+            (None, _) if now <= self.usual_from => {}
+            (None, _) => (self.usual_from, self.quiet) = (now, Tally::default()),
+            (Some(length), Some((_, ends))) if *ends >= now => *ends = (now + length).max(*ends),
+            (Some(length), _) => self.disturbed.push((now, now + length)),
+        }
+    }
+
+    /// An event has ended. Gives until when its aftermath lasts.
+    pub(super) fn open(&mut self, watch: usize, now: Time, end: Time) -> Time {
+        let until = self.upcoming.first().map_or(end, |(next, _)| end.min(*next));
+        self.aftermaths.push(Aftermath { watch, from: now, until });
+        until
+    }
+
+    pub(super) fn is_quiet(&self, time: Time) -> bool {
+        let begun = self.disturbed.partition_point(|(from, _)| *from <= time);
+        time >= self.usual_from && self.disturbed[..begun].last().is_none_or(|it| it.1 <= time)
+    }
+
+    /// The quiet attempts so far, and the longest that one took to succeed.
+    pub(super) fn usual(&self) -> (Tally, Span) {
+        (self.quiet, self.slowest)
+    }
+
+    /// Counts an attempt, and gives the aftermaths in which it began.
+    pub(super) fn record(
+        &mut self,
+        began: Time,
+        now: Time,
+        failed: bool,
+    ) -> impl Iterator<Item = &Aftermath> {
+        if self.is_quiet(began) && self.is_quiet(now) {
+            self.quiet.record(failed);
+            self.slowest = self.slowest.max(if failed { Span::ZERO } else { now - began });
+        }
+        let opened = self.aftermaths.partition_point(|it| it.from <= began);
+        self.aftermaths[..opened].iter().rev().take_while(move |it| began < it.until)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.aftermaths.capacity() * size_of::<Aftermath>()
+            + self.disturbed.capacity() * size_of::<(Time, Time)>()
+    }
+}
