@@ -50,9 +50,32 @@ enum AfterHint {
     Restart,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
+    RetryAfter,
+    Reset,
+}
+
+/// The kinds of hint that a client reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "Vec<Kind>")]
+struct Kinds {
+    retry_after: bool,
+    reset: bool,
+}
+
+impl From<Vec<Kind>> for Kinds {
+    fn from(kinds: Vec<Kind>) -> Self {
+        Self { retry_after: kinds.contains(&Kind::RetryAfter), reset: kinds.contains(&Kind::Reset) }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct HintPolicy {
+    #[serde(rename = "hints")]
+    kinds: Kinds,
     pub(crate) not_before: NotBefore,
     pub(crate) not_before_jitter: Span,
     min_hint: Span,
@@ -66,7 +89,10 @@ pub(crate) struct HintPolicy {
 impl HintPolicy {
     /// The hint, if the client reads that kind.
     pub(crate) fn read(&self, hint: Option<Hint>) -> Option<Hint> {
-        hint
+        hint.filter(|hint| match hint {
+            Hint::After(_) => self.kinds.retry_after,
+            Hint::At(_) => self.kinds.reset,
+        })
     }
 
     /// The wait after a refusal, or none if the backoff is to set it.

@@ -56,6 +56,7 @@ const RETRY: Keys = &[&[
     key("max_retries", CountOrUnlimited(0), "Retries in one cycle, the first attempt not counted.").unless("schedule", STREAM).or_by("schedule", &[("replay", "0")], "3"),
     key("on", FAILURES, "The failures that are retried. Any other ends the cycle.").unless("schedule", STREAM).or(r#"["refused", "error", "glitch", "timeout", "unreachable", "conflict"]"#),
     key("at_once_on", FAILURES, "The failures that are retried with no wait.").or("[]"),
+    key("hints", List(&Choice(&["retry-after", "reset"])), "The kinds of hint that it reads. Any other counts as none, for `refused-with-hint` too.").or(r#"["retry-after", "reset"]"#),
     key("not_before", Choice(&["always", "if-hinted", "never"]), "When a refusal is followed by a wait for its boundary instead of the backoff.").or_by("backoff", &[("decorrelated", "always")], "if-hinted"),
     key("not_before_jitter", Duration, "Up to this much is added to that wait.").unless("not_before", NEVER).or_by("backoff", &[("decorrelated", "5m")], "0s"),
     key("hint_stretch", Share, "Up to this share of the hint is added too.").unless("not_before", NEVER).or("0"),

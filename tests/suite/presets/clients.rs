@@ -137,13 +137,13 @@ fn botocore_1_40_has_full_jitter_up_to_20_s_and_ignores_hints() {
 #[test]
 fn botocore_1_45_starts_from_50_ms_unless_it_is_throttled() {
     Waits::of("botocore-1.45", "", &always("error")).fill(&up_to(&[0.05, 0.1]));
-    Waits::of("botocore-1.45", "retry.max_retries = 7", &hinting("1m"))
+    Waits::of("botocore-1.45", "retry.max_retries = 7", &always("refuse"))
         .fill(&up_to(&[1.0, 2.0, 4.0, 8.0, 16.0, 20.0, 20.0]));
 }
 
 #[test]
 fn botocore_1_45_lets_amazons_hint_add_up_to_5_s() {
-    let told = |hint| Waits::of("botocore-1.45", "retry.not_before = 'if-hinted'", &hinting(hint));
+    let told = |hint| Waits::of("botocore-1.45", "", &hinting(hint));
     told("500ms").fill(&[(0.5, 1.0), (0.5, 2.0)]);
     told("3s").are(&[3.0, 3.0]);
     told("1m").fill(&[(5.0, 6.0), (5.0, 7.0)]);
@@ -199,6 +199,15 @@ fn client_go_sends_ten_at_once_and_then_five_a_second() {
 #[test]
 fn client_go_waits_as_it_is_told() {
     Waits::of("client-go", "", &hinting("7s")).are(&[7.0; 10]);
+}
+
+#[test]
+fn client_go_retries_a_reset_connection_ten_times_a_second_apart() {
+    let scenario = "duration = '1m'\nfleet.clients.size = 1
+                    source.api = { network = '0s', glitch_rate = 1 }
+                    controller.call = { schedule = 'once', preset = 'client-go' }";
+    let times = Vec::from_iter(trace(scenario).iter().map(millis));
+    assert_eq!(times, Vec::from_iter((0..=10).map(|second| f64::from(second) * 1e3)));
 }
 
 #[test]

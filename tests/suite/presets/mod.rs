@@ -2,6 +2,7 @@
 
 mod budgets;
 mod clients;
+mod hints;
 mod sources;
 
 /// An outage from `at`, to the end unless `more` says how long it lasts.
