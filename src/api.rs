@@ -17,7 +17,7 @@ impl Scenario {
     /// # Errors
     /// If it, or a file that it names, cannot be read or has a mistake.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::checked(Document::read(path.as_ref())?)
+        Self::checked(Document::read(path.as_ref())?.within(Limits::default().bytes))
     }
 
     /// Reads a scenario from its text. The paths in it are relative to the working directory.
@@ -25,7 +25,7 @@ impl Scenario {
     /// # Errors
     /// As for [`load`](Self::load).
     pub fn parse(text: &str) -> Result<Self, Error> {
-        Self::checked(Document::parse(Path::new("scenario"), text)?)
+        Self::checked(Document::parse(Path::new("scenario"), text)?.within(Limits::default().bytes))
     }
 
     fn checked(document: Document) -> Result<Self, Error> {

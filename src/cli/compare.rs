@@ -36,7 +36,7 @@ impl Compare {
     pub(super) fn execute(self) -> Result<Ending, Failure> {
         let Self { files, vary, shard, common } = self;
         common.resources.employ(common.output.quiet, |lab, bar| {
-            let documents = files.iter().map(|file| common.changes.load(file));
+            let documents = files.iter().map(|file| common.changes.load(file, lab));
             let documents: Vec<_> = names(&files)
                 .into_iter()
                 .zip(documents.collect::<Result<Vec<_>, Error>>()?)

@@ -45,8 +45,10 @@ pub(super) struct Explain {
 impl Explain {
     pub(super) fn execute(self) -> Result<Ending, Failure> {
         self.resources.employ(self.quiet, |lab, bar| {
-            let mut variants =
-                chosen_variants(&self.changes.load(&self.file)?, std::slice::from_ref(&self.only))?;
+            let mut variants = chosen_variants(
+                &self.changes.load(&self.file, lab)?,
+                std::slice::from_ref(&self.only),
+            )?;
             if variants.len() > 2 {
                 return Err("--only: a story is of one variant".to_owned().into());
             }

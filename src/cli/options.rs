@@ -7,9 +7,9 @@ use bytesize::ByteSize;
 use clap::Args;
 
 use super::Failure;
-use super::console::Bar;
+use super::console::{self, Bar};
 use crate::experiment::{Lab, Limits};
-use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted, suggestion};
+use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted, suggestion, thousands};
 
 /// More threads than this only cost memory.
 const MOST_THREADS: usize = 256;
@@ -32,8 +32,8 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    pub(super) fn load(&self, file: &Path) -> Result<Document, Error> {
-        let mut document = Document::read(file)?;
+    pub(super) fn load(&self, file: &Path, lab: &Lab<'_>) -> Result<Document, Error> {
+        let mut document = Document::read(file)?.within(lab.limits.bytes);
         self.set.iter().try_for_each(|setting| document.set(setting))?;
         for (flag, value) in [("--seed", &self.seed), ("--replications", &self.replications)] {
             if let Some(value) = value.clone() {
@@ -89,12 +89,14 @@ fn parse_threads(text: &str) -> Result<NonZeroUsize, &'static str> {
 }
 
 fn parse_count(text: &str) -> Result<u64, &'static str> {
+    thousands::warning("--max-requests", text).inspect(|warning| console::warn(warning));
     let count =
         text.replace('_', "").parse().ok().filter(|count: &f64| *count >= 1.0 && count.is_finite());
     count.map(|count| count as u64).ok_or("expected a count, such as 5000000 or 2e10")
 }
 
 fn parse_size(text: &str) -> Result<u64, &'static str> {
+    thousands::warning("--max-memory", text).inspect(|warning| console::warn(warning));
     let size = text.parse().ok().map(|size: ByteSize| size.0);
     size.filter(|bytes| *bytes > 0).ok_or("expected a size, such as 500MB or 4GiB")
 }

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Ending, Failure, console};
+use crate::experiment::Limits;
 use crate::metrics::worst_clump;
 use crate::pacing::Identity;
 use crate::results::tables;
-use crate::scenario::input::Inventory;
+use crate::scenario::input::{Inventory, Room};
 use crate::scenario::{grouped, listed};
 use crate::time::Span;
 
@@ -41,7 +42,8 @@ pub(super) struct Phases {
 
 impl Phases {
     pub(super) fn execute(self) -> Result<Ending, Failure> {
-        let names = Inventory::read(&self.hosts, self.column.as_deref(), None)?.names;
+        let room = Room::new(Limits::default().bytes, 0);
+        let names = Inventory::read(&self.hosts, self.column.as_deref(), None, &room)?.names;
         let places = |name| {
             let identity = Identity::new(name, &self.controller, &self.source)?;
             Ok([

@@ -55,7 +55,7 @@ impl Run {
     pub(super) fn execute(self) -> Result<Ending, Failure> {
         let Self { file, only, shard, common } = self;
         common.resources.employ(common.output.quiet, |lab, bar| {
-            let variants = chosen_variants(&common.changes.load(&file)?, &only)?;
+            let variants = chosen_variants(&common.changes.load(&file, lab)?, &only)?;
             common.simulate(lab, bar, &file, &variants, shard, |results| {
                 results.command = common.command("run", &[])
             })

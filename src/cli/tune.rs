@@ -37,7 +37,7 @@ impl Tune {
         let goal = if smallest.is_some() { Goal::Smallest } else { Goal::Largest };
         let setting = smallest.or(largest).ok_or("give --smallest or --largest".to_owned())?;
         common.resources.employ(common.output.quiet, |lab, bar| {
-            let document = common.changes.load(&file)?;
+            let document = common.changes.load(&file, lab)?;
             let tuner = Tuner::new(lab, &document, goal, &setting, common.show_replication)?;
             let command = match tuner.arguments() {
                 Some(arguments) => common.command("tune", &arguments),

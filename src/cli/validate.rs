@@ -8,7 +8,7 @@ use super::options::{Changes, Resources, chosen_variants};
 use super::{Ending, Failure, console};
 use crate::experiment::{self, size};
 use crate::results::Shown;
-use crate::scenario::{Variant, export, grouped};
+use crate::scenario::{Variant, export, grouped, input_bytes};
 use crate::sim;
 
 /// Print a scenario with every default and preset filled in, and the work that it implies
@@ -38,7 +38,7 @@ pub(super) struct Validate {
 impl Validate {
     pub(super) fn execute(self) -> Result<Ending, Failure> {
         let variants = self.resources.employ(true, |lab, _| {
-            let variants = chosen_variants(&self.changes.load(&self.file)?, &self.only)?;
+            let variants = chosen_variants(&self.changes.load(&self.file, lab)?, &self.only)?;
             lab.admit(&variants, Some(Shown::Number(1)))?;
             Ok(variants)
         })?;
@@ -61,6 +61,11 @@ impl Validate {
     }
 }
 
+/// Of one run, with the inventories and logs that it reads.
+fn bytes(variant: &Variant) -> u64 {
+    sim::footprint(&variant.model, true).saturating_add(input_bytes(std::slice::from_ref(variant)))
+}
+
 fn work_in_words(variant: &Variant) -> String {
     let (model, work) = (&variant.model, variant.model.work());
     format!(
@@ -68,7 +73,7 @@ fn work_in_words(variant: &Variant) -> String {
         variant.name,
         grouped(work.instances),
         grouped(work.requests.round() as u64),
-        size(sim::footprint(model, true)),
+        size(bytes(variant)),
         grouped(model.replications.into()),
     )
 }
@@ -80,7 +85,7 @@ fn as_json(variant: &Variant) -> serde_json::Value {
         "scenario": variant.written,
         "instances": work.instances,
         "requests": work.requests.round() as u64,
-        "bytes": sim::footprint(&variant.model, true),
+        "bytes": bytes(variant),
         "metrics": variant.metrics,
     })
 }

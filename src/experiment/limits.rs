@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use sysinfo::System;
 
-use crate::scenario::{BASELINE, Error, Variant, grouped};
+use crate::scenario::{BASELINE, Error, Variant, grouped, input_bytes};
 use crate::sim::{self, Halt, Usage};
 use crate::time::{Span, Time};
 
@@ -67,12 +67,13 @@ impl Limits {
             "the table of results",
             "use fewer replications",
         )?;
+        let inputs = input_bytes(variants);
         variants.iter().enumerate().try_for_each(|(index, variant)| {
-            self.admit_run(variant, index < detailed).map_err(|error| named(error, variant))
+            self.admit_run(variant, index < detailed, inputs).map_err(|error| named(error, variant))
         })
     }
 
-    fn admit_run(self, variant: &Variant, detailed: bool) -> Result<(), Error> {
+    fn admit_run(self, variant: &Variant, detailed: bool, inputs: u64) -> Result<(), Error> {
         let work = variant.model.work();
         if work.total() > self.requests as f64 {
             let count = match work.total() {
@@ -87,7 +88,8 @@ impl Limits {
             return Err(Error::new(cause).help("ask for less, or raise --max-requests".to_owned()));
         }
         let fix = "use fewer instances, nodes or time-series rows";
-        self.admit_bytes(sim::footprint(&variant.model, detailed), "a run", fix)
+        let what = if inputs > 0 { "a run with its input files" } else { "a run" };
+        self.admit_bytes(sim::footprint(&variant.model, detailed).saturating_add(inputs), what, fix)
     }
 
     fn admit_bytes(self, bytes: u64, what: &str, fix: &str) -> Result<(), Error> {

@@ -6,7 +6,7 @@ mod runs;
 pub(crate) mod search;
 
 use crate::results::{self, Results, Shard, Shown};
-use crate::scenario::{Error, Variant, export};
+use crate::scenario::{Error, Variant, export, idle_keys};
 use crate::sim::Run;
 pub(crate) use limits::{Limits, size};
 use runs::Job;
@@ -101,12 +101,13 @@ pub(crate) fn warnings(variants: &[Variant]) -> Vec<String> {
     const MOST: usize = 20;
     let mut seen = std::collections::HashSet::new();
     let own = variants.iter().enumerate().flat_map(|(index, variant)| {
-        variant.warnings.iter().map(move |text| (index, variant, text))
+        variant.warnings.iter().map(move |text| (index, text.clone()))
     });
+    let all = own.chain(idle_keys(variants));
     let worded =
-        own.filter(|(.., text)| seen.insert(*text)).map(|(index, variant, text)| match index {
-            0 => text.clone(),
-            _ => format!("in variant {}, {text}", variant.name),
+        all.filter(|(_, text)| seen.insert(text.clone())).map(|(index, text)| match index {
+            0 => text,
+            _ => format!("in variant {}, {text}", variants[index].name),
         });
     worded.take(MOST).chain(unequal_times(variants)).collect()
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Lab, Limits, Progress};
 use crate::metrics::Detail;
-use crate::scenario::{Error, Model, Variant};
+use crate::scenario::{Error, Model, Variant, input_bytes};
 use crate::sim::{self, Halt, Note, Observer, Run, Usage};
 
 const PARTS_OF_A_RUN: u64 = 1000;
@@ -63,13 +63,17 @@ impl Lab<'_> {
         let footprint = |job: &Job| sim::footprint(&variants[job.variant].model, job.detailed);
         let largest =
             jobs.chunk_by(|a, b| a.variant == b.variant).map(|own| footprint(&own[0])).max();
-        let fitting = self.limits.bytes / largest.unwrap_or(0).max(1);
+        let spare = Limits {
+            bytes: self.limits.bytes.saturating_sub(input_bytes(variants)),
+            ..self.limits
+        };
+        let fitting = spare.bytes / largest.unwrap_or(0).max(1);
         let workers = rayon::current_num_threads().min(jobs.len()).min(fitting as usize).max(1);
         let (next, futile) = (AtomicUsize::new(0), AtomicBool::new(false));
         let run = |job: &Job, limits| {
             self.simulate(&variants[job.variant].model, *job, limits, &futile, None)
         };
-        let share = Limits { bytes: self.limits.bytes / workers as u64, ..self.limits };
+        let share = Limits { bytes: spare.bytes / workers as u64, ..spare };
         let work = |_| {
             let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
             let turns = turns.take_while(|turn| *turn < jobs.len() && !futile.load(Relaxed));
@@ -90,7 +94,7 @@ impl Lab<'_> {
             }
         }
         futile.store(false, Relaxed);
-        let alone = |job| run(job, self.limits).map_err(|halt| explained(job, halt));
+        let alone = |job| run(job, spare).map_err(|halt| explained(job, halt));
         jobs.iter().zip(runs).map(|(job, run)| run.map_or_else(|| alone(job), Ok)).collect()
     }
 

@@ -9,7 +9,8 @@ use crate::time::{Span, Time};
 /// Kitex's retry breaker looks at 10 s in 100 buckets, once it has 10 samples.
 const BUCKET: Span = Span::millis(100);
 const BUCKETS: u32 = 100;
-const MIN_SAMPLES: u32 = 10;
+pub(crate) const WINDOW: Span = Span(BUCKET.0 * BUCKETS as u64);
+pub(crate) const MIN_SAMPLES: u32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]

@@ -95,6 +95,18 @@ impl Retry {
         self.on.cover(failure, hinted) || self.at_once_on.cover(failure, hinted)
     }
 
+    pub(crate) fn is_at_once(&self, failure: Failure, hinted: bool) -> bool {
+        self.at_once_on.cover(failure, hinted)
+    }
+
+    /// Whether a hint decides if a refusal is retried, or retried at once.
+    pub(crate) fn asks_for_hint(&self) -> bool {
+        let differs = |rule: fn(&Self, Failure, bool) -> bool| {
+            rule(self, Failure::Refused, true) != rule(self, Failure::Refused, false)
+        };
+        self.max_retries > 0 && (differs(Self::covers) || differs(Self::is_at_once))
+    }
+
     /// The limits that are judged before the wait is known.
     pub(crate) fn permits(&self, retries_spent: u32, age: Span) -> Result<(), Stop> {
         if retries_spent >= self.max_retries && self.max_retries != UNLIMITED {
@@ -113,7 +125,7 @@ impl Retry {
         progress: &mut Progress,
         random: f64,
     ) -> (Span, Rule) {
-        if self.at_once_on.cover(failure, hint.is_some()) {
+        if self.is_at_once(failure, hint.is_some()) {
             progress.advance(progress.previous);
             return (Span::ZERO, Rule::AtOnce);
         }

@@ -1,5 +1,8 @@
 //! Distributions of delay.
 
+use std::f64::consts::{FRAC_2_PI, SQRT_2};
+use std::ops::Add;
+
 use serde::Deserialize;
 
 use super::Key;
@@ -8,6 +11,8 @@ use crate::time::Span;
 
 /// The standard normal's 99th percentile.
 const Z_99: f64 = 2.326_347_874_040_841;
+/// One standard normal draw in a million is further than this from 0.
+const Z_MILLION: f64 = 4.892;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -120,10 +125,51 @@ impl Delay {
         *self == Self::default()
     }
 
-    /// Near enough to estimate the work of a run.
-    pub(crate) fn rough_mean(&self) -> Span {
-        let total: u128 = (0..64).map(|n| u128::from(self.sample(Key::new(0, n)).0)).sum();
-        Span((total / 64) as u64)
+    pub(crate) fn mean(&self) -> Span {
+        match *self {
+            Self::Constant { value } => value,
+            Self::Uniform { min, max } => min + Span((max - min).0 / 2),
+            Self::Exponential { mean } | Self::Normal { mean, sd: Span::ZERO } => mean,
+            // Of the normal folded at 0.
+            Self::Normal { mean, sd } => {
+                let z = mean.as_secs() / sd.as_secs() / SQRT_2;
+                mean.scaled(libm::erf(z)) + sd.scaled(FRAC_2_PI.sqrt() * libm::exp(-z * z))
+            }
+            Self::Lognormal(Lognormal { median, sigma }) => {
+                median.scaled(libm::exp(sigma * sigma / 2.0))
+            }
+            Self::Bimodal { fast, slow, slow_share } => {
+                fast.scaled(1.0 - slow_share) + slow.scaled(slow_share)
+            }
+            Self::Percentiles { ref points } => {
+                let ends = [0.0].into_iter().chain(points.iter().map(|point| point.0)).chain([1.0]);
+                let area = |(from, to): (f64, f64)| {
+                    interpolate(points, from.midpoint(to)).scaled(to - from)
+                };
+                ends.clone().zip(ends.skip(1)).map(area).fold(Span::ZERO, Add::add)
+            }
+        }
+    }
+
+    /// What no draw exceeds, if there is such a length.
+    pub(crate) fn bound(&self) -> Option<Span> {
+        let has_tail =
+            matches!(self, Self::Exponential { .. } | Self::Normal { .. } | Self::Lognormal(_));
+        (!has_tail).then(|| self.longest())
+    }
+
+    /// What at most one draw in a million exceeds.
+    pub(crate) fn longest(&self) -> Span {
+        match *self {
+            Self::Constant { value } | Self::Uniform { max: value, .. } => value,
+            Self::Exponential { mean } => mean.scaled(libm::log(1e6)),
+            Self::Normal { mean, sd } => mean + sd.scaled(Z_MILLION),
+            Self::Lognormal(Lognormal { median, sigma }) => {
+                median.scaled(libm::exp(sigma * Z_MILLION))
+            }
+            Self::Bimodal { fast, slow, .. } => fast.max(slow),
+            Self::Percentiles { ref points } => interpolate(points, 1.0),
+        }
     }
 }
 
@@ -143,7 +189,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_distribution_has_the_quantiles_that_define_it() {
+    fn each_distribution_has_the_quantiles_that_define_it_and_the_mean_that_it_states() {
         let ms = Span::millis;
         let points = vec![(0.0, ms(10)), (0.5, ms(20)), (1.0, ms(120))];
         for (delay, median, p99) in [
@@ -153,10 +199,14 @@ mod tests {
             (Delay::Lognormal(Quantiles { median: ms(40), p99: ms(200) }.into()), 40.0, 200.0),
             (Delay::Bimodal { fast: ms(10), slow: ms(900), slow_share: 0.02 }, 10.0, 900.0),
             (Delay::Percentiles { points }, 20.0, 118.0),
+            (Delay::Percentiles { points: vec![(0.5, ms(20)), (0.9, ms(90))] }, 20.0, 90.0),
         ] {
             let mut draws: Vec<Span> =
                 (0..200_000).map(|n| delay.draw(|| Key::new(7, n))).collect();
             draws.sort();
+            let mean = draws.iter().map(|draw| draw.as_secs()).sum::<f64>() / 200_000.0;
+            assert!((mean / delay.mean().as_secs() - 1.0).abs() < 0.03, "{delay:?}: {mean}");
+            assert!(draws[199_995] <= delay.longest(), "{delay:?}");
             for (rank, expected) in [(100_000, median), (198_000, p99)] {
                 let found = draws[rank].as_secs() * 1000.0;
                 assert!((found / expected - 1.0).abs() < 0.03, "{delay:?}: {found}");

@@ -41,8 +41,8 @@ impl Model {
             wait = wait.max(waits.take(20).last().unwrap_or_default());
             retried += share;
         }
-        let service = source.map_or(Span::ZERO, |source| source.service_time.rough_mean());
-        let trip = 2.0 * network.rough_mean().as_secs() + service.as_secs() + below.seconds;
+        let service = source.map_or(Span::ZERO, |source| source.service_time.mean());
+        let trip = 2.0 * network.mean().as_secs() + service.as_secs() + below.seconds;
         let outage = fault.map(|fault| self.length_in_run(fault.event));
         let limits = [retry.max_duration, retry.max_elapsed, outage].into_iter().flatten();
         let time = limits.fold(self.duration, Span::min).as_secs();

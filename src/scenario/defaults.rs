@@ -134,8 +134,18 @@ pub(super) fn duration(scope: &Scope<'_>) -> Default {
     let Some(last) = logs(scope, |_| true)?.iter().filter_map(last).max() else {
         return Err(scope.lacks("duration", "put duration = \"3h\" at the top of the file".into()));
     };
-    let spreads = controllers(scope).filter_map(|(_, node)| span(node.table()?, "time_spread"));
-    // A second more lets the last rows arrive.
-    let end = last + spreads.max().unwrap_or_default() + Span::SECOND;
+    let replays = controllers(scope).filter_map(|(_, node)| node.table());
+    let lags = replays.filter_map(|controller| longest_lag(scope, controller));
+    let end = last + lags.max().unwrap_or_default();
     Ok(Some(end.ceil_to(Span::SECOND).to_string()))
+}
+
+/// From the time of a replayed row to a moment by which its request has arrived.
+fn longest_lag(scope: &Scope<'_>, controller: &Table) -> Option<Span> {
+    let scatter = span(controller, "time_spread")? + span(controller, "tick_jitter")?;
+    let target = text(controller, "target")?;
+    let server =
+        ["source", "queue"].iter().find_map(|section| scope.done.get(*section)?.get(&target));
+    let way = scope.delay(server?.get("network")?).map_or(Span::ZERO, |network| network.longest());
+    Some(scatter + (way + Span(1)).max(Span::SECOND))
 }

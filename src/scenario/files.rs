@@ -2,22 +2,38 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::Error;
-use super::input::{Inventory, Replay};
+use super::input::{Inventory, Replay, Room};
 use super::tree::{Node, Table};
+use super::{Error, Variant};
 
 /// By the file and its two columns.
 type Cache<T> = Mutex<HashMap<(PathBuf, [Option<String>; 2]), Arc<T>>>;
 
-#[derive(Default)]
 pub(super) struct Files {
+    /// The memory that all of them may take, and what they have taken.
+    most_bytes: u64,
+    bytes: AtomicU64,
     inventories: Cache<Inventory>,
     replays: Cache<Replay>,
 }
 
 impl Files {
+    pub(super) fn new(most_bytes: u64) -> Self {
+        let (inventories, replays) = Default::default();
+        Self { most_bytes, bytes: AtomicU64::new(0), inventories, replays }
+    }
+
+    fn room(&self) -> Room {
+        Room::new(self.most_bytes, self.bytes.load(Relaxed))
+    }
+
+    fn count(&self, bytes: u64) {
+        self.bytes.fetch_add(bytes, Relaxed);
+    }
+
     /// The inventory of a resolved fleet, if it has one.
     pub(super) fn inventory(
         &self,
@@ -25,7 +41,9 @@ impl Files {
         fleet: &Table,
     ) -> Result<Option<Arc<Inventory>>, Error> {
         let keys = ["names_file", "names_column", "keys_column"];
-        load(&self.inventories, scenario, fleet, keys, Inventory::read)
+        load(&self.inventories, scenario, fleet, keys, |path, names, keys| {
+            Inventory::read(path, names, keys, &self.room()).inspect(|own| self.count(own.bytes()))
+        })
     }
 
     /// The log of a resolved controller, if it has one.
@@ -36,9 +54,22 @@ impl Files {
     ) -> Result<Option<Arc<Replay>>, Error> {
         let keys = ["file", "time_column", "instance_column"];
         load(&self.replays, scenario, controller, keys, |path, time, instance| {
-            Replay::read(path, time.unwrap_or_default(), instance)
+            Replay::read(path, time.unwrap_or_default(), instance, &self.room())
+                .inspect(|own| self.count(own.bytes()))
         })
     }
+}
+
+/// The memory of the inventories and logs that these variants hold, each counted once.
+pub(crate) fn input_bytes(variants: &[Variant]) -> u64 {
+    let mut sizes = HashMap::new();
+    for Variant { model, .. } in variants {
+        let inventories = model.fleets.iter().filter_map(|fleet| fleet.roster.inventory.as_ref());
+        let logs = model.controllers.iter().filter_map(|own| Some(&own.log.as_ref()?.rows));
+        sizes.extend(inventories.map(|own| (Arc::as_ptr(own).addr(), own.bytes())));
+        sizes.extend(logs.map(|own| (Arc::as_ptr(own).addr(), own.bytes())));
+    }
+    sizes.values().sum()
 }
 
 /// Where the file is that a key of the `scenario` file names.

@@ -7,9 +7,11 @@
 mod build;
 mod cost;
 mod defaults;
+mod demand;
 mod error;
 pub(crate) mod export;
 mod files;
+mod idle;
 pub(crate) mod input;
 mod keys;
 mod model;
@@ -20,6 +22,7 @@ mod roster;
 #[cfg(feature = "cli")]
 pub(crate) mod schema;
 pub(crate) mod sweep;
+pub(crate) mod thousands;
 mod topology;
 mod tree;
 mod validate;
@@ -30,10 +33,12 @@ mod work;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::metrics::Check;
+use crate::metrics::{Check, Definition, Unit};
 pub use error::Error;
 pub(crate) use error::{listed, quoted, suggestion};
 use files::Files;
+pub(crate) use files::input_bytes;
+pub(crate) use idle::idle_keys;
 pub(crate) use model::*;
 pub(crate) use paths::{Setting, by_ending};
 pub(crate) use roster::number_keys;
@@ -68,6 +73,8 @@ pub(crate) struct Variant {
     pub(crate) metrics: Arc<[String]>,
     pub(crate) checks: Vec<Check>,
     pub(crate) warnings: Vec<String>,
+    /// Of the keys that may have no effect; [`idle_keys`] turns those of all variants into warnings.
+    verdicts: Vec<idle::Verdict>,
     /// With every default and preset filled in.
     pub(crate) written: toml::Table,
     /// The inventories and logs that it reads: where `written` names each, and where it is.
@@ -97,7 +104,17 @@ impl Document {
         refuse_if_newer(&baseline)?;
         let section = baseline.table_mut().and_then(|table| table.shift_remove("variant"));
         let variants = section.map_or(Ok(Vec::new()), variants)?;
-        Ok(Self { file: file.to_owned(), baseline, variants, files: Arc::default() })
+        Ok(Self {
+            file: file.to_owned(),
+            baseline,
+            variants,
+            files: Arc::new(Files::new(u64::MAX)),
+        })
+    }
+
+    /// Refuses inventories and logs that need more memory than this, while it reads them.
+    pub(crate) fn within(self, most_bytes: u64) -> Self {
+        Self { files: Arc::new(Files::new(most_bytes)), ..self }
     }
 
     /// Looks at nothing but the version.
@@ -176,10 +193,15 @@ impl Document {
         let same =
             baseline.map(|baseline| &baseline.metrics).filter(|metrics| ***metrics == *own_metrics);
         let metrics = same.cloned().unwrap_or_else(|| own_metrics.into());
+        let checks = checks(&resolved.written, &metrics, baseline)?;
+        let mut warnings = resolved.warnings;
+        warnings.extend(checks.iter().filter_map(doubtful_bound));
+        warnings.extend(warnings::warnings(&model, &resolved.written));
         Ok(Variant {
             name: name.to_owned(),
-            checks: checks(&resolved.written, &metrics, baseline)?,
-            warnings: [resolved.warnings, warnings::warnings(&model, &resolved.written)].concat(),
+            checks,
+            warnings,
+            verdicts: idle::verdicts(&model, &resolved.written, baseline.is_some()),
             inputs: export::inputs(&resolved.written, &self.file),
             written: resolved.written.to_toml().try_into().unwrap_or_default(),
             metrics,
@@ -243,4 +265,11 @@ fn checks(
         Check::parse(&text, full_name).or_else(|why| inherited().ok_or_else(|| item.error(why)))
     };
     items.iter().map(check).collect()
+}
+
+/// A share is at most 1, so its point can only be a decimal one.
+fn doubtful_bound(check: &Check) -> Option<String> {
+    let is_share = matches!(Definition::of(&check.metric).unit, Unit::Share | Unit::YesNo);
+    let bound = check.text.rsplit(['<', '>', '=']).next().filter(|_| !is_share)?;
+    thousands::warning(&format!("the check {}", quoted(&check.text)), bound)
 }

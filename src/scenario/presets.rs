@@ -1,6 +1,6 @@
 //! Presets: real systems' policies, which expand into ordinary keys under those of the user.
 
-use toml::de::DeTable;
+use toml::de::{DeTable, DeValue};
 
 use super::tree::{Node, Origin};
 
@@ -25,6 +25,10 @@ pub(super) const SERVER_NAMES: &[&str] =
 static PRESETS: std::sync::LazyLock<DeTable<'static>> = std::sync::LazyLock::new(|| {
     DeTable::parse(include_str!("presets.toml")).map(|table| table.into_inner()).unwrap_or_default()
 });
+
+pub(super) fn all() -> Node {
+    Node::convert(DeValue::Table(PRESETS.clone()), Origin::default(), false)
+}
 
 pub(super) fn expand(document: &mut Node) {
     for (section, entries) in document.table_mut().into_iter().flatten() {

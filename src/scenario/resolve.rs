@@ -5,12 +5,13 @@ use std::path::Path;
 
 use toml::Value as Plain;
 
-use super::Error;
 use super::error::{nearest, quoted, suggestion};
 use super::files::Files;
 use super::keys::{self, Absent, DELAY, Key, Keys, TOP, Type};
 use super::tree::{Node, Origin, Table, Value};
 use super::values::{self, in_words, percentile, scalar};
+use super::{Error, thousands};
+use crate::random::Delay;
 
 /// A key that one of these does not use is an error. For other selectors it is a warning.
 const MAIN_SELECTORS: [&str; 4] = ["kind", "schedule", "backoff", "trip"];
@@ -57,6 +58,12 @@ impl Scope<'_> {
 
     fn path_of(&self, key: &str) -> String {
         if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) }
+    }
+
+    /// A delay that is already resolved, as the model has it.
+    pub(super) fn delay(&self, node: &Node) -> Option<Delay> {
+        let mut resolver = Resolver { file: self.file, files: self.files, warnings: Vec::new() };
+        resolver.value("", Type::Delay, node, self).ok()?.1.try_into().ok()
     }
 
     pub(super) fn lacks(&self, key: &str, help: String) -> Error {
@@ -210,6 +217,7 @@ impl Resolver<'_> {
         scope: &Scope<'_>,
     ) -> Result<Both, Error> {
         let path = scope.path_of(name);
+        self.warnings.extend(thousands::in_key(&path, kind, node));
         match (kind, &node.value) {
             (Type::Table(keys), Value::Table(_) | Value::Flag(true)) => {
                 self.table(node, keys, &path, Some(scope))
@@ -294,6 +302,10 @@ impl Resolver<'_> {
         let (mut written, mut plain) =
             self.table(&node.with(Value::Table(rest)), DELAY, path, Some(scope))?;
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let doubt = |&(_, key, value): &(f64, &str, &Node)| {
+            thousands::in_key(&format!("{path}.{key}"), Type::Duration, value)
+        };
+        self.warnings.extend(points.iter().filter_map(doubt));
         let point = |&(quantile, key, value): &(f64, &str, &Node)| {
             written.table_mut().map(|table| table.insert(key.to_owned(), value.clone()));
             Ok(Plain::Array(vec![quantile.into(), scalar(key, Type::Duration, value)?]))

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use toml::de::{DeTable, DeValue};
 
-use super::Error;
 use super::input::is_invisible;
-use crate::time::has_thousands_point;
+use super::{Error, thousands};
 
 /// A file, or an argument such as `--set`.
 #[derive(Debug, Default)]
@@ -105,8 +104,10 @@ impl Node {
             DeValue::Datetime(time) => Value::Text(time.to_string()),
             DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
                 .map_or_else(|_| Value::Text(number.to_string()), Value::Integer),
-            // "10.000" is ten thousand to many, so a count must see how it was spelled.
-            DeValue::Float(number) if has_thousands_point(number.as_str()) => {
+            // "10.000" is ten thousand to many, so its zeros must not be lost.
+            DeValue::Float(number)
+                if thousands::find(number.as_str()).is_some_and(|own| own.ends_with('0')) =>
+            {
                 Value::Text(number.as_str().to_owned())
             }
             DeValue::Float(number) => Value::Float(number.as_str().parse().unwrap_or(f64::NAN)),

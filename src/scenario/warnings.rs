@@ -21,19 +21,20 @@ pub(super) fn warnings(model: &Model, written: &Node) -> Vec<String> {
             found.push(format!("controller.{} {text}", controller.name))
         });
     }
+    let demands: Vec<f64> =
+        (0..model.controllers.len()).map(|index| model.demand(index, written)).collect();
     for server in model.targets() {
         let warn = &mut |text| found.push(format!("{} {text}", model.path(server)));
         if model.clients(server).is_empty() {
             warn("is called by nothing".to_owned());
         }
         match server {
-            Target::Source(source) => of_source(model, source, warn),
-            Target::Queue(queue) => of_queue(model, queue, warn),
+            Target::Source(source) => of_source(model, source, &demands, warn),
+            Target::Queue(queue) => of_queue(model, queue, &demands, warn),
         }
         if let Some(call) = model.onward(server) {
             let path = model.path(server) + ".call";
-            let pace = written.towards(&format!("{path}.pace.rate")).word();
-            let pace = pace.and_then(|rate| rate.parse().ok());
+            let pace = demand::pace_rate(written, &path);
             let texts = [long_wait(model, server, call), unshared_pace(model, server, call, pace)];
             found.extend(texts.into_iter().flatten().map(|text| format!("{path} {text}")));
         }
@@ -79,11 +80,21 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
         warn(format!("never ticks: {why}"));
     }
     if let (Some(log), Schedule::Replay { time_spread }) = (&controller.log, controller.schedule) {
-        let left_out = log.rows.arrivals.len() - log.rows_within(model.start, model.duration).len();
+        let rows_before = |end| log.rows_within(model.start, end).len();
+        let left_out = log.rows.arrivals.len() - rows_before(model.duration);
         if left_out > 0 {
             warn(format!(
                 "leaves out {} rows that lie outside `start` and `duration`",
                 grouped(left_out as u64)
+            ));
+        }
+        let scatter = time_spread + controller.tick_jitter;
+        let safe = (model.duration + Span(1) - scatter).min(model.duration);
+        let late = rows_before(model.duration) - rows_before(safe);
+        if late > 0 {
+            warn(format!(
+                "can lose up to {} rows, which `tick_jitter` and `time_spread` carry past the end of the run: add {scatter} to `duration`",
+                grouped(late as u64)
             ));
         }
         if log.rows.whole_seconds && !time_spread.is_zero() {
@@ -98,7 +109,7 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
             ));
         }
         let booted = (fleet.boot_at + fleet.boot_over).min(model.duration);
-        let early = log.rows_within(model.start, booted).len();
+        let early = rows_before(booted);
         if early > 0 {
             warn(format!(
                 "drops the rows that come before their instance boots: up to {} in the first {booted} (`boot_at`, `boot_over`)",
@@ -186,30 +197,37 @@ fn unshared_pace(
     })
 }
 
-/// Requests a second that controllers send straight to a server, from the groups that count.
-fn demand(model: &Model, server: Target, counts: impl Fn(Group) -> bool) -> f64 {
-    let steady = |(index, controller): (usize, &Controller)| {
-        let counted = controller.policy.target == server
-            && controller.while_down.is_none()
-            && counts(Group::Fleet(controller.fleet));
-        if counted { model.cycle_rate(index) * f64::from(controller.requests) } else { 0.0 }
-    };
-    model.controllers.iter().enumerate().map(steady).sum()
+/// Of the `demands` of all controllers, those sent straight to a server by the groups that count.
+fn demand(model: &Model, demands: &[f64], server: Target, counts: impl Fn(Group) -> bool) -> f64 {
+    let all = model.controllers.iter().zip(demands);
+    let counted =
+        all.filter(|(own, _)| own.policy.target == server && counts(Group::Fleet(own.fleet)));
+    counted.map(|(_, demand)| demand).sum()
 }
 
+/// In percent, with a decimal where it would otherwise read as 100%.
 fn overload(demand: f64, capacity: f64) -> Option<String> {
-    (demand > capacity * (1.0 + 1e-9) && capacity > 0.0)
-        .then(|| format!("{:.0}%", 100.0 * demand / capacity))
+    let percent = 100.0 * demand / capacity;
+    let decimals = usize::from(percent < 101.0);
+    (percent >= 100.05 && capacity > 0.0).then(|| format!("{percent:.decimals$}%"))
 }
 
-fn of_source(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
+/// Of so many workers or consumers, where the excess is too plain to be chance.
+fn overwork(model: &Model, demands: &[f64], server: Target, members: f64) -> Option<String> {
+    let busy = demand(model, demands, server, |_| true) * model.held(server, &mut Delay::mean);
+    overload(busy, 1.2 * members).and(overload(busy, members))
+}
+
+fn of_source(model: &Model, index: usize, demands: &[f64], warn: &mut impl FnMut(String)) {
     let (source, server) = (&model.sources[index], Target::Source(index));
     for limit in source.limits.iter().filter(|limit| !limit.free_unchanged) {
-        let quota = limit
-            .kind
-            .rate()
-            .map_or(0.0, |rate| rate.per_second() * model.allowances(index, limit) as f64);
-        if let Some(load) = overload(demand(model, server, |group| applies(limit, group)), quota) {
+        let allowances = match limit.per {
+            Scope::Node => model.most_nodes(index).into(),
+            _ => model.allowances(index, limit),
+        };
+        let quota = limit.kind.rate().map_or(0.0, |rate| rate.per_second() * allowances as f64);
+        let demand = demand(model, demands, server, |group| applies(limit, group));
+        if let Some(load) = overload(demand, quota) {
             warn(format!(
                 "has a mean demand above its quota: {load} of limit.{} ({}), before any retry",
                 limit.name,
@@ -217,18 +235,14 @@ fn of_source(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
             ));
         }
     }
-    let workers = f64::from(source.workers) * f64::from(source.nodes);
-    let busy = demand(model, server, |_| true) * source.service_time.rough_mean().as_secs();
-    if let Some(load) = overload(busy, 1.2 * workers).and(overload(busy, workers)) {
+    let scaled = model.events_of(server).filter_map(|event| match &event.effect {
+        Effect::Scale(scale) => scale.workers,
+        _ => None,
+    });
+    let workers =
+        f64::from(scaled.fold(source.workers, u32::max)) * f64::from(model.most_nodes(index));
+    if let Some(load) = overwork(model, demands, server, workers) {
         warn(format!("has a mean demand of about {load} of what its workers can serve"));
-    }
-    let backlog = &source.backlog;
-    if !model.has_workers(index)
-        && (backlog.size != UNLIMITED
-            || backlog.drop_expired
-            || backlog.discipline != Default::default())
-    {
-        warn("has unlimited `workers`, so nothing ever waits in its backlog".into());
     }
     for (key, delay) in [("network", &source.network), ("service_time", &source.service_time)] {
         if let Delay::Percentiles { points } = delay
@@ -241,7 +255,7 @@ fn of_source(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
     }
 }
 
-fn of_queue(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
+fn of_queue(model: &Model, index: usize, demands: &[f64], warn: &mut impl FnMut(String)) {
     let queue = &model.queues[index];
     for priority in &queue.priorities {
         if queue.pools.iter().all(|pool| !pool.priorities.contains(priority)) {
@@ -249,9 +263,7 @@ fn of_queue(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
         }
     }
     let consumers = f64::from(model.size(Group::Server(Target::Queue(index))));
-    let busy =
-        demand(model, Target::Queue(index), |_| true) * queue.service_time.rough_mean().as_secs();
-    if let Some(load) = overload(busy, 1.2 * consumers).and(overload(busy, consumers)) {
+    if let Some(load) = overwork(model, demands, Target::Queue(index), consumers) {
         warn(format!("has a mean demand of about {load} of what its consumers can serve"));
     }
 }

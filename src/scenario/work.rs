@@ -109,7 +109,7 @@ impl Model {
     }
 
     /// Of the first attempts of so many cycles, some of which find a new version.
-    fn first_requests(&self, controller: &Controller, cycles: f64) -> f64 {
+    pub(super) fn first_requests(&self, controller: &Controller, cycles: f64) -> f64 {
         let size = f64::from(self.fleets[controller.fleet].size);
         let versions = self.publish_every(controller).map_or(0, |every| self.duration.0 / every.0);
         let changed = cycles.min(size * versions as f64);
@@ -117,7 +117,7 @@ impl Model {
         (cycles - changed) * f64::from(controller.requests) + changed * f64::from(on_change)
     }
 
-    fn publish_every(&self, controller: &Controller) -> Option<Span> {
+    pub(super) fn publish_every(&self, controller: &Controller) -> Option<Span> {
         let Target::Source(source) = controller.policy.target else { return None };
         self.sources[source].publish_every
     }

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
+use super::Room;
 use super::header::{DELIMITERS, Header, folded};
 use super::names::{Distinct, Names};
 use super::text::{Text, is_remark, shown, unwrapped, with_file};
@@ -28,19 +29,21 @@ impl Inventory {
         path: &Path,
         names_column: Option<&str>,
         keys_column: Option<&str>,
+        room: &Room,
     ) -> Result<Self, String> {
-        with_file(path, |file| Self::parse(file, names_column, keys_column))
+        with_file(path, |file| Self::parse(file, names_column, keys_column, room))
     }
 
     pub(crate) fn parse(
         bytes: impl Read,
         names_column: Option<&str>,
         keys_column: Option<&str>,
+        room: &Room,
     ) -> Result<Self, String> {
-        let text = Text::new(bytes)?;
+        let text = Text::new(bytes, room)?;
         let inventory = match (names_column, keys_column) {
-            (Some(names), keys) => Self::from_table(text, names, keys)?,
-            (None, None) => Self::from_list(text)?,
+            (Some(names), keys) => Self::from_table(text, names, keys, room)?,
+            (None, None) => Self::from_list(text, room)?,
             (None, Some(_)) => return Err("keys_column needs names_column beside it".into()),
         };
         if inventory.names.is_empty() {
@@ -49,10 +52,16 @@ impl Inventory {
         Ok(inventory)
     }
 
+    pub(crate) fn bytes(&self) -> u64 {
+        let keys = |keys: &Keys| keys.names.bytes() + size_of_val(keys.of_instance.as_slice());
+        (self.names.bytes() + self.keys.as_ref().map_or(0, keys)) as u64
+    }
+
     fn from_table(
         text: Text,
         names_column: &str,
         keys_column: Option<&str>,
+        room: &Room,
     ) -> Result<Self, String> {
         let wanted: Vec<_> = [names_column].into_iter().chain(keys_column).collect();
         let header = Header::find(&text, &wanted, &[])?;
@@ -60,16 +69,20 @@ impl Inventory {
         let mut of_instance = Vec::new();
         header.rows(text, |_, name, key| {
             of_instance.extend(key.map(|key| keys.number(key)).transpose()?);
-            names.push(plausible(name)?)
+            names.push(plausible(name)?)?;
+            room.keep(names.bytes() + keys.bytes() + size_of_val(of_instance.as_slice()))
         })?;
         Ok(Self { names, keys: keys_column.map(|_| Keys { names: keys.names, of_instance }) })
     }
 
-    fn from_list(text: Text) -> Result<Self, String> {
+    fn from_list(text: Text, room: &Room) -> Result<Self, String> {
         let mut names = Names::default();
         text.each_line(|_, line| match unwrapped(&String::from_utf8_lossy(line)) {
             line if line.is_empty() || is_remark(line) => Ok(()),
-            name => names.push(listed(name, names.is_empty())?),
+            name => {
+                names.push(listed(name, names.is_empty())?)?;
+                room.keep(names.bytes())
+            }
         })?;
         Ok(Self { names, keys: None })
     }

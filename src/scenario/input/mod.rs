@@ -9,6 +9,7 @@ mod inventory;
 mod names;
 mod number;
 mod replay;
+mod room;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -19,5 +20,6 @@ mod timestamp;
 pub(crate) use inventory::{Inventory, Keys};
 pub(crate) use names::Names;
 pub(crate) use replay::Replay;
+pub(crate) use room::Room;
 pub(crate) use text::{is_invisible, read_text};
 pub(crate) use timestamp::parse_timestamp;

@@ -20,6 +20,10 @@ impl Names {
         self.ends.is_empty()
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(self.ends.as_slice())
+    }
+
     /// Empty past the end of the list.
     pub(crate) fn get(&self, index: usize) -> &str {
         let Some(&end) = self.ends.get(index) else { return "" };
@@ -52,6 +56,11 @@ pub(super) struct Distinct {
 }
 
 impl Distinct {
+    /// The map has a copy of each name, and an entry with its share of the empty room.
+    pub(super) fn bytes(&self) -> usize {
+        2 * self.names.bytes() + 64 * self.names.len()
+    }
+
     pub(super) fn number(&mut self, name: &str) -> Result<u32, String> {
         if let Some(&number) = self.numbers.get(name) {
             return Ok(number);

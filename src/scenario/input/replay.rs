@@ -3,11 +3,11 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::access_log;
 use super::header::Header;
 use super::names::{Distinct, Names};
 use super::text::{Text, with_file};
 use super::time_column::TimeColumn;
+use super::{Room, access_log};
 use crate::time::Span;
 
 /// Everything that a replay file holds.
@@ -21,6 +21,8 @@ pub(crate) struct Replay {
     pub(crate) absolute: bool,
     /// Whether times are absolute and none has a fraction of a second.
     pub(crate) whole_seconds: bool,
+    /// Whether it is a CSV, and not an access log.
+    pub(crate) has_columns: bool,
 }
 
 /// One recorded request.
@@ -36,8 +38,9 @@ impl Replay {
         path: &Path,
         time_column: &str,
         instance_column: Option<&str>,
+        room: &Room,
     ) -> Result<Self, String> {
-        with_file(path, |file| Self::parse(file, time_column, instance_column))
+        with_file(path, |file| Self::parse(file, time_column, instance_column, room))
     }
 
     /// An access log has no columns to name, so it ignores both.
@@ -45,8 +48,9 @@ impl Replay {
         bytes: impl Read,
         time_column: &str,
         instance_column: Option<&str>,
+        room: &Room,
     ) -> Result<Self, String> {
-        let text = Text::new(bytes)?;
+        let text = Text::new(bytes, room)?;
         let wanted: Vec<_> = [time_column].into_iter().chain(instance_column).collect();
         let is_entry = |line: &[u8]| access_log::entry(line, |_, _| ()).is_some();
         let header = match Header::find(&text, &wanted, &["time_column", "instance_column"]) {
@@ -58,8 +62,10 @@ impl Replay {
         let mut times = TimeColumn::new(header.as_ref().is_some_and(|h| h.delimiter == ';'));
         let mut instances = Distinct::default();
         let add = |line, time: &str, instance: Option<&str>| {
-            times.push(line, time, instance.map_or(Ok(0), |name| instances.number(name))?)
+            times.push(line, time, instance.map_or(Ok(0), |name| instances.number(name))?)?;
+            room.keep(times.bytes() + instances.bytes())
         };
+        let has_columns = header.is_some();
         match header {
             Some(header) => header.rows(text, add)?,
             None => access_log::rows(text, add)?,
@@ -73,6 +79,12 @@ impl Replay {
             instances: Some(instances.names).filter(|names| !names.is_empty()),
             arrivals,
             absolute,
+            has_columns,
         })
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        let names = self.instances.as_ref().map_or(0, Names::bytes);
+        (size_of_val(self.arrivals.as_slice()) + names) as u64
     }
 }

@@ -1,20 +1,24 @@
 //! Files as people save them give what a clean file gives, or a message with the line and cause.
 
-use super::{Inventory, Replay, parse_timestamp, read_text};
+use super::{Inventory, Replay, Room, parse_timestamp, read_text};
 use crate::random::Key;
 
 /// 2026-01-31T14:00:00Z.
 const ORIGIN: u64 = 1_769_868_000_000_000_000;
 
 fn list(bytes: impl AsRef<[u8]>) -> Result<String, String> {
-    let inventory = Inventory::parse(bytes.as_ref(), None, None)?;
+    let inventory = Inventory::parse(bytes.as_ref(), None, None, &Room::new(u64::MAX, 0))?;
     Ok(inventory.names.iter().collect::<Vec<_>>().join(" "))
 }
 
 /// Each host as `name/key`.
 fn hosts(bytes: impl AsRef<[u8]>) -> Result<String, String> {
-    let Inventory { names, keys } =
-        Inventory::parse(bytes.as_ref(), Some("host_name"), Some("token"))?;
+    let Inventory { names, keys } = Inventory::parse(
+        bytes.as_ref(),
+        Some("host_name"),
+        Some("token"),
+        &Room::new(u64::MAX, 0),
+    )?;
     let keys = keys.unwrap();
     let pair = |(name, key): (&str, &u32)| format!("{name}/{}", keys.names.get(*key as usize));
     Ok(names.iter().zip(&keys.of_instance).map(pair).collect::<Vec<_>>().join(" "))
@@ -22,7 +26,7 @@ fn hosts(bytes: impl AsRef<[u8]>) -> Result<String, String> {
 
 /// Each arrival as `seconds@client`, with wall-clock times counted from `ORIGIN`.
 fn replay(bytes: impl AsRef<[u8]>, instance: Option<&str>) -> Result<String, String> {
-    let replay = Replay::parse(bytes.as_ref(), "time", instance)?;
+    let replay = Replay::parse(bytes.as_ref(), "time", instance, &Room::new(u64::MAX, 0))?;
     let arrivals = replay.arrivals.iter().map(|arrival| {
         let nanos = i128::from(arrival.nanos) - i128::from(ORIGIN) * i128::from(replay.absolute);
         let client = replay.instances.as_ref().map(|names| names.get(arrival.instance as usize));
@@ -130,7 +134,8 @@ fn a_table_names_the_line_of_a_fault() {
 
 #[test]
 fn a_lone_column_does_not_swallow_a_second() {
-    let error = Inventory::parse(&b"host\na,x\n"[..], Some("host"), None).unwrap_err();
+    let error = Inventory::parse(&b"host\na,x\n"[..], Some("host"), None, &Room::new(u64::MAX, 0))
+        .unwrap_err();
     assert!(error.starts_with("line 2: \"a,x\" is not one host's name"), "{error}");
 }
 
@@ -193,7 +198,13 @@ fn a_unix_time_is_exact_in_any_unit() {
         ("1769868000123456789", 123_456_789),
         ("1.769868000123e9", 123_000_000),
     ] {
-        let log = Replay::parse(format!("time_ms\n{text}").as_bytes(), "time_ms", None).unwrap();
+        let log = Replay::parse(
+            format!("time_ms\n{text}").as_bytes(),
+            "time_ms",
+            None,
+            &Room::new(u64::MAX, 0),
+        )
+        .unwrap();
         assert_eq!(log.arrivals[0].nanos, ORIGIN + nanos, "{text}");
         assert_eq!((log.absolute, log.whole_seconds), (true, nanos == 0), "{text}");
     }
@@ -270,7 +281,8 @@ fn times_that_could_be_misread_are_refused() {
         ("2026-01-31 14:00:00\ntime\n", "line 1: this looks like data"),
     ];
     assert_refused(|bytes| replay(bytes, None), &cases);
-    let error = Replay::parse(&b"Time (ms)\n250\n"[..], "time_ms", None).unwrap_err();
+    let error = Replay::parse(&b"Time (ms)\n250\n"[..], "time_ms", None, &Room::new(u64::MAX, 0))
+        .unwrap_err();
     assert!(error.starts_with("line 2: the column's name says that these are not seconds"));
 }
 
@@ -278,7 +290,7 @@ fn times_that_could_be_misread_are_refused() {
 fn arrivals_are_sorted_and_ties_keep_their_order() {
     let file = "time,who\n2,b\n1,c\n2,a\n1,b\n";
     assert_eq!(replay(file, Some("who")).as_deref(), Ok("1@c 1@b 2@b 2@a"));
-    let log = Replay::parse(file.as_bytes(), "time", None).unwrap();
+    let log = Replay::parse(file.as_bytes(), "time", None, &Room::new(u64::MAX, 0)).unwrap();
     assert_eq!((log.instances, log.absolute, log.whole_seconds), (None, false, false));
 }
 
@@ -327,8 +339,8 @@ fn no_bytes_cause_a_panic() {
             bytes.splice(at..bytes.len().min(at + below(4)), piece.iter().copied());
         }
         let _ = list(&bytes);
-        let _ = Inventory::parse(&bytes[..], Some("who"), Some("time"));
-        if let Ok(log) = Replay::parse(&bytes[..], "time", Some("who")) {
+        let _ = Inventory::parse(&bytes[..], Some("who"), Some("time"), &Room::new(u64::MAX, 0));
+        if let Ok(log) = Replay::parse(&bytes[..], "time", Some("who"), &Room::new(u64::MAX, 0)) {
             assert!(!log.arrivals.is_empty() && log.arrivals.is_sorted_by_key(|a| a.nanos));
         }
         for cell in String::from_utf8_lossy(&bytes).split(['\n', '\t', '|']) {

@@ -8,6 +8,8 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use eolify::{IoExt, LF};
 
+use super::Room;
+
 /// What stands for bytes that could not be decoded.
 pub(super) const DAMAGED: char = char::REPLACEMENT_CHARACTER;
 
@@ -50,12 +52,12 @@ pub(super) struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub(super) fn new(bytes: impl Read + 'a) -> Result<Self, String> {
-        let (mut head, mut rest) = (Vec::new(), Box::new(decoded(bytes)));
+    pub(super) fn new(bytes: impl Read + 'a, room: &'a Room) -> Result<Self, String> {
+        let (mut head, mut rest) = (Vec::new(), decoded(bytes));
         rest.by_ref().take(1 << 16).read_to_end(&mut head).map_err(unreadable)?;
         // Workbooks, archives and UTF-16 without its mark are full of zero bytes.
         refuse_any(&head, &['\0'])?;
-        Ok(Self { head, rest })
+        Ok(Self { head, rest: Box::new(room.watch(rest)) })
     }
 
     /// Those in the head that are not blank.

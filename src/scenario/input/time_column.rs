@@ -38,6 +38,10 @@ impl TimeColumn {
         Self { semicolons, ..Self::default() }
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(self.arrivals.as_slice()) + size_of_val(self.second_readings.as_slice())
+    }
+
     pub(super) fn push(&mut self, line: u64, text: &str, instance: u32) -> Result<(), String> {
         if self.previous.0 != text || self.arrivals.is_empty() {
             self.previous.1 = readings(text)?;

@@ -104,3 +104,58 @@ fn an_access_log_tells_whom_a_limit_would_have_refused() {
     let clients = rows.iter().map(|row| ["name", "requests", "refused"].map(|cell| &row[cell]));
     assert_eq!(Vec::from_iter(clients), [["10.0.0.2", "5", "3"], ["10.0.0.1", "2", "0"]]);
 }
+
+#[test]
+fn the_default_duration_lets_every_replayed_row_arrive() {
+    let rows: String = (0..500).map(|row| format!("{},{}\n", row % 50, row % 3)).collect();
+    let desk = replay("log.csv", "instance_column = 'who'", &format!("who,time\n{rows}"));
+    for settings in [
+        "tick_jitter=1m",
+        "network=1s",
+        "network=20s --set tick_jitter=10s --set time_spread=5s",
+        "network={kind=lognormal,median=2s,p99=20s}",
+    ] {
+        let ran = desk.run(&format!("run s.toml --no-charts -o out --set {settings}"));
+        let arrived = mean(&desk, "out", "baseline", "source.web.requests");
+        assert_eq!((arrived, ran.stderr.as_str()), (500.0, ""), "{settings}");
+    }
+}
+
+#[test]
+fn inputs_count_once_towards_the_memory() {
+    // A row is a time and an instance, in 16 bytes.
+    let log = |rows: u32| format!("time\n{}", "1\n".repeat(rows as usize));
+    let variants = "[variant.a]\nseed = 2\n[variant.b]\nseed = 3\n[variant.c]\nseed = 4";
+    let desk = replay("log.csv", variants, &log(1));
+    let estimate = |flags: &str| {
+        let ran = desk.run(&format!("validate s.toml --json --set size=1 {flags}"));
+        json(&ran.stdout)["variants"][3]["bytes"].as_u64().unwrap()
+    };
+    let small = estimate("");
+    desk.write("log.csv", log(100_001));
+    assert_eq!(estimate("--max-memory 4MB") - small, 1_600_000);
+    let words = ["log.csv: line", "limit of 1.0 MB", "--max-memory"];
+    assert_refused(&desk, "run s.toml --set size=1 --max-memory 1MB", &words);
+
+    // The run alone would fit, and so would the log.
+    let run = json(&desk.run("validate s.toml --json --set size=100000").stdout);
+    let needed = run["variants"][0]["bytes"].as_u64().unwrap();
+    let short = format!("validate s.toml --set size=100000 --max-memory {}", needed - 1);
+    assert_refused(&desk, &short, &["a run with its input files would need"]);
+}
+
+#[test]
+fn an_inventory_or_a_line_that_is_too_large_is_refused_as_it_is_read() {
+    let desk = Desk::with(
+        "duration = '1h'\nfleet.f.names_file = 'hosts.txt'\ncontroller.c.interval = '1h'\n[source.api]",
+    );
+    let hosts: String = (0..100_000).map(|host| format!("web-{host}\n")).collect();
+    for content in [hosts, "w".repeat(1_000_000)] {
+        desk.write("hosts.txt", content);
+        assert_refused(
+            &desk,
+            "validate s.toml --max-memory 1MB",
+            &["hosts.txt", "limit of 1.0 MB"],
+        );
+    }
+}

@@ -2,6 +2,7 @@
 
 mod checks;
 mod compare;
+mod idle;
 mod inputs;
 mod mistakes;
 mod plot;

@@ -1,0 +1,152 @@
+//! Keys that are accepted but can have no effect, each with the reason.
+//!
+//! A rule holds only if its keys cannot matter in any run. In doubt it stays silent.
+
+mod call;
+mod event;
+mod fleet;
+mod reach;
+mod server;
+mod usual;
+
+use std::collections::HashSet;
+
+use super::tree::{Layer, Node};
+use super::{Model, Target, Variant};
+use crate::time::Span;
+
+/// Some keys of a table, and why they have no effect if they have none.
+struct Rule {
+    /// Paths within the table, with spaces between them.
+    keys: &'static str,
+    why: Option<String>,
+    /// Whether it tells of defaults and presets too.
+    whoever_wrote: bool,
+}
+
+/// These keys have no effect if `idle`. The first rule that holds for a key gives the reason.
+fn keys(keys: &'static str, idle: bool, why: impl ToString) -> Rule {
+    Rule { keys, why: idle.then(|| why.to_string()), whoever_wrote: false }
+}
+
+/// All of an inner table has no effect if `idle`, or with an empty path the table itself.
+fn whole(path: &'static str, idle: bool, why: impl ToString) -> Rule {
+    Rule { whoever_wrote: true, ..keys(path, idle, why) }
+}
+
+/// A resolved table, for the values that the model keeps to itself.
+#[derive(Clone, Copy)]
+struct Written<'a>(&'a Node);
+
+impl<'a> Written<'a> {
+    fn at(self, path: &str) -> Option<&'a Node> {
+        path.split_terminator('.').try_fold(self.0, Node::get)
+    }
+
+    fn is(self, path: &str, word: &str) -> bool {
+        self.at(path).and_then(Node::word) == Some(word)
+    }
+
+    fn number(self, path: &str) -> Option<f64> {
+        crate::time::parse_share(&self.at(path)?.spelling()?.replace('_', ""))
+    }
+
+    fn span(self, path: &str) -> Option<Span> {
+        self.at(path)?.spelling()?.parse().ok()
+    }
+}
+
+/// What the rules make of one key that a variant has.
+#[derive(Debug)]
+pub(super) struct Verdict {
+    path: String,
+    /// Why it has no effect, if it has none.
+    why: Option<String>,
+    /// A named variant set it, and did not inherit it.
+    own: bool,
+}
+
+pub(super) fn verdicts(model: &Model, written: &Node, is_named_variant: bool) -> Vec<Verdict> {
+    let mut found = Vec::new();
+    let mut judge = |path: String, rules: &dyn Fn(Written<'_>) -> Vec<Rule>| {
+        let table = Written(written.towards(&path));
+        found.extend(apply(&path, table, &rules(table), is_named_variant));
+    };
+    for (index, own) in model.fleets.iter().enumerate() {
+        judge(format!("fleet.{}", own.name), &|_| fleet::of_fleet(model, index, Written(written)));
+    }
+    for caller in model.callers() {
+        judge(model.caller_path(caller), &|table| {
+            let own = caller.controller.map(|own| fleet::of_controller(model, own));
+            own.into_iter().flatten().chain(call::of_policy(model, caller, table)).collect()
+        });
+    }
+    for server in model.targets() {
+        let path = model.path(server);
+        match server {
+            Target::Source(index) => {
+                judge(path.clone(), &|table| server::of_source(model, index, table));
+                for limit in &model.sources[index].limits {
+                    let path = format!("{path}.limit.{}", limit.name);
+                    judge(path, &|table| server::of_limit(model, index, limit, table));
+                }
+            }
+            Target::Queue(index) => {
+                let queue = &model.queues[index];
+                judge(path.clone(), &|_| server::of_queue(model, index));
+                for pool in queue.pools.iter().filter(|pool| !pool.name.is_empty()) {
+                    judge(format!("{path}.pool.{}", pool.name), &|_| server::of_pool(queue, pool));
+                }
+            }
+        }
+    }
+    for own in &model.events {
+        judge(format!("event.{}", own.name), &|_| event::of_event(model, own));
+    }
+    found
+}
+
+fn apply(path: &str, table: Written<'_>, rules: &[Rule], is_named_variant: bool) -> Vec<Verdict> {
+    let named = rules.iter().flat_map(|rule| rule.keys.split(' ').map(move |key| (key, rule)));
+    let reason = |key: &str| {
+        let mut own = named.clone().filter(|(other, _)| *other == key);
+        own.find_map(|(_, rule)| rule.why.clone())
+    };
+    let mut seen = HashSet::new();
+    let mut judged: Vec<(&str, &Node, Option<String>)> = Vec::new();
+    for (key, rule) in named.clone().filter(|(key, _)| seen.insert(*key)) {
+        let node = table.at(key).filter(|_| rule.whoever_wrote || usual::is_chosen(table, key));
+        judged.extend(node.map(|node| (key, node, reason(key))));
+    }
+    // One warning does for a table and all that is in it.
+    let is_covered = |key: &str| {
+        judged.iter().any(|(outer, _, why)| {
+            let inner = key.strip_prefix(outer).filter(|rest| !rest.is_empty());
+            why.is_some() && inner.is_some_and(|rest| outer.is_empty() || rest.starts_with('.'))
+        })
+    };
+    let verdict = |(key, node, why): &(&str, &Node, Option<String>)| Verdict {
+        path: if key.is_empty() { path.to_owned() } else { format!("{path}.{key}") },
+        why: why.clone(),
+        own: is_named_variant && is_changed(node),
+    };
+    judged.iter().filter(|(key, ..)| !is_covered(key)).map(verdict).collect()
+}
+
+fn is_changed(node: &Node) -> bool {
+    (node.origin.layer == Layer::Variant && !node.origin.implied)
+        || node.entries().any(|(_, inner)| is_changed(inner))
+}
+
+/// The warnings, each with the index of its variant. A key that variants share is there for those
+/// in which it has an effect, so it is told of only if that is none.
+pub(crate) fn idle_keys(variants: &[Variant]) -> impl Iterator<Item = (usize, String)> {
+    let all = variants.iter().enumerate();
+    let all = all.flat_map(|(index, variant)| variant.verdicts.iter().map(move |own| (index, own)));
+    let live = all.clone().filter(|(_, verdict)| verdict.why.is_none());
+    let mut settled: HashSet<&str> = live.map(|(_, verdict)| verdict.path.as_str()).collect();
+    all.filter_map(move |(index, Verdict { path, why, own })| {
+        let why = why.as_ref()?;
+        (settled.insert(path) || *own).then(|| (index, format!("`{path}` has no effect: {why}")))
+    })
+}
