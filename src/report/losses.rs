@@ -18,6 +18,11 @@ pub(super) fn matter(metric: &str, shares: impl Iterator<Item = f64> + Clone) ->
     most >= MATERIAL || (most > 2.0 * least && (most >= NOTICEABLE || is_queue(metric)))
 }
 
+/// What such a share is of. A source's counts do not tell the dropped from those still inside.
+pub(super) fn kind(metric: &str) -> &'static str {
+    if fits(metric, "source.*.*") { "of the work lost or unanswered" } else { "of the work lost" }
+}
+
 fn is_queue(metric: &str) -> bool {
     fits(metric, "queue.*.*") || fits(metric, "queue.*.priority.*.*")
 }

@@ -132,7 +132,8 @@ fn outcome(results: &Results, search: &Search) -> Vec<String> {
         let Metric { name, label, unit } = &delay.metric;
         let figure = |estimate: Option<Estimate>, lost: Option<f64>| {
             let lost = lost.filter(|lost| *lost > 0.0 && delay.is_flattered(search));
-            let lost = lost.map(|lost| format!(" (with {} of the work lost)", words::share(lost)));
+            let lost =
+                lost.map(|lost| format!(" (with {} {})", words::share(lost), losses::kind(name)));
             Some(words::mean(*unit, &estimate?) + &lost.unwrap_or_default())
         };
         let tried = |trial| figure(delay.of(trial), delay.omitted(trial).lost);

@@ -126,7 +126,8 @@ fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Cha
     } else if let [Some(from), Some(to)] = [baseline, variant].map(|it| it.lost(&metric.name))
         && losses::matter(&metric.name, [from, to].into_iter())
     {
-        step += &format!(", with {} → {} of the work lost", words::share(from), words::share(to));
+        let [from, to] = [from, to].map(words::share);
+        step += &format!(", with {from} → {to} {}", losses::kind(&metric.name));
     }
     match metric.label.strip_suffix(')') {
         Some(label) => format!("{label}: {step})"),

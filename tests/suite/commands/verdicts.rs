@@ -46,13 +46,209 @@ impl Told {
         assert!(!all.contains(words), "{words:?} in\n{all}");
     }
 
-    fn column(&self, file: &str, column: &str) -> Vec<String> {
-        self.desk.rows(&format!("output/s/{file}")).iter().map(|row| row[column].clone()).collect()
+    /// That column of a metric's rows in a table.
+    fn cut_off(&self, file: &str, metric: &str) -> Vec<String> {
+        let rows = self.desk.rows(&format!("output/s/{file}")).into_iter();
+        rows.filter(|row| row["metric"] == metric).map(|row| row["cut_off"].clone()).collect()
     }
 
     fn chart(&self, name: &str) -> String {
         self.desk.read(&format!("output/s/charts/{name}.svg"))
     }
+}
+
+/// Nine instances in ten have not called when the run ends.
+const SLOW_START: &str = "duration = '10m'\nreplications = 3
+    checks = ['first_success_p99_s <= 15m']
+    [fleet.f]\nsize = 500\n[source.api]
+    [controller.c]\ninterval = '1h'\nstartup_spread = '2h'
+    [variant.quick.controller.c]\nstartup_spread = '1m'";
+
+#[test]
+fn a_figure_that_the_end_cuts_off_is_a_lower_bound() {
+    let metric = "controller.c.first_success_p99_s";
+    let run = told(SLOW_START, "run s.toml");
+    assert_eq!(run.status, 1);
+    run.says("FAIL held in 0 of 3, worst at least 10m, cut off in 3");
+    run.says("cannot show that first_success_p99_s <= 15m. Run longer");
+    run.never_says("better in p99 time");
+    assert!(run.terminal.contains("at most -9m") && run.chart("variants").contains("at least 10m"));
+    for (file, expected) in [
+        ("summary.csv", &["3", "0"][..]),
+        ("replications.csv", &["1", "1", "1", "0", "0", "0"]),
+        ("checks.csv", &["3", "0"]),
+        ("comparison.csv", &["baseline"]),
+    ] {
+        assert_eq!(run.cut_off(file, metric), expected, "{file}");
+    }
+    let printed = json(&run.desk.attempt("run s.toml --no-charts --json").stdout);
+    let [slow, quick] = [0, 1].map(|at| &printed["variants"][at]);
+    assert!(slow["metrics"][metric]["cut_off"] == 3 && slow["checks"][0]["cut_off"] == 3);
+    assert!(slow["cut_off"].as_array().unwrap().contains(&metric.into()));
+    assert_eq!(quick["differences"][metric]["cut_off"], "baseline");
+    let library = Figures::of(SLOW_START).0;
+    let is_bound = |variant| library.metric(variant, metric).unwrap().is_lower_bound();
+    assert!(is_bound("baseline") && !is_bound("quick"));
+
+    let status = |flags| run.desk.attempt(&format!("run s.toml --no-charts {flags}")).status;
+    assert_eq!(status("--set 'checks=[]' --check 'mean(first_success_p99_s) <= 15m'"), 1);
+    assert_eq!(status("--set 'checks=[]' --check 'first_success_p99_s >= 9m'"), 0);
+}
+
+#[test]
+fn shards_keep_what_was_cut_off() {
+    let desk = Desk::with(SLOW_START);
+    desk.run("run s.toml --shard 1/2 -o one");
+    desk.run("run s.toml --shard 2/2 -o two");
+    assert_eq!(desk.attempt("merge one two --no-charts -o merged").status, 1);
+    assert_eq!(desk.attempt("run s.toml --no-charts -o whole").status, 1);
+    assert_same_files(&desk, "merged", "whole");
+    desk.write(
+        "one/results.json",
+        desk.read("one/results.json").replace("\"cut_off\":[", "\"cut_off\":[999,"),
+    );
+    assert_refused(&desk, "merge one two -o damaged", &["damaged"]);
+}
+
+#[test]
+fn tune_neither_trusts_nor_quotes_what_was_cut_off() {
+    let widest = told(SLOW_START, "tune s.toml --largest startup_spread=1m..2h");
+    let answer = widest.terminal.rsplit("startup_spread=").next().unwrap();
+    assert!(
+        widest.status == 0 && ["9m", "10m"].iter().any(|it| answer.starts_with(it)),
+        "{answer}"
+    );
+    widest.says("failed only on figures that the end of the run cut off");
+
+    let flags = "--set 'checks=[]' --check 'peak_rpm <= 20'";
+    let calmest =
+        told(SLOW_START, &format!("tune s.toml --smallest startup_spread=1m..2h {flags}"));
+    calmest.says("p99 time from boot to first success is at least 10m");
+    calmest.says("the true cost may be higher");
+    let marks = calmest.cut_off("tune.csv", "controller.c.first_success_p99_s");
+    assert_eq!([&marks[0], &marks[marks.len() - 1]], ["0", "60"]);
+    assert!(calmest.chart("search").contains("at least: cut off"));
+}
+
+#[test]
+fn a_warm_up_hides_nothing_that_is_stuck() {
+    let run = told(
+        "duration = '30m'\nwarmup = '10m'\nreplications = 2
+         checks = ['unfinished_max_s < 1m']\n[fleet.f]\nsize = 1000\nboot_over = '8m'
+         [source.api]\nworkers = 1\nservice_time = '100ms'\nbacklog.order = 'lifo'
+         [controller.c]\nschedule = 'sleep'\ninterval = '10s'",
+        "run s.toml",
+    );
+    assert_eq!(run.status, 1);
+    run.says("a run unfinished");
+}
+
+#[test]
+fn a_pause_is_not_called_a_hang() {
+    let run = told(
+        "duration = '30m'\nreplications = 2\nchecks = ['starved == 0', 'unfinished_max_s < 1m']
+         [fleet.f]\nsize = 200\n[source.api]\nservice_time = '2s'
+         [controller.c]\ninterval = '5m'\nstartup_spread = '5m'
+         [event.hold]\nkind = 'pause'\nat = '2m'\nlasts = '1h'",
+        "run s.toml",
+    );
+    assert_eq!(run.status, 0);
+    run.never_says("a run unfinished");
+    run.never_says("never succeeded");
+}
+
+#[test]
+fn a_caller_that_sends_nothing_has_not_recovered_at_once() {
+    let run = told(
+        "duration = '1h'\nreplications = 2\nchecks = ['recovery_s < 10s']
+         [fleet.f]\nsize = 1\n[source.api]
+         [controller.c]\nschedule = 'poisson'\nrate = '4/s'\npace = { rate = '5/s', burst = 10 }
+         [event.s]\nkind = 'surge'\nat = '5m'\nlasts = '5m'\nfactor = 2",
+        "run s.toml",
+    );
+    assert_eq!(run.status, 1);
+    run.never_says("as soon as it ended");
+}
+
+#[test]
+fn recovery_waits_for_the_backlog_and_a_short_run_is_no_collapse() {
+    // Of 20 a second, 2.2 are served for two minutes. The 2,100 left drain at 2.2 a second.
+    let scenario = format!(
+        "{STEADY}workers = 2\nservice_time = '90ms'
+         [event.slow]\nkind = 'slowdown'\nat = '5m'\nlasts = '2m'\nfactor = 10"
+    );
+    let run = |duration| {
+        told(&scenario, &format!("run s.toml --check 'recovered == 1' --set duration={duration}"))
+    };
+    let short = run("12m");
+    assert_eq!(short.status, 1);
+    short.says("too short to judge recovery from event slow in 3 of 3 runs");
+    short.never_says("collapsed");
+    let long =
+        run(short.terminal.split("Try duration = ").nth(1).unwrap().split('"').nth(1).unwrap());
+    assert_eq!(long.status, 0);
+    let seconds = mean(&long.desk, "output/s", "baseline", "event.slow.recovery_s");
+    assert!((780.0..1140.0).contains(&seconds), "{seconds}");
+}
+
+#[test]
+fn a_chain_that_still_drains_recovers_in_the_run_that_is_advised() {
+    let scenario = "duration = '4m'\nreplications = 2\nchecks = ['recovered == 1']
+        [fleet.users]\nsize = 20\nrunning = true
+        [controller.buy]\ntarget = 'checkout'\nschedule = 'poisson'\nrate = '100/s'
+        timeout = '2s'\nretry.max_retries = 0
+        [source.checkout]\nworkers = 64\nservice_time = '5ms'
+        call = { target = 'ledger', timeout = '500ms', retry.max_retries = 0 }
+        [source.ledger]\nworkers = 4\nservice_time = { kind = 'exponential', mean = '25ms' }
+        [event.fault]\nkind = 'slowdown'\nsource = 'ledger'\nat = '1m'\nlasts = '2m'\nfactor = 4";
+    let short = told(scenario, "run s.toml");
+    short.says("the run was too short");
+    short.never_says("collapsed");
+    let advised =
+        short.terminal.split("Try duration = ").nth(1).unwrap().split('"').nth(1).unwrap();
+    assert_eq!(told(scenario, &format!("run s.toml --set duration={advised}")).status, 0);
+}
+
+#[test]
+fn only_a_collapse_is_called_one() {
+    let idle = "[controller.daily]\ninterval = '3650d'\nstartup = 'never'
+        [event.blip]\nkind = 'outage'\nat = '5m'\nlasts = '10s'
+        [event.worse]\nkind = 'errors'\nat = '5m'\nerror_rate = 0.03";
+    told(&format!("{STEADY}{idle}"), "run s.toml").never_says("collapsed");
+
+    let storm = told(
+        &Desk::new().run("new retry-storm").stdout,
+        "run s.toml --only no-budget --replications 2",
+    );
+    storm.says("In no-budget, the system collapsed in 100% of runs");
+    // Twenty workers, at 200 ms each, serve 100 a second however many arrive.
+    let mut steps = storm.desk.rows("output/s/timeseries.csv");
+    steps.retain(|step| step["variant"] == "no-budget" && number(step, "time_s") >= 120.0);
+    let rate = |column| steps.iter().map(|step| number(step, column)).sum::<f64>() / 120.0;
+    assert!(rate("requests") > 170.0 && (96.0..104.0).contains(&rate("completed_wasted")));
+    let chart = storm.chart("goodput");
+    assert!(chart.contains("by time of completion") && !chart.contains("not served"));
+}
+
+#[test]
+fn a_recovery_that_cannot_be_judged_has_its_true_reason() {
+    let scenario = format!(
+        "{STEADY}[source.other]
+         [event.out]\nkind = 'outage'\nsource = 'api'\nat = '5m'\nlasts = '1m'
+         [event.unrelated]\nkind = 'slowdown'\nsource = 'other'\nfactor = 2\nat = '6m'\nlasts = '1s'"
+    );
+    let run = |flags| told(&scenario, &format!("run s.toml --check 'out.recovered == 1' {flags}"));
+    run("").reports("recovered from event out in 3 of 3 runs");
+    run("--set event.out.at=0s").says("there is nothing to come back to");
+    run("--set event.out.lasts=1h").says("it does not end within the run");
+}
+
+#[test]
+fn results_of_the_first_release_say_what_they_lack() {
+    let desk = Desk::new();
+    let stored = crate::support::repository("tests/data/v1/output");
+    desk.run(&format!("plot '{}' --size 640x360 -o drawn", stored.display()));
+    assert!(desk.read("drawn/report.md").contains("did not mark what the end of the run cut off"));
 }
 
 #[test]
