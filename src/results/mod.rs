@@ -133,6 +133,13 @@ impl Variant {
         self.readings(metric).iter().filter(|reading| reading.is_cut_off).count()
     }
 
+    /// How each replication ended after the event whose metrics begin with this prefix.
+    pub(crate) fn recoveries(&self, prefix: &str) -> Vec<Recovered> {
+        let all = self.replications.iter().flat_map(|run| &run.recoveries);
+        let own = all.filter(|(name, _)| prefix.strip_prefix("event.") == Some(name));
+        own.map(|(_, ending)| *ending).collect()
+    }
+
     /// Stored by the first release, which marked nothing as cut off and counted no completions.
     pub(crate) fn is_unmarked(&self) -> bool {
         self.measured_s.is_none()

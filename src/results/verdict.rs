@@ -3,7 +3,7 @@
 use statrs::distribution::{Beta, ContinuousCDF};
 
 use super::Variant;
-use crate::metrics::{Check, Reading};
+use crate::metrics::{Check, Doubt, Reading, Recovered};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Verdict<'a> {
@@ -48,17 +48,22 @@ impl<'a> Verdict<'a> {
     }
 }
 
-/// Whether the replications that will not recover decide it, whatever becomes of the others.
+/// Whether a check of a recovery fails on replications that no longer run would bring back, or
+/// make clear.
 fn is_lost(check: &Check, variant: &Variant) -> bool {
     let Some((event, last)) = check.metric.rsplit_once('.') else { return false };
-    let recovered = variant.readings(&format!("{event}.recovered"));
-    let count = |test: fn(&&Reading) -> bool| recovered.iter().filter(test).count() as f64;
-    let lost = count(|it| it.value == Some(0.0) && !it.is_cut_off);
-    let at_best = 1.0 - lost / count(|it| it.value.is_some() || it.is_cut_off);
+    let endings = variant.recoveries(event);
+    let count = |test: fn(&&Recovered) -> bool| endings.iter().filter(test).count() as f64;
+    let lost = count(|ending| match ending {
+        Recovered::Never(_) => true,
+        Recovered::Unknown(doubt) => {
+            matches!(doubt, Doubt::NextEvent | Doubt::OtherEvent | Doubt::AlreadyBehind)
+        }
+        Recovered::After(_) => false,
+    });
     match last {
-        "recovery_s" => lost > 0.0,
-        "recovered" => check.of_mean && at_best < check.bound,
-        _ => false,
+        "recovered" if check.of_mean => 1.0 - lost / (endings.len() as f64) < check.bound,
+        _ => lost > 0.0,
     }
 }
 

@@ -17,7 +17,10 @@ pub(super) fn pressing(variant: &Variant) -> Vec<Finding> {
     let presses = |event: &&Entity| {
         let own = ["recovered", "recovery_s"].map(|last| event.metric(last));
         let fails = verdicts.iter().any(|it| !it.passed && own.contains(&it.check.metric));
-        (fails && variant.values(&own[1]).contains(&None)) || variant.cut_off(&own[0]) > 0
+        let is_short =
+            |ending: &Recovered| matches!(ending, Recovered::Unknown(Doubt::RunEnds { .. }));
+        (fails && variant.values(&own[1]).contains(&None))
+            || variant.recoveries(event.prefix).iter().any(is_short)
     };
     events(variant).iter().filter(presses).filter_map(finding).collect()
 }
@@ -28,9 +31,7 @@ fn events(variant: &Variant) -> Vec<Entity<'_>> {
 
 /// A sentence for each way in which the replications ended, the bad ones first.
 fn finding(event: &Entity) -> Option<Finding> {
-    let stored = event.variant.replications.iter().flat_map(|run| &run.recoveries);
-    let endings: Vec<Recovered> =
-        stored.filter(|(name, _)| name == event.name()).map(|(_, ending)| *ending).collect();
+    let endings = event.variant.recoveries(event.prefix);
     if endings.is_empty() {
         return without_reasons(event);
     }
@@ -83,7 +84,7 @@ fn harm_in_words(harm: Harm) -> &'static str {
 fn doubt_in_words(doubt: Doubt) -> &'static str {
     match doubt {
         Doubt::NothingBefore => {
-            "no attempt was measured before it, so there is nothing to come back to"
+            "no attempt that it affects was measured before it, so there is nothing to come back to"
         }
         Doubt::OutlastsRun => "it does not end within the run",
         Doubt::NextEvent => "another event, or its own repeat, begins before recovery could show",
@@ -96,8 +97,8 @@ fn doubt_in_words(doubt: Doubt) -> &'static str {
     }
 }
 
-/// Twice what the slowest still needed, since the calm after it must show too; and at least twice
-/// as long after the event.
+/// Twice as long after the event, since a calm must outlast the trouble to count, and twice what
+/// the slowest still needed to drain.
 fn longer_run(event: &Entity, endings: &[Recovered]) -> Span {
     let variant = event.variant;
     let end = variant.measured_s.as_ref().map_or(0.0, |measured| measured.end);
@@ -111,7 +112,7 @@ fn longer_run(event: &Entity, endings: &[Recovered]) -> Span {
         Recovered::Unknown(Doubt::RunEnds { more }) => Some(2.0 * (*more)?.as_secs()),
         _ => None,
     });
-    let longer = Span::from_secs(end + needs.fold(after, f64::max));
+    let longer = Span::from_secs(end + after + needs.fold(0.0, f64::max));
     longer.ceil_to(longer.scaled(0.1).next_round())
 }
 

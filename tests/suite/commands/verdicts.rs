@@ -202,7 +202,7 @@ fn a_chain_that_still_drains_recovers_in_the_run_that_is_advised() {
         [source.ledger]\nworkers = 4\nservice_time = { kind = 'exponential', mean = '25ms' }
         [event.fault]\nkind = 'slowdown'\nsource = 'ledger'\nat = '1m'\nlasts = '2m'\nfactor = 4";
     let short = told(scenario, "run s.toml");
-    short.says("the run was too short");
+    short.says("The run was too short");
     short.never_says("collapsed");
     let advised =
         short.terminal.split("Try duration = ").nth(1).unwrap().split('"').nth(1).unwrap();
@@ -241,6 +241,21 @@ fn a_recovery_that_cannot_be_judged_has_its_true_reason() {
     run("").reports("recovered from event out in 3 of 3 runs");
     run("--set event.out.at=0s").says("there is nothing to come back to");
     run("--set event.out.lasts=1h").says("it does not end within the run");
+    let crowded = run("--set event.unrelated.source=api --set event.unrelated.lasts=1h");
+    crowded.says("cannot be judged in 3 of 3 runs: another event");
+    crowded.never_says("Run longer");
+}
+
+#[test]
+fn streams_on_no_nodes_go_stale() {
+    let run = told(
+        "duration = '30m'\nreplications = 2\nchecks = ['staleness_max_s < 1h']
+         [fleet.f]\nsize = 50\nrunning = true\n[source.api]\nnodes = 4
+         [controller.c]\nschedule = 'stream'
+         [event.down]\nkind = 'scale'\nat = '5m'\nnodes = 0",
+        "run s.toml",
+    );
+    run.says("FAIL held in 0 of 2, worst at least 25m");
 }
 
 #[test]
