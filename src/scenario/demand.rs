@@ -47,9 +47,14 @@ impl Model {
         if schedule.overlaps() {
             return asked;
         }
-        let mean = self.trip(policy, &mut |delay| delay.mean());
+        let mut varies = false;
+        let mean = self.trip(policy, &mut |delay| {
+            varies |= !matches!(delay, Delay::Constant { .. });
+            delay.mean()
+        });
+        let draws = if varies { DRAWS } else { 1 };
         // The spread of a sum grows with the root of the number of its terms.
-        let lengths = (0..DRAWS).map(|draw| {
+        let lengths = (0..draws).map(|draw| {
             let mut part = 0;
             let trip = self.trip(policy, &mut |delay| {
                 part += 1;
@@ -59,7 +64,7 @@ impl Model {
             Span::from_secs(length).min(controller.deadline.unwrap_or(Span::FOREVER))
         });
         let average = |period: &dyn Fn(Span) -> Span| {
-            lengths.clone().map(|length| period(length).as_secs()).sum::<f64>() / DRAWS as f64
+            lengths.clone().map(|length| period(length).as_secs()).sum::<f64>() / draws as f64
         };
         let is_cut = policy.timeout.or(controller.deadline).is_some();
         let length = if is_cut { average(&|length| length) } else { requests * mean };

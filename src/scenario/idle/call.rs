@@ -116,7 +116,8 @@ fn of_guards(model: &Model, caller: Calling<'_>, met: &[Setback], table: Written
         && policy.backup.is_none()
         && policy.breaker.is_some_and(|breaker| !breaker.probe_health);
     let capped = table.span("breaker.open_max").is_some_and(|most| Some(most) <= table.span("breaker.open_for"));
-    let mut rules = vec![
+    vec![
+        whole("retry.budget", budget.is_some(), budget.unwrap_or_default()),
         keys("retry.budget.refused_cost", !can_meet(met, Failure::Refused), "nothing can refuse it"),
         keys("retry.budget.timeout_cost", !can_meet(met, Failure::Timeout), "nothing can time out"),
         whole("breaker", faultless, "no failure that it counts can happen"),
@@ -125,9 +126,7 @@ fn of_guards(model: &Model, caller: Calling<'_>, met: &[Setback], table: Written
         keys("breaker.open_growth", capped, "`open_max` is not above `open_for`"),
         keys("breaker.probes", one_in_flight, "an instance has only one attempt in flight at a time"),
         keys("breaker.per", !model.balances(policy.target) && policy.retry.connect_tries == 1, "the source has one node"),
-    ];
-    rules.extend(budget.map(|why| whole("retry.budget", true, why)));
-    rules
+    ]
 }
 
 #[rustfmt::skip]
@@ -162,6 +161,8 @@ fn most_attempts(model: &Model, caller: Calling<'_>, met: &[Setback], window: Sp
         Schedule::Replay { .. } | Schedule::Stream { .. } => return None,
         schedule => 1.0 + schedule.interval().map_or(0.0, ticks),
     };
+    // A tick that jitter put off may have waited for that cycle.
+    cycles += f64::from(!controller.tick_jitter.is_zero());
     for stream in model.triggers(index) {
         if matches!(stream.schedule, Schedule::Stream { fetch_on_open: true, .. }) {
             return None;

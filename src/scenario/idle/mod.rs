@@ -108,16 +108,16 @@ pub(super) fn verdicts(model: &Model, written: &Node, is_named_variant: bool) ->
 
 fn apply(path: &str, table: Written<'_>, rules: &[Rule], is_named_variant: bool) -> Vec<Verdict> {
     let named = rules.iter().flat_map(|rule| rule.keys.split(' ').map(move |key| (key, rule)));
-    let reason = |key: &str| {
-        let mut own = named.clone().filter(|(other, _)| *other == key);
-        own.find_map(|(_, rule)| rule.why.clone())
+    let judge = |key: &'static str| {
+        let (node, is_chosen) = (table.at(key)?, usual::is_chosen(table, key));
+        let own = named.clone().filter(|(other, _)| *other == key).map(|(_, rule)| rule);
+        let mut own = own.filter(|rule| is_chosen || rule.whoever_wrote).peekable();
+        own.peek()?;
+        Some((key, node, own.find_map(|rule| rule.why.clone())))
     };
     let mut seen = HashSet::new();
-    let mut judged: Vec<(&str, &Node, Option<String>)> = Vec::new();
-    for (key, rule) in named.clone().filter(|(key, _)| seen.insert(*key)) {
-        let node = table.at(key).filter(|_| rule.whoever_wrote || usual::is_chosen(table, key));
-        judged.extend(node.map(|node| (key, node, reason(key))));
-    }
+    let keys = named.clone().map(|(key, _)| key).filter(|key| seen.insert(*key));
+    let judged: Vec<_> = keys.filter_map(judge).collect();
     // One warning does for a table and all that is in it.
     let is_covered = |key: &str| {
         judged.iter().any(|(outer, _, why)| {

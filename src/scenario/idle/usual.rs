@@ -66,8 +66,10 @@ fn is_chosen_in(table: &Node, name: &str) -> bool {
         let fits = |usual: &Option<Value>| usual.as_ref().is_none_or(|usual| *usual == node.value);
         USUAL.iter().any(|(key, usual)| key == name && fits(usual))
     };
-    // As `validate` and an output folder write a table: with its defaults and its preset.
-    let is_spelled_out = || table.entries().all(|(_, other)| !other.origin.implied);
+    // As `validate` and an output folder write a table: with its defaults and its preset, but for
+    // the few keys that a later release has added.
+    let implied = || table.entries().filter(|(_, other)| other.origin.implied).count();
+    let is_spelled_out = || 5 * implied() < table.entries().count();
     !(node.origin.implied
         || NOTHING.contains(&spelled.as_str())
         || node.value == Value::List(Vec::new())

@@ -54,7 +54,7 @@ const CASES: &[[&str; 3]] = &[
     ["TICKS CHAIN c.retry.max_retries=0 call.retry.max_retries=1", "call.retry.chain_stop=true", "c.retry.max_retries=2"],
     ["TICKS CHAIN", "call.retry.deadline_stop=true", "c.deadline=2s"],
     ["TICKS DOWN down.mode=hang c.deadline=5s", "c.timeout=8s", "c.deadline=30s"],
-    ["POLLS DOWN", "c.breaker={}", "c.schedule=poisson c.rate=1000/s"],
+    ["POLLS DOWN", "c.breaker={}", "c.schedule=poisson c.interval=20ms"],
     ["POLLS DOWN", "c.breaker={trip=threshold,errors=9}", "c.interval=500ms c.retry.min_delay=10ms"],
     ["TICKS", "c.breaker={trip=consecutive,errors=2}", "DOWN"],
     ["POLLS DOWN", "c.retry.budget={kind=share}", "c.interval=500ms c.retry.min_delay=10ms"],
@@ -65,7 +65,7 @@ const CASES: &[[&str; 3]] = &[
     ["TICKS BUSY", "api.balance=random", "event.grow={kind=scale,at=10s,nodes=3}"],
     ["TICKS", "api.conflicts=true", "c.requests=2"],
     ["TICKS", "api.publish_every=5m", "duration=6m"],
-    ["TICKS SLOW", "api.backlog.size=2", "event.cut={kind=scale,at=10s,workers=1}"],
+    ["TICKS SLOW", "api.backlog={size=2}", "event.cut={kind=scale,at=10s,workers=1}"],
     ["TICKS BUSY", "api.backlog.retry_after=9s", "api.backlog.size=2"],
     ["TICKS BUSY", "api.backlog.drop_expired=true", "c.timeout=1s"],
     ["TICKS QUOTA", "q.per=node", "api.nodes=2"],
@@ -181,6 +181,13 @@ fn defaults_and_presets_draw_no_warning_even_when_they_are_written_out() {
         desk.write("whole.toml", ran.stdout);
         assert_eq!(ran.stderr + &desk.run("validate whole.toml").stderr, "", "{preset}");
     }
+}
+
+#[test]
+fn a_scenario_that_the_first_release_stored_draws_no_warning() {
+    let file = crate::support::repository("tests/data/v1/output/scenario.toml");
+    let said = Desk::new().run(&format!("validate -q '{}'", file.display())).stderr;
+    assert!(!said.contains("has no effect"), "{said}");
 }
 
 #[test]
