@@ -163,13 +163,8 @@ impl<'m> World<'m> {
             let mut draws = key.with(instance.into()).draws();
             if draws.below((size - instance).into()) < wanted {
                 wanted -= 1;
-                match Span(draws.below(restart.over.0)) {
-                    Span::ZERO => self.restart(event, instance),
-                    delay => self.agenda.schedule(
-                        self.now + delay,
-                        Event::Restart { event: event as u16, instance },
-                    ),
-                }
+                let at = self.now + Span(draws.below(restart.over.0));
+                self.agenda.schedule(at, Event::Restart { event: event as u16, instance });
             }
         }
     }

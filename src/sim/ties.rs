@@ -66,11 +66,7 @@ impl Ties<'_, '_> {
             Event::Restart { event, instance } => {
                 rank(Class::Restart, u64::from(event) << 32 | u64::from(instance))
             }
-            Event::Expire(id) => {
-                let Request { call, attempt, backup, .. } = self.requests[id];
-                let copy = u64::from(attempt) << 8 | u64::from(backup);
-                rank(Class::Timeout, draw(self.calls[call].key.with(copy), now))
-            }
+            Event::Expire(id) => rank(Class::Timeout, draw(self.requests[id].key, now)),
             Event::Return { queue, message } => rank(
                 Class::LeaseEnd,
                 self.queues[usize::from(queue)].messages[message].place.ticket,

@@ -41,3 +41,13 @@ fn queues_agree_with_cobham_and_erlang() {
 fn logs_and_streams_agree_with_nginx_and_starmap() {
     agrees("field");
 }
+
+#[test]
+fn predictions_agree_with_live_servers() {
+    agrees("live");
+}
+
+#[test]
+fn features_that_meet_give_the_counted_figures() {
+    agrees("mended");
+}

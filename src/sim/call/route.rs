@@ -114,7 +114,8 @@ impl World<'_> {
     pub(super) fn breaker_probed(&mut self, id: Id<Call>, node: u32, step: u32, passed: bool) {
         let probe = self.calls[id];
         let outcome = if passed { Outcome::SERVED } else { Failure::Error.into() };
-        let on_behalf = Call { who: probe.lineage.origin, step, ..probe };
+        let on_behalf =
+            Call { who: probe.lineage.origin, step, jitter: probe.key.with(1 << 32), ..probe };
         self.callers[on_behalf.who.caller()].feed_breaker(&on_behalf, node, outcome, self.now);
     }
 }

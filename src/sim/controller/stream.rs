@@ -212,6 +212,6 @@ impl<'m> World<'m> {
     fn trigger(&mut self, who: Member) {
         let start =
             Start { who, cause: Cause::Publication, number: self.now.0, life: self.life(who) };
-        self.defer(start, self.controllers[who.caller()].tick_jitter(start));
+        self.plan_start(start, self.now + self.controllers[who.caller()].tick_jitter(start));
     }
 }

@@ -165,6 +165,7 @@ impl World<'_> {
             self.set_due(queue, job.message, job.lease_ends);
         }
         self.assign(queue, consumer, Duty::Calling(job), Time::NEVER);
+        self.dispatch(queue);
         let key = For::Onward.of(message.key.with(job.delivery.into()));
         let parent = Parent::Consumer { queue: queue as u16 };
         let call = self.open_call(Member::new(caller, consumer), parent, message.lineage, key, key);

@@ -3,6 +3,7 @@
 mod breakers;
 mod kitex;
 mod limits;
+mod meetings;
 mod queues;
 mod retries;
 mod schedules;

@@ -1,0 +1,220 @@
+//! Where two features meet, and each could spoil the other's books.
+
+use super::*;
+
+#[test]
+fn cycles_that_a_restart_ends_leave_their_slots_to_the_next() {
+    run(&[r#"
+        duration = "5s"
+        fleet.f.size = 100
+        controller.c.pace = { rate = "1/s", per = "fleet" }
+        event.e = { kind = "restart", at = "1500ms", state = "keep" }
+    "#])
+    .arrive_at(&[0, 1000, 2000, 3000, 4000]);
+}
+
+#[test]
+fn a_backup_that_never_leaves_takes_no_slot() {
+    run(&[r#"
+        duration = "4s"
+        source.api.service_time = "200ms"
+        controller.c = { schedule = "ticker", interval = "1s", pace.rate = "1/s", backup.after = "100ms" }
+    "#])
+    .arrive_at(&[0, 1000, 2000, 3000]);
+}
+
+#[test]
+fn a_breaker_that_opens_during_the_wait_for_a_pace_stops_those_in_line() {
+    run(&[r#"
+        source.api = { error_rate = 1, network = "100ms" }
+        controller.c = { schedule = "poisson", rate = "100/s", pace.rate = "1/s", retry.max_retries = 0 }
+    "#, r#"controller.c.breaker = { trip = "consecutive", errors = 2, open_for = "1m" }"#])
+    .has("attempts", 2);
+}
+
+#[test]
+fn a_request_on_its_way_to_a_removed_node_goes_to_another_or_fails() {
+    let leaving = r#"
+        fleet.f.size = 4
+        source.api = { nodes = 2, network = "1s", workers = 1, service_time = "1s" }
+        controller.c.retry.max_retries = 0
+        event.e = { kind = "scale", at = "500ms", nodes = 1 }
+    "#;
+    run(&[leaving]).has("served", 4).has("latency_max_s", 6);
+    run(&[leaving, "event.e.nodes = 0"]).has("served", 0).has("errors", 4);
+}
+
+#[test]
+fn a_restart_frees_the_node_on_which_its_request_hung() {
+    // With the hung request still on its books, the first node would look as busy as the second.
+    run(&[r#"
+        fleet.g = { size = 2, boot_at = "5s" }
+        source.api = { nodes = 2, balance = "least-busy", workers = 1, service_time = "1s" }
+        controller.late = { fleet = "g", target = "api", schedule = "once" }
+        event.hang = { kind = "outage", mode = "hang", at = "0s", lasts = "1s" }
+        event.e = { kind = "restart", fleet = "f", at = "2s", down_for = "1h", state = "keep" }
+    "#])
+    .has("late.latency_max_s", 1)
+    .has("peak_concurrency", 2);
+}
+
+#[test]
+fn a_budget_gets_back_what_it_paid_for_a_retry_that_the_deadline_cut_off() {
+    // A retry costs all the tokens. Without them the second cycle would fail at once.
+    run(&[r#"
+        duration = "6s"
+        source.api.error_rate = 1
+        [controller.c]
+        schedule = "ticker"
+        interval = "5s"
+        deadline = "2s"
+        retry = { backoff = "fixed", min_delay = "3s", budget = { kind = "tokens", size = 5 } }
+    "#])
+    .has("unfinished", 1);
+}
+
+#[test]
+fn open_streams_hold_their_places_in_a_concurrency_limit() {
+    let streams = r#"
+        fleet.f.size = 5
+        source.api.limit.open = { kind = "concurrency", max = 3 }
+        controller.c = { schedule = "stream", startup_spread = "0s", retry.backoff = "fixed" }
+    "#;
+    run(&[streams]).has("served", 3).has("starved", 2);
+    run(&[streams, "fleet.f.running = true"]).has("served", 0).has("starved", 2);
+    let restart = r#"event.e = { kind = "restart", at = "5s", state = "keep" }"#;
+    run(&[streams, restart]).has("served", 6);
+}
+
+#[test]
+fn streams_close_with_their_node() {
+    run(&[r#"
+        fleet.f = { size = 4, running = true }
+        source.api.nodes = 2
+        controller.c = { schedule = "stream", startup_spread = "0s", retry.backoff = "fixed" }
+        event.e = { kind = "scale", at = "2s", nodes = 1 }
+    "#])
+    .arrive_at(&[3000, 3000])
+    .has("staleness_max_s", 1);
+}
+
+#[test]
+fn a_publication_that_finds_the_fetcher_busy_is_fetched_next() {
+    run(&[r#"
+        duration = "9s"
+        fleet.f.running = true
+        source.api = { publish_every = "2s", service_time = "3s" }
+        controller.c = { schedule = "stream", fetch_on_publish = "fetch" }
+        controller.fetch = { fleet = "f", target = "api", schedule = "triggered" }
+    "#])
+    .arrive_at(&[2000, 5000, 8000]);
+}
+
+#[test]
+fn a_restart_erases_neither_the_wait_for_a_first_success_nor_a_version_lag() {
+    let down = r#"
+        controller.c.retry = { backoff = "fixed", max_retries = "unlimited" }
+        event.down = { kind = "outage", at = "0s", lasts = "7s" }
+        event.e = { kind = "restart", at = "6s", state = "lose" }
+    "#;
+    run(&[down]).has("first_success_p99_s", 7);
+    let behind = r#"
+        fleet.f.running = true
+        source.api.publish_every = "2s"
+    "#;
+    run(&[down, behind, r#"duration = "7500ms""#]).has("version_lag_max_s", 5);
+}
+
+#[test]
+fn paused_hosts_are_not_stuck() {
+    run(&[r#"
+        fleet.f.boot_at = "2s"
+        event.e = { kind = "pause", at = "1s" }
+    "#])
+    .has("unfinished", 1)
+    .has("unfinished_max_s", 0)
+    .has("starved", 0);
+}
+
+#[test]
+fn work_that_hangs_since_the_warm_up_counts() {
+    run(&[r#"
+        warmup = "5s"
+        event.e = { kind = "outage", mode = "hang", at = "0s", lasts = "1s" }
+    "#])
+    .has("cycles", 1)
+    .has("unfinished", 1)
+    .has("unfinished_max_s", 10)
+    .has("starved", 1);
+}
+
+#[test]
+fn a_time_of_unlimited_workers_leaves_utilization_alone() {
+    run(&[r#"
+        source.api = { workers = 1, service_time = "900ms" }
+        controller.c = { schedule = "ticker", interval = "1s" }
+        event.e = { kind = "scale", at = "3s", lasts = "1s", workers = "unlimited" }
+    "#])
+    .has("utilization", 0.9);
+}
+
+#[test]
+fn detection_is_timed_from_the_fault_that_was_detected() {
+    run(&[r#"
+        duration = "20s"
+        source.api.health = { interval = "1s", down_after = 3 }
+        event.mild = { kind = "slowdown", at = "1s", factor = 2 }
+        event.out = { kind = "outage", at = "10s", lasts = "5s" }
+    "#])
+    .has("detect_s", 2);
+}
+
+#[test]
+fn consumers_that_are_off_have_no_say_in_the_healthy_nodes() {
+    let desk = crate::support::Desk::with(
+        r#"
+        duration = "10s"
+        resolution = "1s"
+        replications = 1
+        fleet.f.size = 1
+        source.db = { nodes = 2, health = { interval = "1s", down_after = 1, by = "instances" } }
+        controller.c = { target = "q", schedule = "once" }
+        event.out = { kind = "outage", source = "db", at = "0s", nodes_down = 1 }
+        [queue.q]
+        service_time = "1s"
+        call.target = "db"
+        autoscale = { min = 1, max = 100, backlog_per_consumer = 10 }
+    "#,
+    );
+    desk.run("run s.toml --no-charts --quiet");
+    assert!(desk.rows("output/s/timeseries.csv").iter().all(|row| row["nodes_healthy"] == "1.0"));
+}
+
+#[test]
+fn an_event_has_recovered_only_when_its_backlog_is_gone() {
+    // When the worker is back, 21 wait, and it takes four a second. The next poll waits behind them.
+    run(&[r#"
+        duration = "2m"
+        source.api = { workers = 1, service_time = "250ms" }
+        fleet.g = { size = 20, boot_at = "45s" }
+        controller.herd = { fleet = "g", target = "api", schedule = "once" }
+        controller.c = { schedule = "ticker", interval = "300ms" }
+        event.e = { kind = "scale", at = "40s", lasts = "10s", workers = 0 }
+    "#])
+    .has("recovered", 1)
+    .has("recovery_s", 5.25);
+}
+
+#[test]
+fn breakers_for_many_nodes_still_send_to_the_few_that_work() {
+    let timeline = run(&[
+        r#"
+        fleet.f.size = 1
+        source.api.nodes = 100
+        controller.c = { schedule = "ticker", interval = "10ms", retry.max_retries = 0 }
+        event.e = { kind = "outage", at = "0s", nodes_down = 98 }
+    "#,
+        r#"controller.c.breaker = { trip = "consecutive", errors = 1, per = "node", open_for = "1m" }"#,
+    ]);
+    timeline.has("errors", 98).has("served", 902).has("short_circuited", 0);
+}
