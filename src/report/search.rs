@@ -147,7 +147,7 @@ fn outcome(results: &Results, search: &Search) -> Vec<String> {
     let delays = checked_costs(results, search).into_iter().chain(costs(results, search));
     let costs: Vec<String> = delays.filter_map(|delay| cost(&delay)).take(MOST_COSTS).collect();
     let mut cut_off = measures(results, &search.delays, search.checked.len());
-    cut_off.retain(|delay| delay.omitted(answer).cut_off > 0);
+    cut_off.retain(|delay| delay.omitted(answer).cut_off > 0 && !is_idle(results, &delay.metric));
     let cut_off: Vec<String> = cut_off.into_iter().map(|delay| delay.metric.label).collect();
     let costs = match costs[..] {
         [] => {
@@ -163,6 +163,13 @@ fn outcome(results: &Results, search: &Search) -> Vec<String> {
         )
     });
     [Some(found), costs, unknown].iter().flatten().map(|sentence| plain(sentence)).collect()
+}
+
+/// Staleness costs nothing where a controller has no reason to be fresh, as one that runs once.
+fn is_idle(results: &Results, metric: &Metric) -> bool {
+    let Some((owner, _)) = metric.name.rsplit_once(".staleness_") else { return false };
+    let details = results.variants.iter().filter_map(|variant| variant.detail.as_ref());
+    details.flat_map(|detail| &detail.callers).any(|it| it.prefix == owner && !it.goes_stale)
 }
 
 /// Where the checks held, which of them fail on either side, and what to try next.
