@@ -39,9 +39,9 @@ fn main() {
             let mut agenda = Agenda::new(Time::NEVER);
             first_ticks(size).for_each(|(time, event)| agenda.schedule(time, event));
             bencher.iter(|| {
-                let (time, event) = following(
-                    agenda.pop(Time::NEVER, |_| (), |(_, event)| event.0.into()).unwrap().0,
-                );
+                agenda.upcoming(Time::NEVER);
+                let next = agenda.pop(Time::NEVER, |(_, event)| event.0.into());
+                let (time, event) = following(next.unwrap());
                 agenda.schedule(time, event);
             });
         });

@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::Path;
 
 use crate::experiment::{Lab, Limits};
+use crate::pacing::Client;
 use crate::results::{self, Estimate, Shard};
-use crate::scenario::{Document, Error, Setting, by_ending, quoted, suggestion};
+use crate::scenario::{BASELINE, Document, Error, Setting, by_ending, policy, quoted, suggestion};
 
 /// A scenario with its variants, known to be valid.
 #[derive(Clone)]
@@ -47,6 +48,21 @@ impl Scenario {
         Self::checked(document)
     }
 
+    /// The client that a controller of the baseline runs, for a service to run as well.
+    ///
+    /// # Errors
+    /// If there is no controller of that name.
+    pub fn client<W>(&self, controller: &str) -> Result<Client<W>, Error> {
+        let plan = self.0.with(BASELINE, &[])?.plan;
+        let names = plan.controllers.iter().map(|own| own.name.as_str());
+        let unknown = || {
+            Error::new(format!("there is no controller {}", quoted(controller)))
+                .help(suggestion(controller, names))
+        };
+        let own = plan.controllers.iter().find(|own| own.name == controller);
+        Ok(Client::new(own.ok_or_else(unknown)?.call.policy.clone()))
+    }
+
     /// Runs every replication of every variant on the current rayon pool. It writes no file.
     ///
     /// # Errors
@@ -61,6 +77,18 @@ impl Scenario {
 impl fmt::Debug for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scenario").finish_non_exhaustive()
+    }
+}
+
+impl<W> Client<W> {
+    /// Reads the keys of a controller's table that say how it calls: `preset`, `timeout`,
+    /// `deadline`, `retry`, `pace`, `breaker` and `backup`. When a cycle begins is up to you.
+    /// [`Scenario::client`] takes them from a whole scenario.
+    ///
+    /// # Errors
+    /// If the text has a mistake, or any other key.
+    pub fn from_toml(text: &str) -> Result<Self, Error> {
+        policy::read(text).map(Self::new)
     }
 }
 

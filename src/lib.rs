@@ -31,6 +31,7 @@ mod cli;
 mod experiment;
 #[cfg(any(fuzzing, all(test, feature = "cli")))]
 pub mod fuzzing;
+mod ids;
 mod metrics;
 mod outcome;
 pub mod pacing;
@@ -41,6 +42,7 @@ mod results;
 mod scenario;
 mod serving;
 mod sim;
+mod slab;
 mod time;
 
 pub use api::{Metric, Results, Scenario};

@@ -8,6 +8,7 @@ use super::options::{Changes, Resources, chosen_variants};
 use super::story::Story;
 use super::{Ending, Failure, console};
 use crate::experiment::Lab;
+use crate::ids::{FleetId, Id};
 use crate::results::{Shard, Shown};
 use crate::scenario::{BASELINE, Error, Variant, quoted};
 use crate::sim::{Happening, Note};
@@ -85,20 +86,20 @@ impl Explain {
         lab: &Lab<'_>,
         variant: &Variant,
         replication: u32,
-    ) -> Result<(usize, u32), Error> {
+    ) -> Result<(FleetId, u32), Error> {
         let Some(name) = &self.instance else {
             let callers = lab
                 .detail(variant, replication)?
                 .callers
                 .into_iter()
-                .zip(&variant.model.controllers);
+                .zip(&variant.plan.controllers);
             let worst = callers.filter_map(|(caller, controller)| {
                 Some((caller.worst_instances.into_iter().next()?, controller.fleet))
             });
             let worst = worst.rev().max_by(|(a, _), (b, _)| {
                 a.refused.cmp(&b.refused).then(a.staleness_s.total_cmp(&b.staleness_s))
             });
-            return Ok(worst.map_or((0, 0), |(row, fleet)| (fleet, row.number - 1)));
+            return Ok(worst.map_or((FleetId::new(0), 0), |(row, fleet)| (fleet, row.number - 1)));
         };
         let (mut found, mut example) = (None, None);
         lab.narrate(variant, replication, &mut |note| {
@@ -121,6 +122,6 @@ impl Explain {
     }
 }
 
-fn fleet_of(variant: &Variant, note: &Note<'_>) -> Option<usize> {
-    Some(variant.model.controllers[note.controller?].fleet)
+fn fleet_of(variant: &Variant, note: &Note<'_>) -> Option<FleetId> {
+    Some(variant.plan.controllers[note.controller?].fleet)
 }

@@ -82,7 +82,7 @@ impl Common {
         describe(&mut results);
         let folder = self.open(&dir, &results)?;
         let copies = export::copies(variants);
-        let queued = variants.iter().any(|variant| !variant.model.queues.is_empty());
+        let queued = variants.iter().any(|variant| !variant.plan.queues.is_empty());
         let files = copies.values().map(String::as_str).chain(queued.then_some(QUEUE_SERIES));
         folder.reserve(&files.collect::<Vec<_>>())?;
         let found = lab.run(variants, shown, shard.unwrap_or(Shard::WHOLE))?;

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use super::console::plain;
 use crate::outcome::{Hint, Outcome};
-use crate::pacing::retry::{Rule, Stop};
+use crate::pacing::retry::Rule;
+use crate::pacing::{self, Ending, Stop, Wait};
 use crate::scenario::{Controller, Schedule, Variant};
-use crate::sim::{Cause, Ending, Fate, Happening, Note, Skip, Wait};
+use crate::sim::{Cause, Fate, Happening, Note, Skip};
 use crate::time::{Span, Time};
 
 pub(super) struct Story<'a> {
@@ -36,11 +37,11 @@ impl<'a> Story<'a> {
     }
 
     pub(super) fn tell(&mut self, note: Note<'_>) -> io::Result<()> {
-        let model = &self.variant.model;
-        let Some(controller) = note.controller.map(|index| &model.controllers[index]) else {
+        let plan = &self.variant.plan;
+        let Some(controller) = note.controller.map(|index| &plan.controllers[index]) else {
             return Ok(());
         };
-        let (name, fleet) = (plain(note.name), &model.fleets[controller.fleet].name);
+        let (name, fleet) = (plain(note.name), &plan.fleets[controller.fleet].name);
         match self.name.replace(name.clone()) {
             None => {
                 let (number, variant, replication) =
@@ -54,8 +55,8 @@ impl<'a> Story<'a> {
             Some(_) => {}
         }
         self.count(note.what);
-        let width = model.controllers.iter().map(|own| own.name.len()).max().unwrap_or(0);
-        let words = in_words(note.what, controller, model.name(controller.policy.target));
+        let width = plan.controllers.iter().map(|own| own.name.len()).max().unwrap_or(0);
+        let words = in_words(note.what, controller, plan.name(controller.call.target));
         words.map_or(Ok(()), |words| {
             writeln!(self.out, "{:>13}  {:width$}  {words}", clock(note.now), controller.name)
         })
@@ -63,9 +64,9 @@ impl<'a> Story<'a> {
 
     fn count(&mut self, what: Happening) {
         match what {
-            Happening::Begins(_) => self.cycles += 1,
-            Happening::Ends(Ending::Succeeded) => self.successes += 1,
-            Happening::Sends { .. } => self.requests += 1,
+            Happening::Cycle(_, pacing::Note::Begins) => self.cycles += 1,
+            Happening::Cycle(_, pacing::Note::Ends(Ending::Succeeded)) => self.successes += 1,
+            Happening::Cycle(_, pacing::Note::Sends { .. }) => self.requests += 1,
             Happening::Settles { fate: Fate::Refused, .. } => self.refusals += 1,
             _ => {}
         }
@@ -91,13 +92,6 @@ fn about(span: Span) -> Span {
 }
 
 fn in_words(what: Happening, controller: &Controller, target: &str) -> Option<String> {
-    let copy = |attempt, backup| {
-        if backup == 0 {
-            format!("attempt {attempt}")
-        } else {
-            format!("backup {backup} of attempt {attempt}")
-        }
-    };
     Some(match what {
         Happening::Runs => "is running, with fresh data".into(),
         Happening::Boots { at, offset } if offset.is_zero() => format!("boots at {}", clock(at)),
@@ -110,14 +104,6 @@ fn in_words(what: Happening, controller: &Controller, target: &str) -> Option<St
             )
         }
         Happening::Stops => "stops for a restart".into(),
-        Happening::Begins(Cause::Startup) => "startup cycle".into(),
-        Happening::Begins(Cause::Tick | Cause::Arrival) => {
-            format!("tick ({})", schedule(controller.schedule))
-        }
-        Happening::Begins(Cause::Publication) => {
-            "cycle for a new version (fetch_on_publish)".into()
-        }
-        Happening::Begins(Cause::Reconnect) => "cycle to open its stream again".into(),
         Happening::Skips(Skip::Fresh) => {
             "no startup cycle: its data is not stale (if-stale)".into()
         }
@@ -125,25 +111,53 @@ fn in_words(what: Happening, controller: &Controller, target: &str) -> Option<St
         Happening::Skips(Skip::StreamIsWell) => {
             "no cycle: its stream is not failing (while_down)".into()
         }
-        Happening::Sends { attempt, backup, request: 0 } => {
-            format!("  {}: request to {target}", copy(attempt, backup))
-        }
-        Happening::Sends { attempt, backup, request } => {
-            format!("  {}: request {} to {target}", copy(attempt, backup), request + 1)
-        }
-        Happening::Hears { attempt, backup, outcome } => {
-            format!("  {}: {}", copy(attempt, backup), reply(outcome))
-        }
-        Happening::Waits(wait, _) if wait > Span::LONGEST.times(10) => "  waits for good".into(),
-        Happening::Waits(wait, rule) => {
-            format!("  waits {} ({})", about(wait), reason(rule, controller))
-        }
-        Happening::LinesUp => "  waits for a slot of its pace".into(),
-        Happening::Ends(Ending::Succeeded) => "  succeeds".into(),
-        Happening::Ends(Ending::Fallback) => "  falls back: the breaker is open".into(),
-        Happening::Ends(Ending::Failed(stop)) => format!("  fails: {}", stopped_by(stop)),
+        Happening::Cycle(cause, note) => return of_cycle(cause, note, controller, target),
         Happening::LosesStream => "loses its stream".into(),
         Happening::Arrives { .. } | Happening::Settles { .. } => return None,
+    })
+}
+
+fn of_cycle(
+    cause: Cause,
+    note: pacing::Note,
+    controller: &Controller,
+    target: &str,
+) -> Option<String> {
+    use pacing::Note::*;
+    let copy = |attempt, backup| {
+        if backup == 0 {
+            format!("attempt {attempt}")
+        } else {
+            format!("backup {backup} of attempt {attempt}")
+        }
+    };
+    Some(match note {
+        Begins => match cause {
+            Cause::Startup => "startup cycle".into(),
+            Cause::Tick | Cause::Arrival => {
+                format!("tick ({})", schedule(controller.schedule))
+            }
+            Cause::Publication => "cycle for a new version (fetch_on_publish)".into(),
+            Cause::Reconnect => "cycle to open its stream again".into(),
+        },
+        Sends { attempt, backup, index: 0 } => {
+            format!("  {}: request to {target}", copy(attempt, backup))
+        }
+        Sends { attempt, backup, index } => {
+            format!("  {}: request {} to {target}", copy(attempt, backup), index + 1)
+        }
+        Hears { attempt, backup, outcome, .. } => {
+            format!("  {}: {}", copy(attempt, backup), reply(outcome))
+        }
+        Waits(wait, _) if wait > Span::LONGEST.times(10) => "  waits for good".into(),
+        Waits(wait, rule) => {
+            format!("  waits {} ({})", about(wait), reason(rule, controller))
+        }
+        LinesUp => "  waits for a slot of its pace".into(),
+        Ends(Ending::Succeeded) => "  succeeds".into(),
+        Ends(Ending::Fallback) => "  falls back: the breaker is open".into(),
+        Ends(Ending::Failed(stop)) => format!("  fails: {}", stopped_by(stop)),
+        ShortCircuits | ExpiresUnsent { .. } | OpensBreaker => return None,
     })
 }
 
@@ -168,7 +182,7 @@ fn reply(outcome: Outcome) -> String {
 }
 
 fn reason(rule: Wait, controller: &Controller) -> String {
-    let retry = &controller.policy.retry;
+    let retry = &controller.call.retry;
     let backoff = format!("{} backoff", retry.backoff.shape.name());
     match rule {
         Wait::Retry(Rule::AtOnce) => "at_once_on".into(),

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::Failure;
 use crate::experiment::Lab;
+use crate::ids::ControllerId;
 use crate::results::folder::Folder;
 use crate::results::{Results, tables};
-use crate::scenario::{Model, Target, Variant};
+use crate::scenario::{Plan, Target, Variant};
 use crate::sim::{Fate, Happening, Note};
 use crate::time::Time;
 
@@ -21,7 +22,7 @@ struct Row {
     serial: u64,
     time: Time,
     target: Target,
-    controller: Option<usize>,
+    controller: Option<ControllerId>,
     instance: String,
     attempt: u32,
     fate: Option<Fate>,
@@ -30,7 +31,7 @@ struct Row {
 struct Tracer<'a, 'w> {
     sheet: &'a mut csv::Writer<&'w mut dyn Write>,
     variant: &'a str,
-    model: &'a Model,
+    plan: &'a Plan,
     waiting: VecDeque<Row>,
     set_aside: FxHashMap<u64, Row>,
 }
@@ -59,7 +60,7 @@ pub(super) fn write(
             let mut tracer = Tracer {
                 sheet: &mut sheet,
                 variant: &tables::text(name),
-                model: &variant.model,
+                plan: &variant.plan,
                 waiting,
                 set_aside,
             };
@@ -118,9 +119,9 @@ impl Tracer<'_, '_> {
     }
 
     fn put(&mut self, row: &Row) -> io::Result<()> {
-        let controller = row.controller.map_or("", |index| &self.model.controllers[index].name);
+        let controller = row.controller.map_or("", |index| &self.plan.controllers[index].name);
         let [source, controller, instance] =
-            [self.model.name(row.target), controller, &row.instance].map(tables::text);
+            [self.plan.name(row.target), controller, &row.instance].map(tables::text);
         let outcome = row.fate.unwrap_or(Fate::Unanswered).name();
         Ok(self.sheet.serialize((
             self.variant,

@@ -63,23 +63,23 @@ impl Validate {
 
 /// Of one run, with the inventories and logs that it reads.
 fn bytes(variant: &Variant) -> u64 {
-    sim::footprint(&variant.model, true).saturating_add(input_bytes(std::slice::from_ref(variant)))
+    sim::footprint(&variant.plan, true).saturating_add(input_bytes(std::slice::from_ref(variant)))
 }
 
 fn work_in_words(variant: &Variant) -> String {
-    let (model, work) = (&variant.model, variant.model.work());
+    let (plan, work) = (&variant.plan, variant.plan.work());
     format!(
         "#   {}: {} instances, about {} requests and {} of memory; it runs {}×\n",
         variant.name,
         grouped(work.instances),
         grouped(work.requests.round() as u64),
         size(bytes(variant)),
-        grouped(model.replications.into()),
+        grouped(plan.replications.into()),
     )
 }
 
 fn as_json(variant: &Variant) -> serde_json::Value {
-    let work = variant.model.work();
+    let work = variant.plan.work();
     serde_json::json!({
         "name": variant.name,
         "scenario": variant.written,

@@ -105,10 +105,10 @@ fn share_metric_names(variants: &mut [Variant]) {
 /// Metrics pair up by name, and files that were written apart may call one thing by two.
 fn warn_of_other_names(variants: &mut [Variant]) {
     let parts = |variant: &Variant| -> Vec<String> {
-        let model = &variant.model;
-        let callers = model.callers().filter(|caller| caller.controller.is_some());
-        let callers = callers.map(|caller| model.caller_path(caller));
-        model.targets().map(|target| model.path(target)).chain(callers).collect()
+        let plan = &variant.plan;
+        let callers = plan.callers().filter(|caller| caller.controller.is_some());
+        let callers = callers.map(|caller| plan.caller_path(caller));
+        plan.targets().map(|target| plan.path(target)).chain(callers).collect()
     };
     let Some((first, others)) = variants.split_first_mut() else { return };
     let expected = parts(first);

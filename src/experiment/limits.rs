@@ -50,13 +50,13 @@ fn named(error: Error, variant: &Variant) -> Error {
 impl Limits {
     /// Before so many `variants` like the `first` are even built.
     pub(crate) fn admit_grid(self, variants: u64, first: &Variant) -> Result<(), Error> {
-        admit_runs(variants.saturating_mul(first.model.replications.into()))?;
+        admit_runs(variants.saturating_mul(first.plan.replications.into()))?;
         self.admit_bytes(variants * first.bytes(), "this grid", "use fewer values")
     }
 
     /// The first `detailed` variants keep their time series.
     pub(super) fn admit(self, variants: &[Variant], detailed: usize) -> Result<(), Error> {
-        let runs = |variant: &Variant| u64::from(variant.model.replications);
+        let runs = |variant: &Variant| u64::from(variant.plan.replications);
         admit_runs(variants.iter().map(runs).sum())?;
         let values: u64 = variants
             .iter()
@@ -74,7 +74,7 @@ impl Limits {
     }
 
     fn admit_run(self, variant: &Variant, detailed: bool, inputs: u64) -> Result<(), Error> {
-        let work = variant.model.work();
+        let work = variant.plan.work();
         if work.total() > self.requests as f64 {
             let count = match work.total() {
                 ..1e15 => format!("about {}", grouped(work.total() as u64)),
@@ -89,7 +89,7 @@ impl Limits {
         }
         let fix = "use fewer instances, nodes or time-series rows";
         let what = if inputs > 0 { "a run with its input files" } else { "a run" };
-        self.admit_bytes(sim::footprint(&variant.model, detailed).saturating_add(inputs), what, fix)
+        self.admit_bytes(sim::footprint(&variant.plan, detailed).saturating_add(inputs), what, fix)
     }
 
     fn admit_bytes(self, bytes: u64, what: &str, fix: &str) -> Result<(), Error> {
@@ -126,11 +126,11 @@ impl Limits {
         let clock = |time: Time| time.elapsed().floor_to(Span::millis(1));
         let (cause, fix) = match halt {
             Halt::Loops { caller, at } => {
-                let model = &variant.model;
-                let path = model
+                let plan = &variant.plan;
+                let path = plan
                     .callers()
-                    .nth(caller)
-                    .map(|caller| model.caller_path(caller))
+                    .find(|own| own.id == caller)
+                    .map(|caller| plan.caller_path(caller))
                     .unwrap_or_default();
                 let cause =
                     format!("{path} retries in a loop at {} without time advancing", clock(at));

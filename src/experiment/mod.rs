@@ -31,7 +31,7 @@ impl Lab<'_> {
     /// Refuses what can be known, before it runs, to pass a limit.
     pub(crate) fn admit(&self, variants: &[Variant], shown: Option<Shown>) -> Result<(), Error> {
         self.limits.admit(variants, shown.map_or(0, |_| detailed_count(variants)))?;
-        let fewest = variants.iter().map(|variant| variant.model.replications).min().unwrap_or(0);
+        let fewest = variants.iter().map(|variant| variant.plan.replications).min().unwrap_or(0);
         match shown {
             Some(Shown::Number(number)) if number > fewest => Err(Error::new(format!(
                 "--show-replication {number}: the scenario has only {fewest} replications"
@@ -50,7 +50,7 @@ impl Lab<'_> {
         self.admit(variants, shown)?;
         let with_detail = shown.map_or(0, |_| detailed_count(variants));
         let all = variants.iter().enumerate().flat_map(|(variant, own)| {
-            (1..=own.model.replications).map(move |replication| {
+            (1..=own.plan.replications).map(move |replication| {
                 let detailed = variant < with_detail && shown == Some(Shown::Number(replication));
                 Job { variant, replication, detailed }
             })
@@ -83,14 +83,14 @@ impl Lab<'_> {
 pub(crate) fn unrun(variant: &Variant) -> results::Variant {
     let (name, metrics, checks) =
         (variant.name.clone(), variant.metrics.clone(), variant.checks.clone());
-    let measured_s = Some(variant.model.warmup.as_secs()..variant.model.duration.as_secs());
+    let measured_s = Some(variant.plan.warmup.as_secs()..variant.plan.duration.as_secs());
     results::Variant { name, metrics, checks, measured_s, ..Default::default() }
 }
 
 /// As many as fit the stated limit on time-series rows, and at least one.
 fn detailed_count(variants: &[Variant]) -> usize {
     let rows = variants.iter().scan(0, |sum, variant| {
-        *sum += variant.model.duration.0.div_ceil(variant.model.resolution.0);
+        *sum += variant.plan.duration.0.div_ceil(variant.plan.resolution.0);
         Some(*sum)
     });
     rows.take(MOST_DETAILED).take_while(|rows| *rows <= crate::scenario::MOST_ROWS).count().max(1)
@@ -113,7 +113,7 @@ pub(crate) fn warnings(variants: &[Variant]) -> Vec<String> {
 }
 
 fn unequal_times(variants: &[Variant]) -> Option<String> {
-    let lengths = variants.iter().map(|variant| variant.model.duration - variant.model.warmup);
+    let lengths = variants.iter().map(|variant| variant.plan.duration - variant.plan.warmup);
     let (least, most) = (lengths.clone().min()?, lengths.max()?);
     (least < most).then(|| {
         format!(
@@ -126,7 +126,7 @@ fn unequal_times(variants: &[Variant]) -> Option<String> {
 
 /// The results of `variants`, with what the report tells of them.
 pub(crate) fn results(variants: &[Variant], found: Vec<results::Variant>) -> Results {
-    let baseline = variants.first().map(|variant| &variant.model);
+    let baseline = variants.first().map(|variant| &variant.plan);
     let mut warnings = warnings(variants);
     if detailed_count(variants) < variants.len() {
         warnings.push(format!(
@@ -135,8 +135,8 @@ pub(crate) fn results(variants: &[Variant], found: Vec<results::Variant>) -> Res
         ));
     }
     Results {
-        title: baseline.map(|model| model.title.clone()).unwrap_or_default(),
-        description: baseline.map(|model| model.description.clone()).unwrap_or_default(),
+        title: baseline.map(|plan| plan.title.clone()).unwrap_or_default(),
+        description: baseline.map(|plan| plan.description.clone()).unwrap_or_default(),
         program: env!("CARGO_PKG_VERSION").to_owned(),
         scenario: export::with_copies(variants),
         warnings,

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Lab, Limits, Progress};
 use crate::metrics::Detail;
-use crate::scenario::{Error, Model, Variant, input_bytes};
+use crate::scenario::{Error, Plan, Variant, input_bytes};
 use crate::sim::{self, Halt, Note, Observer, Run, Usage};
 
 const PARTS_OF_A_RUN: u64 = 1000;
@@ -22,7 +22,7 @@ pub(super) struct Job {
 
 /// Holds one run to its limits, and passes on its progress and its notes.
 struct Warden<'a> {
-    model: &'a Model,
+    plan: &'a Plan,
     limits: Limits,
     progress: &'a (dyn Fn(Progress) + Sync),
     parts_done: u64,
@@ -36,7 +36,7 @@ struct Warden<'a> {
 impl Observer for Warden<'_> {
     fn progress(&mut self, usage: Usage) -> Result<(), Halt> {
         let parts =
-            (usage.now.0 as f64 / self.model.duration.0 as f64 * PARTS_OF_A_RUN as f64) as u64;
+            (usage.now.0 as f64 / self.plan.duration.0 as f64 * PARTS_OF_A_RUN as f64) as u64;
         (self.progress)(Progress::Done(parts - std::mem::replace(&mut self.parts_done, parts)));
         self.limits.judge(usage)?;
         if usage.endless - self.judged.endless >= RETRIES_TO_JUDGE {
@@ -60,7 +60,7 @@ impl Observer for Warden<'_> {
 impl Lab<'_> {
     /// In the order of the jobs.
     pub(super) fn run_all(&self, variants: &[Variant], jobs: &[Job]) -> Result<Vec<Run>, Error> {
-        let footprint = |job: &Job| sim::footprint(&variants[job.variant].model, job.detailed);
+        let footprint = |job: &Job| sim::footprint(&variants[job.variant].plan, job.detailed);
         let largest =
             jobs.chunk_by(|a, b| a.variant == b.variant).map(|own| footprint(&own[0])).max();
         let spare = Limits {
@@ -71,7 +71,7 @@ impl Lab<'_> {
         let workers = rayon::current_num_threads().min(jobs.len()).min(fitting as usize).max(1);
         let (next, futile) = (AtomicUsize::new(0), AtomicBool::new(false));
         let run = |job: &Job, limits| {
-            self.simulate(&variants[job.variant].model, *job, limits, &futile, None)
+            self.simulate(&variants[job.variant].plan, *job, limits, &futile, None)
         };
         let share = Limits { bytes: spare.bytes / workers as u64, ..spare };
         let work = |_| {
@@ -115,7 +115,7 @@ impl Lab<'_> {
         let (job, futile) =
             (Job { variant: 0, replication, detailed: false }, AtomicBool::new(false));
         match self.simulate(
-            &variant.model,
+            &variant.plan,
             job,
             self.limits,
             &futile,
@@ -128,14 +128,14 @@ impl Lab<'_> {
 
     fn simulate<'a>(
         &'a self,
-        model: &'a Model,
+        plan: &'a Plan,
         job: Job,
         limits: Limits,
         futile: &'a AtomicBool,
         listener: Option<&'a mut dyn FnMut(Note<'_>) -> bool>,
     ) -> Result<Run, Halt> {
         let mut warden = Warden {
-            model,
+            plan,
             limits,
             progress: self.progress,
             parts_done: 0,
@@ -143,6 +143,6 @@ impl Lab<'_> {
             futile,
             listener,
         };
-        sim::run(model, job.replication, job.detailed, &mut warden)
+        sim::run(plan, job.replication, job.detailed, &mut warden)
     }
 }

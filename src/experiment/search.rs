@@ -76,7 +76,7 @@ impl<'a> Tuner<'a> {
             trials: Vec::new(),
             answer: None,
         };
-        let (seed, replications) = (baseline.model.seed as u64, baseline.model.replications);
+        let (seed, replications) = (baseline.plan.seed as u64, baseline.plan.replications);
         let flag = setting.flag;
         let tuner = Self { lab, document, flag, scale, range, seed, replications, shown, search };
         lab.admit(

@@ -66,7 +66,7 @@ pub(crate) struct Arrivals {
     recent: Vec<Stamp>,
     memory: Span,
     trim_at: usize,
-    pub(crate) peaks: Vec<Peak>,
+    peaks: Vec<Peak>,
     /// The busiest second of the current step, and where in `recent` it ended.
     step: (Peak, usize),
     step_repeats: Option<u64>,
@@ -78,7 +78,7 @@ pub(crate) struct Arrivals {
     crowded_until: Time,
     /// How many of the latest arrivals, all the last sender's, have not collided yet.
     lonely: usize,
-    pub(crate) collisions: u64,
+    collisions: u64,
 }
 
 impl Arrivals {
@@ -157,9 +157,19 @@ impl Arrivals {
         self.step_repeats.unwrap_or_else(count)
     }
 
-    /// Ends a step: the arrivals of its busiest second, and how many of them were repeats.
-    pub(crate) fn end_step(&mut self) -> (u64, u64) {
-        let peak = (self.step.0.most as u64, self.repeats_in_step_peak());
+    /// Of each window, as far as the steps have ended.
+    pub(crate) fn peaks(&self) -> &[Peak] {
+        &self.peaks
+    }
+
+    /// Ends a step: the arrivals of its busiest second, how many of those were repeats, and the
+    /// collisions that were found.
+    pub(crate) fn end_step(&mut self) -> (u64, u64, u64) {
+        let peak = (
+            self.step.0.most as u64,
+            self.repeats_in_step_peak(),
+            std::mem::take(&mut self.collisions),
+        );
         (self.step, self.step_repeats) = ((Peak::over(Span::SECOND), 0), None);
         peak
     }
@@ -211,6 +221,7 @@ mod tests {
         let (windows, close) = ([100, 1000, 7000].map(Span::millis), Span::millis(10));
         let mut arrivals = Arrivals::new(windows.into_iter(), close);
         let (mut seen, mut now, mut step_peak) = (Vec::new(), Time::ZERO, (0, 0));
+        let mut collisions = 0;
         for n in 0..4000 {
             // Whole milliseconds put many arrivals exactly on an edge.
             let mut draws = Key::new(5, n).draws();
@@ -223,9 +234,12 @@ mod tests {
                 step_peak = (second().count() as u64, second().filter(|s| s.2).count() as u64);
             }
             if n % 370 == 0 {
-                assert_eq!(arrivals.end_step(), std::mem::take(&mut step_peak));
+                let (most, repeats, found) = arrivals.end_step();
+                assert_eq!((most, repeats), std::mem::take(&mut step_peak));
+                collisions += found;
             }
         }
+        collisions += arrivals.end_step().2;
         for (peak, window) in arrivals.peaks.iter().zip(windows) {
             let from =
                 |start: Time| seen.iter().filter(move |s| (start..start + window).contains(&s.0));
@@ -235,7 +249,7 @@ mod tests {
         let collides = |a: &&(Time, u64, bool)| {
             seen.iter().any(|b| a.1 != b.1 && a.0.0.abs_diff(b.0.0) < close.0)
         };
-        assert_eq!(arrivals.collisions, seen.iter().filter(collides).count() as u64);
+        assert_eq!(collisions, seen.iter().filter(collides).count() as u64);
     }
 
     #[test]

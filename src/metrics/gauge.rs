@@ -1,15 +1,13 @@
-//! A level that rises and falls: its peak and its integral over the measured time.
+//! Levels that rise and fall, over the measured time. A step of the warm-up is forgotten.
 
 use crate::time::Time;
 
+/// A level and its peaks.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Gauge {
     level: u64,
-    since: Time,
     step_peak: u64,
     peak: u64,
-    /// Level times nanoseconds.
-    area: u128,
 }
 
 impl Gauge {
@@ -17,23 +15,18 @@ impl Gauge {
         self.level
     }
 
-    #[inline(always)]
-    pub(crate) fn set(&mut self, now: Time, level: u64) {
-        self.area += u128::from(self.level) * u128::from((now - self.since).0);
-        (self.level, self.since) = (level, now);
-        self.step_peak = self.step_peak.max(level);
+    pub(crate) fn set(&mut self, level: u64) {
+        (self.level, self.step_peak) = (level, self.step_peak.max(level));
     }
 
-    #[inline(always)]
-    pub(crate) fn add(&mut self, now: Time, change: i64) {
-        self.set(now, self.level.saturating_add_signed(change));
+    pub(crate) fn add(&mut self, change: i64) {
+        self.set(self.level.wrapping_add_signed(change));
     }
 
-    /// Ends a step and gives its peak. A step of the warm-up is forgotten.
-    pub(crate) fn end_step(&mut self, now: Time, measured: bool) -> u64 {
-        self.set(now, self.level);
+    /// Ends a step and gives its peak.
+    pub(crate) fn end_step(&mut self, is_measured: bool) -> u64 {
         let peak = std::mem::replace(&mut self.step_peak, self.level);
-        (self.peak, self.area) = if measured { (self.peak.max(peak), self.area) } else { (0, 0) };
+        self.peak = if is_measured { self.peak.max(peak) } else { 0 };
         peak
     }
 
@@ -45,6 +38,31 @@ impl Gauge {
     /// The level now, and its peak so far.
     pub(crate) fn reading(&self) -> (u64, u64) {
         (self.level, self.peak.max(self.step_peak))
+    }
+}
+
+/// A level and the area under it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Integral {
+    level: u64,
+    since: Time,
+    /// Level times nanoseconds.
+    area: u128,
+}
+
+impl Integral {
+    pub(crate) fn level(&self) -> u64 {
+        self.level
+    }
+
+    pub(crate) fn set(&mut self, now: Time, level: u64) {
+        self.area += u128::from(self.level) * u128::from((now - self.since).0);
+        (self.level, self.since) = (level, now);
+    }
+
+    pub(crate) fn end_step(&mut self, now: Time, is_measured: bool) {
+        self.set(now, self.level);
+        self.area = if is_measured { self.area } else { 0 };
     }
 
     pub(crate) fn level_seconds(&self) -> f64 {

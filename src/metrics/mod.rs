@@ -19,7 +19,7 @@ pub(crate) use check::{Check, Relation};
 pub(crate) use clumps::worst_clump;
 pub(crate) use detail::*;
 pub(crate) use drain::{Drain, Outlook};
-pub(crate) use gauge::Gauge;
+pub(crate) use gauge::{Gauge, Integral};
 pub(crate) use histogram::Histogram;
 pub(crate) use recovery::{Doubt, Harm, Recovered, Recovery, Tally};
 

@@ -14,6 +14,7 @@ const FEW_NODES: usize = 16;
 #[derive(Debug)]
 pub(crate) struct Breakers {
     policy: BreakerPolicy,
+    are_by_node: bool,
     each: usize,
     /// By member and then by node.
     all: Vec<Breaker>,
@@ -55,9 +56,12 @@ impl Index {
 }
 
 impl Breakers {
-    pub(crate) fn new(policy: BreakerPolicy, members: usize, each: usize) -> Self {
+    /// With `nodes`, each member has one for each.
+    pub(crate) fn new(policy: BreakerPolicy, members: usize, nodes: Option<usize>) -> Self {
+        let each = nodes.unwrap_or(1);
         Self {
             policy,
+            are_by_node: nodes.is_some(),
             each,
             all: vec![Breaker::default(); members * each],
             open: 0,
@@ -65,6 +69,14 @@ impl Breakers {
             tripped: vec![0; if each > FEW_NODES { members } else { 0 }],
             indexes: FxHashMap::default(),
         }
+    }
+
+    pub(crate) fn set_policy(&mut self, policy: BreakerPolicy) {
+        self.policy = policy;
+    }
+
+    pub(crate) fn are_by_node(&self) -> bool {
+        self.are_by_node
     }
 
     pub(crate) fn count(&self) -> u64 {
@@ -184,7 +196,8 @@ mod tests {
 
     #[test]
     fn with_most_nodes_tripped_the_rest_take_turns_and_probes_come_when_due() {
-        let mut breakers = Breakers::new(BreakerPolicy::new(Trip::Consecutive(1)).unwrap(), 1, 40);
+        let mut breakers =
+            Breakers::new(BreakerPolicy::new(Trip::Consecutive(1)).unwrap(), 1, Some(40));
         for node in 0..38 {
             let now = Time::ZERO + Span::millis(node.into());
             assert!(breakers.report(0, node, Failure::Error.into(), now, || 0.0));

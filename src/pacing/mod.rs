@@ -1,5 +1,7 @@
 //! The client's rules: when to call, when to call again, and when to stop calling.
 //!
+//! [`Client`] is all of them together, read from the same TOML as a scenario's controller.
+//!
 //! The simulator runs on these very functions, so a service that uses them behaves as it was
 //! simulated. They read no clock and draw no random number: the caller passes both. A `random`
 //! is uniform in `[0, 1)`, and a `now` is the time since any fixed origin.
@@ -31,10 +33,12 @@ pub(crate) mod backoff;
 mod breaker;
 pub(crate) mod breakers;
 pub(crate) mod budget;
+mod client;
 mod decorrelated;
 pub(crate) mod hints;
 pub(crate) mod pace;
 mod phase;
+mod policy;
 pub(crate) mod retry;
 mod window;
 
@@ -42,9 +46,14 @@ use std::fmt;
 
 pub(crate) use breaker::BreakerKeys;
 pub use breaker::{Breaker, BreakerPolicy, BreakerState, Trip};
+pub use client::{Action, Client, CycleId, Ending, Reply, RequestId, Stop};
+pub(crate) use client::{
+    Cycle, CycleHandle, Draw, Driver, NO_NODE, Note, Outgoing, Sizes, Terms, Wait, Wire,
+};
 pub use decorrelated::RetryPolicy;
 pub use hints::{NOT_BEFORE_JITTER, not_before};
 pub use phase::{Identity, STARTUP_SPREAD};
+pub(crate) use policy::{Backup, BreakerScope, Breaking, Policy};
 
 /// A setting that a rule cannot work with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -45,6 +45,26 @@ impl<W: Copy> Pacer<W> {
         Self { pace, buckets: vec![0; scopes], lines: BTreeMap::new(), joined: 0, most_waiting: 0 }
     }
 
+    /// A bucket stays as far from full, in time, as it was.
+    pub(crate) fn set_pace(&mut self, pace: Pace) {
+        let [old, new] = [self.pace, pace].map(|it| u128::from(it.rate.count));
+        self.buckets
+            .iter_mut()
+            .filter(|_| old != new)
+            .for_each(|full_at| *full_at = *full_at / old * new);
+        self.pace = pace;
+    }
+
+    pub(crate) fn scope(&self) -> PaceScope {
+        self.pace.per
+    }
+
+    /// Whether this waiter is the first in line, and its slot has come.
+    pub(crate) fn is_due(&self, turn: Turn, now: Time) -> bool {
+        self.first(turn.scope).is_some_and(|(first, _)| first == turn)
+            && self.next_slot(turn.scope, now) == now
+    }
+
     fn first(&self, scope: u32) -> Option<(Turn, W)> {
         let (turn, waiter) = self.lines.range(Turn { scope, number: 0 }..).next()?;
         (turn.scope == scope).then_some((*turn, *waiter))

@@ -69,20 +69,6 @@ pub(crate) enum Rule {
     NotBefore,
 }
 
-/// The rule that ended a cycle in failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stop {
-    NotRetried,
-    MaxRetries,
-    MaxDuration,
-    MaxElapsed,
-    Budget,
-    Chain,
-    DeadlinePassedDown,
-    Deadline,
-    Breaker,
-}
-
 impl Retry {
     /// The same waits, for a stream, which never gives up.
     pub(crate) fn endless(self) -> Self {
@@ -107,15 +93,8 @@ impl Retry {
         self.max_retries > 0 && (differs(Self::covers) || differs(Self::is_at_once))
     }
 
-    /// The limits that are judged before the wait is known.
-    pub(crate) fn permits(&self, retries_spent: u32, age: Span) -> Result<(), Stop> {
-        if retries_spent >= self.max_retries && self.max_retries != UNLIMITED {
-            Err(Stop::MaxRetries)
-        } else if self.max_duration.is_some_and(|longest| age > longest) {
-            Err(Stop::MaxDuration)
-        } else {
-            Ok(())
-        }
+    pub(crate) fn has_retries_after(&self, attempts: u32) -> bool {
+        attempts <= self.max_retries || self.max_retries == UNLIMITED
     }
 
     pub(crate) fn wait(

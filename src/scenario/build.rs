@@ -1,27 +1,29 @@
-//! From a resolved document to the typed model, with the files that it names.
+//! From a resolved document to the typed plan, with the files that it names.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 
 use super::error::{nearest, quoted};
 use super::files::Files;
-use super::model::{Breaking, Log, Pool};
+use super::plan::{Log, Pool};
 use super::resolve::Resolved;
 use super::roster::Pattern;
 use super::tree::Node;
 use super::values::grouped;
-use super::{Error, Fleet, Model, SHORT_WINDOW, Target};
+use super::{Error, Fleet, Plan, SHORT_WINDOW, Target};
+use crate::pacing::Breaking;
 
-pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Result<Model, Error> {
+pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Result<Plan, Error> {
     let Resolved { written, plain, warnings } = resolved;
-    let mut model: Model =
+    let mut plan: Plan =
         plain.clone().try_into().map_err(|error| locate_refusal(written, plain, &error))?;
     let tables =
         |section| written.get(section).into_iter().flat_map(Node::entries).map(|(_, node)| node);
 
-    for (fleet, node) in model.fleets.iter_mut().zip(tables("fleet")) {
+    for (fleet, node) in plan.fleets.iter_mut().map(Arc::make_mut).zip(tables("fleet")) {
         let Some(table) = node.table() else { continue };
         fleet.roster.inventory = files.inventory(file, table)?;
         match fleet.roster.listed().map(|names| names.len()) {
@@ -44,39 +46,41 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
             }
         }
     }
-    for (controller, node) in model.controllers.iter_mut().zip(tables("controller")) {
+    for (controller, node) in
+        plan.controllers.iter_mut().map(Arc::make_mut).zip(tables("controller"))
+    {
         if let Some(rows) =
             node.table().map(|table| files.replay(file, table)).transpose()?.flatten()
         {
             let mut log = Log { rows, instances: Vec::new() };
-            let fleet = &mut model.fleets[controller.fleet];
+            let fleet = Arc::make_mut(&mut plan.fleets[controller.fleet]);
             enrol(fleet, &mut log, warnings).map_err(|why| node.towards("file").error(why))?;
             controller.log = Some(log);
         }
         if controller.schedule.is_stream() {
-            controller.policy.retry = controller.policy.retry.clone().endless();
+            controller.call.policy.retry = controller.call.retry.clone().endless();
         }
     }
-    for index in 0..model.queues.len() {
-        let reaches = |target| model.chain(target).any(|hop| hop == Target::Queue(index));
-        let senders =
-            model.controllers.iter().filter(|controller| reaches(controller.policy.target));
+    plan.link();
+    for index in plan.queues.ids() {
+        let reaches = |target| plan.chain(target).any(|hop| hop == Target::Queue(index));
+        let senders = plan.controllers.iter().filter(|controller| reaches(controller.call.target));
         // A deep health check sends a message too, at the default priority.
-        let checked = model.sources.iter().enumerate().any(|(source, spec)| {
+        let checked = plan.sources.entries().any(|(source, spec)| {
             spec.health.is_some_and(|health| health.deep) && reaches(Target::Source(source))
         });
         let priorities: std::collections::BTreeSet<i32> =
             senders.map(|sender| sender.priority).chain(checked.then_some(0)).collect();
-        let queue = &mut model.queues[index];
+        let queue = Arc::make_mut(&mut plan.queues[index]);
         queue.priorities = priorities.into_iter().rev().collect();
         if let Some(consumers) = queue.consumers {
             queue.pools =
                 vec![Pool { name: String::new(), consumers, priorities: queue.priorities.clone() }];
         }
     }
-    let windows = std::mem::take(&mut model.peak_windows).into_iter().chain([SHORT_WINDOW]);
-    model.peak_windows = windows.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-    Ok(model)
+    let windows = std::mem::take(&mut plan.peak_windows).into_iter().chain([SHORT_WINDOW]);
+    plan.peak_windows = windows.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+    Ok(plan)
 }
 
 /// Makes each client of a log an instance of the fleet: the one of that name, or a further one.

@@ -6,9 +6,9 @@ use crate::pacing::backoff::Progress;
 use crate::pacing::retry::UNLIMITED;
 use crate::time::Span;
 
-impl Model {
+impl Plan {
     /// Of one cycle under a policy, all the way down its chain.
-    pub(super) fn cost(&self, policy: &Policy, marked: bool, fault: Option<Fault<'_>>) -> Cost {
+    pub(super) fn cost(&self, policy: &Call, marked: bool, fault: Option<Fault<'_>>) -> Cost {
         let retry = &policy.retry;
         let marked = marked && retry.chain_stop;
         let (network, source) = match policy.target {
@@ -20,7 +20,9 @@ impl Model {
         // A hop that stops under a mark repeats only for first attempts; the lower figure is taken.
         let onward = source.and_then(|source| source.call.as_ref());
         let below = onward.map_or(Cost::default(), |onward| self.cost(onward, true, fault));
-        let own = |rate: fn(&Source) -> f64| (1.0 - below.failing) * source.map_or(0.0, rate);
+        let own = |rate: fn(&Source) -> f64| {
+            (1.0 - below.failing) * source.map_or(0.0, |source| rate(source))
+        };
         let failures = [
             own_fault.map_or_else(
                 || (Failure::Error, below.failing + own(|source| source.error_rate)),

@@ -14,10 +14,10 @@ pub(super) fn pace_rate(written: &Node, path: &str) -> Option<Rate> {
     written.towards(path).get("pace")?.get("rate")?.word()?.parse().ok()
 }
 
-impl Model {
+impl Plan {
     /// The requests a second of a controller's first attempts.
-    pub(super) fn demand(&self, index: usize, written: &Node) -> f64 {
-        let controller = &self.controllers[index];
+    pub(super) fn demand(&self, index: ControllerId, written: &Node) -> f64 {
+        let controller = &*self.controllers[index];
         let fleet = &self.fleets[controller.fleet];
         let asked = self.cycle_rate(index);
         if asked == 0.0 || controller.while_down.is_some() || fleet.boot_at >= self.duration {
@@ -29,7 +29,7 @@ impl Model {
         };
         let cycles = self.cycles_that_fit(index, requests(asked));
         let pace = pace_rate(written, &format!("controller.{}", controller.name));
-        let paced = controller.policy.pace.zip(pace).map_or(f64::INFINITY, |(pace, rate)| {
+        let paced = controller.call.pace.zip(pace).map_or(f64::INFINITY, |(pace, rate)| {
             let paces = match pace.per {
                 PaceScope::Instance => fleet.size,
                 PaceScope::Key => fleet.roster.key_count(fleet.size),
@@ -41,8 +41,8 @@ impl Model {
     }
 
     /// The cycles a second that start, since most schedules start none while one runs.
-    fn cycles_that_fit(&self, index: usize, requests: f64) -> f64 {
-        let controller @ Controller { policy, schedule, .. } = &self.controllers[index];
+    fn cycles_that_fit(&self, index: ControllerId, requests: f64) -> f64 {
+        let controller @ Controller { call: policy, schedule, .. } = &*self.controllers[index];
         let (size, asked) = (self.fleets[controller.fleet].size, self.cycle_rate(index));
         if schedule.overlaps() {
             return asked;
@@ -61,12 +61,12 @@ impl Model {
                 delay.draw(|| Key::new(0, part).with(draw))
             });
             let length = requests * mean + requests.sqrt() * (trip - mean);
-            Span::from_secs(length).min(controller.deadline.unwrap_or(Span::FOREVER))
+            Span::from_secs(length).min(controller.call.deadline.unwrap_or(Span::FOREVER))
         });
         let average = |period: &dyn Fn(Span) -> Span| {
             lengths.clone().map(|length| period(length).as_secs()).sum::<f64>() / draws as f64
         };
-        let is_cut = policy.timeout.or(controller.deadline).is_some();
+        let is_cut = policy.timeout.or(controller.call.deadline).is_some();
         let length = if is_cut { average(&|length| length) } else { requests * mean };
         let period = match *schedule {
             Schedule::Sleep { interval } => {
@@ -81,7 +81,7 @@ impl Model {
     }
 
     /// The seconds from sending a request to its answer or its timeout, with nothing in its way.
-    fn trip(&self, policy: &Policy, time: &mut dyn FnMut(&Delay) -> Span) -> f64 {
+    fn trip(&self, policy: &Call, time: &mut dyn FnMut(&Delay) -> Span) -> f64 {
         let (network, held) = match policy.target {
             Target::Source(index) => (&self.sources[index].network, self.held(policy.target, time)),
             Target::Queue(index) => (&self.queues[index].network, 0.0),

@@ -63,9 +63,9 @@ impl Files {
 /// The memory of the inventories and logs that these variants hold, each counted once.
 pub(crate) fn input_bytes(variants: &[Variant]) -> u64 {
     let mut sizes = HashMap::new();
-    for Variant { model, .. } in variants {
-        let inventories = model.fleets.iter().filter_map(|fleet| fleet.roster.inventory.as_ref());
-        let logs = model.controllers.iter().filter_map(|own| Some(&own.log.as_ref()?.rows));
+    for Variant { plan, .. } in variants {
+        let inventories = plan.fleets.iter().filter_map(|fleet| fleet.roster.inventory.as_ref());
+        let logs = plan.controllers.iter().filter_map(|own| Some(&own.log.as_ref()?.rows));
         sizes.extend(inventories.map(|own| (Arc::as_ptr(own).addr(), own.bytes())));
         sizes.extend(logs.map(|own| (Arc::as_ptr(own).addr(), own.bytes())));
     }

@@ -1,4 +1,4 @@
-//! Scenario files: a document that overrides and presets edit, and that becomes a typed model.
+//! Scenario files: a document that overrides and presets edit, and that becomes a typed plan.
 //!
 //! ```text
 //! text ─▶ tree ─▶ (--set, variant, presets) ─▶ resolve ─▶ build ─▶ validate ─▶ Variant
@@ -14,13 +14,16 @@ mod files;
 mod idle;
 pub(crate) mod input;
 mod keys;
-mod model;
 mod paths;
+mod plan;
+pub(crate) mod policy;
 mod presets;
 mod resolve;
 mod roster;
 #[cfg(feature = "cli")]
 pub(crate) mod schema;
+mod sections;
+mod shortcuts;
 pub(crate) mod sweep;
 pub(crate) mod thousands;
 mod topology;
@@ -33,16 +36,19 @@ mod work;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::ids::{ControllerId, FleetId, QueueId, SourceId};
 use crate::metrics::{Check, Definition, Unit};
+use crate::pacing::{Backup, BreakerScope, Policy};
 pub use error::Error;
 pub(crate) use error::{listed, quoted, suggestion};
 use files::Files;
 pub(crate) use files::input_bytes;
 pub(crate) use idle::idle_keys;
-pub(crate) use model::*;
 pub(crate) use paths::{Setting, by_ending};
+pub(crate) use plan::*;
 pub(crate) use roster::number_keys;
-pub(crate) use topology::{Calling, Group, Section, applies};
+pub(crate) use sections::Section;
+pub(crate) use topology::{Calling, Group, applies};
 use tree::{Layer, Node, Origin, Value};
 pub(crate) use values::grouped;
 
@@ -69,7 +75,7 @@ pub(crate) struct Document {
 #[derive(Debug)]
 pub(crate) struct Variant {
     pub(crate) name: String,
-    pub(crate) model: Model,
+    pub(crate) plan: Plan,
     pub(crate) metrics: Arc<[String]>,
     pub(crate) checks: Vec<Check>,
     pub(crate) warnings: Vec<String>,
@@ -82,7 +88,7 @@ pub(crate) struct Variant {
 }
 
 impl Variant {
-    /// Roughly what it takes in memory, as a model, as a document and in the stored scenario.
+    /// Roughly what it takes in memory, as a plan, as a document and in the stored scenario.
     pub(crate) fn bytes(&self) -> u64 {
         let names: usize = self.metrics.iter().map(|name| name.len() + size_of::<String>()).sum();
         (16 * self.written.to_string().len() + names) as u64
@@ -180,9 +186,9 @@ impl Document {
     ) -> Result<Variant, Error> {
         presets::expand(&mut document);
         let mut resolved = resolve::resolve(&document, &self.file, &self.files)?;
-        let model = build::build(&mut resolved, &self.file, &self.files)?;
-        validate::validate(&model, &resolved.written)?;
-        let own_metrics = model.metric_names();
+        let plan = build::build(&mut resolved, &self.file, &self.files)?;
+        validate::validate(&plan, &resolved.written)?;
+        let own_metrics = plan.metric_names();
         if own_metrics.len() > MOST_METRICS {
             let [count, most] = [own_metrics.len(), MOST_METRICS].map(|n| grouped(n as u64));
             let cause = format!("this scenario has {count} metrics; the limit is {most}");
@@ -196,16 +202,16 @@ impl Document {
         let checks = checks(&resolved.written, &metrics, baseline)?;
         let mut warnings = resolved.warnings;
         warnings.extend(checks.iter().filter_map(doubtful_bound));
-        warnings.extend(warnings::warnings(&model, &resolved.written));
+        warnings.extend(warnings::warnings(&plan, &resolved.written));
         Ok(Variant {
             name: name.to_owned(),
             checks,
             warnings,
-            verdicts: idle::verdicts(&model, &resolved.written, baseline.is_some()),
+            verdicts: idle::verdicts(&plan, &resolved.written, baseline.is_some()),
             inputs: export::inputs(&resolved.written, &self.file),
             written: resolved.written.to_toml().try_into().unwrap_or_default(),
             metrics,
-            model,
+            plan,
         })
     }
 }

@@ -17,7 +17,7 @@ use crate::random::Delay;
 const MAIN_SELECTORS: [&str; 4] = ["kind", "schedule", "backoff", "trip"];
 const MOST_ENTRIES: usize = 500;
 
-/// A value as a user would write it, and as the typed model reads it.
+/// A value as a user would write it, and as the typed plan reads it.
 type Both = (Node, Plain);
 
 pub(super) struct Resolved {
@@ -60,7 +60,7 @@ impl Scope<'_> {
         if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) }
     }
 
-    /// A delay that is already resolved, as the model has it.
+    /// A delay that is already resolved, as the plan has it.
     pub(super) fn delay(&self, node: &Node) -> Option<Delay> {
         let mut resolver = Resolver { file: self.file, files: self.files, warnings: Vec::new() };
         resolver.value("", Type::Delay, node, self).ok()?.1.try_into().ok()
@@ -107,7 +107,7 @@ impl Resolver<'_> {
             if let Some(node) = self.choose(key, keys, &scope)? {
                 let (written, value) = self.value(key.name, key.kind, &node, &scope)?;
                 done.insert(key.name.to_owned(), written);
-                // To the model, an unlimited quota is none.
+                // To the plan, an unlimited quota is none.
                 let is_quota = matches!(key.kind, Type::QuotaOrUnlimited);
                 if !(is_quota && value.as_str().is_some_and(values::is_unlimited)) {
                     plain.insert(key.name.to_owned(), value);

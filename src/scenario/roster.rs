@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::input::{Inventory, Keys, Names, Replay};
-use super::{Group, Model};
+use super::{Group, Plan};
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Roster {
     #[serde(default, rename = "names")]
     pattern: Pattern,
@@ -25,14 +25,14 @@ pub(crate) struct Roster {
     pub(super) more_clients: Vec<String>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 enum Part {
     Text(String),
     Random,
     Number { width: usize },
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct Pattern(Vec<Part>);
 
@@ -129,7 +129,7 @@ fn push_hex(bits: u64, out: &mut String) {
 
 /// Numbers the keys of these groups from 0. Keys that are named alike get one number.
 pub(crate) fn number_keys(
-    model: &Model,
+    plan: &Plan,
     groups: impl Iterator<Item = Group>,
 ) -> (Vec<Vec<u32>>, u32) {
     let (mut named, mut count) = (FxHashMap::<&str, u32>::default(), 0);
@@ -139,7 +139,7 @@ pub(crate) fn number_keys(
     };
     let numbers = groups.map(|group| {
         let Group::Fleet(fleet) = group else { return vec![fresh()] };
-        let fleet = &model.fleets[fleet];
+        let fleet = &plan.fleets[fleet];
         let keys = 0..fleet.roster.key_count(fleet.size) as usize;
         match fleet.roster.named_keys() {
             Some(own) => keys
@@ -151,6 +151,6 @@ pub(crate) fn number_keys(
     (numbers.collect(), count)
 }
 
-pub(super) fn count_keys(model: &Model, groups: impl Iterator<Item = Group>) -> u64 {
-    number_keys(model, groups).1.into()
+pub(super) fn count_keys(plan: &Plan, groups: impl Iterator<Item = Group>) -> u64 {
+    number_keys(plan, groups).1.into()
 }

@@ -1,7 +1,12 @@
-//! Who calls whom in a model, and the metrics that follow from that.
+//! Who calls whom in a plan.
 
-use super::{Controller, Effect, Event, Model, Policy, Restart, Scale, Target};
-use crate::metrics::*;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+
+use super::{Call, Controller, Effect, Event, Plan, Restart, Scale, Target};
+use crate::ids::*;
 use crate::pacing::retry::UNLIMITED;
 use crate::serving::health::Checker;
 use crate::serving::limit::{Limit, Scope};
@@ -10,71 +15,103 @@ use crate::time::Span;
 pub(crate) const LONGEST_CHAIN: usize = 16;
 
 /// Those who make calls: a fleet's instances, a source's nodes or a queue's consumers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Group {
-    Fleet(usize),
+    Fleet(FleetId),
     Server(Target),
 }
 
-/// A controller, or the onward call of a source or queue.
+/// An edge of the call graph. The controllers come first, and then the servers' calls in order.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edge {
+    pub(crate) from: Group,
+    pub(crate) to: Target,
+    /// The place of `from` among the [clients](Plan::clients) of `to`.
+    pub(crate) client: u16,
+}
+
+/// A controller, or the onward call of a source or queue, with its settings.
 #[derive(Clone, Copy)]
 pub(crate) struct Calling<'m> {
+    pub(crate) id: CallerId,
     pub(crate) group: Group,
-    pub(crate) policy: &'m Policy,
+    pub(crate) call: &'m Call,
     pub(crate) controller: Option<&'m Controller>,
 }
 
-/// Metrics that belong together. The simulator fills in each, and the model names them.
-#[derive(Clone, Copy)]
-pub(crate) enum Section {
-    Source(usize),
-    Windows(usize),
-    Limit(usize, usize),
-    Health(usize),
-    /// Of a caller; of a queue's also by the index of a priority.
-    Calls(usize, Option<usize>),
-    Fleet(usize),
-    Queue(usize, Option<usize>),
-    Recovery(usize),
-    EventPeak(usize, usize),
-}
-
-impl Model {
-    /// The controllers come first, so that a controller's index is also its index here.
-    pub(crate) fn callers(&self) -> impl Iterator<Item = Calling<'_>> {
-        let controllers = self.controllers.iter().map(|controller| Calling {
-            group: Group::Fleet(controller.fleet),
-            policy: &controller.policy,
-            controller: Some(controller),
-        });
-        controllers.chain(self.targets().filter_map(|target| {
-            Some(Calling {
-                group: Group::Server(target),
-                policy: self.onward(target)?,
-                controller: None,
-            })
-        }))
+impl Plan {
+    /// Works out the call graph, and how far each event reaches in it.
+    pub(super) fn link(&mut self) {
+        let controllers =
+            self.controllers.iter().map(|own| (Group::Fleet(own.fleet), own.call.target));
+        let servers =
+            self.targets().filter_map(|it| Some((Group::Server(it), self.onward(it)?.target)));
+        let mut clients = FxHashMap::<Target, IndexSet<Group>>::default();
+        let edge = |(from, to)| Edge {
+            from,
+            to,
+            client: clients.entry(to).or_default().insert_full(from).0 as u16,
+        };
+        self.edges = controllers.chain(servers).map(edge).collect();
+        self.reaches = self.events.map(|_, event| self.reach(event));
     }
 
-    pub(crate) fn caller_of(&self, server: Target) -> Option<usize> {
-        self.callers().position(|caller| caller.group == Group::Server(server))
+    pub(crate) fn controller_of(&self, caller: CallerId) -> Option<ControllerId> {
+        (caller.index() < self.controllers.len()).then(|| ControllerId::new(caller.index()))
+    }
+
+    pub(crate) fn caller(&self, id: CallerId) -> Calling<'_> {
+        let group = self.edges[id].from;
+        let controller = self.controller_of(id).map(|own| &*self.controllers[own]);
+        let call = match group {
+            Group::Server(server) => self.onward(server),
+            Group::Fleet(_) => controller.map(|own| &own.call),
+        };
+        Calling { id, group, call: call.expect("an edge has a call"), controller }
+    }
+
+    pub(crate) fn callers(&self) -> impl Iterator<Item = Calling<'_>> {
+        self.edges.ids().map(|id| self.caller(id))
+    }
+
+    /// The calls that a server makes.
+    pub(crate) fn calls_of(&self, server: Target) -> impl Iterator<Item = CallerId> + use<> {
+        let (edges, own) = (self.edges.iter().as_slice(), Group::Server(server));
+        (edges.partition_point(|it| it.from < own)..edges.partition_point(|it| it.from <= own))
+            .map(CallerId::new)
     }
 
     pub(crate) fn targets(&self) -> impl Iterator<Item = Target> + use<> {
-        (0..self.sources.len()).map(Target::Source).chain((0..self.queues.len()).map(Target::Queue))
+        self.sources.ids().map(Target::Source).chain(self.queues.ids().map(Target::Queue))
     }
 
-    pub(crate) fn onward(&self, server: Target) -> Option<&Policy> {
+    /// The source of a controller that is a stream.
+    #[inline]
+    pub(crate) fn stream_source(&self, id: ControllerId) -> Option<SourceId> {
+        let controller = &self.controllers[id];
+        match controller.call.target {
+            Target::Source(source) if controller.schedule.is_stream() => Some(source),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn onward(&self, server: Target) -> Option<&Call> {
         match server {
             Target::Source(source) => self.sources[source].call.as_ref(),
             Target::Queue(queue) => self.queues[queue].call.as_ref(),
         }
     }
 
-    /// `first` and all that it calls in turn. A loop is cut one past the longest chain.
-    pub(crate) fn chain(&self, first: Target) -> impl Iterator<Item = Target> {
-        let next = |server: &Target| self.onward(*server).map(|policy| policy.target);
-        std::iter::successors(Some(first), next).take(LONGEST_CHAIN + 1)
+    /// `first` and all that it calls, directly or not, nearest first and each once.
+    pub(crate) fn chain(&self, first: Target) -> impl Iterator<Item = Target> + use<> {
+        let (mut found, mut visited) = (vec![first], 0);
+        while let Some(&server) = found.get(visited) {
+            for next in self.calls_of(server).map(|call| self.edges[call].to) {
+                found.extend(Some(next).filter(|next| !found.contains(next)));
+            }
+            visited += 1;
+        }
+        found.into_iter()
     }
 
     pub(crate) fn name(&self, server: Target) -> &str {
@@ -102,36 +139,35 @@ impl Model {
         self.events.iter().filter(move |event| event.target() == Some(server))
     }
 
-    /// The servers whose load or answers an event can change.
-    pub(crate) fn reach(&self, event: &Event) -> Vec<Target> {
-        let sends = |(index, own): &(usize, &Controller)| match event.effect {
+    fn reach(&self, event: &Event) -> Vec<Target> {
+        let sends = |(index, own): &(ControllerId, &Arc<Controller>)| match event.effect {
             Effect::Surge { controller, .. } => controller == *index,
             _ => event.fleet() == Some(own.fleet),
         };
-        let firsts = self.controllers.iter().enumerate().filter(sends);
-        let firsts = firsts.map(|(_, own)| own.policy.target).chain(event.target());
-        let mut reached: indexmap::IndexSet<_> = firsts.flat_map(|it| self.chain(it)).collect();
+        let firsts = self.controllers.entries().filter(sends);
+        let firsts = firsts.map(|(_, own)| own.call.target).chain(event.target());
+        let mut reached: IndexSet<_> = firsts.flat_map(|it| self.chain(it)).collect();
         // A stream that is lost starts other controllers, which may call elsewhere.
-        for (index, own) in self.controllers.iter().enumerate() {
-            let stream = own.while_down.map(|stream| &self.controllers[stream]);
+        for (index, own) in self.controllers.entries() {
+            let stream = own.while_down.map(|stream| &*self.controllers[stream]);
             let mut streams = self.triggers(index).chain(stream);
-            if streams.any(|it| self.chain(it.policy.target).any(|hop| reached.contains(&hop))) {
-                reached.extend(self.chain(own.policy.target));
+            if streams.any(|it| self.chain(it.call.target).any(|hop| reached.contains(&hop))) {
+                reached.extend(self.chain(own.call.target));
             }
         }
         reached.into_iter().collect()
     }
 
     /// Whether an event can change what a server is sent or what it answers.
-    pub(crate) fn touches(&self, reach: &[Target], server: Target) -> bool {
-        self.chain(server).any(|hop| reach.contains(&hop))
+    pub(crate) fn touches(&self, event: EventId, server: Target) -> bool {
+        self.chain(server).any(|hop| self.reaches[event].contains(&hop))
     }
 
     /// Roughly how many first attempts of cycles reach a server in a run.
     pub(crate) fn first_attempts_at(&self, server: Target) -> f64 {
-        let reaches = |own: &Controller| self.chain(own.policy.target).any(|hop| hop == server);
+        let reaches = |own: &Controller| self.chain(own.call.target).any(|hop| hop == server);
         let senders = self.controllers.iter().filter(|own| reaches(own));
-        let sent = |own: &Controller| {
+        let sent = |own: &Arc<Controller>| {
             let rows =
                 own.log.as_ref().map_or(0, |log| log.rows_within(self.start, self.duration).len());
             let ticks =
@@ -148,19 +184,19 @@ impl Model {
         })
     }
 
-    pub(crate) fn most_nodes(&self, source: usize) -> u32 {
+    pub(crate) fn most_nodes(&self, source: SourceId) -> u32 {
         let scaled = self.scalings(Target::Source(source)).filter_map(|scale| scale.nodes);
         scaled.fold(self.sources[source].nodes, u32::max)
     }
 
     /// Whether a request can ever have to wait for a worker.
-    pub(crate) fn has_workers(&self, source: usize) -> bool {
+    pub(crate) fn has_workers(&self, source: SourceId) -> bool {
         let mut scaled = self.scalings(Target::Source(source)).filter_map(|scale| scale.workers);
         self.sources[source].workers != UNLIMITED || scaled.any(|workers| workers != UNLIMITED)
     }
 
     /// For each pool of a queue.
-    pub(crate) fn most_consumers(&self, queue: usize) -> impl Iterator<Item = u32> {
+    pub(crate) fn most_consumers(&self, queue: QueueId) -> impl Iterator<Item = u32> {
         let autoscaled = self.queues[queue].autoscale.map_or(0, |autoscale| autoscale.max);
         self.queues[queue].pools.iter().map(move |pool| {
             let scalings = self.scalings(Target::Queue(queue)).filter(|scale| scale.is_of(pool));
@@ -179,7 +215,7 @@ impl Model {
         }
     }
 
-    pub(crate) fn restarts(&self, fleet: usize) -> bool {
+    pub(crate) fn restarts(&self, fleet: FleetId) -> bool {
         self.events
             .iter()
             .any(|event| matches!(event.effect, Effect::Restart(restart) if restart.fleet == fleet))
@@ -201,7 +237,7 @@ impl Model {
     }
 
     /// How many check a source's health, each for itself.
-    pub(crate) fn checkers(&self, source: usize) -> u64 {
+    pub(crate) fn checkers(&self, source: SourceId) -> u64 {
         let clients = self.clients(Target::Source(source)).into_iter();
         self.sources[source].health.map_or(0, |health| match health.by {
             Checker::Balancer => 1,
@@ -211,12 +247,18 @@ impl Model {
 
     /// The groups that call a server, each once.
     pub(crate) fn clients(&self, server: Target) -> Vec<Group> {
-        let callers = self.callers().filter(|caller| caller.policy.target == server);
-        callers.map(|caller| caller.group).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+        let own = self.edges.iter().filter(|edge| edge.to == server);
+        own.map(|edge| edge.from).collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// The members of a server's clients are numbered in one run. For each client, its first.
+    pub(crate) fn first_members(&self, server: Target) -> Vec<u32> {
+        let sizes = self.clients(server).into_iter().map(|group| self.size(group));
+        sizes.scan(0, |next, size| Some(std::mem::replace(next, *next + size))).collect()
     }
 
     /// How many allowances a limit of this source hands out at the start.
-    pub(crate) fn allowances(&self, source: usize, limit: &Limit) -> u64 {
+    pub(crate) fn allowances(&self, source: SourceId, limit: &Limit) -> u64 {
         let clients =
             self.clients(Target::Source(source)).into_iter().filter(|group| applies(limit, *group));
         match limit.per {
@@ -231,82 +273,10 @@ impl Model {
     pub(crate) fn windows(&self) -> impl Iterator<Item = Span> {
         [Span::SECOND, Span::secs(60)].into_iter().chain(self.peak_windows.iter().copied())
     }
-
-    /// In the order of the metrics, each with what its names begin with.
-    pub(crate) fn sections(&self) -> Vec<(String, Section)> {
-        let mut sections = Vec::new();
-        let calls = |server, path: &str, priority| {
-            self.caller_of(server)
-                .map(|caller| (format!("{path}.call"), Section::Calls(caller, priority)))
-        };
-        for (index, source) in self.sources.iter().enumerate() {
-            let path = self.path(Target::Source(index));
-            sections.extend(
-                [Section::Source(index), Section::Windows(index)].map(|s| (path.clone(), s)),
-            );
-            for (number, limit) in source.limits.iter().enumerate() {
-                sections
-                    .push((format!("{path}.limit.{}", limit.name), Section::Limit(index, number)));
-            }
-            sections
-                .extend(source.health.map(|_| (format!("{path}.health"), Section::Health(index))));
-            sections.extend(calls(Target::Source(index), &path, None));
-        }
-        for (index, controller) in self.controllers.iter().enumerate() {
-            let path = format!("controller.{}", controller.name);
-            sections.extend(
-                [Section::Calls(index, None), Section::Fleet(index)].map(|s| (path.clone(), s)),
-            );
-        }
-        for (index, queue) in self.queues.iter().enumerate() {
-            let path = self.path(Target::Queue(index));
-            let each = queue.priorities.iter().enumerate();
-            let each =
-                each.map(|(class, priority)| (format!("{path}.priority.{priority}"), Some(class)));
-            for (path, class) in [(path.clone(), None)].into_iter().chain(each) {
-                sections.push((path.clone(), Section::Queue(index, class)));
-                sections.extend(calls(Target::Queue(index), &path, class));
-            }
-        }
-        for (index, event) in self.events.iter().enumerate() {
-            let path = format!("event.{}", event.name);
-            sections.extend(event.length().map(|_| (path.clone(), Section::Recovery(index))));
-            for (number, source) in self.sources.iter().enumerate() {
-                sections.push((
-                    format!("{path}.source.{}", source.name),
-                    Section::EventPeak(index, number),
-                ));
-            }
-        }
-        sections
-    }
-
-    pub(crate) fn metric_names(&self) -> Vec<String> {
-        let names =
-            |table: &[Definition]| table.iter().map(|metric| metric.name.to_owned()).collect();
-        let leaves = |section| -> Vec<String> {
-            match section {
-                Section::Source(_) => names(SourceMetrics::DEFINITIONS),
-                Section::Windows(_) => {
-                    self.peak_windows.iter().map(|window| format!("peak_{window}")).collect()
-                }
-                Section::Limit(..) => names(LimitMetrics::DEFINITIONS),
-                Section::Health(_) => names(HealthMetrics::DEFINITIONS),
-                Section::Calls(..) => names(CallMetrics::DEFINITIONS),
-                Section::Fleet(_) => names(FleetMetrics::DEFINITIONS),
-                Section::Queue(..) => names(QueueMetrics::DEFINITIONS),
-                Section::Recovery(_) => names(RecoveryMetrics::DEFINITIONS),
-                Section::EventPeak(..) => vec!["peak_rps".to_owned()],
-            }
-        };
-        let full =
-            |(path, section)| leaves(section).into_iter().map(move |leaf| format!("{path}.{leaf}"));
-        self.sections().into_iter().flat_map(full).collect()
-    }
 }
 
 impl Event {
-    pub(crate) fn fleet(&self) -> Option<usize> {
+    pub(crate) fn fleet(&self) -> Option<FleetId> {
         match self.effect {
             Effect::Restart(Restart { fleet, .. }) | Effect::Pause { fleet, .. } => Some(fleet),
             _ => None,
@@ -316,6 +286,6 @@ impl Event {
 
 /// Whether a limit counts this group's requests.
 pub(crate) fn applies(limit: &Limit, group: Group) -> bool {
-    let named = |fleets: &Vec<usize>| fleets.iter().any(|fleet| group == Group::Fleet(*fleet));
+    let named = |fleets: &Vec<FleetId>| fleets.iter().any(|fleet| group == Group::Fleet(*fleet));
     limit.fleets.as_ref().is_none_or(named)
 }

@@ -12,26 +12,25 @@ use crate::serving::backlog::Order;
 use crate::serving::limit::Kind;
 use crate::time::Span;
 
-pub(super) fn validate(model: &Model, written: &Node) -> Result<(), Error> {
-    let judge = Judge { model, written, path: String::new() };
+pub(super) fn validate(plan: &Plan, written: &Node) -> Result<(), Error> {
+    let judge = Judge { plan, written, path: String::new() };
     judge.top()?;
-    for server in model.targets() {
-        judge.within(model.path(server)).server(server)?;
+    for server in plan.targets() {
+        judge.within(plan.path(server)).server(server)?;
     }
-    for caller in model.callers() {
-        let judge = judge.within(model.caller_path(caller));
-        judge.policy(caller.policy)?;
+    for caller in plan.callers() {
+        let judge = judge.within(plan.caller_path(caller));
+        judge.policy(caller.call)?;
         caller.controller.map_or(Ok(()), |controller| judge.controller(controller))?;
     }
-    model
-        .events
+    plan.events
         .iter()
         .try_for_each(|event| judge.within(format!("event.{}", event.name)).event(event))
 }
 
 /// Judges one table, and points its errors at that table's keys.
 struct Judge<'a> {
-    model: &'a Model,
+    plan: &'a Plan,
     written: &'a Node,
     path: String,
 }
@@ -50,7 +49,7 @@ impl Judge<'_> {
     }
 
     fn top(&self) -> Result<(), Error> {
-        let Model { duration, warmup, resolution, controllers, fleets, .. } = self.model;
+        let Plan { duration, warmup, resolution, controllers, fleets, .. } = self.plan;
         self.require(
             !controllers.is_empty(),
             "controller",
@@ -63,7 +62,7 @@ impl Judge<'_> {
             "the warmup takes the whole run, so nothing would be measured",
         )?;
         self.require(
-            self.model.peak_windows.iter().filter(|window| **window != SHORT_WINDOW).count() <= 100,
+            self.plan.peak_windows.iter().filter(|window| **window != SHORT_WINDOW).count() <= 100,
             "peak_windows",
             "there can be at most 100 peak windows",
         )?;
@@ -85,10 +84,12 @@ impl Judge<'_> {
     }
 
     fn server(&self, server: Target) -> Result<(), Error> {
-        let chain: Vec<Target> = self.model.chain(server).collect();
+        let next = |hop: &Target| self.plan.onward(*hop).map(|call| call.target);
+        let chain: Vec<Target> =
+            std::iter::successors(Some(server), next).take(LONGEST_CHAIN + 1).collect();
         if let Some(again) = chain.iter().skip(1).position(|hop| *hop == server) {
             let names: Vec<&str> =
-                chain[..again + 2].iter().map(|hop| self.model.name(*hop)).collect();
+                chain[..again + 2].iter().map(|hop| self.plan.name(*hop)).collect();
             return Err(self
                 .node("call.target")
                 .error(format!("this chain loops: {}", names.join(" → "))));
@@ -97,8 +98,8 @@ impl Judge<'_> {
         let cause = format!("a chain can be at most {LONGEST_CHAIN} deep");
         self.require(chain.len() <= LONGEST_CHAIN || loops_later, "call.target", cause)?;
         match server {
-            Target::Source(source) => self.source(&self.model.sources[source]),
-            Target::Queue(queue) => self.queue(&self.model.queues[queue]),
+            Target::Source(source) => self.source(&self.plan.sources[source]),
+            Target::Queue(queue) => self.queue(&self.plan.queues[queue]),
         }
     }
 
@@ -145,7 +146,7 @@ impl Judge<'_> {
         delay.and_then(Delay::flaw).map_or(Ok(()), |flaw| Err(self.node(key).error(flaw)))
     }
 
-    fn policy(&self, policy: &Policy) -> Result<(), Error> {
+    fn policy(&self, policy: &Call) -> Result<(), Error> {
         let backoff = policy.retry.backoff;
         let (least, most) = (backoff.min_delay, backoff.max_delay);
         // Of the two, the one that the user wrote is the one to show.
@@ -168,14 +169,14 @@ impl Judge<'_> {
     }
 
     fn controller(&self, controller: &Controller) -> Result<(), Error> {
-        let sibling = |key: &str, other: usize, is_stream: bool| {
-            let other = &self.model.controllers[other];
+        let sibling = |key: &str, other: ControllerId, is_stream: bool| {
+            let other = &self.plan.controllers[other];
             let kind = if is_stream { "a stream" } else { "a controller that is not a stream" };
             let fits = other.fleet == controller.fleet && other.schedule.is_stream() == is_stream;
             self.require(fits, key, format!("`{key}` must name {kind}, in the same fleet"))
         };
         controller.while_down.map_or(Ok(()), |stream| sibling("while_down", stream, true))?;
-        let Target::Source(source) = controller.policy.target else {
+        let Target::Source(source) = controller.call.target else {
             self.require(
                 !controller.schedule.is_stream(),
                 "target",
@@ -200,7 +201,7 @@ impl Judge<'_> {
                 "`fetch_on_open` needs `fetch_on_publish`",
             );
         };
-        let source = &self.model.sources[source];
+        let source = &self.plan.sources[source];
         let cause = format!(
             "source.{} has no `publish_every`, so there would be nothing to fetch",
             source.name
@@ -229,7 +230,7 @@ impl Judge<'_> {
                 let Some(Target::Source(source)) = target else {
                     return Err(self.node("nodes_down").error("a queue has no nodes"));
                 };
-                let nodes = self.model.most_nodes(source);
+                let nodes = self.plan.most_nodes(source);
                 self.require(
                     down <= nodes,
                     "nodes_down",
@@ -237,10 +238,8 @@ impl Judge<'_> {
                 )
             }
             (Effect::Surge { controller, .. }, _) => {
-                let poisson = matches!(
-                    self.model.controllers[*controller].schedule,
-                    Schedule::Poisson { .. }
-                );
+                let poisson =
+                    matches!(self.plan.controllers[*controller].schedule, Schedule::Poisson { .. });
                 self.require(
                     poisson,
                     "controller",
@@ -248,7 +247,7 @@ impl Judge<'_> {
                 )
             }
             (Effect::Scale(scale), Some(Target::Queue(queue))) => {
-                self.scale(scale, &self.model.queues[queue])
+                self.scale(scale, &self.plan.queues[queue])
             }
             (Effect::Scale(Scale { workers, nodes, pool, consumers }), _) => {
                 let fits = workers.or(*nodes).is_some() && pool.is_none() && consumers.is_none();

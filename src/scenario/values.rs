@@ -1,4 +1,4 @@
-//! Reads one value as its key's type demands, into the form that the typed model is built from:
+//! Reads one value as its key's type demands, into the form that the typed plan is built from:
 //! nanoseconds, plain numbers and exact rates.
 
 use toml::Value as Plain;

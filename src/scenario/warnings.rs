@@ -14,50 +14,50 @@ use crate::time::{Rate, Span};
 /// The default `not_before_jitter`. It suits a poller, for which nothing waits.
 const POLLERS_WAIT: Span = Span::secs(300);
 
-pub(super) fn warnings(model: &Model, written: &Node) -> Vec<String> {
+pub(super) fn warnings(plan: &Plan, written: &Node) -> Vec<String> {
     let mut found = Vec::new();
-    for (index, controller) in model.controllers.iter().enumerate() {
-        of_controller(model, index, &mut |text| {
+    for (index, controller) in plan.controllers.entries() {
+        of_controller(plan, index, &mut |text| {
             found.push(format!("controller.{} {text}", controller.name))
         });
     }
     let demands: Vec<f64> =
-        (0..model.controllers.len()).map(|index| model.demand(index, written)).collect();
-    for server in model.targets() {
-        let warn = &mut |text| found.push(format!("{} {text}", model.path(server)));
-        if model.clients(server).is_empty() {
+        plan.controllers.ids().map(|index| plan.demand(index, written)).collect();
+    for server in plan.targets() {
+        let warn = &mut |text| found.push(format!("{} {text}", plan.path(server)));
+        if plan.clients(server).is_empty() {
             warn("is called by nothing".to_owned());
         }
         match server {
-            Target::Source(source) => of_source(model, source, &demands, warn),
-            Target::Queue(queue) => of_queue(model, queue, &demands, warn),
+            Target::Source(source) => of_source(plan, source, &demands, warn),
+            Target::Queue(queue) => of_queue(plan, queue, &demands, warn),
         }
-        if let Some(call) = model.onward(server) {
-            let path = model.path(server) + ".call";
+        if let Some(call) = plan.onward(server) {
+            let path = plan.path(server) + ".call";
             let pace = demand::pace_rate(written, &path);
-            let texts = [long_wait(model, server, call), unshared_pace(model, server, call, pace)];
+            let texts = [long_wait(plan, server, call), unshared_pace(plan, server, call, pace)];
             found.extend(texts.into_iter().flatten().map(|text| format!("{path} {text}")));
         }
     }
-    for event in &model.events {
-        of_event(model, event, &mut |text| found.push(format!("event.{} {text}", event.name)));
+    for event in &plan.events {
+        of_event(plan, event, &mut |text| found.push(format!("event.{} {text}", event.name)));
     }
-    for (index, fleet) in model.fleets.iter().enumerate() {
-        if model.controllers.iter().all(|controller| controller.fleet != index) {
+    for (index, fleet) in plan.fleets.entries() {
+        if plan.controllers.iter().all(|controller| controller.fleet != index) {
             found.push(format!("fleet.{} has no controller", fleet.name));
         }
     }
     found
 }
 
-fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
-    let controller = &model.controllers[index];
-    let fleet = &model.fleets[controller.fleet];
-    let restarts = model.events.iter().any(|event| matches!(event.effect, Effect::Restart(_)));
+fn of_controller(plan: &Plan, index: ControllerId, warn: &mut impl FnMut(String)) {
+    let controller = &plan.controllers[index];
+    let fleet = &plan.fleets[controller.fleet];
+    let restarts = plan.events.iter().any(|event| matches!(event.effect, Effect::Restart(_)));
     let starts_up = controller.startup != Startup::Never && (!fleet.running || restarts);
     let never = match controller.schedule {
-        _ if fleet.boot_at >= model.duration => Some("its fleet boots after the end of the run"),
-        _ if model.triggers(index).next().is_some() => None,
+        _ if fleet.boot_at >= plan.duration => Some("its fleet boots after the end of the run"),
+        _ if plan.triggers(index).next().is_some() => None,
         Schedule::Triggered => Some("no stream names it in `fetch_on_publish`"),
         Schedule::Once if fleet.running && !starts_up => {
             Some("`once` does not run in a `running` fleet")
@@ -65,14 +65,14 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
         Schedule::Once if !starts_up => Some("`once` is the startup cycle, and `startup` is never"),
         Schedule::Aligned { interval, offset } if !starts_up && fleet.clock_skew.is_zero() => {
             let wait =
-                (offset.0 % interval.0 + interval.0 - model.start.0 % interval.0) % interval.0;
+                (offset.0 % interval.0 + interval.0 - plan.start.0 % interval.0) % interval.0;
             let first = if wait == 0 && !fleet.running { interval } else { Span(wait) };
-            (first >= model.duration).then_some("its first tick comes after the end of the run")
+            (first >= plan.duration).then_some("its first tick comes after the end of the run")
         }
         Schedule::Ticker { interval } | Schedule::Sleep { interval }
             if !starts_up && !fleet.running =>
         {
-            (interval >= model.duration).then_some("its first tick comes after the end of the run")
+            (interval >= plan.duration).then_some("its first tick comes after the end of the run")
         }
         _ => None,
     };
@@ -80,8 +80,8 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
         warn(format!("never ticks: {why}"));
     }
     if let (Some(log), Schedule::Replay { time_spread }) = (&controller.log, controller.schedule) {
-        let rows_before = |end| log.rows_within(model.start, end).len();
-        let left_out = log.rows.arrivals.len() - rows_before(model.duration);
+        let rows_before = |end| log.rows_within(plan.start, end).len();
+        let left_out = log.rows.arrivals.len() - rows_before(plan.duration);
         if left_out > 0 {
             warn(format!(
                 "leaves out {} rows that lie outside `start` and `duration`",
@@ -89,8 +89,8 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
             ));
         }
         let scatter = time_spread + controller.tick_jitter;
-        let safe = (model.duration + Span(1) - scatter).min(model.duration);
-        let late = rows_before(model.duration) - rows_before(safe);
+        let safe = (plan.duration + Span(1) - scatter).min(plan.duration);
+        let late = rows_before(plan.duration) - rows_before(safe);
         if late > 0 {
             warn(format!(
                 "can lose up to {} rows, which `tick_jitter` and `time_spread` carry past the end of the run: add {scatter} to `duration`",
@@ -108,7 +108,7 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
                 fleet.name
             ));
         }
-        let booted = (fleet.boot_at + fleet.boot_over).min(model.duration);
+        let booted = (fleet.boot_at + fleet.boot_over).min(plan.duration);
         let early = rows_before(booted);
         if early > 0 {
             warn(format!(
@@ -119,37 +119,37 @@ fn of_controller(model: &Model, index: usize, warn: &mut impl FnMut(String)) {
     }
 }
 
-fn can_refuse(model: &Model, server: Target, caller: Group) -> bool {
+fn can_refuse(plan: &Plan, server: Target, caller: Group) -> bool {
     let refuses = |event: &Event| {
         matches!(event.effect, Effect::Outage(Outage { mode: OutageMode::Refuse, .. }))
     };
     let has_bound = match server {
         Target::Source(index) => {
-            let source = &model.sources[index];
+            let source = &plan.sources[index];
             source.limits.iter().any(|limit| applies(limit, caller))
-                || (source.backlog.size != UNLIMITED && model.has_workers(index))
+                || (source.backlog.size != UNLIMITED && plan.has_workers(index))
         }
         Target::Queue(index) => {
-            model.queues[index].size != UNLIMITED || model.queues[index].partition_rate.is_some()
+            plan.queues[index].size != UNLIMITED || plan.queues[index].partition_rate.is_some()
         }
     };
-    has_bound || model.events_of(server).any(refuses)
+    has_bound || plan.events_of(server).any(refuses)
 }
 
 /// Of a server's onward call that waits after a refusal as a poller would.
-fn long_wait(model: &Model, server: Target, call: &Policy) -> Option<String> {
+fn long_wait(plan: &Plan, server: Target, call: &Call) -> Option<String> {
     let (retry, wait) = (&call.retry, call.retry.hints.not_before_jitter);
     let waits = wait == POLLERS_WAIT
         && retry.hints.not_before != NotBefore::Never
         && retry.max_retries > 0
         && retry.covers(Failure::Refused, true)
         && retry.max_elapsed.is_none_or(|longest| longest >= wait)
-        && can_refuse(model, call.target, Group::Server(server));
+        && can_refuse(plan, call.target, Group::Server(server));
     let harm = match server {
-        Target::Source(index) if model.has_workers(index) => "holds its worker".to_owned(),
+        Target::Source(index) if plan.has_workers(index) => "holds its worker".to_owned(),
         Target::Source(_) => "keeps its own caller waiting".to_owned(),
         Target::Queue(index) => {
-            match model.queues[index].lease.max(model.queues[index].lease_renew) {
+            match plan.queues[index].lease.max(plan.queues[index].lease_renew) {
                 lease if lease < wait => {
                     format!("holds its consumer and can outlive the lease of {lease}")
                 }
@@ -165,18 +165,13 @@ fn long_wait(model: &Model, server: Target, call: &Policy) -> Option<String> {
 }
 
 /// Of a server's onward call whose nodes or consumers each keep this `pace`.
-fn unshared_pace(
-    model: &Model,
-    server: Target,
-    call: &Policy,
-    pace: Option<Rate>,
-) -> Option<String> {
+fn unshared_pace(plan: &Plan, server: Target, call: &Call, pace: Option<Rate>) -> Option<String> {
     let (pace, group) = (pace?, Group::Server(server));
-    let (Target::Source(target), callers) = (call.target, model.size(group)) else { return None };
+    let (Target::Source(target), callers) = (call.target, plan.size(group)) else { return None };
     if call.pace?.per != PaceScope::Instance || callers < 2 {
         return None;
     }
-    let source = &model.sources[target];
+    let source = &plan.sources[target];
     let mut limits = source.limits.iter().filter(|limit| applies(limit, group));
     limits.find_map(|limit| {
         let allowances = match limit.per {
@@ -198,10 +193,10 @@ fn unshared_pace(
 }
 
 /// Of the `demands` of all controllers, those sent straight to a server by the groups that count.
-fn demand(model: &Model, demands: &[f64], server: Target, counts: impl Fn(Group) -> bool) -> f64 {
-    let all = model.controllers.iter().zip(demands);
+fn demand(plan: &Plan, demands: &[f64], server: Target, counts: impl Fn(Group) -> bool) -> f64 {
+    let all = plan.controllers.iter().zip(demands);
     let counted =
-        all.filter(|(own, _)| own.policy.target == server && counts(Group::Fleet(own.fleet)));
+        all.filter(|(own, _)| own.call.target == server && counts(Group::Fleet(own.fleet)));
     counted.map(|(_, demand)| demand).sum()
 }
 
@@ -213,20 +208,20 @@ fn overload(demand: f64, capacity: f64) -> Option<String> {
 }
 
 /// Of so many workers or consumers, where the excess is too plain to be chance.
-fn overwork(model: &Model, demands: &[f64], server: Target, members: f64) -> Option<String> {
-    let busy = demand(model, demands, server, |_| true) * model.held(server, &mut Delay::mean);
+fn overwork(plan: &Plan, demands: &[f64], server: Target, members: f64) -> Option<String> {
+    let busy = demand(plan, demands, server, |_| true) * plan.held(server, &mut Delay::mean);
     overload(busy, 1.2 * members).and(overload(busy, members))
 }
 
-fn of_source(model: &Model, index: usize, demands: &[f64], warn: &mut impl FnMut(String)) {
-    let (source, server) = (&model.sources[index], Target::Source(index));
+fn of_source(plan: &Plan, index: SourceId, demands: &[f64], warn: &mut impl FnMut(String)) {
+    let (source, server) = (&plan.sources[index], Target::Source(index));
     for limit in source.limits.iter().filter(|limit| !limit.free_unchanged) {
         let allowances = match limit.per {
-            Scope::Node => model.most_nodes(index).into(),
-            _ => model.allowances(index, limit),
+            Scope::Node => plan.most_nodes(index).into(),
+            _ => plan.allowances(index, limit),
         };
         let quota = limit.kind.rate().map_or(0.0, |rate| rate.per_second() * allowances as f64);
-        let demand = demand(model, demands, server, |group| applies(limit, group));
+        let demand = demand(plan, demands, server, |group| applies(limit, group));
         if let Some(load) = overload(demand, quota) {
             warn(format!(
                 "has a mean demand above its quota: {load} of limit.{} ({}), before any retry",
@@ -235,13 +230,13 @@ fn of_source(model: &Model, index: usize, demands: &[f64], warn: &mut impl FnMut
             ));
         }
     }
-    let scaled = model.events_of(server).filter_map(|event| match &event.effect {
+    let scaled = plan.events_of(server).filter_map(|event| match &event.effect {
         Effect::Scale(scale) => scale.workers,
         _ => None,
     });
     let workers =
-        f64::from(scaled.fold(source.workers, u32::max)) * f64::from(model.most_nodes(index));
-    if let Some(load) = overwork(model, demands, server, workers) {
+        f64::from(scaled.fold(source.workers, u32::max)) * f64::from(plan.most_nodes(index));
+    if let Some(load) = overwork(plan, demands, server, workers) {
         warn(format!("has a mean demand of about {load} of what its workers can serve"));
     }
     for (key, delay) in [("network", &source.network), ("service_time", &source.service_time)] {
@@ -255,30 +250,30 @@ fn of_source(model: &Model, index: usize, demands: &[f64], warn: &mut impl FnMut
     }
 }
 
-fn of_queue(model: &Model, index: usize, demands: &[f64], warn: &mut impl FnMut(String)) {
-    let queue = &model.queues[index];
+fn of_queue(plan: &Plan, index: QueueId, demands: &[f64], warn: &mut impl FnMut(String)) {
+    let queue = &plan.queues[index];
     for priority in &queue.priorities {
         if queue.pools.iter().all(|pool| !pool.priorities.contains(priority)) {
             warn(format!("has no pool that serves priority {priority}"));
         }
     }
-    let consumers = f64::from(model.size(Group::Server(Target::Queue(index))));
-    if let Some(load) = overwork(model, demands, Target::Queue(index), consumers) {
+    let consumers = f64::from(plan.size(Group::Server(Target::Queue(index))));
+    if let Some(load) = overwork(plan, demands, Target::Queue(index), consumers) {
         warn(format!("has a mean demand of about {load} of what its consumers can serve"));
     }
 }
 
-fn of_event(model: &Model, event: &Event, warn: &mut impl FnMut(String)) {
-    if event.at >= model.duration {
+fn of_event(plan: &Plan, event: &Event, warn: &mut impl FnMut(String)) {
+    if event.at >= plan.duration {
         warn("begins after the end of the run".into());
     }
     if let Effect::Outage(Outage { mode: OutageMode::Hang, .. }) = event.effect {
-        for caller in model.callers().filter(|caller| Some(caller.policy.target) == event.target())
-        {
-            if caller.policy.timeout.or(caller.controller.and_then(|own| own.deadline)).is_none() {
+        for caller in plan.callers().filter(|caller| Some(caller.call.target) == event.target()) {
+            if caller.call.timeout.or(caller.controller.and_then(|own| own.call.deadline)).is_none()
+            {
                 warn(format!(
                     "is a hang, and {} has no `timeout`: its calls will wait for ever",
-                    model.caller_path(caller)
+                    plan.caller_path(caller)
                 ));
             }
         }

@@ -1,4 +1,4 @@
-//! What a model is likely to cost, estimated before it runs.
+//! What a plan is likely to cost, estimated before it runs.
 
 use super::cost::Fault;
 use super::*;
@@ -38,19 +38,19 @@ impl Work {
     }
 }
 
-impl Model {
+impl Plan {
     pub(crate) fn work(&self) -> Work {
         let mut work = Work::default();
-        (0..self.controllers.len()).for_each(|index| self.add_controller(index, &mut work));
+        self.controllers.ids().for_each(|index| self.add_controller(index, &mut work));
         let times = |every: Span| self.duration.0.div_ceil(every.0) as f64;
-        for (index, source) in self.sources.iter().enumerate() {
+        for (index, source) in self.sources.entries() {
             let nodes = self.mean_size(Target::Source(index), source.nodes.into());
             let rounds = source.health.map_or(0.0, |health| times(health.interval));
             work.add_chores(rounds * self.checkers(index) as f64 * nodes, || {
                 format!("the health checks of source.{}", source.name)
             });
         }
-        for (index, queue) in self.queues.iter().enumerate() {
+        for (index, queue) in self.queues.entries() {
             let fewest = queue.autoscale.map_or(0, |autoscale| autoscale.min);
             let consumers = queue.pools.iter().map(|pool| f64::from(pool.consumers.max(fewest)));
             let consumers = self.mean_size(Target::Queue(index), consumers.sum());
@@ -72,8 +72,8 @@ impl Model {
         work
     }
 
-    fn add_controller(&self, index: usize, work: &mut Work) {
-        let controller @ Controller { name, policy, .. } = &self.controllers[index];
+    fn add_controller(&self, index: ControllerId, work: &mut Work) {
+        let controller @ Controller { name, call: policy, .. } = &*self.controllers[index];
         let fleet = &self.fleets[controller.fleet];
         work.instances += u64::from(fleet.size);
         if controller.schedule.overlaps() {
@@ -118,7 +118,7 @@ impl Model {
     }
 
     pub(super) fn publish_every(&self, controller: &Controller) -> Option<Span> {
-        let Target::Source(source) = controller.policy.target else { return None };
+        let Target::Source(source) = controller.call.target else { return None };
         self.sources[source].publish_every
     }
 
@@ -134,7 +134,7 @@ impl Model {
     }
 
     /// The ticks a second of a controller once it is under way, triggered ones included.
-    pub(super) fn cycle_rate(&self, index: usize) -> f64 {
+    pub(super) fn cycle_rate(&self, index: ControllerId) -> f64 {
         let controller = &self.controllers[index];
         let size = self.fleets[controller.fleet].size;
         let publications = self.triggers(index).filter_map(|stream| self.publish_every(stream));
@@ -143,14 +143,14 @@ impl Model {
     }
 
     /// The streams that start cycles of a controller.
-    pub(crate) fn triggers(&self, controller: usize) -> impl Iterator<Item = &Controller> {
-        self.controllers.iter().filter(move |stream| {
+    pub(crate) fn triggers(&self, controller: ControllerId) -> impl Iterator<Item = &Controller> {
+        self.controllers.iter().map(|own| &**own).filter(move |stream| {
             matches!(stream.schedule, Schedule::Stream { fetch_on_publish, .. } if fetch_on_publish == Some(controller))
         })
     }
 
     /// In the whole run, if each takes so many `seconds`.
-    fn cycles(&self, index: usize, seconds: f64) -> f64 {
+    fn cycles(&self, index: ControllerId, seconds: f64) -> f64 {
         let controller = &self.controllers[index];
         let fleet = &self.fleets[controller.fleet];
         let surges = self.events.iter().map(|event| match event.effect {

@@ -49,22 +49,28 @@ pub(crate) struct Place {
 }
 
 /// A line for each priority. Only the ends of the lines compete, so aging costs nothing per item.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Backlog {
-    lanes: Vec<Lane>,
+#[derive(Clone)]
+pub(crate) struct Backlog<T> {
+    lanes: Vec<Lane<T>>,
     len: usize,
 }
 
-#[derive(Clone, Debug, Default)]
-struct Lane {
+impl<T> Default for Backlog<T> {
+    fn default() -> Self {
+        Self { lanes: Vec::new(), len: 0 }
+    }
+}
+
+#[derive(Clone)]
+struct Lane<T> {
     priority: i32,
     /// By ticket.
-    items: BTreeMap<u64, (Time, u32)>,
+    items: BTreeMap<u64, (Time, T)>,
     /// What weighted order owes this lane.
     credit: f64,
 }
 
-impl Lane {
+impl<T> Lane<T> {
     fn next(&self, order: Order) -> Option<Place> {
         let end = match order {
             Order::Lifo => self.items.last_key_value(),
@@ -74,21 +80,21 @@ impl Lane {
     }
 }
 
-impl Backlog {
+impl<T: Copy> Backlog<T> {
     pub(crate) fn len(&self) -> usize {
         self.len
     }
 
-    pub(crate) fn push(&mut self, place: Place, item: u32) {
+    pub(crate) fn push(&mut self, place: Place, item: T) {
         let lane = self.lane(place.priority).unwrap_or_else(|| {
-            self.lanes.push(Lane { priority: place.priority, ..Lane::default() });
+            self.lanes.push(Lane { priority: place.priority, items: BTreeMap::new(), credit: 0.0 });
             self.lanes.len() - 1
         });
         self.lanes[lane].items.insert(place.ticket, (place.since, item));
         self.len += 1;
     }
 
-    pub(crate) fn remove(&mut self, place: Place) -> Option<u32> {
+    pub(crate) fn remove(&mut self, place: Place) -> Option<T> {
         let lane = self.lane(place.priority)?;
         let (_, item) = self.lanes[lane].items.remove(&place.ticket)?;
         self.len -= 1;
@@ -101,7 +107,7 @@ impl Backlog {
         discipline: &Discipline,
         now: Time,
         serves: impl Fn(i32) -> bool,
-    ) -> Option<u32> {
+    ) -> Option<T> {
         let lanes = self.lanes.iter().filter(|lane| serves(lane.priority));
         let ends = lanes.filter_map(|lane| lane.next(discipline.order));
         let place = match discipline.order {
@@ -121,7 +127,7 @@ impl Backlog {
         discipline: &Discipline,
         serves: impl Fn(i32) -> bool,
     ) -> Option<Place> {
-        let competes = |lane: &&mut Lane| serves(lane.priority) && !lane.items.is_empty();
+        let competes = |lane: &&mut Lane<T>| serves(lane.priority) && !lane.items.is_empty();
         let mut total = 0.0;
         for lane in self.lanes.iter_mut().filter(competes) {
             lane.credit += discipline.weight(lane.priority);
@@ -135,7 +141,7 @@ impl Backlog {
     }
 
     /// The oldest of a priority.
-    pub(crate) fn first(&self, priority: i32) -> Option<(Place, u32)> {
+    pub(crate) fn first(&self, priority: i32) -> Option<(Place, T)> {
         let lane = &self.lanes[self.lane(priority)?];
         Some((lane.next(Order::Fifo)?, lane.items.first_key_value()?.1.1))
     }

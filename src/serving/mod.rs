@@ -2,6 +2,6 @@
 
 pub(crate) mod autoscale;
 pub(crate) mod backlog;
-pub(crate) mod balancer;
 pub(crate) mod health;
 pub(crate) mod limit;
+pub(crate) mod rotation;

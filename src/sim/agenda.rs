@@ -117,30 +117,38 @@ impl<E: Copy> Agenda<E> {
         line[place] = (time, event);
     }
 
-    /// The next event before `limit`. Now and then the next few are first shown to `upcoming`.
-    /// `rank` is asked only about events that share their instant.
-    #[inline(always)]
-    pub(super) fn pop(
-        &mut self,
-        limit: Time,
-        upcoming: impl FnOnce(&[Entry<E>]),
-        rank: impl Fn(Entry<E>) -> u64,
-    ) -> Option<(Entry<E>, Option<u64>)> {
+    /// Call it before each `pop`. Now and then it shows the next few events, the nearest last.
+    #[inline]
+    pub(super) fn upcoming(&mut self, limit: Time) -> Option<&[Entry<E>]> {
+        (self.batch.len() <= self.unshown && self.instant == Time::NEVER)
+            .then(|| self.look_ahead(limit))
+    }
+
+    /// The next event before `limit`. `rank` is asked only about those that share their instant.
+    #[inline]
+    pub(super) fn pop(&mut self, limit: Time, rank: impl Fn(Entry<E>) -> u64) -> Option<Entry<E>> {
         if self.instant == Time::NEVER {
-            if self.batch.len() <= self.unshown {
-                self.look_ahead(limit, upcoming);
-            }
             let next = self.take_before(limit)?;
             if self.first_aside != next.0 && self.batch.last().is_none_or(|it| it.0 != next.0) {
-                return Some((next, None));
+                return Some(next);
             }
-            self.instant = next.0;
-            self.tied.push(Keyed(rank(next), next.1));
-            while let Some(entry) = self.take_before(next.0 + Span(1)) {
-                self.tied.push(Keyed(rank(entry), entry.1));
-            }
-            self.tied.sort_unstable_by_key(|entry| Reverse(entry.0));
+            self.gather(next, &rank);
         }
+        self.pop_tied(rank)
+    }
+
+    #[cold]
+    fn gather(&mut self, next: Entry<E>, rank: impl Fn(Entry<E>) -> u64) {
+        self.instant = next.0;
+        self.tied.push(Keyed(rank(next), next.1));
+        while let Some(entry) = self.take_before(next.0 + Span(1)) {
+            self.tied.push(Keyed(rank(entry), entry.1));
+        }
+        self.tied.sort_unstable_by_key(|entry| Reverse(entry.0));
+    }
+
+    #[inline(never)]
+    fn pop_tied(&mut self, rank: impl Fn(Entry<E>) -> u64) -> Option<Entry<E>> {
         let now = self.instant;
         while let Some(entry) = self.take_before(now + Span(1)) {
             self.latecomers.push(Keyed(rank(entry), entry.1));
@@ -150,7 +158,7 @@ impl<E: Copy> Agenda<E> {
         if self.tied.is_empty() && self.latecomers.is_empty() {
             self.instant = Time::NEVER;
         }
-        Some(((now, next.1), Some(next.0)))
+        Some((now, next.1))
     }
 
     #[inline(always)]
@@ -169,12 +177,12 @@ impl<E: Copy> Agenda<E> {
     }
 
     #[cold]
-    fn look_ahead(&mut self, limit: Time, upcoming: impl FnOnce(&[Entry<E>])) {
+    fn look_ahead(&mut self, limit: Time) -> &[Entry<E>] {
         if self.batch.is_empty() && self.first_aside == Time::NEVER {
             self.refill(limit);
         }
         self.unshown = self.batch.len().saturating_sub(AHEAD);
-        upcoming(&self.batch[self.unshown..]);
+        &self.batch[self.unshown..]
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -310,8 +318,8 @@ mod tests {
                 }
                 let due = heap.peek().is_some_and(|Reverse((time, _))| *time < limit);
                 let expected = if due { heap.pop().map(|entry| entry.0) } else { None };
-                let next = agenda.pop(limit, |_| (), |(_, rank)| rank.into());
-                assert_eq!(next.map(|next| next.0), expected, "seed {seed}");
+                agenda.upcoming(limit);
+                assert_eq!(agenda.pop(limit, |(_, rank)| rank.into()), expected, "seed {seed}");
                 now = expected.map_or(limit, |(time, _)| time);
                 if expected.is_none() {
                     limit = (limit + Span(1 + draws.below(1 << widest))).min(end);

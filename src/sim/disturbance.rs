@@ -2,13 +2,15 @@
 //! under way, so overlapping events need no undoing.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::call::Member;
+use super::context::Context;
+use super::event;
 use super::fleet::Pause;
 use super::source::Conditions;
-use super::{Event, World};
+use crate::ids::{ControllerId, EventId, FleetId, QueueId, SourceId};
 use crate::random::Key;
-use crate::scenario::{self, Effect, Model, Restart, Target};
+use crate::scenario::{Effect, Event, Outage, Plan, Restart, Target};
 use crate::time::{Span, Time};
 
 /// At one instant, ends come before beginnings.
@@ -20,166 +22,135 @@ enum Turn {
 
 pub(super) struct Disturbances {
     key: Key,
-    turns: BTreeSet<(Time, Turn, usize)>,
+    turns: BTreeSet<(Time, Turn, EventId)>,
     /// In the order in which they began.
-    under_way: Vec<usize>,
-    /// By event, the servers whose load or answers it can change.
-    reaches: Vec<Vec<Target>>,
-    /// By event and source: the busiest second from its start to that of the next event that
-    /// touches the source.
-    pub(super) peaks: Vec<Vec<Option<u64>>>,
+    under_way: Vec<EventId>,
+}
+
+/// What an actor is to take up.
+pub(super) enum Change {
+    Source(SourceId, Conditions),
+    /// Its outage, and the size at which each pool is held.
+    Queue(QueueId, Option<Outage>, Vec<Option<u32>>),
+    Surge(ControllerId, f64),
+    Pause(FleetId, Pause),
+    /// An outage begins, which closes streams.
+    Outage(SourceId),
 }
 
 impl Disturbances {
-    pub(super) fn new(model: &Model, key: Key) -> Self {
-        let first =
-            |(index, event): (usize, &scenario::Event)| (Time::ZERO + event.at, Turn::Begin, index);
-        Self {
-            key: key.named("event"),
-            turns: model.events.iter().enumerate().map(first).collect(),
-            under_way: Vec::new(),
-            reaches: model.events.iter().map(|event| model.reach(event)).collect(),
-            peaks: vec![vec![None; model.sources.len()]; model.events.len()],
-        }
+    pub(super) fn new(plan: &Plan, key: Key) -> Self {
+        let turns =
+            plan.events.entries().map(|(id, event)| (Time::ZERO + event.at, Turn::Begin, id));
+        Self { key: key.named("event"), turns: turns.collect(), under_way: Vec::new() }
     }
 
     pub(super) fn next(&self) -> Time {
         self.turns.first().map_or(Time::NEVER, |turn| turn.0)
     }
-}
 
-impl<'m> World<'m> {
-    /// Takes every turn that is due now.
-    pub(super) fn disturb(&mut self) {
-        let (now, events) = (self.now, &self.model.events);
-        let (mut begun, mut changed) = (Vec::new(), Vec::new());
-        let Disturbances { turns, under_way, .. } = &mut self.disturbances;
-        while let Some(&(_, turn, index)) = turns.first().filter(|turn| turn.0 == now) {
-            turns.pop_first();
-            under_way.retain(|other| *other != index);
-            changed.push(index);
+    /// Takes every turn that is due now. Gives what that changes, and the events that begin.
+    pub(super) fn on_due(&mut self, plan: &Plan, ctx: &mut Context) -> (Vec<Change>, Vec<EventId>) {
+        let (now, mut turned, mut begun) = (ctx.now, Vec::new(), Vec::new());
+        while let Some(&(_, turn, id)) = self.turns.first().filter(|turn| turn.0 == now) {
+            self.turns.pop_first();
+            self.under_way.retain(|other| *other != id);
+            turned.push(id);
             if turn == Turn::Begin {
-                turns.extend(events[index].lasts.map(|lasts| (now + lasts, Turn::End, index)));
-                turns.extend(events[index].every.map(|every| (now + every, Turn::Begin, index)));
-                under_way.push(index);
-                begun.push(index);
+                self.turns.extend(plan.events[id].lasts.map(|lasts| (now + lasts, Turn::End, id)));
+                self.turns
+                    .extend(plan.events[id].every.map(|every| (now + every, Turn::Begin, id)));
+                self.under_way.push(id);
+                begun.push(id);
             }
         }
-        changed.into_iter().for_each(|index| self.refresh(&events[index]));
-        begun.iter().for_each(|index| self.strike(*index));
-        for source in 0..if begun.is_empty() { 0 } else { self.sources.len() } {
-            let reach = |event: &usize| &self.disturbances.reaches[*event];
-            if begun.iter().any(|event| self.model.touches(reach(event), Target::Source(source))) {
-                self.end_stretches(source);
-            }
-            begun.iter().for_each(|event| self.sources[source].arrivals.begin_stretch(*event, now));
-        }
+        let lasting = turned.into_iter().filter_map(|id| self.in_force(plan, &plan.events[id]));
+        let once = begun.iter().filter_map(|id| self.begin(plan, *id, ctx));
+        (lasting.chain(once).collect(), begun)
     }
 
-    pub(super) fn end_stretches(&mut self, source: usize) {
-        for (event, peak) in self.sources[source].arrivals.end_stretches() {
-            let highest = &mut self.disturbances.peaks[event][source];
-            *highest = Some(peak).filter(|_| self.now > self.steps.warmup).max(*highest);
-        }
-    }
-
-    /// The effects under way on what `event` hits, the latest last.
-    fn effects_like(&self, event: &scenario::Event) -> Vec<&'m Effect> {
-        let under_way = self.disturbances.under_way.iter().map(|index| &self.model.events[*index]);
-        under_way
-            .filter(|other| other.target() == event.target())
-            .map(|other| &other.effect)
-            .collect()
-    }
-
-    fn refresh(&mut self, event: &scenario::Event) {
-        let effects = self.effects_like(event);
+    /// For what this event hits, from all the effects on that.
+    fn in_force(&self, plan: &Plan, event: &Event) -> Option<Change> {
+        let under_way = self.under_way.iter().map(|id| &plan.events[*id]);
+        let effects =
+            under_way.filter(|other| other.target() == event.target()).map(|it| &it.effect);
         match (event.target(), &event.effect) {
-            (Some(Target::Source(source)), _) => self.refresh_source(source, &effects),
-            (Some(Target::Queue(queue)), _) => self.refresh_queue(queue, &effects),
-            (None, Effect::Surge { controller, .. }) => {
-                let factor = |effect: &&Effect| match effect {
-                    Effect::Surge { controller: other, factor } if other == controller => *factor,
+            (Some(Target::Source(id)), _) => Some(Change::Source(
+                id,
+                effects.fold(Conditions::usual(&plan.sources[id]), affected),
+            )),
+            (Some(Target::Queue(id)), _) => {
+                let outage = effects.clone().rev().find_map(|effect| match effect {
+                    Effect::Outage(outage) => Some(outage.clone()),
+                    _ => None,
+                });
+                let size = |pool| {
+                    effects.clone().rev().find_map(|effect| match effect {
+                        Effect::Scale(scale) if scale.is_of(pool) => scale.consumers,
+                        _ => None,
+                    })
+                };
+                Some(Change::Queue(id, outage, plan.queues[id].pools.iter().map(size).collect()))
+            }
+            (None, &Effect::Surge { controller, .. }) => {
+                let factor = |effect: &Effect| match *effect {
+                    Effect::Surge { controller: other, factor } if other == controller => factor,
                     _ => 1.0,
                 };
-                self.set_surge(*controller, effects.iter().map(factor).product());
+                Some(Change::Surge(controller, effects.map(factor).product()))
             }
-            (None, _) => {}
+            (None, _) => None,
         }
-    }
-
-    fn refresh_source(&mut self, source: usize, effects: &[&'m Effect]) {
-        let mut conditions = Conditions::usual(&self.model.sources[source]);
-        for effect in effects {
-            match effect {
-                Effect::Outage(outage) => conditions.outages.push(outage),
-                Effect::Slowdown { factor } => conditions.slowdown *= factor,
-                Effect::Errors { error_rate } => conditions.error_rate = *error_rate,
-                Effect::Scale(scale) => {
-                    conditions.nodes = scale.nodes.unwrap_or(conditions.nodes);
-                    conditions.workers = scale.workers.unwrap_or(conditions.workers);
-                }
-                Effect::Surge { .. } | Effect::Restart(_) | Effect::Pause { .. } => {}
-            }
-        }
-        self.set_conditions(source, conditions);
-    }
-
-    fn refresh_queue(&mut self, queue: usize, effects: &[&'m Effect]) {
-        let outage = effects.iter().rev().find_map(|effect| match effect {
-            Effect::Outage(outage) => Some(outage),
-            _ => None,
-        });
-        let size = |pool| {
-            effects.iter().rev().find_map(|effect| match effect {
-                Effect::Scale(scale) if scale.is_of(pool) => scale.consumers,
-                _ => None,
-            })
-        };
-        self.set_queue_conditions(queue, outage, self.model.queues[queue].pools.iter().map(size));
     }
 
     /// What an event does once, as it begins.
-    fn strike(&mut self, index: usize) {
-        let event = &self.model.events[index];
-        let occurrence = (self.now.elapsed() - event.at).0 / event.every.unwrap_or(Span::FOREVER).0;
-        let key = self.disturbances.key.named(&event.name).with(occurrence);
+    fn begin(&self, plan: &Plan, id: EventId, ctx: &mut Context) -> Option<Change> {
+        let (event, now) = (&plan.events[id], ctx.now);
+        let occurrence = (now.elapsed() - event.at).0 / event.every.unwrap_or(Span::FOREVER).0;
+        let key = self.key.named(&event.name).with(occurrence);
         match (&event.effect, event.target()) {
-            (Effect::Outage(_), Some(Target::Source(source))) => self.close_streams(source),
-            (Effect::Restart(restart), _) => self.plan_restarts(index, restart, key),
+            (Effect::Outage(_), Some(Target::Source(source))) => Some(Change::Outage(source)),
             (&Effect::Pause { fleet, over }, _) => {
-                let ends = event.lasts.map_or(Time::NEVER, |lasts| self.now + lasts);
-                self.fleets[fleet].pause(self.now, Pause { began: self.now, ends, over, key });
+                let ends = event.lasts.map_or(Time::NEVER, |lasts| now + lasts);
+                Some(Change::Pause(fleet, Pause { began: now, ends, over, key }))
             }
-            _ => {}
-        }
-    }
-
-    /// Selection sampling, so that exactly the share restarts.
-    fn plan_restarts(&mut self, event: usize, restart: &Restart, key: Key) {
-        let size = self.model.fleets[restart.fleet].size;
-        let mut wanted = (f64::from(size) * restart.share).round() as u64;
-        for instance in 0..size {
-            let mut draws = key.with(instance.into()).draws();
-            if draws.below((size - instance).into()) < wanted {
-                wanted -= 1;
-                let at = self.now + Span(draws.below(restart.over.0));
-                self.agenda.schedule(at, Event::Restart { event: event as u16, instance });
+            (Effect::Restart(restart), _) => {
+                for (instance, delay) in restarting(restart, plan.fleets[restart.fleet].size, key) {
+                    ctx.schedule(now + delay, event::Event::Restart(id, instance));
+                }
+                None
             }
+            _ => None,
         }
     }
+}
 
-    pub(super) fn restart(&mut self, event: usize, instance: u32) {
-        let Effect::Restart(restart) = self.model.events[event].effect else { return };
-        if self.fleets[restart.fleet].boot(instance) > self.now {
-            return;
+/// The plan's settings stay as they are: the source gets a handle to a changed copy.
+fn affected(mut conditions: Conditions, effect: &Effect) -> Conditions {
+    match effect {
+        Effect::Outage(outage) => conditions.outages.push(outage.clone()),
+        Effect::Slowdown { factor } => conditions.slowdown *= factor,
+        Effect::Errors { error_rate } => {
+            Arc::make_mut(&mut conditions.settings).error_rate = *error_rate
         }
-        let controllers = self.model.controllers.iter().enumerate();
-        let own = controllers.filter(|(_, controller)| controller.fleet == restart.fleet);
-        let own = own.map(|(controller, _)| Member::new(controller, instance));
-        let boot = self.now + restart.down_for;
-        own.clone().for_each(|who| self.stop(who, restart.state, boot));
-        self.fleets[restart.fleet].reboot(instance, boot, restart.new_names);
-        own.for_each(|who| self.boot(who));
+        Effect::Scale(scale) => {
+            let settings = Arc::make_mut(&mut conditions.settings);
+            settings.nodes = scale.nodes.unwrap_or(settings.nodes);
+            settings.workers = scale.workers.unwrap_or(settings.workers);
+        }
+        Effect::Surge { .. } | Effect::Restart(_) | Effect::Pause { .. } => {}
     }
+    conditions
+}
+
+/// Who restarts, and how much later. By selection sampling, so that it is exactly the share.
+fn restarting(restart: &Restart, size: u32, key: Key) -> impl Iterator<Item = (u32, Span)> {
+    let mut wanted = (f64::from(size) * restart.share).round() as u64;
+    (0..size).filter_map(move |instance| {
+        let mut draws = key.with(instance.into()).draws();
+        (draws.below((size - instance).into()) < wanted).then(|| {
+            wanted -= 1;
+            (instance, Span(draws.below(restart.over.0)))
+        })
+    })
 }

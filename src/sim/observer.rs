@@ -1,7 +1,7 @@
 //! How progress, traces and stories leave a run.
 
-use crate::outcome::Outcome;
-use crate::pacing::retry::{Rule, Stop};
+use crate::ids::{CallerId, ControllerId};
+use crate::pacing;
 use crate::scenario::Target;
 use crate::time::{Span, Time};
 
@@ -35,7 +35,7 @@ pub(crate) struct Usage {
 pub(crate) enum Halt {
     /// A caller's cycles loop without time advancing.
     Loops {
-        caller: usize,
+        caller: CallerId,
         at: Time,
     },
     Requests(Time),
@@ -51,7 +51,7 @@ pub(crate) enum Halt {
 pub(crate) struct Note<'a> {
     pub(crate) now: Time,
     /// None for the health checks of something that is not an instance.
-    pub(crate) controller: Option<usize>,
+    pub(crate) controller: Option<ControllerId>,
     pub(crate) instance: u32,
     pub(crate) name: &'a str,
     pub(crate) what: Happening,
@@ -67,23 +67,9 @@ pub(crate) enum Happening {
         offset: Span,
     },
     Stops,
-    Begins(Cause),
     Skips(Skip),
-    /// `attempt` counts from 1; `backup` and `request` count from 0.
-    Sends {
-        attempt: u32,
-        backup: u8,
-        request: u32,
-    },
-    Hears {
-        attempt: u32,
-        backup: u8,
-        outcome: Outcome,
-    },
-    Waits(Span, Wait),
-    /// For a slot of its pace.
-    LinesUp,
-    Ends(Ending),
+    /// In a cycle of its own, which had this cause.
+    Cycle(Cause, pacing::Note),
     LosesStream,
     /// A measured arrival. `serial` rises with each, and comes again when its fate is known.
     Arrives {
@@ -113,21 +99,6 @@ pub(crate) enum Skip {
     Fresh,
     Busy,
     StreamIsWell,
-}
-
-/// The rule that set a wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wait {
-    Retry(Rule),
-    Reconnect { offset: Span },
-    Pause,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
-    Succeeded,
-    Fallback,
-    Failed(Stop),
 }
 
 /// How a request ended for its source.

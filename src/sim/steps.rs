@@ -1,6 +1,6 @@
 //! The steps of the time series. Row 0 is the warm-up, and whatever else is not measured.
 
-use crate::scenario::Model;
+use crate::scenario::Plan;
 use crate::time::{Span, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,14 +26,21 @@ impl Row {
 pub(super) struct Steps {
     pub(super) warmup: Time,
     pub(super) end: Time,
-    pub(super) length: Span,
+    length: Span,
+    /// Whether the run keeps its detail.
+    pub(super) are_drawn: bool,
 }
 
 impl Steps {
     /// Metrics are sums over the rows, so a run that is not drawn needs only one.
-    pub(super) fn new(model: &Model, detailed: bool) -> Self {
-        let length = if detailed { model.resolution } else { model.duration };
-        Self { warmup: Time::ZERO + model.warmup, end: Time::ZERO + model.duration, length }
+    pub(super) fn new(plan: &Plan, detailed: bool) -> Self {
+        let length = if detailed { plan.resolution } else { plan.duration };
+        Self {
+            warmup: Time::ZERO + plan.warmup,
+            end: Time::ZERO + plan.duration,
+            length,
+            are_drawn: detailed,
+        }
     }
 
     pub(super) fn rows(self) -> usize {

@@ -2,6 +2,7 @@
 
 use super::reach::Setback;
 use super::{Rule, Written, keys, whole};
+use crate::ids::ControllerId;
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::backoff::Shape;
 use crate::pacing::budget::{self, Budget};
@@ -17,12 +18,12 @@ const OF_HINTED_WAIT: &str = "retry.not_before_jitter retry.after_hint retry.hin
 const OF_HINT: &str = "retry.hint_stretch retry.min_hint retry.max_hint retry.long_hint";
 const OF_REPEATS: &str = "retry.chain_stop retry.budget";
 
-pub(super) fn of_policy(model: &Model, caller: Calling<'_>, table: Written<'_>) -> Vec<Rule> {
-    let met = model.setbacks(caller);
-    let mut rules = of_retries(model, caller, &met, table);
-    rules.extend(of_hints(caller.policy, &met, table));
-    rules.extend(of_guards(model, caller, &met, table));
-    rules.extend(of_timing(model, caller));
+pub(super) fn of_policy(plan: &Plan, caller: Calling<'_>, table: Written<'_>) -> Vec<Rule> {
+    let met = plan.setbacks(caller);
+    let mut rules = of_retries(plan, caller, &met, table);
+    rules.extend(of_hints(caller.call, &met, table));
+    rules.extend(of_guards(plan, caller, &met, table));
+    rules.extend(of_timing(plan, caller));
     rules
 }
 
@@ -30,7 +31,7 @@ fn can_meet(setbacks: &[Setback], failure: Failure) -> bool {
     setbacks.iter().any(|(met, _)| *met == failure)
 }
 
-fn why_no_retry(policy: &Policy, met: &[Setback]) -> &'static str {
+fn why_no_retry(policy: &Call, met: &[Setback]) -> &'static str {
     match (policy.retry.max_retries, met) {
         (0, _) => "`max_retries` is 0",
         (_, []) => "nothing can make an attempt fail",
@@ -39,17 +40,17 @@ fn why_no_retry(policy: &Policy, met: &[Setback]) -> &'static str {
 }
 
 #[rustfmt::skip]
-fn of_retries(model: &Model, caller: Calling<'_>, met: &[Setback], table: Written<'_>) -> Vec<Rule> {
-    let Calling { policy: policy @ Policy { retry, .. }, group, controller } = caller;
+fn of_retries(plan: &Plan, caller: Calling<'_>, met: &[Setback], table: Written<'_>) -> Vec<Rule> {
+    let Calling { call: policy @ Call { policy: Policy { retry, .. }, .. }, group, controller, .. } = caller;
     let (retried, why) = (policy.retried(met), why_no_retry(policy, met));
-    let no_retry = retried.is_empty() && !model.loses_stream(caller);
+    let no_retry = retried.is_empty() && !caller.controller.is_some_and(|own| plan.loses_stream(own));
     let no_repeat = no_retry && policy.backup.is_none();
     let connects_again = retry.connect_tries > 1 && can_meet(met, Failure::Unreachable);
     let hurries = retried.iter().any(|(failure, hint)| retry.is_at_once(*failure, hint.is_some()));
-    let deadline = controller.and_then(|own| own.deadline);
+    let deadline = controller.and_then(|own| own.call.deadline);
     let (marked, timed) = match group {
         Group::Fleet(_) => (false, deadline.is_some()),
-        Group::Server(server) => (model.gets_marks(server), model.gets_deadlines(server)),
+        Group::Server(server) => (plan.gets_marks(server), plan.gets_deadlines(server)),
     };
     vec![
         keys(WAITS, no_retry, why),
@@ -58,7 +59,7 @@ fn of_retries(model: &Model, caller: Calling<'_>, met: &[Setback], table: Writte
         keys("retry.on retry.at_once_on", no_repeat && (met.is_empty() || retry.max_retries == 0), why),
         keys("retry.at_once_on", !retried.is_empty() && !hurries, "none of these failures can happen"),
         keys("retry.node", no_repeat && !connects_again, why),
-        keys("retry.node", model.has_one_node(policy.target), "there is no other node to go to"),
+        keys("retry.node", plan.has_one_node(policy.target), "there is no other node to go to"),
         keys("retry.connect_tries", !connects_again, "no outage makes the target `unreachable`"),
         keys("retry.growth", retry.max_retries == 1 && retry.backoff.shape == Shape::Exponential, "there is only one retry"),
         keys("retry.jitter_before_cap", table.is("retry.jitter", "none"), "there is no `jitter`"),
@@ -69,7 +70,7 @@ fn of_retries(model: &Model, caller: Calling<'_>, met: &[Setback], table: Writte
 }
 
 #[rustfmt::skip]
-fn of_hints(policy: &Policy, met: &[Setback], table: Written<'_>) -> Vec<Rule> {
+fn of_hints(policy: &Call, met: &[Setback], table: Written<'_>) -> Vec<Rule> {
     let (retry, retried) = (&policy.retry, policy.retried(met));
     let no_refusal = !can_meet(&retried, Failure::Refused);
     let none_sent = met.iter().all(|(_, hint)| hint.is_none());
@@ -101,11 +102,11 @@ fn of_hints(policy: &Policy, met: &[Setback], table: Written<'_>) -> Vec<Rule> {
 
 /// Of its budget and its breaker.
 #[rustfmt::skip]
-fn of_guards(model: &Model, caller: Calling<'_>, met: &[Setback], table: Written<'_>) -> Vec<Rule> {
-    let policy = caller.policy;
+fn of_guards(plan: &Plan, caller: Calling<'_>, met: &[Setback], table: Written<'_>) -> Vec<Rule> {
+    let policy = caller.call;
     let too_few = |needed: Option<f64>, window: Option<Span>| {
         let (needed, window) = needed.zip(window)?;
-        let most = most_attempts(model, caller, met, window).filter(|most| *most < needed)?;
+        let most = most_attempts(plan, caller, met, window).filter(|most| *most < needed)?;
         Some(format!("it acts only on {needed} attempts of one instance within {window}, and an instance makes at most {most}"))
     };
     let by_samples = matches!(policy.retry.budget, Some(Budget::ErrorRate { .. } | Budget::Share { .. }));
@@ -125,16 +126,16 @@ fn of_guards(model: &Model, caller: Calling<'_>, met: &[Setback], table: Written
         keys("breaker.open_max", table.number("breaker.open_growth") == Some(1.0), "`open_growth` is 1"),
         keys("breaker.open_growth", capped, "`open_max` is not above `open_for`"),
         keys("breaker.probes", one_in_flight, "an instance has only one attempt in flight at a time"),
-        keys("breaker.per", !model.balances(policy.target) && policy.retry.connect_tries == 1, "the source has one node"),
+        keys("breaker.per", !plan.balances(policy.target) && policy.retry.connect_tries == 1, "the source has one node"),
     ]
 }
 
 #[rustfmt::skip]
-fn of_timing(model: &Model, Calling { policy, group, controller }: Calling<'_>) -> Vec<Rule> {
-    let deadline = controller.and_then(|own| own.deadline).unwrap_or(Span::FOREVER);
+fn of_timing(plan: &Plan, Calling { call: policy, group, controller, .. }: Calling<'_>) -> Vec<Rule> {
+    let deadline = controller.and_then(|own| own.call.deadline).unwrap_or(Span::FOREVER);
     let requests = controller.map_or(1, |own| own.requests.max(own.requests_on_change.unwrap_or(1)));
     // Between the requests of an attempt, no timeout runs.
-    let unbroken = requests == 1 || (policy.pace.is_none() && !model.pauses(group));
+    let unbroken = requests == 1 || (policy.pace.is_none() && !plan.pauses(group));
     let longest = policy.timeout.filter(|_| unbroken).map_or(Span::FOREVER, |each| each.times(requests.into()));
     let (after, count) = policy.backup.map_or((Span::ZERO, 1), |backup| (backup.after, backup.count));
     let times_probes = policy.breaker.is_some_and(|breaker| breaker.probe_health);
@@ -143,32 +144,32 @@ fn of_timing(model: &Model, Calling { policy, group, controller }: Calling<'_>) 
         whole("backup", count == 0, "`count` is 0"),
         whole("backup", after > longest, format!("an attempt has timed out before {after} (`after`) have passed")),
         whole("backup", after >= deadline, format!("the `deadline` ends the cycle before a copy is due at {after}")),
-        keys("pace.per", model.size(group) == 1, "there is only one to keep the pace"),
+        keys("pace.per", plan.size(group) == 1, "there is only one to keep the pace"),
     ]
 }
 
 /// The most attempts that one instance makes within a `window`, where its schedule bounds them.
-fn most_attempts(model: &Model, caller: Calling<'_>, met: &[Setback], window: Span) -> Option<f64> {
-    let (controller, policy) = (caller.controller?, caller.policy);
-    let index = model.controllers.iter().position(|own| std::ptr::eq(own, controller))?;
+fn most_attempts(plan: &Plan, caller: Calling<'_>, met: &[Setback], window: Span) -> Option<f64> {
+    let (controller, policy) = (caller.controller?, caller.call);
+    let index = plan.controller_of(caller.id)?;
     let retried = policy.retried(met);
     // The losers among backups are heard of late.
     let window = window + policy.backup.and(policy.timeout).unwrap_or_default();
     let ticks = |every: Span| (window + controller.tick_jitter).0.div_ceil(every.0) as f64;
     // One cycle may be under way when the window opens, or be that of the startup.
     let mut cycles = match controller.schedule {
-        Schedule::Poisson { .. } => most_arrivals(model, caller, index, &retried, window)?,
+        Schedule::Poisson { .. } => most_arrivals(plan, caller, index, &retried, window)?,
         Schedule::Replay { .. } | Schedule::Stream { .. } => return None,
         schedule => 1.0 + schedule.interval().map_or(0.0, ticks),
     };
     // A tick that jitter put off may have waited for that cycle.
     cycles += f64::from(!controller.tick_jitter.is_zero());
-    for stream in model.triggers(index) {
+    for stream in plan.triggers(index) {
         if matches!(stream.schedule, Schedule::Stream { fetch_on_open: true, .. }) {
             return None;
         }
         // A publication from before the window may still be due.
-        cycles += 1.0 + model.publish_every(stream).map_or(0.0, ticks);
+        cycles += 1.0 + plan.publish_every(stream).map_or(0.0, ticks);
     }
     let by_count =
         if retried.is_empty() { 0.0 } else { cycles * f64::from(policy.retry.max_retries) };
@@ -187,22 +188,22 @@ fn most_attempts(model: &Model, caller: Calling<'_>, met: &[Setback], window: Sp
 
 /// More Poisson cycles than one instance ever has in a `window`, unless something gathers them.
 fn most_arrivals(
-    model: &Model,
-    Calling { policy, group, .. }: Calling<'_>,
-    index: usize,
+    plan: &Plan,
+    Calling { call: policy, group, .. }: Calling<'_>,
+    index: ControllerId,
     retried: &[Setback],
     window: Span,
 ) -> Option<f64> {
-    let holds = |hop| matches!(hop, Target::Source(source) if model.has_workers(source));
-    let gathers = model.pauses(group)
+    let holds = |hop| matches!(hop, Target::Source(source) if plan.has_workers(source));
+    let gathers = plan.pauses(group)
         || retried.iter().any(|(_, hint)| hint.is_some())
-        || model.chain(policy.target).any(holds);
-    let surges = model.events.iter().map(|event| match event.effect {
+        || plan.chain(policy.target).any(holds);
+    let surges = plan.events.iter().map(|event| match event.effect {
         Effect::Surge { controller, factor } if controller == index => factor.max(1.0),
         _ => 1.0,
     });
-    let size = model.size(group);
-    let rate = model.controllers[index].schedule.tick_rate(size) / f64::from(size);
+    let size = plan.size(group);
+    let rate = plan.controllers[index].schedule.tick_rate(size) / f64::from(size);
     let mean = rate * surges.product::<f64>() * window.as_secs();
     (!gathers).then(|| (mean + 8.0 * mean.sqrt() + 8.0).ceil())
 }

@@ -5,14 +5,14 @@ use super::{Rule, keys, whole};
 use crate::scenario::*;
 
 #[rustfmt::skip]
-pub(super) fn of_event(model: &Model, event: &Event) -> Vec<Rule> {
-    let source = event.source.map(|index| &model.sources[index]);
+pub(super) fn of_event(plan: &Plan, event: &Event) -> Vec<Rule> {
+    let source = event.source.map(|index| &plan.sources[index]);
     // An event that changes nothing by itself may undo another of its kind.
-    let is_alone = event.target().is_some_and(|server| model.events_of(server).filter(|other| other.kind() == event.kind()).count() == 1);
-    let repeats = keys("every", event.occurrences(model.duration) == 1, "the run ends before the event repeats");
+    let is_alone = event.target().is_some_and(|server| plan.events_of(server).filter(|other| other.kind() == event.kind()).count() == 1);
+    let repeats = keys("every", event.occurrences(plan.duration) == 1, "the run ends before the event repeats");
     let own = match &event.effect {
         Effect::Outage(outage) => {
-            let heeded = event.target().is_some_and(|server| model.callers_of(server).any(|caller| caller.policy.heeds_retry_after()));
+            let heeded = event.target().is_some_and(|server| plan.callers_of(server).any(|caller| caller.call.heeds_retry_after()));
             vec![
                 whole("", outage.nodes_down == Some(0), "`nodes_down` is 0"),
                 keys("retry_after", !heeded, NO_HINT_IS_OBEYED),
@@ -27,27 +27,27 @@ pub(super) fn of_event(model: &Model, event: &Event) -> Vec<Rule> {
         ],
         Effect::Surge { factor, .. } => vec![whole("", *factor == 1.0, "its `factor` is 1")],
         Effect::Restart(Restart { fleet, share, .. }) => {
-            let hashed = model.controllers.iter().any(|own| own.fleet == *fleet && model.hashes_names(own));
+            let hashed = plan.controllers.iter().any(|own| own.fleet == *fleet && plan.hashes_names(own));
             vec![
-                whole("", (f64::from(model.fleets[*fleet].size) * share).round() == 0.0, "its `share` of the fleet rounds to no instance"),
+                whole("", (f64::from(plan.fleets[*fleet].size) * share).round() == 0.0, "its `share` of the fleet rounds to no instance"),
                 keys("new_names", !hashed, "no controller of the fleet has a stable phase or a startup offset"),
             ]
         }
         Effect::Pause { .. } => Vec::new(),
-        Effect::Scale(scale) => vec![whole("", is_alone && keeps_size(model, event, scale), "it sets the size that holds anyway")],
+        Effect::Scale(scale) => vec![whole("", is_alone && keeps_size(plan, event, scale), "it sets the size that holds anyway")],
     };
     own.into_iter().chain([repeats]).collect()
 }
 
-fn keeps_size(model: &Model, event: &Event, scale: &Scale) -> bool {
+fn keeps_size(plan: &Plan, event: &Event, scale: &Scale) -> bool {
     let keeps = |new: Option<u32>, old: u32| new.is_none_or(|new| new == old);
     match event.target() {
         Some(Target::Source(index)) => {
-            let source = &model.sources[index];
+            let source = &plan.sources[index];
             keeps(scale.nodes, source.nodes) && keeps(scale.workers, source.workers)
         }
         Some(Target::Queue(index)) => {
-            let queue = &model.queues[index];
+            let queue = &plan.queues[index];
             let mut pools = queue.pools.iter().filter(|pool| scale.is_of(pool));
             queue.autoscale.is_none() && pools.all(|pool| keeps(scale.consumers, pool.consumers))
         }

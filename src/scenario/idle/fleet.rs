@@ -1,6 +1,7 @@
 //! The rules for fleets and for a controller's own keys.
 
 use super::{Rule, Written, keys};
+use crate::ids::FleetId;
 use crate::outcome::{Failure, Hint};
 use crate::pacing::pace::PaceScope;
 use crate::scenario::*;
@@ -8,67 +9,67 @@ use crate::serving::backlog::Order;
 use crate::serving::limit::Scope;
 
 #[rustfmt::skip]
-pub(super) fn of_fleet(model: &Model, index: usize, top: Written<'_>) -> Vec<Rule> {
+pub(super) fn of_fleet(plan: &Plan, index: FleetId, top: Written<'_>) -> Vec<Rule> {
     let group = Group::Fleet(index);
-    let any = |test: &dyn Fn(Calling<'_>) -> bool| model.callers().any(|own| own.group == group && test(own));
-    let by_key = any(&|Calling { policy, .. }| {
-        let limits = if let Target::Source(source) = policy.target { &model.sources[source].limits[..] } else { &[] };
+    let any = |test: &dyn Fn(Calling<'_>) -> bool| plan.callers().any(|own| own.group == group && test(own));
+    let by_key = any(&|Calling { call: policy, .. }| {
+        let limits = if let Target::Source(source) = policy.target { &plan.sources[source].limits[..] } else { &[] };
         limits.iter().any(|limit| limit.per == Scope::Key && applies(limit, group))
             || policy.pace.is_some_and(|pace| pace.per == PaceScope::Key)
     });
     let reads_clock = any(&|caller| {
-        let obeyed = |(_, hint): &(_, Option<Hint>)| matches!(hint, Some(Hint::At(_))) && caller.policy.obeys(*hint);
+        let obeyed = |(_, hint): &(_, Option<Hint>)| matches!(hint, Some(Hint::At(_))) && caller.call.obeys(*hint);
         matches!(caller.controller.map(|own| own.schedule), Some(Schedule::StablePhase { .. } | Schedule::Aligned { .. }))
-            || model.setbacks(caller).iter().any(obeyed)
+            || plan.setbacks(caller).iter().any(obeyed)
     });
     vec![
         keys("keys keys_column", !by_key, "no limit or `pace` that it meets has per = \"key\""),
         keys("clock_skew", !reads_clock, "no controller ticks by the wall clock or obeys a `reset` hint"),
-        keys("same_random", !any(&|caller| has_jitter(model, caller, top)), "no tick, retry or breaker of its controllers has any jitter"),
+        keys("same_random", !any(&|caller| has_jitter(plan, caller, top)), "no tick, retry or breaker of its controllers has any jitter"),
     ]
 }
 
-fn has_jitter(model: &Model, caller: Calling<'_>, top: Written<'_>) -> bool {
-    let mut retried = caller.policy.retried(&model.setbacks(caller));
-    retried.extend(model.loses_stream(caller).then_some((Failure::Error, None)));
-    let open_jitter = top.at(&format!("{}.breaker.open_jitter", model.caller_path(caller)));
+fn has_jitter(plan: &Plan, caller: Calling<'_>, top: Written<'_>) -> bool {
+    let mut retried = caller.call.retried(&plan.setbacks(caller));
+    retried.extend(
+        caller
+            .controller
+            .is_some_and(|own| plan.loses_stream(own))
+            .then_some((Failure::Error, None)),
+    );
+    let open_jitter = top.at(&format!("{}.breaker.open_jitter", plan.caller_path(caller)));
     caller.controller.is_some_and(|own| !own.tick_jitter.is_zero())
-        || caller.policy.waits(&retried, 0.0) != caller.policy.waits(&retried, 0.999)
+        || caller.call.waits(&retried, 0.0) != caller.call.waits(&retried, 0.999)
         || open_jitter.is_some_and(|jitter| jitter.word() != Some("none"))
 }
 
-impl Model {
+impl Plan {
     /// Whether a controller's phase or startup offset, which come from a name, ever counts.
     pub(super) fn hashes_names(&self, controller: &Controller) -> bool {
-        let waits = self.boots(controller.fleet) || self.loses_stream(calling(controller));
+        let waits = self.boots(controller.fleet) || self.loses_stream(controller);
         matches!(controller.schedule, Schedule::StablePhase { .. })
             || (waits && !controller.startup_spread.is_zero())
     }
 }
 
-fn calling(controller: &Controller) -> Calling<'_> {
-    let group = Group::Fleet(controller.fleet);
-    Calling { group, policy: &controller.policy, controller: Some(controller) }
-}
-
 #[rustfmt::skip]
-pub(super) fn of_controller(model: &Model, controller: &Controller) -> Vec<Rule> {
+pub(super) fn of_controller(plan: &Plan, controller: &Controller) -> Vec<Rule> {
     const RUNNING: &str = "its fleet is `running`, and no event restarts it";
-    let (boots, loses) = (model.boots(controller.fleet), model.loses_stream(calling(controller)));
+    let (boots, loses) = (plan.boots(controller.fleet), plan.loses_stream(controller));
     let Controller { tick_jitter, tick_jitter_step, .. } = *controller;
     let forgets = |event: &Event| {
         matches!(event.effect, Effect::Restart(Restart { fleet, state: KeptState::Lose, .. }) if fleet == controller.fleet)
     };
-    let is_ever_behind = model.publish_every(controller).is_some()
-        || !model.fleets[controller.fleet].running
-        || model.events.iter().any(forgets);
-    let chain = || model.chain(controller.policy.target);
+    let is_ever_behind = plan.publish_every(controller).is_some()
+        || !plan.fleets[controller.fleet].running
+        || plan.events.iter().any(forgets);
+    let chain = || plan.chain(controller.call.target);
     // A queue measures each priority apart, whatever its order.
     let ranks = |hop| match hop {
-        Target::Source(index) => model.has_workers(index) && model.sources[index].backlog.discipline.order == Order::Priority,
+        Target::Source(index) => plan.has_workers(index) && plan.sources[index].backlog.discipline.order == Order::Priority,
         Target::Queue(_) => true,
     };
-    let competes = |hop| ranks(hop) && (matches!(hop, Target::Queue(_)) || model.gets_priorities(hop));
+    let competes = |hop| ranks(hop) && (matches!(hop, Target::Queue(_)) || plan.gets_priorities(hop));
     vec![
         keys("startup_spread", !boots && !loses, RUNNING),
         keys("startup", !boots, RUNNING),

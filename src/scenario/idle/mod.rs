@@ -12,7 +12,7 @@ mod usual;
 use std::collections::HashSet;
 
 use super::tree::{Layer, Node};
-use super::{Model, Target, Variant};
+use super::{Plan, Target, Variant};
 use crate::time::Span;
 
 /// Some keys of a table, and why they have no effect if they have none.
@@ -34,7 +34,7 @@ fn whole(path: &'static str, idle: bool, why: impl ToString) -> Rule {
     Rule { whoever_wrote: true, ..keys(path, idle, why) }
 }
 
-/// A resolved table, for the values that the model keeps to itself.
+/// A resolved table, for the values that the plan keeps to itself.
 #[derive(Clone, Copy)]
 struct Written<'a>(&'a Node);
 
@@ -66,42 +66,42 @@ pub(super) struct Verdict {
     own: bool,
 }
 
-pub(super) fn verdicts(model: &Model, written: &Node, is_named_variant: bool) -> Vec<Verdict> {
+pub(super) fn verdicts(plan: &Plan, written: &Node, is_named_variant: bool) -> Vec<Verdict> {
     let mut found = Vec::new();
     let mut judge = |path: String, rules: &dyn Fn(Written<'_>) -> Vec<Rule>| {
         let table = Written(written.towards(&path));
         found.extend(apply(&path, table, &rules(table), is_named_variant));
     };
-    for (index, own) in model.fleets.iter().enumerate() {
-        judge(format!("fleet.{}", own.name), &|_| fleet::of_fleet(model, index, Written(written)));
+    for (index, own) in plan.fleets.entries() {
+        judge(format!("fleet.{}", own.name), &|_| fleet::of_fleet(plan, index, Written(written)));
     }
-    for caller in model.callers() {
-        judge(model.caller_path(caller), &|table| {
-            let own = caller.controller.map(|own| fleet::of_controller(model, own));
-            own.into_iter().flatten().chain(call::of_policy(model, caller, table)).collect()
+    for caller in plan.callers() {
+        judge(plan.caller_path(caller), &|table| {
+            let own = caller.controller.map(|own| fleet::of_controller(plan, own));
+            own.into_iter().flatten().chain(call::of_policy(plan, caller, table)).collect()
         });
     }
-    for server in model.targets() {
-        let path = model.path(server);
+    for server in plan.targets() {
+        let path = plan.path(server);
         match server {
             Target::Source(index) => {
-                judge(path.clone(), &|table| server::of_source(model, index, table));
-                for limit in &model.sources[index].limits {
+                judge(path.clone(), &|table| server::of_source(plan, index, table));
+                for limit in &plan.sources[index].limits {
                     let path = format!("{path}.limit.{}", limit.name);
-                    judge(path, &|table| server::of_limit(model, index, limit, table));
+                    judge(path, &|table| server::of_limit(plan, index, limit, table));
                 }
             }
             Target::Queue(index) => {
-                let queue = &model.queues[index];
-                judge(path.clone(), &|_| server::of_queue(model, index));
+                let queue = &plan.queues[index];
+                judge(path.clone(), &|_| server::of_queue(plan, index));
                 for pool in queue.pools.iter().filter(|pool| !pool.name.is_empty()) {
                     judge(format!("{path}.pool.{}", pool.name), &|_| server::of_pool(queue, pool));
                 }
             }
         }
     }
-    for own in &model.events {
-        judge(format!("event.{}", own.name), &|_| event::of_event(model, own));
+    for own in &plan.events {
+        judge(format!("event.{}", own.name), &|_| event::of_event(plan, own));
     }
     found
 }

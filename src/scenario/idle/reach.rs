@@ -1,4 +1,4 @@
-//! What can happen in a model at all. Each answer errs towards "it can".
+//! What can happen in a plan at all. Each answer errs towards "it can".
 
 use std::collections::BTreeSet;
 
@@ -16,17 +16,17 @@ pub(super) type Setback = (Failure, Option<Hint>);
 
 const RETRY_AFTER: Hint = Hint::After(Span::ZERO);
 
-impl Model {
+impl Plan {
     /// The ways in which a caller's attempts can fail, with the hints as they are sent.
     pub(super) fn setbacks(&self, caller: Calling<'_>) -> Vec<Setback> {
-        let Calling { policy, group, controller } = caller;
+        let Calling { call: policy, group, controller, .. } = caller;
         let mut found = self.faults(policy.target);
         let mut add = |can: bool, setback| found.extend(can.then_some(setback));
-        let deadline = controller.and_then(|own| own.deadline);
+        let deadline = controller.and_then(|own| own.call.deadline);
         add(policy.timeout.or(deadline).is_some(), (Failure::Timeout, None));
         match policy.target {
             Target::Source(index) => {
-                let source @ Source { backlog, .. } = &self.sources[index];
+                let source @ Source { backlog, .. } = &*self.sources[index];
                 for limit in source.limits.iter().filter(|limit| applies(limit, group)) {
                     add(true, (Failure::Refused, self.hint_of(limit)));
                 }
@@ -86,19 +86,18 @@ impl Model {
     }
 
     /// Whether it is a stream that can be closed.
-    pub(super) fn loses_stream(&self, caller: Calling<'_>) -> bool {
+    pub(super) fn loses_stream(&self, controller: &Controller) -> bool {
         let closes = |event: &Event| matches!(event.effect, Effect::Outage(_) | Effect::Scale(_));
-        caller.controller.is_some_and(|own| own.schedule.is_stream())
-            && self.events_of(caller.policy.target).any(closes)
+        controller.schedule.is_stream() && self.events_of(controller.call.target).any(closes)
     }
 
     /// Whether any of its instances boots during the run.
-    pub(super) fn boots(&self, fleet: usize) -> bool {
+    pub(super) fn boots(&self, fleet: FleetId) -> bool {
         !self.fleets[fleet].running || self.restarts(fleet)
     }
 
     pub(super) fn callers_of(&self, server: Target) -> impl Iterator<Item = Calling<'_>> {
-        self.callers().filter(move |caller| caller.policy.target == server)
+        self.callers().filter(move |caller| caller.call.target == server)
     }
 
     /// Whether a call to `first` gets to `server` without passing a queue, which ends its deadline
@@ -110,7 +109,7 @@ impl Model {
 
     /// Whether a request to a server can work for a retry or a backup.
     pub(super) fn gets_marks(&self, server: Target) -> bool {
-        self.callers().any(|Calling { policy, .. }| {
+        self.callers().any(|Calling { call: policy, .. }| {
             (policy.retry.max_retries > 0 || policy.backup.is_some())
                 && self.waits_for(policy.target, server)
         })
@@ -118,19 +117,20 @@ impl Model {
 
     /// Whether a request to a server can come with a deadline. A deep check's timeout is one.
     pub(super) fn gets_deadlines(&self, server: Target) -> bool {
-        let timed = self.controllers.iter().filter(|own| own.deadline.is_some());
-        let mut firsts = timed.map(|own| own.policy.target).chain(self.deeply_checked());
+        let timed = self.controllers.iter().filter(|own| own.call.deadline.is_some());
+        let mut firsts = timed.map(|own| own.call.target).chain(self.deeply_checked());
         firsts.any(|first| self.waits_for(first, server))
     }
 
     fn deeply_checked(&self) -> impl Iterator<Item = Target> {
-        let is_deep = |index: &usize| self.sources[*index].health.is_some_and(|health| health.deep);
-        (0..self.sources.len()).filter(is_deep).map(Target::Source)
+        let is_deep =
+            |index: &SourceId| self.sources[*index].health.is_some_and(|health| health.deep);
+        self.sources.ids().filter(is_deep).map(Target::Source)
     }
 
     /// Whether requests of more than one priority reach a server.
     pub(super) fn gets_priorities(&self, server: Target) -> bool {
-        let own = self.controllers.iter().map(|own| (own.policy.target, own.priority));
+        let own = self.controllers.iter().map(|own| (own.call.target, own.priority));
         let all = own.chain(self.deeply_checked().map(|source| (source, 0)));
         let reaching = all.filter(|(first, _)| self.chain(*first).any(|hop| hop == server));
         reaching.map(|(_, priority)| priority).collect::<BTreeSet<_>>().len() > 1

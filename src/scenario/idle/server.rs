@@ -1,6 +1,7 @@
 //! The rules for sources and queues.
 
 use super::{Rule, Written, keys, whole};
+use crate::ids::{QueueId, SourceId};
 use crate::outcome::Hint;
 use crate::pacing::retry::UNLIMITED;
 use crate::scenario::*;
@@ -11,7 +12,7 @@ use crate::time::{Span, Time};
 pub(super) const NO_HINT_IS_OBEYED: &str = "no caller waits for such a hint";
 const ONE_PRIORITY: &str = "all that reach it have the same priority";
 
-impl Model {
+impl Plan {
     pub(super) fn has_one_node(&self, server: Target) -> bool {
         match server {
             Target::Source(source) => self.most_nodes(source) == 1,
@@ -20,12 +21,9 @@ impl Model {
     }
 
     /// Whether it answers every request at the instant of its arrival.
-    fn is_instant(&self, index: usize) -> bool {
-        let source = &self.sources[index];
-        !source.takes_time()
-            && source.call.is_none()
-            && !self.has_workers(index)
-            && !source.limits.iter().any(|limit| matches!(limit.kind, Kind::Nginx(_)))
+    fn answers_at_once(&self, index: SourceId) -> bool {
+        let holds = |limit: &Limit| matches!(limit.kind, Kind::Nginx(_));
+        self.is_instant(index) && !self.sources[index].limits.iter().any(holds)
     }
 }
 
@@ -41,59 +39,59 @@ fn fetches(caller: Calling<'_>) -> bool {
 }
 
 #[rustfmt::skip]
-pub(super) fn of_source(model: &Model, index: usize, table: Written<'_>) -> Vec<Rule> {
-    let (source @ Source { backlog, .. }, server) = (&model.sources[index], Target::Source(index));
-    let any = |test: &dyn Fn(Calling<'_>) -> bool| model.callers_of(server).any(test);
+pub(super) fn of_source(plan: &Plan, index: SourceId, table: Written<'_>) -> Vec<Rule> {
+    let (source @ Source { backlog, .. }, server) = (&*plan.sources[index], Target::Source(index));
+    let any = |test: &dyn Fn(Calling<'_>) -> bool| plan.callers_of(server).any(test);
     let any_controller = |test: &dyn Fn(&Controller) -> bool| any(&|caller| caller.controller.is_some_and(test));
-    let only_reports = model.has_one_node(server)
+    let only_reports = plan.has_one_node(server)
         && source.health.is_some_and(|health| health.by == Checker::Balancer && !health.deep && health.panics(0, 1))
-        && !any(&|caller| caller.policy.breaker.is_some_and(|breaker| breaker.probe_health));
+        && !any(&|caller| caller.call.breaker.is_some_and(|breaker| breaker.probe_health));
     let is_followed = any(&fetches) || any_controller(&|own| matches!(own.schedule, Schedule::Stream { fetch_on_publish: Some(_), .. }));
-    let spans_time = !model.is_instant(index) || any_controller(&|own| own.requests > 1 || own.requests_on_change > Some(1));
-    let expires = any(&|caller| caller.policy.timeout.is_some()) || model.gets_deadlines(server);
+    let spans_time = !plan.answers_at_once(index) || any_controller(&|own| own.requests > 1 || own.requests_on_change > Some(1));
+    let expires = any(&|caller| caller.call.timeout.is_some()) || plan.gets_deadlines(server);
     let never_busy = !source.takes_time() && source.call.is_none() && table.number("workers") > Some(0.0);
     vec![
-        keys("identity", !any_controller(&|own| model.hashes_names(own)), "no controller that calls it has a stable phase or a startup offset"),
-        keys("balance", model.has_one_node(server), "the source has one node"),
+        keys("identity", !any_controller(&|own| plan.hashes_names(own)), "no controller that calls it has a stable phase or a startup offset"),
+        keys("balance", plan.has_one_node(server), "the source has one node"),
         whole("health", only_reports, "with one node, which `panic_below` keeps in rotation, the checks only report"),
         keys("workers", never_busy, "with no `service_time`, no worker is ever busy"),
-        keys("publish_every", source.publish_every >= Some(model.duration), "the run ends before the first publication"),
+        keys("publish_every", source.publish_every >= Some(plan.duration), "the run ends before the first publication"),
         keys("publish_every", !is_followed, "no controller fetches from the source"),
         keys("conflicts", !spans_time, "attempts of one request with no `service_time` never overlap"),
-        keys("backlog", !model.has_workers(index), "the source has unlimited `workers`, so nothing ever waits in its backlog"),
+        keys("backlog", !plan.has_workers(index), "the source has unlimited `workers`, so nothing ever waits in its backlog"),
         keys("backlog.order backlog.aging backlog.drop_expired", backlog.size == 0, "the backlog's `size` is 0"),
-        keys("backlog.order backlog.aging", table.is("backlog.order", "priority") && !model.gets_priorities(server), ONE_PRIORITY),
+        keys("backlog.order backlog.aging", table.is("backlog.order", "priority") && !plan.gets_priorities(server), ONE_PRIORITY),
         keys("backlog.drop_expired", !expires, "no request comes with a `timeout` or a `deadline`"),
         keys("backlog.retry_after", backlog.size == UNLIMITED, "a backlog with no `size` never refuses"),
-        keys("backlog.retry_after", !any(&|caller| caller.policy.heeds_retry_after()), NO_HINT_IS_OBEYED),
+        keys("backlog.retry_after", !any(&|caller| caller.call.heeds_retry_after()), NO_HINT_IS_OBEYED),
     ]
 }
 
 #[rustfmt::skip]
-pub(super) fn of_limit(model: &Model, index: usize, limit: &Limit, table: Written<'_>) -> Vec<Rule> {
+pub(super) fn of_limit(plan: &Plan, index: SourceId, limit: &Limit, table: Written<'_>) -> Vec<Rule> {
     let server = Target::Source(index);
-    let any = |test: &dyn Fn(Calling<'_>) -> bool| model.callers_of(server).any(|own| applies(limit, own.group) && test(own));
+    let any = |test: &dyn Fn(Calling<'_>) -> bool| plan.callers_of(server).any(|own| applies(limit, own.group) && test(own));
     let hints = [Hint::After(Span::ZERO), Hint::At(Time::ZERO)];
-    let allowances = if limit.per == Scope::Node { model.most_nodes(index).into() } else { model.allowances(index, limit) };
-    let holds_places = !model.is_instant(index) || any(&|caller| caller.controller.is_some_and(|own| own.schedule.is_stream()));
+    let allowances = if limit.per == Scope::Node { plan.most_nodes(index).into() } else { plan.allowances(index, limit) };
+    let holds_places = !plan.answers_at_once(index) || any(&|caller| caller.controller.is_some_and(|own| own.schedule.is_stream()));
     vec![
         whole("", limit.fleets.as_ref().is_some_and(Vec::is_empty), "`fleets` is empty; leave it out to limit every caller"),
         whole("", limit.fleets.is_some() && !any(&|_| true), "none of its `fleets` calls this source itself"),
         keys("max", !holds_places, "with no `service_time`, no request is unanswered when the next arrives"),
         keys("per", limit.per != Scope::Source && allowances == 1, "there is only one to share the allowance among"),
-        keys("hint", !any(&|caller| hints.iter().any(|hint| caller.policy.heeds(Some(*hint)))), "no caller acts on a hint"),
-        keys("rounding hint_jitter", !any(&|caller| caller.policy.obeys(model.hint_of(limit))), NO_HINT_IS_OBEYED),
+        keys("hint", !any(&|caller| hints.iter().any(|hint| caller.call.heeds(Some(*hint)))), "no caller acts on a hint"),
+        keys("rounding hint_jitter", !any(&|caller| caller.call.obeys(plan.hint_of(limit))), NO_HINT_IS_OBEYED),
         keys("nodelay delay", table.number("burst") == Some(0.0), "with no `burst` there is no excess"),
         keys("free_unchanged", !any(&fetches), "no controller polls under this limit"),
     ]
 }
 
 #[rustfmt::skip]
-pub(super) fn of_queue(model: &Model, index: usize) -> Vec<Rule> {
-    let (queue, server) = (&model.queues[index], Target::Queue(index));
-    let fails = queue.poison_rate > 0.0 || model.onward_can_fail(server);
+pub(super) fn of_queue(plan: &Plan, index: QueueId) -> Vec<Rule> {
+    let (queue, server) = (&plan.queues[index], Target::Queue(index));
+    let fails = queue.poison_rate > 0.0 || plan.onward_can_fail(server);
     let lapses_after = |lease| queue.crash_rate > 0.0 || queue.call.is_some() || queue.service_time.bound().is_none_or(|most| most >= lease);
-    let is_scaled = model.events_of(server).any(|event| matches!(event.effect, Effect::Scale(_)));
+    let is_scaled = plan.events_of(server).any(|event| matches!(event.effect, Effect::Scale(_)));
     let is_fixed = queue.autoscale.is_some_and(|scale| scale.min == scale.max) && !is_scaled;
     vec![
         keys("order aging preempt weights", queue.priorities.len() < 2, ONE_PRIORITY),

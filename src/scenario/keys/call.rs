@@ -12,7 +12,7 @@ pub(super) const CALL: Keys = &[&[
 ], POLICY];
 
 #[rustfmt::skip]
-pub(super) const POLICY: &[Key] = &[
+pub(in crate::scenario) const POLICY: &[Key] = &[
     key("preset", Choice(presets::CLIENT_NAMES), "A real library's policy, as ordinary keys. Keys given beside it win."),
     key("timeout", Interval, "For each request, from its sending. The source is not told, and keeps working."),
     key("retry", Table(RETRY), "What follows a failed attempt. The defaults are Starmap's.").or("{}"),

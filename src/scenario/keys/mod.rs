@@ -8,6 +8,7 @@ mod top;
 
 use super::Error;
 use super::resolve::Scope;
+pub(super) use call::POLICY;
 pub(super) use server::DELAY;
 pub(super) use top::TOP;
 

@@ -8,6 +8,7 @@ mod token_bucket;
 
 use serde::Deserialize;
 
+use crate::ids::FleetId;
 use crate::outcome::Hint;
 use crate::random::Key;
 use crate::time::{Epoch, Rate, Span, Time};
@@ -99,6 +100,15 @@ macro_rules! kinds {
 kinds!(TokenBucket, FixedWindow, SlidingWindow, Nginx, Concurrency);
 
 impl Kind {
+    /// Whether it neither holds a request nor needs to hear of its end.
+    pub(crate) fn is_done_on_arrival(self) -> bool {
+        match self {
+            Self::TokenBucket(_) | Self::FixedWindow(_) | Self::SlidingWindow(_) => true,
+            Self::Nginx(nginx) => nginx.nodelay,
+            Self::Concurrency(_) => false,
+        }
+    }
+
     /// The window of which it logs every request.
     pub(crate) fn logs(self) -> Option<Rate> {
         match self {
@@ -157,7 +167,7 @@ pub(crate) struct Limit {
     #[serde(default)]
     hint_jitter: Span,
     /// The fleets that it applies to; none means every caller.
-    pub(crate) fleets: Option<Vec<usize>>,
+    pub(crate) fleets: Option<Vec<FleetId>>,
     penalty: Option<Span>,
     #[serde(default)]
     pub(crate) free_unchanged: bool,

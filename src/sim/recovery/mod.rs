@@ -8,8 +8,9 @@ mod watch;
 
 use std::collections::BTreeSet;
 
+use crate::ids::{CallerId, EventId, Table};
 use crate::metrics::Recovered;
-use crate::scenario::{Effect, Event, Group, Model};
+use crate::scenario::{Effect, Group, Plan};
 use crate::time::{Span, Time};
 use timeline::Timeline;
 pub(super) use watch::Level;
@@ -26,54 +27,72 @@ enum Task {
     SampleBefore { watch: usize },
     SampleAfter { watch: usize, since_end: Span },
     End { watch: usize },
-    Begin { event: usize },
+    Begin { event: EventId },
 }
 
-pub(super) struct Recoveries<'m> {
-    events: &'m [Event],
+pub(super) struct Recoveries {
+    events: Table<EventId, Occurrences>,
     end: Time,
     watches: Vec<Watch>,
-    /// By caller; none for one that no watch concerns.
-    timelines: Vec<Option<Timeline>>,
-    /// By event: its watch, and the watched callers that it touches.
-    watch_of: Vec<Option<usize>>,
-    touched: Vec<Vec<usize>>,
+    /// None for a caller that no watch concerns.
+    timelines: Table<CallerId, Option<Timeline>>,
     tasks: BTreeSet<(Time, Task)>,
 }
 
-impl<'m> Recoveries<'m> {
-    pub(super) fn new(model: &'m Model) -> Self {
-        let (events, warmup) = (&model.events[..], Time::ZERO + model.warmup);
-        let watches: Vec<_> = (0..events.len()).filter_map(|it| Watch::new(model, it)).collect();
-        let (mut watch_of, mut tasks) = (vec![None; events.len()], BTreeSet::new());
-        let mut timelines: Vec<_> = model.callers().map(|_| None).collect();
+/// When an event goes on, and who notices.
+struct Occurrences {
+    first: Time,
+    length: Option<Span>,
+    every: Span,
+    watch: Option<usize>,
+    /// The watched callers that it can affect.
+    touched: Vec<CallerId>,
+}
+
+impl Occurrences {
+    fn latest_start(&self, time: Time) -> Option<Time> {
+        (time >= self.first).then(|| self.first + (time - self.first).floor_to(self.every))
+    }
+}
+
+impl Recoveries {
+    pub(super) fn new(plan: &Plan) -> Self {
+        let watches: Vec<_> = plan.events.ids().filter_map(|it| Watch::new(plan, it)).collect();
+        let (mut timelines, mut tasks) = (plan.edges.map(|_, _| None), BTreeSet::new());
         for (index, watch) in watches.iter().enumerate() {
-            watch_of[watch.event] = Some(index);
-            watch.callers.iter().for_each(|it| timelines[*it] = Some(Timeline::new(warmup)));
+            watch
+                .callers
+                .iter()
+                .for_each(|it| timelines[*it] = Some(Timeline::new(Time::ZERO + plan.warmup)));
             // In the later half of the time before, at steps that no round period divides.
-            let (first, half) =
-                (Time::ZERO + events[watch.event].at, events[watch.event].at - model.warmup);
+            let at = plan.events[watch.event].at;
             for number in (1..=SAMPLES_BEFORE).filter(|_| !watch.backlogs.0.is_empty()) {
-                let early = half.scaled(0.5 * (number as f64 * 0.618_033_988_75).fract());
-                tasks.insert((first - early, Task::SampleBefore { watch: index }));
+                let early =
+                    (at - plan.warmup).scaled(0.5 * (number as f64 * 0.618_033_988_75).fract());
+                tasks.insert((Time::ZERO + (at - early), Task::SampleBefore { watch: index }));
             }
         }
-        let touched = events.iter().enumerate().map(|(index, event)| {
-            let (reach, first) = (model.reach(event), Time::ZERO + event.at);
+        let events = plan.events.map(|id, event| {
+            let first = Time::ZERO + event.at;
             // Capacity that is changed for good is part of the cure, or of what is usual.
             let counts = event.lasts.is_some() || !matches!(event.effect, Effect::Scale(_));
-            let callers = model.callers().enumerate().filter_map(|(number, caller)| {
-                let own =
-                    if let Group::Server(it) = caller.group { it } else { caller.policy.target };
-                let timeline = timelines[number].as_mut()?;
-                (counts && model.touches(&reach, own)).then(|| timeline.expect(index, first))?;
-                Some(number)
+            let touched = plan.edges.entries().filter_map(|(caller, edge)| {
+                let own = if let Group::Server(server) = edge.from { server } else { edge.to };
+                let timeline =
+                    timelines[caller].as_mut().filter(|_| counts && plan.touches(id, own))?;
+                timeline.expect(id, first);
+                Some(caller)
             });
-            tasks.insert((first, Task::Begin { event: index }));
-            callers.collect()
+            tasks.insert((first, Task::Begin { event: id }));
+            Occurrences {
+                first,
+                length: event.length(),
+                every: event.every.unwrap_or(Span::FOREVER),
+                watch: watches.iter().position(|watch| watch.event == id),
+                touched: touched.collect(),
+            }
         });
-        let (touched, end) = (touched.collect(), Time::ZERO + model.duration);
-        Self { events, end, watches, timelines, watch_of, touched, tasks }
+        Self { events, end: Time::ZERO + plan.duration, watches, timelines, tasks }
     }
 
     pub(super) fn next(&self) -> Time {
@@ -116,9 +135,9 @@ impl<'m> Recoveries<'m> {
         }
     }
 
-    fn note_usual(&mut self, event: usize, now: Time, sum: impl Fn(&[Level]) -> (u64, u64)) {
-        let is_first = now.elapsed() == self.events[event].at;
-        let Some(watch) = self.watch_of[event].filter(|_| is_first) else { return };
+    fn note_usual(&mut self, event: EventId, now: Time, sum: impl Fn(&[Level]) -> (u64, u64)) {
+        let event = &self.events[event];
+        let Some(watch) = event.watch.filter(|_| now == event.first) else { return };
         let watch = &mut self.watches[watch];
         for timeline in watch.attempters.iter().flat_map(|it| &self.timelines[*it]) {
             let (attempts, slowest) = timeline.usual();
@@ -131,12 +150,12 @@ impl<'m> Recoveries<'m> {
         watch.had_streams = lost < all;
     }
 
-    fn begin(&mut self, event: usize, now: Time) {
-        let (spec, watch) = (&self.events[event], self.watch_of[event]);
-        let next = spec.every.map_or(Time::NEVER, |every| now + every);
-        for caller in &self.touched[event] {
+    fn begin(&mut self, event: EventId, now: Time) {
+        let Occurrences { length, every, watch, ref touched, .. } = self.events[event];
+        let next = now + every;
+        for caller in touched {
             if let Some(timeline) = &mut self.timelines[*caller] {
-                timeline.begin(event, now, spec.length(), next);
+                timeline.begin(event, now, length, next);
             }
         }
         self.tasks.insert((next, Task::Begin { event }));
@@ -190,8 +209,8 @@ impl<'m> Recoveries<'m> {
     }
 
     /// An attempt has ended, or was stopped before it left. Those of streams are not reported.
-    pub(super) fn on_attempt(&mut self, caller: usize, began: Time, now: Time, failed: bool) {
-        let Some(Some(timeline)) = self.timelines.get_mut(caller) else { return };
+    pub(super) fn on_attempt(&mut self, caller: CallerId, began: Time, now: Time, failed: bool) {
+        let Some(timeline) = &mut self.timelines[caller] else { return };
         for aftermath in timeline.record(began, now, failed) {
             let watch = &mut self.watches[aftermath.watch];
             if began + watch.grace < aftermath.until {
@@ -202,9 +221,9 @@ impl<'m> Recoveries<'m> {
 
     /// At the end of the run, this `share` of a caller's members still waits for the answer to an
     /// attempt, and so makes no other that could fail.
-    pub(super) fn on_hung(&mut self, caller: usize, began: Time, share: f64) {
+    pub(super) fn on_hung(&mut self, caller: CallerId, began: Time, share: f64) {
         for watch in self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller)) {
-            let ends = latest_start(&self.events[watch.event], began).map(|it| it + watch.length);
+            let ends = self.events[watch.event].latest_start(began).map(|it| it + watch.length);
             if ends.is_some_and(|ends| began < ends && ends + watch.grace < self.end) {
                 watch.hung += share;
             }
@@ -212,20 +231,19 @@ impl<'m> Recoveries<'m> {
     }
 
     /// For each event with an end.
-    pub(super) fn verdicts(&self) -> impl Iterator<Item = (usize, Recovered)> {
+    pub(super) fn verdicts(&self) -> impl Iterator<Item = (EventId, Recovered)> {
         self.watches.iter().map(|watch| {
             let own = &self.events[watch.event];
-            let goes_on = |other: &Event, time| match (other.length(), latest_start(other, time)) {
+            let goes_on = |other: &Occurrences, time| match (other.length, other.latest_start(time))
+            {
                 (Some(length), Some(start)) => time < start + length,
-                (None, Some(_)) => other.at >= own.at,
+                (None, Some(_)) => other.first >= own.first,
                 (_, None) => false,
             };
-            let is_shared = |time| {
-                let mut others = self.events.iter().zip(&self.touched);
-                others.any(|(other, touched)| {
-                    goes_on(other, time) && touched.iter().any(|it| watch.callers.contains(it))
-                })
-            };
+            let meets =
+                |other: &Occurrences| other.touched.iter().any(|it| watch.callers.contains(it));
+            let is_shared =
+                |time| self.events.iter().any(|other| goes_on(other, time) && meets(other));
             (watch.event, watch.verdict(self.end, is_shared))
         })
     }
@@ -233,9 +251,4 @@ impl<'m> Recoveries<'m> {
     pub(super) fn bytes(&self) -> usize {
         self.timelines.iter().flatten().map(Timeline::bytes).sum()
     }
-}
-
-fn latest_start(event: &Event, time: Time) -> Option<Time> {
-    let (first, every) = (Time::ZERO + event.at, event.every.unwrap_or(Span::FOREVER));
-    (time >= first).then(|| first + (time - first).floor_to(every))
 }

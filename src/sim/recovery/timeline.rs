@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use crate::ids::EventId;
 use crate::metrics::Tally;
 use crate::time::{Span, Time};
 
 #[derive(Default)]
 pub(super) struct Timeline {
     /// The next beginning of each event.
-    upcoming: BTreeSet<(Time, usize)>,
+    upcoming: BTreeSet<(Time, EventId)>,
     /// When events with an end went on, in order and merged.
     disturbed: Vec<(Time, Time)>,
     /// Since the warm-up, or since the latest event without an end, which changes what is usual.
@@ -32,11 +33,11 @@ impl Timeline {
         Self { usual_from: warmup, ..Self::default() }
     }
 
-    pub(super) fn expect(&mut self, event: usize, at: Time) {
+    pub(super) fn expect(&mut self, event: EventId, at: Time) {
         self.upcoming.insert((at, event));
     }
 
-    pub(super) fn begin(&mut self, event: usize, now: Time, length: Option<Span>, next: Time) {
+    pub(super) fn begin(&mut self, event: EventId, now: Time, length: Option<Span>, next: Time) {
         self.upcoming.remove(&(now, event));
         self.expect(event, next);
         match (length, self.disturbed.last_mut()) {

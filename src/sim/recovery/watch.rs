@@ -1,7 +1,8 @@
 //! One event's recovery: whose attempts and which backlogs tell of it, and the verdict.
 
+use crate::ids::{CallerId, ControllerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery};
-use crate::scenario::{Calling, Effect, Event, Group, Model, Target};
+use crate::scenario::{Calling, Effect, Event, Group, Plan, Target};
 use crate::time::{Span, Time};
 
 /// If this share of the instances still hangs from the event, it has not recovered.
@@ -12,17 +13,17 @@ const MOST_HUNG: f64 = 0.05;
 pub(in crate::sim) enum Level {
     Backlog(Target),
     /// The line for a caller's pace.
-    Paced(usize),
+    Paced(CallerId),
     /// The instances of a controller whose stream is not open.
-    LostStreams(usize),
+    LostStreams(ControllerId),
 }
 
 pub(super) struct Watch {
-    pub(super) event: usize,
+    pub(super) event: EventId,
     pub(super) length: Span,
     /// The callers that it concerns; and those of them that are not streams.
-    pub(super) callers: Vec<usize>,
-    pub(super) attempters: Vec<usize>,
+    pub(super) callers: Vec<CallerId>,
+    pub(super) attempters: Vec<CallerId>,
     pub(super) attempts: Recovery,
     /// An attempt that began less than this before an aftermath ends is left out, since it may be
     /// slow without being in trouble.
@@ -40,34 +41,35 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn new(model: &Model, event: usize) -> Option<Self> {
-        let spec = &model.events[event];
-        let concerned: Vec<_> =
-            model.callers().enumerate().filter(|(_, it)| concerns(model, spec, *it)).collect();
-        let stream = |it: &Calling<'_>| it.controller.is_some_and(|own| own.schedule.is_stream());
-        let (streams, attempters): (Vec<_>, Vec<_>) =
-            concerned.iter().partition(|it| stream(&it.1));
-        let longest_wait = |(_, it): &&(usize, Calling<'_>)| {
-            let (retry, spread) = (&it.policy.retry, it.controller.map(|own| own.startup_spread));
-            retry.backoff.max_delay.max(retry.backoff.min_delay).max(retry.hints.not_before_jitter)
-                + spread.unwrap_or_default()
+    pub(super) fn new(plan: &Plan, event: EventId) -> Option<Self> {
+        let spec = &plan.events[event];
+        let concerned: Vec<_> = plan.callers().filter(|it| concerns(plan, spec, *it)).collect();
+        let stream = |it: &Calling<'_>| {
+            plan.controller_of(it.id).filter(|own| plan.stream_source(*own).is_some())
         };
-        let backlogs = concerned.iter().flat_map(|(index, it)| backlogs(model, *index, *it));
-        let backlogs: indexmap::IndexSet<_> = backlogs.collect();
+        let streams = || concerned.iter().filter_map(stream);
+        let longest_wait = |stream: ControllerId| {
+            let (own, retry) = (&plan.controllers[stream], &plan.controllers[stream].call.retry);
+            retry.backoff.max_delay.max(retry.backoff.min_delay).max(retry.hints.not_before_jitter)
+                + own.startup_spread
+        };
+        let backlogs: indexmap::IndexSet<_> =
+            concerned.iter().flat_map(|it| backlogs(plan, *it)).collect();
         Some(Self {
             event,
             length: spec.length()?,
-            callers: concerned.iter().map(|it| it.0).collect(),
-            attempters: attempters.iter().map(|it: &&(usize, _)| it.0).collect(),
+            callers: concerned.iter().map(|it| it.id).collect(),
+            attempters: concerned
+                .iter()
+                .filter(|it| stream(it).is_none())
+                .map(|it| it.id)
+                .collect(),
             attempts: Recovery::default(),
             grace: Span::ZERO,
             hung: 0.0,
             backlogs: (backlogs.into_iter().collect(), Drain::default()),
-            streams: (
-                streams.iter().map(|it| Level::LostStreams(it.0)).collect(),
-                Drain::default(),
-            ),
-            patience: streams.iter().map(longest_wait).max().unwrap_or_default(),
+            streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
+            patience: streams().map(longest_wait).max().unwrap_or_default(),
             had_streams: false,
             current: Default::default(),
             deciding: None,
@@ -125,21 +127,21 @@ impl Watch {
 
 /// Those at the head of a chain tell how it went for users. A queue begins a new chain, so its
 /// consumers count too where the event changes what it is sent or what it delivers.
-fn concerns(model: &Model, event: &Event, caller: Calling<'_>) -> bool {
+fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool {
     let is_head = !matches!(caller.group, Group::Server(Target::Source(_)));
     let consumes =
-        |from: Target| is_head && model.chain(from).any(|hop| caller.group == Group::Server(hop));
+        |from: Target| is_head && plan.chain(from).any(|hop| caller.group == Group::Server(hop));
     match (event.fleet(), &event.effect) {
         (Some(fleet), _) => {
-            let mut own = model.controllers.iter().filter(|own| own.fleet == fleet);
-            caller.group == Group::Fleet(fleet) || own.any(|own| consumes(own.policy.target))
+            let mut own = plan.controllers.iter().filter(|own| own.fleet == fleet);
+            caller.group == Group::Fleet(fleet) || own.any(|own| consumes(own.call.target))
         }
         (_, Effect::Surge { controller, .. }) => {
-            let target = model.controllers[*controller].policy.target;
-            is_head && caller.policy.target == target || consumes(target)
+            let target = plan.controllers[*controller].call.target;
+            is_head && caller.call.target == target || consumes(target)
         }
         _ => {
-            let mut chain = model.chain(caller.policy.target);
+            let mut chain = plan.chain(caller.call.target);
             let reached =
                 chain.find(|hop| Some(*hop) == event.target() || matches!(hop, Target::Queue(_)));
             is_head && reached == event.target() || event.target().is_some_and(consumes)
@@ -148,17 +150,20 @@ fn concerns(model: &Model, event: &Event, caller: Calling<'_>) -> bool {
 }
 
 /// Every place in which a caller's work can wait.
-fn backlogs(model: &Model, index: usize, caller: Calling<'_>) -> Vec<Level> {
-    let first = if let Group::Server(queue) = caller.group { queue } else { caller.policy.target };
-    let mut levels = Vec::from_iter(caller.policy.pace.map(|_| Level::Paced(index)));
-    for server in model.chain(first) {
+fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
+    let first = if let Group::Server(queue) = caller.group { queue } else { caller.call.target };
+    let mut levels = Vec::from_iter(caller.call.pace.map(|_| Level::Paced(caller.id)));
+    for server in plan.chain(first) {
         let can_wait = match server {
-            Target::Source(source) => model.has_workers(source),
+            Target::Source(source) => plan.has_workers(source),
             Target::Queue(_) => true,
         };
         levels.extend(can_wait.then_some(Level::Backlog(server)));
-        let is_paced = model.onward(server).is_some_and(|onward| onward.pace.is_some());
-        levels.extend(model.caller_of(server).filter(|_| is_paced).map(Level::Paced));
+        levels.extend(
+            plan.calls_of(server)
+                .filter(|it| plan.caller(*it).call.pace.is_some())
+                .map(Level::Paced),
+        );
     }
     levels
 }

@@ -1,71 +1,33 @@
 //! A source's limits together: whose allowance a request draws on, and which hint it gets.
 
+use std::sync::Arc;
+
+use crate::ids::SourceId;
 use crate::outcome::Hint;
-use crate::scenario::{Fleet, Group, Model, Target, applies, number_keys};
+use crate::scenario::{Fleet, Group, Plan, Target, applies, number_keys};
 use crate::serving::limit::{Kind, Limit, Limiter, Scope, Verdict};
-use crate::sim::call::Request;
+use crate::sim::balancer::Client;
 use crate::sim::chance::For;
+use crate::sim::request::Request;
 use crate::time::{Epoch, Span, Time};
 
-pub(in crate::sim) struct Admission<'m> {
-    gate: Gate<'m>,
-    clients: Vec<Client<'m>>,
-    pub(super) counts_concurrency: bool,
-}
-
-type Passage = Result<Span, Option<Hint>>;
-
-struct Gate<'m> {
-    limits: &'m [Limit],
-    limiters: Vec<Limiter>,
-    /// By limit. A request that two limits refuse counts for both.
-    refused: Vec<u64>,
+pub(super) struct Admission {
+    limits: Vec<Enforced>,
+    groups: Vec<ClientGroup>,
     epoch: Epoch,
+    counts_concurrency: bool,
 }
 
-impl Gate<'_> {
-    /// `scopes` has each limit that applies, with the allowance that the request draws on.
-    #[inline(always)]
-    fn pass(
-        &mut self,
-        scopes: impl Iterator<Item = (usize, usize)> + Clone,
-        request: &Request,
-        now: Time,
-    ) -> Passage {
-        let (mut longest_hold, mut latest) = (Span::ZERO, None);
-        for (limit, scope) in scopes.clone() {
-            match self.limiters[limit].check(scope, now) {
-                Verdict::Admit { hold } => longest_hold = longest_hold.max(hold),
-                Verdict::Refuse { boundary } => {
-                    std::hint::cold_path();
-                    self.refused[limit] += u64::from(request.row.is_measured());
-                    if latest.is_none_or(|(latest, _)| boundary > latest) {
-                        latest = Some((boundary, limit));
-                    }
-                }
-            }
-        }
-        if let Some((boundary, limit)) = latest {
-            return Err(self.limits[limit].hint(
-                boundary,
-                now,
-                self.epoch,
-                For::Hint.of(request.key),
-            ));
-        }
-        for (limit, scope) in scopes {
-            if request.changed || !self.limits[limit].free_unchanged {
-                self.limiters[limit].charge(scope, now);
-            }
-        }
-        Ok(longest_hold)
-    }
+struct Enforced {
+    limit: Limit,
+    limiter: Limiter,
+    /// A request that two limits refuse counts for both.
+    refused: u64,
 }
 
 /// A group that calls the source.
-struct Client<'m> {
-    fleet: Option<&'m Fleet>,
-    /// The members of all clients are numbered in one run.
+struct ClientGroup {
+    fleet: Option<Arc<Fleet>>,
     first_member: u32,
     /// The source's number for each of the group's keys.
     keys: Vec<u32>,
@@ -73,117 +35,131 @@ struct Client<'m> {
     limits: Vec<(usize, Scope)>,
 }
 
-impl Client<'_> {
-    #[inline(always)]
-    fn scope(&self, per: Scope, member: u32, node: u32) -> usize {
-        if per == Scope::Source { 0 } else { self.own_scope(per, member, node) as usize }
+impl ClientGroup {
+    /// Each limit that applies, with the allowance that a member's request to a node draws on.
+    #[inline]
+    fn allowances(&self, member: u32, node: u32) -> impl Iterator<Item = (usize, usize)> + Clone {
+        let own = move |per| if per == Scope::Source { 0 } else { self.scope(per, member, node) };
+        self.limits.iter().map(move |&(limit, per)| (limit, own(per) as usize))
     }
 
-    #[inline(never)]
-    fn own_scope(&self, per: Scope, member: u32, node: u32) -> u32 {
+    fn scope(&self, per: Scope, member: u32, node: u32) -> u32 {
         match per {
             Scope::Source => 0,
             Scope::Node => node,
             Scope::Key => {
-                self.keys[self.fleet.map_or(0, |fleet| fleet.roster.key(member)) as usize]
+                self.keys[self.fleet.as_ref().map_or(0, |it| it.roster.key(member)) as usize]
             }
             Scope::Instance => self.first_member + member,
         }
     }
 }
 
-impl<'m> Admission<'m> {
-    pub(super) fn new(model: &'m Model, source: usize) -> Self {
-        let (limits, groups) =
-            (&model.sources[source].limits, model.clients(Target::Source(source)));
-        let by_key = limits.iter().any(|limit| limit.per == Scope::Key);
-        let (keys, key_count) = number_keys(model, groups.iter().copied().filter(|_| by_key));
-        let (mut keys, mut members) = (keys.into_iter(), 0);
-        let client = |group: &Group| {
-            members += model.size(*group);
-            Client {
-                fleet: if let Group::Fleet(fleet) = group {
-                    Some(&model.fleets[*fleet])
-                } else {
-                    None
-                },
-                first_member: members - model.size(*group),
-                keys: keys.next().unwrap_or_default(),
-                limits: (0..limits.len())
-                    .filter(|limit| applies(&limits[*limit], *group))
-                    .map(|limit| (limit, limits[limit].per))
-                    .collect(),
-            }
-        };
-        let clients = groups.iter().map(client).collect();
+impl Admission {
+    pub(super) fn new(plan: &Plan, source: SourceId) -> Self {
+        let (limits, target) = (&plan.sources[source].limits, Target::Source(source));
+        let (groups, by_key) = (plan.clients(target), limits.iter().any(|it| it.per == Scope::Key));
+        let (keys, key_count) = number_keys(plan, groups.iter().copied().filter(|_| by_key));
         let scopes = |per| match per {
             Scope::Source => 1,
-            Scope::Node => model.most_nodes(source),
+            Scope::Node => plan.most_nodes(source),
             Scope::Key => key_count,
-            Scope::Instance => members,
+            Scope::Instance => groups.iter().map(|group| plan.size(*group)).sum(),
         };
-        let limiter = |limit: &Limit| Limiter::new(limit, scopes(limit.per) as usize, model.start);
-        let (limiters, refused) = (limits.iter().map(limiter).collect(), vec![0; limits.len()]);
+        let enforced = |limit: &Limit| Enforced {
+            limiter: Limiter::new(limit, scopes(limit.per) as usize, plan.start),
+            limit: limit.clone(),
+            refused: 0,
+        };
+        let mut keys = keys.into_iter();
+        let group = |(group, first_member): (&Group, u32)| ClientGroup {
+            fleet: if let Group::Fleet(fleet) = group {
+                Some(plan.fleets[*fleet].clone())
+            } else {
+                None
+            },
+            first_member,
+            keys: keys.next().unwrap_or_default(),
+            limits: (0..)
+                .zip(limits)
+                .filter(|it| applies(it.1, *group))
+                .map(|it| (it.0, it.1.per))
+                .collect(),
+        };
         Self {
-            gate: Gate { limits, limiters, refused, epoch: model.start },
-            clients,
-            counts_concurrency: limits
-                .iter()
-                .any(|limit| matches!(limit.kind, Kind::Concurrency(_))),
+            limits: limits.iter().map(enforced).collect(),
+            groups: groups.iter().zip(plan.first_members(target)).map(group).collect(),
+            epoch: plan.start,
+            counts_concurrency: limits.iter().any(|it| matches!(it.kind, Kind::Concurrency(_))),
         }
-    }
-
-    pub(in crate::sim) fn refused_by(&self, limit: usize) -> u64 {
-        self.gate.refused[limit]
-    }
-
-    pub(super) fn first_member(&self, client: usize) -> u32 {
-        self.clients[client].first_member
     }
 
     /// How long it is held before it goes on, or else the hint of its refusal.
-    #[inline(always)]
+    #[inline]
     pub(super) fn admit(
         &mut self,
-        client: usize,
-        member: u32,
+        (group, member): Client,
         request: &Request,
         now: Time,
-    ) -> Passage {
-        let client = &self.clients[client];
-        let scoped =
-            |&(limit, per): &(usize, Scope)| (limit, client.scope(per, member, request.host));
-        match &client.limits[..] {
-            // The same, but the compiler can then join the check and the charge.
-            [only] => self.gate.pass([scoped(only)].into_iter(), request, now),
-            all => self.gate.pass(all.iter().map(scoped), request, now),
+    ) -> Result<Span, Option<Hint>> {
+        let allowances = self.groups[usize::from(group)].allowances(member, request.node);
+        let (mut longest_hold, mut latest) = (Span::ZERO, None);
+        for (limit, scope) in allowances.clone() {
+            match self.limits[limit].limiter.check(scope, now) {
+                Verdict::Admit { hold } => longest_hold = longest_hold.max(hold),
+                Verdict::Refuse { boundary } => {
+                    self.limits[limit].refused += u64::from(request.row.is_measured());
+                    if latest.is_none_or(|(latest, _)| boundary > latest) {
+                        latest = Some((boundary, limit));
+                    }
+                }
+            }
         }
+        if let Some((boundary, limit)) = latest {
+            return Err(self.limits[limit].limit.hint(
+                boundary,
+                now,
+                self.epoch,
+                For::Hint.of(request.key),
+            ));
+        }
+        for (limit, scope) in allowances {
+            let Enforced { limit, limiter, .. } = &mut self.limits[limit];
+            if request.found.is_new || !limit.free_unchanged {
+                limiter.charge(scope, now);
+            }
+        }
+        Ok(longest_hold)
     }
 
     /// Gives a stream that is open from the start its place in the concurrency limits, if it can.
-    pub(in crate::sim) fn seat(&mut self, client: usize, member: u32, node: u32) -> bool {
-        let (client, Gate { limits, limiters, .. }) = (&self.clients[client], &mut self.gate);
-        let own =
-            client.limits.iter().filter(|it| matches!(limits[it.0].kind, Kind::Concurrency(_)));
-        let own = own.map(|&(limit, per)| (limit, client.scope(per, member, node)));
-        let admits = |(limit, scope): (usize, _)| {
-            matches!(limiters[limit].check(scope, Time::ZERO), Verdict::Admit { .. })
-        };
-        let has_room = own.clone().all(admits);
-        own.filter(|_| has_room)
-            .for_each(|(limit, scope)| limiters[limit].charge(scope, Time::ZERO));
+    pub(super) fn seat(&mut self, (group, member): Client, node: u32) -> bool {
+        let mut own: Vec<_> = self.groups[usize::from(group)].allowances(member, node).collect();
+        own.retain(|(limit, _)| matches!(self.limits[*limit].limit.kind, Kind::Concurrency(_)));
+        let has_room = own.iter().all(|(limit, scope)| {
+            matches!(self.limits[*limit].limiter.check(*scope, Time::ZERO), Verdict::Admit { .. })
+        });
+        for (limit, scope) in own.into_iter().filter(|_| has_room) {
+            self.limits[limit].limiter.charge(scope, Time::ZERO);
+        }
         has_room
     }
 
-    #[cold]
-    pub(in crate::sim) fn release(&mut self, client: usize, member: u32, node: u32) {
-        let client = &self.clients[client];
-        for &(limit, per) in &client.limits {
-            self.gate.limiters[limit].release(client.scope(per, member, node));
+    pub(super) fn counts_concurrency(&self) -> bool {
+        self.counts_concurrency
+    }
+
+    pub(super) fn release(&mut self, (group, member): Client, node: u32) {
+        for (limit, scope) in self.groups[usize::from(group)].allowances(member, node) {
+            self.limits[limit].limiter.release(scope);
         }
     }
 
+    pub(super) fn refused_by(&self, limit: usize) -> u64 {
+        self.limits[limit].refused
+    }
+
     pub(super) fn bytes(&self) -> usize {
-        self.gate.limiters.iter().map(Limiter::bytes).sum()
+        self.limits.iter().map(|it| it.limiter.bytes()).sum()
     }
 }

@@ -2,227 +2,383 @@
 //! call, and the chance of an error.
 
 mod admission;
-mod arrival;
-mod health;
-mod service;
+mod meters;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Fate;
+use super::balancer::Client;
 use super::chance::For;
+use super::context::{Context, Member};
+use super::event::Event;
+use super::request::{Answer, Interest, Request, RequestHandle, Role, Sender, Stage};
 use super::steps::{Row, Steps};
-use super::{Event, Fate, World};
-use crate::metrics::{Arrivals, Gauge, SourceStep, Total};
+use crate::ids::{CallerId, SourceId};
 use crate::outcome::{Failure, Hint, Outcome};
+use crate::pacing::NO_NODE;
 use crate::pacing::retry::UNLIMITED;
-use crate::random::Key;
-use crate::scenario::{Group, Model, Outage, OutageMode, Source, Target};
-use crate::serving::balancer::Balancer;
-use crate::time::Time;
-pub(super) use admission::Admission;
-pub(super) use health::{Monitor, probe_policy};
-pub(super) use service::Node;
+use crate::random::{Delay, Key};
+use crate::scenario::{self, Outage, OutageMode, Plan, Target};
+use crate::serving::backlog::{Backlog, Place};
+use crate::time::{Span, Time};
+use admission::Admission;
+use meters::Meters;
 
-pub(super) struct SourceState<'m> {
-    spec: &'m Source,
-    conditions: Conditions<'m>,
-    pub(super) admission: Admission<'m>,
-    balancer: Balancer,
-    /// Whether the balancer has yet to hear of a change in the nodes or their health.
-    rotation_is_stale: bool,
-    pub(super) monitor: Option<Monitor<'m>>,
+pub(super) struct Source {
+    conditions: Conditions,
+    admission: Admission,
     nodes: Vec<Node>,
     /// Whether it answers at the instant of arrival, so that nothing is ever in service.
-    pub(super) is_instant: bool,
-    onward: Option<usize>,
+    is_instant: bool,
+    /// Whether the answer to a request is settled when its service starts.
+    is_predictable: bool,
+    onward: Option<CallerId>,
     /// Attempts that have won their race, where there are conflicts.
     commits: u64,
     tickets: u64,
-    pub(super) arrivals: Arrivals,
-    /// By sender, the arrivals that no instance's own count holds: chained ones and checks.
-    pub(super) indirect: FxHashMap<u64, u64>,
-    pub(super) steps: Vec<SourceStep>,
-    pub(super) in_service: Gauge,
-    pub(super) backlog: Gauge,
-    /// Both are 0 while the workers are unlimited, when utilization has no meaning.
-    pub(super) workers: Gauge,
-    pub(super) busy_workers: Gauge,
-    /// For a worker.
-    pub(super) waits: Total,
-    pub(super) still_waiting: Total,
+    /// The open streams that hold a place in a concurrency limit.
+    seats: FxHashMap<Member, (Client, u32)>,
+    meters: Meters,
 }
 
-/// How a request ends for its source, and what its caller is told, if anything.
-type Answer = (Fate, Option<Outcome>);
-
-/// What the scenario's events have made of a source for now.
-pub(super) struct Conditions<'m> {
+/// The settings that are in force, and what the scenario's events do besides.
+#[derive(Clone)]
+pub(super) struct Conditions {
+    pub(super) settings: Arc<scenario::Source>,
     /// The latest comes last, and decides.
-    pub(super) outages: Vec<&'m Outage>,
+    pub(super) outages: Vec<Outage>,
     pub(super) slowdown: f64,
-    pub(super) error_rate: f64,
-    pub(super) nodes: u32,
-    pub(super) workers: u32,
 }
 
-impl Conditions<'_> {
-    pub(super) fn usual(spec: &Source) -> Self {
-        let Source { error_rate, nodes, workers, .. } = *spec;
-        Self { outages: Vec::new(), slowdown: 1.0, error_rate, nodes, workers }
+impl Conditions {
+    pub(super) fn usual(settings: &Arc<scenario::Source>) -> Self {
+        Self { settings: settings.clone(), outages: Vec::new(), slowdown: 1.0 }
     }
 }
 
-/// What an outage answers, if anything.
-pub(super) fn outage_answer(outage: &Outage, key: Key) -> Option<Outcome> {
-    match outage.mode {
-        OutageMode::Error => Some(Failure::Error.into()),
-        OutageMode::Unreachable => Some(Failure::Unreachable.into()),
-        OutageMode::Hang => None,
-        OutageMode::Refuse => {
-            let wait = outage.retry_after.as_ref().map(|wait| wait.draw(|| For::Hint.of(key)));
-            Some(Outcome::refused(wait.map(Hint::After)))
-        }
-    }
+#[derive(Clone, Default)]
+pub(super) struct Node {
+    busy: u32,
+    backlog: Backlog<RequestHandle>,
 }
 
-impl<'m> SourceState<'m> {
-    pub(super) fn new(model: &'m Model, index: usize, key: Key, steps: Steps) -> Self {
-        let (spec, most_nodes) = (&model.sources[index], model.most_nodes(index));
-        let admission = Admission::new(model, index);
-        let key = key.named("source").named(&spec.name);
-        Self {
-            spec,
-            conditions: Conditions::usual(spec),
-            monitor: spec.health.as_ref().map(|health| Monitor::new(model, index, health, key)),
-            admission,
-            balancer: Balancer::new(spec.balance, most_nodes),
-            rotation_is_stale: true,
-            nodes: vec![Node::default(); most_nodes as usize],
-            is_instant: spec.service_time.is_zero()
-                && spec.contention.is_zero()
-                && spec.call.is_none()
-                && !model.has_workers(index),
-            onward: model.caller_of(Target::Source(index)),
+/// What follows for a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Next {
+    /// The source keeps it, until an event or a free worker.
+    Stays,
+    /// At this time, which may be a later one that nothing can come before.
+    Answer(Answer, Time),
+    /// It keeps its worker until this caller's cycle ends.
+    Call(CallerId),
+}
+
+/// What an outage answers.
+pub(super) fn outage_answer(outage: &Outage, key: Key) -> Answer {
+    let outcome = match outage.mode {
+        OutageMode::Error => Failure::Error.into(),
+        OutageMode::Unreachable => Failure::Unreachable.into(),
+        OutageMode::Refuse => refusal(outage.retry_after.as_ref(), key),
+        OutageMode::Hang => return Answer(Fate::Unanswered, None),
+    };
+    Answer(Fate::Error, Some(outcome))
+}
+
+fn refusal(retry_after: Option<&Delay>, key: Key) -> Outcome {
+    Outcome::refused(retry_after.map(|wait| Hint::After(wait.draw(|| For::Hint.of(key)))))
+}
+
+fn error(failure: Failure) -> Answer {
+    Answer(Fate::Error, Some(failure.into()))
+}
+
+impl Source {
+    pub(super) fn new(plan: &Plan, id: SourceId, steps: Steps) -> Self {
+        let (is_instant, conditions) = (plan.is_instant(id), Conditions::usual(&plan.sources[id]));
+        let mut source = Self {
+            conditions: conditions.clone(),
+            admission: Admission::new(plan, id),
+            nodes: vec![Node::default(); plan.most_nodes(id) as usize],
+            is_instant,
+            is_predictable: plan.is_predictable(id),
+            onward: plan.calls_of(Target::Source(id)).next(),
             commits: 0,
             tickets: 0,
-            arrivals: Arrivals::new(model.windows(), model.collision_window),
-            indirect: FxHashMap::default(),
-            steps: vec![SourceStep::default(); steps.rows()],
-            in_service: Gauge::default(),
-            backlog: Gauge::default(),
-            workers: Gauge::default(),
-            busy_workers: Gauge::default(),
-            waits: Total::default(),
-            still_waiting: Total::default(),
-        }
+            seats: FxHashMap::default(),
+            meters: Meters::new(plan, is_instant, plan.has_workers(id), steps),
+        };
+        source.apply(conditions, Time::ZERO);
+        source
     }
 
-    pub(super) fn nodes(&self) -> u32 {
-        self.conditions.nodes
+    /// Nodes may then have workers free for what waits.
+    pub(super) fn apply(&mut self, conditions: Conditions, now: Time) {
+        let scenario::Source { nodes, workers, .. } = *conditions.settings;
+        let workers = if workers == UNLIMITED { 0 } else { u64::from(workers) };
+        self.meters.count_workers(u64::from(nodes) * workers, now);
+        self.conditions = conditions;
     }
 
-    #[inline(always)]
-    pub(super) fn outage_at(&self, node: u32) -> Option<&'m Outage> {
-        self.conditions.outages.iter().rfind(|outage| outage.covers(node)).copied()
+    pub(super) fn settings(&self) -> &scenario::Source {
+        &self.conditions.settings
+    }
+
+    pub(super) fn meters(&self) -> &Meters {
+        &self.meters
+    }
+
+    #[inline]
+    pub(super) fn meters_mut(&mut self) -> &mut Meters {
+        &mut self.meters
+    }
+
+    #[inline]
+    fn outage_at(&self, node: u32) -> Option<&Outage> {
+        self.conditions.outages.iter().rfind(|outage| outage.covers(node))
     }
 
     pub(super) fn is_up(&self, node: u32) -> bool {
-        node < self.nodes() && self.outage_at(node).is_none()
+        node < self.settings().nodes && self.outage_at(node).is_none()
     }
 
-    /// Whether the balancer could pick this node for the client.
-    pub(super) fn offers(&self, client: Option<u32>, node: u32) -> bool {
-        let trusted = |monitor: &Monitor<'_>| {
-            monitor.balancer_trusts(node) && client.is_none_or(|it| monitor.client_trusts(it, node))
-        };
-        node < self.nodes() && self.monitor.as_ref().is_none_or(trusted)
-    }
-
-    pub(super) fn offers_any(&self, client: Option<u32>) -> bool {
-        self.nodes() > 0 && self.monitor.as_ref().is_none_or(|monitor| monitor.trusts_any(client))
-    }
-
-    pub(super) fn client_number(&self, client: usize, member: u32) -> u32 {
-        self.admission.first_member(client) + member
-    }
-
-    /// The balancer's choice among the nodes that the client trusts and `accepts`.
     #[inline]
-    pub(super) fn pick(
-        &mut self,
-        client: Option<u32>,
-        key: impl FnOnce() -> Key,
-        mut accepts: impl FnMut(u32) -> bool,
-    ) -> Option<u32> {
-        let (monitor, nodes) = (self.monitor.as_ref(), self.conditions.nodes);
-        if std::mem::take(&mut self.rotation_is_stale) {
-            let in_rotation =
-                |node: &u32| monitor.is_none_or(|monitor| monitor.balancer_trusts(*node));
-            self.balancer.rotate((0..nodes).filter(in_rotation));
+    pub(super) fn on_arrival(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
+        self.meters.count_arrival(request, ctx.now);
+        if request.index == 0 {
+            request.found.commits = self.commits;
         }
-        let trusted = |node| {
-            monitor.zip(client).is_none_or(|(monitor, client)| monitor.client_trusts(client, node))
-        };
-        self.balancer.pick(key, |node| trusted(node) && accepts(node))
+        match self.admit(request, ctx.now) {
+            Ok(Span::ZERO) => self.enter(request, ctx),
+            Ok(hold) => stay(request, Stage::Held { until: ctx.now + hold }, ctx.now + hold, ctx),
+            Err(answer) => Next::Answer(answer, ctx.now),
+        }
     }
 
-    #[inline(always)]
-    pub(super) fn note_load(&mut self, node: u32, change: i32) {
-        self.balancer.note(node, change);
+    /// How long the limits hold it, unless it gets no further. Every rule at the door is here.
+    #[inline]
+    fn admit(&mut self, request: &Request, now: Time) -> Result<Span, Answer> {
+        if request.interest == Interest::Cancelled && request.expires <= now {
+            return Err(Answer(Fate::Unanswered, None));
+        }
+        if let Some(outage) = self.outage_at(request.node) {
+            return Err(outage_answer(outage, request.key));
+        }
+        if request.node == NO_NODE {
+            return Err(error(Failure::Error));
+        }
+        match request.sender {
+            Sender::Cycle { who, client, .. } => {
+                let admitted = self.admission.admit((client, who.index), request, now);
+                admitted.map_err(|hint| Answer(Fate::Refused, Some(Outcome::refused(hint))))
+            }
+            Sender::Check(..) if self.settings().health.is_some_and(|it| it.deep) => Ok(Span::ZERO),
+            Sender::Check(..) => Err(Answer::SERVED),
+        }
     }
 
-    pub(super) fn end_step(&mut self, now: Time, row: Row) {
-        let Conditions { nodes, ref outages, .. } = self.conditions;
-        let down = outages.iter().map(|outage| outage.nodes_down.unwrap_or(nodes)).max();
-        let step = &mut self.steps[row.index()];
-        (step.peak_rps, step.peak_repeats) = self.arrivals.end_step();
-        step.collisions = std::mem::take(&mut self.arrivals.collisions);
-        step.peak_concurrency = self.in_service.end_step(now, row.is_measured());
-        step.peak_backlog = self.backlog.end_step(now, row.is_measured());
-        self.workers.end_step(now, row.is_measured());
-        self.busy_workers.end_step(now, row.is_measured());
-        step.nodes = nodes.into();
+    /// It has passed the limits.
+    #[inline]
+    fn enter(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
+        if self.is_instant {
+            let answer = self.judge(request);
+            return self.leave(request, answer, ctx.now);
+        }
+        let (node, settings) = (&mut self.nodes[request.node as usize], &self.conditions.settings);
+        if node.busy < settings.workers {
+            self.serve(request, ctx.now, ctx)
+        } else if node.backlog.len() < settings.backlog.size as usize {
+            self.tickets += 1;
+            request.stage = Stage::Backlogged { since: ctx.now, ticket: self.tickets };
+            place(request).into_iter().for_each(|place| node.backlog.push(place, request.id));
+            self.meters.count_backlog(1);
+            request.expect_nothing_before(Time::NEVER, ctx);
+            Next::Stays
+        } else {
+            let refusal = refusal(settings.backlog.retry_after.as_ref(), request.key);
+            self.leave(request, Answer(Fate::Refused, Some(refusal)), ctx.now)
+        }
+    }
+
+    /// Gives it a worker, for which it has waited `since`.
+    #[inline]
+    fn serve(&mut self, request: &mut Request, since: Time, ctx: &mut Context) -> Next {
+        let (node, Conditions { settings, slowdown, .. }) =
+            (&mut self.nodes[request.node as usize], &self.conditions);
+        self.meters.count_start(request, since, ctx.now);
+        let time = request.service_time + settings.contention.times(u64::from(node.busy) + 1);
+        let ends = ctx.now + if *slowdown == 1.0 { time } else { time.scaled(*slowdown) };
+        if self.is_predictable
+            && ends < ctx.horizon
+            && request.is_in_time(ends)
+            && request.lineage.ledger.is_none()
+        {
+            self.meters.expect_end(ends);
+            return Next::Answer(self.judge(request), ends);
+        }
+        node.busy += 1;
+        stay(request, Stage::Serving { until: ends }, ends, ctx)
+    }
+
+    /// A limit's hold on it, or its service, ends.
+    #[inline]
+    pub(super) fn on_service_end(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
+        match (request.stage, self.onward) {
+            (Stage::Held { until }, _) if until == ctx.now => self.enter(request, ctx),
+            (Stage::Serving { until }, None) if until == ctx.now => {
+                self.finish(request, true, ctx.now)
+            }
+            (Stage::Serving { until }, Some(caller)) if until == ctx.now => {
+                request.stage = Stage::Calling;
+                request.expect_nothing_before(Time::NEVER, ctx);
+                Next::Call(caller)
+            }
+            _ => Next::Stays,
+        }
+    }
+
+    /// Its service is over, and so is its onward call, which may not have `worked`.
+    #[inline]
+    pub(super) fn finish(&mut self, request: &Request, worked: bool, now: Time) -> Next {
+        self.free_worker(request.node, now);
+        let answer = if worked { self.judge(request) } else { error(Failure::Error) };
+        self.leave(request, answer, now)
+    }
+
+    #[inline]
+    fn free_worker(&mut self, node: u32, now: Time) {
+        self.nodes[node as usize].busy -= 1;
+        self.meters.count_in_service(-1, now);
+    }
+
+    /// Whether work that has been done succeeds.
+    #[inline]
+    fn judge(&mut self, request: &Request) -> Answer {
+        let scenario::Source { error_rate, glitch_rate, fatal_rate, conflicts, .. } =
+            *self.settings();
+        if error_rate + glitch_rate + fatal_rate > 0.0 {
+            let mut luck = For::Fault.of(request.key).unit();
+            let rates = [
+                (error_rate, Failure::Error),
+                (glitch_rate, Failure::Glitch),
+                (fatal_rate, Failure::Fatal),
+            ];
+            for (rate, failure) in rates {
+                if luck < rate {
+                    return error(failure);
+                }
+                luck -= rate;
+            }
+        }
+        if conflicts && request.is_last() && !request.is_check() {
+            if request.found.commits != self.commits {
+                return Answer(Fate::Conflict, Some(Failure::Conflict.into()));
+            }
+            self.commits += 1;
+        }
+        Answer::SERVED
+    }
+
+    /// Ends a request that the limits have admitted. A stream that opens keeps its place in them.
+    #[inline]
+    fn leave(&mut self, request: &Request, answer: Answer, now: Time) -> Next {
+        if let (true, Sender::Cycle { who, client, role, .. }) =
+            (self.admission.counts_concurrency(), request.sender)
+        {
+            let opens = role == Role::Stream && answer == Answer::SERVED && request.is_last();
+            match opens && request.is_in_time(now) {
+                true => _ = self.seats.insert(who, ((client, who.index), request.node)),
+                false => self.admission.release((client, who.index), request.node),
+            }
+        }
+        Next::Answer(answer, now)
+    }
+
+    /// The next in a node's backlog, if it has a worker free. Pass it to [`Self::on_turn`].
+    #[inline]
+    pub(super) fn next_in_line(&mut self, node: u32, now: Time) -> Option<RequestHandle> {
+        let (Node { busy, backlog }, settings) =
+            (self.nodes.get_mut(node as usize)?, &self.conditions.settings);
+        if backlog.len() == 0 || *busy >= settings.workers {
+            return None;
+        }
+        self.meters.count_backlog(-1);
+        backlog.pop(&settings.backlog.discipline, now, |_| true)
+    }
+
+    pub(super) fn on_turn(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
+        let has_expired = ctx.now >= request.expires.min(request.lineage.deadline);
+        if self.settings().backlog.drop_expired && has_expired {
+            // A caller with no timeout of its own must not wait for ever.
+            return self.leave(
+                request,
+                Answer(Fate::Unanswered, Some(Failure::Timeout.into())),
+                ctx.now,
+            );
+        }
+        self.serve(request, place(request).map_or(ctx.now, |place| place.since), ctx)
+    }
+
+    /// Its cancellation has arrived. One that is calling onward runs to its end.
+    pub(super) fn on_cancel(&mut self, request: &Request, now: Time) -> Next {
+        match (request.stage, place(request)) {
+            (_, Some(place)) => {
+                self.nodes[request.node as usize].backlog.remove(place);
+                self.meters.count_backlog(-1);
+            }
+            (Stage::Serving { .. }, _) => self.free_worker(request.node, now),
+            (Stage::Held { .. }, _) => {}
+            _ => return Next::Stays,
+        }
+        self.leave(request, Answer(Fate::Unanswered, None), now)
+    }
+
+    /// Whether the limits have room for a stream that is open from the start.
+    pub(super) fn seat(&mut self, who: Member, client: u16, node: u32) -> bool {
+        let has_room = self.admission.seat((client, who.index), node);
+        if has_room && self.admission.counts_concurrency() {
+            self.seats.insert(who, ((client, who.index), node));
+        }
+        has_room
+    }
+
+    /// A stream closes.
+    pub(super) fn unseat(&mut self, who: Member) {
+        if let Some((client, node)) = self.seats.remove(&who) {
+            self.admission.release(client, node);
+        }
+    }
+
+    pub(super) fn end_step(&mut self, row: Row, healthy: f64, now: Time) {
+        let nodes = self.settings().nodes;
+        let down = self.conditions.outages.iter().map(|it| it.nodes_down.unwrap_or(nodes)).max();
+        let step = self.meters.end_step(row, now);
+        (step.nodes, step.nodes_healthy) = (nodes.into(), healthy);
         step.nodes_working = nodes.saturating_sub(down.unwrap_or(0)).into();
-        step.nodes_healthy = self.monitor.as_ref().map_or(nodes.into(), Monitor::mean_healthy);
+    }
+
+    pub(super) fn refused_by(&self, limit: usize) -> u64 {
+        self.admission.refused_by(limit)
     }
 
     pub(super) fn bytes(&self) -> usize {
-        // An entry of a map or of a backlog's tree, with its share of the empty room.
-        self.arrivals.bytes()
-            + self.admission.bytes()
-            + 48 * (self.indirect.len() + self.backlog.level() as usize)
+        self.meters.bytes() + self.admission.bytes() + 48 * self.seats.len()
     }
 }
 
-impl<'m> World<'m> {
-    pub(super) fn open_source(&mut self, source: usize) {
-        self.set_conditions(source, Conditions::usual(&self.model.sources[source]));
-        if self.sources[source].monitor.is_some() {
-            self.agenda.schedule(self.now, Event::CheckHealth { source: source as u16 });
-        }
-    }
+#[inline]
+fn stay(request: &mut Request, stage: Stage, until: Time, ctx: &mut Context) -> Next {
+    request.stage = stage;
+    request.expect_nothing_before(until, ctx);
+    ctx.schedule(until, Event::ServiceEnd(request.id.tag()));
+    Next::Stays
+}
 
-    pub(super) fn set_conditions(&mut self, source: usize, conditions: Conditions<'m>) {
-        let state = &mut self.sources[source];
-        let workers = if conditions.workers == UNLIMITED { 0 } else { conditions.workers };
-        state.workers.set(self.now, u64::from(conditions.nodes) * u64::from(workers));
-        state.count_in_service(self.now, 0);
-        let removed = conditions.nodes..state.conditions.nodes;
-        if let Some(monitor) = &mut state.monitor {
-            monitor.follow(&conditions, state.spec, self.now);
-        }
-        (state.conditions, state.rotation_is_stale) = (conditions, true);
-        (0..state.nodes.len() as u32).for_each(|node| self.employ(source, node));
-        if removed.is_empty() {
-            return;
-        }
-        self.close_streams(source);
-        let (server, callers) = (Target::Source(source), self.model.callers().count());
-        for caller in &mut self.callers[..callers] {
-            if caller.policy.target == server {
-                removed.clone().for_each(|node| caller.forget_node(node));
-            } else if caller.group == Group::Server(server) {
-                removed.clone().for_each(|node| caller.start_afresh(node));
-            }
-        }
-    }
+/// In the backlog, if it is there.
+fn place(request: &Request) -> Option<Place> {
+    let Stage::Backlogged { since, ticket } = request.stage else { return None };
+    Some(Place { priority: request.lineage.priority, ticket, since })
 }

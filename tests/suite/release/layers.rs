@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["pacing", "serving", "metrics"],
     &["random"],
     &["outcome"],
-    &["time"],
+    &["time", "ids", "slab"],
 ];
 
 /// These work from results alone, though the engine is below them.

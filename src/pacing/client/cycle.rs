@@ -1,0 +1,205 @@
+//! One cycle: an attempt and its retries, and the copies of them that are under way.
+
+use smallvec::SmallVec;
+
+use super::{CycleId, NO_NODE, Wire};
+use crate::pacing::Policy;
+use crate::pacing::backoff::Progress;
+use crate::pacing::budget::Thousandths;
+use crate::pacing::pace::Turn;
+use crate::slab::Handle;
+use crate::time::Time;
+
+pub(crate) type CycleHandle = Handle<CycleId>;
+
+/// How a cycle ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// An attempt succeeded.
+    Succeeded,
+    /// A breaker with `fallback` stopped it.
+    Fallback,
+    /// It failed, for this reason.
+    Failed(Stop),
+}
+
+/// The rule that ended a cycle in failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// `retry.on` does not list this failure.
+    NotRetried,
+    /// `retry.max_retries`
+    MaxRetries,
+    /// `retry.max_duration`
+    MaxDuration,
+    /// `retry.max_elapsed`
+    MaxElapsed,
+    /// `retry.budget`
+    Budget,
+    /// `retry.chain_stop`
+    Chain,
+    /// `retry.deadline_stop`
+    DeadlinePassedDown,
+    /// `deadline`
+    Deadline,
+    /// `breaker`
+    Breaker,
+}
+
+/// Who begins a cycle, and what is passed down to it along a chain of calls.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Terms {
+    /// Which of the client's instances, nodes or consumers.
+    pub(crate) member: u32,
+    /// It only informs. A cycle ends at the `deadline` of its own policy.
+    pub(crate) deadline: Time,
+    /// Whether it works for a retry or a backup further up.
+    pub(crate) is_repeat: bool,
+}
+
+impl Terms {
+    /// At the head of a chain.
+    pub(crate) fn of(member: u32) -> Self {
+        Self { member, deadline: Time::NEVER, is_repeat: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Trying,
+    BackingOff,
+    Ended,
+}
+
+pub(crate) struct Cycle<W> {
+    pub(crate) work: W,
+    pub(super) id: CycleHandle,
+    pub(super) terms: Terms,
+    /// Its place among the client's policies.
+    pub(super) policy: u32,
+    pub(super) began: Time,
+    pub(super) deadline: Time,
+    pub(super) state: State,
+    /// Counts from 1.
+    pub(super) attempt: u32,
+    pub(super) backups: u8,
+    /// Whether an attempt has left, or has been stopped by the breaker.
+    pub(super) has_tried: bool,
+    /// Where its latest copy went.
+    pub(super) node: u32,
+    pub(super) progress: Progress,
+    /// What the budget took for its next copy.
+    pub(super) paid: Option<Thousandths>,
+    /// When its retry or its next backup is due.
+    pub(super) timer: Time,
+    /// Oldest first.
+    pub(super) flights: SmallVec<[Flight; 1]>,
+}
+
+/// One copy of an attempt, from its making until it is answered or given up.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Flight {
+    pub(super) attempt: u32,
+    pub(super) backup: u8,
+    pub(super) connect_try: u8,
+    /// Which of the attempt's requests is next, or is out.
+    pub(super) index: u32,
+    pub(super) node: u32,
+    /// When it first left, or else when it was made.
+    pub(super) began: Time,
+    pub(super) paid: Option<Thousandths>,
+    /// Of the request that is out.
+    pub(super) expires: Time,
+    /// From when its first request has left.
+    pub(super) wire: Option<Wire>,
+    pub(super) hold: Option<Hold>,
+}
+
+/// What keeps a request from leaving.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Hold {
+    Paused { until: Time },
+    InLine(Turn),
+}
+
+impl<W> Cycle<W> {
+    pub(super) fn new(
+        id: CycleHandle,
+        work: W,
+        terms: Terms,
+        (number, policy): (usize, &Policy),
+        now: Time,
+    ) -> Self {
+        Self {
+            work,
+            id,
+            terms,
+            policy: number as u32,
+            began: now,
+            deadline: policy.deadline.map_or(Time::NEVER, |deadline| now + deadline),
+            state: State::Trying,
+            attempt: 0,
+            backups: 0,
+            has_tried: false,
+            node: NO_NODE,
+            progress: Progress::default(),
+            paid: None,
+            timer: Time::NEVER,
+            flights: SmallVec::new(),
+        }
+    }
+
+    pub(crate) fn id(&self) -> CycleHandle {
+        self.id
+    }
+
+    pub(crate) fn member(&self) -> u32 {
+        self.terms.member
+    }
+
+    pub(crate) fn began(&self) -> Time {
+        self.began
+    }
+
+    /// Its own or the one passed down, for passing on.
+    pub(crate) fn earliest_deadline(&self) -> Time {
+        self.deadline.min(self.terms.deadline)
+    }
+
+    pub(crate) fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        self.progress
+    }
+
+    pub(crate) fn has_tried(&self) -> bool {
+        self.has_tried
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.state != State::Ended
+    }
+
+    pub(crate) fn is_retrying(&self) -> bool {
+        self.attempt > 1 || self.state == State::BackingOff
+    }
+
+    /// Whether an answer to a copy of this attempt would still decide it.
+    pub(crate) fn is_trying(&self, attempt: u32) -> bool {
+        self.state == State::Trying && self.attempt == attempt
+    }
+
+    /// The copies that have a request out: when each first left, and whether it is a backup.
+    pub(crate) fn awaited(&self) -> impl Iterator<Item = (Time, bool)> {
+        let out = self.flights.iter().filter(|flight| flight.hold.is_none());
+        out.map(|flight| (flight.began, flight.backup > 0))
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.state == State::Ended && self.flights.is_empty()
+    }
+}

@@ -1,0 +1,219 @@
+//! All of a caller's behaviour, as a state machine with no I/O.
+
+mod actions;
+mod cycle;
+mod driver;
+mod guards;
+mod route;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use super::Policy;
+use crate::outcome::Outcome;
+use crate::slab::{Handle, Slab, Tag};
+use crate::time::Span;
+pub use actions::{Action, CycleId, Reply, RequestId};
+pub(crate) use cycle::{Cycle, CycleHandle, Terms};
+pub use cycle::{Ending, Stop};
+pub(crate) use driver::{Draw, Driver, NO_NODE, Note, Outgoing, Wait, Wire};
+use guards::Guards;
+pub(crate) use guards::Sizes;
+use step::Step;
+
+use super::backoff::Progress;
+
+/// A caller's pace, breaker, timeout, backups, retry budget, backoff and hints. The simulator runs
+/// this very type, so a service that uses it behaves as it was simulated.
+///
+/// It reads no clock, draws no random number and sends nothing. Tell it what happened
+/// ([`begin`](Self::begin), [`on_reply`](Self::on_reply), [`on_timer`](Self::on_timer)) with the
+/// time since any fixed origin and a uniform draw from `[0, 1)`, and do the [`Action`]s that it
+/// gives. Any number of cycles may run at once. `W` is what you keep with each.
+///
+/// ```text
+///            begin
+///              │           pause, pace
+///              ▼         ┌────────────┐   breaker open, deadline
+///   ┌──────▶ attempt ───▶│    held    │───────────────────────────┐
+///   │          ▲         └─────┬──────┘                           │
+///   │  backup  │               ▼ Send                             ▼
+///   │  is due  │         ┌────────────┐   success              ┌──────┐
+///   │          └─────────│  awaited   │───────────────────────▶│ Done │
+///   │                    └─────┬──────┘                        └──────┘
+///   │ timer                    ▼ failure, timeout                 ▲
+///   │                    ┌────────────┐   not retried, retries    │
+///   └────────────────────│  backoff   │───────────────────────────┘
+///                        └────────────┘   or budget spent, deadline
+/// ```
+///
+/// ```
+/// use std::time::Duration;
+/// use fleetsim::pacing::{Action, Client, Ending, Reply};
+///
+/// let mut client = Client::from_toml(r#"
+///     timeout = "2s"
+///     retry = { backoff = "exponential", min_delay = "100ms", max_retries = 5 }
+/// "#)?;
+/// let mut replies = [Reply::Error, Reply::Error, Reply::Success].into_iter();
+/// let mut now = Duration::ZERO;
+/// let mut actions = client.begin((), now, 0.5).1;
+/// while let Some(action) = actions.pop() {
+///     match action {
+///         Action::Send { request, .. } => {
+///             let reply = replies.next().unwrap();
+///             actions.extend(client.on_reply(request, reply, now, 0.5));
+///         }
+///         Action::Wait { cycle, until } => {
+///             now = until;
+///             actions.extend(client.on_timer(cycle, now, 0.5));
+///         }
+///         Action::Done { ending, .. } => assert_eq!(ending, Ending::Succeeded),
+///         _ => {}
+///     }
+/// }
+/// assert_eq!(now, Duration::from_millis(100 + 200));
+/// # Ok::<(), fleetsim::Error>(())
+/// ```
+pub struct Client<W = ()> {
+    /// Every policy that it has had. New cycles take the last, and each keeps its own.
+    policies: Vec<Policy>,
+    guards: Guards,
+    cycles: Slab<Cycle<W>, CycleId>,
+    /// Requests so far, which numbers them where no driver does.
+    sent: u64,
+}
+
+impl<W> fmt::Debug for Client<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("cycles", &self.cycles.len()).finish_non_exhaustive()
+    }
+}
+
+/// For a driver that stands in for many callers, with many nodes to choose from.
+impl<W> Client<W> {
+    pub(crate) fn of_group(policy: Policy, sizes: Sizes) -> Self {
+        let guards = Guards::new(&policy, sizes);
+        Self { policies: vec![policy], guards, cycles: Slab::default(), sent: 0 }
+    }
+
+    /// Of an idle client. A window of results is taken to have a few buckets in use.
+    pub(crate) fn footprint(policy: &Policy, sizes: Sizes) -> u64 {
+        Guards::footprint(policy, sizes)
+    }
+
+    #[inline]
+    pub(crate) fn start<D: Driver<W>>(
+        &mut self,
+        work: W,
+        terms: Terms,
+        driver: &mut D,
+    ) -> CycleHandle {
+        self.open(work, terms, driver, |step| step.attempt())
+    }
+
+    /// Starts a cycle as if an attempt had just failed: for a stream that was lost.
+    pub(crate) fn start_after_loss<D: Driver<W>>(
+        &mut self,
+        work: W,
+        terms: Terms,
+        (progress, offset): (Progress, Span),
+        driver: &mut D,
+    ) {
+        self.open(work, terms, driver, |step| step.back_off_from(progress, offset));
+    }
+
+    #[inline]
+    fn open<D: Driver<W>>(
+        &mut self,
+        work: W,
+        terms: Terms,
+        driver: &mut D,
+        first: impl FnOnce(&mut Step<'_, W, D>),
+    ) -> CycleHandle {
+        let (number, now) = (self.policies.len() - 1, driver.now());
+        let policy = &self.policies[number];
+        let (id, cycle) =
+            self.cycles.insert(|id| Cycle::new(id, work, terms, (number, policy), now));
+        driver.note(cycle, Note::Begins);
+        first(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
+        if cycle.is_over() {
+            self.cycles.remove(id);
+        }
+        id
+    }
+
+    /// A cycle that is over ignores whatever still comes for it.
+    #[inline]
+    fn step<D: Driver<W>>(
+        &mut self,
+        id: CycleHandle,
+        driver: &mut D,
+        act: impl FnOnce(&mut Step<'_, W, D>),
+    ) {
+        let Some(cycle) = self.cycles.get_mut(id) else { return };
+        let (policy, now) = (&self.policies[cycle.policy as usize], driver.now());
+        act(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
+        if cycle.is_over() {
+            self.cycles.remove(id);
+        }
+    }
+
+    pub(crate) fn wake<D: Driver<W>>(&mut self, id: CycleHandle, driver: &mut D) {
+        self.step(id, driver, |step| step.on_timer());
+    }
+
+    /// `has_more`: the attempt has a further request to send if this one succeeded.
+    #[inline]
+    pub(crate) fn hear<D: Driver<W>>(
+        &mut self,
+        (id, wire): (CycleHandle, Wire),
+        outcome: Outcome,
+        has_more: bool,
+        driver: &mut D,
+    ) {
+        self.step(id, driver, |step| step.on_reply(wire, outcome, has_more));
+    }
+
+    /// Drops a cycle with no ending, because its member stops.
+    pub(crate) fn abandon<D: Driver<W>>(&mut self, id: CycleHandle, driver: &mut D) {
+        self.step(id, driver, |step| step.abandon());
+    }
+
+    pub(crate) fn cycle(&self, id: Handle<CycleId>) -> Option<&Cycle<W>> {
+        self.cycles.get(id)
+    }
+
+    pub(crate) fn cycle_mut(&mut self, id: Handle<CycleId>) -> Option<&mut Cycle<W>> {
+        self.cycles.get_mut(id)
+    }
+
+    pub(crate) fn find(&self, tag: Tag<CycleId>) -> Option<&Cycle<W>> {
+        self.cycles.find(tag)
+    }
+
+    /// With those that have ended, but still wait for a copy that lost.
+    pub(crate) fn cycles(&self) -> impl Iterator<Item = &Cycle<W>> {
+        self.cycles.iter()
+    }
+
+    pub(crate) fn cycle_count(&self) -> usize {
+        self.cycles.len()
+    }
+
+    /// What outlives a cycle: breakers, budgets and paces.
+    pub(crate) fn guards(&self) -> &Guards {
+        &self.guards
+    }
+
+    pub(crate) fn guards_mut(&mut self) -> &mut Guards {
+        &mut self.guards
+    }
+
+    /// A place in a pace's line is an entry of a tree.
+    pub(crate) fn bytes(&self) -> usize {
+        self.cycles.bytes() + 48 * self.guards.paced().0 as usize
+    }
+}

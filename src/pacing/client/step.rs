@@ -1,0 +1,385 @@
+//! The order of a client's rules: what happens to a cycle between one event and the next.
+
+use super::cycle::{Flight, Hold, State};
+use super::guards::Guards;
+use super::{Cycle, Draw, Driver, Ending, Note, Outgoing, Stop, Wait, Wire};
+use crate::outcome::{Failure, Hint, Outcome};
+use crate::pacing::Policy;
+use crate::pacing::backoff::Progress;
+use crate::pacing::budget::{Account, Budget, Exhausted, Thousandths};
+use crate::pacing::pace::PaceScope;
+use crate::time::{Span, Time};
+
+pub(super) struct Step<'a, W, D> {
+    pub(super) cycle: &'a mut Cycle<W>,
+    pub(super) policy: &'a Policy,
+    pub(super) guards: &'a mut Guards,
+    pub(super) driver: &'a mut D,
+    pub(super) now: Time,
+}
+
+/// On the way out.
+impl<W, D: Driver<W>> Step<'_, W, D> {
+    #[inline]
+    pub(super) fn attempt(&mut self) {
+        let cycle = &mut *self.cycle;
+        (cycle.state, cycle.attempt, cycle.backups) =
+            (State::Trying, cycle.attempt.saturating_add(1), 0);
+        self.launch();
+    }
+
+    /// Makes a further copy of the attempt.
+    #[inline]
+    fn launch(&mut self) {
+        let mut flight = Flight {
+            attempt: self.cycle.attempt,
+            backup: self.cycle.backups,
+            connect_try: 0,
+            index: 0,
+            node: 0,
+            began: self.now,
+            paid: self.cycle.paid.take(),
+            expires: Time::NEVER,
+            wire: None,
+            hold: None,
+        };
+        match self.depart(&mut flight) {
+            Ok(()) => self.cycle.flights.push(flight),
+            Err(why) => self.stop(flight, why),
+        }
+    }
+
+    /// Moves on a copy that is among the cycle's flights.
+    fn resume(&mut self, place: usize) {
+        let mut flight = self.cycle.flights.remove(place);
+        match self.depart(&mut flight) {
+            Ok(()) => self.cycle.flights.insert(place, flight),
+            Err(why) => self.stop(flight, why),
+        }
+    }
+
+    /// Sends a copy's next request, or holds it. Every rule that comes before sending is here.
+    #[inline]
+    fn depart(&mut self, flight: &mut Flight) -> Result<(), Stop> {
+        if self.now >= self.cycle.deadline {
+            return Err(Stop::Deadline);
+        }
+        if self.is_paused(flight) || self.must_line_up(flight)? {
+            return Ok(());
+        }
+        if flight.index == 0 {
+            flight.node = self.route(flight).ok_or(Stop::Breaker)?;
+            self.cycle.node = flight.node;
+        }
+        self.take_slot(flight);
+        self.send(flight);
+        Ok(())
+    }
+
+    #[inline]
+    fn is_paused(&mut self, flight: &mut Flight) -> bool {
+        let until = self.driver.resumes(self.cycle.member());
+        if until > self.now {
+            self.leave_line(flight);
+            flight.hold = Some(Hold::Paused { until });
+            self.driver.set_timer(self.cycle.id, until.min(self.cycle.deadline));
+            self.driver.note(self.cycle, Note::Waits(until - self.now, Wait::Pause));
+        }
+        until > self.now
+    }
+
+    fn pace_scope(&self, scope: PaceScope) -> u32 {
+        match scope {
+            PaceScope::Instance => self.cycle.member(),
+            PaceScope::Key => self.driver.key(self.cycle.member()),
+            PaceScope::Fleet => 0,
+        }
+    }
+
+    /// Nobody waits for the pace only to be stopped by a breaker that is open already.
+    #[inline]
+    fn must_line_up(&mut self, flight: &mut Flight) -> Result<bool, Stop> {
+        let Some(pace) = &self.policy.pace else { return Ok(false) };
+        let (scope, is_stopped) = (self.pace_scope(pace.per), flight.index == 0 && self.is_open());
+        let Some(pacer) = &mut self.guards.pacer else { return Ok(false) };
+        if matches!(flight.hold, Some(Hold::InLine(_))) || pacer.is_free(scope, self.now) {
+            return Ok(false);
+        }
+        if is_stopped {
+            return Err(Stop::Breaker);
+        }
+        let (turn, slot) = pacer.join(scope, self.cycle.id, self.now);
+        flight.hold = Some(Hold::InLine(turn));
+        for at in slot.into_iter().chain([self.cycle.deadline]) {
+            self.driver.set_timer(self.cycle.id, at);
+        }
+        self.driver.note(self.cycle, Note::LinesUp);
+        Ok(true)
+    }
+
+    #[inline]
+    fn take_slot(&mut self, flight: &mut Flight) {
+        if let Some(pace) = &self.policy.pace {
+            let (scope, has_waited) =
+                (self.pace_scope(pace.per), matches!(flight.hold, Some(Hold::InLine(_))));
+            self.guards.pacer.iter_mut().for_each(|pacer| pacer.take(scope, has_waited, self.now));
+        }
+        self.leave_line(flight);
+    }
+
+    /// Wakes the next in line when its slot comes.
+    #[inline]
+    fn leave_line(&mut self, flight: &mut Flight) {
+        if let (Some(Hold::InLine(turn)), Some(pacer)) =
+            (flight.hold.take(), &mut self.guards.pacer)
+            && let Some((_, next, slot)) = pacer.leave(turn, self.now)
+        {
+            self.driver.set_timer(next, slot);
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, flight: &mut Flight) {
+        let (now, deadline) = (self.now, self.cycle.deadline);
+        if flight.index == 0 {
+            (flight.began, self.cycle.has_tried) = (now, true);
+            if let Some((budget, account)) = self.budget() {
+                budget.sent(account, now, flight.attempt > 1 || flight.backup > 0);
+            }
+            self.plan_backup();
+        }
+        flight.expires = self.policy.timeout.map_or(deadline, |most| deadline.min(now + most));
+        self.transmit(flight);
+        let Flight { attempt, backup, index, .. } = *flight;
+        self.driver.note(self.cycle, Note::Sends { attempt, backup, index });
+    }
+
+    #[inline]
+    pub(super) fn transmit(&mut self, flight: &mut Flight) {
+        let Flight { attempt, backup, connect_try, index, node, expires, wire, .. } = *flight;
+        let request = Outgoing { attempt, backup, connect_try, index, node, expires };
+        flight.wire = Some(self.driver.send(self.cycle, wire, request));
+    }
+
+    #[inline]
+    fn plan_backup(&mut self) {
+        let Some(backup) = &self.policy.backup else { return };
+        let due = self.now + backup.after;
+        if self.cycle.backups < backup.count
+            && !self.is_stopped_by_chain()
+            && due < self.cycle.deadline
+        {
+            self.set_timer(due);
+        }
+    }
+
+    fn set_timer(&mut self, at: Time) {
+        self.cycle.timer = at;
+        self.driver.set_timer(self.cycle.id, at);
+    }
+
+    /// Does the first thing that is due. Each has a timer of its own.
+    pub(super) fn on_timer(&mut self) {
+        let (now, pacer) = (self.now, &self.guards.pacer);
+        let is_due = |flight: &Flight| match flight.hold {
+            Some(_) if now >= self.cycle.deadline => true,
+            Some(Hold::Paused { until }) => now >= until,
+            Some(Hold::InLine(turn)) => pacer.as_ref().is_some_and(|it| it.is_due(turn, now)),
+            None => false,
+        };
+        if let Some(place) = self.cycle.flights.iter().position(is_due) {
+            return self.resume(place);
+        }
+        if now < self.cycle.timer {
+            return;
+        }
+        self.cycle.timer = Time::NEVER;
+        match self.cycle.state {
+            State::BackingOff if now >= self.cycle.deadline => {
+                self.end(Ending::Failed(Stop::Deadline))
+            }
+            State::BackingOff => self.attempt(),
+            State::Trying => {
+                if self.ask_budget(None).is_ok() {
+                    self.cycle.backups += 1;
+                    self.launch();
+                }
+            }
+            State::Ended => {}
+        }
+    }
+
+    /// A copy does not leave. If the breaker stops a backup, the others may still answer.
+    #[cold]
+    fn stop(&mut self, flight: Flight, why: Stop) {
+        let decides =
+            self.cycle.is_trying(flight.attempt) && (why != Stop::Breaker || flight.backup == 0);
+        if why == Stop::Breaker {
+            self.cycle.has_tried = true;
+            self.driver.note(self.cycle, Note::ShortCircuits);
+        } else if decides {
+            self.driver.note(self.cycle, Note::ExpiresUnsent { since: flight.began });
+        }
+        self.give_up(flight, false);
+        if decides {
+            let falls_back =
+                why == Stop::Breaker && self.policy.breaker.is_some_and(|it| it.fallback);
+            self.settle_attempt();
+            self.end(if falls_back { Ending::Fallback } else { Ending::Failed(why) });
+        }
+    }
+}
+
+/// On the way back.
+impl<W, D: Driver<W>> Step<'_, W, D> {
+    #[inline]
+    pub(super) fn on_reply(&mut self, wire: Wire, outcome: Outcome, has_more: bool) {
+        let is_own = |flight: &Flight| flight.wire == Some(wire) && flight.hold.is_none();
+        let Some(place) = self.cycle.flights.iter().position(is_own) else { return };
+        match outcome.failure {
+            None if has_more => {
+                let flight = &mut self.cycle.flights[place];
+                (flight.index, flight.connect_try) = (flight.index + 1, 0);
+                self.resume(place);
+            }
+            Some(Failure::Unreachable) if self.connect_again(place) => {}
+            _ => {
+                let flight = self.cycle.flights.remove(place);
+                self.conclude(flight, wire, outcome);
+            }
+        }
+    }
+
+    /// A copy has its answer. Every rule that learns from one is here.
+    #[inline]
+    fn conclude(&mut self, flight: Flight, wire: Wire, outcome: Outcome) {
+        let Flight { attempt, backup, node, began: sent, paid, .. } = flight;
+        let (retry, now) = (&self.policy.retry, self.now);
+        let outcome = Outcome { hint: retry.hints.read(outcome.hint), ..outcome };
+        if let Some((budget, account)) = self.budget() {
+            let is_retried =
+                outcome.failure.is_some_and(|it| retry.covers(it, outcome.hint.is_some()));
+            budget.answered(account, now, outcome, is_retried, paid);
+        }
+        self.tell_breaker(node, outcome);
+        self.driver.note_load(node, -1);
+        self.driver.note(self.cycle, Note::Hears { attempt, backup, outcome, sent });
+        self.driver.hang_up(self.cycle, wire, false);
+        if self.cycle.is_trying(attempt) {
+            self.cycle.node = node;
+            self.settle_attempt();
+            match outcome.failure.map(|failure| self.judge_retry(failure, outcome.hint)) {
+                None => self.end(Ending::Succeeded),
+                Some(Ok((wait, rule))) => self.back_off(wait, rule),
+                Some(Err(why)) => self.end(Ending::Failed(why)),
+            }
+        }
+    }
+
+    /// The attempt is decided. Copies that have not left never do, and the rest may be cancelled.
+    #[inline]
+    fn settle_attempt(&mut self) {
+        self.cycle.timer = Time::NEVER;
+        if !self.cycle.flights.is_empty() {
+            let cancels = self.policy.backup.is_some_and(|backup| backup.cancel);
+            for flight in std::mem::take(&mut self.cycle.flights) {
+                match cancels || flight.wire.is_none() {
+                    true => self.give_up(flight, flight.hold.is_none()),
+                    false => self.cycle.flights.push(flight),
+                }
+            }
+        }
+    }
+
+    /// Stops waiting for a copy that has no result, and gives back all that it took.
+    fn give_up(&mut self, mut flight: Flight, cancel: bool) {
+        self.leave_line(&mut flight);
+        let Some(wire) = flight.wire else { return self.refund(flight.paid) };
+        if self.policy.breaker.is_some() {
+            self.guards.cancel(self.cycle.member(), flight.node);
+        }
+        self.driver.note_load(flight.node, -1);
+        self.driver.hang_up(self.cycle, wire, cancel);
+    }
+
+    /// Its member's breakers and budget are reset, so nothing need be given back to those.
+    pub(super) fn abandon(&mut self) {
+        self.cycle.state = State::Ended;
+        for mut flight in std::mem::take(&mut self.cycle.flights) {
+            self.leave_line(&mut flight);
+            if let Some(wire) = flight.wire {
+                self.driver.note_load(flight.node, -1);
+                self.driver.hang_up(self.cycle, wire, false);
+            }
+        }
+    }
+
+    /// The wait before the retry. Every rule that can forbid one is here.
+    fn judge_retry(&mut self, failure: Failure, hint: Option<Hint>) -> Result<(Span, Wait), Stop> {
+        let (retry, now, began) = (&self.policy.retry, self.now, self.cycle.began);
+        let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
+        require(now < self.cycle.deadline, Stop::Deadline)?;
+        require(retry.covers(failure, hint.is_some()), Stop::NotRetried)?;
+        require(!self.is_stopped_by_chain(), Stop::Chain)?;
+        require(retry.has_retries_after(self.cycle.attempt), Stop::MaxRetries)?;
+        require(retry.max_duration.is_none_or(|most| now - began <= most), Stop::MaxDuration)?;
+        let hint = hint.map(|hint| hint.wait(now, self.driver.clock_skew(self.cycle.member())));
+        let random = self.driver.random(self.cycle, Draw::Backoff);
+        let (wait, rule) = retry.wait(failure, hint, &mut self.cycle.progress, random);
+        require(retry.max_elapsed.is_none_or(|most| now + wait - began <= most), Stop::MaxElapsed)?;
+        let is_in_time = now + wait < self.cycle.earliest_deadline();
+        require(!retry.deadline_stop || is_in_time, Stop::DeadlinePassedDown)?;
+        self.ask_budget(Some(failure)).map_err(|_| Stop::Budget)?;
+        Ok((wait, Wait::Retry(rule)))
+    }
+
+    pub(super) fn back_off_from(&mut self, progress: Progress, offset: Span) {
+        let random = self.driver.random(self.cycle, Draw::Reconnect);
+        self.cycle.progress = progress;
+        let wait = self.policy.retry.backoff.next(&mut self.cycle.progress, false, random);
+        self.back_off(wait + offset, Wait::Reconnect { offset });
+    }
+
+    fn back_off(&mut self, wait: Span, rule: Wait) {
+        self.cycle.state = State::BackingOff;
+        self.driver.note(self.cycle, Note::Waits(wait, rule));
+        self.set_timer((self.now + wait).min(self.cycle.deadline));
+    }
+
+    #[inline]
+    fn end(&mut self, ending: Ending) {
+        let paid = self.cycle.paid.take();
+        self.refund(paid);
+        self.cycle.state = State::Ended;
+        self.driver.note(self.cycle, Note::Ends(ending));
+    }
+}
+
+/// The retry budget.
+impl<W, D: Driver<W>> Step<'_, W, D> {
+    fn is_stopped_by_chain(&self) -> bool {
+        self.policy.retry.chain_stop && self.cycle.terms.is_repeat
+    }
+
+    /// A cycle that may not retry is nothing to the budget.
+    #[inline]
+    fn budget(&mut self) -> Option<(&Budget, &mut Account)> {
+        let budget = self.policy.retry.budget.as_ref().filter(|_| !self.is_stopped_by_chain())?;
+        Some((budget, &mut self.guards.accounts[self.cycle.member() as usize]))
+    }
+
+    /// For a retry after `failure`, or for a backup.
+    fn ask_budget(&mut self, failure: Option<Failure>) -> Result<(), Exhausted> {
+        let now = self.now;
+        let granted = self.budget().map(|(budget, account)| budget.grant(account, now, failure));
+        self.cycle.paid = granted.transpose()?.flatten();
+        Ok(())
+    }
+
+    #[inline]
+    fn refund(&mut self, paid: Option<Thousandths>) {
+        if let Some(paid) = paid {
+            self.guards.accounts[self.cycle.member() as usize].refund(paid);
+        }
+    }
+}

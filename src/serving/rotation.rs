@@ -1,0 +1,116 @@
+//! Which node gets a request.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+use crate::random::Key;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Balance {
+    RoundRobin,
+    Random,
+    LeastBusy,
+}
+
+pub(crate) struct Rotation {
+    balance: Balance,
+    /// The nodes in rotation.
+    nodes: Vec<u32>,
+    turn: usize,
+    /// For `least-busy`: each node's open requests and latest turn, which settles ties.
+    loads: Vec<(u32, usize)>,
+    by_load: BTreeSet<((u32, usize), u32)>,
+}
+
+impl Rotation {
+    pub(crate) fn new(balance: Balance, most_nodes: u32) -> Self {
+        let tracked = if balance == Balance::LeastBusy { most_nodes as usize } else { 0 };
+        let loads = vec![(0, 0); tracked];
+        Self { balance, nodes: Vec::new(), turn: 0, loads, by_load: BTreeSet::new() }
+    }
+
+    pub(crate) fn set(&mut self, nodes: impl Iterator<Item = u32>) {
+        self.nodes = nodes.collect();
+        let load = |&node: &u32| Some((*self.loads.get(node as usize)?, node));
+        self.by_load = self.nodes.iter().map_while(load).collect();
+    }
+
+    /// The best node that the caller `accepts`. No node is offered after one is accepted.
+    pub(crate) fn pick(
+        &mut self,
+        key: impl FnOnce() -> Key,
+        mut accepts: impl FnMut(u32) -> bool,
+    ) -> Option<u32> {
+        let count = self.nodes.len();
+        let accepted = |node: &u32| accepts(*node);
+        match self.balance {
+            Balance::RoundRobin => (0..count)
+                .map(|_| {
+                    let turn = if self.turn < count { self.turn } else { 0 };
+                    self.turn = turn + 1;
+                    self.nodes[turn]
+                })
+                .find(accepted),
+            Balance::Random if count == 0 => None,
+            // Drawing again keeps a shunned node's share from all falling on its neighbour.
+            Balance::Random => {
+                let mut draws = key().draws();
+                let drawn = (0..4 * count).map(|_| self.nodes[draws.below(count as u64) as usize]);
+                drawn.chain(self.nodes.iter().copied()).find(accepted)
+            }
+            Balance::LeastBusy => self.by_load.iter().map(|(_, node)| *node).find(accepted),
+        }
+    }
+
+    /// A request to `node` has opened (+1) or closed (−1).
+    pub(crate) fn note(&mut self, node: u32, change: i32) {
+        if (node as usize) < self.loads.len() {
+            self.rank(node, change);
+        }
+    }
+
+    fn rank(&mut self, node: u32, change: i32) {
+        let load = &mut self.loads[node as usize];
+        let in_rotation = self.by_load.remove(&(*load, node));
+        self.turn += 1;
+        *load = (load.0.saturating_add_signed(change), self.turn);
+        if in_rotation {
+            self.by_load.insert((*load, node));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of_three(balance: Balance) -> Rotation {
+        let mut rotation = Rotation::new(balance, 3);
+        rotation.set(0..3);
+        rotation
+    }
+
+    #[test]
+    fn a_shunned_node_leaves_the_others_even() {
+        for balance in [Balance::RoundRobin, Balance::Random, Balance::LeastBusy] {
+            let (mut rotation, mut counts) = (of_three(balance), [0; 3]);
+            for n in 0..10_000 {
+                let node = rotation.pick(|| Key::new(1, n), |node| node != 1).unwrap();
+                rotation.note(node, 1);
+                counts[node as usize] += 1;
+            }
+            assert!(counts[1] == 0 && (4800..5200).contains(&counts[0]), "{balance:?} {counts:?}");
+        }
+    }
+
+    #[test]
+    fn least_busy_follows_the_open_requests() {
+        let mut rotation = of_three(Balance::LeastBusy);
+        for (node, change) in [(0, 1), (1, 1), (2, 1), (1, -1)] {
+            rotation.note(node, change);
+        }
+        assert_eq!(rotation.pick(Key::default, |_| true), Some(1));
+    }
+}

@@ -1,0 +1,199 @@
+//! The balancer in front of a source: which node gets a request, and the health checks that take
+//! nodes out of rotation.
+
+mod monitor;
+
+use super::chance::For;
+use super::context::Context;
+use super::request::{Checker, Lineage, Origin, Path, Request, Requests, Sender};
+use super::source::Conditions;
+use crate::ids::SourceId;
+use crate::metrics::HealthMetrics;
+use crate::pacing::{NO_NODE, Outgoing};
+use crate::random::Key;
+use crate::scenario::{Plan, Target};
+use crate::serving::health;
+use crate::serving::rotation::Rotation;
+use crate::time::{Span, Time};
+pub(super) use monitor::Checked;
+use monitor::Monitor;
+
+/// A member of one of the source's clients, by the number of that client.
+pub(super) type Client = (u16, u32);
+
+pub(super) struct Balancer {
+    source: SourceId,
+    key: Key,
+    path: Path,
+    nodes: u32,
+    rotation: Rotation,
+    /// Whether the rotation has yet to hear of a change in the nodes or their health.
+    is_stale: bool,
+    monitor: Option<Monitor>,
+    /// The members of all clients are numbered in one run. By client, its first.
+    first_members: Vec<u32>,
+}
+
+/// A request to the health endpoint.
+pub(super) struct Check {
+    pub(super) origin: Origin,
+    pub(super) checker: Checker,
+    /// With [`NO_NODE`], the balancer picks one.
+    pub(super) node: u32,
+    pub(super) timeout: Option<Span>,
+    pub(super) key: Key,
+}
+
+impl Balancer {
+    pub(super) fn new(plan: &Plan, source: SourceId, key: Key) -> Self {
+        let (settings, target) = (&plan.sources[source], Target::Source(source));
+        Self {
+            source,
+            key: For::Probe.of(key.named("source").named(&settings.name)),
+            path: Path::new(plan, target),
+            nodes: settings.nodes,
+            rotation: Rotation::new(settings.balance, plan.most_nodes(source)),
+            is_stale: true,
+            monitor: settings.health.map(|health| Monitor::new(plan, source, health)),
+            first_members: plan.first_members(target),
+        }
+    }
+
+    pub(super) fn nodes(&self) -> u32 {
+        self.nodes
+    }
+
+    pub(super) fn apply(&mut self, conditions: &Conditions, now: Time) {
+        self.monitor.iter_mut().for_each(|monitor| monitor.follow(conditions, now));
+        (self.nodes, self.is_stale) = (conditions.settings.nodes, true);
+    }
+
+    fn number(&self, (client, member): Client) -> u32 {
+        self.first_members[usize::from(client)] + member
+    }
+
+    /// Whether it could give a client this node, or with none, any node.
+    pub(super) fn offers(&self, client: Option<Client>, node: Option<u32>) -> bool {
+        let client = client.map(|client| self.number(client));
+        let trusts = |monitor: &Monitor| match node {
+            Some(node) => {
+                monitor.balancer_trusts(node)
+                    && client.is_none_or(|it| monitor.client_trusts(it, node))
+            }
+            None => monitor.trusts_any(client),
+        };
+        node.unwrap_or(0) < self.nodes && self.monitor.as_ref().is_none_or(trusts)
+    }
+
+    /// Its choice among the nodes that the client trusts and `accepts`.
+    pub(super) fn pick(
+        &mut self,
+        client: Option<Client>,
+        key: impl FnOnce() -> Key,
+        mut accepts: impl FnMut(u32) -> bool,
+    ) -> Option<u32> {
+        let (monitor, client) = (self.monitor.as_ref(), client.map(|client| self.number(client)));
+        if std::mem::take(&mut self.is_stale) {
+            let is_in = |node: &u32| monitor.is_none_or(|monitor| monitor.balancer_trusts(*node));
+            self.rotation.set((0..self.nodes).filter(is_in));
+        }
+        let trusted =
+            |node| monitor.zip(client).is_none_or(|(it, client)| it.client_trusts(client, node));
+        self.rotation.pick(key, |node| trusted(node) && accepts(node))
+    }
+
+    /// A request or a stream to a node has opened (+1) or closed (−1).
+    pub(super) fn note_load(&mut self, node: u32, change: i32) {
+        self.rotation.note(node, change);
+    }
+
+    /// Finds another node for a request whose own was removed while it was on its way.
+    #[inline]
+    pub(super) fn redirect(&mut self, request: &mut Request) {
+        if request.node >= self.nodes && request.node != NO_NODE {
+            let key = || For::Node.of(request.key);
+            let other = if request.is_check() { None } else { self.pick(None, key, |_| true) };
+            request.node = other.unwrap_or(NO_NODE);
+        }
+    }
+
+    /// One checker's part in a round: it checks every node, if it `is_up`. With no client, it is
+    /// the balancer's own.
+    pub(super) fn check_nodes(
+        &mut self,
+        client: Option<(Client, Origin)>,
+        is_up: bool,
+        requests: &mut Requests,
+        ctx: &mut Context,
+    ) {
+        let own = (0, Origin::of_balancer(self.source));
+        let (number, origin) = client.map_or(own, |(client, origin)| (self.number(client), origin));
+        let Some(monitor) = &mut self.monitor else { return };
+        monitor.attend(number, is_up, ctx.now);
+        let (timeout, round) =
+            (Some(monitor.health.timeout), ctx.now.0 / monitor.health.interval.0);
+        for node in 0..if is_up { self.nodes } else { 0 } {
+            let key = self.key.with(round).with(number.into()).with(node.into());
+            let check = Check { origin, checker: Checker::Monitor(number), node, timeout, key };
+            self.send_check(check, requests, ctx);
+        }
+    }
+
+    pub(super) fn send_check(&mut self, check: Check, requests: &mut Requests, ctx: &mut Context) {
+        let Check { origin, checker, node: asked, timeout, key } = check;
+        let node = match asked < self.nodes {
+            true => asked,
+            false => {
+                self.pick(None, || For::Node.of(key.with(1 << 16)), |_| true).unwrap_or(NO_NODE)
+            }
+        };
+        let expires = timeout.map_or(Time::NEVER, |timeout| ctx.now + timeout);
+        let outgoing = Outgoing { attempt: 1, backup: 0, connect_try: 0, index: 0, node, expires };
+        let checked = Checked { node: asked, sent: ctx.now, is_measured: ctx.row.is_measured() };
+        let ledger = self.path.leads_on.then(Default::default);
+        let lineage = Lineage { deadline: expires, ledger, ..Lineage::new(origin, 0) };
+        let make =
+            |id| Request::new(id, Sender::Check(checker, checked), lineage, self.path.target);
+        requests.insert(make).1.send(outgoing, self.path.trip(key, &outgoing), ctx);
+    }
+
+    pub(super) fn on_check(&mut self, checker: u32, check: Checked, passed: bool, now: Time) {
+        if let Some(monitor) = self.monitor.as_mut().filter(|_| check.node < self.nodes) {
+            let has_changed = monitor.observe(checker, check, passed, now);
+            self.is_stale |= has_changed && monitor.health.by == health::Checker::Balancer;
+        }
+    }
+
+    /// The nodes that pass their checks, as a mean over those who check.
+    pub(super) fn healthy_nodes(&self) -> f64 {
+        self.monitor.as_ref().map_or(self.nodes.into(), Monitor::mean_healthy)
+    }
+
+    pub(super) fn metrics(&self, end: Time) -> Option<HealthMetrics> {
+        self.monitor.as_ref().map(|monitor| monitor.metrics(end))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::Id;
+    use crate::sim::testing::{at, plan};
+
+    #[test]
+    fn a_node_leaves_the_rotation_after_its_failed_checks_and_returns_after_a_pass() {
+        let plan = plan("source.api = { nodes = 3, health = { interval = '1s', down_after = 2 } }");
+        let mut balancer = Balancer::new(&plan, SourceId::new(0), Key::default());
+        let mut picks_after = |passed| {
+            balancer.on_check(
+                0,
+                Checked { node: 1, sent: at(0), is_measured: true },
+                passed,
+                at(1),
+            );
+            let picks = [(); 3].map(|()| balancer.pick(None, Key::default, |_| true));
+            picks.contains(&Some(1))
+        };
+        assert_eq!([false, false, true].map(&mut picks_after), [true, false, true]);
+    }
+}

@@ -1,0 +1,194 @@
+//! What health checks have found, and how soon and how rightly they act.
+
+use crate::ids::SourceId;
+use crate::metrics::{HealthMetrics, Reading, Total};
+use crate::scenario::Plan;
+use crate::serving::health::{Checker, Health, Opinion};
+use crate::sim::source::Conditions;
+use crate::time::Time;
+
+/// A check that has ended.
+#[derive(Clone, Copy)]
+pub(in crate::sim) struct Checked {
+    pub(in crate::sim) node: u32,
+    pub(in crate::sim) sent: Time,
+    pub(in crate::sim) is_measured: bool,
+}
+
+pub(super) struct Monitor {
+    pub(super) health: Health,
+    /// The source's own, with no event.
+    usual_error_rate: f64,
+    nodes: u32,
+    /// By checker and then by node: its opinion, and the fault that the node had when it was last
+    /// let back in. Taking it out again for that fault is no new detection.
+    opinions: Vec<(Opinion, u32)>,
+    checkers: Vec<Watcher>,
+    /// By node.
+    faults: Vec<Fault>,
+    /// The times from a fault to its detection.
+    detections: Total,
+    false_downs: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Watcher {
+    /// The nodes that it holds to be down.
+    downs: u32,
+    /// Since when it has made every round of checks.
+    since: Option<Time>,
+}
+
+/// What the scenario's events do to one node.
+#[derive(Clone, Copy, Default)]
+struct Fault {
+    /// Its outages, its slowdown beyond 1, and its error rate beyond the usual.
+    harms: [f64; 3],
+    /// How often a harm has begun or grown, when that was last, and the time before if that harm
+    /// still went on.
+    number: u32,
+    began: Time,
+    earlier: Option<Time>,
+    ended: Time,
+}
+
+impl Monitor {
+    pub(super) fn new(plan: &Plan, source: SourceId, health: Health) -> Self {
+        let (checkers, most_nodes) =
+            (plan.checkers(source) as usize, plan.most_nodes(source) as usize);
+        Self {
+            health,
+            usual_error_rate: plan.sources[source].error_rate,
+            nodes: plan.sources[source].nodes,
+            opinions: vec![Default::default(); checkers * most_nodes],
+            checkers: vec![Watcher::default(); checkers],
+            faults: vec![Fault::default(); most_nodes],
+            detections: Total::default(),
+            false_downs: 0,
+        }
+    }
+
+    fn healthy(&self, checker: u32) -> u32 {
+        self.nodes - self.checkers[checker as usize].downs
+    }
+
+    fn is_down(&self, checker: u32, node: u32) -> bool {
+        self.opinions[checker as usize * self.faults.len() + node as usize].0.down
+    }
+
+    fn trusts(&self, checker: u32, node: u32) -> bool {
+        !self.is_down(checker, node) || self.health.panics(self.healthy(checker), self.nodes)
+    }
+
+    pub(super) fn balancer_trusts(&self, node: u32) -> bool {
+        self.health.by != Checker::Balancer || self.trusts(0, node)
+    }
+
+    pub(super) fn client_trusts(&self, client: u32, node: u32) -> bool {
+        self.health.by != Checker::Instances || self.trusts(client, node)
+    }
+
+    pub(super) fn trusts_any(&self, client: Option<u32>) -> bool {
+        let checker = if self.health.by == Checker::Balancer { Some(0) } else { client };
+        checker.is_none_or(|it| self.healthy(it) > 0 || self.health.panics(0, self.nodes))
+    }
+
+    /// Over those who made the latest round of checks.
+    pub(super) fn mean_healthy(&self) -> f64 {
+        let on = self.checkers.iter().filter(|checker| checker.since.is_some());
+        let (downs, count) = on.fold((0, 0u64), |sum, it| (sum.0 + u64::from(it.downs), sum.1 + 1));
+        f64::from(self.nodes) - downs as f64 / count.max(1) as f64
+    }
+
+    /// Whether a checker takes part in this round.
+    pub(super) fn attend(&mut self, checker: u32, is_up: bool, now: Time) {
+        let since = &mut self.checkers[checker as usize].since;
+        *since = is_up.then(|| since.unwrap_or(now));
+    }
+
+    /// Notes which nodes an event now harms. A removed node is forgotten, and so returns healthy.
+    pub(super) fn follow(&mut self, conditions: &Conditions, now: Time) {
+        let [slowdown, errors] =
+            [conditions.slowdown - 1.0, conditions.settings.error_rate - self.usual_error_rate]
+                .map(|it| it.max(0.0));
+        for (fault, node) in self.faults.iter_mut().zip(0..) {
+            let outages = conditions.outages.iter().filter(|outage| outage.covers(node)).count();
+            let harms = if node < conditions.settings.nodes {
+                [outages as f64, slowdown, errors]
+            } else {
+                [0.0; 3]
+            };
+            if harms.iter().zip(fault.harms).any(|(new, old)| *new > old) {
+                let earlier = (fault.ended == Time::NEVER).then_some(fault.began);
+                *fault = Fault {
+                    harms,
+                    number: fault.number.wrapping_add(1),
+                    began: now,
+                    earlier,
+                    ended: Time::NEVER,
+                };
+            } else if harms == [0.0; 3] {
+                fault.ended = fault.ended.min(now);
+            }
+            fault.harms = harms;
+        }
+        let removed = conditions.settings.nodes as usize..self.nodes as usize;
+        for (opinions, checker) in
+            self.opinions.chunks_mut(self.faults.len()).zip(&mut self.checkers)
+        {
+            for opinion in opinions.get_mut(removed.clone()).unwrap_or_default() {
+                checker.downs -= u32::from(std::mem::take(opinion).0.down);
+            }
+        }
+        self.nodes = conditions.settings.nodes;
+    }
+
+    /// Whether the check changed the checker's opinion.
+    pub(super) fn observe(
+        &mut self,
+        checker: u32,
+        check: Checked,
+        passed: bool,
+        now: Time,
+    ) -> bool {
+        let (opinion, let_in_during) =
+            &mut self.opinions[checker as usize * self.faults.len() + check.node as usize];
+        if !self.health.observe(opinion, passed) {
+            return false;
+        }
+        let (checker, fault) =
+            (&mut self.checkers[checker as usize], self.faults[check.node as usize]);
+        if passed {
+            (checker.downs, *let_in_during) = (checker.downs - 1, fault.number);
+            return true;
+        }
+        checker.downs += 1;
+        if !check.is_measured {
+        } else if fault.ended <= check.sent {
+            self.false_downs += 1;
+        } else if *let_in_during != fault.number {
+            // Of overlapping faults, the latest that the first of the failed checks could meet.
+            let first =
+                check.sent - self.health.interval.times((self.health.down_after - 1).into());
+            let began = fault.earlier.filter(|_| fault.began > first).unwrap_or(fault.began);
+            self.detections.record(now - began.max(checker.since.unwrap_or_default()));
+        }
+        true
+    }
+
+    pub(super) fn metrics(&self, end: Time) -> HealthMetrics {
+        let mut undetected = Total::default();
+        for (fault, node) in self.faults.iter().zip(0..).filter(|(fault, _)| fault.harms[0] > 0.0) {
+            for (checker, number) in self.checkers.iter().zip(0..) {
+                if let Some(since) = checker.since.filter(|_| !self.is_down(number, node)) {
+                    undetected.record(end - fault.began.max(since));
+                }
+            }
+        }
+        let detect_s = self.detections.mean_s();
+        HealthMetrics {
+            detect_s: Reading::at_least_if(undetected.mean_s() > detect_s, detect_s),
+            false_downs: self.false_downs.into(),
+        }
+    }
+}

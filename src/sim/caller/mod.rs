@@ -1,0 +1,384 @@
+//! Callers: all the instances, nodes or consumers that call with one policy. The behaviour is
+//! [`Client`]'s. A caller drives it on the virtual clock, and keeps its books.
+
+mod link;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::balancer::Balancer;
+use super::chance::For;
+use super::context::{Context, Member};
+use super::fleet::Fleets;
+use super::recovery::Recoveries;
+use super::request::{Ledger, Lineage, Origin, Path, Request, RequestHandle, Requests, Role};
+use super::steps::{Row, Steps};
+use super::{Cause, Halt};
+use crate::ids::{CallerId, FleetId, QueueId, SourceId, Table};
+use crate::metrics::{CallMetrics, CallerStep};
+use crate::outcome::{Failure, Outcome};
+use crate::pacing::backoff::Progress;
+use crate::pacing::{Client, Cycle, CycleHandle, CycleId, Ending, Sizes, Terms};
+use crate::random::Key;
+use crate::scenario::{Group, Plan, Target};
+use crate::slab::Tag;
+use crate::time::{Span, Time};
+use link::Link;
+use tally::Tally;
+
+/// Who waits for a cycle to end.
+#[derive(Clone, Copy)]
+pub(super) enum Parent {
+    Instance(Cause),
+    Request(RequestHandle),
+    Consumer(QueueId),
+}
+
+/// A cycle that is to begin.
+pub(super) struct Call {
+    pub(super) member: u32,
+    pub(super) parent: Parent,
+    /// For what it meets, and for the jitter of its own policy, which instances may share.
+    pub(super) key: Key,
+    pub(super) jitter: Key,
+    pub(super) log_row: Option<u32>,
+    /// None at the head of a chain.
+    pub(super) lineage: Option<Lineage>,
+}
+
+/// What the simulator keeps with each of a client's cycles.
+struct Work {
+    call: Call,
+    /// Where in the tally it counts.
+    step: u32,
+    /// Most cycles have one request at a time and need no ledger. Until this one does: its latest
+    /// copy, and how many of that one's requests have been served.
+    ledger: Option<Rc<Ledger>>,
+    latest: RequestHandle,
+    served: u32,
+}
+
+/// What the instance, request or consumer behind a cycle must hear of.
+#[derive(Clone, Copy)]
+pub(super) enum News {
+    Ended(Ended),
+    /// A stream's attempt has failed.
+    StreamFails(u32),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Ended {
+    pub(super) member: u32,
+    pub(super) parent: Parent,
+    pub(super) ending: Ending,
+    pub(super) began: Time,
+    /// Whether an attempt left, or was stopped by the breaker.
+    pub(super) has_tried: bool,
+    pub(super) progress: Progress,
+}
+
+/// The other actors, as far as a caller deals with them.
+pub(super) struct Peers<'a> {
+    pub(super) ctx: &'a mut Context,
+    pub(super) requests: &'a mut Requests,
+    pub(super) fleets: &'a Fleets,
+    pub(super) balancers: &'a mut Table<SourceId, Balancer>,
+    pub(super) recoveries: &'a mut Recoveries,
+}
+
+pub(super) struct Caller {
+    client: Client<Work>,
+    books: Books,
+}
+
+/// All of a caller but its client.
+struct Books {
+    id: CallerId,
+    role: Role,
+    fleet: Option<FleetId>,
+    origin: Origin,
+    priority: i32,
+    path: Path,
+    /// Its group's place among its target's clients.
+    client_number: u16,
+    /// Its target, if that has nodes to choose from.
+    balanced: Option<SourceId>,
+    probe_timeout: Option<Span>,
+    /// Whether its attempts tell of recovery from events.
+    is_watched: bool,
+    is_solitary: bool,
+    /// Members and their running cycles, where a restart must find them.
+    running: Option<BTreeSet<(u32, u64)>>,
+    /// Only for a policy that may retry for ever.
+    endless: Option<Endless>,
+    tally: Tally,
+}
+
+#[derive(Default)]
+struct Endless {
+    /// Retries past a cycle's tenth.
+    retries: u64,
+    /// The latest instant with a retry, and how many it had.
+    instant: (Time, usize),
+}
+
+impl Caller {
+    pub(super) fn new(plan: &Plan, id: CallerId, steps: Steps) -> Self {
+        let (calling, edge) = (plan.caller(id), &plan.edges[id]);
+        let (policy, controller) = (&calling.call.policy, calling.controller);
+        let role = match controller {
+            Some(own) if own.schedule.is_stream() => Role::Stream,
+            Some(_) => Role::Controller,
+            None => Role::Onward,
+        };
+        let source = if let Target::Source(source) = edge.to { Some(source) } else { None };
+        let priorities = match edge.from {
+            Group::Server(Target::Queue(queue)) => plan.queues[queue].priorities.clone(),
+            _ => Vec::new(),
+        };
+        let health = source.and_then(|source| plan.sources[source].health);
+        let fleet = controller.map(|own| own.fleet);
+        let books = Books {
+            id,
+            role,
+            fleet,
+            origin: Origin::new(Some(id), edge.from, 0),
+            priority: controller.map_or(0, |own| own.priority),
+            path: Path::new(plan, edge.to),
+            client_number: edge.client,
+            balanced: source.filter(|_| plan.balances(edge.to)),
+            probe_timeout: health.map(|health| health.timeout).or(policy.timeout),
+            is_watched: role != Role::Stream && !plan.events.is_empty(),
+            is_solitary: plan.controller_of(id).is_some_and(|own| plan.is_solitary(own)),
+            running: fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new),
+            endless: (policy.retry.max_retries > 1000).then(Endless::default),
+            tally: Tally::new(priorities, steps),
+        };
+        Self { client: Client::of_group(policy.clone(), sizes(plan, id)), books }
+    }
+
+    /// In bytes, while it is idle.
+    pub(super) fn footprint(plan: &Plan, id: CallerId) -> u64 {
+        Client::<Work>::footprint(plan.caller(id).call, sizes(plan, id))
+    }
+
+    #[inline]
+    fn drive(
+        &mut self,
+        peers: Peers<'_>,
+        act: impl FnOnce(&mut Client<Work>, &mut Link<'_, '_>),
+    ) -> Option<News> {
+        let mut link = Link { books: &mut self.books, peers, news: None };
+        act(&mut self.client, &mut link);
+        link.news
+    }
+
+    #[inline]
+    fn work(&mut self, call: Call, row: Row) -> (Work, Terms) {
+        let (member, lineage) = (call.member, call.lineage.as_ref());
+        let terms = lineage.map_or(Terms::of(member), |lineage| Terms {
+            member,
+            deadline: lineage.deadline,
+            is_repeat: lineage.is_repeat,
+        });
+        let step = self.books.tally.count_cycle(lineage.map(|lineage| lineage.priority), row);
+        (Work { call, step, ledger: None, latest: RequestHandle::NONE, served: 0 }, terms)
+    }
+
+    #[inline]
+    pub(super) fn begin(&mut self, call: Call, peers: Peers<'_>) -> Option<News> {
+        let (work, terms) = self.work(call, peers.ctx.row);
+        self.drive(peers, |client, link| _ = client.start(work, terms, link))
+    }
+
+    /// Begins with a wait: the backoff from where it had come, and an offset.
+    pub(super) fn reconnect(&mut self, call: Call, wait: (Progress, Span), peers: Peers<'_>) {
+        let (work, terms) = self.work(call, peers.ctx.row);
+        self.drive(peers, |client, link| client.start_after_loss(work, terms, wait, link));
+    }
+
+    pub(super) fn on_timer(&mut self, cycle: Tag<CycleId>, peers: Peers<'_>) -> Option<News> {
+        let id = self.client.find(cycle)?.id();
+        if let Some(Endless { instant: (now, retries), .. }) = self.books.endless
+            // Far more than any herd explains.
+            && retries > 2_000_000 + 4 * self.client.cycle_count()
+        {
+            peers.ctx.halt = Some(Halt::Loops { caller: self.books.id, at: now });
+        }
+        self.drive(peers, |client, link| client.wake(id, link))
+    }
+
+    /// A reply, or a timeout. `has_more`: the attempt has a further request.
+    #[inline]
+    pub(super) fn on_reply(
+        &mut self,
+        (cycle, request): (CycleHandle, RequestHandle),
+        outcome: Outcome,
+        has_more: bool,
+        peers: Peers<'_>,
+    ) -> Option<News> {
+        self.drive(peers, |client, link| {
+            client.hear((cycle, request.to_bits()), outcome, has_more, link)
+        })
+    }
+
+    /// Its target serves a request. Gives whether the answer can still decide the attempt.
+    #[inline]
+    pub(super) fn on_served(&mut self, cycle: CycleHandle, request: &Request) -> bool {
+        let Some(cycle) = self.client.cycle_mut(cycle) else { return false };
+        cycle.work.served = request.index + 1;
+        cycle.is_trying(request.attempt) && request.is_awaited()
+    }
+
+    /// See [`Plan::is_solitary`].
+    #[inline]
+    pub(super) fn is_solitary(&self) -> bool {
+        self.books.is_solitary
+    }
+
+    /// The health endpoint has answered a half-open breaker's `probe`.
+    pub(super) fn on_probe(
+        &mut self,
+        probe: &Request,
+        (node, step): (u32, u32),
+        passed: bool,
+        now: Time,
+    ) {
+        let outcome = if passed { Outcome::SERVED } else { Failure::Error.into() };
+        let random = || For::Breaker.of(probe.key.with(1)).unit();
+        let breaker = (probe.lineage.origin.index(), node);
+        let opens = self.client.guards_mut().report(breaker, outcome, now, random);
+        self.books.tally.step(step).breaker_opens += u64::from(opens);
+    }
+
+    /// A member stops. Gives whether one of its cycles was overdue.
+    pub(super) fn restart(&mut self, member: u32, mut peers: Peers<'_>) -> bool {
+        self.reset_member(member);
+        let own = self
+            .books
+            .running
+            .iter_mut()
+            .flat_map(|all| all.extract_if((member, 0)..=(member, u64::MAX), |_| true));
+        let mut running: Vec<_> = own.map(|(_, cycle)| CycleHandle::from_bits(cycle)).collect();
+        // By what they are, since their slots depend on what came before.
+        running.sort_by_key(|id| self.client.cycle(*id).map(|cycle| cycle.work.call.key.bits()));
+        let mut is_overdue = false;
+        for id in running {
+            let (now, fleets) = (peers.ctx.now, peers.fleets);
+            is_overdue |=
+                self.client.cycle(id).is_some_and(|it| self.books.cut_off(it, now, fleets));
+            let mut link = Link { books: &mut self.books, peers, news: None };
+            self.client.abandon(id, &mut link);
+            peers = link.peers;
+        }
+        is_overdue
+    }
+
+    pub(super) fn reset_member(&mut self, member: u32) {
+        self.client.guards_mut().reset_member(member);
+    }
+
+    pub(super) fn reset_node(&mut self, node: u32) {
+        self.client.guards_mut().reset_node(node);
+    }
+
+    /// The run ends, and what is under way counts as it stands. Gives the members that are overdue.
+    /// `share` is how much of the caller one that hangs takes out of action.
+    pub(super) fn close(
+        &mut self,
+        end: Time,
+        share: f64,
+        fleets: &Fleets,
+        recoveries: &mut Recoveries,
+    ) -> Vec<u32> {
+        let (mut overdue, id) = (Vec::new(), self.books.id);
+        for cycle in self.client.cycles() {
+            if cycle.is_running() && self.books.cut_off(cycle, end, fleets) {
+                overdue.push(cycle.member());
+            }
+            for (sent, is_backup) in cycle.awaited() {
+                self.books.watch(recoveries, sent, end, true);
+                recoveries.on_hung(id, sent, if is_backup { 0.0 } else { share });
+            }
+        }
+        overdue
+    }
+
+    pub(super) fn key_of(&self, cycle: Tag<CycleId>) -> Option<Key> {
+        self.client.find(cycle).map(|cycle| cycle.work.call.key)
+    }
+
+    /// How many wait for the pace, and the most that ever did.
+    pub(super) fn paced(&self) -> (u64, u64) {
+        self.client.guards().paced()
+    }
+
+    pub(super) fn endless_retries(&self) -> u64 {
+        self.books.endless.as_ref().map_or(0, |endless| endless.retries)
+    }
+
+    pub(super) fn end_step(&mut self, row: Row) {
+        self.books.tally.end_step(row, self.client.guards().tripped());
+    }
+
+    /// A cycle that may be served twice also has a ledger.
+    pub(super) fn bytes(&self) -> usize {
+        self.client.bytes() + self.client.cycle_count() * size_of::<Ledger>()
+    }
+
+    /// Of one of a queue's priorities, or of all.
+    pub(super) fn metrics(&self, class: Option<usize>) -> CallMetrics {
+        self.books.tally.metrics(class)
+    }
+
+    pub(super) fn has_cycles_at_work(&self) -> bool {
+        self.books.tally.has_cycles_at_work()
+    }
+
+    /// Its series, its curve of latency, and how many breakers it has.
+    pub(super) fn detail(&self) -> (Vec<CallerStep>, Vec<(f64, f64)>, u64) {
+        let tally = &self.books.tally;
+        (tally.series(), tally.latency_curve(), self.client.guards().breaker_count())
+    }
+}
+
+impl Books {
+    fn member(&self, cycle: &Cycle<Work>) -> Member {
+        Member { caller: self.id, index: cycle.member() }
+    }
+
+    #[inline]
+    fn watch(&self, recoveries: &mut Recoveries, began: Time, now: Time, failed: bool) {
+        if self.is_watched {
+            recoveries.on_attempt(self.id, began, now, failed);
+        }
+    }
+
+    /// A restart or the end of the run cuts a cycle off. Gives whether it was overdue. Time that it
+    /// spent paused is not its fault.
+    fn cut_off(&mut self, cycle: &Cycle<Work>, now: Time, fleets: &Fleets) -> bool {
+        let fleet = self.fleet.filter(|_| cycle.awaited().next().is_none());
+        let paused = fleet.and_then(|fleet| fleets.hosts(fleet).paused_since(cycle.member(), now));
+        let age = paused.unwrap_or(now) - cycle.began();
+        self.tally.count_unfinished(cycle.work.step, age, paused.is_some(), now);
+        // A first attempt that is no older than some success may just have been unlucky.
+        cycle.is_retrying() || age > self.tally.slowest()
+    }
+}
+
+fn sizes(plan: &Plan, id: CallerId) -> Sizes {
+    let edge = &plan.edges[id];
+    let members = plan.size(edge.from);
+    Sizes {
+        members,
+        keys: if let Group::Fleet(fleet) = edge.from {
+            plan.fleets[fleet].roster.key_count(members)
+        } else {
+            1
+        },
+        nodes: if let Target::Source(source) = edge.to { plan.most_nodes(source) } else { 1 },
+    }
+}

@@ -1,0 +1,157 @@
+//! What is counted of a caller. All counts go by when their cycle began.
+
+use crate::metrics::{CallMetrics, CallerStep, Censored, ratio};
+use crate::pacing::Ending;
+use crate::sim::steps::{Row, Steps};
+use crate::time::{Span, Time};
+
+pub(super) struct Tally {
+    steps: Steps,
+    /// For a queue's consumers, highest first. Each has a class, and other callers have one.
+    priorities: Vec<i32>,
+    classes: Vec<Class>,
+    /// By row and then by class.
+    series: Vec<CallerStep>,
+    /// The longest that a cycle took to succeed, in the warm-up too.
+    slowest: Span,
+}
+
+#[derive(Clone, Default)]
+struct Class {
+    latency: Censored,
+    last_success: Option<Time>,
+    unfinished: u64,
+    /// Those of them that began in the warm-up.
+    carried: u64,
+    oldest_unfinished: Span,
+}
+
+impl Tally {
+    pub(super) fn new(priorities: Vec<i32>, steps: Steps) -> Self {
+        let classes = vec![Class::default(); priorities.len().max(1)];
+        let series = vec![CallerStep::default(); steps.rows() * classes.len()];
+        Self { steps, priorities, classes, series, slowest: Span::ZERO }
+    }
+
+    /// Gives the step in which the rest of the cycle counts.
+    #[inline]
+    pub(super) fn count_cycle(&mut self, priority: Option<i32>, row: Row) -> u32 {
+        let class =
+            priority.map_or(0, |own| self.priorities.partition_point(|higher| *higher > own));
+        let step = row.index() * self.classes.len() + class;
+        self.series[step].cycles += 1;
+        step as u32
+    }
+
+    #[inline]
+    pub(super) fn step(&mut self, step: u32) -> &mut CallerStep {
+        &mut self.series[step as usize]
+    }
+
+    /// The class of a step, and whether that step is measured.
+    #[inline]
+    fn class(&mut self, step: u32) -> (&mut Class, bool) {
+        let (step, count) = (step as usize, self.classes.len());
+        (&mut self.classes[if count == 1 { 0 } else { step % count }], step >= count)
+    }
+
+    #[inline]
+    pub(super) fn count_ending(&mut self, step: u32, ending: Ending, began: Time, now: Time) {
+        match ending {
+            Ending::Succeeded => {
+                self.step(step).succeeded += 1;
+                self.slowest = self.slowest.max(now - began);
+                if let (class, true) = self.class(step) {
+                    class.latency.ended.record(now - began);
+                    class.last_success = class.last_success.max(Some(now));
+                }
+            }
+            Ending::Fallback => self.step(step).fallbacks += 1,
+            Ending::Failed(_) => self.step(step).failed += 1,
+        }
+    }
+
+    pub(super) fn count_unfinished(&mut self, step: u32, age: Span, is_paused: bool, now: Time) {
+        let Steps { warmup, end, .. } = self.steps;
+        if now < warmup {
+            return;
+        }
+        let (class, is_measured) = self.class(step);
+        class.unfinished += 1;
+        class.carried += u64::from(!is_measured);
+        class.oldest_unfinished = class.oldest_unfinished.max(age);
+        if now == end && !is_paused {
+            class.latency.running.record(age);
+        }
+    }
+
+    pub(super) fn slowest(&self) -> Span {
+        self.slowest
+    }
+
+    pub(super) fn has_cycles_at_work(&self) -> bool {
+        self.classes.iter().any(|class| class.latency.running.count() > 0)
+    }
+
+    /// The first class holds the states of the breakers.
+    pub(super) fn end_step(&mut self, row: Row, tripped: (u64, u64)) {
+        let step = &mut self.series[row.index() * self.classes.len()];
+        (step.breakers_open, step.breakers_half_open) = tripped;
+    }
+
+    /// A step for each row.
+    pub(super) fn series(&self) -> Vec<CallerStep> {
+        let rows = self.series.chunks(self.classes.len());
+        rows.filter_map(|row| row.iter().cloned().reduce(added)).collect()
+    }
+
+    pub(super) fn latency_curve(&self) -> Vec<(f64, f64)> {
+        Censored::merged(self.classes.iter().map(|class| &class.latency)).ended.curve()
+    }
+
+    pub(super) fn metrics(&self, class: Option<usize>) -> CallMetrics {
+        let chosen = class.map_or(0..self.classes.len(), |class| class..class + 1);
+        let (classes, measured) = (&self.classes[chosen.clone()], self.steps.measured());
+        let rows = self.series.chunks(self.classes.len()).skip(1);
+        let all =
+            rows.flat_map(|row| &row[chosen.clone()]).cloned().fold(CallerStep::default(), added);
+        let total = |count: fn(&Class) -> u64| classes.iter().map(count).sum::<u64>();
+        let latency = Censored::merged(classes.iter().map(|class| &class.latency));
+        let oldest = classes.iter().map(|class| class.oldest_unfinished).max().unwrap_or_default();
+        let last_success = classes.iter().filter_map(|class| class.last_success).max();
+        CallMetrics {
+            cycles: (all.cycles + total(|class| class.carried)).into(),
+            succeeded: all.succeeded.into(),
+            failed: all.failed.into(),
+            fallbacks: all.fallbacks.into(),
+            unfinished: total(|class| class.unfinished).into(),
+            success_rate: ratio(all.succeeded, all.succeeded + all.failed + all.fallbacks).into(),
+            unfinished_max_s: oldest.as_secs().into(),
+            attempts: all.attempts.into(),
+            amplification: ratio(all.attempts, all.cycles).into(),
+            timeouts: all.timeouts.into(),
+            short_circuited: all.short_circuited.into(),
+            breaker_opens: all.breaker_opens.into(),
+            latency_mean_s: latency.mean(measured),
+            latency_p50_s: latency.quantile(0.5, measured),
+            latency_p99_s: latency.quantile(0.99, measured),
+            latency_p999_s: latency.quantile(0.999, measured),
+            latency_max_s: latency.quantile(1.0, measured),
+            last_success_s: last_success.map(|time| time.elapsed().as_secs()).into(),
+        }
+    }
+}
+
+fn added(first: CallerStep, other: CallerStep) -> CallerStep {
+    CallerStep {
+        cycles: first.cycles + other.cycles,
+        succeeded: first.succeeded + other.succeeded,
+        failed: first.failed + other.failed,
+        fallbacks: first.fallbacks + other.fallbacks,
+        attempts: first.attempts + other.attempts,
+        timeouts: first.timeouts + other.timeouts,
+        short_circuited: first.short_circuited + other.short_circuited,
+        breaker_opens: first.breaker_opens + other.breaker_opens,
+        ..first
+    }
+}

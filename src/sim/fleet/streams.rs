@@ -1,0 +1,159 @@
+//! Streams: one request that stays open, and the controllers that depend on it.
+
+use super::Fleets;
+use super::instance::Flag;
+use crate::ids::ControllerId;
+use crate::pacing::backoff::Progress;
+use crate::random::Delay;
+use crate::scenario::Schedule;
+use crate::sim::caller::Call;
+use crate::sim::chance::For;
+use crate::sim::context::Context;
+use crate::sim::event::Event;
+use crate::sim::{Cause, Happening};
+use crate::time::{Span, Time};
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Stream {
+    /// From when on it has been open long enough to forget its backoff.
+    healthy_at: Time,
+    progress: Progress,
+    node: u32,
+    losses: u32,
+}
+
+impl Fleets {
+    /// How many of its instances have no open stream, and how many it has.
+    pub(in crate::sim) fn lost_streams(&self, id: ControllerId) -> (u64, u64) {
+        let controller = &self.controllers[id];
+        (controller.streams.len() as u64 - controller.open_streams, controller.streams.len() as u64)
+    }
+
+    /// The node on which an instance's stream is open at both ends.
+    pub(in crate::sim) fn stream_node(&self, id: ControllerId, index: u32) -> Option<u32> {
+        let (controller, index) = (&self.controllers[id], index as usize);
+        let instance = &controller.instances[index];
+        let is_open = instance.is(Flag::Open) && !instance.is(Flag::Closing);
+        controller.streams.get(index).filter(|_| is_open).map(|stream| stream.node)
+    }
+
+    /// With no `progress`, it has been open since long before the run.
+    pub(in crate::sim) fn open_stream(
+        &mut self,
+        (id, index): (ControllerId, u32),
+        node: u32,
+        progress: Option<Progress>,
+        now: Time,
+    ) {
+        let controller = &mut self.controllers[id];
+        let Schedule::Stream { healthy_after, .. } = controller.settings.schedule else { return };
+        let stream = &mut controller.streams[index as usize];
+        let healthy_at = progress.map_or(Time::ZERO, |_| now + healthy_after);
+        *stream = Stream { healthy_at, progress: progress.unwrap_or_default(), node, ..*stream };
+        controller.open_streams += 1;
+        controller.instances[index as usize].set(Flag::Open, true);
+        controller.instances[index as usize].set(Flag::Failing, false);
+        self.tell_fallbacks(id, index, true, now);
+    }
+
+    /// A controller that runs only while the stream is down is not stale while it is open.
+    fn tell_fallbacks(&mut self, stream: ControllerId, index: u32, is_open: bool, now: Time) {
+        let fallbacks = self.controllers.iter_mut();
+        for fallback in fallbacks.filter(|it| it.settings.while_down == Some(stream)) {
+            let instance = &mut fallback.instances[index as usize];
+            if is_open && now > Time::ZERO {
+                let boot = || self.hosts[fallback.settings.fleet].first_boot(index);
+                fallback.freshness.close_gap((instance, index), now, boot);
+            }
+            instance.fresh_at = now;
+            instance.set(Flag::HasData, true);
+            instance.set(Flag::Open, is_open);
+        }
+    }
+
+    /// The source closes it, and the instance hears of that over the `network`.
+    pub(in crate::sim) fn close_stream(
+        &mut self,
+        id: ControllerId,
+        index: u32,
+        network: &Delay,
+        ctx: &mut Context,
+    ) {
+        let controller = &mut self.controllers[id];
+        controller.instances[index as usize].set(Flag::Closing, true);
+        let losses = controller.streams[index as usize].losses;
+        let key =
+            || For::Closing.of(controller.ticks.keys(index, Cause::Reconnect, losses.into()).0);
+        ctx.schedule(ctx.now + network.draw(key), Event::StreamLost(id, index));
+    }
+
+    /// Gives the cycle that opens it again, where its backoff stands, and what to add to its wait.
+    pub(in crate::sim) fn on_stream_lost(
+        &mut self,
+        id: ControllerId,
+        index: u32,
+        ctx: &mut Context,
+    ) -> Option<(Call, (Progress, Span))> {
+        let instance = &mut self.controllers[id].instances[index as usize];
+        if !instance.is(Flag::Closing) {
+            return None;
+        }
+        instance.fresh_at = ctx.now;
+        [Flag::Open, Flag::Closing].into_iter().for_each(|flag| instance.set(flag, false));
+        instance.set(Flag::Failing, true);
+        self.tell_fallbacks(id, index, false, ctx.now);
+        let controller = &mut self.controllers[id];
+        controller.open_streams -= 1;
+        ctx.tell(controller.member(index), || Happening::LosesStream);
+        let stream = controller.streams[index as usize];
+        controller.streams[index as usize].losses = stream.losses.wrapping_add(1);
+        let wait = match ctx.now >= stream.healthy_at {
+            true => (
+                Progress::default(),
+                controller.startup_offset(index, &self.hosts[controller.settings.fleet]),
+            ),
+            false => (stream.progress, Span::ZERO),
+        };
+        let start = controller.start_of(index, Cause::Reconnect, stream.losses.into());
+        Some((controller.open_cycle(start, ctx.now), wait))
+    }
+
+    pub(in crate::sim) fn on_stream_failure(&mut self, id: ControllerId, index: u32) {
+        self.controllers[id].instances[index as usize].set(Flag::Failing, true);
+    }
+
+    /// A stream has just opened.
+    pub(in crate::sim) fn fetch_on_open(
+        &mut self,
+        id: ControllerId,
+        index: u32,
+        ctx: &mut Context,
+    ) {
+        if let Schedule::Stream { fetch_on_publish: Some(fetcher), fetch_on_open: true, .. } =
+            self.controllers[id].settings.schedule
+            && self.may_be_behind(fetcher, index, ctx.now)
+        {
+            self.trigger(fetcher, index, ctx);
+        }
+    }
+
+    /// The source of a stream has a new version.
+    pub(in crate::sim) fn on_publish(&mut self, id: ControllerId, ctx: &mut Context) {
+        let controller = &self.controllers[id];
+        let Schedule::Stream { fetch_on_publish: Some(fetcher), .. } = controller.settings.schedule
+        else {
+            return;
+        };
+        for index in 0..controller.streams.len() as u32 {
+            if self.stream_node(id, index).is_some() {
+                self.trigger(fetcher, index, ctx);
+            }
+        }
+    }
+
+    fn trigger(&mut self, fetcher: ControllerId, index: u32, ctx: &mut Context) {
+        let fetcher = &self.controllers[fetcher];
+        let at = ctx.now + fetcher.ticks.jitter(index, Cause::Publication, ctx.now.0);
+        self.defer(fetcher.start_of(index, Cause::Publication, ctx.now.0), at, ctx);
+    }
+}

@@ -1,0 +1,103 @@
+//! Which version of a source each instance of a fleet has fetched, by any of its controllers.
+
+use rustc_hash::FxHashMap;
+
+use crate::ids::{FleetId, SourceId};
+use crate::metrics::Censored;
+use crate::scenario::{Controller, Plan, Target};
+use crate::time::{Span, Time};
+
+pub(super) struct Versions {
+    pub(super) fleet: FleetId,
+    source: SourceId,
+    every: Span,
+    warmup: Time,
+    /// The oldest version that each instance lacks. Version 0 is there from the start.
+    wanted: Vec<u64>,
+    /// For those that a restart left with no version: since when they have been behind.
+    cold_since: FxHashMap<u32, Time>,
+    end: Time,
+    pub(super) lag: Censored,
+}
+
+impl Versions {
+    /// The fleets and sources between which versions make a difference.
+    pub(super) fn needed(plan: &Plan) -> impl Iterator<Item = (FleetId, SourceId)> {
+        let pairs =
+            plan.controllers.iter().filter(|own| !own.schedule.is_stream()).filter_map(|own| {
+                let Target::Source(index) = own.call.target else { return None };
+                let source = &plan.sources[index];
+                let matters = source.publish_every.is_some()
+                    || source.limits.iter().any(|limit| limit.free_unchanged)
+                    || own.requests_on_change != Some(own.requests);
+                matters.then_some((own.fleet, index))
+            });
+        pairs.collect::<std::collections::BTreeSet<_>>().into_iter()
+    }
+
+    pub(super) fn all(plan: &Plan) -> Vec<Self> {
+        let new = |(fleet, source): (FleetId, SourceId)| Self {
+            fleet,
+            source,
+            every: plan.sources[source].publish_every.unwrap_or(Span::FOREVER),
+            warmup: Time::ZERO + plan.warmup,
+            wanted: vec![plan.fleets[fleet].running.into(); plan.fleets[fleet].size as usize],
+            cold_since: FxHashMap::default(),
+            end: Time::ZERO + plan.duration,
+            lag: Censored::default(),
+        };
+        Self::needed(plan).map(new).collect()
+    }
+
+    pub(super) fn are_of(&self, controller: &Controller) -> bool {
+        controller.fleet == self.fleet && controller.call.target == Target::Source(self.source)
+    }
+
+    pub(super) fn current(&self, now: Time) -> u64 {
+        now.0 / self.every.0
+    }
+
+    pub(super) fn lacks(&self, instance: u32, version: u64) -> bool {
+        self.wanted[instance as usize] <= version
+    }
+
+    /// Whether a fetch now could find something new.
+    pub(super) fn may_be_behind(&self, instance: u32, now: Time) -> bool {
+        self.every == Span::FOREVER || self.lacks(instance, self.current(now))
+    }
+
+    /// The oldest publication that it lacks, or its later cold boot.
+    fn behind_since(&self, instance: u32, first_boot: impl FnOnce() -> Time) -> Time {
+        let wanted = self.wanted[instance as usize];
+        let published = Time::ZERO + self.every.times(wanted.max(1));
+        let cold = || self.cold_since.get(&instance).copied().unwrap_or_else(first_boot);
+        if wanted == 0 { published.max(cold()) } else { published }
+    }
+
+    /// At the end of the run, it counts as far as it has come.
+    #[cold]
+    pub(super) fn fetch(
+        &mut self,
+        instance: u32,
+        version: u64,
+        now: Time,
+        first_boot: impl FnOnce() -> Time,
+    ) {
+        if version >= self.wanted[instance as usize].max(1) && now >= self.warmup {
+            let since = self.behind_since(instance, first_boot);
+            let Censored { ended, running } = &mut self.lag;
+            if since <= now {
+                if now < self.end { ended } else { running }.record(now - since);
+            }
+        }
+        let wanted = &mut self.wanted[instance as usize];
+        *wanted = (*wanted).max(version + 1);
+    }
+
+    /// A restart loses its version, but not the time that it has been behind.
+    pub(super) fn forget(&mut self, instance: u32, now: Time, boot: Time, first_boot: Time) {
+        let since = self.behind_since(instance, || first_boot);
+        self.cold_since.insert(instance, if since <= now { since } else { boot });
+        self.wanted[instance as usize] = 0;
+    }
+}

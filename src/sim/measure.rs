@@ -1,0 +1,178 @@
+//! Reads a finished run: its metrics, and for the one that is drawn, its detail.
+
+use super::Run;
+use super::request::Stage;
+use super::steps::Steps;
+use super::world::Actors;
+use crate::ids::{CallerId, EventId, Id, QueueId, SourceId};
+use crate::metrics::*;
+use crate::scenario::{Event, Plan, Schedule, Section, Target, applies};
+use crate::time::Span;
+
+/// With the number of the replication, if it is to be drawn.
+pub(super) fn read(plan: &Plan, mut actors: Actors, drawn: Option<u32>) -> Run {
+    close(plan, &mut actors);
+    let verdicts: Vec<_> = actors.recoveries.verdicts().collect();
+    let sections = plan.sections().into_iter();
+    let readings: Vec<_> =
+        sections.flat_map(|(_, it)| section(plan, &actors, it, &verdicts)).collect();
+    let named = |(event, verdict): (EventId, _)| (plan.events[event].name.clone(), verdict);
+    Run {
+        values: readings.iter().map(|reading| reading.value).collect(),
+        cut_off: (0..readings.len()).filter(|place| readings[*place].is_cut_off).collect(),
+        recoveries: verdicts.into_iter().map(named).collect(),
+        detail: drawn.map(|replication| detail(plan, &actors, replication)),
+    }
+}
+
+/// Whatever is still under way counts as it stands.
+fn close(plan: &Plan, actors: &mut Actors) {
+    let Actors { fleets, callers, requests, sources, queues, recoveries, steps, .. } = actors;
+    for (own, caller) in plan.callers().zip(callers.iter_mut()) {
+        let overlaps = own.controller.is_some_and(|own| own.schedule.overlaps());
+        let share = if overlaps { 0.0 } else { 1.0 / f64::from(plan.size(own.group)) };
+        let overdue = caller.close(steps.end, share, fleets, recoveries);
+        if let Some(controller) = plan.controller_of(own.id) {
+            overdue.into_iter().for_each(|index| fleets.mark_failed(controller, index));
+        }
+    }
+    for request in requests.iter() {
+        let is_inside =
+            !matches!(request.stage, Stage::Travelling | Stage::Replying(_) | Stage::Over);
+        if let (Target::Source(source), true) = (request.target, is_inside) {
+            sources[source].meters_mut().count_left_inside(request);
+        }
+    }
+    sources.iter_mut().for_each(|source| source.meters_mut().end_stretches(steps.end));
+    queues.iter_mut().for_each(|queue| queue.close(steps.end));
+    fleets.close();
+}
+
+fn section(
+    plan: &Plan,
+    actors: &Actors,
+    section: Section,
+    verdicts: &[(EventId, Recovered)],
+) -> Vec<Reading> {
+    let Actors { fleets, sources, balancers, queues, steps, .. } = actors;
+    match section {
+        Section::Source(id) => {
+            let meters = sources[id].meters();
+            meters.metrics(&fleets.senders(Target::Source(id), meters.indirect())).values()
+        }
+        Section::Windows(id) => sources[id].meters().window_peaks().map(Reading::from).collect(),
+        Section::Limit(id, limit) => {
+            LimitMetrics { refused: sources[id].refused_by(limit).into() }.values()
+        }
+        Section::Health(id) => {
+            balancers[id].metrics(steps.end).map(HealthMetrics::values).unwrap_or_default()
+        }
+        Section::Calls(id, class) => call_metrics(plan, actors, id, class).values(),
+        Section::Fleet(id) => fleets.metrics(id).values(),
+        Section::Queue(id, class) => queues[id].metrics(class).values(),
+        Section::Recovery(id) => {
+            let own = verdicts.iter().filter(|(event, _)| *event == id);
+            own.flat_map(|(_, verdict)| verdict.metrics().values()).collect()
+        }
+        Section::EventPeak(event, id) => {
+            vec![sources[id].meters().event_peak(event.index()).map(|peak| peak as f64).into()]
+        }
+    }
+}
+
+/// The last success of a schedule that comes to an end is not its last while it has work left.
+fn call_metrics(plan: &Plan, actors: &Actors, id: CallerId, class: Option<usize>) -> CallMetrics {
+    let (caller, controller) = (&actors.callers[id], plan.controller_of(id));
+    let mut metrics = caller.metrics(class);
+    metrics.last_success_s.is_cut_off =
+        controller.is_some_and(|own| match plan.controllers[own].schedule {
+            Schedule::Once => actors.fleets.has_unsettled_instances(own),
+            Schedule::Replay { .. } => caller.has_cycles_at_work(),
+            _ => false,
+        });
+    metrics
+}
+
+fn detail(plan: &Plan, actors: &Actors, replication: u32) -> Detail {
+    let event = |event: &Event| EventDetail {
+        name: event.name.clone(),
+        kind: event.kind().to_owned(),
+        at_s: event.at.as_secs(),
+        lasts_s: event.length().map(Span::as_secs),
+        every_s: event.every.map(Span::as_secs),
+    };
+    Detail {
+        replication,
+        duration_s: plan.duration.as_secs(),
+        warmup_s: plan.warmup.as_secs(),
+        step_s: plan.resolution.as_secs(),
+        collision_window_s: plan.collision_window.as_secs(),
+        sources: plan.sources.ids().map(|id| source_detail(plan, actors, id)).collect(),
+        callers: plan.edges.ids().map(|id| caller_detail(plan, actors, id)).collect(),
+        queues: plan.queues.ids().map(|id| queue_detail(plan, actors, id)).collect(),
+        events: plan.events.iter().map(event).collect(),
+    }
+}
+
+/// The measured rows, each with its time.
+fn timed<T: Clone>(steps: Steps, rows: &[T], time_s: fn(&mut T) -> &mut f64) -> Vec<T> {
+    let mut rows = rows[1..].to_vec();
+    rows.iter_mut().zip(steps.starts()).for_each(|(row, start)| *time_s(row) = start);
+    rows
+}
+
+fn source_detail(plan: &Plan, actors: &Actors, id: SourceId) -> SourceDetail {
+    let (source, clients) = (&plan.sources[id], plan.clients(Target::Source(id)));
+    let limits = source.limits.iter().map(|limit| {
+        let bounds_all =
+            !limit.free_unchanged && clients.iter().all(|group| applies(limit, *group));
+        let allowances = plan.allowances(id, limit) as f64;
+        let rps =
+            limit.kind.rate().filter(|_| bounds_all).map(|rate| rate.per_second() * allowances);
+        LimitDetail { name: limit.name.clone(), rule: limit.in_words(), rps }
+    });
+    SourceDetail {
+        name: source.name.clone(),
+        limits: limits.collect(),
+        has_workers: plan.has_workers(id),
+        has_health: source.health.is_some(),
+        steps: timed(actors.steps, actors.sources[id].meters().series(), |step| &mut step.time_s),
+    }
+}
+
+fn caller_detail(plan: &Plan, actors: &Actors, id: CallerId) -> CallerDetail {
+    let (calling, controller, fleets) = (plan.caller(id), plan.controller_of(id), &actors.fleets);
+    let (mut steps, latency, breakers) = actors.callers[id].detail();
+    let stale = controller.into_iter().flat_map(|own| fleets.stale_counts(own));
+    let goes_stale =
+        steps.iter_mut().zip(stale).map(|(step, stale)| step.stale = stale).count() > 0;
+    let schedule = calling.controller.map(|controller| controller.schedule);
+    CallerDetail {
+        prefix: plan.caller_path(calling),
+        target: plan.name(calling.call.target).to_owned(),
+        size: plan.size(calling.group).into(),
+        is_stream: schedule.is_some_and(Schedule::is_stream),
+        goes_stale,
+        stale_after_s: calling.controller.and_then(|own| own.stale_after).map(Span::as_secs),
+        breakers,
+        interval_s: schedule.and_then(Schedule::interval).map(Span::as_secs),
+        phases: controller.map(|own| fleets.phases(own)).unwrap_or_default(),
+        latency,
+        steps: timed(actors.steps, &steps, |step| &mut step.time_s),
+        worst_instances: controller.map(|own| fleets.worst_instances(own)).unwrap_or_default(),
+    }
+}
+
+fn queue_detail(plan: &Plan, actors: &Actors, id: QueueId) -> QueueDetail {
+    let (queue, settings) = (&actors.queues[id], &plan.queues[id]);
+    let priorities =
+        settings.priorities.iter().enumerate().map(|(class, priority)| PriorityDetail {
+            priority: *priority,
+            steps: timed(actors.steps, queue.series(class), |step| &mut step.time_s),
+        });
+    QueueDetail {
+        name: settings.name.clone(),
+        priorities: priorities.collect(),
+        consumers: queue.sizes()[1..].to_vec(),
+    }
+}

@@ -1,0 +1,199 @@
+//! A consumer's work on one delivery: its lease, its service, and how it ends.
+
+use std::cmp::Reverse;
+
+use super::broker::Delivery;
+use super::pools::Duty;
+use super::{Next, Queue};
+use crate::sim::caller::{Call, Parent};
+use crate::sim::chance::For;
+use crate::sim::context::Context;
+use crate::time::Time;
+
+#[derive(Clone)]
+pub(super) struct Job {
+    delivery: Delivery,
+    lease_ends: Time,
+    crashes: bool,
+}
+
+impl Job {
+    /// Its place among those that may be preempted.
+    fn rank(&self, consumer: u32) -> (i32, i64, Reverse<u64>, u32) {
+        let envelope = &self.delivery.envelope;
+        (envelope.lineage.priority, self.delivery.level, Reverse(envelope.ticket), consumer)
+    }
+}
+
+impl Queue {
+    pub(in crate::sim) fn ticket_in_service(&self, consumer: u32) -> Option<u64> {
+        let Duty::Serving(job) = &self.consumers[consumer as usize].duty else { return None };
+        Some(job.delivery.envelope.ticket)
+    }
+
+    /// Gives waiting messages to consumers. It ends every event that touches the queue.
+    pub(super) fn dispatch(&mut self, ctx: &mut Context) {
+        self.deliver_to_idle(ctx);
+        for pool in 0..if self.settings.preempt { self.pools.len() } else { 0 } {
+            while let Some(consumer) = self.outranked(pool, ctx.now) {
+                self.preempt(consumer, ctx);
+                self.deliver_to_idle(ctx);
+            }
+        }
+        self.broker.tally.note_backlog();
+    }
+
+    fn deliver_to_idle(&mut self, ctx: &mut Context) {
+        for pool in 0..self.pools.len() {
+            while self.pools[pool].idle.front().copied().is_some_and(|it| self.deliver(it, ctx)) {
+                self.pools[pool].idle.pop_front();
+            }
+        }
+    }
+
+    /// Whether there was a message for it.
+    pub(super) fn deliver(&mut self, consumer: u32, ctx: &mut Context) -> bool {
+        let (settings, pool) = (&*self.settings, self.consumers[consumer as usize].pool);
+        let priorities = &settings.pools[pool].priorities;
+        let lease = self.outage.is_none().then(|| self.broker.lease(priorities, settings, ctx));
+        let Some((delivery, remainder)) = lease.flatten() else { return false };
+        self.broker.tally.count_busy(delivery.envelope.class, 1);
+        let key = delivery.envelope.key.with(delivery.number.into());
+        let crashes = For::Crash.of(key).chance(settings.crash_rate);
+        let work = remainder.unwrap_or_else(|| {
+            let service = settings.service_time.draw(|| For::Service.of(key));
+            if crashes { For::Crash.of(key).with(0).within(service) } else { service }
+        });
+        // A crashed consumer renews no more.
+        let renewed = if crashes {
+            settings.lease_renew.min(work + settings.lease)
+        } else {
+            settings.lease_renew
+        };
+        let job = Job { delivery, lease_ends: ctx.now + settings.lease.max(renewed), crashes };
+        if settings.preempt {
+            self.pools[pool].serving.insert(job.rank(consumer));
+        }
+        // Most leases are never reached, and stay out of the agenda.
+        if crashes || ctx.now + work >= job.lease_ends {
+            self.broker.set_due(job.delivery.message, job.lease_ends, ctx);
+        }
+        self.assign(consumer, Duty::Serving(job), ctx.now + work, ctx);
+        true
+    }
+
+    /// A consumer of the pool whose message a waiting one outranks, both in priority and in level.
+    fn outranked(&self, index: usize, now: Time) -> Option<u32> {
+        let (pool, settings) = (&self.pools[index], &*self.settings);
+        let has_idle =
+            (pool.serving.len() as u64) < pool.on.level() && settings.poll_every.is_some();
+        let mut lowest_first =
+            settings.priorities.iter().rev().filter(|_| !has_idle && self.outage.is_none());
+        lowest_first.find_map(|&priority| {
+            let own = pool.serving.range((priority, i64::MIN, Reverse(u64::MAX), 0)..);
+            let &(_, level, _, consumer) = own
+                .take_while(|it| it.0 == priority)
+                .find(|(.., consumer)| pool.wants(*consumer))?;
+            let higher = settings.pools[index].priorities.iter().filter(|other| **other > priority);
+            let mut waiting = higher.filter_map(|other| self.broker.first(*other));
+            waiting
+                .any(|(place, _)| settings.discipline.level(place, now) > level)
+                .then_some(consumer)
+        })
+    }
+
+    /// Takes a consumer's job from it, and leaves it idle for the moment.
+    fn take_job(&mut self, consumer: u32) -> Option<Job> {
+        let own = &mut self.consumers[consumer as usize];
+        let (Duty::Serving(job) | Duty::Calling(job)) =
+            std::mem::replace(&mut own.duty, Duty::Idle)
+        else {
+            return None;
+        };
+        if self.settings.preempt {
+            self.pools[own.pool].serving.remove(&job.rank(consumer));
+        }
+        Some(job)
+    }
+
+    fn preempt(&mut self, consumer: u32, ctx: &mut Context) {
+        let Some(Job { delivery, .. }) = self.take_job(consumer) else { return };
+        if self.broker.holds(&delivery) {
+            self.broker.suspend(
+                delivery.message,
+                self.consumers[consumer as usize].due - ctx.now,
+                ctx.now,
+            );
+        }
+        self.broker.tally.count_busy(delivery.envelope.class, -1);
+        self.look_for_work(consumer, ctx);
+    }
+
+    pub(in crate::sim) fn on_consumer(&mut self, consumer: u32, ctx: &mut Context) {
+        let own = &self.consumers[consumer as usize];
+        match own.duty {
+            _ if own.due != ctx.now => return,
+            Duty::Starting => self.switch_on(consumer, ctx),
+            Duty::Idle | Duty::Crashed => self.look_for_work(consumer, ctx),
+            Duty::Serving(_) => self.end_service(consumer, ctx),
+            Duty::Off | Duty::Calling(_) => {}
+        }
+        self.dispatch(ctx);
+    }
+
+    fn end_service(&mut self, consumer: u32, ctx: &mut Context) {
+        let Some(job) = self.take_job(consumer) else { return };
+        let Delivery { message, ref envelope, number, .. } = job.delivery;
+        if job.crashes {
+            self.broker.tally.count_busy(envelope.class, -1);
+            return self.assign(
+                consumer,
+                Duty::Crashed,
+                ctx.now + self.settings.restart_after,
+                ctx,
+            );
+        }
+        let is_poison = For::Poison.of(envelope.key).chance(self.settings.poison_rate);
+        let Some(caller) = self.onward.filter(|_| !is_poison) else {
+            return self.end_job(consumer, &job, !is_poison, ctx);
+        };
+        if self.broker.holds(&job.delivery) {
+            self.broker.set_due(message, job.lease_ends, ctx);
+        }
+        let (key, lineage) =
+            (For::Onward.of(envelope.key.with(number.into())), Some(envelope.lineage.clone()));
+        let parent = Parent::Consumer(self.id);
+        let call = Call { member: consumer, parent, key, jitter: key, log_row: None, lineage };
+        self.outbox.push_back(Next::Calls(caller, call));
+        self.assign(consumer, Duty::Calling(job), Time::NEVER, ctx);
+    }
+
+    /// A consumer's onward call has ended.
+    pub(in crate::sim) fn on_call_end(&mut self, consumer: u32, worked: bool, ctx: &mut Context) {
+        if let Some(job) = self.take_job(consumer) {
+            self.end_job(consumer, &job, worked, ctx);
+            self.dispatch(ctx);
+        }
+    }
+
+    fn end_job(
+        &mut self,
+        consumer: u32,
+        Job { delivery, .. }: &Job,
+        worked: bool,
+        ctx: &mut Context,
+    ) {
+        if worked {
+            self.broker.acknowledge(delivery, &self.settings, ctx);
+        } else if self.broker.holds(delivery) {
+            self.broker.give_back(
+                delivery.message,
+                self.settings.redeliver_after,
+                &self.settings,
+                ctx,
+            );
+        }
+        self.broker.tally.count_busy(delivery.envelope.class, -1);
+        self.look_for_work(consumer, ctx);
+    }
+}

@@ -1,0 +1,181 @@
+//! Pools of consumers: who is on, who is idle, and how many there are to be.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, VecDeque};
+
+use super::jobs::Job;
+use super::{Next, Queue};
+use crate::ids::QueueId;
+use crate::metrics::Integral;
+use crate::scenario::Plan;
+use crate::serving::autoscale::Lull;
+use crate::sim::chance::For;
+use crate::sim::context::Context;
+use crate::sim::event::Event;
+use crate::time::{Span, Time};
+
+#[derive(Default)]
+pub(super) struct Pool {
+    /// Its first place among the queue's consumers. The `wanted` from there are to be on.
+    first: u32,
+    wanted: u32,
+    /// Whether a scale event holds it at its size.
+    is_pinned: bool,
+    lull: Lull,
+    /// Longest idle first. Consumers that poll are not kept here.
+    pub(super) idle: VecDeque<u32>,
+    /// With preemption, those in service: the lowest priority and level first, then the youngest.
+    pub(super) serving: BTreeSet<(i32, i64, Reverse<u64>, u32)>,
+    pub(super) on: Integral,
+    pub(super) empty_polls: u64,
+}
+
+#[derive(Clone)]
+pub(in crate::sim) struct Consumer {
+    pub(super) pool: usize,
+    pub(super) duty: Duty,
+    /// When its duty ends, or when it next polls.
+    pub(super) due: Time,
+}
+
+#[derive(Clone)]
+pub(super) enum Duty {
+    Off,
+    Starting,
+    Idle,
+    Serving(Job),
+    Calling(Job),
+    Crashed,
+}
+
+impl Pool {
+    /// With every consumer off.
+    pub(super) fn all(plan: &Plan, queue: QueueId) -> (Vec<Self>, Vec<Consumer>) {
+        let mut consumers = Vec::new();
+        let pools = plan.most_consumers(queue).enumerate().map(|(pool, most)| {
+            let first = consumers.len() as u32;
+            consumers.resize(
+                (first + most) as usize,
+                Consumer { pool, duty: Duty::Off, due: Time::NEVER },
+            );
+            Self { first, ..Self::default() }
+        });
+        (pools.collect(), consumers)
+    }
+
+    pub(super) fn wants(&self, consumer: u32) -> bool {
+        consumer < self.first + self.wanted
+    }
+}
+
+impl Queue {
+    pub(in crate::sim) fn open(&mut self, ctx: &mut Context) {
+        for pool in 0..self.pools.len() {
+            self.resize(
+                pool,
+                self.within_bounds(self.settings.pools[pool].consumers),
+                Span::ZERO,
+                ctx,
+            );
+        }
+        if let Some(autoscale) = self.settings.autoscale {
+            ctx.schedule(ctx.now + autoscale.every, Event::Autoscale(self.id));
+        }
+    }
+
+    fn within_bounds(&self, size: u32) -> u32 {
+        self.settings.autoscale.map_or(size, |scale| size.max(scale.min).min(scale.max))
+    }
+
+    pub(in crate::sim) fn is_on(&self, consumer: u32) -> bool {
+        !matches!(self.consumers[consumer as usize].duty, Duty::Off | Duty::Starting)
+    }
+
+    /// Holds a pool at the size of a scale event, or lets it go again. An autoscaler then takes it
+    /// over as it stands.
+    pub(super) fn pin(&mut self, index: usize, size: Option<u32>, ctx: &mut Context) {
+        let (pool, own) = (&mut self.pools[index], self.settings.pools[index].consumers);
+        let was_pinned = std::mem::replace(&mut pool.is_pinned, size.is_some());
+        let (first, usual) = (pool.first, self.settings.autoscale.map_or(own, |_| pool.wanted));
+        let Some(size) = size.or(was_pinned.then(|| self.within_bounds(usual))) else { return };
+        self.pools[index].lull = Lull::default();
+        self.resize(index, size, Span::ZERO, ctx);
+        // A scale event does not wait for consumers that an autoscaler has ordered.
+        for consumer in first..first + size {
+            if matches!(self.consumers[consumer as usize].duty, Duty::Starting) {
+                self.switch_on(consumer, ctx);
+            }
+        }
+    }
+
+    pub(in crate::sim) fn on_autoscale(&mut self, ctx: &mut Context) {
+        let Some(autoscale) = self.settings.autoscale else { return };
+        ctx.schedule(ctx.now + autoscale.every, Event::Autoscale(self.id));
+        for index in 0..self.pools.len() {
+            let served =
+                self.settings.priorities.iter().enumerate().filter(|it| self.serves(index, *it.1));
+            let waiting = served.map(|(class, _)| self.broker.tally.waiting(Some(class))).sum();
+            let pool = &mut self.pools[index];
+            if !pool.is_pinned {
+                let wanted = autoscale.decide(&mut pool.lull, ctx.now, waiting, pool.wanted);
+                self.resize(index, wanted, autoscale.startup, ctx);
+            }
+        }
+        self.dispatch(ctx);
+    }
+
+    /// A consumer that is no longer wanted first finishes its message.
+    fn resize(&mut self, index: usize, wanted: u32, startup: Span, ctx: &mut Context) {
+        let pool = &mut self.pools[index];
+        let (first, was) = (pool.first, std::mem::replace(&mut pool.wanted, wanted));
+        if wanted < was {
+            pool.idle.retain(|consumer| *consumer < first + wanted);
+        }
+        for consumer in first + was.min(wanted)..first + was.max(wanted) {
+            match (&self.consumers[consumer as usize].duty, wanted > was) {
+                (Duty::Off, true) if startup.is_zero() => self.switch_on(consumer, ctx),
+                (Duty::Off, true) => self.assign(consumer, Duty::Starting, ctx.now + startup, ctx),
+                (Duty::Starting, false) => self.assign(consumer, Duty::Off, Time::NEVER, ctx),
+                (Duty::Idle | Duty::Crashed, false) => self.look_for_work(consumer, ctx),
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn assign(&mut self, consumer: u32, duty: Duty, due: Time, ctx: &mut Context) {
+        let own = &mut self.consumers[consumer as usize];
+        (own.duty, own.due) = (duty, due);
+        ctx.schedule(due, Event::Consumer(self.id, consumer));
+    }
+
+    pub(super) fn switch_on(&mut self, consumer: u32, ctx: &mut Context) {
+        let on = &mut self.pools[self.consumers[consumer as usize].pool].on;
+        on.set(ctx.now, on.level() + 1);
+        match self.settings.poll_every {
+            Some(every) => {
+                let phase = For::Poll.of(self.key).with(consumer.into()).within(every);
+                self.assign(consumer, Duty::Idle, ctx.now + phase, ctx);
+            }
+            None => self.look_for_work(consumer, ctx),
+        }
+    }
+
+    /// It is free: it leaves, polls, or waits to be given a message.
+    pub(super) fn look_for_work(&mut self, consumer: u32, ctx: &mut Context) {
+        let index = self.consumers[consumer as usize].pool;
+        let pool = &mut self.pools[index];
+        if !pool.wants(consumer) {
+            pool.on.set(ctx.now, pool.on.level() - 1);
+            self.outbox.extend(self.onward.map(|caller| Next::Leaves(caller, consumer)));
+            return self.assign(consumer, Duty::Off, Time::NEVER, ctx);
+        }
+        let Some(every) = self.settings.poll_every else {
+            pool.idle.push_back(consumer);
+            return self.assign(consumer, Duty::Idle, Time::NEVER, ctx);
+        };
+        if !self.deliver(consumer, ctx) {
+            self.pools[index].empty_polls += u64::from(ctx.row.is_measured());
+            self.assign(consumer, Duty::Idle, ctx.now + every, ctx);
+        }
+    }
+}

@@ -1,0 +1,413 @@
+//! A request, from its sending until neither its caller nor its target has a use for it. It is the
+//! message that actors pass to each other. The requests of one copy of an attempt share a record.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+use super::balancer::Checked;
+use super::chance::For;
+use super::context::{Context, Member};
+use super::event::Event;
+use super::steps::Row;
+use super::{Fate, Happening};
+use crate::ids::{CallerId, ControllerId, Id, SourceId};
+use crate::outcome::Outcome;
+use crate::pacing::{CycleHandle, Outgoing};
+use crate::random::{Delay, Key};
+use crate::scenario::{Group, Plan, Target};
+use crate::slab::{Handle, Slab};
+use crate::time::{Span, Time};
+
+pub(super) type Requests = Slab<Request>;
+pub(super) type RequestHandle = Handle<Request>;
+
+/// Who waits for the answer.
+#[derive(Clone, Copy)]
+pub(super) enum Sender {
+    Cycle {
+        who: Member,
+        cycle: CycleHandle,
+        /// Its group's place among the target's clients.
+        client: u16,
+        role: Role,
+    },
+    /// A health check, with what its checker needs to judge it.
+    Check(Checker, Checked),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Controller,
+    /// Once served, it stays open.
+    Stream,
+    Onward,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Checker {
+    Monitor(u32),
+    /// A half-open breaker of the request's origin, and where in its caller's series it counts.
+    Breaker {
+        step: u32,
+    },
+}
+
+/// On whose behalf a request is made.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    /// None for a balancer.
+    caller: Option<CallerId>,
+    /// One number for a fleet, whichever of its controllers sends.
+    group: u16,
+    index: u32,
+}
+
+impl Origin {
+    pub(super) fn new(caller: Option<CallerId>, group: Group, index: u32) -> Self {
+        let group = match group {
+            Group::Fleet(fleet) => 3 * fleet.index(),
+            Group::Server(Target::Source(source)) => 3 * source.index() + 1,
+            Group::Server(Target::Queue(queue)) => 3 * queue.index() + 2,
+        };
+        Self { caller, group: group as u16, index }
+    }
+
+    pub(super) fn of_balancer(source: SourceId) -> Self {
+        Self::new(None, Group::Server(Target::Source(source)), 0)
+    }
+
+    pub(super) fn with_index(self, index: u32) -> Self {
+        Self { index, ..self }
+    }
+
+    pub(super) fn member(self) -> Option<Member> {
+        self.caller.map(|caller| Member { caller, index: self.index })
+    }
+
+    pub(super) fn index(self) -> u32 {
+        self.index
+    }
+
+    /// The same for all that one instance, node or consumer sends.
+    pub(super) fn number(self) -> u64 {
+        u64::from(self.group) << 32 | u64::from(self.index)
+    }
+}
+
+/// What a cycle passes down a chain.
+#[derive(Clone)]
+pub(super) struct Lineage {
+    pub(super) origin: Origin,
+    pub(super) priority: i32,
+    pub(super) deadline: Time,
+    /// Whether it works for a retry or a backup.
+    pub(super) is_repeat: bool,
+    pub(super) depth: u8,
+    /// Which request of the first cycle's attempt it works for.
+    pub(super) request: u32,
+    /// Only where the same work could be served twice.
+    pub(super) ledger: Option<Rc<Ledger>>,
+}
+
+impl Lineage {
+    /// At the head of a chain.
+    pub(super) fn new(origin: Origin, priority: i32) -> Self {
+        let deadline = Time::NEVER;
+        Self { origin, priority, deadline, is_repeat: false, depth: 0, request: 0, ledger: None }
+    }
+}
+
+/// What has been served for one cycle, by depth and request, to tell duplicates.
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// A bit for each of the first eight of both.
+    few: Cell<u64>,
+    rest: RefCell<FxHashSet<(u8, u32)>>,
+}
+
+impl Ledger {
+    /// Whether it had been served before.
+    pub(super) fn enter(&self, depth: u8, request: u32) -> bool {
+        if depth >= 8 || request >= 8 {
+            return !self.rest.borrow_mut().insert((depth, request));
+        }
+        let bit = 1 << (8 * u32::from(depth) + request);
+        self.few.replace(self.few.get() | bit) & bit != 0
+    }
+}
+
+/// The way to a target: its delays, which are drawn for each request.
+#[derive(Clone)]
+pub(super) struct Path {
+    pub(super) target: Target,
+    network: Delay,
+    /// A broker takes no time to accept a message.
+    service_time: Delay,
+    /// Whether the target calls another.
+    pub(super) leads_on: bool,
+}
+
+/// The delays of one request. They are drawn together, so that the processor can overlap them.
+#[derive(Clone, Copy)]
+pub(super) struct Trip {
+    key: Key,
+    way_out: Span,
+    service: Span,
+    way_home: Span,
+}
+
+impl Path {
+    pub(super) fn new(plan: &Plan, target: Target) -> Self {
+        let (network, service_time) = match target {
+            Target::Source(id) => {
+                (&plan.sources[id].network, plan.sources[id].service_time.clone())
+            }
+            Target::Queue(id) => (&plan.queues[id].network, Delay::default()),
+        };
+        let leads_on = plan.calls_of(target).next().is_some();
+        Self { target, network: network.clone(), service_time, leads_on }
+    }
+
+    /// Of a request of the cycle that has this key.
+    #[inline]
+    pub(super) fn trip(&self, cycle: Key, request: &Outgoing) -> Trip {
+        let small = u64::from(request.backup) << 7 | u64::from(request.connect_try);
+        let key =
+            cycle.with(u64::from(request.attempt) << 32 | u64::from(request.index) << 14 | small);
+        Trip {
+            key,
+            way_out: self.network.draw(|| For::Outward.of(key)),
+            service: self.service_time.draw(|| For::Service.of(key)),
+            way_home: self.network.draw(|| For::Homeward.of(key)),
+        }
+    }
+
+    pub(super) fn way_of_cancellation(&self, request: Key) -> Span {
+        self.network.draw(|| For::Cancel.of(request))
+    }
+}
+
+/// Where it is, as its target sees it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    Travelling,
+    /// By a limit.
+    Held {
+        until: Time,
+    },
+    Backlogged {
+        since: Time,
+        ticket: u64,
+    },
+    Serving {
+        until: Time,
+    },
+    Calling,
+    Replying(Outcome),
+    /// Nothing more will come of it.
+    Over,
+}
+
+/// What its caller makes of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Interest {
+    /// Most requests are answered in time, so a timer is set only once that is in doubt.
+    Awaited,
+    AwaitedWithTimer,
+    /// The source hears of it at `expires`.
+    Cancelled,
+    Gone,
+}
+
+/// How a request ends for its target, and what its caller is told, if anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Answer(pub(super) Fate, pub(super) Option<Outcome>);
+
+impl Answer {
+    pub(super) const SERVED: Self = Self(Fate::Served, Some(Outcome::SERVED));
+}
+
+/// What the first request of an attempt found, which holds for the rest.
+#[derive(Clone, Copy)]
+pub(super) struct Found {
+    /// How many requests the attempt takes.
+    pub(super) requests: u32,
+    pub(super) version: u64,
+    /// Whether the instance lacks that version.
+    pub(super) is_new: bool,
+    /// The attempts that had won their race at the source.
+    pub(super) commits: u64,
+}
+
+pub(super) struct Request {
+    pub(super) id: RequestHandle,
+    pub(super) sender: Sender,
+    pub(super) lineage: Lineage,
+    pub(super) target: Target,
+    pub(super) attempt: u32,
+    pub(super) backup: u8,
+    pub(super) index: u32,
+    /// The node that it goes to; from its arrival, the one that took it.
+    pub(super) node: u32,
+    /// Its place in a log, unless it is a retry or a backup.
+    pub(super) log_row: Option<u32>,
+    pub(super) key: Key,
+    pub(super) expires: Time,
+    pub(super) service_time: Span,
+    way_home: Span,
+    pub(super) stage: Stage,
+    pub(super) interest: Interest,
+    /// These two are those of its arrival.
+    pub(super) serial: u64,
+    pub(super) row: Row,
+    pub(super) found: Found,
+}
+
+impl Request {
+    /// The record of a copy, before its first request leaves.
+    #[inline]
+    pub(super) fn new(id: RequestHandle, sender: Sender, lineage: Lineage, target: Target) -> Self {
+        Self {
+            id,
+            sender,
+            lineage,
+            target,
+            attempt: 0,
+            backup: 0,
+            index: 0,
+            node: 0,
+            log_row: None,
+            key: Key::default(),
+            expires: Time::NEVER,
+            service_time: Span::ZERO,
+            way_home: Span::ZERO,
+            stage: Stage::Over,
+            interest: Interest::Awaited,
+            serial: 0,
+            row: Row::UNMEASURED,
+            found: Found { requests: 1, version: 0, is_new: true, commits: 0 },
+        }
+    }
+
+    #[inline]
+    pub(super) fn send(&mut self, request: Outgoing, trip: Trip, ctx: &mut Context) {
+        (self.attempt, self.backup, self.index) = (request.attempt, request.backup, request.index);
+        (self.node, self.expires, self.stage) = (request.node, request.expires, Stage::Travelling);
+        (self.key, self.service_time, self.way_home) = (trip.key, trip.service, trip.way_home);
+        if request.connect_try == 0 {
+            self.interest = Interest::Awaited;
+        }
+        let arrives = ctx.now + trip.way_out;
+        self.expect_nothing_before(arrives, ctx);
+        ctx.schedule(arrives, Event::Arrival(self.id.tag()));
+    }
+
+    /// It becomes the latest of the run's arrivals. A balancer's own checks are not measured.
+    #[inline]
+    pub(super) fn arrive(&mut self, ctx: &mut Context) {
+        ctx.arrivals += 1;
+        let is_balancers = self.is_check() && self.lineage.origin.caller.is_none();
+        (self.serial, self.row) =
+            (ctx.arrivals, if is_balancers { Row::UNMEASURED } else { ctx.row });
+        self.tell(ctx, |serial| Happening::Arrives {
+            serial,
+            target: self.target,
+            attempt: self.attempt,
+        });
+    }
+
+    #[inline]
+    fn tell(&self, ctx: &mut Context, what: impl FnOnce(u64) -> Happening) {
+        if ctx.notes.is_some() && self.row.is_measured() {
+            ctx.tell(self.lineage.origin.member(), || what(self.serial));
+        }
+    }
+
+    /// Sets its timer, if its caller will have given up by that time.
+    #[inline]
+    pub(super) fn expect_nothing_before(&mut self, time: Time, ctx: &mut Context) {
+        if time >= self.expires && self.interest == Interest::Awaited {
+            self.interest = Interest::AwaitedWithTimer;
+            ctx.schedule(self.expires, Event::Timeout(self.id.tag()));
+        }
+    }
+
+    /// Whether its caller would hear an answer that is given at this time.
+    #[inline]
+    pub(super) fn is_in_time(&self, answered: Time) -> bool {
+        self.is_awaited() && answered + self.way_home < self.expires
+    }
+
+    /// Its target is done with it. Gives when its caller hears what, if it does.
+    #[inline]
+    pub(super) fn settle(
+        &mut self,
+        Answer(fate, outcome): Answer,
+        ctx: &mut Context,
+    ) -> Option<(Time, Outcome)> {
+        self.tell(ctx, |serial| Happening::Settles { serial, fate });
+        self.stage = Stage::Over;
+        let heard = outcome.filter(|_| self.is_in_time(ctx.now));
+        if heard.is_none() {
+            self.expect_nothing_before(Time::NEVER, ctx);
+        }
+        heard.map(|outcome| (ctx.now + self.way_home, outcome))
+    }
+
+    /// For the work that it causes at its target.
+    pub(super) fn lineage_below(&self) -> Lineage {
+        let lineage = self.lineage.clone();
+        Lineage {
+            is_repeat: lineage.is_repeat || self.is_repeat(),
+            depth: lineage.depth + 1,
+            request: self.piece_of_work(),
+            ..lineage
+        }
+    }
+
+    /// Which request of the first cycle's attempt it is, or works for.
+    fn piece_of_work(&self) -> u32 {
+        if self.lineage.depth == 0 { self.index } else { self.lineage.request }
+    }
+
+    /// Notes that it is served, and gives whether that had been done for its cycle before.
+    #[inline]
+    pub(super) fn enter_in_ledger(&self) -> bool {
+        let ledger = self.lineage.ledger.as_ref();
+        ledger.is_some_and(|ledger| ledger.enter(self.lineage.depth, self.piece_of_work()))
+    }
+
+    /// The controller whose own request it is.
+    #[inline]
+    pub(super) fn controller(&self) -> Option<ControllerId> {
+        match self.sender {
+            Sender::Cycle { who, role: Role::Controller | Role::Stream, .. } => {
+                Some(ControllerId::new(who.caller.index()))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_check(&self) -> bool {
+        matches!(self.sender, Sender::Check(..))
+    }
+
+    pub(super) fn is_repeat(&self) -> bool {
+        self.attempt > 1 || self.backup > 0
+    }
+
+    pub(super) fn is_last(&self) -> bool {
+        self.index + 1 >= self.found.requests
+    }
+
+    pub(super) fn is_awaited(&self) -> bool {
+        matches!(self.interest, Interest::Awaited | Interest::AwaitedWithTimer)
+    }
+
+    /// Whether both ends are done with it, so that it can be removed.
+    pub(super) fn is_closed(&self) -> bool {
+        self.stage == Stage::Over && !self.is_awaited()
+    }
+}

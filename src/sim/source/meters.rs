@@ -1,0 +1,240 @@
+//! What is counted of a source.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
+
+use crate::metrics::*;
+use crate::scenario::Plan;
+use crate::sim::Fate;
+use crate::sim::request::{Request, Stage};
+use crate::sim::steps::{Row, Steps};
+use crate::time::{Span, Time};
+
+pub(in crate::sim) struct Meters {
+    steps: Steps,
+    collision_window: Span,
+    series: Vec<SourceStep>,
+    arrivals: Arrivals,
+    /// By sender, the arrivals that no instance's own count holds: chained ones and checks.
+    indirect: FxHashMap<u64, u64>,
+    /// None if the source answers in no time.
+    in_service: Option<Gauge>,
+    /// The ends of the services among those that have no event of their own.
+    ending: BinaryHeap<Reverse<Time>>,
+    /// None if its workers are always unlimited.
+    workers: Option<Workers>,
+    /// By event: the busiest second from its start to that of the next that touches the source.
+    event_peaks: Vec<Option<u64>>,
+}
+
+#[derive(Default)]
+struct Workers {
+    /// Both are 0 while the workers are unlimited, when utilization has no meaning.
+    all: Integral,
+    busy: Integral,
+    backlog: Gauge,
+    waits: Total,
+    still_waiting: Total,
+}
+
+impl Meters {
+    pub(super) fn new(plan: &Plan, is_instant: bool, has_workers: bool, steps: Steps) -> Self {
+        Self {
+            steps,
+            collision_window: plan.collision_window,
+            series: vec![SourceStep::default(); steps.rows()],
+            arrivals: Arrivals::new(plan.windows(), plan.collision_window),
+            indirect: FxHashMap::default(),
+            in_service: (!is_instant).then(Gauge::default),
+            ending: BinaryHeap::new(),
+            workers: has_workers.then(Workers::default),
+            event_peaks: vec![None; plan.events.len()],
+        }
+    }
+
+    #[inline]
+    pub(super) fn count_arrival(&mut self, request: &Request, now: Time) {
+        if !request.row.is_measured() {
+            return;
+        }
+        let sender = request.lineage.origin.number();
+        self.arrivals.record(now, sender, request.is_repeat());
+        let step = &mut self.series[request.row.index()];
+        step.requests += 1;
+        if request.backup > 0 {
+            step.backups += 1;
+        } else if request.attempt > 1 {
+            step.retries += 1;
+        }
+        if request.controller().is_none() {
+            *self.indirect.entry(sender).or_default() += 1;
+        }
+    }
+
+    /// An outcome counts in the step of its arrival, and a completion also in the step of `now`.
+    #[inline]
+    pub(in crate::sim) fn count_answer(
+        &mut self,
+        request: &Request,
+        fate: Fate,
+        (is_wasted, is_duplicate): (bool, bool),
+        now: Row,
+    ) {
+        let step = &mut self.series[request.row.index()];
+        match fate {
+            Fate::Served => step.served += 1,
+            Fate::Refused => step.refused += 1,
+            Fate::Error => step.errors += 1,
+            Fate::Conflict => step.conflicts += 1,
+            Fate::Unanswered => step.unanswered += 1,
+        }
+        step.wasted += u64::from(is_wasted);
+        step.duplicates += u64::from(is_duplicate);
+        if fate == Fate::Served && (request.row.is_measured() || !request.is_check()) {
+            let step = &mut self.series[now.index()];
+            step.completed += 1;
+            step.completed_wasted += u64::from(is_wasted);
+        }
+    }
+
+    /// A request gets a worker, after waiting for one `since`.
+    #[inline]
+    pub(super) fn count_start(&mut self, request: &Request, since: Time, now: Time) {
+        if let Some(workers) = self.workers.as_mut().filter(|_| request.row.is_measured()) {
+            workers.waits.record(now - since);
+        }
+        self.count_in_service(1, now);
+    }
+
+    /// The service that has just started will end then, with no event.
+    #[inline]
+    pub(super) fn expect_end(&mut self, at: Time) {
+        self.ending.push(Reverse(at));
+    }
+
+    #[inline]
+    pub(super) fn count_in_service(&mut self, change: i64, now: Time) {
+        let Some(in_service) = &mut self.in_service else { return };
+        while self.ending.peek().is_some_and(|Reverse(end)| *end <= now) {
+            self.ending.pop();
+            in_service.add(-1);
+        }
+        in_service.add(change);
+        if let Some(Workers { all, busy, .. }) = &mut self.workers {
+            busy.set(now, in_service.level().min(all.level()));
+        }
+    }
+
+    pub(super) fn count_workers(&mut self, count: u64, now: Time) {
+        self.workers.iter_mut().for_each(|workers| workers.all.set(now, count));
+        self.count_in_service(0, now);
+    }
+
+    pub(super) fn count_backlog(&mut self, change: i64) {
+        self.workers.iter_mut().for_each(|workers| workers.backlog.add(change));
+    }
+
+    /// How many wait for a worker, and the most that have.
+    pub(in crate::sim) fn backlog(&self) -> (u64, u64) {
+        self.workers.as_ref().map_or((0, 0), |workers| workers.backlog.reading())
+    }
+
+    pub(in crate::sim) fn begin_stretch(&mut self, event: usize, now: Time) {
+        self.arrivals.begin_stretch(event, now);
+    }
+
+    pub(in crate::sim) fn end_stretches(&mut self, now: Time) {
+        for (event, peak) in self.arrivals.end_stretches() {
+            let highest = &mut self.event_peaks[event];
+            *highest = Some(peak).filter(|_| now > self.steps.warmup).max(*highest);
+        }
+    }
+
+    /// Gives the step, for what only the source knows.
+    pub(super) fn end_step(&mut self, row: Row, now: Time) -> &mut SourceStep {
+        self.count_in_service(0, now - Span(1));
+        let (step, is_measured) = (&mut self.series[row.index()], row.is_measured());
+        (step.peak_rps, step.peak_repeats, step.collisions) = self.arrivals.end_step();
+        step.peak_concurrency = self.in_service.as_mut().map_or(0, |it| it.end_step(is_measured));
+        if let Some(Workers { all, busy, backlog, .. }) = &mut self.workers {
+            step.peak_backlog = backlog.end_step(is_measured);
+            [all, busy].into_iter().for_each(|it| it.end_step(now, is_measured));
+        }
+        step
+    }
+
+    /// The run ends while the source has this request.
+    pub(in crate::sim) fn count_left_inside(&mut self, request: &Request) {
+        self.series[request.row.index()].unanswered += 1;
+        if let (Stage::Backlogged { since, .. }, Some(workers)) = (request.stage, &mut self.workers)
+        {
+            workers.still_waiting.record(self.steps.end - since);
+        }
+    }
+
+    /// An entry of a map or of a backlog, with its share of the empty room.
+    pub(super) fn bytes(&self) -> usize {
+        let entries = self.indirect.len() + self.backlog().0 as usize;
+        self.arrivals.bytes() + 48 * entries + self.ending.capacity() * size_of::<Time>()
+    }
+
+    pub(in crate::sim) fn series(&self) -> &[SourceStep] {
+        &self.series
+    }
+
+    pub(in crate::sim) fn indirect(&self) -> FxHashMap<u64, u64> {
+        self.indirect.clone()
+    }
+
+    /// Of the scenario's `peak_windows`.
+    pub(in crate::sim) fn window_peaks(&self) -> impl Iterator<Item = u64> {
+        self.arrivals.peaks()[2..].iter().map(|peak| peak.most as u64)
+    }
+
+    pub(in crate::sim) fn event_peak(&self, event: usize) -> Option<u64> {
+        self.event_peaks[event]
+    }
+
+    /// `senders` has how many sent each number of requests.
+    pub(in crate::sim) fn metrics(&self, senders: &[(u64, u64)]) -> SourceMetrics {
+        let total = |cell: fn(&SourceStep) -> u64| self.series[1..].iter().map(cell).sum::<u64>();
+        let (requests, refused) = (total(|step| step.requests), total(|step| step.refused));
+        let (second, minute) = (self.arrivals.peaks()[0], self.arrivals.peaks()[1]);
+        let (workers, measured) = (self.workers.as_ref(), self.steps.measured());
+        // An instance cannot collide with itself, so each request faces only the others' requests.
+        let colliding = senders.iter().map(|(sent, times)| {
+            (sent * times) as f64
+                * chance_of_collision(requests - sent, self.collision_window, measured)
+        });
+        let staffed = workers.filter(|it| it.all.level_seconds() > 0.0);
+        SourceMetrics {
+            requests: requests.into(),
+            retries: total(|step| step.retries).into(),
+            backups: total(|step| step.backups).into(),
+            served: total(|step| step.served).into(),
+            refused: refused.into(),
+            errors: total(|step| step.errors).into(),
+            conflicts: total(|step| step.conflicts).into(),
+            unanswered: total(|step| step.unanswered).into(),
+            refusal_rate: ratio(refused, requests).into(),
+            wasted: total(|step| step.wasted).into(),
+            duplicates: total(|step| step.duplicates).into(),
+            mean_rps: (requests as f64 / measured.as_secs()).into(),
+            peak_rps: (second.most as u64).into(),
+            peak_rpm: (minute.most as u64).into(),
+            peak_at_s: (requests > 0).then(|| second.began.elapsed().as_secs()).into(),
+            collision_rate: ratio(total(|step| step.collisions), requests).into(),
+            collision_rate_random: (requests > 0)
+                .then(|| colliding.sum::<f64>() / requests as f64)
+                .into(),
+            peak_concurrency: self.in_service.map(|it| it.peak() as f64).into(),
+            peak_backlog: workers.map(|it| it.backlog.peak() as f64).into(),
+            utilization: staffed.map(|it| it.busy.level_seconds() / it.all.level_seconds()).into(),
+            wait_mean_s: workers
+                .map(|it| censored_mean(it.waits, it.still_waiting, measured))
+                .unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,623 @@
+//! Builds the actors, takes events from the agenda, and passes what one actor gives to the next.
+
+use super::balancer::Balancer;
+use super::caller::{Call, Caller, Ended, News, Parent, Peers};
+use super::chance::For;
+use super::context::{Context, Member};
+use super::disturbance::{Change, Disturbances};
+use super::event::Event;
+use super::fleet::Fleets;
+use super::queue::{self, Queue};
+use super::recovery::{Level, Recoveries};
+use super::request::*;
+use super::source::{Conditions, Next, Source};
+use super::steps::Steps;
+use super::{Fate, Halt, Note, Observer, Usage, footprint};
+use crate::ids::{CallerId, ControllerId, EventId, Id, QueueId, SourceId, Table};
+use crate::outcome::{Failure, Outcome};
+use crate::pacing::Ending;
+use crate::random::Key;
+use crate::scenario::{Effect, Group, Plan, Schedule, Target};
+use crate::serving::health;
+use crate::slab::Tag;
+use crate::time::Time;
+
+/// The observer hears of progress after so many events.
+const EVENTS_PER_REPORT: u32 = 1 << 16;
+
+pub(super) struct World<'a> {
+    plan: &'a Plan,
+    observer: &'a mut dyn Observer,
+    ctx: Context,
+    pub(super) actors: Actors,
+}
+
+pub(super) struct Actors {
+    pub(super) steps: Steps,
+    pub(super) fleets: Fleets,
+    pub(super) callers: Table<CallerId, Caller>,
+    pub(super) requests: Requests,
+    pub(super) balancers: Table<SourceId, Balancer>,
+    pub(super) sources: Table<SourceId, Source>,
+    pub(super) queues: Table<QueueId, Queue>,
+    pub(super) disturbances: Disturbances,
+    pub(super) recoveries: Recoveries,
+}
+
+/// The run.
+impl<'a> World<'a> {
+    pub(super) fn new(
+        plan: &'a Plan,
+        replication: u32,
+        detailed: bool,
+        observer: &'a mut dyn Observer,
+    ) -> Self {
+        let (key, steps) = (Key::new(plan.seed as u64, replication), Steps::new(plan, detailed));
+        let actors = Actors {
+            steps,
+            fleets: Fleets::new(plan, key, steps),
+            callers: plan.edges.map(|id, _| Caller::new(plan, id, steps)),
+            requests: Requests::default(),
+            balancers: plan.sources.map(|id, _| Balancer::new(plan, id, key)),
+            sources: plan.sources.map(|id, _| Source::new(plan, id, steps)),
+            queues: plan.queues.map(|id, _| Queue::new(plan, id, key, steps)),
+            disturbances: Disturbances::new(plan, key),
+            recoveries: Recoveries::new(plan),
+        };
+        Self { plan, ctx: Context::new(steps, observer.listens()), observer, actors }
+    }
+
+    fn open(&mut self) {
+        let plan = self.plan;
+        for (id, _) in plan.sources.entries().filter(|(_, source)| source.health.is_some()) {
+            self.ctx.schedule(Time::ZERO, Event::CheckHealth(id));
+        }
+        self.actors.queues.iter_mut().for_each(|queue| queue.open(&mut self.ctx));
+        for (id, controller) in plan.controllers.entries() {
+            let fleet = &plan.fleets[controller.fleet];
+            let stream = plan.stream_source(id).filter(|_| fleet.running);
+            for index in 0..fleet.size {
+                self.actors.fleets.open(id, index, &mut self.ctx);
+                stream.into_iter().for_each(|source| self.assume_stream_open(id, index, source));
+                self.flush_notes();
+            }
+            self.actors.fleets.open_schedule(id, &mut self.ctx);
+            self.plan_publication(id);
+        }
+    }
+
+    pub(super) fn run(&mut self) -> Result<(), Halt> {
+        self.open();
+        let (steps, idle_bytes) =
+            (self.actors.steps, footprint::besides_agenda(self.plan, self.actors.steps));
+        let mut until_report = EVENTS_PER_REPORT;
+        while self.ctx.now < steps.end {
+            // Steps and the scenario's events stay out of the agenda, to go first at their instant.
+            let step_end = steps.end_of(self.ctx.row);
+            let limit =
+                step_end.min(self.actors.disturbances.next()).min(self.actors.recoveries.next());
+            // Notes are told in order of time, so with a listener nothing is done early.
+            self.ctx.horizon = if self.ctx.notes.is_some() { Time::ZERO } else { limit };
+            while let Some(event) = self.next_event(limit) {
+                self.dispatch(event);
+                self.flush_notes();
+                until_report -= 1;
+                if until_report == 0 {
+                    until_report = EVENTS_PER_REPORT;
+                    self.report(idle_bytes)?;
+                }
+            }
+            self.ctx.now = limit;
+            if limit == step_end {
+                self.end_step();
+            }
+            self.sample_recoveries();
+            if limit < steps.end {
+                self.disturb();
+            }
+        }
+        self.report(idle_bytes)
+    }
+
+    #[inline]
+    fn next_event(&mut self, limit: Time) -> Option<Event> {
+        let (agenda, actors) = (&mut self.ctx.agenda, &mut self.actors);
+        if let Some(upcoming) = agenda.upcoming(limit) {
+            actors.fleets.read_ahead(upcoming);
+        }
+        let (now, event) = agenda.pop(limit, |(now, event)| event.rank(now, actors))?;
+        self.ctx.now = now;
+        Some(event)
+    }
+
+    #[inline]
+    fn dispatch(&mut self, event: Event) -> Option<()> {
+        let (Actors { fleets, queues, .. }, ctx) = (&mut self.actors, &mut self.ctx);
+        match event {
+            Event::Tick(id, index) => {
+                fleets.on_tick(id, index, ctx).map(|call| self.begin(id.into(), call))?
+            }
+            Event::FleetTick(id, flow) => {
+                fleets.on_fleet_tick(id, flow, ctx).map(|call| self.begin(id.into(), call))?
+            }
+            Event::Start(start) => {
+                fleets.on_deferred(start, ctx).map(|(id, call)| self.begin(id.into(), call))?
+            }
+            Event::Timer(id, cycle) => {
+                let (caller, peers) = self.caller(id);
+                caller.on_timer(cycle, peers).map(|news| self.on_news(id, news, (0, 0)))?
+            }
+            Event::Arrival(request) => self.on_arrival(request)?,
+            Event::ServiceEnd(request) => self.on_service_end(request)?,
+            Event::Reply(request) => self.on_reply(request)?,
+            Event::Timeout(request) => self.on_timeout(request)?,
+            Event::Consumer(id, consumer) => {
+                queues[id].on_consumer(consumer, ctx);
+                self.poll_queue(id);
+            }
+            Event::Return(id, message) => {
+                queues[id].on_return(message, ctx);
+                self.poll_queue(id);
+            }
+            Event::Autoscale(id) => {
+                queues[id].on_autoscale(ctx);
+                self.poll_queue(id);
+            }
+            Event::StreamLost(id, index) => {
+                let (call, wait) = fleets.on_stream_lost(id, index, ctx)?;
+                let (caller, peers) = self.caller(id.into());
+                caller.reconnect(call, wait, peers);
+            }
+            Event::Publish(id) => {
+                fleets.on_publish(id, ctx);
+                self.plan_publication(id);
+            }
+            Event::CheckHealth(id) => self.check_health(id)?,
+            Event::Restart(event, instance) => self.restart(event, instance),
+        }
+        Some(())
+    }
+
+    fn end_step(&mut self) {
+        let (Actors { sources, balancers, queues, callers, .. }, Context { now, row, .. }) =
+            (&mut self.actors, &mut self.ctx);
+        for (source, balancer) in sources.iter_mut().zip(balancers.iter()) {
+            source.end_step(*row, balancer.healthy_nodes(), *now);
+        }
+        queues.iter_mut().for_each(|queue| queue.end_step(*row, *now));
+        callers.iter_mut().for_each(|caller| caller.end_step(*row));
+        *row = row.next();
+    }
+
+    fn sample_recoveries(&mut self) {
+        let Actors { recoveries, sources, queues, callers, fleets, .. } = &mut self.actors;
+        recoveries.on_due(self.ctx.now, |level| match level {
+            Level::Backlog(Target::Source(id)) => sources[id].meters().backlog(),
+            Level::Backlog(Target::Queue(id)) => queues[id].backlog(),
+            Level::Paced(id) => callers[id].paced(),
+            Level::LostStreams(id) => fleets.lost_streams(id),
+        });
+    }
+
+    fn report(&mut self, idle_bytes: u64) -> Result<(), Halt> {
+        let usage = Usage {
+            now: self.ctx.now,
+            requests: self.ctx.arrivals,
+            endless: self.actors.callers.iter().map(Caller::endless_retries).sum(),
+            undisturbed_until: self.actors.disturbances.next().min(self.actors.steps.end),
+            bytes: idle_bytes + (self.ctx.agenda.bytes() + footprint::grown(&self.actors)) as u64,
+        };
+        self.ctx.halt.map_or_else(|| self.observer.progress(usage), Err)
+    }
+
+    #[inline]
+    fn flush_notes(&mut self) {
+        for (now, who, what) in self.ctx.notes.iter_mut().flat_map(|notes| notes.drain(..)) {
+            let controller = who.and_then(|who| self.plan.controller_of(who.caller));
+            let instance = who.map_or(0, |who| who.index);
+            let mut tell =
+                |name: &str| self.observer.note(Note { now, controller, instance, name, what });
+            match controller.map(|id| self.plan.controllers[id].fleet) {
+                Some(fleet) => self.actors.fleets.hosts(fleet).with_name(instance, tell),
+                None => tell(""),
+            }
+        }
+    }
+}
+
+/// The way of a request.
+impl World<'_> {
+    #[inline]
+    fn caller(&mut self, id: CallerId) -> (&mut Caller, Peers<'_>) {
+        let Actors { callers, requests, fleets, balancers, recoveries, .. } = &mut self.actors;
+        (&mut callers[id], Peers { ctx: &mut self.ctx, requests, fleets, balancers, recoveries })
+    }
+
+    #[inline]
+    fn begin(&mut self, id: CallerId, call: Call) {
+        let (caller, peers) = self.caller(id);
+        if let Some(news) = caller.begin(call, peers) {
+            self.on_news(id, news, (0, 0));
+        }
+    }
+
+    fn on_arrival(&mut self, request: Tag<Request>) -> Option<()> {
+        let (Actors { requests, fleets, balancers, sources, queues, .. }, ctx) =
+            (&mut self.actors, &mut self.ctx);
+        let request = requests.find_mut(request)?;
+        request.arrive(ctx);
+        if let Some(controller) = request.controller() {
+            fleets.on_arrival(controller, request, ctx.now);
+        }
+        let (id, target) = (request.id, request.target);
+        let next = match target {
+            Target::Source(source) => {
+                balancers[source].redirect(request);
+                sources[source].on_arrival(request, ctx)
+            }
+            Target::Queue(queue) => Next::Answer(queues[queue].on_arrival(request, ctx), ctx.now),
+        };
+        self.follow(id, next);
+        if let Target::Queue(queue) = target {
+            self.poll_queue(queue);
+        }
+        Some(())
+    }
+
+    fn on_service_end(&mut self, request: Tag<Request>) -> Option<()> {
+        let id = self.actors.requests.find(request)?.id;
+        self.at_source(id, |source, request, ctx| source.on_service_end(request, ctx))
+    }
+
+    /// Lets its source act on a request, and then on those for which that frees a worker.
+    #[inline]
+    fn at_source(
+        &mut self,
+        id: RequestHandle,
+        act: impl FnOnce(&mut Source, &mut Request, &mut Context) -> Next,
+    ) -> Option<()> {
+        let request = self.actors.requests.get_mut(id)?;
+        let (Target::Source(source), node) = (request.target, request.node) else { return None };
+        let next = act(&mut self.actors.sources[source], request, &mut self.ctx);
+        self.follow(id, next);
+        self.serve_backlog(source, node);
+        Some(())
+    }
+
+    #[inline]
+    fn serve_backlog(&mut self, source: SourceId, node: u32) {
+        while let Some(id) = self.actors.sources[source].next_in_line(node, self.ctx.now) {
+            let next =
+                self.actors.sources[source].on_turn(&mut self.actors.requests[id], &mut self.ctx);
+            self.follow(id, next);
+        }
+    }
+
+    #[inline]
+    fn follow(&mut self, id: RequestHandle, next: Next) {
+        match next {
+            Next::Stays => {}
+            Next::Answer(answer, at) => {
+                let now = std::mem::replace(&mut self.ctx.now, at);
+                self.answer(id, answer);
+                self.ctx.now = now;
+            }
+            Next::Call(caller) => {
+                let request = &self.actors.requests[id];
+                let (key, lineage) = (For::Onward.of(request.key), Some(request.lineage_below()));
+                let parent = Parent::Request(id);
+                self.begin(
+                    caller,
+                    Call { member: request.node, parent, key, jitter: key, log_row: None, lineage },
+                );
+            }
+        }
+    }
+
+    /// Its target is done with a request.
+    fn answer(&mut self, id: RequestHandle, answer @ Answer(fate, _): Answer) {
+        let (Actors { requests, callers, sources, fleets, .. }, ctx) =
+            (&mut self.actors, &mut self.ctx);
+        let request = &mut requests[id];
+        let caller = if let Sender::Cycle { who, cycle, .. } = request.sender {
+            Some((&mut callers[who.caller], cycle))
+        } else {
+            None
+        };
+        let is_solitary = caller.as_ref().is_some_and(|(caller, _)| caller.is_solitary());
+        if let Target::Source(source) = request.target {
+            let waste = match caller {
+                _ if fate != Fate::Served => (false, false),
+                Some((caller, cycle)) => {
+                    (!caller.on_served(cycle, request), request.enter_in_ledger())
+                }
+                None => (!request.is_awaited(), false),
+            };
+            sources[source].meters_mut().count_answer(request, fate, waste, ctx.row);
+        }
+        if let Some(controller) =
+            request.controller().filter(|_| fate == Fate::Refused && request.row.is_measured())
+        {
+            fleets.count_refusal(controller, request.lineage.origin.index());
+        }
+        match request.settle(answer, ctx) {
+            // Nothing can touch a solitary instance while its success is on the way.
+            Some((heard, Outcome::SERVED))
+                if is_solitary && request.is_last() && heard < ctx.horizon =>
+            {
+                ctx.now = heard;
+                self.hear(id, Outcome::SERVED);
+            }
+            Some((heard, outcome)) => {
+                request.stage = Stage::Replying(outcome);
+                ctx.schedule(heard, Event::Reply(id.tag()));
+            }
+            None if request.is_closed() => requests.remove(id),
+            None => {}
+        }
+    }
+
+    fn on_reply(&mut self, request: Tag<Request>) -> Option<()> {
+        let request = self.actors.requests.find_mut(request)?;
+        let (id, Stage::Replying(outcome)) = (request.id, request.stage) else { return None };
+        request.stage = Stage::Over;
+        if request.is_awaited() {
+            self.hear(id, outcome)
+        } else {
+            self.actors.requests.remove(id)
+        }
+        Some(())
+    }
+
+    fn on_timeout(&mut self, request: Tag<Request>) -> Option<()> {
+        let request = self.actors.requests.find(request).filter(|it| it.expires == self.ctx.now)?;
+        match request.interest {
+            Interest::Awaited | Interest::AwaitedWithTimer => {
+                self.hear(request.id, Failure::Timeout.into())
+            }
+            Interest::Cancelled => self
+                .at_source(request.id, |source, request, ctx| source.on_cancel(request, ctx.now))?,
+            Interest::Gone => {}
+        }
+        Some(())
+    }
+
+    /// Its sender learns how a request ended.
+    #[inline]
+    fn hear(&mut self, id: RequestHandle, outcome: Outcome) {
+        let request = &self.actors.requests[id];
+        let (has_more, found) = (!request.is_last(), (request.found.version, request.node));
+        let Sender::Cycle { who, cycle, .. } = request.sender else {
+            return self.hear_check(id, outcome.failure.is_none());
+        };
+        let (caller, peers) = self.caller(who.caller);
+        if let Some(news) = caller.on_reply((cycle, id), outcome, has_more, peers) {
+            self.on_news(who.caller, news, found);
+        }
+    }
+
+    /// `found`: the version that a success met, and the node that served it.
+    #[inline]
+    fn on_news(&mut self, caller: CallerId, news: News, (version, node): (u64, u32)) {
+        let controller = ControllerId::new(caller.index());
+        let ended @ Ended { member, ending, .. } = match news {
+            News::Ended(ended) => ended,
+            News::StreamFails(index) => {
+                return self.actors.fleets.on_stream_failure(controller, index);
+            }
+        };
+        let worked = !matches!(ending, Ending::Failed(_));
+        match ended.parent {
+            Parent::Instance(cause) => {
+                self.actors.fleets.on_end(controller, cause, &ended, version, &mut self.ctx);
+                if let Some(source) = self.plan.stream_source(controller).filter(|_| worked) {
+                    self.on_stream_open(controller, &ended, source, node);
+                }
+            }
+            Parent::Request(id) => {
+                _ = self
+                    .at_source(id, |source, request, ctx| source.finish(request, worked, ctx.now))
+            }
+            Parent::Consumer(queue) => {
+                self.actors.queues[queue].on_call_end(member, worked, &mut self.ctx);
+                self.poll_queue(queue);
+            }
+        }
+    }
+
+    fn poll_queue(&mut self, id: QueueId) {
+        while let Some(next) = self.actors.queues[id].poll() {
+            match next {
+                queue::Next::Calls(caller, call) => self.begin(caller, call),
+                queue::Next::Leaves(caller, consumer) => {
+                    self.actors.callers[caller].reset_member(consumer)
+                }
+            }
+        }
+    }
+}
+
+/// Health checks and streams.
+impl World<'_> {
+    fn check_health(&mut self, id: SourceId) -> Option<()> {
+        let (plan, ctx, target) = (self.plan, &mut self.ctx, Target::Source(id));
+        let (Actors { balancers, requests, fleets, sources, queues, .. }, health) =
+            (&mut self.actors, plan.sources[id].health?);
+        ctx.schedule(ctx.now + health.interval, Event::CheckHealth(id));
+        if health.by == health::Checker::Balancer {
+            balancers[id].check_nodes(None, true, requests, ctx);
+            return Some(());
+        }
+        for (group, client) in plan.clients(target).into_iter().zip(0..) {
+            let caller =
+                plan.callers().find(|it| it.group == group && it.call.target == target)?.id;
+            for index in 0..plan.size(group) {
+                let is_up = match group {
+                    Group::Fleet(fleet) => fleets.hosts(fleet).is_up(index, ctx.now),
+                    Group::Server(Target::Source(source)) => {
+                        index < sources[source].settings().nodes
+                    }
+                    Group::Server(Target::Queue(queue)) => queues[queue].is_on(index),
+                };
+                let origin = Origin::new(Some(caller), group, index);
+                balancers[id].check_nodes(Some(((client, index), origin)), is_up, requests, ctx);
+            }
+        }
+        Some(())
+    }
+
+    fn hear_check(&mut self, id: RequestHandle, passed: bool) {
+        let (Actors { requests, balancers, callers, .. }, now) = (&mut self.actors, self.ctx.now);
+        let request = &mut requests[id];
+        match (request.sender, request.target, request.lineage.origin.member()) {
+            (Sender::Check(Checker::Monitor(checker), check), Target::Source(source), _) => {
+                balancers[source].on_check(checker, check, passed, now);
+            }
+            (Sender::Check(Checker::Breaker { step }, check), _, Some(who)) => {
+                callers[who.caller].on_probe(request, (check.node, step), passed, now);
+            }
+            _ => {}
+        }
+        request.interest = Interest::Gone;
+        if request.is_closed() {
+            requests.remove(id);
+        }
+    }
+
+    fn plan_publication(&mut self, stream: ControllerId) {
+        let fetches = matches!(
+            self.plan.controllers[stream].schedule,
+            Schedule::Stream { fetch_on_publish: Some(_), .. }
+        );
+        let source = self.plan.stream_source(stream).filter(|_| fetches);
+        if let Some(every) = source.and_then(|source| self.plan.sources[source].publish_every) {
+            self.ctx.schedule(self.ctx.now + every, Event::Publish(stream));
+        }
+    }
+
+    /// More streams than a concurrency limit admits cannot have been open.
+    fn assume_stream_open(&mut self, id: ControllerId, index: u32, source: SourceId) {
+        let (node, client) =
+            (index % self.plan.sources[source].nodes, self.plan.edges[id.into()].client);
+        self.actors.fleets.open_stream((id, index), node, None, Time::ZERO);
+        self.actors.balancers[source].note_load(node, 1);
+        if !self.actors.sources[source].seat(Member { caller: id.into(), index }, client, node) {
+            self.close_stream(id, index, source);
+        }
+    }
+
+    /// Its node may have gone while the reply was on its way.
+    fn on_stream_open(&mut self, id: ControllerId, ended: &Ended, source: SourceId, node: u32) {
+        self.actors.fleets.open_stream(
+            (id, ended.member),
+            node,
+            Some(ended.progress),
+            self.ctx.now,
+        );
+        self.actors.balancers[source].note_load(node, 1);
+        match self.actors.sources[source].is_up(node) {
+            true => self.actors.fleets.fetch_on_open(id, ended.member, &mut self.ctx),
+            false => self.close_stream(id, ended.member, source),
+        }
+    }
+
+    /// Gives back what a stream holds at its source.
+    fn release_stream(&mut self, id: ControllerId, index: u32, source: SourceId) {
+        self.actors.sources[source].unseat(Member { caller: id.into(), index });
+        if let Some(node) = self.actors.fleets.stream_node(id, index) {
+            self.actors.balancers[source].note_load(node, -1);
+        }
+    }
+
+    fn close_stream(&mut self, id: ControllerId, index: u32, source: SourceId) {
+        self.release_stream(id, index, source);
+        self.actors.fleets.close_stream(
+            id,
+            index,
+            &self.plan.sources[source].network,
+            &mut self.ctx,
+        );
+    }
+
+    /// Those on nodes that are out or gone.
+    fn close_streams(&mut self, source: SourceId) {
+        let plan = self.plan;
+        for id in plan.controllers.ids().filter(|id| plan.stream_source(*id) == Some(source)) {
+            for index in 0..plan.fleets[plan.controllers[id].fleet].size {
+                let node = self.actors.fleets.stream_node(id, index);
+                if node.is_some_and(|node| !self.actors.sources[source].is_up(node)) {
+                    self.close_stream(id, index, source);
+                }
+            }
+        }
+    }
+}
+
+/// The scenario's events.
+impl World<'_> {
+    fn disturb(&mut self) {
+        let (changes, begun) = self.actors.disturbances.on_due(self.plan, &mut self.ctx);
+        for change in changes {
+            match change {
+                Change::Source(id, conditions) => self.change_source(id, conditions),
+                Change::Queue(id, outage, sizes) => {
+                    self.actors.queues[id].apply(outage, &sizes, &mut self.ctx);
+                    self.poll_queue(id);
+                }
+                Change::Surge(id, factor) => {
+                    self.actors.fleets.set_surge(id, factor, &mut self.ctx)
+                }
+                Change::Pause(fleet, pause) => self.actors.fleets.pause(fleet, pause),
+                Change::Outage(source) => self.close_streams(source),
+            }
+        }
+        for id in self.plan.sources.ids().filter(|_| !begun.is_empty()) {
+            let meters = self.actors.sources[id].meters_mut();
+            if begun.iter().any(|event| self.plan.touches(*event, Target::Source(id))) {
+                meters.end_stretches(self.ctx.now);
+            }
+            begun.iter().for_each(|event| meters.begin_stretch(event.index(), self.ctx.now));
+        }
+        self.flush_notes();
+    }
+
+    fn change_source(&mut self, id: SourceId, conditions: Conditions) {
+        let (removed, server) =
+            (conditions.settings.nodes..self.actors.balancers[id].nodes(), Target::Source(id));
+        self.actors.balancers[id].apply(&conditions, self.ctx.now);
+        self.actors.sources[id].apply(conditions, self.ctx.now);
+        (0..self.plan.most_nodes(id)).for_each(|node| self.serve_backlog(id, node));
+        if removed.is_empty() {
+            return;
+        }
+        self.close_streams(id);
+        for (edge, caller) in self.plan.edges.iter().zip(self.actors.callers.iter_mut()) {
+            if edge.to == server {
+                removed.clone().for_each(|node| caller.reset_node(node));
+            } else if edge.from == Group::Server(server) {
+                removed.clone().for_each(|node| caller.reset_member(node));
+            }
+        }
+    }
+
+    fn restart(&mut self, event: EventId, index: u32) {
+        let plan = self.plan;
+        let Effect::Restart(restart) = &plan.events[event].effect else { return };
+        if self.actors.fleets.hosts(restart.fleet).boot(index) > self.ctx.now {
+            return;
+        }
+        for id in plan.controllers.ids().filter(|id| plan.controllers[*id].fleet == restart.fleet) {
+            plan.stream_source(id)
+                .into_iter()
+                .for_each(|source| self.release_stream(id, index, source));
+            self.actors.fleets.stop(id, index, restart, &mut self.ctx);
+            let (caller, peers) = self.caller(id.into());
+            if caller.restart(index, peers) {
+                self.actors.fleets.mark_failed(id, index);
+            }
+        }
+        // Under the name that it had.
+        self.flush_notes();
+        self.actors.fleets.reboot(index, restart, &mut self.ctx);
+    }
+}
