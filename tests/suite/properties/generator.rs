@@ -1,12 +1,16 @@
 //! Valid scenarios from the table in `features.txt`. Scenario n has the nth pair of features.
 
+use std::fs;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use fleetsim::Scenario;
 use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 
-use super::plan::Plan;
+use super::plan::{INPUTS, Plan};
+use super::trial::seeds;
+use crate::support::repository;
 
 const TABLE: &str = include_str!("features.txt");
 /// Two features that no valid scenario joins in so many draws exclude each other.
@@ -23,7 +27,7 @@ static FEATURES: LazyLock<Vec<Feature>> = LazyLock::new(|| {
 });
 
 /// Shuffled, so that a short run of seeds has every feature too.
-pub(super) static PAIRS: LazyLock<Vec<[&str; 2]>> = LazyLock::new(|| {
+static PAIRS: LazyLock<Vec<[&str; 2]>> = LazyLock::new(|| {
     let names = || FEATURES.iter().map(|feature| feature.name);
     let with_earlier = |(count, one)| names().take(count).map(move |other| [other, one]);
     let (mut pairs, mut dice): (Vec<_>, _) =
@@ -52,6 +56,10 @@ impl Dice {
 
     pub(super) fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len())].clone()
+    }
+
+    pub(super) fn plan(&mut self, template: &str) -> Plan {
+        Plan::of(&self.settle(template))
     }
 
     /// Settles every `$name` and `<a|b>`.
@@ -172,5 +180,47 @@ fn fill_in(plan: &mut Plan, hops: &[&str], dice: &mut Dice) {
             lines.push(format!("{caller}.retry: not_before_jitter = <0|$span>"));
         }
     }
-    plan.absorb(Plan::of(&dice.settle(&lines.join("\n"))));
+    plan.absorb(dice.plan(&lines.join("\n")));
+}
+
+/// With `SCENARIOS_OUT`, it also writes the scenarios to that folder.
+#[test]
+fn the_generator_joins_features_in_pairs() {
+    let out = std::env::var_os("SCENARIOS_OUT").map(PathBuf::from);
+    if let Some(out) = &out {
+        fs::create_dir_all(out.join("inputs")).unwrap();
+        for file in fs::read_dir(repository(INPUTS)).unwrap().flatten() {
+            fs::copy(file.path(), out.join("inputs").join(file.file_name())).unwrap();
+        }
+    }
+    let (seeds, mut apart) = (seeds(0..500), Vec::new());
+    for seed in seeds.clone() {
+        let ((plan, names), pair) = (generate(seed), PAIRS[seed as usize % PAIRS.len()]);
+        if !pair.iter().all(|name| names.contains(name)) {
+            apart.push(pair);
+        }
+        if let Some(out) = &out {
+            let text = format!("# {}\n{}", names.join(", "), plan.text_with_inputs_in("inputs"));
+            fs::write(out.join(format!("{seed:06}.toml")), text).unwrap();
+        }
+    }
+    // Few exclude each other, as two schedules do.
+    assert!(apart.len() as u64 <= 1 + seeds.end / 40, "never joined: {apart:?}");
+}
+
+#[test]
+fn every_key_and_choice_is_in_some_feature() {
+    // These do not bear on a run, or are set for every scenario.
+    let others =
+        "version title description checks seed replications duration resolution network call";
+    let words: Vec<&str> =
+        TABLE.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).collect();
+    let page = fs::read_to_string(repository("docs/keys.md")).unwrap();
+    for (key, rest) in page.lines().filter_map(|row| row.strip_prefix("| `")?.split_once("` | ")) {
+        assert!(words.contains(&key) || others.split(' ').any(|own| own == key), "{key}");
+        let value = rest.split(" | ").next().unwrap();
+        for choice in value.split_once("one of ").iter().flat_map(|(_, all)| all.split(", ")) {
+            assert!(TABLE.contains(&format!("'{choice}'")), "{key} = {choice}");
+        }
+    }
 }

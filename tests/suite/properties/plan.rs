@@ -14,6 +14,10 @@ fn is_within(key: &str, table: &str) -> bool {
     key.strip_prefix(table).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
+fn nanos(text: &str) -> Option<u64> {
+    humantime::parse_duration(text).ok().map(|span| span.as_nanos() as u64)
+}
+
 impl Plan {
     /// From lines such as `source.api: nodes = 2; workers = 1`.
     pub(super) fn of(lines: &str) -> Self {
@@ -21,7 +25,7 @@ impl Plan {
         for (table, settings) in lines.lines().filter_map(|line| line.split_once(':')) {
             for (key, value) in settings.split(';').filter_map(|one| one.split_once('=')) {
                 let key = format!("{}.{}", table.trim(), key.trim());
-                keys.push((key.trim_start_matches('.').to_owned(), value.trim().to_owned()));
+                keys.push((key.trim_matches('.').to_owned(), value.trim().to_owned()));
             }
         }
         Self(keys)
@@ -34,6 +38,73 @@ impl Plan {
 
     pub(super) fn has(&self, table: &str) -> bool {
         self.0.iter().any(|(key, _)| is_within(key, table))
+    }
+
+    pub(super) fn number(&self, key: &str) -> Option<f64> {
+        self.get(key).map(|value| value.parse().unwrap_or(f64::INFINITY))
+    }
+
+    /// In nanoseconds. None for a distribution too.
+    pub(super) fn span(&self, key: &str) -> Option<u64> {
+        nanos(self.get(key)?)
+    }
+
+    /// So many in so many nanoseconds.
+    pub(super) fn rate(&self, key: &str) -> Option<(f64, u64)> {
+        let (count, period) = self.get(key)?.split_once('/')?;
+        Some((count.parse().ok()?, nanos(period).or(nanos(&format!("1{period}")))?))
+    }
+
+    /// The tables that have this key, such as `source.api.call` for `target`.
+    pub(super) fn tables_with<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter_map(move |(own, _)| own.strip_suffix(key)?.strip_suffix('.'))
+    }
+
+    /// The table of the source or queue that a caller calls.
+    pub(super) fn target(&self, caller: &str) -> String {
+        let name = self.get(&format!("{caller}.target")).unwrap();
+        format!("{}.{name}", if name == "q" { "queue" } else { "source" })
+    }
+
+    pub(super) fn callers_of<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a str> {
+        self.tables_with("target").filter(move |caller| self.target(caller) == server)
+    }
+
+    /// The tables of the events of one kind.
+    pub(super) fn events<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a str> {
+        self.tables_with("kind").filter(move |own| self.get(&format!("{own}.kind")) == Some(kind))
+    }
+
+    /// Those of them that hit a source or queue.
+    pub(super) fn events_at<'a>(
+        &'a self,
+        kind: &'a str,
+        server: &'a str,
+    ) -> impl Iterator<Item = &'a str> {
+        let (section, name) = server.split_once('.').unwrap();
+        self.events(kind).filter(move |event| self.get(&format!("{event}.{section}")) == Some(name))
+    }
+
+    pub(super) fn without(&self, table: &str) -> Self {
+        Self(self.0.iter().filter(|(key, _)| !is_within(key, table)).cloned().collect())
+    }
+
+    /// Without the keys and tables of these names, wherever they are.
+    pub(super) fn without_any(&self, names: &str) -> Self {
+        let is_named = |key: &str| key.split('.').any(|part| names.split(' ').any(|n| n == part));
+        Self(self.0.iter().filter(|(key, _)| !is_named(key)).cloned().collect())
+    }
+
+    /// With these keys set, in place or else at the end.
+    pub(super) fn with(&self, lines: &str) -> Self {
+        let mut plan = self.clone();
+        for (key, value) in Self::of(lines).0 {
+            match plan.0.iter_mut().find(|(own, _)| *own == key) {
+                Some((_, own)) => *own = value,
+                None => plan.0.push((key, value)),
+            }
+        }
+        plan
     }
 
     /// Adds the keys that it lacks. Did the two agree on the others?

@@ -1,0 +1,124 @@
+//! Nothing is lost or counted twice, within one entity or on the way to the next.
+
+use super::plan::Plan;
+use super::trial::{Verdict, for_all};
+use super::values::{Values, is_among};
+
+#[test]
+fn everything_ends_in_exactly_one_way() {
+    for_all(0..400, |plan, _| {
+        let values = Values::of(plan)?;
+        sums_hold(&values)?;
+        parts_make_the_whole(&values)?;
+        // A warm-up cuts between the two sides of a hand-over.
+        if plan.has("warmup") {
+            let plan = plan.without("warmup");
+            hand_overs_agree(&plan, &Values::of(&plan)?)
+        } else {
+            hand_overs_agree(plan, &values)
+        }
+    });
+}
+
+fn sums_hold(values: &Values) -> Verdict {
+    let of_source = [
+        "requests == served + refused + errors + conflicts + unanswered",
+        "retries + backups <= requests",
+        "wasted <= served",
+        "duplicates <= served",
+        "peak_100ms <= peak_rps",
+        "peak_rps <= peak_rpm",
+    ];
+    let of_caller = [
+        "cycles == succeeded + failed + fallbacks + unfinished",
+        "succeeded + timeouts <= attempts",
+        "fallbacks <= short_circuited",
+        "latency_p50_s <= latency_p99_s",
+        "latency_p99_s <= latency_p999_s",
+        "latency_p999_s <= latency_max_s",
+    ];
+    let of_queue = [
+        "messages == completed + dead_letters + rejected + remaining",
+        "completed + dead_letters <= deliveries",
+        "completed + duplicates <= deliveries",
+        "out_of_order <= completed",
+    ];
+    values.owners("served").try_for_each(|source| values.obey(source, &of_source))?;
+    values.owners("cycles").try_for_each(|caller| values.obey(caller, &of_caller))?;
+    values.owners("messages").try_for_each(|queue| values.obey(queue, &of_queue))?;
+    for (count, age) in [("unfinished", "unfinished_max_s"), ("remaining", "oldest_s")] {
+        for owner in values.owners(count) {
+            let has_cause = values.sum(owner, count) > 0.0 || values.sum(owner, age) == 0.0;
+            ensure!(has_cause, "{owner} has an {age}, but no {count}");
+        }
+    }
+    let shares = "refusal_rate collision_rate collision_rate_random utilization success_rate";
+    for (name, value) in &values.0 {
+        let most = if is_among(name, shares) { 1.0 } else { f64::MAX };
+        ensure!(value.is_none_or(|value| (0.0..=most).contains(&value)), "{name} is {value:?}");
+    }
+    Ok(())
+}
+
+fn parts_make_the_whole(values: &Values) -> Verdict {
+    let counts = "messages completed dead_letters rejected remaining deliveries duplicates \
+                  call.cycles call.succeeded call.failed call.unfinished call.attempts";
+    for metric in counts.split(' ') {
+        let Some(Some(whole)) = values.0.get(&format!("queue.q.{metric}")) else { continue };
+        let parts = values.owners(metric).filter(|owner| owner.contains(".priority."));
+        let parts: f64 = parts.map(|part| values.sum(part, metric)).sum();
+        ensure!(parts == *whole, "queue.q.{metric} is {whole}, but {parts} over its priorities");
+    }
+    for limit in values.owners("refused") {
+        let Some((source, _)) = limit.split_once(".limit.") else { continue };
+        let fits = values.sum(limit, "refused") <= values.sum(source, "refused");
+        ensure!(fits, "{limit} refused more than its source");
+    }
+    Ok(())
+}
+
+fn hand_overs_agree(plan: &Plan, values: &Values) -> Verdict {
+    for server in values.owners("served").chain(plan.has("queue.q").then_some("queue.q")) {
+        let (own, is_queue) = (|metrics| values.sum(server, metrics), server == "queue.q");
+        let sent =
+            |metrics| plan.callers_of(server).map(|own| values.sum(own, metrics)).sum::<f64>();
+        let any_caller_has = |keys: &str| {
+            let has = |caller| keys.split(' ').any(|key| plan.has(&format!("{caller}.{key}")));
+            plan.callers_of(server).any(has)
+        };
+        let is_checked =
+            plan.has(&format!("{server}.health")) || any_caller_has("breaker.probe_health");
+        let is_one_each = !is_checked
+            && !any_caller_has("requests requests_on_change retry.connect_tries preset");
+        let is_near = plan.span(&format!("{server}.network")) == Some(0);
+        let (arrived, answered) = if is_queue {
+            (own("messages"), own("messages") - own("rejected"))
+        } else {
+            (own("requests"), own("served") - own("wasted"))
+        };
+        let (attempts, succeeded) = (sent("attempts"), sent("succeeded"));
+        let fits = (!is_one_each || arrived <= attempts) && (!is_near || arrived >= attempts);
+        ensure!(fits, "{attempts} attempts were sent to {server}, and {arrived} arrived");
+        let is_all_heard = is_one_each && is_near && !any_caller_has("timeout deadline backup");
+        let is_all_heard = is_all_heard && plan.events("restart").next().is_none();
+        let fits = if is_all_heard { succeeded == answered } else { succeeded <= answered };
+        ensure!(fits, "{server} served {answered} in time, and {succeeded} cycles succeeded");
+
+        if plan.has(&format!("{server}.call")) && is_queue {
+            let rules = [
+                "call.cycles <= deliveries",
+                "completed + duplicates <= call.succeeded + call.fallbacks",
+            ];
+            values.obey(server, &rules)?;
+        } else if plan.has(&format!("{server}.call")) && !is_checked {
+            let rules = [
+                "call.cycles + refused <= requests",
+                "served + conflicts <= call.succeeded + call.fallbacks",
+                "call.failed <= errors",
+                "call.unfinished <= unanswered",
+            ];
+            values.obey(server, &rules)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! Tries a check on many seeds, and reports each one that breaks it.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use fleetsim::Scenario;
+use rayon::prelude::*;
+
+use super::generator::{Dice, generate};
+use super::plan::Plan;
+
+pub(super) enum Stop {
+    /// The check says nothing about this scenario.
+    Skipped,
+    Broken(String),
+}
+
+pub(super) type Verdict<T = ()> = Result<T, Stop>;
+
+pub(super) fn only_if(applies: bool) -> Verdict {
+    if applies { Ok(()) } else { Err(Stop::Skipped) }
+}
+
+/// Each test usually has seeds of its own, so that together they try more pairs of features.
+pub(super) fn seeds(usual: Range<u64>) -> Range<u64> {
+    std::env::var("SCENARIOS").map_or(usual, |count| 0..count.parse().unwrap())
+}
+
+/// A check's own draws, apart from those that made the scenario.
+fn dice(seed: u64) -> Dice {
+    Dice::new(seed + (1 << 40))
+}
+
+fn guarded(check: impl FnOnce() -> Verdict) -> Verdict {
+    catch_unwind(AssertUnwindSafe(check)).unwrap_or(Err(Stop::Broken("it panicked".to_owned())))
+}
+
+fn report(usual: Range<u64>, trial: impl Fn(u64) -> Verdict + Sync) {
+    let (mut held, mut broken) = (0, Vec::new());
+    let verdicts: Vec<_> = seeds(usual).into_par_iter().map(|seed| (seed, trial(seed))).collect();
+    for (seed, verdict) in &verdicts {
+        match verdict {
+            Ok(()) => held += 1,
+            Err(Stop::Skipped) => {}
+            Err(Stop::Broken(why)) => {
+                println!("# seed {seed}: {why}\n");
+                broken.push(seed);
+            }
+        }
+    }
+    let tried = verdicts.len();
+    assert!(broken.is_empty(), "{} of {tried} seeds break it: {broken:?}", broken.len());
+    assert!(2 * held >= tried, "it says something about only {held} of {tried} scenarios");
+}
+
+/// On scenarios that the check makes for itself.
+pub(super) fn for_seeds(usual: Range<u64>, check: impl Fn(&mut Dice) -> Verdict + Sync) {
+    report(usual, |seed| guarded(|| check(&mut dice(seed))));
+}
+
+/// On generated scenarios. One that breaks it is shrunk.
+pub(super) fn for_all(usual: Range<u64>, check: impl Fn(&Plan, &mut Dice) -> Verdict + Sync) {
+    report(usual, |seed| {
+        let (plan, _) = generate(seed);
+        let judge = |plan: &Plan| guarded(|| check(plan, &mut dice(seed)));
+        judge(&plan).map_err(|stop| match stop {
+            Stop::Skipped => stop,
+            Stop::Broken(why) => Stop::Broken(shrink(plan, why, judge)),
+        })
+    });
+}
+
+/// Drops tables and keys for as long as the check stays broken.
+fn shrink(mut plan: Plan, mut why: String, judge: impl Fn(&Plan) -> Verdict) -> String {
+    // The checks read these, and do not know their defaults.
+    let needed = "duration resolution replications target fleet source queue network schedule";
+    loop {
+        let before = plan.clone();
+        let tables = before.0.iter().flat_map(|(key, _)| {
+            key.match_indices('.').skip(1).map(|(dot, _)| &key[..dot]).chain([key.as_str()])
+        });
+        for part in tables.collect::<indexmap::IndexSet<_>>() {
+            let is_needed = needed.split(' ').any(|key| part.rsplit('.').next() == Some(key));
+            let smaller = plan.without(part);
+            if !is_needed
+                && part != "controller.c"
+                && smaller != plan
+                && Scenario::parse(&smaller.text()).is_ok()
+                && let Err(Stop::Broken(still)) = judge(&smaller)
+            {
+                (plan, why) = (smaller, still);
+            }
+        }
+        if plan == before {
+            return format!("{why}\n{}", plan.text());
+        }
+    }
+}

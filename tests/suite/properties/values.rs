@@ -1,0 +1,72 @@
+//! Every metric of one run.
+
+use std::collections::BTreeMap;
+
+use fleetsim::Scenario;
+
+use super::plan::Plan;
+use super::trial::{Stop, Verdict, only_if};
+
+/// By full name.
+pub(super) struct Values(pub(super) BTreeMap<String, Option<f64>>);
+
+impl Values {
+    pub(super) fn of(plan: &Plan) -> Verdict<Self> {
+        let results = match Scenario::parse(&plan.text()).and_then(|scenario| scenario.run()) {
+            Ok(results) => results,
+            Err(error) => {
+                // Endless retries with no delay at all are rightly refused.
+                only_if(!error.to_string().contains("without time advancing"))?;
+                return Err(Stop::Broken(error.to_string()));
+            }
+        };
+        // The library has no list of names but in this form. The traced runs confirm it.
+        let printed = format!("{results:?}");
+        let names = printed.split_once(" metrics: [").unwrap().1.split_once(']').unwrap().0;
+        let value = |name| results.metric("baseline", name).unwrap().values()[0];
+        let names = names.split('"').skip(1).step_by(2);
+        Ok(Self(names.map(|name| (name.to_owned(), value(name))).collect()))
+    }
+
+    /// The entities that have this metric.
+    pub(super) fn owners<'a>(&'a self, metric: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.keys().filter_map(move |name| name.strip_suffix(metric)?.strip_suffix('.'))
+    }
+
+    pub(super) fn sum(&self, owner: &str, metrics: &str) -> f64 {
+        metrics.split(' ').map(|metric| self.0[&format!("{owner}.{metric}")].unwrap_or(0.0)).sum()
+    }
+
+    /// Holds sums of one entity's metrics against each other: "served + refused <= requests".
+    pub(super) fn obey(&self, owner: &str, rules: &[&str]) -> Verdict {
+        for rule in rules {
+            let (left, right) = rule.split_once(" <= ").or(rule.split_once(" == ")).unwrap();
+            let [left, right] = [left, right].map(|side| self.sum(owner, &side.replace(" +", "")));
+            let holds = if rule.contains("==") { left == right } else { left <= right };
+            ensure!(holds, "{owner}: {rule}, but they are {left} and {right}");
+        }
+        Ok(())
+    }
+
+    /// Holds each of its metrics against the same one in a run with some `change`.
+    pub(super) fn against(
+        &self,
+        other: &Self,
+        change: &str,
+        holds: impl Fn(&str, Option<f64>, Option<f64>) -> bool,
+    ) -> Verdict {
+        for (name, before) in &self.0 {
+            let after = other.0.get(name).copied().flatten();
+            ensure!(
+                holds(name, *before, after),
+                "{name} goes from {before:?} to {after:?} with {change}"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Whether a full name is of one of these metrics.
+pub(super) fn is_among(name: &str, metrics: &str) -> bool {
+    metrics.split_whitespace().any(|metric| name.rsplit('.').next() == Some(metric))
+}
