@@ -26,32 +26,28 @@ pub(crate) struct Breakers {
     indexes: FxHashMap<u32, Index>,
 }
 
-/// A member's nodes in the order in which to try them, so that it need not try them all.
-#[derive(Debug, Default)]
+/// A member's nodes by when their breakers let a call pass, so that it need not try them all.
+#[derive(Debug)]
 struct Index {
-    standings: Vec<Standing>,
-    ordered: BTreeSet<(Standing, u32)>,
-    turns: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
-    Tripped { until: Time },
-    Closed { last_turn: u64 },
+    passable_from: Vec<Time>,
+    ordered: BTreeSet<(Time, u32)>,
+    /// It is dropped with fewer tripped than this: half as many as it was built for, so that one
+    /// breaker cannot have it built again and again.
+    worthwhile_from: u32,
 }
 
 impl Index {
-    fn set(&mut self, node: u32, breaker: &Breaker, policy: &BreakerPolicy) {
-        self.turns += 1;
-        let standing = match breaker.state() {
-            BreakerState::Closed => Standing::Closed { last_turn: self.turns },
-            _ => Standing::Tripped { until: breaker.allows_from(policy) },
-        };
-        match self.standings.get_mut(node as usize) {
-            Some(old) => _ = self.ordered.remove(&(std::mem::replace(old, standing), node)),
-            None => self.standings.push(standing),
+    fn new(passable_from: Vec<Time>, tripped: u32) -> Self {
+        let ordered = passable_from.iter().copied().zip(0..).collect();
+        Self { passable_from, ordered, worthwhile_from: tripped.div_ceil(2) }
+    }
+
+    fn set(&mut self, node: u32, from: Time) {
+        let old = std::mem::replace(&mut self.passable_from[node as usize], from);
+        if old != from {
+            self.ordered.remove(&(old, node));
+            self.ordered.insert((from, node));
         }
-        self.ordered.insert((standing, node));
     }
 }
 
@@ -137,22 +133,17 @@ impl Breakers {
         self.change(member, node, |breaker, _| *breaker = Breaker::default());
     }
 
-    /// Whether so many are tripped that the member should ask for [`Self::next_passable`].
-    pub(crate) fn are_mostly_tripped(&self, member: u32) -> bool {
-        self.indexes.contains_key(&member)
-    }
-
-    /// The `eligible` node whose probe is longest overdue, or else whose last turn is longest ago.
-    pub(crate) fn next_passable(
-        &self,
-        member: u32,
-        now: Time,
-        eligible: impl Fn(u32) -> bool,
-    ) -> Option<u32> {
-        let ordered = &self.indexes.get(&member)?.ordered;
-        let due = ordered.range(..=(Standing::Tripped { until: now }, u32::MAX));
-        let closed = ordered.range((Standing::Closed { last_turn: 0 }, 0)..);
-        due.chain(closed).map(|(_, node)| *node).find(|node| eligible(*node))
+    /// Those of the first `nodes` whose breakers would let a call pass, if they are few among many.
+    pub(crate) fn shortlist(&mut self, member: u32, nodes: u32, now: Time) -> Option<Vec<u32>> {
+        let tripped = self.tripped.get(member as usize).copied().filter(|it| *it > nodes / 2)?;
+        let own = self.all[member as usize * self.each..][..self.each].iter();
+        let times = own.map(|breaker| breaker.allows_from(&self.policy));
+        let index =
+            self.indexes.entry(member).or_insert_with(|| Index::new(times.collect(), tripped));
+        let closed = index.ordered.range(..(Time::ZERO, nodes));
+        let due = index.ordered.range((Time::ZERO, u32::MAX)..=(now, u32::MAX));
+        let few: Vec<_> = closed.chain(due).map(|(_, node)| *node).take(FEW_NODES + 1).collect();
+        (few.len() <= FEW_NODES).then_some(few)
     }
 
     /// Keeps the counts and the index true, and gives the breaker's state before and after.
@@ -162,8 +153,7 @@ impl Breakers {
         node: u32,
         act: impl FnOnce(&mut Breaker, &BreakerPolicy),
     ) -> (BreakerState, BreakerState) {
-        let own = &mut self.all[member as usize * self.each..][..self.each];
-        let breaker = &mut own[node as usize];
+        let breaker = &mut self.all[member as usize * self.each + node as usize];
         let was = breaker.state();
         act(breaker, &self.policy);
         let is = breaker.state();
@@ -173,14 +163,10 @@ impl Breakers {
         if let Some(tripped) = self.tripped.get_mut(member as usize) {
             let closed = BreakerState::Closed;
             *tripped = *tripped + u32::from(was == closed) - u32::from(is == closed);
-            // Two thresholds, so that one breaker cannot have the index built again and again.
-            if (*tripped as usize) < self.each / 4 {
-                self.indexes.remove(&member);
-            } else if let Some(index) = self.indexes.get_mut(&member) {
-                index.set(node, &own[node as usize], &self.policy);
-            } else if *tripped as usize > self.each / 2 {
-                let index = self.indexes.entry(member).or_default();
-                (0..).zip(&*own).for_each(|(node, own)| index.set(node, own, &self.policy));
+            match self.indexes.get_mut(&member) {
+                Some(index) if *tripped < index.worthwhile_from => _ = self.indexes.remove(&member),
+                Some(index) => index.set(node, breaker.allows_from(&self.policy)),
+                None => {}
             }
         }
         (was, is)
@@ -195,20 +181,17 @@ mod tests {
     use crate::time::Span;
 
     #[test]
-    fn with_most_nodes_tripped_the_rest_take_turns_and_probes_come_when_due() {
+    fn with_most_nodes_tripped_the_shortlist_has_the_rest_and_those_due_for_a_probe() {
         let mut breakers =
             Breakers::new(BreakerPolicy::new(Trip::Consecutive(1)).unwrap(), 1, Some(40));
         for node in 0..38 {
             let now = Time::ZERO + Span::millis(node.into());
             assert!(breakers.report(0, node, Failure::Error.into(), now, || 0.0));
         }
-        assert!(breakers.are_mostly_tripped(0) && breakers.tripped() == (38, 0));
-        let mut pick = |millis| {
-            let now = Time::ZERO + Span::millis(millis);
-            let node = breakers.next_passable(0, now, |_| true).unwrap();
-            assert!(breakers.allow(0, node, now).is_some());
-            node
-        };
-        assert_eq!([100, 100, 100, 5001, 5001, 5001].map(&mut pick), [38, 39, 38, 0, 1, 39]);
+        assert_eq!(breakers.tripped(), (38, 0));
+        let mut at = |millis| breakers.shortlist(0, 40, Time::ZERO + Span::millis(millis));
+        assert_eq!(at(100), Some(vec![38, 39]));
+        assert_eq!(at(5001), Some(vec![38, 39, 0, 1]));
+        assert_eq!(at(6000), None);
     }
 }

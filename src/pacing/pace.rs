@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::time::{Rate, Span, Time};
+use crate::time::{Rate, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -96,10 +96,9 @@ impl<W: Copy> Pacer<W> {
         Some((next, waiter, self.next_slot(turn.scope, now)))
     }
 
-    pub(crate) fn take(&mut self, scope: u32, waited: bool, now: Time) {
-        // A waiter's slot was rounded up to a nanosecond, which must not add up along the line.
-        let taken = now - Span(waited.into());
-        self.pace.rate.take_token(&mut self.buckets[scope as usize], taken);
+    /// From the nanosecond at which it leaves, as a source's bucket of the same rate will count it.
+    pub(crate) fn take(&mut self, scope: u32, now: Time) {
+        self.pace.rate.take_token(&mut self.buckets[scope as usize], now);
     }
 
     pub(crate) fn refill(&mut self, scope: u32) {
@@ -115,6 +114,7 @@ impl<W: Copy> Pacer<W> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::time::Span;
 
     fn pacer(rate: &str, burst: u32) -> Pacer<char> {
         Pacer::new(Pace { rate: rate.parse().unwrap(), burst, per: PaceScope::Instance }, 2)
@@ -125,7 +125,7 @@ mod tests {
         let (mut pacer, slot) = (pacer("10/s", 2), Time::ZERO + Span::millis(100));
         for _ in 0..2 {
             assert!(pacer.is_free(0, Time::ZERO));
-            pacer.take(0, false, Time::ZERO);
+            pacer.take(0, Time::ZERO);
         }
         let [a, b, c] = ['a', 'b', 'c'].map(|waiter| pacer.join(0, waiter, Time::ZERO));
         assert_eq!([a.1, b.1, c.1], [Some(slot), None, None]);
@@ -135,17 +135,17 @@ mod tests {
     }
 
     #[test]
-    fn a_long_line_keeps_the_exact_rate() {
+    fn slots_are_rounded_up_to_whole_nanoseconds() {
         let mut pacer = pacer("3/s", 1);
-        pacer.take(0, false, Time::ZERO);
+        pacer.take(0, Time::ZERO);
         let (turn, slot) = pacer.join(0, 'a', Time::ZERO);
         (1..3000).for_each(|_| _ = pacer.join(0, 'b', Time::ZERO));
         let (mut turn, mut now) = (turn, slot.unwrap());
         loop {
-            pacer.take(0, true, now);
+            pacer.take(0, now);
             let Some(next) = pacer.leave(turn, now) else { break };
             (turn, now) = (next.0, next.2);
         }
-        assert_eq!(now, Time::ZERO + Span::secs(1000));
+        assert_eq!(now, Time(3000 * 333_333_334));
     }
 }

@@ -48,7 +48,7 @@ pub(crate) use paths::{Setting, by_ending};
 pub(crate) use plan::*;
 pub(crate) use roster::number_keys;
 pub(crate) use sections::Section;
-pub(crate) use topology::{Calling, Group, applies};
+pub(crate) use topology::{Calling, Edge, Group, applies};
 use tree::{Layer, Node, Origin, Value};
 pub(crate) use values::grouped;
 

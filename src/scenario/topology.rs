@@ -9,7 +9,7 @@ use super::{Call, Controller, Effect, Event, Plan, Restart, Scale, Target};
 use crate::ids::*;
 use crate::pacing::retry::UNLIMITED;
 use crate::serving::health::Checker;
-use crate::serving::limit::{Limit, Scope};
+use crate::serving::limit::{Kind, Limit, Scope};
 use crate::time::Span;
 
 pub(crate) const LONGEST_CHAIN: usize = 16;
@@ -272,6 +272,13 @@ impl Plan {
     /// 1 s, 1 min, and then those of `peak_windows`.
     pub(crate) fn windows(&self) -> impl Iterator<Item = Span> {
         [Span::SECOND, Span::secs(60)].into_iter().chain(self.peak_windows.iter().copied())
+    }
+}
+
+impl super::Source {
+    /// Whether a limit can make a request wait.
+    pub(crate) fn can_hold(&self) -> bool {
+        self.limits.iter().any(|limit| matches!(limit.kind, Kind::Nginx(_)))
     }
 }
 

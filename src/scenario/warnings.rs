@@ -108,6 +108,17 @@ fn of_controller(plan: &Plan, index: ControllerId, warn: &mut impl FnMut(String)
                 fleet.name
             ));
         }
+        for event in &plan.events {
+            if let Effect::Restart(Restart { fleet, down_for, .. }) = event.effect
+                && fleet == controller.fleet
+                && !down_for.is_zero()
+            {
+                let name = &event.name;
+                warn(format!(
+                    "drops the rows that come while their instance is down for event.{name}"
+                ));
+            }
+        }
         let booted = (fleet.boot_at + fleet.boot_over).min(plan.duration);
         let early = rows_before(booted);
         if early > 0 {

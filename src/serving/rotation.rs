@@ -16,7 +16,7 @@ pub(crate) enum Balance {
 
 pub(crate) struct Rotation {
     balance: Balance,
-    /// The nodes in rotation.
+    /// The nodes in rotation, in order.
     nodes: Vec<u32>,
     turn: usize,
     /// For `least-busy`: each node's open requests and latest turn, which settles ties.
@@ -62,6 +62,30 @@ impl Rotation {
             }
             Balance::LeastBusy => self.by_load.iter().map(|(_, node)| *node).find(accepted),
         }
+    }
+
+    /// As [`Self::pick`], for a caller that accepts no node but these few.
+    pub(crate) fn pick_among(
+        &mut self,
+        mut few: Vec<u32>,
+        key: impl FnOnce() -> Key,
+        mut accepts: impl FnMut(u32) -> bool,
+    ) -> Option<u32> {
+        let place = |node: &u32| self.nodes.binary_search(node).ok();
+        few.retain(|node| place(node).is_some());
+        match self.balance {
+            Balance::RoundRobin => few.sort_by_key(|node| (place(node) < Some(self.turn), *node)),
+            Balance::Random => {
+                let key = key();
+                few.sort_by_key(|node| key.with((*node).into()).bits());
+            }
+            Balance::LeastBusy => few.sort_by_key(|node| (self.loads[*node as usize], *node)),
+        }
+        let node = few.into_iter().find(|node| accepts(*node))?;
+        if self.balance == Balance::RoundRobin {
+            self.turn = place(&node)? + 1;
+        }
+        Some(node)
     }
 
     /// A request to `node` has opened (+1) or closed (−1).

@@ -6,7 +6,7 @@ use super::steps::Steps;
 use super::world::Actors;
 use crate::ids::{CallerId, EventId, Id, QueueId, SourceId};
 use crate::metrics::*;
-use crate::scenario::{Event, Plan, Schedule, Section, Target, applies};
+use crate::scenario::{Event, Group, Plan, Schedule, Section, Target, applies};
 use crate::time::Span;
 
 /// With the number of the replication, if it is to be drawn.
@@ -30,7 +30,12 @@ fn close(plan: &Plan, actors: &mut Actors) {
     let Actors { fleets, callers, requests, sources, queues, recoveries, steps, .. } = actors;
     for (own, caller) in plan.callers().zip(callers.iter_mut()) {
         let overlaps = own.controller.is_some_and(|own| own.schedule.overlaps());
-        let share = if overlaps { 0.0 } else { 1.0 / f64::from(plan.size(own.group)) };
+        let size = match own.group {
+            Group::Server(Target::Queue(queue)) => queues[queue].sizes().last().copied(),
+            _ => None,
+        };
+        let size = size.unwrap_or(plan.size(own.group).into()).max(1);
+        let share = if overlaps { 0.0 } else { 1.0 / size as f64 };
         let overdue = caller.close(steps.end, share, fleets, recoveries);
         if let Some(controller) = plan.controller_of(own.id) {
             overdue.into_iter().for_each(|index| fleets.mark_failed(controller, index));
@@ -87,7 +92,9 @@ fn call_metrics(plan: &Plan, actors: &Actors, id: CallerId, class: Option<usize>
     metrics.last_success_s.is_cut_off =
         controller.is_some_and(|own| match plan.controllers[own].schedule {
             Schedule::Once => actors.fleets.has_unsettled_instances(own),
-            Schedule::Replay { .. } => caller.has_cycles_at_work(),
+            Schedule::Replay { .. } => {
+                caller.has_cycles_at_work() || actors.fleets.has_rows_left(own)
+            }
             _ => false,
         });
     metrics

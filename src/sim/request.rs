@@ -153,7 +153,7 @@ pub(super) struct Path {
 #[derive(Clone, Copy)]
 pub(super) struct Trip {
     key: Key,
-    way_out: Span,
+    pub(super) way_out: Span,
     service: Span,
     way_home: Span,
 }

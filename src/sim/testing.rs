@@ -2,6 +2,13 @@
 
 use std::path::Path;
 
+use super::context::{Context, Member};
+use super::event::Event;
+use super::request::{Lineage, Origin, Path as Way, Request, Requests, Role, Sender};
+use super::steps::Steps;
+use crate::ids::{CallerId, Id};
+use crate::pacing::{CycleHandle, Outgoing};
+use crate::random::Key;
 use crate::scenario::{BASELINE, Document, Plan};
 use crate::time::{Span, Time};
 
@@ -15,4 +22,37 @@ pub(super) fn plan(keys: &str) -> Plan {
         if keys.contains("controller.") { "" } else { "controller.c.schedule = 'once'" };
     let text = format!("duration = '1m'\nfleet.f.size = 2\n{controller}\n{keys}");
     Document::parse(Path::new("test"), &text).unwrap().with(BASELINE, &[]).unwrap().plan
+}
+
+/// At time 0, in the first step that is measured.
+pub(super) fn context(plan: &Plan) -> (Context, Steps) {
+    let steps = Steps::new(plan, false);
+    (Context { row: steps.row_at(Time::ZERO), ..Context::new(steps, false) }, steps)
+}
+
+/// Takes the next event, and moves the clock to it.
+pub(super) fn next(ctx: &mut Context) -> Option<Event> {
+    ctx.agenda.upcoming(Time::NEVER);
+    let (now, event) = ctx.agenda.pop(Time::NEVER, |_| 0)?;
+    ctx.now = now;
+    Some(event)
+}
+
+/// A request of the first controller that arrives now. It leaves no event in the agenda.
+pub(super) fn arrival<'a>(
+    plan: &Plan,
+    requests: &'a mut Requests,
+    ctx: &mut Context,
+) -> &'a mut Request {
+    let who = Member { caller: CallerId::new(0), index: 0 };
+    let edge = plan.edges[who.caller];
+    let sender = Sender::Cycle { who, cycle: CycleHandle::NONE, client: 0, role: Role::Controller };
+    let lineage = Lineage::new(Origin::new(Some(who.caller), edge.from, 0), 0);
+    let (_, request) = requests.insert(|id| Request::new(id, sender, lineage, edge.to));
+    let outgoing =
+        Outgoing { attempt: 1, backup: 0, connect_try: 0, index: 0, node: 0, expires: Time::NEVER };
+    let trip = Way::new(plan, edge.to).trip(Key::default(), &outgoing);
+    request.send(outgoing, trip, &mut context(plan).0);
+    request.arrive(ctx);
+    request
 }

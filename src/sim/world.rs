@@ -17,7 +17,7 @@ use crate::ids::{CallerId, ControllerId, EventId, Id, QueueId, SourceId, Table};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::Ending;
 use crate::random::Key;
-use crate::scenario::{Effect, Group, Plan, Schedule, Target};
+use crate::scenario::{Edge, Effect, Group, Plan, Restart, Schedule, Target};
 use crate::serving::health;
 use crate::slab::Tag;
 use crate::time::Time;
@@ -603,13 +603,20 @@ impl World<'_> {
     fn restart(&mut self, event: EventId, index: u32) {
         let plan = self.plan;
         let Effect::Restart(restart) = &plan.events[event].effect else { return };
-        if self.actors.fleets.hosts(restart.fleet).boot(index) > self.ctx.now {
+        let hosts = self.actors.fleets.hosts(restart.fleet);
+        if hosts.first_boot(index) > self.ctx.now {
             return;
         }
+        // One that is down already stays so for the longer of the two.
+        let down_for = restart.down_for.max(hosts.boot(index) - self.ctx.now);
+        let restart = &Restart { down_for, ..*restart };
         for id in plan.controllers.ids().filter(|id| plan.controllers[*id].fleet == restart.fleet) {
             plan.stream_source(id)
                 .into_iter()
                 .for_each(|source| self.release_stream(id, index, source));
+            if let Edge { to: Target::Source(source), client, .. } = plan.edges[id.into()] {
+                self.actors.balancers[source].reset_client((client, index));
+            }
             self.actors.fleets.stop(id, index, restart, &mut self.ctx);
             let (caller, peers) = self.caller(id.into());
             if caller.restart(index, peers) {

@@ -193,10 +193,10 @@ impl<W> Cycle<W> {
         self.state == State::Trying && self.attempt == attempt
     }
 
-    /// The copies that have a request out: when each first left, and whether it is a backup.
-    pub(crate) fn awaited(&self) -> impl Iterator<Item = (Time, bool)> {
-        let out = self.flights.iter().filter(|flight| flight.hold.is_none());
-        out.map(|flight| (flight.began, flight.backup > 0))
+    /// When its attempt first left, if it is waiting for an answer to that.
+    pub(crate) fn awaited_since(&self) -> Option<Time> {
+        let is_out = |flight: &&Flight| flight.hold.is_none() && self.is_trying(flight.attempt);
+        self.flights.iter().find(is_out).map(|flight| flight.began)
     }
 
     pub(super) fn is_over(&self) -> bool {

@@ -85,6 +85,9 @@ pub(crate) trait Driver<W> {
     fn set_timer(&mut self, cycle: CycleHandle, at: Time);
     fn note(&mut self, cycle: &Cycle<W>, note: Note);
 
+    /// A cycle has ended, and no copy of it is left.
+    fn forget(&mut self, _: &Cycle<W>) {}
+
     /// From when on no pause holds a member.
     fn resumes(&self, _member: u32) -> Time {
         Time::ZERO
@@ -111,8 +114,14 @@ pub(crate) trait Driver<W> {
     }
 
     /// The balancer's choice among those that the client `accepts`. `copy` tells this choice from
-    /// the cycle's others.
-    fn pick(&mut self, _: &Cycle<W>, _copy: u64, _accepts: impl FnMut(u32) -> bool) -> Option<u32> {
+    /// the cycle's others. A `shortlist` holds every node that it might accept.
+    fn pick(
+        &mut self,
+        _: &Cycle<W>,
+        _copy: u64,
+        _shortlist: Option<Vec<u32>>,
+        _accepts: impl FnMut(u32) -> bool,
+    ) -> Option<u32> {
         None
     }
 

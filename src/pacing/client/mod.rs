@@ -140,6 +140,7 @@ impl<W> Client<W> {
         driver.note(cycle, Note::Begins);
         first(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
         if cycle.is_over() {
+            driver.forget(cycle);
             self.cycles.remove(id);
         }
         id
@@ -157,6 +158,7 @@ impl<W> Client<W> {
         let (policy, now) = (&self.policies[cycle.policy as usize], driver.now());
         act(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
         if cycle.is_over() {
+            driver.forget(cycle);
             self.cycles.remove(id);
         }
     }

@@ -87,12 +87,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         };
         let (driver, choice) = (&mut *self.driver, self.policy.retry.node);
         let shunned = if choice == NodeChoice::Other { previous } else { NO_NODE };
-        let index = by_node.as_ref().map(|gate| &*gate.breakers);
-        let offered = |node| driver.offers(member, Some(node));
-        let shortcut = index.filter(|it| it.are_mostly_tripped(member)).map(|breakers| {
-            let other = breakers.next_passable(member, now, |it| it != shunned && offered(it));
-            other.or_else(|| breakers.next_passable(member, now, offered))
-        });
+        let shortlist = (by_node.as_mut().zip(driver.nodes()))
+            .and_then(|(gate, nodes)| gate.breakers.shortlist(member, nodes, now));
         let mut passes = |node: &u32| by_node.as_mut().is_none_or(|gate| gate.passes(*node));
         let node = match driver.nodes() {
             _ if whole.is_some_and(|gate| !gate.passes(NO_NODE)) => None,
@@ -101,12 +97,12 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
                 Some(previous).filter(passes)
             }
             Some(_) if !driver.offers(member, None) => Some(NO_NODE),
-            Some(_) if shortcut.is_some() => shortcut.flatten().filter(passes),
             Some(_) => {
                 let Flight { attempt, backup, connect_try, .. } = *flight;
                 let copy =
                     u64::from(attempt) << 16 | u64::from(backup) << 8 | u64::from(connect_try);
-                let other = driver.pick(self.cycle, copy, |node| node != shunned && passes(&node));
+                let other = driver
+                    .pick(self.cycle, copy, shortlist, |node| node != shunned && passes(&node));
                 let is_left = |node: &u32| *node != NO_NODE && driver.offers(member, Some(*node));
                 other.or_else(|| Some(shunned).filter(is_left).filter(passes))
             }

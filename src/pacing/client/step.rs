@@ -18,6 +18,10 @@ pub(super) struct Step<'a, W, D> {
     pub(super) now: Time,
 }
 
+fn require(holds: bool, otherwise: Stop) -> Result<(), Stop> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
 /// On the way out.
 impl<W, D: Driver<W>> Step<'_, W, D> {
     #[inline]
@@ -63,6 +67,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     fn depart(&mut self, flight: &mut Flight) -> Result<(), Stop> {
         if self.now >= self.cycle.deadline {
             return Err(Stop::Deadline);
+        }
+        if flight.hold.is_some() && flight.attempt > 1 && flight.backup == 0 && flight.index == 0 {
+            self.may_retry_at(self.now)?;
         }
         if self.is_paused(flight) || self.must_line_up(flight)? {
             return Ok(());
@@ -120,9 +127,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     #[inline]
     fn take_slot(&mut self, flight: &mut Flight) {
         if let Some(pace) = &self.policy.pace {
-            let (scope, has_waited) =
-                (self.pace_scope(pace.per), matches!(flight.hold, Some(Hold::InLine(_))));
-            self.guards.pacer.iter_mut().for_each(|pacer| pacer.take(scope, has_waited, self.now));
+            let scope = self.pace_scope(pace.per);
+            self.guards.pacer.iter_mut().for_each(|pacer| pacer.take(scope, self.now));
         }
         self.leave_line(flight);
     }
@@ -226,6 +232,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
                 why == Stop::Breaker && self.policy.breaker.is_some_and(|it| it.fallback);
             self.settle_attempt();
             self.end(if falls_back { Ending::Fallback } else { Ending::Failed(why) });
+        } else if self.cycle.is_trying(flight.attempt) {
+            self.plan_backup();
         }
     }
 }
@@ -317,7 +325,6 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     /// The wait before the retry. Every rule that can forbid one is here.
     fn judge_retry(&mut self, failure: Failure, hint: Option<Hint>) -> Result<(Span, Wait), Stop> {
         let (retry, now, began) = (&self.policy.retry, self.now, self.cycle.began);
-        let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
         require(now < self.cycle.deadline, Stop::Deadline)?;
         require(retry.covers(failure, hint.is_some()), Stop::NotRetried)?;
         require(!self.is_stopped_by_chain(), Stop::Chain)?;
@@ -326,11 +333,17 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         let hint = hint.map(|hint| hint.wait(now, self.driver.clock_skew(self.cycle.member())));
         let random = self.driver.random(self.cycle, Draw::Backoff);
         let (wait, rule) = retry.wait(failure, hint, &mut self.cycle.progress, random);
-        require(retry.max_elapsed.is_none_or(|most| now + wait - began <= most), Stop::MaxElapsed)?;
-        let is_in_time = now + wait < self.cycle.earliest_deadline();
-        require(!retry.deadline_stop || is_in_time, Stop::DeadlinePassedDown)?;
+        self.may_retry_at(now + wait)?;
         self.ask_budget(Some(failure)).map_err(|_| Stop::Budget)?;
         Ok((wait, Wait::Retry(rule)))
+    }
+
+    /// Asked again of a retry that a pause or the pace has held.
+    fn may_retry_at(&self, start: Time) -> Result<(), Stop> {
+        let (retry, age) = (&self.policy.retry, start - self.cycle.began);
+        require(retry.max_elapsed.is_none_or(|most| age <= most), Stop::MaxElapsed)?;
+        let is_in_time = start < self.cycle.earliest_deadline();
+        require(!retry.deadline_stop || is_in_time, Stop::DeadlinePassedDown)
     }
 
     pub(super) fn back_off_from(&mut self, progress: Progress, offset: Span) {

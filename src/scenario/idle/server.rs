@@ -6,7 +6,7 @@ use crate::outcome::Hint;
 use crate::pacing::retry::UNLIMITED;
 use crate::scenario::*;
 use crate::serving::health::Checker;
-use crate::serving::limit::{Kind, Limit, Scope};
+use crate::serving::limit::{Limit, Scope};
 use crate::time::{Span, Time};
 
 pub(super) const NO_HINT_IS_OBEYED: &str = "no caller waits for such a hint";
@@ -22,8 +22,7 @@ impl Plan {
 
     /// Whether it answers every request at the instant of its arrival.
     fn answers_at_once(&self, index: SourceId) -> bool {
-        let holds = |limit: &Limit| matches!(limit.kind, Kind::Nginx(_));
-        self.is_instant(index) && !self.sources[index].limits.iter().any(holds)
+        self.is_instant(index) && !self.sources[index].can_hold()
     }
 }
 

@@ -90,6 +90,7 @@ impl Balancer {
         &mut self,
         client: Option<Client>,
         key: impl FnOnce() -> Key,
+        shortlist: Option<Vec<u32>>,
         mut accepts: impl FnMut(u32) -> bool,
     ) -> Option<u32> {
         let (monitor, client) = (self.monitor.as_ref(), client.map(|client| self.number(client)));
@@ -99,7 +100,11 @@ impl Balancer {
         }
         let trusted =
             |node| monitor.zip(client).is_none_or(|(it, client)| it.client_trusts(client, node));
-        self.rotation.pick(key, |node| trusted(node) && accepts(node))
+        let accepts = |node| trusted(node) && accepts(node);
+        match shortlist {
+            Some(few) => self.rotation.pick_among(few, key, accepts),
+            None => self.rotation.pick(key, accepts),
+        }
     }
 
     /// A request or a stream to a node has opened (+1) or closed (−1).
@@ -112,7 +117,8 @@ impl Balancer {
     pub(super) fn redirect(&mut self, request: &mut Request) {
         if request.node >= self.nodes && request.node != NO_NODE {
             let key = || For::Node.of(request.key);
-            let other = if request.is_check() { None } else { self.pick(None, key, |_| true) };
+            let other =
+                if request.is_check() { None } else { self.pick(None, key, None, |_| true) };
             request.node = other.unwrap_or(NO_NODE);
         }
     }
@@ -143,18 +149,23 @@ impl Balancer {
         let Check { origin, checker, node: asked, timeout, key } = check;
         let node = match asked < self.nodes {
             true => asked,
-            false => {
-                self.pick(None, || For::Node.of(key.with(1 << 16)), |_| true).unwrap_or(NO_NODE)
-            }
+            false => self
+                .pick(None, || For::Node.of(key.with(1 << 16)), None, |_| true)
+                .unwrap_or(NO_NODE),
         };
         let expires = timeout.map_or(Time::NEVER, |timeout| ctx.now + timeout);
         let outgoing = Outgoing { attempt: 1, backup: 0, connect_try: 0, index: 0, node, expires };
-        let checked = Checked { node: asked, sent: ctx.now, is_measured: ctx.row.is_measured() };
+        let trip = self.path.trip(key, &outgoing);
+        let checked = Checked {
+            node: asked,
+            arrives: ctx.now + trip.way_out,
+            is_measured: ctx.row.is_measured(),
+        };
         let ledger = self.path.leads_on.then(Default::default);
         let lineage = Lineage { deadline: expires, ledger, ..Lineage::new(origin, 0) };
         let make =
             |id| Request::new(id, Sender::Check(checker, checked), lineage, self.path.target);
-        requests.insert(make).1.send(outgoing, self.path.trip(key, &outgoing), ctx);
+        requests.insert(make).1.send(outgoing, trip, ctx);
     }
 
     pub(super) fn on_check(&mut self, checker: u32, check: Checked, passed: bool, now: Time) {
@@ -162,6 +173,13 @@ impl Balancer {
             let has_changed = monitor.observe(checker, check, passed, now);
             self.is_stale |= has_changed && monitor.health.by == health::Checker::Balancer;
         }
+    }
+
+    /// An instance restarts, and knows nothing of the nodes' health.
+    pub(super) fn reset_client(&mut self, client: Client) {
+        let number = self.number(client);
+        let own = self.monitor.as_mut().filter(|it| it.health.by == health::Checker::Instances);
+        own.into_iter().for_each(|monitor| monitor.reset_checker(number));
     }
 
     /// The nodes that pass their checks, as a mean over those who check.
@@ -187,11 +205,11 @@ mod tests {
         let mut picks_after = |passed| {
             balancer.on_check(
                 0,
-                Checked { node: 1, sent: at(0), is_measured: true },
+                Checked { node: 1, arrives: at(0), is_measured: true },
                 passed,
                 at(1),
             );
-            let picks = [(); 3].map(|()| balancer.pick(None, Key::default, |_| true));
+            let picks = [(); 3].map(|()| balancer.pick(None, Key::default, None, |_| true));
             picks.contains(&Some(1))
         };
         assert_eq!([false, false, true].map(&mut picks_after), [true, false, true]);

@@ -11,7 +11,7 @@ use crate::time::Time;
 #[derive(Clone, Copy)]
 pub(in crate::sim) struct Checked {
     pub(in crate::sim) node: u32,
-    pub(in crate::sim) sent: Time,
+    pub(in crate::sim) arrives: Time,
     pub(in crate::sim) is_measured: bool,
 }
 
@@ -106,6 +106,12 @@ impl Monitor {
         *since = is_up.then(|| since.unwrap_or(now));
     }
 
+    pub(super) fn reset_checker(&mut self, checker: u32) {
+        let nodes = self.faults.len();
+        self.opinions[checker as usize * nodes..][..nodes].fill(Default::default());
+        self.checkers[checker as usize] = Watcher::default();
+    }
+
     /// Notes which nodes an event now harms. A removed node is forgotten, and so returns healthy.
     pub(super) fn follow(&mut self, conditions: &Conditions, now: Time) {
         let [slowdown, errors] =
@@ -164,12 +170,12 @@ impl Monitor {
         }
         checker.downs += 1;
         if !check.is_measured {
-        } else if fault.ended <= check.sent {
+        } else if fault.ended <= check.arrives {
             self.false_downs += 1;
         } else if *let_in_during != fault.number {
             // Of overlapping faults, the latest that the first of the failed checks could meet.
             let first =
-                check.sent - self.health.interval.times((self.health.down_after - 1).into());
+                check.arrives - self.health.interval.times((self.health.down_after - 1).into());
             let began = fault.earlier.filter(|_| fault.began > first).unwrap_or(fault.began);
             self.detections.record(now - began.max(checker.since.unwrap_or_default()));
         }

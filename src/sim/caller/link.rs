@@ -22,6 +22,10 @@ pub(super) struct Link<'a, 'p> {
     pub(super) news: Option<News>,
 }
 
+fn place(cycle: &Cycle<Work>) -> (u32, u64) {
+    (cycle.member(), cycle.id().to_bits())
+}
+
 impl Link<'_, '_> {
     #[inline]
     fn hosts(&self) -> Option<&Hosts> {
@@ -55,9 +59,8 @@ impl Link<'_, '_> {
     fn count(&mut self, cycle: &Cycle<Work>, note: Note) {
         let (books, now) = (&mut *self.books, self.peers.ctx.now);
         let (recoveries, step) = (&mut *self.peers.recoveries, cycle.work.step);
-        let place = || (cycle.member(), cycle.id().to_bits());
         match note {
-            Note::Begins => books.running.iter_mut().for_each(|all| _ = all.insert(place())),
+            Note::Begins => books.running.iter_mut().for_each(|all| _ = all.insert(place(cycle))),
             Note::Sends { index, .. } => books.tally.step(step).attempts += u64::from(index == 0),
             Note::Hears { outcome, sent, .. } => {
                 if outcome.failure == Some(Failure::Timeout) {
@@ -81,7 +84,6 @@ impl Link<'_, '_> {
             Note::ExpiresUnsent { since } => books.watch(recoveries, since, now, true),
             Note::OpensBreaker => books.tally.step(step).breaker_opens += 1,
             Note::Ends(ending) => {
-                books.running.iter_mut().for_each(|all| _ = all.remove(&place()));
                 books.tally.count_ending(step, ending, cycle.began(), now);
                 self.news = Some(News::Ended(Ended {
                     member: cycle.member(),
@@ -159,6 +161,11 @@ impl Driver<Work> for Link<'_, '_> {
     }
 
     #[inline]
+    fn forget(&mut self, cycle: &Cycle<Work>) {
+        self.books.running.iter_mut().for_each(|all| _ = all.remove(&place(cycle)));
+    }
+
+    #[inline]
     fn resumes(&self, member: u32) -> Time {
         self.hosts().map_or(Time::ZERO, |hosts| hosts.resumes(member))
     }
@@ -184,11 +191,12 @@ impl Driver<Work> for Link<'_, '_> {
         &mut self,
         cycle: &Cycle<Work>,
         copy: u64,
+        shortlist: Option<Vec<u32>>,
         accepts: impl FnMut(u32) -> bool,
     ) -> Option<u32> {
         let client = Some((self.books.client_number, cycle.member()));
         let key = || For::Node.of(cycle.work.call.key.with(copy));
-        self.peers.balancers[self.books.balanced?].pick(client, key, accepts)
+        self.peers.balancers[self.books.balanced?].pick(client, key, shortlist, accepts)
     }
 
     #[inline]

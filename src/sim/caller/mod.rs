@@ -110,7 +110,7 @@ struct Books {
     /// Whether its attempts tell of recovery from events.
     is_watched: bool,
     is_solitary: bool,
-    /// Members and their running cycles, where a restart must find them.
+    /// Members and their cycles, where a restart must find them.
     running: Option<BTreeSet<(u32, u64)>>,
     /// Only for a policy that may retry for ever.
     endless: Option<Endless>,
@@ -150,7 +150,10 @@ impl Caller {
             path: Path::new(plan, edge.to),
             client_number: edge.client,
             balanced: source.filter(|_| plan.balances(edge.to)),
-            probe_timeout: health.map(|health| health.timeout).or(policy.timeout),
+            probe_timeout: health
+                .map(|health| health.timeout)
+                .or(policy.timeout)
+                .or(policy.deadline),
             is_watched: role != Role::Stream && !plan.events.is_empty(),
             is_solitary: plan.controller_of(id).is_some_and(|own| plan.is_solitary(own)),
             running: fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new),
@@ -268,8 +271,8 @@ impl Caller {
         let mut is_overdue = false;
         for id in running {
             let (now, fleets) = (peers.ctx.now, peers.fleets);
-            is_overdue |=
-                self.client.cycle(id).is_some_and(|it| self.books.cut_off(it, now, fleets));
+            let cycle = self.client.cycle(id).filter(|cycle| cycle.is_running());
+            is_overdue |= cycle.is_some_and(|cycle| self.books.cut_off(cycle, now, fleets));
             let mut link = Link { books: &mut self.books, peers, news: None };
             self.client.abandon(id, &mut link);
             peers = link.peers;
@@ -299,9 +302,9 @@ impl Caller {
             if cycle.is_running() && self.books.cut_off(cycle, end, fleets) {
                 overdue.push(cycle.member());
             }
-            for (sent, is_backup) in cycle.awaited() {
+            if let Some(sent) = cycle.awaited_since() {
                 self.books.watch(recoveries, sent, end, true);
-                recoveries.on_hung(id, sent, if is_backup { 0.0 } else { share });
+                recoveries.on_hung(id, sent, share);
             }
         }
         overdue
@@ -360,7 +363,7 @@ impl Books {
     /// A restart or the end of the run cuts a cycle off. Gives whether it was overdue. Time that it
     /// spent paused is not its fault.
     fn cut_off(&mut self, cycle: &Cycle<Work>, now: Time, fleets: &Fleets) -> bool {
-        let fleet = self.fleet.filter(|_| cycle.awaited().next().is_none());
+        let fleet = self.fleet.filter(|_| cycle.awaited_since().is_none());
         let paused = fleet.and_then(|fleet| fleets.hosts(fleet).paused_since(cycle.member(), now));
         let age = paused.unwrap_or(now) - cycle.began();
         self.tally.count_unfinished(cycle.work.step, age, paused.is_some(), now);

@@ -14,6 +14,7 @@ pub(super) struct Tally {
     series: Vec<CallerStep>,
     /// The longest that a cycle took to succeed, in the warm-up too.
     slowest: Span,
+    ends_with_work: bool,
 }
 
 #[derive(Clone, Default)]
@@ -30,7 +31,7 @@ impl Tally {
     pub(super) fn new(priorities: Vec<i32>, steps: Steps) -> Self {
         let classes = vec![Class::default(); priorities.len().max(1)];
         let series = vec![CallerStep::default(); steps.rows() * classes.len()];
-        Self { steps, priorities, classes, series, slowest: Span::ZERO }
+        Self { steps, priorities, classes, series, slowest: Span::ZERO, ends_with_work: false }
     }
 
     /// Gives the step in which the rest of the cycle counts.
@@ -76,6 +77,7 @@ impl Tally {
         if now < warmup {
             return;
         }
+        self.ends_with_work |= now == end;
         let (class, is_measured) = self.class(step);
         class.unfinished += 1;
         class.carried += u64::from(!is_measured);
@@ -90,7 +92,7 @@ impl Tally {
     }
 
     pub(super) fn has_cycles_at_work(&self) -> bool {
-        self.classes.iter().any(|class| class.latency.running.count() > 0)
+        self.ends_with_work
     }
 
     /// The first class holds the states of the breakers.

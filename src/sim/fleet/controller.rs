@@ -1,5 +1,6 @@
 //! One controller: each instance boots, waits its startup offset, and then starts cycles.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use super::hosts::Hosts;
@@ -36,8 +37,8 @@ pub(super) struct Controller {
     /// When each instance expects to wake, which tells an earlier life's tick. This and the next
     /// two are empty where the scenario has no use for them.
     alarms: Vec<Time>,
-    /// Whether a publication came while the instance could not fetch it.
-    pub(super) missed: Vec<bool>,
+    /// The number of the fetch that was called for while the instance could not make it.
+    pub(super) missed: Vec<Option<NonZeroU64>>,
     pub(super) streams: Vec<Stream>,
     pub(super) open_streams: u64,
     /// Its place among the fleets' versions.
@@ -72,7 +73,7 @@ impl Controller {
             processes: Processes::new(plan, &settings),
             instances: vec![Instance::default(); fleet.size as usize],
             alarms: vec![Time::NEVER; size_if(plan.restarts(settings.fleet))],
-            missed: vec![false; size_if(plan.triggers(id).next().is_some())],
+            missed: vec![None; size_if(plan.triggers(id).next().is_some())],
             streams: vec![Stream::default(); size_if(settings.schedule.is_stream())],
             open_streams: 0,
             versions,
@@ -91,7 +92,7 @@ impl Controller {
         let deferred = grid.map_or(0, |interval| settings.tick_jitter.0.div_ceil(interval.0));
         let fixed = size_of::<Instance>()
             + entry
-            + usize::from(sleeps || deferred > 0) * size_of::<u64>()
+            + usize::from(sleeps || schedule == Schedule::Triggered) * size_of::<u64>()
             + usize::from(plan.restarts(settings.fleet)) * size_of::<Time>()
             + usize::from(schedule.is_stream()) * size_of::<Stream>();
         deferred.saturating_mul((size_of::<Start>() + entry) as u64).saturating_add(fixed as u64)

@@ -84,7 +84,7 @@ impl Hosts {
         }
     }
 
-    pub(super) fn first_boot(&self, instance: u32) -> Time {
+    pub(in crate::sim) fn first_boot(&self, instance: u32) -> Time {
         let Fleet { boot_at, boot_over, .. } = *self.settings;
         Time::ZERO + boot_at + self.draw(For::Boot, instance).within(boot_over)
     }
@@ -104,9 +104,12 @@ impl Hosts {
         self.draw(For::Skew, instance).within(most.times(2)).0 as i64 - most.0 as i64
     }
 
+    /// One that follows another with no gap counts from the beginning of that.
     pub(super) fn pause(&mut self, pause: Pause) {
+        let unbroken = self.pauses.iter().filter(|earlier| earlier.ends >= pause.began);
+        let began = unbroken.fold(pause.began, |first, earlier| first.min(earlier.began));
         self.pauses.retain(|earlier| earlier.ends + earlier.over > pause.began);
-        self.pauses.push(pause);
+        self.pauses.push(Pause { began, ..pause });
     }
 
     /// From when on no pause holds it.
@@ -116,7 +119,10 @@ impl Hosts {
     }
 
     pub(in crate::sim) fn paused_since(&self, instance: u32, now: Time) -> Option<Time> {
-        self.pauses.iter().find(|pause| pause.releases(instance) >= now).map(|pause| pause.began)
+        self.pauses.iter().rfold(None, |since, pause| {
+            let reached = since.unwrap_or(now);
+            (pause.releases(instance) >= reached).then(|| reached.min(pause.began)).or(since)
+        })
     }
 
     /// Whether it has booted, and is not paused.

@@ -142,6 +142,8 @@ impl Freshness {
             self.mark_stale(instance.fresh_at + self.stale_after, now);
             instance.set(Flag::HasData, false);
             self.cold_since.insert(index, boot);
+        } else if let Some(since) = self.cold_since.get_mut(&index).filter(|since| **since > now) {
+            *since = boot;
         }
     }
 

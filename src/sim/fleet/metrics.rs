@@ -77,6 +77,11 @@ impl Fleets {
         self.controllers[id].instances.iter().any(|it| !it.is(Flag::Ready) || it.is(Flag::Busy))
     }
 
+    /// Whether a row of its log falls after the end of the run.
+    pub(in crate::sim) fn has_rows_left(&self, id: ControllerId) -> bool {
+        self.controllers[id].processes.has_rows_left(self.end)
+    }
+
     /// How many senders sent a target each number of requests. `indirect` has, by sender, those
     /// that no instance's own count holds.
     pub(in crate::sim) fn senders(

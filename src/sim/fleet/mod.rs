@@ -11,6 +11,8 @@ mod streams;
 mod tests;
 mod versions;
 
+use std::num::NonZeroU64;
+
 use super::agenda::Entry;
 use super::caller::{Call, Ended};
 use super::context::Context;
@@ -130,7 +132,7 @@ impl Fleets {
             controller.ticks.take_late(index, None, ctx.now);
         }
         if let Some(missed) = controller.missed.get_mut(index as usize) {
-            *missed = false;
+            *missed = None;
         }
     }
 
@@ -287,9 +289,11 @@ impl Fleets {
     fn skip(&mut self, start: Start, is_needed: bool, ctx: &mut Context) {
         let (controller, index) = (&mut self.controllers[start.controller], start.instance);
         match start.cause {
-            Cause::Publication if is_needed => controller.missed[index as usize] = true,
+            Cause::Publication if is_needed => {
+                controller.missed[index as usize] = NonZeroU64::new(start.number)
+            }
             Cause::Tick if is_needed && controller.ticks.are_deferred() => {
-                controller.ticks.note_late(index)
+                controller.ticks.note_late(index, start.number)
             }
             _ => {}
         }
@@ -302,8 +306,10 @@ impl Fleets {
     #[inline]
     fn fetch_missed(&mut self, id: ControllerId, index: u32, ctx: &mut Context) {
         let missed = self.controllers[id].missed.get_mut(index as usize);
-        if missed.is_some_and(std::mem::take) && self.may_be_behind(id, index, ctx.now) {
-            let start = self.controllers[id].start_of(index, Cause::Publication, !ctx.now.0);
+        if let Some(number) = missed.and_then(Option::take)
+            && self.may_be_behind(id, index, ctx.now)
+        {
+            let start = self.controllers[id].start_of(index, Cause::Publication, number.get());
             self.defer(start, ctx.now, ctx);
         }
     }

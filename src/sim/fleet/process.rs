@@ -24,6 +24,8 @@ pub(super) struct Processes {
     surge: f64,
     /// By [`Flow`].
     flows: [Process; 3],
+    /// When the latest cycle that has been dealt starts.
+    latest: Time,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -50,7 +52,14 @@ impl Processes {
         let (size, mut flows) = (plan.fleets[settings.fleet].size, [Process::default(); 3]);
         let rows = settings.log.as_ref().map(|log| log.rows_within(plan.start, plan.duration));
         flows[Flow::Usual as usize].number = rows.map_or(0, |rows| rows.start as u64);
-        Self { start: plan.start, size, rate: settings.schedule.tick_rate(size), surge: 1.0, flows }
+        Self {
+            start: plan.start,
+            size,
+            rate: settings.schedule.tick_rate(size),
+            surge: 1.0,
+            flows,
+            latest: Time::ZERO,
+        }
     }
 
     /// The row of a log that a cycle of this number replays.
@@ -94,6 +103,10 @@ impl Processes {
         process.due
     }
 
+    pub(super) fn has_rows_left(&self, end: Time) -> bool {
+        self.latest >= end || self.flows[Flow::Usual as usize].due != Time::NEVER
+    }
+
     pub(super) fn is_due(&self, flow: Flow, now: Time) -> bool {
         self.flows[flow as usize].due == now
     }
@@ -122,6 +135,7 @@ impl Processes {
             Flow::Carried => (delay > now.elapsed()).then_some(Span::ZERO)?,
             Flow::Usual | Flow::Surge => delay,
         };
+        self.latest = self.latest.max(now + delay);
         (luck < self.surge).then_some(Dealt { instance, number, delay })
     }
 }

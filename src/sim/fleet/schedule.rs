@@ -3,6 +3,8 @@
 //! Ticks lie on a grid. With jitter, an instance wakes at each point of the grid and defers that
 //! tick's cycle, so that every tick runs once, in whatever order. `sleep` has no grid.
 
+use std::collections::BTreeSet;
+
 use crate::ids::ControllerId;
 use crate::random::Key;
 use crate::scenario::{Controller, Schedule};
@@ -29,8 +31,10 @@ pub(super) struct Ticks {
     sleeps: bool,
     jitter: Span,
     jitter_step: Span,
-    /// By instance: for `sleep` the ticks so far, and on a jittered grid those that wait their turn.
+    /// By instance, the ticks so far; only for `sleep`.
     counts: Vec<u64>,
+    /// The instances and numbers of jittered ticks that wait for a cycle to end.
+    late: BTreeSet<(u32, u64)>,
 }
 
 /// The first point after `time` of the grid through `point`. Either may lie before the run.
@@ -41,18 +45,17 @@ fn first_after(time: i64, point: i64, interval: Span) -> Time {
 impl Ticks {
     /// For so many instances.
     pub(super) fn new(settings: &Controller, size: u32, same_random: bool, key: Key) -> Self {
-        let mut ticks = Self {
+        let sleeps = matches!(settings.schedule, Schedule::Sleep { .. });
+        Self {
             key: key.named("controller").named(&settings.name),
             same_random,
             interval: settings.schedule.interval(),
-            sleeps: matches!(settings.schedule, Schedule::Sleep { .. }),
+            sleeps,
             jitter: settings.tick_jitter,
             jitter_step: settings.tick_jitter_step,
-            counts: Vec::new(),
-        };
-        ticks.counts =
-            vec![0; if ticks.sleeps || ticks.are_deferred() { size as usize } else { 0 }];
-        ticks
+            counts: vec![0; if sleeps { size as usize } else { 0 }],
+            late: BTreeSet::new(),
+        }
     }
 
     #[inline]
@@ -137,8 +140,8 @@ impl Ticks {
     }
 
     /// A deferred tick finds its instance busy.
-    pub(super) fn note_late(&mut self, instance: u32) {
-        self.counts[instance as usize] += 1;
+    pub(super) fn note_late(&mut self, instance: u32, number: u64) {
+        self.late.insert((instance, number));
     }
 
     /// A cycle ends, and gives the number of a late tick that is to run now. Jitter must not cost a
@@ -151,10 +154,12 @@ impl Ticks {
         now: Time,
     ) -> Option<u64> {
         let is_brief = tick_began.is_some_and(|began| Some(now - began) < self.interval);
-        let late = &mut self.counts[instance as usize];
-        let number = (is_brief && *late > 0).then_some(!(now.0 + *late));
-        *late = if is_brief { late.saturating_sub(1) } else { 0 };
-        number
+        let mut own = self.late.extract_if((instance, 0)..=(instance, u64::MAX), |_| true);
+        if is_brief {
+            return own.next().map(|(_, number)| number);
+        }
+        own.for_each(drop);
+        None
     }
 }
 
@@ -184,7 +189,7 @@ mod tests {
     #[test]
     fn late_ticks_run_after_a_brief_cycle_and_not_after_a_long_one() {
         let mut grid = ticks("schedule = 'ticker', interval = '1s', tick_jitter = '5s'");
-        (0..3).for_each(|_| grid.note_late(0));
+        (0..3).for_each(|number| grid.note_late(0, number));
         assert!(grid.take_late(0, Some(at(0)), at(900)).is_some());
         assert!(grid.take_late(0, Some(at(900)), at(1900)).is_none());
         assert!(grid.take_late(0, Some(at(2000)), at(2100)).is_none());

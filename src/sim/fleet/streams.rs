@@ -133,7 +133,11 @@ impl Fleets {
             self.controllers[id].settings.schedule
             && self.may_be_behind(fetcher, index, ctx.now)
         {
-            self.trigger(fetcher, index, ctx);
+            let stream = &self.controllers[id];
+            let restarts = self.hosts[stream.settings.fleet].restarts(index);
+            let opening =
+                u64::from(restarts) << 32 | u64::from(stream.streams[index as usize].losses);
+            self.trigger(fetcher, index, !opening, ctx);
         }
     }
 
@@ -146,14 +150,14 @@ impl Fleets {
         };
         for index in 0..controller.streams.len() as u32 {
             if self.stream_node(id, index).is_some() {
-                self.trigger(fetcher, index, ctx);
+                self.trigger(fetcher, index, ctx.now.0, ctx);
             }
         }
     }
 
-    fn trigger(&mut self, fetcher: ControllerId, index: u32, ctx: &mut Context) {
+    fn trigger(&mut self, fetcher: ControllerId, index: u32, number: u64, ctx: &mut Context) {
         let fetcher = &self.controllers[fetcher];
-        let at = ctx.now + fetcher.ticks.jitter(index, Cause::Publication, ctx.now.0);
-        self.defer(fetcher.start_of(index, Cause::Publication, ctx.now.0), at, ctx);
+        let at = ctx.now + fetcher.ticks.jitter(index, Cause::Publication, number);
+        self.defer(fetcher.start_of(index, Cause::Publication, number), at, ctx);
     }
 }

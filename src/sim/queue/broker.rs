@@ -51,7 +51,10 @@ enum State {
     Leased {
         since: Time,
     },
+    /// In its delay after a failure.
     Returning,
+    /// Before it is accepted, and once it is done with.
+    Outside,
 }
 
 /// A message as a consumer gets it.
@@ -111,6 +114,8 @@ impl Broker {
         }
         let waits = |state| i64::from(matches!(state, State::Blocked | State::Waiting));
         self.tally.count_waiting(message.envelope.class, waits(state) - waits(message.state));
+        let returns = |state| i64::from(state == State::Returning);
+        self.tally.count_returning(returns(state) - returns(message.state));
         (message.state, message.due) = (state, Time::NEVER);
         if state == State::Waiting {
             self.backlog.push(message.place, id);
@@ -125,7 +130,7 @@ impl Broker {
             id,
             envelope: Rc::new(envelope),
             place: Place { priority, ticket, since: accepted },
-            state: State::Returning,
+            state: State::Outside,
             deliveries: 0,
             due: Time::NEVER,
             remainder: None,
@@ -230,7 +235,7 @@ impl Broker {
     }
 
     fn retire(&mut self, id: MessageHandle, settings: &scenario::Queue, now: Time) {
-        self.set_state(id, State::Returning, now);
+        self.set_state(id, State::Outside, now);
         let envelope = &self.messages[id].envelope;
         let sender = envelope.lineage.origin.number();
         self.sessions.remove(&(sender, envelope.ticket));

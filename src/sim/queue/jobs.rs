@@ -85,8 +85,7 @@ impl Queue {
     /// A consumer of the pool whose message a waiting one outranks, both in priority and in level.
     fn outranked(&self, index: usize, now: Time) -> Option<u32> {
         let (pool, settings) = (&self.pools[index], &*self.settings);
-        let has_idle =
-            (pool.serving.len() as u64) < pool.on.level() && settings.poll_every.is_some();
+        let has_idle = pool.unoccupied > 0 && settings.poll_every.is_some();
         let mut lowest_first =
             settings.priorities.iter().rev().filter(|_| !has_idle && self.outage.is_none());
         lowest_first.find_map(|&priority| {
@@ -104,14 +103,12 @@ impl Queue {
 
     /// Takes a consumer's job from it, and leaves it idle for the moment.
     fn take_job(&mut self, consumer: u32) -> Option<Job> {
-        let own = &mut self.consumers[consumer as usize];
-        let (Duty::Serving(job) | Duty::Calling(job)) =
-            std::mem::replace(&mut own.duty, Duty::Idle)
+        let (Duty::Serving(job) | Duty::Calling(job)) = self.replace_duty(consumer, Duty::Idle)
         else {
             return None;
         };
         if self.settings.preempt {
-            self.pools[own.pool].serving.remove(&job.rank(consumer));
+            self.pools[self.consumers[consumer as usize].pool].serving.remove(&job.rank(consumer));
         }
         Some(job)
     }

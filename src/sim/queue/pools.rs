@@ -24,6 +24,8 @@ pub(super) struct Pool {
     lull: Lull,
     /// Longest idle first. Consumers that poll are not kept here.
     pub(super) idle: VecDeque<u32>,
+    /// How many are idle, those that poll included.
+    pub(super) unoccupied: u32,
     /// With preemption, those in service: the lowest priority and level first, then the youngest.
     pub(super) serving: BTreeSet<(i32, i64, Reverse<u64>, u32)>,
     pub(super) on: Integral,
@@ -143,9 +145,17 @@ impl Queue {
     }
 
     pub(super) fn assign(&mut self, consumer: u32, duty: Duty, due: Time, ctx: &mut Context) {
-        let own = &mut self.consumers[consumer as usize];
-        (own.duty, own.due) = (duty, due);
+        self.replace_duty(consumer, duty);
+        self.consumers[consumer as usize].due = due;
         ctx.schedule(due, Event::Consumer(self.id, consumer));
+    }
+
+    pub(super) fn replace_duty(&mut self, consumer: u32, duty: Duty) -> Duty {
+        let (own, is_idle) =
+            (&mut self.consumers[consumer as usize], |it: &Duty| matches!(it, Duty::Idle));
+        let unoccupied = &mut self.pools[own.pool].unoccupied;
+        *unoccupied = *unoccupied + u32::from(is_idle(&duty)) - u32::from(is_idle(&own.duty));
+        std::mem::replace(&mut own.duty, duty)
     }
 
     pub(super) fn switch_on(&mut self, consumer: u32, ctx: &mut Context) {

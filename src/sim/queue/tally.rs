@@ -17,6 +17,7 @@ pub(super) struct Tally {
     /// message that is delivered at the instant of its arrival has not waited.
     waiting: u64,
     backlog: Gauge,
+    returning: Gauge,
 }
 
 #[derive(Clone, Default)]
@@ -44,6 +45,7 @@ impl Tally {
             classes: vec![class; classes],
             waiting: 0,
             backlog: Gauge::default(),
+            returning: Gauge::default(),
         }
     }
 
@@ -57,6 +59,10 @@ impl Tally {
         for waiting in [&mut self.waiting, &mut self.classes[class].waiting] {
             *waiting = waiting.saturating_add_signed(change);
         }
+    }
+
+    pub(super) fn count_returning(&mut self, change: i64) {
+        self.returning.add(change);
     }
 
     pub(super) fn count_busy(&mut self, class: usize, change: i64) {
@@ -112,9 +118,10 @@ impl Tally {
         class.map_or(self.waiting, |class| self.classes[class].waiting)
     }
 
-    /// How many wait, and the most that have.
+    /// How many wait, for a consumer or for their redelivery, and the most that have.
     pub(super) fn backlog(&self) -> (u64, u64) {
-        self.backlog.reading()
+        let [waiting, returning] = [self.backlog, self.returning].map(|it| it.reading());
+        (waiting.0 + returning.0, waiting.1 + returning.1)
     }
 
     pub(super) fn note_backlog(&mut self) {

@@ -223,7 +223,9 @@ impl Recoveries {
     /// attempt, and so makes no other that could fail.
     pub(super) fn on_hung(&mut self, caller: CallerId, began: Time, share: f64) {
         for watch in self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller)) {
-            let ends = self.events[watch.event].latest_start(began).map(|it| it + watch.length);
+            // One that was under way as the event began may have met it too.
+            let start = self.events[watch.event].latest_start(began + watch.grace);
+            let ends = start.map(|start| start + watch.length);
             if ends.is_some_and(|ends| began < ends && ends + watch.grace < self.end) {
                 watch.hung += share;
             }

@@ -155,7 +155,7 @@ fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
     let mut levels = Vec::from_iter(caller.call.pace.map(|_| Level::Paced(caller.id)));
     for server in plan.chain(first) {
         let can_wait = match server {
-            Target::Source(source) => plan.has_workers(source),
+            Target::Source(source) => plan.has_workers(source) || plan.sources[source].can_hold(),
             Target::Queue(_) => true,
         };
         levels.extend(can_wait.then_some(Level::Backlog(server)));

@@ -23,6 +23,8 @@ pub(in crate::sim) struct Meters {
     in_service: Option<Gauge>,
     /// The ends of the services among those that have no event of their own.
     ending: BinaryHeap<Reverse<Time>>,
+    /// By a limit.
+    held: Gauge,
     /// None if its workers are always unlimited.
     workers: Option<Workers>,
     /// By event: the busiest second from its start to that of the next that touches the source.
@@ -49,6 +51,7 @@ impl Meters {
             indirect: FxHashMap::default(),
             in_service: (!is_instant).then(Gauge::default),
             ending: BinaryHeap::new(),
+            held: Gauge::default(),
             workers: has_workers.then(Workers::default),
             event_peaks: vec![None; plan.events.len()],
         }
@@ -136,9 +139,15 @@ impl Meters {
         self.workers.iter_mut().for_each(|workers| workers.backlog.add(change));
     }
 
-    /// How many wait for a worker, and the most that have.
+    pub(super) fn count_held(&mut self, change: i64) {
+        self.held.add(change);
+    }
+
+    /// How many wait, for a worker or in a limit, and the most that have.
     pub(in crate::sim) fn backlog(&self) -> (u64, u64) {
-        self.workers.as_ref().map_or((0, 0), |workers| workers.backlog.reading())
+        let (waiting, most) = self.workers.as_ref().map_or((0, 0), |it| it.backlog.reading());
+        let (held, most_held) = self.held.reading();
+        (waiting + held, most + most_held)
     }
 
     pub(in crate::sim) fn begin_stretch(&mut self, event: usize, now: Time) {

@@ -153,7 +153,10 @@ impl Source {
         }
         match self.admit(request, ctx.now) {
             Ok(Span::ZERO) => self.enter(request, ctx),
-            Ok(hold) => stay(request, Stage::Held { until: ctx.now + hold }, ctx.now + hold, ctx),
+            Ok(hold) => {
+                self.meters.count_held(1);
+                stay(request, Stage::Held { until: ctx.now + hold }, ctx.now + hold, ctx)
+            }
             Err(answer) => Next::Answer(answer, ctx.now),
         }
     }
@@ -227,7 +230,10 @@ impl Source {
     #[inline]
     pub(super) fn on_service_end(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
         match (request.stage, self.onward) {
-            (Stage::Held { until }, _) if until == ctx.now => self.enter(request, ctx),
+            (Stage::Held { until }, _) if until == ctx.now => {
+                self.meters.count_held(-1);
+                self.enter(request, ctx)
+            }
             (Stage::Serving { until }, None) if until == ctx.now => {
                 self.finish(request, true, ctx.now)
             }
@@ -330,7 +336,7 @@ impl Source {
                 self.meters.count_backlog(-1);
             }
             (Stage::Serving { .. }, _) => self.free_worker(request.node, now),
-            (Stage::Held { .. }, _) => {}
+            (Stage::Held { .. }, _) => self.meters.count_held(-1),
             _ => return Next::Stays,
         }
         self.leave(request, Answer(Fate::Unanswered, None), now)

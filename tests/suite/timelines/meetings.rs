@@ -218,3 +218,152 @@ fn breakers_for_many_nodes_still_send_to_the_few_that_work() {
     ]);
     timeline.has("errors", 98).has("served", 902).has("short_circuited", 0);
 }
+
+#[test]
+fn a_pace_is_never_refused_by_a_bucket_of_the_same_rate() {
+    run(&[r#"
+        fleet.f.size = 21
+        source.api.limit.l = { kind = "token-bucket", rate = "3/s", burst = 1 }
+        controller.c.pace = { rate = "3/s", per = "fleet" }
+    "#])
+    .has("api.refused", 0)
+    .has("served", 21);
+}
+
+#[test]
+fn a_retry_that_the_pace_holds_past_its_time_does_not_leave() {
+    let paced = r#"
+        source.api.error_rate = 1
+        controller.c = { pace.rate = "1/3s", retry = { backoff = "fixed", min_delay = "1s" } }
+    "#;
+    run(&[paced]).arrive_at(&[0, 3000, 6000, 9000]);
+    run(&[paced, "controller.c.retry.max_elapsed = '5s'"]).arrive_at(&[0, 3000]).has("failed", 1);
+}
+
+#[test]
+fn a_backup_that_the_breaker_stops_is_followed_by_the_next() {
+    // The probe of 10 s hangs, and the next is allowed from 11.5 s.
+    run(&[r#"
+        duration = "15s"
+        event.down = { kind = "outage", at = "0s", lasts = "1s" }
+        event.hang = { kind = "outage", mode = "hang", at = "10s", lasts = "500ms" }
+        [controller.c]
+        schedule = "ticker"
+        interval = "10s"
+        retry.max_retries = 0
+        backup = { after = "1s", count = 3 }
+        breaker = { trip = "consecutive", errors = 1, probe_every = "1500ms" }
+    "#])
+    .arrive_at(&[0, 10_000, 12_000]);
+}
+
+#[test]
+fn the_balance_rule_holds_among_the_few_nodes_whose_breakers_are_closed() {
+    let figure = |balance: &str, nodes: u32| {
+        let figures = Figures::of(&format!(
+            r#"
+            duration = "10m"
+            warmup = "1m"
+            replications = 4
+            fleet.f.size = 1
+            event.out = {{ kind = "outage", nodes_down = {}, at = "0s" }}
+            [source.api]
+            nodes = {nodes}
+            workers = 1
+            balance = "{balance}"
+            service_time = {{ kind = "exponential", mean = "1s" }}
+            [controller.c]
+            schedule = "poisson"
+            rate = "5/s"
+            breaker = {{ per = "node", trip = "consecutive", errors = 1, open_for = "1h" }}
+            "#,
+            nodes - 10
+        ));
+        figures.baseline("wait_mean_s")
+    };
+    // Ten nodes at half load: M/M/1 each waits 1 s, E10/M/1 about 0.32 s, and least-busy hardly.
+    assert!((0.85..1.15).contains(&figure("random", 40)));
+    assert!((0.25..0.4).contains(&figure("round-robin", 40)));
+    assert!(figure("least-busy", 40) < 0.1);
+}
+
+#[test]
+fn a_consumer_that_is_calling_onward_does_not_stand_in_the_way_of_a_preemption() {
+    run(&[r#"
+        duration = "30s"
+        fleet.g = { size = 1, boot_at = "15s" }
+        fleet.h = { size = 1, boot_at = "16s" }
+        source.api.service_time = "100s"
+        controller.c.target = "q"
+        controller.low = { fleet = "g", target = "q", schedule = "once" }
+        controller.high = { fleet = "h", target = "q", schedule = "once", priority = 1 }
+        [queue.q]
+        consumers = 2
+        network = "0s"
+        service_time = "10s"
+        preempt = true
+        lease = "1h"
+        poll_every = "10ms"
+        call.target = "api"
+    "#])
+    .has("p1.wait_max_s", 0);
+}
+
+#[test]
+fn two_pauses_with_no_gap_hold_a_cycle_as_one_does() {
+    run(&[r#"
+        fleet.f.boot_at = "2s"
+        event.a = { kind = "pause", at = "1s", lasts = "4s" }
+        event.b = { kind = "pause", at = "4s" }
+    "#])
+    .has("starved", 0)
+    .has("unfinished_max_s", 0);
+}
+
+#[test]
+fn a_node_is_taken_out_for_the_fault_that_its_checks_met() {
+    // The check of 5 s arrives at 5.05 s, so the third failure is heard at 7.1 s.
+    run(&[r#"
+        source.api = { nodes = 2, network = "50ms", health = { interval = "1s", down_after = 3 } }
+        event.slow = { kind = "slowdown", at = "1s", factor = 1.01 }
+        event.out = { kind = "outage", nodes_down = 1, at = "5020ms" }
+    "#])
+    .has("detect_s", 2.08);
+}
+
+#[test]
+fn a_replay_with_rows_left_has_not_had_its_last_success() {
+    let desk = crate::support::Desk::new();
+    desk.write("log.csv", "time\n0.5\n5.5\n");
+    let is_cut_off = |keys: &str| {
+        let replay = "controller.c.schedule = 'replay'\ncontroller.c.file = 'log.csv'";
+        desk.write("s.toml", format!("fleet.f.size = 1\nsource.api = {{}}\n{replay}\n{keys}"));
+        let results = fleetsim::Scenario::load(desk.path("s.toml")).unwrap().run().unwrap();
+        results.metric("baseline", "last_success_s").unwrap().is_lower_bound()
+    };
+    assert!(!is_cut_off("duration = '10s'"));
+    assert!(is_cut_off("duration = '5s'"));
+    assert!(is_cut_off("duration = '10s'\ncontroller.c.tick_jitter = '10s'"));
+    assert!(is_cut_off("duration = '10s'\nevent.e = { kind = 'pause', at = '3s' }"));
+}
+
+#[test]
+fn late_ticks_and_fetches_meet_the_same_luck_in_every_variant() {
+    let ticks = "controller.c = { schedule = 'aligned', interval = '1s', tick_jitter = '4s', retry.max_retries = 0 }";
+    let fetches = r#"
+        controller.s = { schedule = "stream", startup_spread = "2s", fetch_on_publish = "c", fetch_on_open = true }
+        controller.c = { schedule = "triggered", retry.max_retries = 0 }
+    "#;
+    for controllers in [ticks, fetches] {
+        let figures = Figures::of(&format!(
+            r#"
+            duration = "1m"
+            fleet.f.size = 20
+            source.api = {{ publish_every = "1h", network = "45ms", error_rate = "30%" }}
+            {controllers}
+            variant.later.source.api.service_time = "1ns"
+            "#
+        ));
+        assert_eq!(figures.mean("later", "c.failed"), figures.baseline("c.failed"));
+    }
+}

@@ -5,6 +5,8 @@ mod kitex;
 mod limits;
 mod meetings;
 mod queues;
+mod recovery;
+mod restarts;
 mod retries;
 mod schedules;
 mod sources;

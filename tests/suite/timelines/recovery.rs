@@ -1,0 +1,90 @@
+//! What stands between an event and its recovery.
+
+use super::*;
+
+/// Ten instances call twice a second, and nothing takes any time.
+fn after(keys: &str) -> Figures {
+    let steady = r#"
+        duration = "5m"
+        fleet.f = { size = 10, running = true }
+        controller.c = { schedule = "ticker", interval = "500ms" }
+    "#;
+    run(&[steady, keys]).figures
+}
+
+#[test]
+fn an_attempt_that_left_before_the_event_can_hang_from_it() {
+    let figures = after(
+        r#"
+        source.db.network = "0s"
+        source.api = { service_time = "450ms", call.target = "db" }
+        event.e = { kind = "outage", source = "db", mode = "hang", at = "1m", lasts = "300ms" }
+        "#,
+    );
+    assert_eq!(figures.baseline("recovered"), 0.0);
+}
+
+#[test]
+fn a_copy_that_hangs_after_its_backup_has_won_holds_up_nobody() {
+    let figures = after(
+        r#"
+        source.api.nodes = 2
+        controller.c = { backup.after = "100ms", retry.node = "other" }
+        event.e = { kind = "outage", mode = "hang", nodes_down = 1, at = "1m", lasts = "10s" }
+        "#,
+    );
+    assert_eq!(figures.baseline("recovered"), 1.0);
+}
+
+#[test]
+fn hung_consumers_count_against_those_that_are_on() {
+    let figures = after(
+        r#"
+        controller.c.target = "q"
+        event.e = { kind = "outage", source = "api", mode = "hang", at = "1m", lasts = "200ms" }
+        [queue.q]
+        consumers = 16
+        call.target = "api"
+        autoscale = { min = 16, max = 1000, backlog_per_consumer = 1000 }
+        "#,
+    );
+    assert_eq!(figures.baseline("recovered"), 0.0);
+}
+
+#[test]
+fn what_a_limit_holds_must_drain() {
+    // 2,000 come in the surge and 400 go, and the rest drain at 20 a second.
+    let figures = after(
+        r#"
+        controller.c.schedule = "poisson"
+        source.api.limit.l = { kind = "nginx", rate = "40/s", burst = 100000 }
+        event.e = { kind = "surge", at = "1m", lasts = "10s", factor = 10 }
+        "#,
+    );
+    assert!((65.0..95.0).contains(&figures.baseline("recovery_s")));
+}
+
+#[test]
+fn messages_that_await_redelivery_must_come_back() {
+    let figures = after(
+        r#"
+        controller.c.target = "q"
+        queue.q = { consumers = 4, redeliver_after = "1m", call = { target = "api", retry.max_retries = 0 } }
+        event.e = { kind = "outage", source = "api", at = "1m", lasts = "30s" }
+        "#,
+    );
+    assert!((59.0..61.0).contains(&figures.baseline("recovery_s")));
+}
+
+#[test]
+fn a_probe_with_no_timeout_ends_at_the_deadline() {
+    let figures = after(
+        r#"
+        event.e = { kind = "outage", mode = "hang", at = "1m", lasts = "20s" }
+        [controller.c]
+        deadline = "400ms"
+        breaker = { trip = "consecutive", errors = 2, probes = 1, probe_health = true }
+        "#,
+    );
+    assert_eq!(figures.baseline("recovered"), 1.0);
+}

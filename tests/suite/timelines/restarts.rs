@@ -1,0 +1,53 @@
+//! What a restart ends, and what it leaves.
+
+use super::*;
+
+#[test]
+fn a_restart_ends_a_backup_that_has_lost_but_still_sends() {
+    run(&[r#"
+        source.api.service_time = "1s"
+        controller.c = { requests = 4, backup.after = "3500ms" }
+        event.e = { kind = "restart", at = "5s", down_for = "1h", state = "lose" }
+    "#])
+    .arrive_at(&[0, 1000, 2000, 3000, 3500, 4500]);
+}
+
+#[test]
+fn a_timeout_of_an_earlier_life_opens_no_breaker() {
+    run(&[r#"
+        source.api.nodes = 2
+        event.hang = { kind = "outage", mode = "hang", nodes_down = 1, at = "0s", lasts = "500ms" }
+        event.e = { kind = "restart", at = "2s", state = "lose" }
+        [controller.c]
+        timeout = "5s"
+        backup.after = "100ms"
+        breaker = { trip = "consecutive", errors = 1 }
+    "#])
+    .has("breaker_opens", 0);
+}
+
+#[test]
+fn an_instance_that_is_down_stays_down_for_the_longer_of_two_restarts() {
+    let twice = r#"
+        event.a = { kind = "restart", at = "1s", down_for = "2s", state = "keep" }
+        event.b = { kind = "restart", at = "2s", down_for = "6s", state = "keep" }
+    "#;
+    run(&[twice]).arrive_at(&[0, 8000]);
+    run(&[twice, "event.b.down_for = '0s'"]).arrive_at(&[0, 3000]);
+}
+
+#[test]
+fn an_instance_forgets_what_its_health_checks_found() {
+    // Two requests at a boot share the two nodes, unless one of those is still held to be down.
+    run(&[r#"
+        controller.d = { fleet = "f", target = "api", schedule = "once" }
+        event.out = { kind = "outage", nodes_down = 1, at = "1s", lasts = "1s" }
+        event.e = { kind = "restart", at = "5s", state = "lose" }
+        [source.api]
+        nodes = 2
+        workers = 1
+        service_time = "100ms"
+        health = { interval = "1s", by = "instances", down_after = 1, up_after = 50 }
+    "#])
+    .has("peak_backlog", 0);
+}
