@@ -6,7 +6,9 @@ use std::path::Path;
 use crate::experiment::{Lab, Limits};
 use crate::pacing::Client;
 use crate::results::{self, Estimate, Shard};
-use crate::scenario::{BASELINE, Document, Error, Setting, by_ending, policy, quoted, suggestion};
+use crate::scenario::{
+    BASELINE, Document, Error, Setting, metric_finder, policy, quoted, suggestion,
+};
 
 /// A scenario with its variants, known to be valid.
 #[derive(Clone)]
@@ -109,9 +111,13 @@ impl Results {
                 .help(suggestion(variant, names))
         };
         let variant = self.0.iter().find(|own| own.name == variant).ok_or_else(unknown)?;
-        let name = by_ending("metric", name, variant.metrics.iter().map(String::as_str))?;
-        let is_cut_off = variant.cut_off(name) > 0;
-        Ok(Metric { values: variant.values(name), estimate: variant.estimate(name), is_cut_off })
+        let metric = &metric_finder(&variant.metrics)(name)?;
+        let is_cut_off = variant.cut_off(metric) > 0;
+        Ok(Metric {
+            values: variant.values(metric),
+            estimate: variant.estimate(metric),
+            is_cut_off,
+        })
     }
 
     /// Whether all of the baseline's checks hold.

@@ -67,7 +67,7 @@ impl Grid {
         let built: Vec<_> = (0..count as usize).into_par_iter().map(variant).collect();
         let (mut variants, points): (Vec<Variant>, _) =
             built.into_iter().collect::<Result<_, _>>()?;
-        share_metric_names(&mut variants);
+        share_metrics(&mut variants);
         if files.len() > 1 {
             warn_of_other_names(&mut variants);
         }
@@ -93,7 +93,7 @@ fn setting(axis: &Axis, place: usize) -> Setting {
     Setting { flag: "--vary", path: axis.path.clone(), value: axis.labels[place].clone() }
 }
 
-fn share_metric_names(variants: &mut [Variant]) {
+fn share_metrics(variants: &mut [Variant]) {
     if let Some((first, others)) = variants.split_first_mut() {
         others
             .iter_mut()

@@ -5,9 +5,9 @@ mod limits;
 mod runs;
 pub(crate) mod search;
 
-use crate::results::{self, Results, Shard, Shown};
-use crate::scenario::{Error, Variant, export, idle_keys};
-use crate::sim::Run;
+use crate::results::{self, Dependency, Results, Shard, Shown, Topology};
+use crate::scenario::{Error, Plan, Variant, export, idle_keys};
+
 pub(crate) use limits::{Limits, size};
 use runs::Job;
 
@@ -58,11 +58,9 @@ impl Lab<'_> {
         let jobs: Vec<Job> =
             all.zip(0..).filter(|(_, index)| shard.has(*index)).map(|(job, _)| job).collect();
         let mut found: Vec<results::Variant> = variants.iter().map(unrun).collect();
-        for (job, run) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
+        for (job, (replication, detail)) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
             let variant = &mut found[job.variant];
-            let Run { values, cut_off, recoveries, detail } = run;
-            let number = job.replication;
-            variant.replications.push(results::Replication { number, values, cut_off, recoveries });
+            variant.replications.push(replication);
             variant.detail = detail.or(variant.detail.take());
         }
         if shown == Some(Shown::Worst) {
@@ -71,8 +69,8 @@ impl Lab<'_> {
             };
             let jobs: Vec<Job> =
                 found.iter().enumerate().take(with_detail).filter_map(again).collect();
-            for (job, run) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
-                found[job.variant].detail = run.detail;
+            for (job, (_, detail)) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
+                found[job.variant].detail = detail;
             }
         }
         Ok(found)
@@ -84,7 +82,18 @@ pub(crate) fn unrun(variant: &Variant) -> results::Variant {
     let (name, metrics, checks) =
         (variant.name.clone(), variant.metrics.clone(), variant.checks.clone());
     let measured_s = Some(variant.plan.warmup.as_secs()..variant.plan.duration.as_secs());
-    results::Variant { name, metrics, checks, measured_s, ..Default::default() }
+    let topology = topology(&variant.plan);
+    results::Variant { name, metrics, checks, measured_s, topology, ..Default::default() }
+}
+
+fn topology(plan: &Plan) -> Topology {
+    let mut entities: Vec<_> = plan.sections().into_iter().map(|(owner, _)| owner).collect();
+    entities.dedup();
+    let calls = plan.callers().map(|caller| Dependency {
+        caller: plan.caller_owner(caller),
+        target: plan.owner(caller.call.target),
+    });
+    Topology { entities, calls: calls.collect() }
 }
 
 /// As many as fit the stated limit on time-series rows, and at least one.

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::{Lab, Limits, Progress};
 use crate::metrics::Detail;
+use crate::results::Replication;
 use crate::scenario::{Error, Plan, Variant, input_bytes};
 use crate::sim::{self, Halt, Note, Observer, Run, Usage};
 
@@ -18,6 +19,18 @@ pub(super) struct Job {
     pub(super) variant: usize,
     pub(super) replication: u32,
     pub(super) detailed: bool,
+}
+
+type Finished = (Replication, Option<Detail>);
+
+/// Puts the readings into the variant's columns, where a million runs take little room.
+fn tabulate(variant: &Variant, number: u32, run: Run) -> Finished {
+    let Run { readings, recoveries, detail } = run;
+    debug_assert_eq!(readings.len(), variant.metrics.len());
+    let row = || variant.metrics.iter().map(|it| readings.get(it).copied().unwrap_or_default());
+    let values = row().map(|reading| reading.value).collect();
+    let cut_off = row().zip(0..).filter(|(it, _)| it.is_cut_off).map(|(_, at)| at).collect();
+    (Replication { number, values, cut_off, recoveries }, detail)
 }
 
 /// Holds one run to its limits, and passes on its progress and its notes.
@@ -59,7 +72,11 @@ impl Observer for Warden<'_> {
 
 impl Lab<'_> {
     /// In the order of the jobs.
-    pub(super) fn run_all(&self, variants: &[Variant], jobs: &[Job]) -> Result<Vec<Run>, Error> {
+    pub(super) fn run_all(
+        &self,
+        variants: &[Variant],
+        jobs: &[Job],
+    ) -> Result<Vec<Finished>, Error> {
         let footprint = |job: &Job| sim::footprint(&variants[job.variant].plan, job.detailed);
         let largest =
             jobs.chunk_by(|a, b| a.variant == b.variant).map(|own| footprint(&own[0])).max();
@@ -71,7 +88,9 @@ impl Lab<'_> {
         let workers = rayon::current_num_threads().min(jobs.len()).min(fitting as usize).max(1);
         let (next, futile) = (AtomicUsize::new(0), AtomicBool::new(false));
         let run = |job: &Job, limits| {
-            self.simulate(&variants[job.variant].plan, *job, limits, &futile, None)
+            let variant = &variants[job.variant];
+            let run = self.simulate(&variant.plan, *job, limits, &futile, None)?;
+            Ok(tabulate(variant, job.replication, run))
         };
         let share = Limits { bytes: spare.bytes / workers as u64, ..spare };
         let work = |_| {
@@ -82,7 +101,7 @@ impl Lab<'_> {
             ended.collect::<Vec<_>>()
         };
         (self.progress)(Progress::Planned(jobs.len() as u64 * PARTS_OF_A_RUN));
-        let mut runs: Vec<Option<Run>> = jobs.iter().map(|_| None).collect();
+        let mut runs: Vec<Option<Finished>> = jobs.iter().map(|_| None).collect();
         let explained = |job: &Job, halt| self.limits.explain(halt, &variants[job.variant]);
         for (turn, run) in (0..workers).into_par_iter().flat_map_iter(work).collect::<Vec<_>>() {
             match run {
@@ -101,7 +120,7 @@ impl Lab<'_> {
     pub(crate) fn detail(&self, variant: &Variant, replication: u32) -> Result<Detail, Error> {
         let job = Job { variant: 0, replication, detailed: true };
         let runs = self.run_all(std::slice::from_ref(variant), &[job])?;
-        Ok(runs.into_iter().find_map(|run| run.detail).unwrap_or_default())
+        Ok(runs.into_iter().find_map(|(_, detail)| detail).unwrap_or_default())
     }
 
     /// Runs one replication and tells all of it to `listener`, until that says it has had enough.

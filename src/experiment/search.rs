@@ -4,6 +4,7 @@
 //! beyond which every tried value passed, refines around that edge, and confirms on new seeds.
 
 use super::Lab;
+use crate::metrics::{MetricId, MetricKind};
 use crate::results::{self, Goal, Omitted, Results, Search, Shard, Shown, Stage, Trial};
 use crate::scenario::sweep::{self, Scale};
 use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted};
@@ -21,8 +22,10 @@ const FRESH_REPLICATIONS: u32 = 60;
 /// Enough to tell a failure rate of 5% from one of 10%.
 const REPLICATIONS_OF_A_SECOND_CHANCE: u32 = 200;
 /// What a safer value may cost, the most telling first.
-const DELAYS: [&str; 5] =
-    ["first_success_p99_s", "version_lag_p99_s", "wait_p99_s", "latency_p99_s", "staleness_max_s"];
+const DELAYS: [MetricKind; 5] = {
+    use MetricKind::*;
+    [FirstSuccessP99, VersionLagP99, WaitP99, LatencyP99, StalenessMax]
+};
 
 pub(crate) struct Tuner<'a> {
     lab: &'a Lab<'a>,
@@ -61,10 +64,13 @@ impl<'a> Tuner<'a> {
             return Err(Error::new("the scenario has no checks, so every value would be safe")
                 .help(fix.to_owned()));
         }
-        let checked: indexmap::IndexSet<String> =
+        let checked: indexmap::IndexSet<MetricId> =
             baseline.checks.iter().map(|check| check.metric.clone()).collect();
         let delays = DELAYS.iter().flat_map(|delay| {
-            baseline.metrics.iter().filter(move |name| name.split('.').skip(2).eq([*delay]))
+            baseline
+                .metrics
+                .iter()
+                .filter(move |it| it.kind == *delay && it.owner == it.owner.entity())
         });
         let search = Search {
             path: setting.path.clone(),
@@ -209,8 +215,10 @@ impl<'a> Tuner<'a> {
 
     fn trial(&self, value: f64, stage: Stage, found: &results::Variant) -> Trial {
         let metrics = self.search.checked.iter().chain(&self.search.delays);
-        let omitted =
-            |metric: &String| Omitted { cut_off: found.cut_off(metric), lost: found.lost(metric) };
+        let omitted = |metric: &MetricId| Omitted {
+            cut_off: found.cut_off(metric),
+            lost: found.lost(metric),
+        };
         Trial {
             stage,
             value,

@@ -1,5 +1,9 @@
 //! Every metric: its name, its unit and which way is better. `docs/metrics.md` defines them.
 
+use std::fmt;
+
+use crate::time::Span;
+
 /// What a metric's number counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -23,22 +27,10 @@ pub(crate) enum Better {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Definition {
-    /// The last part of the metric's name.
-    pub(crate) name: &'static str,
     pub(crate) unit: Unit,
     pub(crate) better: Better,
     /// A few plain words, for a chart or a sentence.
     pub(crate) label: &'static str,
-}
-
-impl Definition {
-    /// The definition behind a full name such as `source.api.peak_rps`.
-    pub(crate) fn of(metric: &str) -> Self {
-        let last = metric.rsplit('.').next().unwrap_or(metric);
-        // Only the peaks of `peak_windows` have names that a scenario chooses.
-        let window = Self { name: "peak", unit: Unit::Count, better: Better::Lower, label: "peak" };
-        ALL.iter().copied().flatten().find(|known| known.name == last).copied().unwrap_or(window)
-    }
 }
 
 /// A metric in one replication, or its mean.
@@ -73,124 +65,172 @@ impl From<u64> for Reading {
     }
 }
 
-/// Declares groups of metrics once, as both a table of definitions and a struct of values.
+/// Declares each group as a struct of readings, and each kind where a group first has it.
 macro_rules! groups {
-    ($($(#[$doc:meta])* $group:ident { $($name:ident: $unit:ident, $better:ident, $label:literal;)* })*) => {
+    ($($(#[$doc:meta])* $group:ident {
+        $($name:ident: $kind:ident $(($unit:ident, $better:ident, $label:literal))?;)*
+    })*) => {
+        /// What a metric measures, whoever owns it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub(crate) enum MetricKind {
+            $($($(#[doc = $label] $kind,)?)*)*
+            /// The most requests within one of `peak_windows`.
+            PeakIn(Span),
+        }
+
+        impl MetricKind {
+            const NAMES: &[(Self, &str)] = &[$($((Self::$kind, stringify!($name)),)*)*];
+
+            pub(crate) fn definition(self) -> Definition {
+                let (unit, better, label) = match self {
+                    $($($(Self::$kind => (Unit::$unit, Better::$better, $label),)?)*)*
+                    Self::PeakIn(_) => (Unit::Count, Better::Lower, "busiest"),
+                };
+                Definition { unit, better, label }
+            }
+        }
+
         $(
             $(#[$doc])*
             pub(crate) struct $group { $(pub(crate) $name: Reading,)* }
 
             impl $group {
-                pub(crate) const DEFINITIONS: &[Definition] = &[$(Definition {
-                    name: stringify!($name),
-                    unit: Unit::$unit,
-                    better: Better::$better,
-                    label: $label,
-                },)*];
+                pub(crate) const KINDS: &[MetricKind] = &[$(MetricKind::$kind,)*];
 
-                pub(crate) fn values(self) -> Vec<Reading> {
-                    vec![$(self.$name,)*]
+                pub(crate) fn readings(self) -> Vec<(MetricKind, Reading)> {
+                    vec![$((MetricKind::$kind, self.$name),)*]
                 }
             }
         )*
-
-        const ALL: &[&[Definition]] = &[$($group::DEFINITIONS,)*];
     };
+}
+
+impl MetricKind {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(_, own)| *own == name).map(|(kind, _)| *kind)
+    }
+
+    /// Of a cycle or a message, from its beginning to its success.
+    pub(crate) fn is_latency(self) -> bool {
+        use MetricKind::*;
+        matches!(self, LatencyMean | LatencyP50 | LatencyP99 | LatencyP999 | LatencyMax)
+    }
+
+    pub(crate) fn is_staleness(self) -> bool {
+        matches!(self, Self::StalenessMax | Self::StalenessP99)
+    }
+
+    /// Whether it adds up as the run goes on.
+    pub(crate) fn is_total(self) -> bool {
+        use MetricKind::*;
+        self.definition().unit == Unit::Count
+            && !matches!(self, PeakRpm | PeakIn(_) | PeakConcurrency | PeakBacklog | Starved)
+    }
+}
+
+/// The last part of a metric's name.
+impl fmt::Display for MetricKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::PeakIn(window) = self {
+            return write!(f, "peak_{window}");
+        }
+        f.write_str(Self::NAMES.iter().find(|(kind, _)| kind == self).map_or("", |(_, name)| name))
+    }
 }
 
 groups! {
     /// `source.NAME.…`
     SourceMetrics {
-        requests: Count, Lower, "requests";
-        retries: Count, Lower, "retries";
-        backups: Count, Neither, "backup requests";
-        served: Count, Neither, "requests served";
-        refused: Count, Lower, "requests refused";
-        errors: Count, Lower, "errors";
-        conflicts: Count, Lower, "conflicts";
-        unanswered: Count, Lower, "requests unanswered";
-        refusal_rate: Share, Lower, "refusal rate";
-        wasted: Count, Lower, "wasted work";
-        duplicates: Count, Lower, "duplicate work";
-        mean_rps: PerSecond, Lower, "mean load";
-        peak_rps: PerSecond, Lower, "peak load";
-        peak_rpm: Count, Lower, "busiest minute";
-        peak_at_s: Seconds, Neither, "time of the peak";
-        collision_rate: Share, Lower, "collision rate";
-        collision_rate_random: Share, Neither, "collision rate at random times";
-        peak_concurrency: Count, Lower, "peak concurrency";
-        peak_backlog: Count, Lower, "peak backlog";
-        utilization: Share, Neither, "utilization";
-        wait_mean_s: Seconds, Lower, "mean wait";
+        requests: Requests(Count, Lower, "requests");
+        retries: Retries(Count, Lower, "retries");
+        backups: Backups(Count, Neither, "backup requests");
+        served: Served(Count, Neither, "requests served");
+        refused: Refused(Count, Lower, "requests refused");
+        errors: Errors(Count, Lower, "errors");
+        conflicts: Conflicts(Count, Lower, "conflicts");
+        unanswered: Unanswered(Count, Lower, "requests unanswered");
+        refusal_rate: RefusalRate(Share, Lower, "refusal rate");
+        wasted: Wasted(Count, Lower, "wasted work");
+        duplicates: Duplicates(Count, Lower, "duplicate work");
+        mean_rps: MeanRps(PerSecond, Lower, "mean load");
+        peak_rps: PeakRps(PerSecond, Lower, "peak load");
+        peak_rpm: PeakRpm(Count, Lower, "busiest minute");
+        peak_at_s: PeakAt(Seconds, Neither, "time of the peak");
+        collision_rate: CollisionRate(Share, Lower, "collision rate");
+        collision_rate_random: CollisionRateRandom(Share, Neither, "collision rate at random times");
+        peak_concurrency: PeakConcurrency(Count, Lower, "peak concurrency");
+        peak_backlog: PeakBacklog(Count, Lower, "peak backlog");
+        utilization: Utilization(Share, Neither, "utilization");
+        wait_mean_s: WaitMean(Seconds, Lower, "mean wait");
     }
 
     /// `source.NAME.limit.NAME.…`
     LimitMetrics {
-        refused: Count, Lower, "requests refused";
+        refused: Refused;
     }
 
     /// `source.NAME.health.…`
     HealthMetrics {
-        detect_s: Seconds, Lower, "time to detect a fault";
-        false_downs: Count, Lower, "false ejections";
+        detect_s: DetectionTime(Seconds, Lower, "time to detect a fault");
+        false_downs: FalseDowns(Count, Lower, "false ejections");
     }
 
     /// `controller.NAME.…`, and `….call.…` of a source or queue.
     CallMetrics {
-        cycles: Count, Neither, "cycles";
-        succeeded: Count, Higher, "cycles that succeeded";
-        failed: Count, Lower, "cycles that failed";
-        fallbacks: Count, Lower, "fallbacks";
-        unfinished: Count, Lower, "unfinished cycles";
-        success_rate: Share, Higher, "success rate";
-        unfinished_max_s: Seconds, Lower, "age of the oldest unfinished cycle";
-        attempts: Count, Lower, "attempts";
-        amplification: Ratio, Lower, "attempts per cycle";
-        timeouts: Count, Lower, "timeouts";
-        short_circuited: Count, Neither, "attempts stopped by the breaker";
-        breaker_opens: Count, Neither, "breaker openings";
-        latency_mean_s: Seconds, Lower, "mean latency";
-        latency_p50_s: Seconds, Lower, "median latency";
-        latency_p99_s: Seconds, Lower, "p99 latency";
-        latency_p999_s: Seconds, Lower, "p99.9 latency";
-        latency_max_s: Seconds, Lower, "worst latency";
-        last_success_s: Seconds, Neither, "time of the last success";
+        cycles: Cycles(Count, Neither, "cycles");
+        succeeded: Succeeded(Count, Higher, "cycles that succeeded");
+        failed: Failed(Count, Lower, "cycles that failed");
+        fallbacks: Fallbacks(Count, Lower, "fallbacks");
+        unfinished: Unfinished(Count, Lower, "unfinished cycles");
+        success_rate: SuccessRate(Share, Higher, "success rate");
+        unfinished_max_s: UnfinishedMax(Seconds, Lower, "age of the oldest unfinished cycle");
+        attempts: Attempts(Count, Lower, "attempts");
+        amplification: Amplification(Ratio, Lower, "attempts per cycle");
+        timeouts: Timeouts(Count, Lower, "timeouts");
+        short_circuited: ShortCircuited(Count, Neither, "attempts stopped by the breaker");
+        breaker_opens: BreakerOpens(Count, Neither, "breaker openings");
+        latency_mean_s: LatencyMean(Seconds, Lower, "mean latency");
+        latency_p50_s: LatencyP50(Seconds, Lower, "median latency");
+        latency_p99_s: LatencyP99(Seconds, Lower, "p99 latency");
+        latency_p999_s: LatencyP999(Seconds, Lower, "p99.9 latency");
+        latency_max_s: LatencyMax(Seconds, Lower, "worst latency");
+        last_success_s: LastSuccess(Seconds, Neither, "time of the last success");
     }
 
     /// `controller.NAME.…`, over its instances.
     FleetMetrics {
-        first_success_p99_s: Seconds, Lower, "p99 time from boot to first success";
-        staleness_max_s: Seconds, Lower, "worst staleness";
-        staleness_p99_s: Seconds, Lower, "p99 staleness";
-        starved: Count, Lower, "starved instances";
-        version_lag_p99_s: Seconds, Lower, "p99 version lag";
-        version_lag_max_s: Seconds, Lower, "worst version lag";
-        refusals_top_1pct: Share, Lower, "share of refusals on the unluckiest 1%";
+        first_success_p99_s: FirstSuccessP99(Seconds, Lower, "p99 time from boot to first success");
+        staleness_max_s: StalenessMax(Seconds, Lower, "worst staleness");
+        staleness_p99_s: StalenessP99(Seconds, Lower, "p99 staleness");
+        starved: Starved(Count, Lower, "starved instances");
+        version_lag_p99_s: VersionLagP99(Seconds, Lower, "p99 version lag");
+        version_lag_max_s: VersionLagMax(Seconds, Lower, "worst version lag");
+        refusals_top_1pct: RefusalsTop1pct(Share, Lower, "share of refusals on the unluckiest 1%");
     }
 
     /// `queue.NAME.…` and `queue.NAME.priority.P.…`
     QueueMetrics {
-        messages: Count, Neither, "messages";
-        completed: Count, Higher, "messages completed";
-        dead_letters: Count, Lower, "dead letters";
-        rejected: Count, Lower, "messages rejected";
-        remaining: Count, Lower, "messages remaining";
-        deliveries: Count, Neither, "deliveries";
-        duplicates: Count, Lower, "duplicate work";
-        out_of_order: Count, Lower, "messages out of order";
-        empty_polls: Count, Lower, "empty polls";
-        peak_backlog: Count, Lower, "peak backlog";
-        consumer_seconds: Count, Lower, "consumer-seconds";
-        wait_mean_s: Seconds, Lower, "mean wait";
-        wait_p99_s: Seconds, Lower, "p99 wait";
-        latency_p99_s: Seconds, Lower, "p99 latency";
-        latency_max_s: Seconds, Lower, "worst latency";
-        oldest_s: Seconds, Lower, "age of the oldest remaining message";
+        messages: Messages(Count, Neither, "messages");
+        completed: Completed(Count, Higher, "messages completed");
+        dead_letters: DeadLetters(Count, Lower, "dead letters");
+        rejected: Rejected(Count, Lower, "messages rejected");
+        remaining: Remaining(Count, Lower, "messages remaining");
+        deliveries: Deliveries(Count, Neither, "deliveries");
+        duplicates: Duplicates;
+        out_of_order: OutOfOrder(Count, Lower, "messages out of order");
+        empty_polls: EmptyPolls(Count, Lower, "empty polls");
+        peak_backlog: PeakBacklog;
+        consumer_seconds: ConsumerSeconds(Count, Lower, "consumer-seconds");
+        wait_mean_s: WaitMean;
+        wait_p99_s: WaitP99(Seconds, Lower, "p99 wait");
+        latency_p99_s: LatencyP99;
+        latency_max_s: LatencyMax;
+        oldest_s: OldestAge(Seconds, Lower, "age of the oldest remaining message");
     }
 
     /// `event.NAME.…`, where the event has an end.
     RecoveryMetrics {
-        recovered: YesNo, Higher, "chance of recovery";
-        recovery_s: Seconds, Lower, "time to recover";
+        recovered: HasRecovered(YesNo, Higher, "chance of recovery");
+        recovery_s: RecoveryTime(Seconds, Lower, "time to recover");
     }
 }

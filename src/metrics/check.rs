@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Reading, Unit};
+use super::{MetricId, Reading, Unit};
 use crate::time::{Rate, Span, parse_share};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,18 +26,17 @@ pub(crate) enum Relation {
 pub(crate) struct Check {
     /// As the user wrote it.
     pub(crate) text: String,
-    /// The metric's full name.
-    pub(crate) metric: String,
+    pub(crate) metric: MetricId,
     pub(crate) of_mean: bool,
     pub(crate) relation: Relation,
     pub(crate) bound: f64,
 }
 
 impl Check {
-    /// Reads a check; `full_name` turns the ending that the user wrote into a metric's name.
+    /// Reads a check; `find` turns the ending that the user wrote into a metric.
     pub(crate) fn parse(
         text: &str,
-        full_name: impl FnOnce(&str) -> Result<String, String>,
+        find: impl FnOnce(&str) -> Result<MetricId, String>,
     ) -> Result<Self, String> {
         use Relation::*;
         let signs = [("<=", AtMost), (">=", AtLeast), ("==", Equal), ("<", Below), (">", Above)];
@@ -48,8 +47,8 @@ impl Check {
             })
             .ok_or("a check reads \"METRIC <= VALUE\", with one of <, <=, >, >= and ==")?;
         let inside_mean = left.strip_prefix("mean(").and_then(|rest| rest.strip_suffix(')'));
-        let metric = full_name(inside_mean.unwrap_or(left).trim())?;
-        let bound = parse_bound(right, Definition::of(&metric).unit)?;
+        let metric = find(inside_mean.unwrap_or(left).trim())?;
+        let bound = parse_bound(right, metric.definition().unit)?;
         let of_mean = inside_mean.is_some();
         Ok(Self { text: text.trim().to_owned(), metric, of_mean, relation, bound })
     }
@@ -122,7 +121,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<Check, String> {
-        Check::parse(text, |name| Ok(name.to_owned()))
+        Check::parse(text, |name| Ok(format!("source.api.{name}").parse()?))
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Owner;
+
 /// A row of a CSV table. It is stored as a plain list, so new fields go last.
 pub(crate) trait Row: Serialize {
     const COLUMNS: &[&str];
@@ -149,11 +151,12 @@ pub(crate) struct LimitDetail {
     pub(crate) rps: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CallerDetail {
-    /// What its metrics begin with: `controller.poll`, `source.front.call`, `queue.jobs.call`.
-    pub(crate) prefix: String,
-    /// The name of the source or queue that it calls.
+    /// A controller or an onward call.
+    #[serde(rename = "prefix")]
+    pub(crate) owner: Owner,
+    /// The name of what it calls, which is all that results without a topology tell of that.
     pub(crate) target: String,
     /// Instances, nodes or consumers.
     pub(crate) size: u64,

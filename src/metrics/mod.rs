@@ -9,7 +9,9 @@ mod detail;
 mod drain;
 mod gauge;
 mod histogram;
+mod id;
 mod recovery;
+mod stored_names;
 
 use crate::time::Span;
 pub(crate) use arrivals::{Arrivals, chance_of_collision};
@@ -21,6 +23,7 @@ pub(crate) use detail::*;
 pub(crate) use drain::{Drain, Outlook};
 pub(crate) use gauge::{Gauge, Integral};
 pub(crate) use histogram::Histogram;
+pub(crate) use id::{MetricId, Owner, Role};
 pub(crate) use recovery::{Doubt, Harm, Recovered, Recovery, Tally};
 
 /// The Wilson score interval of a share, `z` standard deviations wide on each side.

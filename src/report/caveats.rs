@@ -6,7 +6,8 @@ use super::headline::Metric;
 use super::losses;
 use super::names::{caller_name, variant_list};
 use super::words::{counted, duration, share};
-use crate::metrics::EventDetail;
+use crate::metrics::MetricKind::{self, *};
+use crate::metrics::{EventDetail, Role};
 use crate::results::{Results, Variant};
 
 const MOST_OTHERS: usize = 4;
@@ -47,28 +48,28 @@ fn may_be_paused(caller: &Entity) -> bool {
         let age = event.every_s.map_or(age, |every| age - ((age / every).ceil() - 1.0) * every);
         event.at_s < detail.duration_s && event.lasts_s.is_none_or(|lasts| age <= lasts)
     };
-    caller.prefix.starts_with("controller.")
+    caller.owner.role() == Role::Controller
         && detail.events.iter().any(|event| event.kind == "pause" && goes_on(event))
 }
 
 /// The mean count of what was left undone, its share, and the age of the oldest, unless it is
 /// only the work of an ordinary age that any run cuts short.
-fn undone(entity: &Entity, [left, age]: [&str; 2]) -> Option<(f64, f64, String)> {
+fn undone(entity: &Entity, [left, age]: [MetricKind; 2]) -> Option<(f64, f64, String)> {
     let (count, all) = (entity.some(left)?, entity.work()?);
-    let most = |last| Some(entity.variant.estimate(&entity.metric(last))?.max);
+    let most = |kind| Some(entity.variant.estimate(&entity.metric(kind))?.max);
     let (part, oldest) = (count / all, most(age)?);
     let outlasts = |latency| most(latency).is_none_or(|latency| oldest > latency);
     // A thousandth is what it takes to move the finest quantile.
-    let is_late = outlasts("latency_max_s") || (part >= 0.001 && outlasts("latency_p99_s"));
+    let is_late = outlasts(LatencyMax) || (part >= 0.001 && outlasts(LatencyP99));
     // What a pause holds is counted, but has no age.
     let is_many = part >= 0.05 && !may_be_paused(entity);
     (oldest > 0.0 && (is_late || is_many)).then(|| (count, part, duration(oldest)))
 }
 
 fn unfinished(variant: &Variant) -> Vec<Finding> {
-    let callers = ["controller.*.cycles", "*.*.call.cycles"].map(|it| Entity::like(variant, it));
+    let callers = [Role::Controller, Role::Call].map(|role| Entity::all(variant, role));
     let caveat = |caller: &Entity| {
-        let (count, part, oldest) = undone(caller, ["unfinished", "unfinished_max_s"])?;
+        let (count, part, oldest) = undone(caller, [Unfinished, UnfinishedMax])?;
         let effect = match may_be_paused(caller) {
             true => "A pause goes on at the end, and any that it holds are counted too".into(),
             false => format!(
@@ -78,7 +79,7 @@ fn unfinished(variant: &Variant) -> Vec<Finding> {
         };
         let text = format!(
             "{} left {} a run unfinished ({}), the oldest for {oldest}. {effect}.",
-            caller_name(caller.prefix),
+            caller_name(caller.owner),
             counted(count, "cycle"),
             share(part),
         );
@@ -89,8 +90,8 @@ fn unfinished(variant: &Variant) -> Vec<Finding> {
 
 fn starved(variant: &Variant) -> Vec<Finding> {
     let caveat = |controller: &Entity| {
-        let count = controller.mean("starved").filter(|count| *count >= 0.5)?;
-        let (instances, name) = (counted(count, "instance"), caller_name(controller.prefix));
+        let count = controller.mean(Starved).filter(|count| *count >= 0.5)?;
+        let (instances, name) = (counted(count, "instance"), caller_name(controller.owner));
         let paused = match variant.is_unmarked() && may_be_paused(controller) {
             true => " A pause goes on at the end, and any that it holds are counted too.",
             false => "",
@@ -101,12 +102,12 @@ fn starved(variant: &Variant) -> Vec<Finding> {
         );
         Some((count, text))
     };
-    Entity::like(variant, "controller.*.starved").iter().filter_map(caveat).collect()
+    Entity::all(variant, Role::Controller).iter().filter_map(caveat).collect()
 }
 
 fn remaining(variant: &Variant) -> Vec<Finding> {
     let caveat = |queue: &Entity| {
-        let (count, part, oldest) = undone(queue, ["remaining", "oldest_s"])?;
+        let (count, part, oldest) = undone(queue, [Remaining, OldestAge])?;
         let text = format!(
             "queue {} held on average {} at the end ({}), the oldest for {oldest}. Latency leaves them \
              out, and waits leave out those never delivered.",
@@ -116,5 +117,5 @@ fn remaining(variant: &Variant) -> Vec<Finding> {
         );
         Some((part, text))
     };
-    Entity::like(variant, "queue.*.messages").iter().filter_map(caveat).collect()
+    Entity::all(variant, Role::Queue).iter().filter_map(caveat).collect()
 }

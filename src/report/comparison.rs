@@ -44,9 +44,9 @@ impl Change {
     fn unjudged(baseline: &Variant, variant: &Variant, metric: &Metric) -> Option<Self> {
         let lengths = baseline.measured_length_s().zip(variant.measured_length_s());
         Some(Self {
-            difference: variant.difference(baseline, &metric.name)?,
-            cut_off: variant.cut_off_against(baseline, &metric.name),
-            are_times_unequal: metric.is_total()
+            difference: variant.difference(baseline, &metric.id)?,
+            cut_off: variant.cut_off_against(baseline, &metric.id),
+            are_times_unequal: metric.id.kind.is_total()
                 && lengths.is_some_and(|(a, b)| (a - b).abs() > 1e-9 * a),
             is_clear: false,
         })

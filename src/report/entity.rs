@@ -1,75 +1,69 @@
 //! Finding the metrics of one source, controller, queue or event.
 
 use super::words;
-use crate::metrics::Definition;
+use crate::metrics::MetricKind::{self, *};
+use crate::metrics::{MetricId, Owner, Role};
 use crate::results::Variant;
 
-/// Whether a name fits a pattern such as `source.*.peak_rps`.
-pub(super) fn fits(name: &str, pattern: &str) -> bool {
-    let (name, pattern) = (name.split('.'), pattern.split('.'));
-    name.clone().count() == pattern.clone().count()
-        && name.zip(pattern).all(|(part, wanted)| wanted == "*" || part == wanted)
-}
-
 /// Over the replications that have a value.
-pub(super) fn mean(variant: &Variant, metric: &str) -> Option<f64> {
+pub(super) fn mean(variant: &Variant, metric: &MetricId) -> Option<f64> {
     Some(variant.estimate(metric)?.mean)
 }
 
-/// A source, controller, queue or event of one variant.
+/// A source, controller, queue or event of one variant, or a part of one.
 pub(super) struct Entity<'a> {
     pub(super) variant: &'a Variant,
-    /// What its metrics begin with.
-    pub(super) prefix: &'a str,
+    pub(super) owner: &'a Owner,
 }
 
 impl<'a> Entity<'a> {
-    /// The owners of the metrics that fit a pattern such as `source.*.requests`.
-    pub(super) fn like(variant: &'a Variant, pattern: &str) -> Vec<Self> {
-        let fitting = variant.metrics.iter().filter(|name| fits(name, pattern));
-        fitting
-            .filter_map(|name| Some(Self { variant, prefix: name.rsplit_once('.')?.0 }))
-            .collect()
+    pub(super) fn all(variant: &'a Variant, role: Role) -> Vec<Self> {
+        let owners = variant.topology.entities.iter().filter(|owner| owner.role() == role);
+        owners.map(|owner| Self { variant, owner }).collect()
     }
 
-    /// "api" of `source.api`, and "burst" of `source.api.limit.burst`.
+    /// Its limits, its priorities, or the like.
+    pub(super) fn parts(&self, role: Role) -> Vec<Self> {
+        let mut parts = Self::all(self.variant, role);
+        parts.retain(|part| part.owner.entity() == *self.owner);
+        parts
+    }
+
     pub(super) fn name(&self) -> &'a str {
-        self.prefix.rsplit('.').next().unwrap_or_default()
+        self.owner.name()
     }
 
-    pub(super) fn metric(&self, last: &str) -> String {
-        format!("{}.{last}", self.prefix)
+    pub(super) fn metric(&self, kind: MetricKind) -> MetricId {
+        self.owner.metric(kind)
     }
 
-    pub(super) fn mean(&self, last: &str) -> Option<f64> {
-        mean(self.variant, &self.metric(last))
+    pub(super) fn mean(&self, kind: MetricKind) -> Option<f64> {
+        mean(self.variant, &self.metric(kind))
     }
 
     /// All its cycles or messages. Work from before the warm-up that is still undone counts too.
     pub(super) fn work(&self) -> Option<f64> {
-        let (begun, fates): (_, &[&str]) = match self.mean("cycles") {
-            Some(cycles) => (cycles, &["succeeded", "failed", "fallbacks", "unfinished"]),
-            None => {
-                (self.mean("messages")?, &["completed", "dead_letters", "rejected", "remaining"])
-            }
+        let (begun, fates): (_, &[_]) = match self.mean(Cycles) {
+            Some(cycles) => (cycles, &[Succeeded, Failed, Fallbacks, Unfinished]),
+            None => (self.mean(Messages)?, &[Completed, DeadLetters, Rejected, Remaining]),
         };
-        let all = begun.max(fates.iter().filter_map(|fate| self.mean(fate)).sum());
+        let all = begun.max(fates.iter().filter_map(|fate| self.mean(*fate)).sum());
         (all > 0.0).then_some(all)
     }
 
     /// The share of all its cycles that succeeded, the unfinished ones counting against it.
     pub(super) fn succeeded(&self) -> Option<f64> {
-        Some(self.mean("succeeded")? / self.work()?)
+        Some(self.mean(Succeeded)? / self.work()?)
     }
 
     /// The mean in words.
-    pub(super) fn spelt(&self, last: &str) -> Option<String> {
-        let estimate = self.variant.estimate(&self.metric(last))?;
-        Some(words::mean(Definition::of(last).unit, &estimate))
+    pub(super) fn spelt(&self, kind: MetricKind) -> Option<String> {
+        let estimate = self.variant.estimate(&self.metric(kind))?;
+        Some(words::mean(kind.definition().unit, &estimate))
     }
 
     /// The mean, if there was any.
-    pub(super) fn some(&self, last: &str) -> Option<f64> {
-        self.mean(last).filter(|mean| *mean > 0.0)
+    pub(super) fn some(&self, kind: MetricKind) -> Option<f64> {
+        self.mean(kind).filter(|mean| *mean > 0.0)
     }
 }

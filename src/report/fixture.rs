@@ -19,7 +19,7 @@ pub(super) fn variant(name: &str, metrics: &[(&str, &[f64])]) -> Variant {
     };
     Variant {
         name: name.into(),
-        metrics: metrics.iter().map(|(name, _)| (*name).to_owned()).collect(),
+        metrics: metrics.iter().map(|(name, _)| name.parse().unwrap()).collect(),
         replications: (0..10).map(replication).collect(),
         measured_s: Some(0.0..600.0),
         ..Variant::default()
@@ -27,10 +27,11 @@ pub(super) fn variant(name: &str, metrics: &[(&str, &[f64])]) -> Variant {
 }
 
 pub(super) fn check(text: &str) -> Check {
-    Check::parse(text, |name| Ok(format!("source.api.{name}"))).unwrap()
+    Check::parse(text, |name| Ok(format!("source.api.{name}").parse()?)).unwrap()
 }
 
-pub(super) fn results(variants: Vec<Variant>) -> Results {
+pub(super) fn results(mut variants: Vec<Variant>) -> Results {
+    variants.iter_mut().for_each(Variant::infer_topology);
     Results {
         title: "10,000 agents boot together".into(),
         program: "0.1.0".into(),
@@ -135,7 +136,7 @@ fn detail(peak: f64, duration_s: f64) -> Detail {
             steps: (0..STEPS).map(source_step).collect(),
         }],
         callers: vec![CallerDetail {
-            prefix: "controller.poll".into(),
+            owner: Owner::Controller("poll".into()),
             target: "api".into(),
             size: 10_000,
             is_stream: false,
@@ -218,8 +219,8 @@ pub(super) fn tuned() -> Results {
         goal: Goal::Smallest,
         unit: Unit::Seconds,
         range: "1m..30m".into(),
-        checked: vec!["source.api.peak_rps".into()],
-        delays: vec!["controller.poll.first_success_p99_s".into()],
+        checked: vec!["source.api.peak_rps".parse().unwrap()],
+        delays: vec!["controller.poll.first_success_p99_s".parse().unwrap()],
         trials: scan.into_iter().chain(rest).map(trial).collect(),
         answer: Some(8),
     };

@@ -2,31 +2,25 @@
 
 use std::collections::HashSet;
 
-use super::entity::{fits, mean};
+use super::entity::mean;
 use super::words;
-use crate::metrics::{Better, Check, Definition, Relation, Unit};
+use crate::metrics::MetricKind::{self, *};
+use crate::metrics::{Better, Check, MetricId, Owner, Relation, Role, Unit};
 use crate::results::{Estimate, Results};
+use crate::time::Span;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Metric {
-    pub(super) name: String,
+    pub(super) id: MetricId,
     /// In words, with its owner where several have such a metric: "peak load (api)".
     pub(super) label: String,
     pub(super) unit: Unit,
 }
 
-impl Metric {
-    /// Whether it adds up as the run goes on.
-    pub(super) fn is_total(&self) -> bool {
-        let last = Definition::of(&self.name).name;
-        self.unit == Unit::Count && !last.starts_with("peak") && last != "starved"
-    }
-}
-
 /// The metrics of all variants, each once, in the order of their first appearance.
 pub(super) struct Metrics<'a> {
     results: &'a Results,
-    names: Vec<&'a str>,
+    ids: Vec<&'a MetricId>,
 }
 
 /// When a metric earns a place among the headlines.
@@ -37,7 +31,7 @@ enum Shown {
     BelowOne,
     IfDiffering,
     /// Where something beside it is above zero.
-    Beside(&'static str),
+    Beside(MetricKind),
     /// Where a fleet keeps an interval or a stream, and so has a reason to be fresh.
     IfPeriodic,
     /// Where a fleet is periodic, or arrivals are otherwise unlike those at random times.
@@ -54,38 +48,38 @@ enum Shown {
 
 const ANY: Shown = Shown::AboveZero;
 
-/// Patterns of names, the most telling first.
-const HEADLINES: &[(&str, Shown)] = &[
-    ("source.*.peak_rps", Shown::Always),
-    ("source.*.refused", Shown::IfQueued),
-    ("event.*.recovered", Shown::BelowOne),
-    ("event.*.recovery_s", ANY),
-    ("queue.*.priority.*.wait_p99_s", Shown::Always),
-    ("queue.*.wait_p99_s", Shown::IfUndivided),
-    ("controller.*.success_rate", Shown::Always),
-    ("controller.*.staleness_max_s", Shown::IfPeriodic),
-    ("queue.*.dead_letters", ANY),
-    ("queue.*.rejected", ANY),
-    ("queue.*.duplicates", ANY),
-    ("queue.*.peak_backlog", Shown::Always),
-    ("source.*.health.detect_s", Shown::Always),
-    ("source.*.health.false_downs", ANY),
-    ("source.*.retries", Shown::Always),
-    ("source.*.backups", ANY),
-    ("source.*.refusal_rate", ANY),
-    ("source.*.collision_rate", Shown::IfPhased),
-    ("controller.*.refusals_top_1pct", Shown::IfConcentrated),
-    ("controller.*.version_lag_p99_s", ANY),
-    ("controller.*.first_success_p99_s", Shown::IfDelayed),
-    ("controller.*.latency_p99_s", ANY),
-    ("controller.*.short_circuited", ANY),
-    ("controller.*.fallbacks", ANY),
-    ("source.*.wasted", ANY),
-    ("source.*.wait_mean_s", Shown::Beside("peak_backlog")),
-    ("queue.*.oldest_s", ANY),
-    ("queue.*.consumer_seconds", Shown::IfDiffering),
-    ("source.*.peak_100ms", Shown::Always),
-    ("source.*.peak_rpm", Shown::Always),
+/// The most telling first.
+const HEADLINES: &[(Role, MetricKind, Shown)] = &[
+    (Role::Source, PeakRps, Shown::Always),
+    (Role::Source, Refused, Shown::IfQueued),
+    (Role::Event, HasRecovered, Shown::BelowOne),
+    (Role::Event, RecoveryTime, ANY),
+    (Role::Priority, WaitP99, Shown::Always),
+    (Role::Queue, WaitP99, Shown::IfUndivided),
+    (Role::Controller, SuccessRate, Shown::Always),
+    (Role::Controller, StalenessMax, Shown::IfPeriodic),
+    (Role::Queue, DeadLetters, ANY),
+    (Role::Queue, Rejected, ANY),
+    (Role::Queue, Duplicates, ANY),
+    (Role::Queue, PeakBacklog, Shown::Always),
+    (Role::Health, DetectionTime, Shown::Always),
+    (Role::Health, FalseDowns, ANY),
+    (Role::Source, Retries, Shown::Always),
+    (Role::Source, Backups, ANY),
+    (Role::Source, RefusalRate, ANY),
+    (Role::Source, CollisionRate, Shown::IfPhased),
+    (Role::Controller, RefusalsTop1pct, Shown::IfConcentrated),
+    (Role::Controller, VersionLagP99, ANY),
+    (Role::Controller, FirstSuccessP99, Shown::IfDelayed),
+    (Role::Controller, LatencyP99, ANY),
+    (Role::Controller, ShortCircuited, ANY),
+    (Role::Controller, Fallbacks, ANY),
+    (Role::Source, Wasted, ANY),
+    (Role::Source, WaitMean, Shown::Beside(PeakBacklog)),
+    (Role::Queue, OldestAge, ANY),
+    (Role::Queue, ConsumerSeconds, Shown::IfDiffering),
+    (Role::Source, PeakIn(Span::millis(100)), Shown::Always),
+    (Role::Source, PeakRpm, Shown::Always),
 ];
 
 /// A table of more metrics than this is no longer taken in at a glance.
@@ -96,29 +90,29 @@ impl<'a> Metrics<'a> {
         let mut lists: Vec<_> = results.variants.iter().map(|variant| &variant.metrics).collect();
         lists.dedup();
         let mut seen = HashSet::new();
-        let names = lists.into_iter().flat_map(|list| list.iter()).map(String::as_str);
-        Self { results, names: names.filter(|name| seen.insert(*name)).collect() }
+        let ids = lists.into_iter().flat_map(|list| list.iter());
+        Self { results, ids: ids.filter(|id| seen.insert(*id)).collect() }
     }
 
     pub(super) fn all(&self) -> Vec<Metric> {
-        self.names.iter().map(|name| self.named(name)).collect()
+        self.ids.iter().map(|id| self.named(id)).collect()
     }
 
-    /// Those that fit a pattern such as `source.*.peak_rps` and have a value somewhere.
-    pub(super) fn like(&self, pattern: &str) -> Vec<Metric> {
-        let fitting = self.names.iter().filter(|name| fits(name, pattern));
-        fitting.filter(|name| self.any(name, |_| true)).map(|name| self.named(name)).collect()
+    /// Those of one role and kind that have a value somewhere.
+    pub(super) fn like(&self, role: Role, kind: MetricKind) -> Vec<Metric> {
+        let fitting = self.ids.iter().filter(|id| id.kind == kind && id.owner.role() == role);
+        fitting.filter(|id| self.any(id, |_| true)).map(|id| self.named(id)).collect()
     }
 
     /// What the checks ask about, and then what this kind of scenario is judged by.
     fn headlines(&self) -> Vec<Metric> {
         let mut chosen: Vec<Metric> = self.checks().map(|it| self.named(&it.metric)).collect();
-        for (pattern, shown) in HEADLINES {
-            let fitting = self.like(pattern).into_iter();
-            chosen.extend(fitting.filter(|metric| self.earns(&metric.name, *shown)));
+        for (role, kind, shown) in HEADLINES {
+            let fitting = self.like(*role, *kind).into_iter();
+            chosen.extend(fitting.filter(|metric| self.earns(&metric.id, *shown)));
         }
         let mut seen = HashSet::new();
-        chosen.retain(|metric| seen.insert(metric.name.clone()));
+        chosen.retain(|metric| seen.insert(metric.id.clone()));
         chosen
     }
 
@@ -136,12 +130,12 @@ impl<'a> Metrics<'a> {
 
     /// At most so many of the headlines that tell the variants apart.
     pub(super) fn telling(&self, most: usize) -> Vec<Metric> {
-        let differing = self.headlines().into_iter().filter(|metric| self.differs(&metric.name));
+        let differing = self.headlines().into_iter().filter(|metric| self.differs(&metric.id));
         self.foremost(differing.collect(), most)
     }
 
-    fn differs(&self, name: &str) -> bool {
-        let mut means = self.results.variants.iter().map(|variant| mean(variant, name));
+    fn differs(&self, id: &MetricId) -> bool {
+        let mut means = self.results.variants.iter().map(|variant| mean(variant, id));
         means.next().is_some_and(|first| means.any(|mean| mean != first))
     }
 
@@ -149,7 +143,7 @@ impl<'a> Metrics<'a> {
     /// load usually costs, then whatever else does. The order stays.
     fn foremost(&self, metrics: Vec<Metric>, most: usize) -> Vec<Metric> {
         let varies = |metric: &Metric| {
-            let all = self.results.variants.iter().filter_map(|it| it.estimate(&metric.name));
+            let all = self.results.variants.iter().filter_map(|it| it.estimate(&metric.id));
             varies_widely(metric.unit, all)
         };
         let delay = metrics.iter().position(|it| it.unit == Unit::Seconds && varies(it));
@@ -164,8 +158,9 @@ impl<'a> Metrics<'a> {
     /// A collision rate says little without the one that chance would give.
     fn with_yardsticks(&self, metrics: Vec<Metric>) -> Vec<Metric> {
         let pair = |metric: &Metric| {
-            let mut yardstick = self.like(&format!("{}_random", metric.name));
-            yardstick.retain(|it| !metrics.contains(it));
+            let random = metric.id.owner.metric(CollisionRateRandom);
+            let has_one = metric.id.kind == CollisionRate && self.any(&random, |_| true);
+            let yardstick = has_one.then(|| self.named(&random)).filter(|it| !metrics.contains(it));
             [metric.clone()].into_iter().chain(yardstick)
         };
         metrics.iter().flat_map(pair).collect()
@@ -176,99 +171,100 @@ impl<'a> Metrics<'a> {
     }
 
     pub(super) fn is_checked(&self, metric: &Metric) -> bool {
-        self.checks().any(|check| check.metric == metric.name)
+        self.checks().any(|check| check.metric == metric.id)
     }
 
     /// Which way is better: as a check has it, or else as the catalogue does.
     pub(super) fn better(&self, metric: &Metric) -> Better {
-        match self.checks().find(|check| check.metric == metric.name).map(|it| it.relation) {
+        match self.checks().find(|check| check.metric == metric.id).map(|it| it.relation) {
             Some(Relation::Below | Relation::AtMost) => Better::Lower,
             Some(Relation::Above | Relation::AtLeast) => Better::Higher,
-            _ => Definition::of(&metric.name).better,
+            _ => metric.id.definition().better,
         }
     }
 
-    pub(super) fn named(&self, name: &str) -> Metric {
-        let definition = Definition::of(name);
-        let (owner, last) = name.rsplit_once('.').unwrap_or(("", name));
-        let mut label = match last.strip_prefix("peak_") {
-            Some(window) if definition.name != last => format!("busiest {window}"),
+    pub(super) fn named(&self, id: &MetricId) -> Metric {
+        let (definition, entity) = (id.definition(), id.owner.entity());
+        let mut label = match id.kind {
+            PeakIn(window) => format!("{} {window}", definition.label),
             _ => definition.label.to_owned(),
         };
-        let parts: Vec<&str> = owner.split('.').collect();
-        let mut owners = Vec::new();
-        if let [kind, entity, rest @ ..] = parts.as_slice() {
-            let is_rival = |other: &&str| {
-                other.ends_with(&name[owner.len()..])
-                    && !other.starts_with(&format!("{kind}.{entity}."))
-                    && (other.starts_with(kind) || *kind == "queue" || *kind == "event")
-            };
-            if *kind == "event" || rest.contains(&"call") || self.names.iter().any(is_rival) {
-                owners.push((*entity).to_owned());
-            }
-            if !rest.is_empty() && rest != ["health"] {
-                owners.push(rest.join(" "));
-            }
-        }
+        // A queue shares kinds of metric with sources and controllers, and it is the one to be named.
+        let is_rival = |other: Owner| {
+            other != entity && (other.role() == entity.role() || entity.role() == Role::Queue)
+        };
+        let needs_name = entity.role() == Role::Event
+            || matches!(id.owner.role(), Role::Call | Role::PriorityCall)
+            || self.ids.iter().any(|it| it.kind == id.kind && is_rival(it.owner.entity()));
+        let part = id.owner.part(' ').filter(|_| id.owner.role() != Role::Health);
+        let name = needs_name.then(|| entity.name().to_string());
+        let owners: Vec<String> = name.into_iter().chain(part).collect();
         if !owners.is_empty() {
             label = format!("{label} ({})", owners.join(", "));
         }
-        Metric { name: name.to_owned(), label: words::plain(&label), unit: definition.unit }
+        Metric { id: id.clone(), label: words::plain(&label), unit: definition.unit }
     }
 
-    fn any(&self, name: &str, test: impl Fn(f64) -> bool) -> bool {
-        let mut values = self.results.variants.iter().flat_map(|variant| variant.values(name));
+    fn any(&self, id: &MetricId, test: impl Fn(f64) -> bool) -> bool {
+        let mut values = self.results.variants.iter().flat_map(|variant| variant.values(id));
         values.any(|value| value.is_some_and(&test))
     }
 
-    fn earns(&self, name: &str, shown: Shown) -> bool {
-        let owner = name.rsplit_once('.').map_or(name, |(owner, _)| owner);
-        let details = self.results.variants.iter().filter_map(|variant| variant.detail.as_ref());
-        let callers: Vec<_> = details.flat_map(|detail| &detail.callers).collect();
-        let caller = callers.iter().find(|caller| caller.prefix == owner);
-        // Handing a message to a queue hardly ever fails or waits; the queue's metrics tell more.
-        let feeds_queue = caller.is_some_and(|caller| {
-            self.names.contains(&format!("queue.{}.messages", caller.target).as_str())
+    fn earns(&self, id: &MetricId, shown: Shown) -> bool {
+        let (owner, variants) = (&id.owner, &self.results.variants);
+        let shown_callers = variants.iter().flat_map(|variant| {
+            let callers = variant.detail.iter().flat_map(|detail| &detail.callers);
+            callers.map(|caller| (caller, variant.topology.target_of(&caller.owner)))
         });
-        if feeds_queue && !self.any(&format!("{owner}.amplification"), |ratio| ratio > 1.0) {
-            return self.any(&format!("{owner}.failed"), |failed| failed > 0.0);
+        let callers: Vec<_> = shown_callers.collect();
+        let caller = callers.iter().map(|(caller, _)| caller).find(|it| it.owner == *owner);
+        // Handing a message to a queue hardly ever fails or waits; the queue's metrics tell more.
+        let target = variants.iter().find_map(|variant| variant.topology.target_of(owner));
+        let feeds_queue = target.is_some_and(|target| target.role() == Role::Queue);
+        if feeds_queue && !self.any(&owner.metric(Amplification), |ratio| ratio > 1.0) {
+            return self.any(&owner.metric(Failed), |failed| failed > 0.0);
         }
         // With one priority, its metrics repeat the queue's.
-        let is_divided = |queue| self.like(&format!("{queue}.priority.*.messages")).len() > 1;
-        if let Some((queue, _)) = owner.split_once(".priority.") {
-            return is_divided(queue);
+        let is_divided = || {
+            let levels = variants.iter().flat_map(|variant| &variant.topology.entities);
+            let mut own =
+                levels.filter(|it| it.role() == Role::Priority && it.name() == owner.name());
+            own.next().is_some_and(|first| own.any(|other| other != first))
+        };
+        if owner.role() == Role::Priority {
+            return is_divided();
         }
-        let source = owner.strip_prefix("source.");
-        let mut own = callers.iter().filter(|it| it.prefix == owner || Some(&*it.target) == source);
-        let is_periodic = callers.is_empty() || own.any(|caller| caller.goes_stale);
-        let is_unlike = |other: &str| {
+        let mut own =
+            callers.iter().filter(|(it, target)| it.owner == *owner || *target == Some(owner));
+        let is_periodic = callers.is_empty() || own.any(|(caller, _)| caller.goes_stale);
+        let is_unlike = |other| {
             self.results.variants.iter().any(|variant| {
-                let means = mean(variant, name).zip(mean(variant, &format!("{owner}.{other}")));
-                means.is_some_and(|(a, b)| are_far_apart(Definition::of(name).unit, a, b))
+                let means = mean(variant, id).zip(mean(variant, &owner.metric(other)));
+                means.is_some_and(|(a, b)| are_far_apart(id.definition().unit, a, b))
             })
         };
         match shown {
             Shown::Always => true,
-            Shown::AboveZero => self.any(name, |value| value > 0.0),
+            Shown::AboveZero => self.any(id, |value| value > 0.0),
             Shown::IfQueued => {
-                let mut own = callers.iter().filter(|it| Some(&*it.target) == source);
-                own.any(|it| it.prefix.starts_with("queue.")) && self.any(name, |it| it > 0.0)
+                let mut own = variants.iter().flat_map(|it| it.topology.callers_of(owner));
+                own.any(|it| matches!(it, Owner::QueueCall(..))) && self.any(id, |it| it > 0.0)
             }
             Shown::IfConcentrated => {
-                caller.is_none_or(|it| it.size >= 100) && self.any(name, |part| part > 0.1)
+                caller.is_none_or(|it| it.size >= 100) && self.any(id, |part| part > 0.1)
             }
-            Shown::IfUndivided => !is_divided(owner),
-            Shown::IfDiffering => self.differs(name),
+            Shown::IfUndivided => !is_divided(),
+            Shown::IfDiffering => self.differs(id),
             Shown::BelowOne => {
-                self.results.variants.iter().any(|it| mean(it, name).is_some_and(|mean| mean < 1.0))
+                self.results.variants.iter().any(|it| mean(it, id).is_some_and(|mean| mean < 1.0))
             }
-            Shown::Beside(other) => self.any(&format!("{owner}.{other}"), |value| value > 0.0),
+            Shown::Beside(other) => self.any(&owner.metric(other), |value| value > 0.0),
             Shown::IfPeriodic => is_periodic,
-            Shown::IfPhased => is_periodic || is_unlike("collision_rate_random"),
+            Shown::IfPhased => is_periodic || is_unlike(CollisionRateRandom),
             Shown::IfDelayed => {
                 let size = caller.map_or(0.0, |caller| caller.size as f64);
-                let runs_once = !self.any(&format!("{owner}.cycles"), |cycles| cycles > size);
-                (is_periodic || runs_once) && is_unlike("latency_p99_s")
+                let runs_once = !self.any(&owner.metric(Cycles), |cycles| cycles > size);
+                (is_periodic || runs_once) && is_unlike(LatencyP99)
             }
         }
     }

@@ -69,7 +69,7 @@ fn conclusions(results: &Results) -> Markup {
 
 fn tables(results: &Results) -> Markup {
     let metrics = Metrics::of(results);
-    let by_name = |metric: Metric| Metric { label: plain(&metric.name), ..metric };
+    let by_name = |metric: Metric| Metric { label: plain(&metric.id.to_string()), ..metric };
     let all: Vec<Metric> = metrics.all().into_iter().map(by_name).collect();
     html! {
         h2 { "Tables" }

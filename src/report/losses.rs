@@ -1,9 +1,11 @@
 //! Where lost work makes a wait or a latency look shorter than it is.
 
-use super::entity::{Entity, fits};
+use super::entity::Entity;
 use super::headline::Metric;
 use super::names::caller_name;
 use super::words::{list, plain, share};
+use crate::metrics::MetricKind::*;
+use crate::metrics::{Owner, Role};
 use crate::results::{Results, Variant};
 
 const MATERIAL: f64 = 0.01;
@@ -12,46 +14,46 @@ const NOTICEABLE: f64 = 0.001;
 const MOST_NAMED: usize = 5;
 
 /// Whether these shares of lost work are large or unequal enough to bend a delay.
-pub(super) fn matter(metric: &str, shares: impl Iterator<Item = f64> + Clone) -> bool {
+pub(super) fn matter(in_queue: bool, shares: impl Iterator<Item = f64> + Clone) -> bool {
     let (least, most) = (shares.clone().fold(1.0, f64::min), shares.fold(0.0, f64::max));
     // A single message can hold up a whole queue.
-    most >= MATERIAL || (most > 2.0 * least && (most >= NOTICEABLE || is_queue(metric)))
+    most >= MATERIAL || (most > 2.0 * least && (most >= NOTICEABLE || in_queue))
 }
 
 /// What such a share is of. A source's counts do not tell the dropped from those still inside.
-pub(super) fn kind(metric: &str) -> &'static str {
-    if fits(metric, "source.*.*") { "of the work lost or unanswered" } else { "of the work lost" }
+pub(super) fn kind(owner: &Owner) -> &'static str {
+    if owner.role() == Role::Source { "of the work lost or unanswered" } else { "of the work lost" }
 }
 
-fn is_queue(metric: &str) -> bool {
-    fits(metric, "queue.*.*") || fits(metric, "queue.*.priority.*.*")
+pub(super) fn is_queue(owner: &Owner) -> bool {
+    matches!(owner, Owner::Queue(..))
 }
 
 /// One for each caller, source or queue of which a delay is shown.
 pub(super) fn caveats(results: &Results, shown: &[Metric]) -> Vec<String> {
     let mut owners = Vec::new();
     let mut caveats = Vec::new();
-    for Metric { name, .. } in shown {
-        let owner = name.rsplit_once('.').map_or("", |(owner, _)| owner);
-        let shares = shares(results, |it| it.estimate(name).and_then(|_| it.lost(name)));
-        if !owners.contains(&owner) && matter(name, shares.iter().map(|it| it.0)) {
+    for Metric { id, .. } in shown {
+        let owner = &id.owner;
+        let shares = shares(results, |it| it.estimate(id).and_then(|_| it.lost(id)));
+        if !owners.contains(&owner) && matter(is_queue(owner), shares.iter().map(|it| it.0)) {
             owners.push(owner);
-            caveats.push(format!("{}: {}.", flattery(name, owner), by_variant(results, shares)));
+            caveats.push(format!("{}: {}.", flattery(owner), by_variant(results, shares)));
         }
     }
-    if shown.iter().any(|it| it.name.contains(".latency_")) {
+    if shown.iter().any(|it| it.id.kind.is_latency()) {
         caveats.extend(onward_fallbacks(results));
     }
     caveats.iter().map(|caveat| plain(caveat)).collect()
 }
 
-fn flattery(metric: &str, owner: &str) -> String {
-    let name = owner.replace('.', " ");
+fn flattery(owner: &Owner) -> String {
+    let name = owner.path(' ');
     let (what, lost) = match () {
-        _ if is_queue(metric) => {
+        _ if is_queue(owner) => {
             (format!("The delays of {name} look"), "messages that were dead-lettered or rejected")
         }
-        _ if fits(metric, "source.*.*") => (
+        _ if owner.role() == Role::Source => (
             format!("The wait at {name} looks"),
             "requests that were refused, failed, dropped or left unanswered",
         ),
@@ -65,23 +67,23 @@ fn flattery(metric: &str, owner: &str) -> String {
 
 /// These are successes further up the chain, and quick ones.
 fn onward_fallbacks(results: &Results) -> Vec<String> {
-    let callers = results.variants.iter().flat_map(|it| Entity::like(it, "*.*.call.fallbacks"));
-    let prefixes: indexmap::IndexSet<&str> = callers.map(|caller| caller.prefix).collect();
-    let caveat = |prefix: &str| {
+    let callers = results.variants.iter().flat_map(|it| Entity::all(it, Role::Call));
+    let owners: indexmap::IndexSet<&Owner> = callers.map(|caller| caller.owner).collect();
+    let caveat = |owner: &Owner| {
         let shares = shares(results, |variant| {
-            let caller = Entity { variant, prefix };
-            Some(caller.mean("fallbacks")? / caller.some("cycles")?)
+            let caller = Entity { variant, owner };
+            Some(caller.mean(Fallbacks)? / caller.some(Cycles)?)
         });
-        matter(prefix, shares.iter().map(|it| it.0)).then(|| {
+        matter(is_queue(&owner.entity()), shares.iter().map(|it| it.0)).then(|| {
             format!(
                 "Latency further up looks shorter for the {} that fell back, which count as \
                  successes there: {}.",
-                caller_name(prefix),
+                caller_name(owner),
                 by_variant(results, shares)
             )
         })
     };
-    prefixes.into_iter().filter_map(caveat).collect()
+    owners.into_iter().filter_map(caveat).collect()
 }
 
 fn shares(results: &Results, of: impl Fn(&Variant) -> Option<f64>) -> Vec<(f64, &str)> {

@@ -1,6 +1,7 @@
 //! What variants and callers are called where room is short.
 
 use super::words::{list, plain};
+use crate::metrics::{Owner, Role};
 use crate::results::{Axis, Results, Variant};
 
 /// Longer names on a grid give way to their values alone.
@@ -43,10 +44,10 @@ pub(super) fn variant_list(mut names: Vec<String>) -> String {
     plain(&list(&names))
 }
 
-/// "controller poll" for `controller.poll`, and "calls from front" for `source.front.call`.
-pub(super) fn caller_name(prefix: &str) -> String {
-    match prefix.split('.').collect::<Vec<_>>().as_slice() {
-        [_, name, "call"] => format!("calls from {name}"),
-        parts => parts.join(" "),
+/// "controller poll", or "calls from front".
+pub(super) fn caller_name(caller: &Owner) -> String {
+    match caller.role() {
+        Role::Call => format!("calls from {}", caller.name()),
+        _ => caller.path(' '),
     }
 }

@@ -5,7 +5,7 @@ use super::losses;
 use super::table::Table;
 use super::verdicts::word;
 use super::words::{self, NOTHING, list, plain};
-use crate::metrics::{Better, Check, Definition, Reading, Unit};
+use crate::metrics::{Better, Check, Definition, MetricId, Reading, Role, Unit};
 use crate::results::{Estimate, Goal, Omitted, Results, Search, Stage, Trial, Window};
 
 const MOST_COSTS: usize = 4;
@@ -28,7 +28,7 @@ impl Measure {
     /// Whether lost work shortens it enough to bend a comparison of the values.
     fn is_flattered(&self, search: &Search) -> bool {
         let shares = search.trials.iter().filter_map(|trial| self.omitted(trial).lost);
-        losses::matter(&self.metric.name, shares)
+        losses::matter(losses::is_queue(&self.metric.id.owner), shares)
     }
 
     /// Whether a check fails on what a trial kept of its replications.
@@ -55,12 +55,9 @@ impl Measure {
     }
 }
 
-fn measures(results: &Results, names: &[String], first: usize) -> Vec<Measure> {
+fn measures(results: &Results, ids: &[MetricId], first: usize) -> Vec<Measure> {
     let metrics = Metrics::of(results);
-    (first..)
-        .zip(names)
-        .map(|(place, name)| Measure { metric: metrics.named(name), place })
-        .collect()
+    (first..).zip(ids).map(|(place, id)| Measure { metric: metrics.named(id), place }).collect()
 }
 
 pub(super) fn checked(results: &Results, search: &Search) -> Vec<Measure> {
@@ -77,7 +74,7 @@ pub(super) fn costs(results: &Results, search: &Search) -> Vec<Measure> {
         means.next().zip(means.next_back()).map_or(0.0, |(boldest, safest)| safest - boldest)
     };
     delays.sort_by(|a, b| growth(b).total_cmp(&growth(a)));
-    delays.sort_by_key(|delay| !delay.metric.name.starts_with("queue."));
+    delays.sort_by_key(|delay| delay.metric.id.owner.entity().role() != Role::Queue);
     delays
 }
 
@@ -85,7 +82,7 @@ pub(super) fn costs(results: &Results, search: &Search) -> Vec<Measure> {
 pub(super) fn checked_costs(results: &Results, search: &Search) -> Vec<Measure> {
     let mut delays = checked(results, search);
     delays.retain(|delay| {
-        let Definition { unit, better, .. } = Definition::of(&delay.metric.name);
+        let Definition { unit, better, .. } = delay.metric.id.definition();
         unit == Unit::Seconds && better == Better::Lower && delay.moves(search)
     });
     delays
@@ -129,16 +126,16 @@ fn outcome(results: &Results, search: &Search) -> Vec<String> {
     );
     let boldest = search.boldest_first().into_iter().next().filter(|it| it.value != answer.value);
     let cost = |delay: &Measure| {
-        let Metric { name, label, unit } = &delay.metric;
+        let Metric { id, label, unit } = &delay.metric;
         let figure = |estimate: Option<Estimate>, lost: Option<f64>| {
             let lost = lost.filter(|lost| *lost > 0.0 && delay.is_flattered(search));
-            let lost =
-                lost.map(|lost| format!(" (with {} {})", words::share(lost), losses::kind(name)));
+            let lost = lost
+                .map(|lost| format!(" (with {} {})", words::share(lost), losses::kind(&id.owner)));
             Some(words::mean(*unit, &estimate?) + &lost.unwrap_or_default())
         };
         let tried = |trial| figure(delay.of(trial), delay.omitted(trial).lost);
         let bold = boldest.and_then(|it| Some(format!("{} at {}", tried(it)?, it.label)));
-        let written = results.baseline().and_then(|it| figure(it.estimate(name), it.lost(name)));
+        let written = results.baseline().and_then(|it| figure(it.estimate(id), it.lost(id)));
         let others: Vec<_> = bold.into_iter().chain(written.map(|it| it + " as written")).collect();
         let own = tried(answer)?;
         let against = if others.is_empty() { "" } else { ", against " };
@@ -167,16 +164,17 @@ fn outcome(results: &Results, search: &Search) -> Vec<String> {
 
 /// Staleness costs nothing where a controller has no reason to be fresh, as one that runs once.
 fn is_idle(results: &Results, metric: &Metric) -> bool {
-    let Some((owner, _)) = metric.name.rsplit_once(".staleness_") else { return false };
+    let MetricId { owner, kind } = &metric.id;
     let details = results.variants.iter().filter_map(|variant| variant.detail.as_ref());
-    details.flat_map(|detail| &detail.callers).any(|it| it.prefix == owner && !it.goes_stale)
+    let mut callers = details.flat_map(|detail| &detail.callers);
+    kind.is_staleness() && callers.any(|it| it.owner == *owner && !it.goes_stale)
 }
 
 /// Where the checks held, which of them fail on either side, and what to try next.
 fn of_window(results: &Results, search: &Search, window: &Window<'_>) -> Vec<String> {
     let measures = checked(results, search);
     let fails = |check: &Check, trial: &Trial| {
-        let measure = measures.iter().find(|measure| measure.metric.name == check.metric);
+        let measure = measures.iter().find(|measure| measure.metric.id == check.metric);
         measure.is_none_or(|measure| measure.fails(check, trial))
     };
     let failure = |trial: &Trial| {

@@ -98,7 +98,7 @@ fn labels(metrics: &[Metric]) -> Vec<String> {
 }
 
 fn mean_cell(variant: &Variant, metric: &Metric) -> String {
-    let Some(estimate) = variant.estimate(&metric.name) else { return NOTHING.into() };
+    let Some(estimate) = variant.estimate(&metric.id) else { return NOTHING.into() };
     let cell = words::estimate(metric.unit, &estimate);
     match variant.replications.len() {
         all if estimate.count < all => format!("{cell} in {} of {all}", estimate.count),

@@ -168,9 +168,9 @@ fn a_tie_is_not_credited_to_one_variant() {
 
 #[test]
 fn only_a_chained_source_can_hide_retries() {
-    let said = |prefix: &str| {
+    let said = |caller: &str| {
         let mut variant = herd("baseline", 32.0, 600.0);
-        variant.detail.as_mut().unwrap().callers[0].prefix = prefix.into();
+        variant.detail.as_mut().unwrap().callers[0].owner = caller.parse().unwrap();
         findings(&results(vec![variant])).concat()
     };
     assert_says(&said("controller.call"), "32 requests, all first attempts, and began at 1m");
@@ -200,15 +200,18 @@ fn a_check_of_the_peak_is_drawn_unless_a_limit_is_there() {
 
 #[test]
 fn the_trade_off_is_in_the_terms_of_the_checks() {
-    let run = |name, peak: f64, p99: f64| {
-        let metrics: &[(&str, &[f64])] = &[
-            ("source.api.peak_rps", &[peak]),
-            ("controller.poll.staleness_max_s", &[peak]),
-            ("controller.poll.staleness_p99_s", &[p99]),
-        ];
-        let check = Check::parse("staleness_p99_s < 20s", |it| Ok(format!("controller.poll.{it}")));
-        Variant { checks: vec![check.unwrap()], ..variant(name, metrics) }
-    };
+    let run =
+        |name, peak: f64, p99: f64| {
+            let metrics: &[(&str, &[f64])] = &[
+                ("source.api.peak_rps", &[peak]),
+                ("controller.poll.staleness_max_s", &[peak]),
+                ("controller.poll.staleness_p99_s", &[p99]),
+            ];
+            let check = Check::parse("staleness_p99_s < 20s", |it| {
+                Ok(format!("controller.poll.{it}").parse()?)
+            });
+            Variant { checks: vec![check.unwrap()], ..variant(name, metrics) }
+        };
     let runs = vec![run("safe", 90.0, 10.0), run("late", 30.0, 40.0), run("twin", 30.1, 40.0)];
     let charts = charts(&results(runs), &View { size: Size::Slide, ..SMALL }).unwrap();
     let chart = charts.iter().find(|chart| chart.name == "tradeoff").unwrap();
@@ -355,12 +358,17 @@ fn small() -> Results {
 
 #[test]
 fn user_text_never_becomes_markup() {
+    const HOSTILE: &str = "<script>\x1b[1m\u{0}[x](y)|\n# ";
     let mut results = altered(&small(), &mut |value| match value {
+        // Of the name of a metric or an owner, only the entity's is the user's.
+        Value::String(text) if text.starts_with("source.") || text.starts_with("controller.") => {
+            *text = text.replace(".api", &format!(".{HOSTILE}pi")).replace("poll", HOSTILE);
+        }
         Value::String(text)
             if !["smallest", "seconds", "per-second", "scan", "refine", "confirm", "<="]
                 .contains(&text.as_str()) =>
         {
-            *text = text.replace("a", "<script>\x1b[1m\u{0}[x](y)|\n# ");
+            *text = text.replace("a", HOSTILE);
         }
         _ => {}
     })

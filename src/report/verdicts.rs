@@ -2,7 +2,7 @@
 
 use super::table::Table;
 use super::words::{self, NOTHING, plain};
-use crate::metrics::{Definition, Unit};
+use crate::metrics::Unit;
 use crate::results::{Results, Variant, Verdict};
 use crate::scenario::BASELINE;
 
@@ -99,7 +99,7 @@ fn still_possible(verdict: Verdict) -> String {
 
 fn evidence(variant: &Variant, verdict: &Verdict) -> String {
     let (check, held, of) = (verdict.check, verdict.held, verdict.of);
-    let unit = Definition::of(&check.metric).unit;
+    let unit = check.metric.definition().unit;
     let estimate = variant.estimate(&check.metric);
     let missing = of - estimate.map_or(0, |estimate| estimate.count);
     let (Some(estimate), Some(worst)) = (estimate, verdict.worst) else {

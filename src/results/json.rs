@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Estimate, Results, Variant};
+use crate::metrics::MetricId;
 
 pub(crate) fn overview(results: &Results) -> Value {
     let variants = results.named().map(|(name, variant)| {
@@ -41,13 +42,13 @@ pub(crate) fn overview(results: &Results) -> Value {
 }
 
 /// The metrics that the end of the run cut off, with or without a value.
-fn cut_off(variant: &Variant) -> Vec<&String> {
+fn cut_off(variant: &Variant) -> Vec<&MetricId> {
     variant.metrics.iter().filter(|metric| variant.cut_off(metric) > 0).collect()
 }
 
 fn by_metric(
     variant: &Variant,
-    estimate: impl Fn(&str) -> Option<(Estimate, Value)>,
+    estimate: impl Fn(&MetricId) -> Option<(Estimate, Value)>,
 ) -> Map<String, Value> {
     let spelled = |(estimate, cut_off): (Estimate, Value)| {
         let (low, high) = estimate.interval.unzip();
@@ -63,7 +64,7 @@ fn by_metric(
     variant
         .metrics
         .iter()
-        .map(|metric| (metric.clone(), estimate(metric).map(spelled).into()))
+        .map(|metric| (metric.to_string(), estimate(metric).map(spelled).into()))
         .collect()
 }
 

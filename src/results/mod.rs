@@ -13,6 +13,7 @@ mod statistics;
 pub(crate) mod stored;
 #[cfg(feature = "cli")]
 pub(crate) mod tables;
+mod topology;
 mod verdict;
 
 use std::ops::Range;
@@ -20,12 +21,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::metrics::{Check, Definition, Detail, Reading, Recovered, Unit};
+use crate::metrics::{Check, Detail, MetricId, Owner, Reading, Recovered, Unit};
 use crate::scenario::BASELINE;
 pub(crate) use search::{Goal, Omitted, Search, Stage, Trial, Window};
 pub(crate) use shard::Shard;
 pub(crate) use shown::Shown;
 pub(crate) use statistics::{CutOff, Difference, Estimate, Z_95};
+pub(crate) use topology::{Dependency, Topology};
 pub(crate) use verdict::{Verdict, failure_rate_at_most};
 
 /// Everything that the tables, the charts and the report are made from.
@@ -64,8 +66,8 @@ pub(crate) struct Variant {
     pub(crate) name: String,
     /// Its place on each of the axes; empty if it is not part of the grid.
     pub(crate) point: Vec<usize>,
-    /// Full names, in the order of each replication's values.
-    pub(crate) metrics: Arc<[String]>,
+    /// In the order of each replication's values.
+    pub(crate) metrics: Arc<[MetricId]>,
     pub(crate) checks: Vec<Check>,
     /// In rising order.
     pub(crate) replications: Vec<Replication>,
@@ -74,6 +76,9 @@ pub(crate) struct Variant {
     /// From the end of the warm-up to the end of the run. The first release stored none.
     #[serde(default)]
     pub(crate) measured_s: Option<Range<f64>>,
+    /// The first release stored none; it is worked out when such results are read.
+    #[serde(default)]
+    pub(crate) topology: Topology,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,14 +118,14 @@ impl Results {
 
 impl Variant {
     /// A metric's value in each replication.
-    pub(crate) fn values(&self, metric: &str) -> Vec<Option<f64>> {
-        let column = self.metrics.iter().position(|name| name == metric);
+    pub(crate) fn values(&self, metric: &MetricId) -> Vec<Option<f64>> {
+        let column = self.metrics.iter().position(|own| own == metric);
         self.replications.iter().map(|run| *run.values.get(column?)?).collect()
     }
 
     /// The same, with whether the end of the run cut it off.
-    pub(crate) fn readings(&self, metric: &str) -> Vec<Reading> {
-        let column = self.metrics.iter().position(|name| name == metric);
+    pub(crate) fn readings(&self, metric: &MetricId) -> Vec<Reading> {
+        let column = self.metrics.iter().position(|own| own == metric);
         let reading = |run: &Replication| Reading {
             value: column.and_then(|column| *run.values.get(column)?),
             is_cut_off: column.is_some_and(|column| run.cut_off.contains(&column)),
@@ -129,14 +134,14 @@ impl Variant {
     }
 
     /// In how many replications the end of the run cut a metric off.
-    pub(crate) fn cut_off(&self, metric: &str) -> usize {
+    pub(crate) fn cut_off(&self, metric: &MetricId) -> usize {
         self.readings(metric).iter().filter(|reading| reading.is_cut_off).count()
     }
 
-    /// How each replication ended after the event whose metrics begin with this prefix.
-    pub(crate) fn recoveries(&self, prefix: &str) -> Vec<Recovered> {
+    /// How each replication ended after an event. None for any other owner.
+    pub(crate) fn recoveries(&self, owner: &Owner) -> Vec<Recovered> {
         let all = self.replications.iter().flat_map(|run| &run.recoveries);
-        let own = all.filter(|(name, _)| prefix.strip_prefix("event.") == Some(name));
+        let own = all.filter(|(name, _)| matches!(owner, Owner::Event(event) if **event == **name));
         own.map(|(_, ending)| *ending).collect()
     }
 
@@ -152,28 +157,28 @@ impl Variant {
     }
 
     /// A metric in the replication that `detail` shows.
-    pub(crate) fn shown_reading(&self, metric: &str) -> Option<Reading> {
+    pub(crate) fn shown_reading(&self, metric: &MetricId) -> Option<Reading> {
         let number = self.detail.as_ref()?.replication;
         Some(self.readings(metric)[self.replications.iter().position(|run| run.number == number)?])
     }
 
-    pub(crate) fn shown(&self, metric: &str) -> Option<f64> {
+    pub(crate) fn shown(&self, metric: &MetricId) -> Option<f64> {
         self.shown_reading(metric)?.value
     }
 
     /// What a mean is taken over. Beside answers of yes or no, one that was cut off counts as no:
     /// leaving out the slow would overstate the chance.
-    fn counted(&self, metric: &str) -> Vec<Option<f64>> {
+    fn counted(&self, metric: &MetricId) -> Vec<Option<f64>> {
         let readings = self.readings(metric);
-        let is_chance = Definition::of(metric).unit == Unit::YesNo
+        let is_chance = metric.definition().unit == Unit::YesNo
             && readings.iter().any(|reading| reading.value.is_some());
         readings.iter().map(|it| it.value.or((is_chance && it.is_cut_off).then_some(0.0))).collect()
     }
 
     /// None if no replication has a value.
-    pub(crate) fn estimate(&self, metric: &str) -> Option<Estimate> {
+    pub(crate) fn estimate(&self, metric: &MetricId) -> Option<Estimate> {
         let values: Vec<f64> = self.counted(metric).into_iter().flatten().collect();
-        let estimate = match Definition::of(metric).unit {
+        let estimate = match metric.definition().unit {
             Unit::YesNo => Estimate::of_share(&values)?,
             unit => Estimate::of(&values)?.possible(unit),
         };
@@ -181,16 +186,16 @@ impl Variant {
     }
 
     /// This variant less the baseline, over the replications in which both have a value.
-    pub(crate) fn difference(&self, baseline: &Self, metric: &str) -> Option<Difference> {
+    pub(crate) fn difference(&self, baseline: &Self, metric: &MetricId) -> Option<Difference> {
         let pairs = baseline.counted(metric).into_iter().zip(self.counted(metric));
         let pairs: Vec<_> = pairs.filter_map(|(base, own)| base.zip(own)).collect();
         let paired = Difference::of(&pairs)?;
-        let most = statistics::most(Definition::of(metric).unit);
+        let most = statistics::most(metric.definition().unit);
         Some(Difference { change: paired.change.within(-most, most), ..paired })
     }
 
     /// Which side of that difference the end of the run cut off.
-    pub(crate) fn cut_off_against(&self, baseline: &Self, metric: &str) -> CutOff {
+    pub(crate) fn cut_off_against(&self, baseline: &Self, metric: &MetricId) -> CutOff {
         match [baseline, self].map(|variant| variant.cut_off(metric) > 0) {
             [false, false] => CutOff::Neither,
             [true, false] => CutOff::Baseline,
@@ -220,7 +225,7 @@ impl Variant {
     pub(crate) fn means_would_hold(&self, replications: u32) -> bool {
         self.checks.iter().filter(|check| check.of_mean).all(|check| {
             let values: Vec<f64> = self.counted(&check.metric).into_iter().flatten().collect();
-            let most = statistics::most(Definition::of(&check.metric).unit);
+            let most = statistics::most(check.metric.definition().unit);
             Estimate::of(&values).is_some_and(|Estimate { mean, interval, .. }| {
                 let widening =
                     (1.0 + self.replications.len() as f64 / f64::from(replications)).sqrt();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::Estimate;
-use crate::metrics::Unit;
+use crate::metrics::{MetricId, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -33,8 +33,8 @@ pub(crate) struct Search {
     /// The range, as the user wrote it.
     pub(crate) range: String,
     /// The metrics that each trial reports: first those of the checks, then the delays.
-    pub(crate) checked: Vec<String>,
-    pub(crate) delays: Vec<String>,
+    pub(crate) checked: Vec<MetricId>,
+    pub(crate) delays: Vec<MetricId>,
     /// In the order tried.
     pub(crate) trials: Vec<Trial>,
     /// The trial that confirmed the answer, if there is one.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::Variant;
+use crate::metrics::{MetricId, MetricKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -41,10 +42,10 @@ impl Variant {
     pub(crate) fn worst_replication(&self) -> Option<u32> {
         let checked: Vec<_> =
             self.checks.iter().map(|check| (check, self.readings(&check.metric))).collect();
-        let is_peak =
-            |name: &&String| name.ends_with(".peak_rps") || name.ends_with(".peak_backlog");
-        let peaks: Vec<_> =
-            self.metrics.iter().filter(is_peak).map(|name| self.values(name)).collect();
+        let is_peak = |metric: &&MetricId| {
+            matches!(metric.kind, MetricKind::PeakRps | MetricKind::PeakBacklog)
+        };
+        let peaks: Vec<_> = self.metrics.iter().filter(is_peak).map(|it| self.values(it)).collect();
         let badness = |run: usize| {
             let failing = checked.iter().filter(|(check, own)| !check.passes(own[run]));
             let by_check =

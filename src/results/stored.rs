@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Replication, Results, Shard, Shown, Variant};
+use super::{Dependency, Replication, Results, Shard, Shown, Topology, Variant};
+use crate::metrics::{CallerDetail, Owner};
 
 pub(crate) const FILE: &str = "results.json";
 /// A new field takes `#[serde(default)]`. Any other change takes a new version and a migration.
@@ -57,7 +59,8 @@ impl Stored {
                 ));
             }
         }
-        let stored: Self = serde_json::from_slice(bytes).map_err(damaged)?;
+        let mut stored: Self = serde_json::from_slice(bytes).map_err(damaged)?;
+        stored.results.variants.iter_mut().for_each(Variant::infer_topology);
         if stored.is_sound() {
             Ok(stored)
         } else {
@@ -166,6 +169,25 @@ impl Stored {
 }
 
 impl Variant {
+    /// Fills in what results without a topology tell of it. The metrics' owners are its entities,
+    /// and the shown replication, which a shard may lack, has its calls.
+    pub(crate) fn infer_topology(&mut self) {
+        let Topology { entities, calls } = &mut self.topology;
+        if entities.is_empty() {
+            let owners: IndexSet<&Owner> = self.metrics.iter().map(|it| &it.owner).collect();
+            entities.extend(owners.into_iter().cloned());
+        }
+        let call = |caller: &CallerDetail| {
+            let queue = Owner::Queue(caller.target.as_str().into(), None);
+            let is_queue = entities.contains(&queue);
+            let target = if is_queue { queue } else { Owner::Source(queue.name().clone()) };
+            Dependency { caller: caller.owner.clone(), target }
+        };
+        if calls.is_empty() {
+            calls.extend(self.detail.iter().flat_map(|detail| &detail.callers).map(call));
+        }
+    }
+
     /// With `--show-replication worst` each shard has shown its own worst, and one of them is it.
     fn absorb(&mut self, more: Self) {
         self.replications.extend(more.replications);
@@ -175,5 +197,6 @@ impl Variant {
         {
             self.detail = Some(detail);
         }
+        self.infer_topology();
     }
 }

@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use super::{Results, Variant};
-use crate::metrics::{CallerStep, Detail, InstanceRow, QueueStep, Row, SourceDetail, SourceStep};
+use crate::metrics::{
+    CallerStep, Detail, InstanceRow, QueueStep, Role, Row, SourceDetail, SourceStep,
+};
 use crate::scenario::BASELINE;
 
 type Sheet<'a> = csv::Writer<&'a mut dyn Write>;
@@ -131,7 +133,7 @@ fn summary(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
             .map(Number);
             sheet.serialize((
                 &name,
-                text(metric),
+                text(&metric.to_string()),
                 mean,
                 interval(estimate.and_then(|own| own.interval)),
                 min,
@@ -149,7 +151,13 @@ fn replications(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
         for run in &variant.replications {
             for (place, (metric, value)) in variant.metrics.iter().zip(&run.values).enumerate() {
                 let cut_off = marked(variant, u8::from(run.cut_off.contains(&place)));
-                sheet.serialize((&name, run.number, text(metric), Number(*value), cut_off))?;
+                sheet.serialize((
+                    &name,
+                    run.number,
+                    text(&metric.to_string()),
+                    Number(*value),
+                    cut_off,
+                ))?;
             }
         }
     }
@@ -178,7 +186,7 @@ fn comparison(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
             let difference = Number(change.map(|change| change.mean));
             sheet.serialize((
                 &name,
-                text(metric),
+                text(&metric.to_string()),
                 means.map(Number),
                 difference,
                 interval(change.and_then(|change| change.interval)),
@@ -207,7 +215,7 @@ fn checks(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
             sheet.serialize((
                 &name,
                 text(&check.text),
-                text(&check.metric),
+                text(&check.metric.to_string()),
                 verdict.passed,
                 Number(verdict.worst),
                 verdict.held,
@@ -274,7 +282,7 @@ fn cycle_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
         detail
             .callers
             .iter()
-            .map(|caller| (vec![text(&caller.prefix).into()], Cow::from(&caller.steps)))
+            .map(|caller| (vec![text(&caller.owner.to_string()).into()], Cow::from(&caller.steps)))
             .collect()
     })
 }
@@ -303,13 +311,14 @@ fn instances(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
         ..*row
     };
     shown::<InstanceRow>(results, sheet, &["controller"], |detail| {
-        let controllers = detail
-            .callers
-            .iter()
-            .filter_map(|caller| Some((caller.prefix.strip_prefix("controller.")?, caller)));
+        let controllers =
+            detail.callers.iter().filter(|caller| caller.owner.role() == Role::Controller);
         controllers
-            .map(|(name, caller)| {
-                (vec![text(name).into()], caller.worst_instances.iter().map(guarded).collect())
+            .map(|caller| {
+                (
+                    vec![text(caller.owner.name()).into()],
+                    caller.worst_instances.iter().map(guarded).collect(),
+                )
             })
             .collect()
     })
@@ -364,7 +373,7 @@ fn trials(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
                 trial.passed,
                 trial.held,
                 trial.of,
-                text(metric),
+                text(&metric.to_string()),
                 numbers,
                 trial.omitted.get(place).map(|omitted| omitted.cut_off),
             ))?;

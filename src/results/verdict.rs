@@ -3,7 +3,7 @@
 use statrs::distribution::{Beta, ContinuousCDF};
 
 use super::Variant;
-use crate::metrics::{Check, Doubt, Reading, Recovered};
+use crate::metrics::{Check, Doubt, MetricKind, Reading, Recovered};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Verdict<'a> {
@@ -51,8 +51,7 @@ impl<'a> Verdict<'a> {
 /// Whether a check of a recovery fails on replications that no longer run would bring back, or
 /// make clear.
 fn is_lost(check: &Check, variant: &Variant) -> bool {
-    let Some((event, last)) = check.metric.rsplit_once('.') else { return false };
-    let endings = variant.recoveries(event);
+    let endings = variant.recoveries(&check.metric.owner);
     let count = |test: fn(&&Recovered) -> bool| endings.iter().filter(test).count() as f64;
     let lost = count(|ending| match ending {
         Recovered::Never(_) => true,
@@ -61,8 +60,10 @@ fn is_lost(check: &Check, variant: &Variant) -> bool {
         }
         Recovered::After(_) => false,
     });
-    match last {
-        "recovered" if check.of_mean => 1.0 - lost / (endings.len() as f64) < check.bound,
+    match check.metric.kind {
+        MetricKind::HasRecovered if check.of_mean => {
+            1.0 - lost / (endings.len() as f64) < check.bound
+        }
         _ => lost > 0.0,
     }
 }
@@ -78,7 +79,7 @@ mod tests {
     use crate::results::Replication;
 
     fn check(text: &str) -> Check {
-        Check::parse(text, |name| Ok(name.to_owned())).unwrap()
+        Check::parse(text, |name| Ok(format!("event.e.{name}").parse()?)).unwrap()
     }
 
     /// Those at the places in `cut_off` are cut off.
@@ -89,7 +90,11 @@ mod tests {
             ..Replication::default()
         };
         let replications = values.iter().enumerate().map(run).collect();
-        Variant { metrics: [metric.to_owned()].into(), replications, ..Variant::default() }
+        Variant {
+            metrics: [format!("event.e.{metric}").parse().unwrap()].into(),
+            replications,
+            ..Variant::default()
+        }
     }
 
     #[test]

@@ -37,7 +37,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::ids::{ControllerId, FleetId, QueueId, SourceId};
-use crate::metrics::{Check, Definition, Unit};
+use crate::metrics::{Check, MetricId, Unit};
 use crate::pacing::{Backup, BreakerScope, Policy};
 pub use error::Error;
 pub(crate) use error::{listed, quoted, suggestion};
@@ -47,7 +47,7 @@ pub(crate) use idle::idle_keys;
 pub(crate) use paths::{Setting, by_ending};
 pub(crate) use plan::*;
 pub(crate) use roster::number_keys;
-pub(crate) use sections::Section;
+pub(crate) use sections::{Section, metric_finder};
 pub(crate) use topology::{Calling, Edge, Group, applies};
 use tree::{Layer, Node, Origin, Value};
 pub(crate) use values::grouped;
@@ -76,7 +76,7 @@ pub(crate) struct Document {
 pub(crate) struct Variant {
     pub(crate) name: String,
     pub(crate) plan: Plan,
-    pub(crate) metrics: Arc<[String]>,
+    pub(crate) metrics: Arc<[MetricId]>,
     pub(crate) checks: Vec<Check>,
     pub(crate) warnings: Vec<String>,
     /// Of the keys that may have no effect; [`idle_keys`] turns those of all variants into warnings.
@@ -90,8 +90,7 @@ pub(crate) struct Variant {
 impl Variant {
     /// Roughly what it takes in memory, as a plan, as a document and in the stored scenario.
     pub(crate) fn bytes(&self) -> u64 {
-        let names: usize = self.metrics.iter().map(|name| name.len() + size_of::<String>()).sum();
-        (16 * self.written.to_string().len() + names) as u64
+        (16 * self.written.to_string().len() + size_of_val(&*self.metrics)) as u64
     }
 }
 
@@ -188,7 +187,7 @@ impl Document {
         let mut resolved = resolve::resolve(&document, &self.file, &self.files)?;
         let plan = build::build(&mut resolved, &self.file, &self.files)?;
         validate::validate(&plan, &resolved.written)?;
-        let own_metrics = plan.metric_names();
+        let own_metrics = plan.metrics();
         if own_metrics.len() > MOST_METRICS {
             let [count, most] = [own_metrics.len(), MOST_METRICS].map(|n| grouped(n as u64));
             let cause = format!("this scenario has {count} metrics; the limit is {most}");
@@ -253,7 +252,7 @@ fn variants(section: Node) -> Result<Vec<(String, Node)>, Error> {
 /// keeps the baseline's meaning.
 fn checks(
     written: &Node,
-    metrics: &[String],
+    metrics: &[MetricId],
     baseline: Option<&Variant>,
 ) -> Result<Vec<Check>, Error> {
     let Some(Value::List(items)) = written.get("checks").map(|node| &node.value) else {
@@ -262,20 +261,19 @@ fn checks(
     if let Some(item) = items.get(MOST_CHECKS) {
         return Err(item.error(format!("there can be at most {MOST_CHECKS} checks")));
     }
+    let find = metric_finder(metrics);
     let check = |item: &Node| {
         let text = item.spelling().unwrap_or_default();
-        let full_name = |ending: &str| {
-            by_ending("metric", ending, metrics.iter().map(String::as_str)).map(str::to_owned)
-        };
+
         let inherited = || baseline?.checks.iter().find(|check| check.text == text.trim()).cloned();
-        Check::parse(&text, full_name).or_else(|why| inherited().ok_or_else(|| item.error(why)))
+        Check::parse(&text, &find).or_else(|why| inherited().ok_or_else(|| item.error(why)))
     };
     items.iter().map(check).collect()
 }
 
 /// A share is at most 1, so its point can only be a decimal one.
 fn doubtful_bound(check: &Check) -> Option<String> {
-    let is_share = matches!(Definition::of(&check.metric).unit, Unit::Share | Unit::YesNo);
+    let is_share = matches!(check.metric.definition().unit, Unit::Share | Unit::YesNo);
     let bound = check.text.rsplit(['<', '>', '=']).next().filter(|_| !is_share)?;
     thousands::warning(&format!("the check {}", quoted(&check.text)), bound)
 }

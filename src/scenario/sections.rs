@@ -1,10 +1,12 @@
 //! The metrics that follow from a plan, and their order.
 
-use super::{Plan, Target};
+use indexmap::IndexMap;
+
+use super::{Calling, Group, Plan, Target, by_ending};
 use crate::ids::*;
 use crate::metrics::*;
 
-/// Metrics that belong together. The simulator fills in each, and the plan names them.
+/// Metrics that belong together. The plan lists them, and the simulator reads each off its actor.
 #[derive(Clone, Copy)]
 pub(crate) enum Section {
     Source(SourceId),
@@ -20,77 +22,92 @@ pub(crate) enum Section {
 }
 
 impl Plan {
-    /// In the order of the metrics, each with what its names begin with.
-    pub(crate) fn sections(&self) -> Vec<(String, Section)> {
+    pub(crate) fn owner(&self, server: Target) -> Owner {
+        match server {
+            Target::Source(_) => Owner::Source(self.name(server).into()),
+            Target::Queue(_) => Owner::Queue(self.name(server).into(), None),
+        }
+    }
+
+    pub(crate) fn caller_owner(&self, caller: Calling<'_>) -> Owner {
+        match caller.group {
+            Group::Server(it @ Target::Source(_)) => Owner::SourceCall(self.name(it).into()),
+            Group::Server(it @ Target::Queue(_)) => Owner::QueueCall(self.name(it).into(), None),
+            Group::Fleet(_) => {
+                Owner::Controller(caller.controller.map_or("", |it| &it.name).into())
+            }
+        }
+    }
+
+    /// In the order of the metrics.
+    pub(crate) fn sections(&self) -> Vec<(Owner, Section)> {
         let mut sections = Vec::new();
-        let calls = |server, path: &str, priority| {
-            self.calls_of(server)
-                .next()
-                .map(|caller| (format!("{path}.call"), Section::Calls(caller, priority)))
+        let calls = |server, owner, class| {
+            self.calls_of(server).next().map(|caller| (owner, Section::Calls(caller, class)))
         };
-        for (index, source) in self.sources.entries() {
-            let path = self.path(Target::Source(index));
-            sections.extend(
-                [Section::Source(index), Section::Windows(index)].map(|s| (path.clone(), s)),
-            );
-            for (number, limit) in source.limits.iter().enumerate() {
-                sections
-                    .push((format!("{path}.limit.{}", limit.name), Section::Limit(index, number)));
-            }
+        for (id, source) in self.sources.entries() {
+            let owner = self.owner(Target::Source(id));
+            let name = || owner.name().clone();
             sections
-                .extend(source.health.map(|_| (format!("{path}.health"), Section::Health(index))));
-            sections.extend(calls(Target::Source(index), &path, None));
+                .extend([Section::Source(id), Section::Windows(id)].map(|s| (owner.clone(), s)));
+            for (number, limit) in source.limits.iter().enumerate() {
+                let owner = Owner::Limit { source: name(), limit: limit.name.as_str().into() };
+                sections.push((owner, Section::Limit(id, number)));
+            }
+            sections.extend(source.health.map(|_| (Owner::Health(name()), Section::Health(id))));
+            sections.extend(calls(Target::Source(id), Owner::SourceCall(name()), None));
         }
-        for (index, controller) in self.controllers.entries() {
-            let path = format!("controller.{}", controller.name);
-            sections.extend(
-                [Section::Calls(index.into(), None), Section::Fleet(index)]
-                    .map(|s| (path.clone(), s)),
-            );
+        for (id, controller) in self.controllers.entries() {
+            let owner = Owner::Controller(controller.name.as_str().into());
+            sections.push((owner.clone(), Section::Calls(id.into(), None)));
+            sections.push((owner, Section::Fleet(id)));
         }
-        for (index, queue) in self.queues.entries() {
-            let path = self.path(Target::Queue(index));
-            let each = queue.priorities.iter().enumerate();
-            let each =
-                each.map(|(class, priority)| (format!("{path}.priority.{priority}"), Some(class)));
-            for (path, class) in [(path.clone(), None)].into_iter().chain(each) {
-                sections.push((path.clone(), Section::Queue(index, class)));
-                sections.extend(calls(Target::Queue(index), &path, class));
+        for (id, queue) in self.queues.entries() {
+            let name = || queue.name.as_str().into();
+            let each = queue.priorities.iter().copied().enumerate().map(Some);
+            for (class, priority) in [None].into_iter().chain(each).map(Option::unzip) {
+                sections.push((Owner::Queue(name(), priority), Section::Queue(id, class)));
+                sections.extend(calls(
+                    Target::Queue(id),
+                    Owner::QueueCall(name(), priority),
+                    class,
+                ));
             }
         }
-        for (index, event) in self.events.entries() {
-            let path = format!("event.{}", event.name);
-            sections.extend(event.length().map(|_| (path.clone(), Section::Recovery(index))));
+        for (id, event) in self.events.entries() {
+            let name = || event.name.as_str().into();
+            sections.extend(event.length().map(|_| (Owner::Event(name()), Section::Recovery(id))));
             for (number, source) in self.sources.entries() {
-                sections.push((
-                    format!("{path}.source.{}", source.name),
-                    Section::EventPeak(index, number),
-                ));
+                let owner =
+                    Owner::EventSource { event: name(), source: source.name.as_str().into() };
+                sections.push((owner, Section::EventPeak(id, number)));
             }
         }
         sections
     }
 
-    pub(crate) fn metric_names(&self) -> Vec<String> {
-        let names =
-            |table: &[Definition]| table.iter().map(|metric| metric.name.to_owned()).collect();
-        let leaves = |section| -> Vec<String> {
-            match section {
-                Section::Source(_) => names(SourceMetrics::DEFINITIONS),
-                Section::Windows(_) => {
-                    self.peak_windows.iter().map(|window| format!("peak_{window}")).collect()
-                }
-                Section::Limit(..) => names(LimitMetrics::DEFINITIONS),
-                Section::Health(_) => names(HealthMetrics::DEFINITIONS),
-                Section::Calls(..) => names(CallMetrics::DEFINITIONS),
-                Section::Fleet(_) => names(FleetMetrics::DEFINITIONS),
-                Section::Queue(..) => names(QueueMetrics::DEFINITIONS),
-                Section::Recovery(_) => names(RecoveryMetrics::DEFINITIONS),
-                Section::EventPeak(..) => vec!["peak_rps".to_owned()],
-            }
+    pub(crate) fn metrics(&self) -> Vec<MetricId> {
+        let windows: Vec<_> = self.peak_windows.iter().copied().map(MetricKind::PeakIn).collect();
+        let kinds = |section| match section {
+            Section::Source(_) => SourceMetrics::KINDS,
+            Section::Windows(_) => &windows,
+            Section::Limit(..) => LimitMetrics::KINDS,
+            Section::Health(_) => HealthMetrics::KINDS,
+            Section::Calls(..) => CallMetrics::KINDS,
+            Section::Fleet(_) => FleetMetrics::KINDS,
+            Section::Queue(..) => QueueMetrics::KINDS,
+            Section::Recovery(_) => RecoveryMetrics::KINDS,
+            Section::EventPeak(..) => &[MetricKind::PeakRps],
         };
-        let full =
-            |(path, section)| leaves(section).into_iter().map(move |leaf| format!("{path}.{leaf}"));
-        self.sections().into_iter().flat_map(full).collect()
+        let own = |(owner, section): (Owner, _)| {
+            kinds(section).iter().map(move |kind| owner.metric(*kind))
+        };
+        self.sections().into_iter().flat_map(own).collect()
     }
+}
+
+/// Finds the metric that a user means by a name, or by the ending of one.
+pub(crate) fn metric_finder(metrics: &[MetricId]) -> impl Fn(&str) -> Result<MetricId, String> {
+    let named: IndexMap<_, _> = metrics.iter().map(|metric| (metric.to_string(), metric)).collect();
+    move |ending| Ok(named[by_ending("metric", ending, named.keys().map(String::as_str))?].clone())
 }

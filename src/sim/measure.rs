@@ -13,13 +13,14 @@ use crate::time::Span;
 pub(super) fn read(plan: &Plan, mut actors: Actors, drawn: Option<u32>) -> Run {
     close(plan, &mut actors);
     let verdicts: Vec<_> = actors.recoveries.verdicts().collect();
-    let sections = plan.sections().into_iter();
-    let readings: Vec<_> =
-        sections.flat_map(|(_, it)| section(plan, &actors, it, &verdicts)).collect();
+    let own = |(owner, it): (Owner, Section)| {
+        let readings = section(plan, &actors, it, &verdicts).into_iter();
+        readings.map(move |(kind, reading)| (owner.metric(kind), reading))
+    };
+    let readings = plan.sections().into_iter().flat_map(own).collect();
     let named = |(event, verdict): (EventId, _)| (plan.events[event].name.clone(), verdict);
     Run {
-        values: readings.iter().map(|reading| reading.value).collect(),
-        cut_off: (0..readings.len()).filter(|place| readings[*place].is_cut_off).collect(),
+        readings,
         recoveries: verdicts.into_iter().map(named).collect(),
         detail: drawn.map(|replication| detail(plan, &actors, replication)),
     }
@@ -58,29 +59,33 @@ fn section(
     actors: &Actors,
     section: Section,
     verdicts: &[(EventId, Recovered)],
-) -> Vec<Reading> {
+) -> Vec<(MetricKind, Reading)> {
     let Actors { fleets, sources, balancers, queues, steps, .. } = actors;
     match section {
         Section::Source(id) => {
             let meters = sources[id].meters();
-            meters.metrics(&fleets.senders(Target::Source(id), meters.indirect())).values()
+            meters.metrics(&fleets.senders(Target::Source(id), meters.indirect())).readings()
         }
-        Section::Windows(id) => sources[id].meters().window_peaks().map(Reading::from).collect(),
+        Section::Windows(id) => {
+            let peaks = plan.peak_windows.iter().zip(sources[id].meters().window_peaks());
+            peaks.map(|(window, peak)| (MetricKind::PeakIn(*window), peak.into())).collect()
+        }
         Section::Limit(id, limit) => {
-            LimitMetrics { refused: sources[id].refused_by(limit).into() }.values()
+            LimitMetrics { refused: sources[id].refused_by(limit).into() }.readings()
         }
         Section::Health(id) => {
-            balancers[id].metrics(steps.end).map(HealthMetrics::values).unwrap_or_default()
+            balancers[id].metrics(steps.end).map(HealthMetrics::readings).unwrap_or_default()
         }
-        Section::Calls(id, class) => call_metrics(plan, actors, id, class).values(),
-        Section::Fleet(id) => fleets.metrics(id).values(),
-        Section::Queue(id, class) => queues[id].metrics(class).values(),
+        Section::Calls(id, class) => call_metrics(plan, actors, id, class).readings(),
+        Section::Fleet(id) => fleets.metrics(id).readings(),
+        Section::Queue(id, class) => queues[id].metrics(class).readings(),
         Section::Recovery(id) => {
             let own = verdicts.iter().filter(|(event, _)| *event == id);
-            own.flat_map(|(_, verdict)| verdict.metrics().values()).collect()
+            own.flat_map(|(_, verdict)| verdict.metrics().readings()).collect()
         }
         Section::EventPeak(event, id) => {
-            vec![sources[id].meters().event_peak(event.index()).map(|peak| peak as f64).into()]
+            let peak = sources[id].meters().event_peak(event.index());
+            vec![(MetricKind::PeakRps, peak.map(|peak| peak as f64).into())]
         }
     }
 }
@@ -155,7 +160,7 @@ fn caller_detail(plan: &Plan, actors: &Actors, id: CallerId) -> CallerDetail {
         steps.iter_mut().zip(stale).map(|(step, stale)| step.stale = stale).count() > 0;
     let schedule = calling.controller.map(|controller| controller.schedule);
     CallerDetail {
-        prefix: plan.caller_path(calling),
+        owner: plan.caller_owner(calling),
         target: plan.name(calling.call.target).to_owned(),
         size: plan.size(calling.group).into(),
         is_stream: schedule.is_some_and(Schedule::is_stream),

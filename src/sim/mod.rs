@@ -24,16 +24,16 @@ mod steps;
 mod testing;
 mod world;
 
-use crate::metrics::{Detail, Recovered};
+use rustc_hash::FxHashMap;
+
+use crate::metrics::{Detail, MetricId, Reading, Recovered};
 use crate::scenario::Plan;
 pub(crate) use footprint::footprint;
 pub(crate) use observer::*;
 
 pub(crate) struct Run {
-    /// In the order of [`Plan::metric_names`].
-    pub(crate) values: Vec<Option<f64>>,
-    /// The places in `values` that the end of the run cut off.
-    pub(crate) cut_off: Vec<usize>,
+    /// Each of [`Plan::metrics`].
+    pub(crate) readings: FxHashMap<MetricId, Reading>,
     pub(crate) recoveries: Vec<(String, Recovered)>,
     pub(crate) detail: Option<Detail>,
 }

@@ -2,7 +2,7 @@
 
 use super::shown::{Shown, Subject};
 use super::timeline::{COARSE, FINE, Timeline, Window};
-use crate::metrics::{CallerDetail, CallerStep, Unit};
+use crate::metrics::{CallerDetail, CallerStep, MetricKind, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::names::caller_name;
 use crate::report::words::{duration, share};
@@ -14,21 +14,27 @@ pub(super) fn callers(results: &Results) -> Vec<Caller<'_>> {
     Subject::all(
         results,
         |detail| &detail.callers,
-        |caller| caller.prefix.split('.').skip(1).collect::<Vec<_>>().join("-"),
+        |caller| match caller.owner.part('-') {
+            Some(part) => format!("{}-{part}", caller.owner.name()),
+            None => caller.owner.name().to_string(),
+        },
     )
 }
 
 impl Caller<'_> {
     pub(super) fn in_words(&self) -> String {
-        self.shown.first().map(|shown| caller_name(&shown.part.prefix)).unwrap_or_default()
+        self.shown.first().map(|shown| caller_name(&shown.part.owner)).unwrap_or_default()
     }
 }
 
 impl Shown<'_, CallerDetail> {
     /// The share of its cycles that succeeded, of the whole run.
     pub(super) fn succeeded(&self) -> Option<f64> {
-        let metric = |last| self.variant.shown(&format!("{}.{last}", self.part.prefix));
-        Some(metric("succeeded")? / metric("cycles").filter(|cycles| *cycles > 0.0)?)
+        let metric = |kind| self.variant.shown(&self.part.owner.metric(kind));
+        Some(
+            metric(MetricKind::Succeeded)?
+                / metric(MetricKind::Cycles).filter(|cycles| *cycles > 0.0)?,
+        )
     }
 }
 
@@ -125,7 +131,8 @@ fn stale(caller: &Caller, window: Window) -> Option<Figure> {
 /// Is the herd dissolving?
 fn peaks(caller: &Caller, window: Window) -> Option<Figure> {
     let first = caller.shown.first()?;
-    let (interval, target) = (first.part.interval_s?, &first.part.target);
+    let interval = first.part.interval_s?;
+    let target: &str = first.variant.topology.target_of(&first.part.owner)?.name();
     // An interval's peak is exact only if the interval is a whole number of steps.
     let fits = |shown: &Shown<CallerDetail>| {
         let steps = interval / shown.detail.step_s;

@@ -5,6 +5,7 @@ use libm::log10;
 use super::callers::{Caller, callers};
 use super::shown::Shown;
 use super::timeline::highest;
+use crate::metrics::MetricKind::{LatencyP999, RefusalsTop1pct};
 use crate::metrics::{CallerDetail, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::words::{digits, duration, number, share};
@@ -81,7 +82,7 @@ fn latency(caller: &Caller) -> Option<Figure> {
         // A policy that gives up early would otherwise look fast.
         let note = shown.succeeded().filter(|part| *part < 0.99);
         let note = note.map(|part| format!("{} succeeded", share(part)));
-        let tail = shown.variant.shown_reading(&format!("{}.latency_p999_s", shown.part.prefix));
+        let tail = shown.variant.shown_reading(&shown.part.owner.metric(LatencyP999));
         let tail = tail.filter(|it| it.is_cut_off).map(|_| "tail cut off".to_owned());
         let note = note.into_iter().chain(tail).collect::<Vec<_>>().join(", ");
         Panel { note, ..Panel::new(x.clone(), y, vec![line.ink(shown.ink)]) }
@@ -106,7 +107,7 @@ fn refusals(caller: &Caller, most_bars: usize) -> Option<Figure> {
     let panel = |shown: &Shown<CallerDetail>| {
         let counts = shown.part.worst_instances.iter().take(widest).map(|row| row.refused as f64);
         let bars = bars(&counts.collect::<Vec<_>>(), 1.0, most_bars);
-        let note = match shown.variant.shown(&format!("{}.refusals_top_1pct", shown.part.prefix)) {
+        let note = match shown.variant.shown(&shown.part.owner.metric(RefusalsTop1pct)) {
             _ if refused(shown.part) == 0 => "no refusals".into(),
             Some(part) if shown.part.size >= 100 => {
                 format!("the unluckiest 1% took {}", share(part))

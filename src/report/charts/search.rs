@@ -23,7 +23,7 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
         marks.extend(bounds(results, metric, Form::Level));
 
         // A check of every replication is decided by the worst, which the mean does not show.
-        if let Some(check) = checks().find(|it| it.metric == metric.name && !it.of_mean) {
+        if let Some(check) = checks().find(|it| it.metric == metric.id && !it.of_mean) {
             let is_floor = check.is_floor();
             let mut worst: Vec<_> = searched
                 .map(|(trial, it)| (trial.value, if is_floor { it.min } else { it.max }))
@@ -49,7 +49,7 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
     };
     // A check that held at every value had no part in the answer.
     let decides = |measure: &Measure| {
-        let mut own = checks().filter(|check| check.metric == measure.metric.name);
+        let mut own = checks().filter(|check| check.metric == measure.metric.id);
         own.any(|check| search.trials.iter().any(|trial| measure.fails(check, trial)))
     };
     let mut shown = checked(results, search);
@@ -58,7 +58,7 @@ pub(super) fn figure(results: &Results) -> Option<Figure> {
     }
     shown.truncate(MOST_CHECKED);
     let mut delays = checked_costs(results, search);
-    delays.retain(|delay| shown.iter().all(|it| it.metric.name != delay.metric.name));
+    delays.retain(|delay| shown.iter().all(|it| it.metric.id != delay.metric.id));
     shown.extend(delays.into_iter().chain(costs(results, search)));
     let path = &search.path;
     let title = match (search.answer(), search.window()) {

@@ -2,7 +2,8 @@
 
 use super::shown::{Shown, Subject};
 use super::timeline::{COARSE, FINE, SHORT_S, Timeline, Window, highest};
-use crate::metrics::{LimitDetail, SourceDetail, SourceStep, Unit};
+use crate::metrics::MetricKind::{PeakAt, PeakRps};
+use crate::metrics::{LimitDetail, Owner, SourceDetail, SourceStep, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
 use crate::report::words::{condition, duration, number, value};
 use crate::results::Results;
@@ -27,6 +28,10 @@ fn timeline<'a>(
     most: f64,
 ) -> Timeline<'a, SourceStep> {
     Timeline::new(shown.detail, &shown.part.steps, window, most)
+}
+
+fn owner(shown: &Shown<SourceDetail>) -> Owner {
+    Owner::Source(shown.part.name.as_str().into())
 }
 
 fn ever(source: &Source, test: impl Fn(&SourceStep) -> bool) -> bool {
@@ -101,11 +106,11 @@ fn load(source: &Source, window: Window) -> Option<Figure> {
         let note = top.map_or("no requests".into(), |(column, _)| {
             let (from, width) = (column.from, column.to - column.from);
             marks.push(Form::Ring((from + width / 2.0, peak)).keyed(Ink::Text, "peak"));
-            let metric = |last| shown.variant.shown(&format!("source.{}.{last}", shown.part.name));
+            let metric = |kind| shown.variant.shown(&owner(shown).metric(kind));
             let is_run_peak =
-                |at: &f64| metric("peak_rps") == Some(peak) && (from - 1.0..column.to).contains(at);
+                |at: &f64| metric(PeakRps) == Some(peak) && (from - 1.0..column.to).contains(at);
             let rate = value(Unit::PerSecond, peak);
-            match (bars, metric("peak_at_s").filter(is_run_peak)) {
+            match (bars, metric(PeakAt).filter(is_run_peak)) {
                 (Bars::Narrow, _) => {
                     let count = number((peak * width).round());
                     format!("fullest {}: {count} near {}", duration(width), duration(from))
@@ -129,7 +134,7 @@ fn load(source: &Source, window: Window) -> Option<Figure> {
 
 /// A line for each check of the peak, unless a limit's line is already there.
 fn checks(shown: &Shown<SourceDetail>, peak: f64) -> Vec<Mark> {
-    let metric = format!("source.{}.peak_rps", shown.part.name);
+    let metric = owner(shown).metric(PeakRps);
     let limits = || shown.part.limits.iter().filter_map(|limit| limit.rps);
     let shows = |bound: f64| {
         bound <= FAR_ABOVE * peak && limits().all(|rps| (rps - bound).abs() > 0.01 * bound)

@@ -90,7 +90,7 @@ fn curves(
             let ink = if by.is_some() { Ink::nth(row) } else { Ink::Other };
             let own = cells.iter().filter(|cell| cell.1 == row);
             let points: Vec<_> =
-                own.filter_map(|it| Some((place(it.0), it.2.estimate(&metric.name)?))).collect();
+                own.filter_map(|it| Some((place(it.0), it.2.estimate(&metric.id)?))).collect();
             let dots = points.iter().filter(|_| x.labels.len() <= 40);
             let dots: Vec<_> = dots.map(|(x, it)| Form::Dot((*x, it.mean)).ink(ink)).collect();
             marks.extend(curve(points, ink, key).into_iter().chain(dots));
@@ -114,7 +114,7 @@ fn heat_map(
     nth: usize,
 ) -> Figure {
     let means: Vec<_> =
-        cells.iter().filter_map(|cell| Some((cell, cell.2.estimate(&metric.name)?))).collect();
+        cells.iter().filter_map(|cell| Some((cell, cell.2.estimate(&metric.id)?))).collect();
     let values = means.iter().map(|(_, estimate)| estimate.mean);
     let (least, most) = (values.clone().fold(f64::MAX, f64::min), values.fold(0.0, f64::max));
     let is_log = least > 0.0 && most > 25.0 * least;

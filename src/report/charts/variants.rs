@@ -1,7 +1,8 @@
 //! Variants side by side, over all replications.
 
 use super::shown::MOST_PANELS;
-use crate::metrics::{Check, Relation, Unit};
+use crate::metrics::MetricKind::{self, *};
+use crate::metrics::{Check, Relation, Role, Unit};
 use crate::report::entity::mean;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
 use crate::report::headline::{Metric, Metrics};
@@ -32,7 +33,7 @@ pub(super) fn means_note(results: &Results, has_intervals: bool) -> String {
 /// The baseline's checks that put a bound on a metric.
 fn checks_of<'a>(results: &'a Results, metric: &'a Metric) -> impl Iterator<Item = &'a Check> {
     let checks = results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
-    checks.filter(|it| it.metric == metric.name && it.relation != Relation::Equal)
+    checks.filter(|it| it.metric == metric.id && it.relation != Relation::Equal)
 }
 
 /// A line at each bound. All look alike, so they share a key, and `bounds_note` tells them apart.
@@ -50,7 +51,7 @@ pub(super) fn bounds_note(results: &Results, metric: &Metric) -> String {
 
 /// A mean can lie within a bound that single replications pass.
 fn fails(variant: &Variant, metric: &Metric) -> bool {
-    variant.verdicts().iter().any(|it| it.check.metric == metric.name && !it.passed)
+    variant.verdicts().iter().any(|it| it.check.metric == metric.id && !it.passed)
 }
 
 /// A lower bound has none, since it has no upper end.
@@ -66,7 +67,7 @@ pub(super) fn lower_bound(point: Point) -> Mark {
 
 /// A bar with its interval and its value. The pair is its middle and half its height.
 fn bar(variant: &Variant, metric: &Metric, (y, half): Point, ink: Ink, key: &str) -> Vec<Mark> {
-    let Some(estimate) = variant.estimate(&metric.name) else {
+    let Some(estimate) = variant.estimate(&metric.id) else {
         return vec![Form::Label((0.0, y), "no value".into()).ink(Ink::Soft)];
     };
     let (low, high) = interval(&estimate);
@@ -126,14 +127,14 @@ fn overview(results: &Results) -> Option<Figure> {
 
 pub(super) fn collisions(results: &Results) -> Vec<Figure> {
     let metrics = Metrics::of(results);
-    let rates = metrics.like("source.*.collision_rate");
+    let rates = metrics.like(Role::Source, CollisionRate);
     let details = results.variants.iter().filter_map(|variant| variant.detail.as_ref());
     let mut windows: Vec<String> = details.map(|it| duration(it.collision_window_s)).collect();
     windows.dedup();
     let window = if windows.len() == 1 { &windows[0] } else { "the collision window" };
     let figure = |rate: &Metric| {
-        let source = rate.name.split('.').nth(1).unwrap_or_default();
-        let random = metrics.named(&format!("{}_random", rate.name));
+        let source = rate.id.owner.name();
+        let random = metrics.named(&rate.id.owner.metric(CollisionRateRandom));
         let title = format!("Share of requests within {window} of another instance's");
         let row = |(at, variant): (usize, &Variant)| {
             let (y, ink, key) = (at as f64, Ink::Variant(at), "the same requests at random times");
@@ -142,7 +143,7 @@ pub(super) fn collisions(results: &Results) -> Vec<Figure> {
                 return [own, bar(variant, &random, (y + 0.19, 0.17), Ink::Haze, key)].concat();
             }
             let ring =
-                mean(variant, &random.name).map(|it| Form::Ring((it, y)).keyed(Ink::Text, key));
+                mean(variant, &random.id).map(|it| Form::Ring((it, y)).keyed(Ink::Text, key));
             bar(variant, rate, (y, 0.3), ink, "").into_iter().chain(ring).collect()
         };
         let x = Axis::new(title, Unit::Share, Extent::Labelled);
@@ -154,7 +155,7 @@ pub(super) fn collisions(results: &Results) -> Vec<Figure> {
         })
     };
     let happens =
-        |it: &&Metric| results.variants.iter().any(|variant| mean(variant, &it.name) > Some(0.0));
+        |it: &&Metric| results.variants.iter().any(|variant| mean(variant, &it.id) > Some(0.0));
     rates.iter().filter(happens).take(MOST_PANELS).map(figure).collect()
 }
 
@@ -164,22 +165,22 @@ fn trade_off(results: &Results) -> Option<Figure> {
     let metrics = Metrics::of(results);
     let telling = metrics.telling(usize::MAX);
     // Best of all is the metric that decides a verdict.
-    let find = |parts: &[&str]| {
-        let fitting =
-            parts.iter().flat_map(|part| telling.iter().filter(move |it| it.name.contains(part)));
+    let find = |tests: &[fn(MetricKind) -> bool]| {
+        let fitting = tests.iter().flat_map(|test| telling.iter().filter(|it| test(it.id.kind)));
         fitting.min_by_key(|metric| {
             (!results.variants.iter().any(|it| fails(it, metric)), !metrics.is_checked(metric))
         })
     };
-    let (load, delay) = (find(&[".peak_rps"])?, find(&[".staleness_", ".first_success_"])?);
-    let point = |it: &Variant| mean(it, &delay.name).zip(mean(it, &load.name));
+    let load = find(&[|kind| kind == PeakRps])?;
+    let delay = find(&[MetricKind::is_staleness, |kind| kind == FirstSuccessP99])?;
+    let point = |it: &Variant| mean(it, &delay.id).zip(mean(it, &load.id));
     let points = results.variants.iter().enumerate();
     let mut points: Vec<_> = points.filter_map(|(at, it)| Some((point(it)?, at, it))).collect();
     points.sort_by(|(a, ..), (b, ..)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     // A variant that fails a check is no rival to one that passes.
     let passing = points.iter().filter(|(.., it)| it.passes()).count();
     // Nor can one win whose delay is only a lower bound.
-    let is_cut_off = |variant: &Variant| variant.cut_off(&delay.name) > 0;
+    let is_cut_off = |variant: &Variant| variant.cut_off(&delay.id) > 0;
     let competes = |variant: &Variant| (passing == 0 || variant.passes()) && !is_cut_off(variant);
     let mut front: Vec<Point> = Vec::new();
     for (point, ..) in points.iter().filter(|(.., it)| competes(it)) {

@@ -1,7 +1,7 @@
 //! How each variant differs from the baseline, as far as the replications can tell.
 
 use super::is_crowded;
-use crate::metrics::Better;
+use crate::metrics::{Better, MetricId};
 use crate::report::comparison::{Change, changes, tests};
 use crate::report::entity::Entity;
 use crate::report::headline::{Metric, Metrics, are_far_apart};
@@ -107,10 +107,8 @@ fn against(
 /// "peak load (38/s → 10,000/s)"
 fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Change) -> String {
     let difference = &change.difference;
-    let [from, to] =
-        [(baseline, difference.baseline), (variant, difference.value)].map(|(of, it)| {
-            words::at_least(of.cut_off(&metric.name) > 0, words::value(metric.unit, it))
-        });
+    let [from, to] = [(baseline, difference.baseline), (variant, difference.value)]
+        .map(|(of, it)| words::at_least(of.cut_off(&metric.id) > 0, words::value(metric.unit, it)));
     let mut step = match from == to && change.cut_off == CutOff::Neither {
         true => words::change(metric.unit, &difference.change, change.cut_off),
         false => format!("{from} → {to}"),
@@ -119,15 +117,15 @@ fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Cha
         step += &format!(", in the {} runs where both have one", difference.change.count);
     }
     // Giving up early shortens the delay of what is left.
-    let prefix = metric.name.rsplit_once(".latency_").map_or("", |(prefix, _)| prefix);
-    let [from, to] = [baseline, variant].map(|variant| Entity { variant, prefix }.succeeded());
-    if from.zip(to).is_some_and(|(from, to)| (from - to).abs() >= 0.01) {
+    let MetricId { owner, kind } = &metric.id;
+    let [from, to] = [baseline, variant].map(|variant| Entity { variant, owner }.succeeded());
+    if kind.is_latency() && from.zip(to).is_some_and(|(from, to)| (from - to).abs() >= 0.01) {
         step += ", of successes only";
-    } else if let [Some(from), Some(to)] = [baseline, variant].map(|it| it.lost(&metric.name))
-        && losses::matter(&metric.name, [from, to].into_iter())
+    } else if let [Some(from), Some(to)] = [baseline, variant].map(|it| it.lost(&metric.id))
+        && losses::matter(losses::is_queue(owner), [from, to].into_iter())
     {
         let [from, to] = [from, to].map(words::share);
-        step += &format!(", with {from} → {to} {}", losses::kind(&metric.name));
+        step += &format!(", with {from} → {to} {}", losses::kind(owner));
     }
     match metric.label.strip_suffix(')') {
         Some(label) => format!("{label}: {step})"),
@@ -136,8 +134,7 @@ fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Cha
 }
 
 fn range(results: &Results, metric: &Metric) -> Option<String> {
-    let means =
-        results.variants.iter().filter_map(|it| Some((it.estimate(&metric.name)?, &it.name)));
+    let means = results.variants.iter().filter_map(|it| Some((it.estimate(&metric.id)?, &it.name)));
     let mut means: Vec<_> = means.collect();
     means.sort_by(|a, b| a.0.mean.total_cmp(&b.0.mean));
     let [least, most] = [means.first()?, means.last()?].map(|(end, name)| {

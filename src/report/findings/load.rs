@@ -1,7 +1,8 @@
 //! What made up the peak, who refused, who was refused, and whether arrivals bunch.
 
 use super::Finding;
-use crate::metrics::{CallerDetail, Detail, EventDetail, InstanceRow, SourceDetail};
+use crate::metrics::MetricKind::*;
+use crate::metrics::{CallerDetail, Detail, EventDetail, InstanceRow, Owner, Role, SourceDetail};
 use crate::report::entity::Entity;
 use crate::report::names::caller_name;
 use crate::report::words::{counted, duration, list, number, share};
@@ -12,13 +13,13 @@ pub(super) fn peak(variant: &Variant) -> Vec<Finding> {
     let finding = |source: &SourceDetail| {
         let step = source.steps.iter().rev().max_by_key(|step| step.peak_rps)?;
         let (peak, repeats) = (step.peak_rps as f64, step.peak_repeats as f64);
-        let at = variant.shown(&format!("source.{}.peak_at_s", source.name))?;
+        let owner = Owner::Source(source.name.as_str().into());
+        let at = variant.shown(&owner.metric(PeakAt))?;
         let has_backups = source.steps.iter().any(|step| step.backups > 0);
         let kind = if has_backups { "retries or backups" } else { "retries" };
         // What a retry further up sends down the chain arrives as a first attempt.
-        let is_onward =
-            |it: &CallerDetail| it.target == source.name && !it.prefix.starts_with("controller.");
-        let chained = match detail.callers.iter().any(is_onward) {
+        let mut callers = variant.topology.callers_of(&owner);
+        let chained = match callers.any(|it| it.role() == Role::Call) {
             true => " A retry further up the chain counts as a first attempt here.",
             false => "",
         };
@@ -60,9 +61,12 @@ fn occasion(detail: &Detail, at: f64) -> Option<String> {
 
 pub(super) fn refusals(variant: &Variant) -> Vec<Finding> {
     let finding = |source: &Entity| {
-        let (refused, rate) = (source.some("refused")?, source.some("refusal_rate")?);
-        let limits = Entity::like(variant, &source.metric("limit.*.refused"));
-        let counts = limits.iter().filter_map(|limit| Some((limit.some("refused")?, limit.name())));
+        let (refused, rate) = (source.some(Refused)?, source.some(RefusalRate)?);
+        let limits = source.parts(Role::Limit);
+        let counts = limits.iter().filter_map(|part| match part.owner {
+            Owner::Limit { limit, .. } => Some((part.some(Refused)?, &**limit)),
+            _ => None,
+        });
         let by = match counts.max_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((count, limit)) => {
                 let known = variant.detail.iter().flat_map(|detail| &detail.sources);
@@ -86,13 +90,14 @@ pub(super) fn refusals(variant: &Variant) -> Vec<Finding> {
             format!("source {name} refused {} of requests, {count} a run{by}.", share(rate)),
         ))
     };
-    Entity::like(variant, "source.*.refused").iter().filter_map(finding).collect()
+    Entity::all(variant, Role::Source).iter().filter_map(finding).collect()
 }
 
 pub(super) fn worst_hit(variant: &Variant) -> Vec<Finding> {
     let Some(detail) = &variant.detail else { return Vec::new() };
     let finding = |caller: &CallerDetail| {
-        let refused = variant.shown(&format!("source.{}.refused", caller.target))?;
+        let target = variant.topology.target_of(&caller.owner)?;
+        let refused = variant.shown(&target.metric(Refused))?;
         let rows = caller.worst_instances.iter().filter(|row| row.refused > 0).take(3);
         let named = |row: &InstanceRow| {
             let [refused, all] = [row.refused, row.requests].map(|count| number(count as f64));
@@ -101,10 +106,10 @@ pub(super) fn worst_hit(variant: &Variant) -> Vec<Finding> {
         let worst: Vec<String> = rows.map(named).collect();
         let text = format!(
             "source {} refused {} in replication {}. Worst hit in {}: {}. See instances.csv.",
-            caller.target,
+            target.name(),
             counted(refused, "request"),
             detail.replication,
-            caller_name(&caller.prefix),
+            caller_name(&caller.owner),
             list(&worst),
         );
         (!worst.is_empty()).then_some((refused, text))
@@ -115,13 +120,13 @@ pub(super) fn worst_hit(variant: &Variant) -> Vec<Finding> {
 pub(super) fn fairness(variant: &Variant) -> Vec<Finding> {
     let Some(detail) = &variant.detail else { return Vec::new() };
     let finding = |caller: &CallerDetail| {
-        let part = variant.shown(&format!("{}.refusals_top_1pct", caller.prefix))?;
+        let part = variant.shown(&caller.owner.metric(RefusalsTop1pct))?;
         let unluckiest = caller.worst_instances.get(..caller.size.div_ceil(100) as usize);
         // The list of instances is cut short in a large fleet; the source's count then bounds theirs.
         let all = match unluckiest {
             Some(rows) => rows.iter().map(|row| row.refused as f64).sum::<f64>() / part,
             None if detail.callers.len() > 1 => return None,
-            None => variant.shown(&format!("source.{}.refused", caller.target))?,
+            None => variant.shown(&variant.topology.target_of(&caller.owner)?.metric(Refused))?,
         };
         let worst = caller.worst_instances.first()?;
         let by_chance = top_share_by_chance(all / caller.size as f64);
@@ -130,7 +135,7 @@ pub(super) fn fairness(variant: &Variant) -> Vec<Finding> {
              refusals dealt at random would give them about {}. The worst, {}, had {} of its {} \
              refused (replication {}).",
             share(part),
-            caller_name(&caller.prefix),
+            caller_name(&caller.owner),
             share((by_chance * 100.0).round() / 100.0),
             worst.name,
             number(worst.refused as f64),
@@ -163,8 +168,8 @@ fn top_share_by_chance(mean: f64) -> f64 {
 
 pub(super) fn collisions(variant: &Variant) -> Vec<Finding> {
     let finding = |source: &Entity| {
-        let own = variant.estimate(&source.metric("collision_rate"))?;
-        let random = variant.estimate(&source.metric("collision_rate_random"))?;
+        let own = variant.estimate(&source.metric(CollisionRate))?;
+        let random = variant.estimate(&source.metric(CollisionRateRandom))?;
         let text = format!(
             "arrivals at {} bunch together: {} of requests collide, against {} if they were \
              spread at random over the run.",
@@ -175,7 +180,7 @@ pub(super) fn collisions(variant: &Variant) -> Vec<Finding> {
         let is_bunched = own.min > random.max && own.mean > (1.5 * random.mean).max(0.05);
         is_bunched.then_some((own.mean - random.mean, text))
     };
-    Entity::like(variant, "source.*.collision_rate").iter().filter_map(finding).collect()
+    Entity::all(variant, Role::Source).iter().filter_map(finding).collect()
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! Whether the system came back after each event, and if that is not known, why not.
 
 use super::Finding;
-use crate::metrics::{Doubt, Harm, Recovered, wilson};
+use crate::metrics::MetricKind::*;
+use crate::metrics::{Doubt, Harm, Recovered, Role, wilson};
 use crate::report::entity::Entity;
 use crate::report::words::{capital, chances, counted, duration, share};
 use crate::results::{Variant, Z_95};
@@ -15,23 +16,23 @@ pub(super) fn all(variant: &Variant) -> Vec<Finding> {
 pub(super) fn pressing(variant: &Variant) -> Vec<Finding> {
     let verdicts = variant.verdicts();
     let presses = |event: &&Entity| {
-        let own = ["recovered", "recovery_s"].map(|last| event.metric(last));
+        let own = [HasRecovered, RecoveryTime].map(|kind| event.metric(kind));
         let fails = verdicts.iter().any(|it| !it.passed && own.contains(&it.check.metric));
         let is_short =
             |ending: &Recovered| matches!(ending, Recovered::Unknown(Doubt::RunEnds { .. }));
         (fails && variant.values(&own[1]).contains(&None))
-            || variant.recoveries(event.prefix).iter().any(is_short)
+            || variant.recoveries(event.owner).iter().any(is_short)
     };
     events(variant).iter().filter(presses).filter_map(finding).collect()
 }
 
 fn events(variant: &Variant) -> Vec<Entity<'_>> {
-    Entity::like(variant, "event.*.recovered")
+    Entity::all(variant, Role::Event)
 }
 
 /// A sentence for each way in which the replications ended, the bad ones first.
 fn finding(event: &Entity) -> Option<Finding> {
-    let endings = event.variant.recoveries(event.prefix);
+    let endings = event.variant.recoveries(event.owner);
     if endings.is_empty() {
         return without_reasons(event);
     }
@@ -130,7 +131,7 @@ fn how_often(count: usize, all: usize) -> String {
 
 /// Of the replications that recovered.
 fn when(event: &Entity) -> String {
-    match event.variant.estimate(&event.metric("recovery_s")) {
+    match event.variant.estimate(&event.metric(RecoveryTime)) {
         None => String::new(),
         Some(time) if time.max == 0.0 => ", as soon as it ended".into(),
         Some(time) => format!(", {} after it ended on average", duration(time.mean)),
@@ -139,10 +140,10 @@ fn when(event: &Entity) -> String {
 
 /// The first release stored no reasons, and judged by attempts alone.
 fn without_reasons(event: &Entity) -> Option<Finding> {
-    let (name, values) = (event.name(), event.variant.values(&event.metric("recovered")));
+    let (name, values) = (event.name(), event.variant.values(&event.metric(HasRecovered)));
     let count = |wanted| values.iter().filter(|value| **value == wanted).count();
     let (back, lost, untold) = (count(Some(1.0)), count(Some(0.0)), count(None));
-    if lost == 0 && back > 0 && event.some("recovery_s").is_none() && is_beside_the_point(event) {
+    if lost == 0 && back > 0 && event.some(RecoveryTime).is_none() && is_beside_the_point(event) {
         return None;
     }
     let subject = format!("after event {name}, the share of attempts that succeed");
@@ -162,5 +163,5 @@ fn without_reasons(event: &Entity) -> Option<Finding> {
 fn is_beside_the_point(event: &Entity) -> bool {
     let mut events = event.variant.detail.iter().flat_map(|detail| &detail.events);
     events.any(|it| it.name == event.name() && it.kind == "surge")
-        || !Entity::like(event.variant, "queue.*.messages").is_empty()
+        || !Entity::all(event.variant, Role::Queue).is_empty()
 }

@@ -42,7 +42,8 @@ fn assert_endings_kept(scenario: &str) {
         full_path(&document.baseline, ending, false).map(|(path, _)| path)
     });
     let metrics = &document.variants(|_| false).unwrap()[0].metrics;
-    assert_kept(&file.with_extension("metrics"), metrics, |ending| {
+    let metrics: Vec<String> = metrics.iter().map(ToString::to_string).collect();
+    assert_kept(&file.with_extension("metrics"), &metrics, |ending| {
         by_ending("metric", ending, metrics.iter().map(String::as_str)).map(str::to_owned)
     });
 }
