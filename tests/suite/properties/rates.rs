@@ -104,13 +104,15 @@ fn a_pressed_pace_sends_at_its_full_rate() {
     });
 }
 
-/// A probe that is lost on the way must not keep its breaker half-open.
+/// A probe that is lost on the way must not keep its breaker half-open. In the end one node is
+/// left, so that no other can stand in for it.
 #[test]
 fn a_breaker_closes_when_the_faults_are_over() {
     for_seeds(0..300, |dice| {
         let template = ": duration = '50s'; warmup = '40s'
              fleet.f: size = 4
-             source.api: service_time = '200ms'; nodes = <1|1|2>
+             source.api: service_time = '200ms'; nodes = <1|2|2>
+             event.alone: kind = 'scale'; nodes = 1; at = '30s'
              event.out: kind = 'outage'; mode = $mode; at = '1s'; lasts = <'2s'|'9s'>
              controller.c: schedule = <'poisson'|'aligned'|'sleep'>; interval = <'500ms'|'1s'>; timeout = <'500ms'|'3s'>
              controller.c.retry: backoff = 'fixed'; min_delay = '100ms'; <connect_tries = 2|>
@@ -122,6 +124,30 @@ fn a_breaker_closes_when_the_faults_are_over() {
         let [stopped, succeeded] =
             ["short_circuited", "succeeded"].map(|own| values.sum("controller.c", own));
         ensure!(stopped == 0.0 && succeeded > 0.0, "it still stops {stopped}\n{}", plan.text());
+        Ok(())
+    });
+}
+
+/// With a node for each instance nobody waits, unless the balancer still counts a lost request.
+#[test]
+fn least_busy_is_even_again_when_the_faults_are_over() {
+    for_seeds(0..60, |dice| {
+        let plan = family(
+            dice,
+            ": duration = '90s'; warmup = '80s'
+             fleet.f: size = 3
+             source.api: nodes = 3; workers = 1; balance = 'least-busy'; service_time = '100ms'
+             event.slow: kind = 'slowdown'; factor = <5|20>; at = '1s'; lasts = '8s'
+             <event.out: kind = 'outage'; mode = $mode; nodes_down = 1; at = '2s'; lasts = '3s'|>
+             <event.restart: kind = 'restart'; state = 'keep'; at = '4100ms'; share = '50%'|>
+             <event.pause: kind = 'pause'; at = '5100ms'; lasts = $span|>
+             controller.c: schedule = 'aligned'; interval = '1s'; timeout = $span; <deadline = '1s'|>
+             controller.c.retry: backoff = 'none'; max_retries = 1; <connect_tries = 2|>
+             <controller.c: backup.after = '200ms'; backup.cancel = <true|true|false>|>",
+        );
+        let values = Values::of(&plan)?;
+        let [wait, served] = ["wait_mean_s", "served"].map(|own| values.sum("source.api", own));
+        ensure!(wait == 0.0 && served == 30.0, "{served} waited {wait} s\n{}", plan.text());
         Ok(())
     });
 }
