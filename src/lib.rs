@@ -32,6 +32,7 @@ mod experiment;
 #[cfg(any(fuzzing, all(test, feature = "cli")))]
 pub mod fuzzing;
 mod ids;
+mod keys;
 mod metrics;
 mod outcome;
 pub mod pacing;

@@ -4,19 +4,21 @@ use serde::Deserialize;
 
 use super::RetryPolicy;
 use super::decorrelated::grown;
+use crate::keys::{choices, keys};
 use crate::time::Span;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Shape {
-    Decorrelated,
-    DecorrelatedAws,
-    DecorrelatedPolly,
-    Exponential,
-    Fixed,
-    Random,
-    #[default]
-    None,
+choices! {
+    #[derive(Default)]
+    pub(crate) enum Shape {
+        "decorrelated" => Decorrelated,
+        "decorrelated-aws" => DecorrelatedAws,
+        "decorrelated-polly" => DecorrelatedPolly,
+        "exponential" => Exponential,
+        "fixed" => Fixed,
+        "random" => Random,
+        #[default]
+        "none" => None,
+    }
 }
 
 impl Shape {
@@ -61,19 +63,30 @@ impl Jitter {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub(crate) struct Backoff {
-    #[serde(rename = "backoff")]
-    pub(crate) shape: Shape,
-    pub(crate) min_delay: Span,
-    pub(crate) max_delay: Span,
-    growth: f64,
-    jitter: Jitter,
-    jitter_before_cap: bool,
-    first_delay: Option<Span>,
-    refused_min_delay: Option<Span>,
-    delay_step: Span,
+keys! {
+    #[derive(Clone, Copy, Debug, Default)]
+    pub(crate) struct Backoff {
+        /// How the waits are drawn.
+        pub(crate) shape: Shape = Choice(Shape::NAMES).or("decorrelated").named("backoff"),
+        /// The first and least wait.
+        pub(crate) min_delay: Span = Duration.or("1s").unless("backoff", &["none"]),
+        /// The cap.
+        pub(crate) max_delay: Span = Duration.or("15m").unless("backoff", &["none", "fixed"]),
+        /// The factor from one wait, or its upper bound, to the next.
+        growth: f64 = Number(1.0, 1000.0).or_by("backoff", &[("exponential", "2")], "3")
+            .with("backoff", &["decorrelated", "decorrelated-aws", "exponential"]),
+        /// Spreads each wait.
+        jitter: Jitter = Jitter.or("none").with("backoff", &["fixed", "exponential"]),
+        /// The cap comes last, so waits at the cap lose their jitter.
+        jitter_before_cap: bool = Flag.or("false").with("backoff", &["exponential"]),
+        /// The exact wait before the first retry.
+        first_delay: Option<Span> = Duration.optional().with("backoff", &["fixed", "exponential"]),
+        /// Stands in for `min_delay` after a refusal.
+        refused_min_delay: Option<Span> =
+            Duration.optional().with("backoff", &["fixed", "exponential"]),
+        /// Waits are rounded down to this.
+        delay_step: Span = Interval.or("1ns").with("backoff", &["fixed", "exponential", "random"]),
+    }
 }
 
 /// How far a backoff has come.

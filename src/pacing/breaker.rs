@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-
 use super::backoff::Jitter;
 use super::window::Window;
 use super::{Error, require};
+use crate::keys::{ANY, Row, Type, keys};
 use crate::time::{Span, Time};
 
 /// What opens a closed breaker. The rule is tested on each error, after counting it.
@@ -250,42 +249,69 @@ impl Breaker {
     }
 }
 
-/// A policy as a scenario spells it. It is a type of its own to keep serde out of the public API.
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub(crate) struct BreakerKeys {
-    #[serde(flatten)]
-    trip: TripKeys,
-    window: Option<Span>,
-    buckets: Option<u32>,
-    open_for: Span,
-    open_growth: f64,
-    open_max: Option<Span>,
-    open_jitter: Jitter,
-    probe_every: Span,
-    probes: u32,
-    close_after: u32,
+keys! {
+    /// A policy as a scenario spells it. A type of its own keeps serde out of the public API.
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct BreakerKeys {
+        trip: TripKeys = flatten::<TripKeys>(),
+        /// How long a result counts.
+        window: Option<Span> = Interval.or("10s").unless("trip", &["consecutive"]),
+        /// Results expire in so many steps.
+        buckets: Option<u32> = Count(1, 100_000).or("100").unless("trip", &["consecutive"]),
+        /// From opening to the first probe.
+        open_for: Span = Duration.or("5s"),
+        /// Multiplies that time at each failed probe, until it closes.
+        open_growth: f64 = Number(1.0, 1000.0).or("1"),
+        /// The cap on that growth.
+        open_max: Option<Span> = Duration.optional(),
+        /// Spreads each open time.
+        open_jitter: Jitter = Jitter.or("none"),
+        /// Half-open, the least time between probes.
+        probe_every: Span = Duration.or("200ms"),
+        /// Half-open, the most probes in flight.
+        probes: u32 = CountOrUnlimited(1).or("unlimited"),
+        /// The successes that close it.
+        close_after: u32 = Count(1, ANY).or("2"),
+    }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(tag = "trip", rename_all = "kebab-case")]
-enum TripKeys {
-    Consecutive { errors: u32 },
-    Threshold { errors: u32 },
-    Rate { error_rate: f64, min_samples: u32 },
+const ERRORS: Row<false> = Type::Count(1, ANY)
+    .required()
+    .unless("trip", &["rate"])
+    .before("error_rate")
+    .about("That count.");
+
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    enum TripKeys {
+        /// It opens on a share of errors in the window, on errors in a row, or on a count of errors
+        /// in the window.
+        trip = Choice(Self::NAMES).or("rate");
+        "rate" => Rate {
+            /// That share.
+            error_rate: f64 = Share.or("50%"),
+            /// With fewer results in the window it stays closed.
+            min_samples: u32 = Count(1, ANY).or("200"),
+        },
+        "consecutive" => Consecutive { errors: u32 = ERRORS },
+        "threshold" => Threshold { errors: u32 = ERRORS },
+    }
 }
 
-impl BreakerKeys {
-    pub(crate) fn policy(self) -> Result<BreakerPolicy, Error> {
-        let mut policy = BreakerPolicy::new(match self.trip {
+impl TryFrom<BreakerKeys> for BreakerPolicy {
+    type Error = Error;
+
+    fn try_from(keys: BreakerKeys) -> Result<Self, Error> {
+        let mut policy = Self::new(match keys.trip {
             TripKeys::Consecutive { errors } => Trip::Consecutive(errors),
             TripKeys::Threshold { errors } => Trip::Threshold(errors),
             TripKeys::Rate { error_rate, min_samples } => Trip::Rate { error_rate, min_samples },
         })?;
-        if let (Some(window), Some(buckets)) = (self.window, self.buckets) {
+        if let (Some(window), Some(buckets)) = (keys.window, keys.buckets) {
             policy = policy.with_window(window.into(), buckets)?;
         }
-        BreakerPolicy { open_for: self.open_for, open_jitter: self.open_jitter, ..policy }
-            .with_open_growth(self.open_growth, self.open_max.unwrap_or(Span::FOREVER).into())?
-            .with_probes(self.probe_every.into(), Some(self.probes), self.close_after)
+        Self { open_for: keys.open_for, open_jitter: keys.open_jitter, ..policy }
+            .with_open_growth(keys.open_growth, keys.open_max.unwrap_or(Span::FOREVER).into())?
+            .with_probes(keys.probe_every.into(), Some(keys.probes), keys.close_after)
     }
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::window::Window;
+use crate::keys::{Row, Type, choices, keys};
 use crate::outcome::{Failure, Outcome};
 use crate::time::{Span, Time};
 
@@ -12,37 +13,50 @@ const BUCKETS: u32 = 100;
 pub(crate) const WINDOW: Span = Span(BUCKET.0 * BUCKETS as u64);
 pub(crate) const MIN_SAMPLES: u32 = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-pub(crate) enum Budget {
-    /// No retry while this share of recent attempts failed.
-    ErrorRate {
-        limit: f64,
-    },
-    /// No retry while this share of recent attempts were retries.
-    Share {
-        limit: f64,
-    },
-    Tokens(Tokens),
+const AMOUNT: Type = Type::Number(0.0, 1e6);
+const LIMIT: Row<false> = Type::Share.or("10%").unless("kind", &["tokens"]).about(
+    "No retry while this share of attempts failed (`error-rate`) or were retries (`share`).",
+);
+
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) enum Budget {
+        /// Kitex's two, over the last 10 s and from 10 attempts up; or a store of tokens.
+        kind = Choice(Self::NAMES).required();
+        /// No retry while this share of recent attempts failed.
+        "error-rate" => ErrorRate { limit: f64 = LIMIT },
+        /// No retry while this share of recent attempts were retries.
+        "share" => Share { limit: f64 = LIMIT },
+        "tokens" => Tokens(Tokens),
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub(crate) struct Tokens {
-    size: Thousandths,
-    cost: Thousandths,
-    refused_cost: Option<Thousandths>,
-    timeout_cost: Option<Thousandths>,
-    refund: Thousandths,
-    charge: Charge,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Tokens {
+        /// `retries` (AWS): a retry needs its cost, and gets it back if it succeeds. `failures`
+        /// (gRPC): each retryable failure costs, and a retry needs more than half of `size`.
+        charge: Charge = Choice(Charge::NAMES).or("retries"),
+        /// The tokens at the start, and the most.
+        size: Thousandths = AMOUNT.or_by("charge", &[("failures", "10")], "500"),
+        /// What a retry or a failure costs.
+        cost: Thousandths = AMOUNT.or_by("charge", &[("failures", "1")], "5"),
+        /// The cost after a refusal, if it differs.
+        refused_cost: Option<Thousandths> = AMOUNT.optional(),
+        /// The cost after a timeout, if it differs.
+        timeout_cost: Option<Thousandths> = AMOUNT.optional(),
+        /// What a success that cost nothing gives back.
+        refund: Thousandths = AMOUNT.or_by("charge", &[("failures", "0.1")], "1"),
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Charge {
-    /// AWS: a retry needs its cost, and gets it back if it succeeds.
-    Retries,
-    /// gRPC: every retryable failure costs, and retries need more than half of the tokens.
-    Failures,
+choices! {
+    enum Charge {
+        /// AWS: a retry needs its cost, and gets it back if it succeeds.
+        "retries" => Retries,
+        /// gRPC: every retryable failure costs, and retries need more than half of the tokens.
+        "failures" => Failures,
+    }
 }
 
 /// Of a token: ten refunds of 0.1 must make exactly one.

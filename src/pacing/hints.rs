@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::backoff::Progress;
+use crate::keys::{choices, keys};
 use crate::outcome::Hint;
 use crate::time::Span;
 
@@ -23,38 +24,29 @@ pub fn not_before(
     boundary.unwrap_or(now).max(now).saturating_add(extra.into())
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum NotBefore {
-    Always,
-    IfHinted,
-    #[default]
-    Never,
+choices! {
+    #[derive(Default)]
+    pub(crate) enum NotBefore {
+        "always" => Always,
+        "if-hinted" => IfHinted,
+        #[default]
+        "never" => Never,
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum LongHint {
-    #[default]
-    Clamp,
-    Ignore,
+choices! {
+    #[derive(Default)]
+    enum LongHint { #[default] "clamp" => Clamp, "ignore" => Ignore }
 }
 
-/// What a wait that a hint set does to the backoff.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum AfterHint {
-    #[default]
-    Advance,
-    Hold,
-    Restart,
+choices! {
+    /// What a wait that a hint set does to the backoff.
+    #[derive(Default)]
+    enum AfterHint { #[default] "advance" => Advance, "hold" => Hold, "restart" => Restart }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Kind {
-    RetryAfter,
-    Reset,
+choices! {
+    enum Kind { "retry-after" => RetryAfter, "reset" => Reset }
 }
 
 /// The kinds of hint that a client reads.
@@ -71,19 +63,35 @@ impl From<Vec<Kind>> for Kinds {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub(crate) struct HintPolicy {
-    #[serde(rename = "hints")]
-    kinds: Kinds,
-    pub(crate) not_before: NotBefore,
-    pub(crate) not_before_jitter: Span,
-    min_hint: Span,
-    max_hint: Option<Span>,
-    long_hint: LongHint,
-    hint_stretch: f64,
-    after_hint: AfterHint,
-    pub(super) hint_over_backoff: Option<Span>,
+keys! {
+    #[derive(Clone, Copy, Debug, Default)]
+    pub(crate) struct HintPolicy {
+        /// The kinds of hint that it reads. Any other counts as none, for `refused-with-hint` too.
+        kinds: Kinds = List(&Choice(Kind::NAMES)).or(r#"["retry-after", "reset"]"#).named("hints"),
+        /// When a refusal is followed by a wait for its boundary instead of the backoff.
+        pub(crate) not_before: NotBefore =
+            Choice(NotBefore::NAMES).or_by("backoff", &[("decorrelated", "always")], "if-hinted"),
+        /// Up to this much is added to that wait.
+        pub(crate) not_before_jitter: Span = Duration
+            .or_by("backoff", &[("decorrelated", "5m")], "0s")
+            .unless("not_before", &["never"]),
+        /// Up to this share of the hint is added too.
+        hint_stretch: f64 = Share.or("0").unless("not_before", &["never"]),
+        /// A shorter hint counts as none.
+        min_hint: Span = Duration.or("0s").unless("not_before", &["never"]),
+        /// The longest hint that is taken as it is.
+        max_hint: Option<Span> = Duration.optional().unless("not_before", &["never"]),
+        /// A longer one is cut to `max_hint`, or counts as none.
+        long_hint: LongHint = Choice(LongHint::NAMES).or("clamp").unless("not_before", &["never"]),
+        /// A hinted wait becomes the backoff's previous wait, leaves the backoff as it was, or
+        /// starts it afresh.
+        after_hint: AfterHint = Choice(AfterHint::NAMES)
+            .or_by("schedule", &[("stream", "hold")], "advance")
+            .unless("not_before", &["never"]),
+        /// A hint can only lengthen the backoff's wait, and by at most this.
+        pub(super) hint_over_backoff: Option<Span> =
+            Duration.optional().unless("not_before", &["never"]),
+    }
 }
 
 impl HintPolicy {

@@ -3,23 +3,24 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-
+use crate::keys::{choices, keys};
 use crate::time::{Rate, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum PaceScope {
-    Instance,
-    Key,
-    Fleet,
+choices! {
+    pub(crate) enum PaceScope { "instance" => Instance, "key" => Key, "fleet" => Fleet }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub(crate) struct Pace {
-    rate: Rate,
-    burst: u32,
-    pub(crate) per: PaceScope,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Pace {
+        /// Slots.
+        rate: Rate = Rate.required(),
+        /// Slots that can be saved up.
+        burst: u32 = Count(1, ANY).or("1"),
+        /// Who shares the slots. For an onward call, `instance` is each node or consumer, and the
+        /// others are all of them.
+        pub(crate) per: PaceScope = Choice(PaceScope::NAMES).or("instance"),
+    }
 }
 
 /// A place in the line of one scope.

@@ -1,47 +1,61 @@
 //! The settings of a client.
 
-use serde::{Deserialize, Deserializer, de};
-
 use super::pace::Pace;
 use super::retry::Retry;
 use super::{BreakerKeys, BreakerPolicy};
+use crate::keys::{choices, keys};
 use crate::time::Span;
 
-/// How a controller, a chained source or a consumer calls. The default tries once.
-#[derive(Clone, Debug, Default, Deserialize)]
-pub(crate) struct Policy {
-    pub(crate) timeout: Option<Span>,
-    /// Only a controller has one.
-    pub(crate) deadline: Option<Span>,
-    pub(crate) retry: Retry,
-    pub(crate) pace: Option<Pace>,
-    pub(crate) breaker: Option<Breaking>,
-    pub(crate) backup: Option<Backup>,
+keys! {
+    /// How a controller, a chained source or a consumer calls. The default tries once.
+    #[derive(Clone, Debug, Default)]
+    pub(crate) struct Policy {
+        /// For each request, from its sending. The source is not told, and keeps working.
+        pub(crate) timeout: Option<Span> = Interval.optional(),
+        /// What follows a failed attempt. The defaults are Starmap's.
+        pub(crate) retry: Retry = Table(Retry::keys()).or("{}"),
+        /// The caller's own rate limit: each request first waits for a slot.
+        pub(crate) pace: Option<Pace> = Table(Pace::keys()).optional(),
+        /// A circuit breaker for each instance, node or consumer that calls.
+        pub(crate) breaker: Option<Breaking> =
+            Table(Breaking::keys()).optional().unless("schedule", &["stream"]),
+        /// Sends further copies of an attempt while none has answered. The first answer wins, even
+        /// a failure.
+        pub(crate) backup: Option<Backup> =
+            Table(Backup::keys()).optional().unless("schedule", &["stream"]),
+        // Only a controller has one.
+        /// Ends a cycle as failed at this age, and is passed down a chain.
+        pub(crate) deadline: Option<Span> =
+            Interval.optional().unless("schedule", &["stream"]).before("priority"),
+    }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub(crate) struct Breaking {
-    #[serde(flatten, deserialize_with = "breaker_policy")]
-    pub(crate) policy: BreakerPolicy,
-    pub(crate) probe_health: bool,
-    pub(crate) fallback: bool,
-    pub(crate) per: BreakerScope,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Breaking {
+        pub(crate) policy: BreakerPolicy = flatten::<BreakerKeys>(),
+        /// Half-open, it asks the health endpoint and still stops the work.
+        pub(crate) probe_health: bool = Flag.or("false"),
+        /// A cycle that it stops ends as a fallback, not a failure.
+        pub(crate) fallback: bool = Flag.or("false"),
+        /// With a breaker for each node, attempts go round the open ones, and stop only when all
+        /// are open.
+        pub(crate) per: BreakerScope = Choice(BreakerScope::NAMES).or("source"),
+    }
 }
 
-fn breaker_policy<'de, D: Deserializer<'de>>(keys: D) -> Result<BreakerPolicy, D::Error> {
-    BreakerKeys::deserialize(keys)?.policy().map_err(de::Error::custom)
+choices! {
+    pub(crate) enum BreakerScope { "source" => Source, "node" => Node }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum BreakerScope {
-    Source,
-    Node,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub(crate) struct Backup {
-    pub(crate) after: Span,
-    pub(crate) count: u8,
-    pub(crate) cancel: bool,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Backup {
+        /// The time from one copy to the next.
+        pub(crate) after: Span = Duration.required(),
+        /// The most copies besides the first.
+        pub(crate) count: u8 = Count(0, 100).or("1"),
+        /// The losers are cancelled, one network delay after the first answer.
+        pub(crate) cancel: bool = Flag.or("false"),
+    }
 }

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::backoff::{Backoff, Progress};
 use super::budget::Budget;
 use super::hints::HintPolicy;
+use crate::keys::{Type, choices, keys};
 use crate::outcome::Failure;
 use crate::time::Span;
 
@@ -19,6 +20,17 @@ enum Trigger {
     Any(Failure),
 }
 
+const FAILURES: Type = Type::List(&Type::Choice(&[
+    "refused",
+    "refused-with-hint",
+    "error",
+    "glitch",
+    "fatal",
+    "timeout",
+    "unreachable",
+    "conflict",
+]));
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 pub(crate) struct Triggers(Vec<Trigger>);
 
@@ -31,34 +43,43 @@ impl Triggers {
     }
 }
 
-/// Where a retry goes, against the node that just failed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum NodeChoice {
-    Same,
-    #[default]
-    Other,
-    Any,
+choices! {
+    /// Where a retry goes, against the node that just failed.
+    #[derive(Default)]
+    pub(crate) enum NodeChoice { #[default] "other" => Other, "same" => Same, "any" => Any }
 }
 
-/// The default never retries.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub(crate) struct Retry {
-    #[serde(flatten)]
-    pub(crate) backoff: Backoff,
-    #[serde(flatten)]
-    pub(crate) hints: HintPolicy,
-    pub(crate) max_retries: u32,
-    on: Triggers,
-    at_once_on: Triggers,
-    pub(crate) max_duration: Option<Span>,
-    pub(crate) max_elapsed: Option<Span>,
-    pub(crate) budget: Option<Budget>,
-    pub(crate) chain_stop: bool,
-    pub(crate) deadline_stop: bool,
-    pub(crate) node: NodeChoice,
-    pub(crate) connect_tries: u32,
+keys! {
+    /// The default never retries.
+    #[derive(Clone, Debug, Default)]
+    pub(crate) struct Retry {
+        pub(crate) backoff: Backoff = flatten::<Backoff>(),
+        /// Retries in one cycle, the first attempt not counted.
+        pub(crate) max_retries: u32 = CountOrUnlimited(0).or_by("schedule", &[("replay", "0")], "3")
+            .unless("schedule", &["stream"]),
+        /// The failures that are retried. Any other ends the cycle.
+        on: Triggers = FAILURES
+            .or(r#"["refused", "error", "glitch", "timeout", "unreachable", "conflict"]"#)
+            .unless("schedule", &["stream"]),
+        /// The failures that are retried with no wait.
+        at_once_on: Triggers = FAILURES.or("[]"),
+        pub(crate) hints: HintPolicy = flatten::<HintPolicy>(),
+        /// No retry once the cycle is older than this, judged before the wait.
+        pub(crate) max_duration: Option<Span> = Duration.optional().unless("schedule", &["stream"]),
+        /// No retry that would start when the cycle is older than this.
+        pub(crate) max_elapsed: Option<Span> = Duration.optional().unless("schedule", &["stream"]),
+        /// Only one attempt when working for a retry or a backup from further up the chain.
+        pub(crate) chain_stop: bool = Flag.or("false").unless("schedule", &["stream"]),
+        /// No retry that could not start before the deadline passed down.
+        pub(crate) deadline_stop: bool = Flag.or("false").unless("schedule", &["stream"]),
+        /// Where a retry or a backup goes, against the node of the attempt before.
+        pub(crate) node: NodeChoice = Choice(NodeChoice::NAMES).or("other"),
+        /// Tries at once on `unreachable`, inside one attempt and its timeout, spending no budget.
+        pub(crate) connect_tries: u32 = Count(1, 100).or("1"),
+        /// Bounds the retries and backups of each caller across its cycles.
+        pub(crate) budget: Option<Budget> =
+            Table(Budget::keys()).optional().unless("schedule", &["stream"]),
+    }
 }
 
 /// The rule that set a wait.

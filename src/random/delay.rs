@@ -3,10 +3,9 @@
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 use std::ops::Add;
 
-use serde::Deserialize;
-
 use super::Key;
 use super::exp::exp;
+use crate::keys::{Declared, Keys, Row, Type, keys};
 use crate::time::Span;
 
 /// The standard normal's 99th percentile.
@@ -14,46 +13,65 @@ const Z_99: f64 = 2.326_347_874_040_841;
 /// One standard normal draw in a million is further than this from 0.
 const Z_MILLION: f64 = 4.892;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-pub(crate) enum Delay {
-    Constant {
-        value: Span,
-    },
-    Uniform {
-        min: Span,
-        max: Span,
-    },
-    Exponential {
-        mean: Span,
-    },
-    Normal {
-        mean: Span,
-        sd: Span,
-    },
-    Lognormal(Lognormal),
-    Bimodal {
-        fast: Span,
-        slow: Span,
-        slow_share: f64,
-    },
-    /// Pairs of a quantile and its value, in rising order. Flat beyond the first and the last.
-    Percentiles {
-        points: Vec<(f64, Span)>,
-    },
+const MEAN: Row = Type::Duration.required().about("The mean.");
+
+keys! {
+    #[derive(Clone, Debug)]
+    pub(crate) enum Delay {
+        /// The distribution. `percentiles` takes any of `p0` to `p100`, `p999` and `p9999`; it is
+        /// linear between them and flat beyond them.
+        kind = Choice(&Self::NAMES[1..]).required();
+        /// A file gives it as a plain duration, so it is not among the choices.
+        "constant" => Constant { value: Span = Supplied },
+        "uniform" => Uniform {
+            /// The least value.
+            min: Span = Duration.required(),
+            /// Values are below this.
+            max: Span = Duration.required(),
+        },
+        "exponential" => Exponential { mean: Span = MEAN },
+        "normal" => Normal {
+            mean: Span = MEAN,
+            /// The standard deviation. A negative draw counts by its absolute value.
+            sd: Span = Duration.required(),
+        },
+        "lognormal" => Lognormal(Lognormal),
+        "bimodal" => Bimodal {
+            /// The usual value.
+            fast: Span = Duration.required(),
+            /// The other value.
+            slow: Span = Duration.required(),
+            /// How often it is the other.
+            slow_share: f64 = Share.required(),
+        },
+        /// Pairs of a quantile and its value, in rising order. Flat beyond the first and the last.
+        "percentiles" => Percentiles { points: Vec<(f64, Span)> = Supplied },
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Quantiles")]
+#[derive(Clone, Debug)]
 pub(crate) struct Lognormal {
     median: Span,
     sigma: f64,
 }
 
-#[derive(Deserialize)]
-struct Quantiles {
-    median: Span,
-    p99: Span,
+keys! {
+    struct Quantiles {
+        /// The median.
+        median: Span = Interval.required(),
+        /// The 99th percentile.
+        p99: Span = Interval.required(),
+    }
+}
+
+impl Declared for Lognormal {
+    fn keys() -> Keys {
+        Quantiles::keys()
+    }
+
+    fn from_values(values: &toml::Table) -> Result<Self, String> {
+        Quantiles::from_values(values).map(Self::from)
+    }
 }
 
 impl From<Quantiles> for Lognormal {
@@ -122,7 +140,7 @@ impl Delay {
     }
 
     pub(crate) fn is_zero(&self) -> bool {
-        *self == Self::default()
+        matches!(self, Self::Constant { value: Span::ZERO })
     }
 
     pub(crate) fn mean(&self) -> Span {

@@ -7,11 +7,31 @@ use super::error::listed;
 use super::input::Replay;
 use super::resolve::Scope;
 use super::tree::{Node, Table};
+use crate::keys::Computed;
 use crate::time::Span;
 
 type Default = Result<Option<String>, Error>;
 
 const MOST_ROWS_BY_DEFAULT: u64 = 2000;
+
+pub(super) fn compute(default: Computed, scope: &Scope<'_>) -> Default {
+    match default {
+        Computed::SameAs(key) => Ok(text(scope.done, key)),
+        Computed::FileName => title(scope),
+        Computed::OwnName => own_name(scope),
+        Computed::LogStart => start(scope),
+        Computed::LogLength => duration(scope),
+        Computed::RoundStep => resolution(scope),
+        Computed::FleetSize => fleet_size(scope),
+        Computed::TimeSpread => time_spread(scope),
+        Computed::StaleAfter => stale_after(scope),
+        Computed::OnlyFleet => only_fleet(scope),
+        Computed::OnlyTarget => only_target(scope),
+        Computed::OnlyPoisson => poisson_controller(scope),
+        Computed::EventSource => event_source(scope),
+        Computed::EventQueue => event_queue(scope),
+    }
+}
 
 fn text(table: &Table, key: &str) -> Option<String> {
     table.get(key)?.spelling()
@@ -21,28 +41,20 @@ fn span(table: &Table, key: &str) -> Option<Span> {
     text(table, key)?.parse().ok()
 }
 
-pub(super) fn title(scope: &Scope<'_>) -> Default {
+fn title(scope: &Scope<'_>) -> Default {
     Ok(Some(scope.file.file_stem().unwrap_or_default().to_string_lossy().into_owned()))
 }
 
-pub(super) fn own_name(scope: &Scope<'_>) -> Default {
+fn own_name(scope: &Scope<'_>) -> Default {
     Ok(scope.path.split('.').nth(1).map(str::to_owned))
 }
 
-pub(super) fn requests(scope: &Scope<'_>) -> Default {
-    Ok(text(scope.done, "requests"))
-}
-
-pub(super) fn interval(scope: &Scope<'_>) -> Default {
-    Ok(text(scope.done, "interval"))
-}
-
-pub(super) fn stale_after(scope: &Scope<'_>) -> Default {
+fn stale_after(scope: &Scope<'_>) -> Default {
     let longer = |interval: Span| (interval + Span(interval.0 / 2)).min(Span::LONGEST);
     Ok(span(scope.done, "interval").map(|interval| longer(interval).to_string()))
 }
 
-pub(super) fn resolution(scope: &Scope<'_>) -> Default {
+fn resolution(scope: &Scope<'_>) -> Default {
     let step = |duration: Span| Span(duration.0.div_ceil(MOST_ROWS_BY_DEFAULT)).next_round();
     Ok(span(scope.done, "duration").map(|duration| step(duration).to_string()))
 }
@@ -55,24 +67,24 @@ fn only(scope: &Scope<'_>, key: &str, kind: &str, names: Vec<&str>) -> Default {
     }
 }
 
-pub(super) fn only_fleet(scope: &Scope<'_>) -> Default {
+fn only_fleet(scope: &Scope<'_>) -> Default {
     only(scope, "fleet", "[fleet.NAME]", scope.names("fleet").collect())
 }
 
-pub(super) fn only_target(scope: &Scope<'_>) -> Default {
+fn only_target(scope: &Scope<'_>) -> Default {
     let others = ["source", "queue"].into_iter().flat_map(|section| {
         scope.names(section).filter(move |name| scope.path != format!("{section}.{name}.call"))
     });
     only(scope, "target", "[source.NAME] or [queue.NAME]", others.collect())
 }
 
-pub(super) fn poisson_controller(scope: &Scope<'_>) -> Default {
+fn poisson_controller(scope: &Scope<'_>) -> Default {
     let poisson = |node: &Node| node.get("schedule").and_then(Node::word) == Some("poisson");
     let names = controllers(scope).filter(|(_, node)| poisson(node)).map(|(name, _)| name);
     only(scope, "controller", "controller with schedule = \"poisson\"", names.collect())
 }
 
-pub(super) fn event_source(scope: &Scope<'_>) -> Default {
+fn event_source(scope: &Scope<'_>) -> Default {
     let kind = text(scope.done, "kind").unwrap_or_default();
     let queues = scope.names("queue").filter(|_| kind == "outage");
     let no_source = kind == "outage" && scope.names("source").next().is_none();
@@ -82,7 +94,7 @@ pub(super) fn event_source(scope: &Scope<'_>) -> Default {
     only(scope, "source", "[source.NAME]", scope.names("source").chain(queues).collect())
 }
 
-pub(super) fn event_queue(scope: &Scope<'_>) -> Default {
+fn event_queue(scope: &Scope<'_>) -> Default {
     if scope.done.contains_key("source") {
         return Ok(None);
     }
@@ -100,12 +112,12 @@ fn logs(scope: &Scope<'_>, include: impl Fn(&Table) -> bool) -> Result<Vec<Arc<R
     tables.filter_map(|table| scope.files.replay(scope.file, table).transpose()).collect()
 }
 
-pub(super) fn time_spread(scope: &Scope<'_>) -> Default {
+fn time_spread(scope: &Scope<'_>) -> Default {
     let log = scope.files.replay(scope.file, scope.done)?;
     Ok(log.map(|log| if log.whole_seconds { "1s" } else { "0s" }.to_owned()))
 }
 
-pub(super) fn fleet_size(scope: &Scope<'_>) -> Default {
+fn fleet_size(scope: &Scope<'_>) -> Default {
     if let Some(inventory) = scope.files.inventory(scope.file, scope.done)? {
         return Ok(Some(inventory.names.len().to_string()));
     }
@@ -117,7 +129,7 @@ pub(super) fn fleet_size(scope: &Scope<'_>) -> Default {
     }
 }
 
-pub(super) fn start(scope: &Scope<'_>) -> Default {
+fn start(scope: &Scope<'_>) -> Default {
     let logs = logs(scope, |_| true)?;
     let firsts = logs.iter().filter(|log| log.absolute).filter_map(|log| log.arrivals.first());
     let first = firsts.map(|arrival| arrival.nanos).min();
@@ -125,7 +137,7 @@ pub(super) fn start(scope: &Scope<'_>) -> Default {
     Ok(Some(stamp.map_or("2026-01-01T00:00:00Z".to_owned(), |stamp| stamp.to_string())))
 }
 
-pub(super) fn duration(scope: &Scope<'_>) -> Default {
+fn duration(scope: &Scope<'_>) -> Default {
     let start = text(scope.done, "start").unwrap_or_default();
     let start = super::input::parse_timestamp(&start)?;
     let last = |log: &Arc<Replay>| {

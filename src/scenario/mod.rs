@@ -13,7 +13,6 @@ pub(crate) mod export;
 mod files;
 mod idle;
 pub(crate) mod input;
-mod keys;
 mod paths;
 mod plan;
 pub(crate) mod policy;

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::tree::Node;
-use super::{BASELINE, Document, Error, keys, quoted, suggestion};
+use super::{BASELINE, Call, Document, Error, quoted, suggestion};
+use crate::keys::Declared;
 use crate::pacing::Policy;
 
 /// The least that makes a scenario of it.
@@ -17,7 +18,7 @@ const SURROUNDINGS: &str = r#"
 /// Reads the keys of a controller's table that say how it calls.
 pub(crate) fn read(text: &str) -> Result<Policy, Error> {
     let table = Node::parse("policy", text)?;
-    let known = || keys::POLICY.iter().map(|key| key.name).chain(["deadline"]);
+    let known = || Call::keys().iter().map(|key| key.name).filter(|name| *name != "target");
     if let Some((name, node)) = table.entries().find(|(name, _)| !known().any(|it| it == *name)) {
         let cause = format!("{} is no key of a client's policy", quoted(name));
         return Err(node.error(cause).help(suggestion(name, known())));

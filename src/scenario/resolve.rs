@@ -7,10 +7,10 @@ use toml::Value as Plain;
 
 use super::error::{nearest, quoted, suggestion};
 use super::files::Files;
-use super::keys::{self, Absent, DELAY, Key, Keys, TOP, Type};
 use super::tree::{Node, Origin, Table, Value};
 use super::values::{self, in_words, percentile, scalar};
-use super::{Error, thousands};
+use super::{Error, Plan, defaults, thousands};
+use crate::keys::{Absent, Condition, Declared, Key, Keys, Type};
 use crate::random::Delay;
 
 /// A key that one of these does not use is an error. For other selectors it is a warning.
@@ -77,7 +77,7 @@ impl Scope<'_> {
 
 pub(super) fn resolve(document: &Node, file: &Path, files: &Files) -> Result<Resolved, Error> {
     let mut resolver = Resolver { file, files, warnings: Vec::new() };
-    let (written, plain) = resolver.table(document, TOP, "", None)?;
+    let (written, plain) = resolver.table(document, Plan::keys(), "", None)?;
     Ok(Resolved { written, plain, warnings: resolver.warnings })
 }
 
@@ -96,12 +96,12 @@ impl Resolver<'_> {
         outer: Option<&Scope<'_>>,
     ) -> Result<Both, Error> {
         for (name, node) in given.table().into_iter().flatten() {
-            if keys::each(keys).all(|key| key.name != name) {
+            if keys.iter().all(|key| key.name != name) {
                 return Err(unknown_key(name, node, keys, path));
             }
         }
         let (mut done, mut plain) = (Table::new(), toml::Table::new());
-        for key in keys::each(keys) {
+        for key in keys {
             let scope =
                 Scope { given, done: &done, path, outer, file: self.file, files: self.files };
             if let Some(node) = self.choose(key, keys, &scope)? {
@@ -124,8 +124,7 @@ impl Resolver<'_> {
         let given = scope.given.get(key.name);
         let unmet = |key: &Key| key.unmet(|selector| scope.choice(selector));
         // One name can have several meanings, of which at most one applies.
-        let applies =
-            |name: &str| keys::each(keys).any(|key| key.name == name && unmet(key).is_none());
+        let applies = |name: &str| keys.iter().any(|key| key.name == name && unmet(key).is_none());
         if let Some(unmet) = unmet(key) {
             if let Some((node, selector)) = given.zip(scope.find(unmet.selector))
                 && !applies(key.name)
@@ -153,7 +152,7 @@ impl Resolver<'_> {
         &mut self,
         path: &str,
         node: &Node,
-        unmet: keys::Condition,
+        unmet: Condition,
         selector: &Node,
     ) -> Result<(), Error> {
         if node.origin.implied || node.origin.layer < selector.origin.layer {
@@ -193,8 +192,8 @@ impl Resolver<'_> {
                     .find(|(case, _)| Some(*case) == choice)
                     .map_or(otherwise, |(_, text)| text)
             }
-            Absent::Computed(_, compute) => {
-                return Ok(compute(scope)?.map(|text| match key.kind {
+            Absent::Computed(_, computed) => {
+                return Ok(defaults::compute(computed, scope)?.map(|text| match key.kind {
                     Type::Count(..) => Node::literal(&text, origin),
                     _ => Node { value: Value::Text(text), origin },
                 }));
@@ -300,7 +299,7 @@ impl Resolver<'_> {
             }
         }
         let (mut written, mut plain) =
-            self.table(&node.with(Value::Table(rest)), DELAY, path, Some(scope))?;
+            self.table(&node.with(Value::Table(rest)), Delay::keys(), path, Some(scope))?;
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         let doubt = |&(_, key, value): &(f64, &str, &Node)| {
             thousands::in_key(&format!("{path}.{key}"), Type::Duration, value)
@@ -317,17 +316,17 @@ impl Resolver<'_> {
 }
 
 fn unknown_key(name: &str, node: &Node, keys: Keys, path: &str) -> Error {
-    let inside = keys::each(keys).find_map(|key| match key.kind {
-        Type::Table(inner) => keys::each(inner).any(|key| key.name == name).then_some(key.name),
+    let inside = keys.iter().find_map(|key| match key.kind {
+        Type::Table(inner) => inner.iter().any(|key| key.name == name).then_some(key.name),
         _ => None,
     });
-    let at_top = name == "variant" || keys::each(TOP).any(|key| key.name == name);
+    let at_top = name == "variant" || Plan::keys().iter().any(|key| key.name == name);
     let help = match inside {
         Some(table) => format!("did you mean {table}.{name}?"),
         None if at_top => {
             format!("`{name}` belongs at the top of the file, before the first [table]")
         }
-        None => suggestion(name, keys::each(keys).map(|key| key.name).collect::<Vec<_>>()),
+        None => suggestion(name, keys.iter().map(|key| key.name).collect::<Vec<_>>()),
     };
     let place = if path.is_empty() { String::new() } else { format!(" in {}", quoted(path)) };
     node.error(format!("unknown key {}{place}", quoted(name))).help(help)

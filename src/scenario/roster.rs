@@ -5,24 +5,33 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::input::{Inventory, Keys, Names, Replay};
-use super::{Group, Plan};
+use super::{Group, MOST_INSTANCES, Plan};
+use crate::keys::keys;
 
-#[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Roster {
-    #[serde(default, rename = "names")]
-    pattern: Pattern,
-    #[serde(default)]
-    keys: u32,
-    #[serde(skip)]
-    pub(super) inventory: Option<Arc<Inventory>>,
-    /// A log whose clients give the first instances their names.
-    #[serde(skip)]
-    pub(super) log: Option<Arc<Replay>>,
-    /// The clients of further logs, which come next.
-    #[serde(skip)]
-    pub(super) more_clients: Vec<String>,
+keys! {
+    #[derive(Clone, Debug)]
+    pub(crate) struct Roster {
+        /// An inventory: one name a line, or a CSV with `names_column`.
+        _names_file: IgnoredAny = File.optional().instead_of("names"),
+        /// The inventory's column of names.
+        _names_column: IgnoredAny = Text.optional(),
+        /// The inventory's column of tokens or addresses. Fleets share the keys that are named
+        /// alike.
+        _keys_column: IgnoredAny = Text.optional().instead_of("keys"),
+        /// The pattern of instance names: `{random}` is 16 hex digits, fresh in each replication;
+        /// `{n}` and `{n:05}` count from 1. With neither, all are clones.
+        pattern: Pattern = Text.or("\"{random}\"").instead_of("names_file").named("names"),
+        /// Tokens or addresses that the fleet shares. Instance n uses key (n − 1) mod `keys`.
+        keys: u32 = Count(1, MOST_INSTANCES).or("1").instead_of("keys_column"),
+        pub(super) inventory: Option<Arc<Inventory>> = Derived,
+        /// A log whose clients give the first instances their names.
+        pub(super) log: Option<Arc<Replay>> = Derived,
+        /// The clients of further logs, which come next.
+        pub(super) more_clients: Vec<String> = Derived,
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,13 +2,15 @@
 
 use serde_json::{Map, Value, json};
 
-use super::keys::{self, Absent, DELAY, Key, Keys, TOP, Type};
+use super::Plan;
 use super::values::in_words;
+use crate::keys::{Absent, Declared, Key, Keys, Type};
+use crate::random::Delay;
 
 /// It checks names and types. What is required, and which keys go together, depends on what a
 /// variant inherits, and is left to `fleetsim validate`.
 pub(crate) fn schema() -> Value {
-    let mut top = table(TOP);
+    let mut top = table(Plan::keys());
     let variant = json!({"$ref": "#/definitions/variant"});
     top["definitions"] = json!({"variant": top.clone(), "delay": delay()});
     top["properties"]["variant"] = json!({
@@ -23,7 +25,7 @@ pub(crate) fn schema() -> Value {
 
 fn table(keys: Keys) -> Value {
     let mut properties = Map::new();
-    for key in keys::each(keys) {
+    for key in keys {
         let own = describe(key);
         // A name with two meanings takes the values of both.
         let both = properties.get(key.name).map(|other| {
@@ -102,7 +104,7 @@ fn values(kind: Type) -> Value {
 }
 
 fn delay() -> Value {
-    let mut delay = table(DELAY);
+    let mut delay = table(Delay::keys());
     delay["patternProperties"] = json!({"^p(100|9999?|[1-9]?[0-9])$": {"anyOf": [values(Type::Duration), {"const": false}]}});
     delay
 }

@@ -26,6 +26,7 @@ impl Plan {
             backlog: _,
             // These are settled before the service starts, or drawn by the request's key.
             name: _,
+            _preset,
             identity: _,
             network: _,
             service_time: _,
@@ -64,6 +65,9 @@ impl Plan {
             while_down,
             // These only say when its own next cycle starts, and what that sends.
             name: _,
+            _file,
+            _time_column,
+            _instance_column,
             tick_jitter_step: _,
             startup_spread: _,
             startup: _,

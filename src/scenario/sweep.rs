@@ -1,8 +1,8 @@
 //! Ranges of a setting: the values between two ends, spelled as a scenario spells them.
 
 use super::error::quoted;
-use super::keys::Type;
 use super::{BASELINE, Document, Error, Setting, export, paths};
+use crate::keys::Type;
 use crate::metrics::Unit;
 use crate::time::{Rate, Span, parse_share, refuse_thousands_point};
 

@@ -1,8 +1,8 @@
 //! Numbers such as "2.500", whose point is a decimal one to some and marks thousands to others.
 
-use super::keys::Type;
 use super::quoted;
 use super::tree::{Layer, Node};
+use crate::keys::Type;
 
 /// The first number in `text` that can be read both ways. A percentage cannot.
 pub(super) fn find(text: &str) -> Option<&str> {

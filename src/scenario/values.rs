@@ -6,9 +6,9 @@ use toml::Value as Plain;
 use super::Error;
 use super::error::{quoted, suggestion};
 use super::input::parse_timestamp;
-use super::keys::Type;
 use super::presets::SERVER_NAMES;
 use super::tree::{Node, Value};
+use crate::keys::Type;
 use crate::pacing::retry::UNLIMITED;
 use crate::time::{Rate, Span, parse_share, refuse_thousands_point};
 

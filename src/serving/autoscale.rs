@@ -1,17 +1,24 @@
 //! How many consumers a backlog calls for.
 
-use serde::Deserialize;
-
+use crate::keys::keys;
 use crate::time::{Span, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub(crate) struct Autoscale {
-    pub(crate) min: u32,
-    pub(crate) max: u32,
-    backlog_per_consumer: f64,
-    pub(crate) every: Span,
-    pub(crate) startup: Span,
-    down_after: Span,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Autoscale {
+        /// The fewest consumers.
+        pub(crate) min: u32 = Count(0, MILLION).or("1"),
+        /// The most.
+        pub(crate) max: u32 = Count(1, MILLION).required(),
+        /// It wants one consumer for so many waiting messages.
+        backlog_per_consumer: f64 = Number(1e-3, 1e9).required(),
+        /// The time between its decisions.
+        pub(crate) every: Span = Interval.or("15s"),
+        /// A new consumer starts work after this.
+        pub(crate) startup: Span = Duration.or("0s"),
+        /// It removes consumers only when it has wanted fewer for this long.
+        down_after: Span = Duration.or("0s"),
+    }
 }
 
 /// Since when fewer consumers would have done, and the most that were wanted in that time.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::keys::keys;
 use crate::time::{Span, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -17,13 +18,46 @@ pub(crate) enum Order {
     Weighted,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Discipline {
     pub(crate) order: Order,
     pub(crate) aging: Option<Span>,
     /// Pairs of a priority and its weight.
     pub(crate) weights: Vec<(i32, f64)>,
+}
+
+keys! {
+    /// The discipline of a source's backlog, as a scenario spells it.
+    pub(crate) struct NodeOrder {
+        /// Who is next.
+        order: Order = Choice(&["fifo", "lifo", "priority"]).or("fifo"),
+        /// A request gains a level of priority each time that it has waited this long.
+        aging: Option<Span> = Interval.optional().with("order", &["priority"]),
+    }
+}
+
+keys! {
+    /// That of a queue, which has other choices.
+    pub(crate) struct QueueOrder {
+        /// Who is next. Within a priority it is always the oldest.
+        order: Order = Choice(&["priority", "fifo", "weighted"]).or("priority"),
+        /// A message gains a level of priority each time that it has waited this long.
+        aging: Option<Span> = Interval.optional().with("order", &["priority"]),
+        /// Each priority's share of the deliveries, as in `{ 1 = 3, 0 = 1 }`.
+        weights: Vec<(i32, f64)> = Weights.required().with("order", &["weighted"]),
+    }
+}
+
+impl From<NodeOrder> for Discipline {
+    fn from(NodeOrder { order, aging }: NodeOrder) -> Self {
+        Self { order, aging, weights: Vec::new() }
+    }
+}
+
+impl From<QueueOrder> for Discipline {
+    fn from(QueueOrder { order, aging, weights }: QueueOrder) -> Self {
+        Self { order, aging, weights }
+    }
 }
 
 impl Discipline {

@@ -1,25 +1,31 @@
 //! When a run of health checks takes a node out, or brings it back.
 
-use serde::Deserialize;
-
+use crate::keys::{choices, keys};
 use crate::time::Span;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Checker {
-    Balancer,
-    Instances,
+choices! {
+    pub(crate) enum Checker { "balancer" => Balancer, "instances" => Instances }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub(crate) struct Health {
-    pub(crate) interval: Span,
-    pub(crate) timeout: Span,
-    pub(crate) down_after: u16,
-    up_after: u16,
-    pub(crate) deep: bool,
-    pub(crate) by: Checker,
-    panic_below: f64,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Health {
+        /// Every node is checked at each multiple of this, from time 0.
+        pub(crate) interval: Span = Interval.required(),
+        /// A check that takes this long fails.
+        pub(crate) timeout: Span = Interval.or_else("`interval`", SameAs("interval")),
+        /// Failures in a row that take a node out.
+        pub(crate) down_after: u16 = Count(1, 10_000).or("3"),
+        /// Passes in a row that bring it back.
+        up_after: u16 = Count(1, 10_000).or("1"),
+        /// A check goes through the backlog, a worker and `call`. A shallow one meets only the
+        /// network and outages.
+        pub(crate) deep: bool = Flag.or("false"),
+        /// Who checks. Instances each check for themselves, and their checks count as requests.
+        pub(crate) by: Checker = Choice(Checker::NAMES).or("balancer"),
+        /// With a smaller share of healthy nodes, all nodes get traffic.
+        panic_below: f64 = Share.or("50%"),
+    }
 }
 
 /// What one checker thinks of one node. Nodes start healthy.

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
-
+use crate::keys::choices;
 use crate::random::Key;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Balance {
-    RoundRobin,
-    Random,
-    LeastBusy,
+choices! {
+    pub(crate) enum Balance {
+        "round-robin" => RoundRobin,
+        "random" => Random,
+        "least-busy" => LeastBusy,
+    }
 }
 
 pub(crate) struct Rotation {

@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use super::Written;
-use crate::scenario::keys::{self, Absent, Keys, TOP, Type};
+use crate::keys::{Absent, Declared, Keys, Type};
+use crate::scenario::Plan;
 use crate::scenario::presets;
 use crate::scenario::tree::{Node, Origin, Value};
 
@@ -15,13 +16,13 @@ type Usual = (String, Option<Value>);
 
 static USUAL: LazyLock<Vec<Usual>> = LazyLock::new(|| {
     let mut usual = Vec::new();
-    add_defaults(TOP, &mut usual);
+    add_defaults(Plan::keys(), &mut usual);
     add_leaves(&presets::all(), &mut usual);
     usual
 });
 
 fn add_defaults(keys: Keys, usual: &mut Vec<Usual>) {
-    for key in keys::each(keys) {
+    for key in keys {
         let mut add = |text: Option<&str>| {
             let value = text.map(|text| Node::literal(text, Origin::default()).value);
             usual.push((key.name.to_owned(), value));

@@ -3,10 +3,12 @@
 #[cfg(test)]
 mod tests;
 
+use super::Plan;
 use super::error::{listed, nearest, quoted};
-use super::keys::{self, Absent, DELAY, Keys, TOP, Type};
 use super::tree::{Layer, Node, Origin, Table, Value};
 use super::{Error, presets};
+use crate::keys::{Absent, Declared, Keys, Type};
+use crate::random::Delay;
 
 /// A `PATH=VALUE`.
 #[derive(Clone, Debug)]
@@ -85,13 +87,13 @@ pub(super) fn full_path(
     ending: &str,
     removing: bool,
 ) -> Result<(String, Type), String> {
-    if let Some(kind) = type_at(TOP, ending) {
+    if let Some(kind) = type_at(Plan::keys(), ending) {
         return Ok((ending.to_owned(), kind));
     }
     let mut expanded = document.clone();
     presets::expand(&mut expanded);
     let mut walk = Walk { found: Vec::new(), choices: Vec::new(), removing };
-    walk.table(Some(&expanded), TOP, "", true);
+    walk.table(Some(&expanded), Plan::keys(), "", true);
     // The parts of a distribution that is not written yet are found by the name of its delay.
     if !walk.found.iter().any(|(path, ..)| ends_with(path, ending))
         && let Some((delay, part)) = ending.rsplit_once('.')
@@ -113,7 +115,7 @@ pub(super) fn full_path(
 /// The type at a path that is given in full. It may name an entry that does not exist yet.
 fn type_at(keys: Keys, path: &str) -> Option<Type> {
     let (first, rest) = path.split_once('.').unwrap_or((path, ""));
-    match (keys::each(keys).find(|key| key.name == first)?.kind, rest) {
+    match (keys.iter().find(|key| key.name == first)?.kind, rest) {
         (kind, "") => Some(kind),
         (Type::Table(keys), _) => type_at(keys, rest),
         (Type::Named(keys), _) => {
@@ -126,7 +128,7 @@ fn type_at(keys: Keys, path: &str) -> Option<Type> {
 }
 
 fn type_in_delay(part: &str) -> Option<Type> {
-    type_at(DELAY, part).or(super::values::percentile(part).map(|_| Type::Duration))
+    type_at(Delay::keys(), part).or(super::values::percentile(part).map(|_| Type::Duration))
 }
 
 /// Lists every path that a document could have, with its type and whether it is in use.
@@ -140,7 +142,7 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn table(&mut self, table: Option<&'a Node>, keys: Keys, prefix: &str, in_use: bool) {
         let outer_choices = self.choices.len();
-        for key in keys::each(keys) {
+        for key in keys {
             let (node, path) =
                 (table.and_then(|table| table.get(key.name)), format!("{prefix}{}", key.name));
             let choice = |selector: &str| {
@@ -178,7 +180,7 @@ impl<'a> Walk<'a> {
     fn given_parts(&mut self, node: Option<&Node>, path: &str, kind: Type, in_use: bool) {
         for (name, _) in node.into_iter().flat_map(Node::entries) {
             let part = match kind {
-                Type::Delay => type_at(DELAY, name).unwrap_or(Type::Duration),
+                Type::Delay => type_at(Delay::keys(), name).unwrap_or(Type::Duration),
                 _ => Type::Number(0.0, f64::MAX),
             };
             self.found.push((format!("{path}.{name}"), part, in_use));

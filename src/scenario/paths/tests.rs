@@ -35,7 +35,7 @@ fn assert_endings_kept(scenario: &str) {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/v1").join(scenario);
     let document = Document::read(&file).unwrap();
     let mut walk = Walk { found: Vec::new(), choices: Vec::new(), removing: false };
-    walk.table(Some(&document.baseline), TOP, "", true);
+    walk.table(Some(&document.baseline), Plan::keys(), "", true);
     let in_use = walk.found.into_iter().filter(|(.., in_use)| *in_use);
     let keys: Vec<String> = in_use.map(|(path, ..)| path).collect();
     assert_kept(&file.with_extension("keys"), &keys, |ending| {

@@ -1,11 +1,15 @@
 //! A bound on the requests that are admitted and not yet answered.
 
 use super::{Rule, Verdict};
+use crate::keys::keys;
 use crate::time::{Epoch, Span, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
-pub(crate) struct Concurrency {
-    pub(super) max: u32,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Concurrency {
+        /// Requests admitted and not yet answered.
+        pub(super) max: u32 = Count(0, ANY).required(),
+    }
 }
 
 impl Rule for Concurrency {

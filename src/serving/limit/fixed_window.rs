@@ -1,21 +1,20 @@
 //! A quota that is whole again at each window's end.
 
-use serde::Deserialize;
-
 use super::{Rule, Verdict};
+use crate::keys::{choices, keys};
 use crate::time::{Epoch, Rate, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub(crate) struct FixedWindow {
-    pub(super) rate: Rate,
-    pub(super) align: Align,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct FixedWindow {
+        pub(super) rate: Rate = super::QUOTA,
+        /// Windows follow Unix time, or open with the first request after the last one ended.
+        pub(super) align: Align = Choice(Align::NAMES).or("clock"),
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Align {
-    Clock,
-    FirstRequest,
+choices! {
+    pub(super) enum Align { "clock" => Clock, "first-request" => FirstRequest }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

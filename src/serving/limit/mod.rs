@@ -6,9 +6,8 @@ mod nginx;
 mod sliding_window;
 mod token_bucket;
 
-use serde::Deserialize;
-
 use crate::ids::FleetId;
+use crate::keys::{Row, Type, choices, keys};
 use crate::outcome::Hint;
 use crate::random::Key;
 use crate::time::{Epoch, Rate, Span, Time};
@@ -53,11 +52,20 @@ pub(crate) trait Rule {
     }
 }
 
+const RATE: Row = Type::Rate.required().about("What it admits.");
+const QUOTA: Row =
+    Type::Quota.required().before("burst").about("What it admits. The period is the window.");
+
 macro_rules! kinds {
-    ($($kind:ident),*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-        #[serde(tag = "kind", rename_all = "kebab-case")]
-        pub(crate) enum Kind { $($kind($kind),)* }
+    ($($word:literal => $kind:ident,)*) => {
+        keys! {
+            #[derive(Clone, Copy, Debug)]
+            pub(crate) enum Kind {
+                /// The rule.
+                kind = Choice(Self::NAMES).required();
+                $($word => $kind($kind),)*
+            }
+        }
 
         /// A rule with its state in every scope.
         #[repr(u8)]
@@ -97,7 +105,13 @@ macro_rules! kinds {
     };
 }
 
-kinds!(TokenBucket, FixedWindow, SlidingWindow, Nginx, Concurrency);
+kinds! {
+    "token-bucket" => TokenBucket,
+    "fixed-window" => FixedWindow,
+    "sliding-window" => SlidingWindow,
+    "nginx" => Nginx,
+    "concurrency" => Concurrency,
+}
 
 impl Kind {
     /// Whether it neither holds a request nor needs to hear of its end.
@@ -129,48 +143,46 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Scope {
-    Source,
-    Node,
-    Key,
-    Instance,
+choices! {
+    pub(crate) enum Scope {
+        "source" => Source,
+        "node" => Node,
+        "key" => Key,
+        "instance" => Instance,
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum HintStyle {
-    RetryAfter,
-    Reset,
-    None,
+choices! {
+    enum HintStyle { "retry-after" => RetryAfter, "reset" => Reset, "none" => None }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Rounding {
-    #[default]
-    Up,
-    Down,
-    Exact,
+choices! {
+    #[derive(Default)]
+    enum Rounding { #[default] "up" => Up, "down" => Down, "exact" => Exact }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub(crate) struct Limit {
-    pub(crate) name: String,
-    #[serde(flatten)]
-    pub(crate) kind: Kind,
-    pub(crate) per: Scope,
-    hint: HintStyle,
-    #[serde(default)]
-    rounding: Rounding,
-    #[serde(default)]
-    hint_jitter: Span,
-    /// The fleets that it applies to; none means every caller.
-    pub(crate) fleets: Option<Vec<FleetId>>,
-    penalty: Option<Span>,
-    #[serde(default)]
-    pub(crate) free_unchanged: bool,
+keys! {
+    #[derive(Clone, Debug)]
+    pub(crate) struct Limit {
+        pub(crate) name: String = Supplied,
+        pub(crate) kind: Kind = flatten::<Kind>(),
+        /// Who shares the allowance. In an onward call each node or consumer is an instance, and
+        /// all have one key.
+        pub(crate) per: Scope = Choice(Scope::NAMES).or("source"),
+        /// A wait counted from the reply's receipt, an instant on the wall clock, or nothing.
+        hint: HintStyle = Choice(HintStyle::NAMES)
+            .or_by("kind", &[("nginx", "none"), ("concurrency", "none")], "retry-after"),
+        /// Of hints, to whole seconds.
+        rounding: Rounding = Choice(Rounding::NAMES).or("up").unless("hint", &["none"]),
+        /// Up to this much is added to each hint, before rounding.
+        hint_jitter: Span = Duration.or("0s").unless("hint", &["none"]),
+        /// It applies only to these fleets. Left out, to every caller.
+        pub(crate) fleets: Option<Vec<FleetId>> = List(&Name(&["fleet"])).optional(),
+        /// A refusal locks its scope out for this long. Refusals in that time do not lengthen it.
+        penalty: Option<Span> = Duration.optional(),
+        /// A poll that finds no new version must be admitted, but is not charged.
+        pub(crate) free_unchanged: bool = Flag.or("false").unless("kind", &["concurrency"]),
+    }
 }
 
 impl Limit {

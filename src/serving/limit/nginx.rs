@@ -1,18 +1,22 @@
 //! nginx's `limit_req`, in its own arithmetic: thousandths of a request, and whole milliseconds.
 
 use super::{Rule, Verdict};
+use crate::keys::keys;
 use crate::time::{Epoch, Rate, Span, Time};
 
 const MILLISECOND: Span = Span::millis(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
-pub(crate) struct Nginx {
-    pub(super) rate: Rate,
-    pub(super) burst: u32,
-    #[serde(default)]
-    pub(super) delay: u32,
-    #[serde(default)]
-    pub(super) nodelay: bool,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Nginx {
+        pub(super) rate: Rate = super::RATE,
+        /// The excess that `limit_req` admits.
+        pub(super) burst: u32 = Count(0, ANY).or("0").before("align"),
+        /// The excess is served at once.
+        pub(super) nodelay: bool = Flag.or("false").before("align"),
+        /// So much of the excess is served at once, and the rest is held to the rate.
+        pub(super) delay: u32 = Count(0, ANY).or("0").unless("nodelay", &["true"]).before("align"),
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

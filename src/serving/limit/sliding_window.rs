@@ -3,12 +3,16 @@
 use std::collections::VecDeque;
 
 use super::{Rule, Verdict};
+use crate::keys::keys;
 use crate::time::{Epoch, Rate, Span, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
-pub(crate) struct SlidingWindow {
-    pub(super) rate: Rate,
-    pub(super) exact: bool,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct SlidingWindow {
+        pub(super) rate: Rate = super::QUOTA,
+        /// A log of every request, in place of the weighted count of two windows.
+        pub(super) exact: bool = Flag.or("false"),
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,12 +1,16 @@
 //! A bucket that starts full and refills continuously.
 
 use super::{Rule, Verdict};
+use crate::keys::keys;
 use crate::time::{Epoch, Rate, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
-pub(crate) struct TokenBucket {
-    pub(super) rate: Rate,
-    pub(super) burst: u32,
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct TokenBucket {
+        pub(super) rate: Rate = super::RATE,
+        /// The bucket's size. It starts full.
+        pub(super) burst: u32 = Count(1, ANY).or("1"),
+    }
 }
 
 impl Rule for TokenBucket {

@@ -92,7 +92,7 @@ impl Controller {
         let deferred = grid.map_or(0, |interval| settings.tick_jitter.0.div_ceil(interval.0));
         let fixed = size_of::<Instance>()
             + entry
-            + usize::from(sleeps || schedule == Schedule::Triggered) * size_of::<u64>()
+            + usize::from(sleeps || matches!(schedule, Schedule::Triggered)) * size_of::<u64>()
             + usize::from(plan.restarts(settings.fleet)) * size_of::<Time>()
             + usize::from(schedule.is_stream()) * size_of::<Stream>();
         deferred.saturating_mul((size_of::<Start>() + entry) as u64).saturating_add(fixed as u64)

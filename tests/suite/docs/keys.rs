@@ -1,4 +1,4 @@
-//! Writes `docs/keys.md` from the schema, which comes from the tables in `src/scenario/keys`.
+//! Writes `docs/keys.md` from the schema, which comes from the `keys!` declarations.
 
 use serde_json::Value;
 

@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["pacing", "serving", "metrics"],
     &["random"],
     &["outcome"],
-    &["time", "ids", "slab"],
+    &["time", "ids", "keys", "slab"],
 ];
 
 /// These work from results alone, though the engine is below them.

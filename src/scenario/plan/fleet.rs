@@ -1,0 +1,201 @@
+//! Fleets, and the controllers that their instances run.
+
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+
+use super::Call;
+use crate::ids::{ControllerId, FleetId};
+use crate::keys::{Row, Type, choices, keys};
+use crate::scenario::MOST_INSTANCES;
+use crate::scenario::input::Replay;
+use crate::scenario::roster::Roster;
+use crate::time::{Epoch, Rate, Span, Time};
+
+keys! {
+    #[derive(Clone, Debug)]
+    pub(crate) struct Fleet {
+        pub(crate) name: String = Supplied,
+        pub(crate) roster: Roster = flatten::<Roster>(),
+        /// How many instances. With an inventory, its first so many.
+        pub(crate) size: u32 = Count(1, MOST_INSTANCES)
+            .or_else("required, or all of an inventory or log", FleetSize)
+            .before("names"),
+        /// The fleet booted long ago: no startup, streams open, data fresh and current at time 0.
+        pub(crate) running: bool = Flag.or("false"),
+        /// When the first instances boot.
+        pub(crate) boot_at: Span = Duration.or("0s").unless("running", &["true"]),
+        /// Each instance boots at a uniform random time in this span.
+        pub(crate) boot_over: Span = Duration.or("0s").unless("running", &["true"]),
+        /// Each wall clock is off by a fixed uniform amount within ± this. It moves wall-clock
+        /// ticks and `reset` hints.
+        pub(crate) clock_skew: Span = Duration.or("0s"),
+        /// Every instance draws the same policy jitter, as with an unseeded generator.
+        pub(crate) same_random: bool = Flag.or("false"),
+    }
+}
+
+keys! {
+    #[derive(Clone, Debug)]
+    pub(crate) struct Controller {
+        pub(crate) name: String = Supplied,
+        /// The fleet whose instances run it.
+        pub(crate) fleet: FleetId = Name(&["fleet"]).or_else("the only one", OnlyFleet),
+        pub(crate) schedule: Schedule = flatten::<Schedule>(),
+        /// The CSV or access log to replay.
+        pub(in crate::scenario) _file: IgnoredAny =
+            File.required().with("schedule", &["replay"]).before("time_spread"),
+        /// The CSV's column of times.
+        pub(in crate::scenario) _time_column: IgnoredAny =
+            Text.or("time").with("schedule", &["replay"]).before("time_spread"),
+        /// The CSV's column of instance names. Left out, the instances take turns.
+        pub(in crate::scenario) _instance_column: IgnoredAny =
+            Text.optional().with("schedule", &["replay"]).before("time_spread"),
+        /// Each tick comes later by a fresh uniform draw below this.
+        pub(crate) tick_jitter: Span = Duration.or("0s").unless("schedule", &["stream"]),
+        /// That draw is rounded down to this.
+        pub(crate) tick_jitter_step: Span = Interval.or("1ns").unless("schedule", &["stream"]),
+        /// After boot the controller waits its startup offset, which is less than this.
+        pub(crate) startup_spread: Span = Duration
+            .or_by("schedule", &[("stable-phase", "15m"), ("stream", "15m")], "0s")
+            .unless("schedule", &["replay", "triggered"]),
+        /// Whether it then runs a cycle.
+        pub(crate) startup: Startup = Choice(Startup::NAMES)
+            .or_by(
+                "schedule",
+                &[("stable-phase", "if-stale"), ("aligned", "never"), ("poisson", "never")],
+                "always",
+            )
+            .unless("schedule", &["replay", "triggered"]),
+        /// Data this old is stale, for `if-stale` and in the chart of stale instances.
+        pub(crate) stale_after: Option<Span> =
+            Duration.or_else("1.5 × `interval`", StaleAfter).unless("schedule", &["stream"]),
+        /// Requests in an attempt, one after another. The first failure fails the attempt.
+        pub(crate) requests: u32 = Count(1, 100_000).or("1"),
+        /// Used instead when the first request meets a version that the instance has not fetched
+        /// whole.
+        pub(crate) requests_on_change: Option<u32> = Count(1, 100_000)
+            .or_else("`requests`", SameAs("requests"))
+            .unless("schedule", &["stream"]),
+        /// Higher goes first. It is passed down a chain.
+        pub(crate) priority: i32 = Priority.or("0"),
+        /// A stream of the same fleet: ticks run only while it is failing.
+        pub(crate) while_down: Option<ControllerId> =
+            Name(&["controller"]).optional().unless("schedule", &["stream"]),
+        pub(crate) call: Call = flatten::<Call>(),
+        pub(crate) log: Option<Log> = Derived,
+    }
+}
+
+const INTERVAL: Row<false> =
+    Type::Interval.required().instead_of("rate").about("The time between one instance's ticks.");
+
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) enum Schedule {
+        /// When its cycles start.
+        schedule = Choice(Self::NAMES).or("stable-phase");
+        "stable-phase" => StablePhase { interval: Span = INTERVAL },
+        "aligned" => Aligned {
+            interval: Span = INTERVAL,
+            /// Ticks come when Unix time mod `interval` equals this.
+            offset: Span = Duration.or("0s"),
+        },
+        "ticker" => Ticker { interval: Span = INTERVAL },
+        "sleep" => Sleep { interval: Span = INTERVAL },
+        "once" => Once,
+        /// It has one of the two.
+        "poisson" => Poisson {
+            interval: Option<Span> = INTERVAL,
+            /// Arrivals of the whole fleet, each dealt to a random instance.
+            rate: Option<Rate> = Rate.optional().instead_of("interval").before("interval"),
+        },
+        "replay" => Replay {
+            /// Scatters each row across this span, since coarse stamps invent bursts.
+            time_spread: Span =
+                Duration.or_else("1s for a log in whole seconds, else 0s", TimeSpread),
+        },
+        "triggered" => Triggered,
+        "stream" => Stream {
+            /// A stream that was open this long forgets its backoff, and adds its startup offset to
+            /// the first wait.
+            healthy_after: Span = Duration.or("60s").before("preset"),
+            /// A controller of the same fleet: an open stream starts a cycle of it at each
+            /// publication.
+            fetch_on_publish: Option<ControllerId> =
+                Name(&["controller"]).optional().before("preset"),
+            /// It also starts one when the stream opens and the instance is behind.
+            fetch_on_open: bool = Flag.or("false").before("preset"),
+        },
+    }
+}
+
+impl Schedule {
+    pub(crate) fn interval(self) -> Option<Span> {
+        match self {
+            Self::StablePhase { interval }
+            | Self::Aligned { interval, .. }
+            | Self::Ticker { interval }
+            | Self::Sleep { interval } => Some(interval),
+            _ => None,
+        }
+    }
+
+    /// Ticks a second, for a whole fleet of `size`.
+    pub(crate) fn tick_rate(self, size: u32) -> f64 {
+        let each = |interval: Span| f64::from(size) / interval.as_secs();
+        match self {
+            Self::Poisson { rate: Some(rate), .. } => rate.per_second(),
+            Self::Poisson { interval, .. } => interval.map_or(0.0, each),
+            _ => self.interval().map_or(0.0, each),
+        }
+    }
+
+    pub(crate) fn is_stream(self) -> bool {
+        matches!(self, Self::Stream { .. })
+    }
+
+    pub(crate) fn overlaps(self) -> bool {
+        matches!(self, Self::Poisson { .. } | Self::Replay { .. })
+    }
+}
+
+choices! {
+    #[derive(Default)]
+    pub(crate) enum Startup {
+        "always" => Always,
+        #[default]
+        "never" => Never,
+        "if-stale" => IfStale,
+    }
+}
+
+/// The rows that a controller replays.
+#[derive(Clone, Debug)]
+pub(crate) struct Log {
+    pub(crate) rows: Arc<Replay>,
+    /// The instance of the fleet for each name in the log; empty if the two are in one order.
+    pub(crate) instances: Vec<u32>,
+}
+
+impl Log {
+    /// When a row comes, unless that is before the run.
+    pub(crate) fn time(&self, row: usize, start: Epoch) -> Option<Time> {
+        let origin = if self.rows.absolute { start.0 } else { 0 };
+        self.rows.arrivals.get(row)?.nanos.checked_sub(origin).map(Time)
+    }
+
+    /// Whose row it is, in a fleet of `size`.
+    pub(crate) fn instance(&self, row: usize, size: u32) -> u32 {
+        let client = self.rows.instances.as_ref().map(|_| self.rows.arrivals[row].instance);
+        let listed = |client: u32| self.instances.get(client as usize).copied().unwrap_or(client);
+        client.map_or((row % size as usize) as u32, listed)
+    }
+
+    /// The rows that fall within a run.
+    pub(crate) fn rows_within(&self, start: Epoch, duration: Span) -> std::ops::Range<usize> {
+        let origin = if self.rows.absolute { start.0 } else { 0 };
+        let before = |nanos| self.rows.arrivals.partition_point(|arrival| arrival.nanos < nanos);
+        before(origin)..before(origin + duration.0)
+    }
+}
