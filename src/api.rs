@@ -1,13 +1,14 @@
-//! The public face of the simulator: load a scenario, run it, and look up a metric.
+//! The public face of the simulator: load a scenario, run it, and look up a metric or draw it.
 
 use std::fmt;
 use std::path::Path;
 
-use crate::experiment::{Lab, Limits};
+use crate::experiment::{self, Limits, Runner};
 use crate::pacing::Client;
-use crate::results::{self, Estimate, Shard};
+use crate::report::{self, Chart};
+use crate::results::{self, Estimate, Shard, ShownReplication};
 use crate::scenario::{
-    BASELINE, Document, Error, Setting, metric_finder, policy, quoted, suggestion,
+    BASELINE, Document, Error, Setting, export, metric_finder, policy, quoted, suggestion,
 };
 
 /// A scenario with its variants, known to be valid.
@@ -71,8 +72,13 @@ impl Scenario {
     /// If a run passes 10 billion requests or half of the available memory, or loops without
     /// time advancing.
     pub fn run(&self) -> Result<Results, Error> {
-        let lab = Lab { limits: Limits::default(), progress: &|_| () };
-        lab.run(&self.0.variants(|_| true)?, None, Shard::WHOLE).map(Results)
+        let runner = Runner { limits: Limits::default(), progress: &|_| () };
+        let variants = self.0.variants(|_| true)?;
+        let found = runner.run(&variants, Some(ShownReplication::Number(1)), Shard::WHOLE)?;
+        let mut results = experiment::results(&variants, found);
+        // There is no folder with copies of the input files.
+        results.scenario = export::as_written(&variants);
+        Ok(Results(results))
     }
 }
 
@@ -94,9 +100,9 @@ impl<W> Client<W> {
     }
 }
 
-/// The metrics of a scenario that has run.
-#[derive(Clone, Debug)]
-pub struct Results(Vec<results::Variant>);
+/// What a scenario that has run found: its metrics, its charts and its report.
+#[derive(Clone)]
+pub struct Results(results::ResultSet);
 
 impl Results {
     /// One metric of one variant. The first variant is `"baseline"`, and a metric's name may be
@@ -105,12 +111,12 @@ impl Results {
     /// # Errors
     /// If there is no such variant or metric, or the ending fits several alike.
     pub fn metric(&self, variant: &str, name: &str) -> Result<Metric, Error> {
-        let names = self.0.iter().map(|own| own.name.as_str());
+        let names = self.0.variants.iter().map(|own| own.name.as_str());
         let unknown = || {
             Error::new(format!("there is no variant {}", quoted(variant)))
                 .help(suggestion(variant, names))
         };
-        let variant = self.0.iter().find(|own| own.name == variant).ok_or_else(unknown)?;
+        let variant = self.0.variants.iter().find(|own| own.name == variant).ok_or_else(unknown)?;
         let metric = &metric_finder(&variant.metrics)(name)?;
         let is_cut_off = variant.cut_off(metric) > 0;
         Ok(Metric {
@@ -122,7 +128,40 @@ impl Results {
 
     /// Whether all of the baseline's checks hold.
     pub fn passed(&self) -> bool {
-        self.0.first().is_some_and(results::Variant::passes)
+        self.0.passes()
+    }
+
+    /// The charts that `fleetsim run` draws, the most telling first. Which there are depends on
+    /// what happened. Those over time show the first replication.
+    ///
+    /// ```
+    /// let scenario = fleetsim::Scenario::parse(r#"
+    ///     duration = "10m"
+    ///     fleet.agents.size = 100
+    ///     source.api = {}
+    ///     controller.poll.interval = "1m"
+    /// "#)?;
+    /// let results = scenario.run()?;
+    /// let load = &results.charts()[0];
+    /// assert_eq!((load.name(), load.title()), ("load", "Load on api"));
+    /// assert!(load.svg().starts_with("<svg"));
+    /// assert!(results.html_report().contains(load.svg()));
+    /// # Ok::<(), fleetsim::Error>(())
+    /// ```
+    pub fn charts(&self) -> Vec<Chart> {
+        report::charts(&self.0)
+    }
+
+    /// The verdicts, findings, [charts](Self::charts) and tables, as one page that needs no other
+    /// file and runs no script.
+    pub fn html_report(&self) -> String {
+        report::html(&self.0, &self.charts())
+    }
+}
+
+impl fmt::Debug for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Results").finish_non_exhaustive()
     }
 }
 

@@ -20,10 +20,9 @@
 //! # Ok::<(), fleetsim::Error>(())
 //! ```
 //!
-//! With `default-features = false` the crate builds without the command line and the charts.
-
-// Much of the crate is there for the program alone.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+//! With `default-features = false` the crate builds without the command line, and also for
+//! `wasm32-unknown-unknown`, where it runs on one thread. [`Results`] draws its charts and its
+//! report there too.
 
 mod api;
 #[cfg(feature = "cli")]
@@ -37,7 +36,6 @@ mod metrics;
 mod outcome;
 pub mod pacing;
 mod random;
-#[cfg(feature = "cli")]
 mod report;
 mod results;
 mod scenario;
@@ -50,4 +48,5 @@ pub use api::{Metric, Results, Scenario};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as __main;
+pub use report::Chart;
 pub use scenario::Error;

@@ -16,20 +16,6 @@ pub(crate) enum Failure {
     Conflict,
 }
 
-impl Failure {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Refused => "refused",
-            Self::Error => "error",
-            Self::Glitch => "glitch",
-            Self::Fatal => "fatal",
-            Self::Timeout => "timeout",
-            Self::Unreachable => "unreachable",
-            Self::Conflict => "conflict",
-        }
-    }
-}
-
 /// When a refused caller is told to come back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hint {

@@ -6,9 +6,9 @@ use clap::Args;
 
 use super::options::chosen_variants;
 use super::run::Common;
-use super::{Ending, Failure};
+use super::{CliError, ExitStatus};
 use crate::experiment::grid::Grid;
-use crate::results::{Results, Shard};
+use crate::results::{ResultSet, Shard};
 use crate::scenario::{BASELINE, Error, Setting};
 
 /// Run several files, or a grid of values, against the first as baseline
@@ -18,7 +18,7 @@ Examples:
   fleetsim compare today.toml proposed.toml
   fleetsim compare fleet.toml --vary backoff=decorrelated,exponential,fixed
   fleetsim compare fleet.toml --vary startup_spread=1m..15m:8 --vary size=5000,10000")]
-pub(super) struct Compare {
+pub(super) struct CompareArgs {
     /// The scenarios. Of each, the baseline is run; a lone file without --vary runs its variants
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -32,11 +32,11 @@ pub(super) struct Compare {
     common: Common,
 }
 
-impl Compare {
-    pub(super) fn execute(self) -> Result<Ending, Failure> {
+impl CompareArgs {
+    pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let Self { files, vary, shard, common } = self;
-        common.resources.employ(common.output.quiet, |lab, bar| {
-            let documents = files.iter().map(|file| common.changes.load(file, lab));
+        common.resources.with_runner(common.output.quiet, |runner, bar| {
+            let documents = files.iter().map(|file| common.changes.load(file, runner));
             let documents: Vec<_> = names(&files)
                 .into_iter()
                 .zip(documents.collect::<Result<Vec<_>, Error>>()?)
@@ -44,11 +44,11 @@ impl Compare {
             let mut command = common.command("run", &[]);
             if let ([(_, document)], []) = (&documents[..], &vary[..]) {
                 let variants = chosen_variants(document, &[])?;
-                return common.simulate(lab, bar, &files[0], &variants, shard, |results| {
+                return common.simulate(runner, bar, &files[0], &variants, shard, |results| {
                     results.command = command
                 });
             }
-            let grid = Grid::new(&documents, &vary, lab.limits)?;
+            let grid = Grid::new(&documents, &vary, runner.limits)?;
             if matches!(&documents[..], [(_, document)] if grid.repeats_from_export(document)) {
                 let flags = vary.iter().flat_map(|setting| {
                     ["--vary".to_owned(), format!("{}={}", setting.path, setting.value)]
@@ -56,7 +56,7 @@ impl Compare {
                 command = common.command("compare", &flags.collect::<Vec<_>>());
             }
             let Grid { axes, variants, points } = grid;
-            common.simulate(lab, bar, &files[0], &variants, shard, |results: &mut Results| {
+            common.simulate(runner, bar, &files[0], &variants, shard, |results: &mut ResultSet| {
                 (results.axes, results.command) = (axes, command);
                 for (variant, (name, point)) in results.variants.iter_mut().zip(points) {
                     (variant.name, variant.point) = (name, point);

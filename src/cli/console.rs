@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::Failure;
-use crate::experiment::Progress;
+use super::CliError;
+use crate::experiment::RunProgress;
 
 /// Shorter work shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(700);
 
 /// A reader that has had enough, as `head` has, is no failure.
-pub(super) fn stream(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+pub(super) fn stream(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), CliError> {
     let mut out = BufWriter::new(io::stdout().lock());
     match fill(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
@@ -20,7 +20,7 @@ pub(super) fn stream(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Res
     }
 }
 
-pub(super) fn print(text: &str) -> Result<(), Failure> {
+pub(super) fn print(text: &str) -> Result<(), CliError> {
     stream(|out| out.write_all(escaped(text).as_bytes()))
 }
 
@@ -63,10 +63,10 @@ impl Bar {
         Self { bar, quiet }
     }
 
-    pub(super) fn advance(&self, progress: Progress) {
+    pub(super) fn advance(&self, progress: RunProgress) {
         match progress {
-            Progress::Planned(parts) => self.bar.inc_length(parts),
-            Progress::Done(parts) => self.bar.inc(parts),
+            RunProgress::Planned(parts) => self.bar.inc_length(parts),
+            RunProgress::Done(parts) => self.bar.inc(parts),
         }
         if !self.quiet && self.bar.is_hidden() && self.bar.elapsed() > PATIENCE {
             self.bar.set_draw_target(ProgressDrawTarget::stderr());

@@ -6,10 +6,10 @@ use clap::{ArgGroup, Args};
 
 use super::options::{Changes, Resources, chosen_variants};
 use super::story::Story;
-use super::{Ending, Failure, console};
-use crate::experiment::Lab;
+use super::{CliError, ExitStatus, console};
+use crate::experiment::Runner;
 use crate::ids::{FleetId, Id};
-use crate::results::{Shard, Shown};
+use crate::results::{Shard, ShownReplication};
 use crate::scenario::{BASELINE, Error, Variant, quoted};
 use crate::sim::{Happening, Note};
 
@@ -19,7 +19,7 @@ use crate::sim::{Happening, Note};
 Examples:
   fleetsim explain fleet.toml --worst
   fleetsim explain fleet.toml --instance web-042 --only no-spread")]
-pub(super) struct Explain {
+pub(super) struct ExplainArgs {
     /// The scenario
     file: PathBuf,
     /// The instance, by a name from instances.csv or the inventory
@@ -33,7 +33,7 @@ pub(super) struct Explain {
     only: String,
     /// The replication, or `worst`
     #[arg(long, value_name = "N", default_value = "1")]
-    show_replication: Shown,
+    show_replication: ShownReplication,
     /// Print only the story, with no progress
     #[arg(short, long)]
     quiet: bool,
@@ -43,31 +43,31 @@ pub(super) struct Explain {
     resources: Resources,
 }
 
-impl Explain {
-    pub(super) fn execute(self) -> Result<Ending, Failure> {
-        self.resources.employ(self.quiet, |lab, bar| {
+impl ExplainArgs {
+    pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
+        self.resources.with_runner(self.quiet, |runner, bar| {
             let mut variants = chosen_variants(
-                &self.changes.load(&self.file, lab)?,
+                &self.changes.load(&self.file, runner)?,
                 std::slice::from_ref(&self.only),
             )?;
             if variants.len() > 2 {
                 return Err("--only: a story is of one variant".to_owned().into());
             }
             let variant = variants.split_off(variants.len() - 1);
-            lab.admit(&variant, Some(self.show_replication))?;
+            runner.admit(&variant, Some(self.show_replication))?;
             let replication = match self.show_replication {
-                Shown::Number(number) => number,
-                Shown::Worst => {
-                    lab.run(&variant, None, Shard::WHOLE)?[0].worst_replication().unwrap_or(1)
+                ShownReplication::Number(number) => number,
+                ShownReplication::Worst => {
+                    runner.run(&variant, None, Shard::WHOLE)?[0].worst_replication().unwrap_or(1)
                 }
             };
             let variant = &variant[0];
-            let (fleet, instance) = self.find(lab, variant, replication)?;
+            let (fleet, instance) = self.find(runner, variant, replication)?;
             bar.clear();
             let mut simulated = Ok(());
             console::stream(|out| {
                 let (mut story, mut told) = (Story::new(variant, replication, out), Ok(()));
-                simulated = lab.narrate(variant, replication, &mut |note| {
+                simulated = runner.trace(variant, replication, &mut |note| {
                     if note.instance == instance && fleet_of(variant, &note) == Some(fleet) {
                         told = story.tell(note);
                     }
@@ -76,19 +76,19 @@ impl Explain {
                 told.and_then(|()| story.end())
             })?;
             simulated?;
-            Ok(Ending::Passed)
+            Ok(ExitStatus::Passed)
         })
     }
 
     /// Its fleet, and its place in that. Of clones, it is the first.
     fn find(
         &self,
-        lab: &Lab<'_>,
+        runner: &Runner<'_>,
         variant: &Variant,
         replication: u32,
     ) -> Result<(FleetId, u32), Error> {
         let Some(name) = &self.instance else {
-            let callers = lab
+            let callers = runner
                 .detail(variant, replication)?
                 .callers
                 .into_iter()
@@ -102,7 +102,7 @@ impl Explain {
             return Ok(worst.map_or((FleetId::new(0), 0), |(row, fleet)| (fleet, row.number - 1)));
         };
         let (mut found, mut example) = (None, None);
-        lab.narrate(variant, replication, &mut |note| {
+        runner.trace(variant, replication, &mut |note| {
             if let (Happening::Boots { .. } | Happening::Runs, Some(fleet)) =
                 (note.what, fleet_of(variant, &note))
             {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::output::{self, Output};
-use super::{Ending, Failure, console};
-use crate::results::folder;
-use crate::results::stored::Stored;
+use super::{CliError, ExitStatus, console};
+use crate::results::files::folder;
+use crate::results::files::stored::Stored;
 
 /// Join the output of --shard runs into the results of the whole experiment
 #[derive(Args)]
@@ -16,7 +16,7 @@ Example:
   fleetsim run fleet.toml --shard 1/2 -o shards/1
   fleetsim run fleet.toml --shard 2/2 -o shards/2
   fleetsim merge shards/1 shards/2 -o output/fleet")]
-pub(super) struct Merge {
+pub(super) struct MergeArgs {
     /// The output folder of each shard, in any order
     #[arg(required = true, value_name = "DIR")]
     dirs: Vec<PathBuf>,
@@ -24,11 +24,11 @@ pub(super) struct Merge {
     output: Output,
 }
 
-impl Merge {
-    pub(super) fn execute(self) -> Result<Ending, Failure> {
+impl MergeArgs {
+    pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let shards =
             self.dirs.iter().map(|dir| Ok((dir.display().to_string(), output::read(dir)?)));
-        let whole = Stored::merge(shards.collect::<Result<_, Failure>>()?)?;
+        let whole = Stored::merge(shards.collect::<Result<_, CliError>>()?)?;
         let (first, dir) = (&self.dirs[0], self.output.out.clone().unwrap_or_default());
         let folder = self.output.open(&dir, &whole.results)?;
         for input in &whole.inputs {

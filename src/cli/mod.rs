@@ -1,5 +1,6 @@
 //! The command line: arguments, progress and exit status. Each command has a file.
 
+mod clumps;
 mod compare;
 mod console;
 mod explain;
@@ -21,7 +22,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
-use failure::{Ending, Failure};
+use failure::{CliError, ExitStatus};
 
 /// Simulates a fleet of paced clients against rate-limited sources, before it ships.
 #[derive(Parser)]
@@ -39,15 +40,15 @@ Examples:
 Exit status: 0; 1 if a check failed; 2 for bad input or a limit passed; 3 for anything else."
 )]
 enum Command {
-    Run(run::Run),
-    Compare(compare::Compare),
-    Tune(tune::Tune),
-    Plot(plot::Plot),
-    Validate(validate::Validate),
-    Explain(explain::Explain),
-    Phases(phases::Phases),
-    New(new::New),
-    Merge(merge::Merge),
+    Run(run::RunArgs),
+    Compare(compare::CompareArgs),
+    Tune(tune::TuneArgs),
+    Plot(plot::PlotArgs),
+    Validate(validate::ValidateArgs),
+    Explain(explain::ExplainArgs),
+    Phases(phases::PhasesArgs),
+    New(new::NewArgs),
+    Merge(merge::MergeArgs),
     /// Print the JSON Schema of scenario files, for editors
     #[command(after_help = "Example:\n  fleetsim schema > fleetsim.schema.json")]
     Schema,
@@ -60,7 +61,7 @@ enum Command {
 }
 
 impl Command {
-    fn execute(self) -> Result<Ending, Failure> {
+    fn execute(self) -> Result<ExitStatus, CliError> {
         match self {
             Self::Run(command) => command.execute(),
             Self::Compare(command) => command.execute(),
@@ -72,11 +73,11 @@ impl Command {
             Self::New(command) => command.execute(),
             Self::Merge(command) => command.execute(),
             Self::Schema => console::print(&format!("{:#}\n", crate::scenario::schema::schema()))
-                .map(|()| Ending::Passed),
+                .map(|()| ExitStatus::Passed),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "fleetsim", &mut script);
-                console::print(&String::from_utf8_lossy(&script)).map(|()| Ending::Passed)
+                console::print(&String::from_utf8_lossy(&script)).map(|()| ExitStatus::Passed)
             }
         }
     }

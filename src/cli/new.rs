@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{Ending, Failure, console};
+use super::{CliError, ExitStatus, console};
 use crate::scenario::{Error, quoted, suggestion};
 
 macro_rules! examples {
@@ -34,15 +34,15 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = examples![
 Examples:
   fleetsim new
   fleetsim new cold-start > fleet.toml")]
-pub(super) struct New {
+pub(super) struct NewArgs {
     /// The scenario to print
     example: Option<String>,
 }
 
-impl New {
-    pub(super) fn execute(self) -> Result<Ending, Failure> {
+impl NewArgs {
+    pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let Some(wanted) = self.example else {
-            return console::print(&listing()).map(|()| Ending::Passed);
+            return console::print(&listing()).map(|()| ExitStatus::Passed);
         };
         let all = EXAMPLES.iter().flat_map(|(_, examples)| examples.iter());
         let unknown = || {
@@ -55,7 +55,7 @@ impl New {
             .clone()
             .find(|(name, _)| *name == wanted.trim_end_matches(".toml"))
             .ok_or_else(unknown)?;
-        console::print(text).map(|()| Ending::Passed)
+        console::print(text).map(|()| ExitStatus::Passed)
     }
 }
 

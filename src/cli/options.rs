@@ -6,9 +6,9 @@ use std::path::Path;
 use bytesize::ByteSize;
 use clap::Args;
 
-use super::Failure;
+use super::CliError;
 use super::console::{self, Bar};
-use crate::experiment::{Lab, Limits};
+use crate::experiment::{Limits, Runner};
 use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted, suggestion, thousands};
 
 /// More threads than this only cost memory.
@@ -32,8 +32,8 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    pub(super) fn load(&self, file: &Path, lab: &Lab<'_>) -> Result<Document, Error> {
-        let mut document = Document::read(file)?.within(lab.limits.bytes);
+    pub(super) fn load(&self, file: &Path, runner: &Runner<'_>) -> Result<Document, Error> {
+        let mut document = Document::read(file)?.within(runner.limits.bytes);
         self.set.iter().try_for_each(|setting| document.set(setting))?;
         for (flag, value) in [("--seed", &self.seed), ("--replications", &self.replications)] {
             if let Some(value) = value.clone() {
@@ -103,11 +103,11 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
 
 impl Resources {
     /// Does `work` with these threads and limits, behind a progress bar that it may clear early.
-    pub(super) fn employ<T: Send>(
+    pub(super) fn with_runner<T: Send>(
         &self,
         quiet: bool,
-        work: impl FnOnce(&Lab<'_>, &Bar) -> Result<T, Failure> + Send,
-    ) -> Result<T, Failure> {
+        work: impl FnOnce(&Runner<'_>, &Bar) -> Result<T, CliError> + Send,
+    ) -> Result<T, CliError> {
         let usual = Limits::default();
         let limits = Limits {
             requests: self.max_requests.unwrap_or(usual.requests),
@@ -119,9 +119,9 @@ impl Resources {
             .stack_size(8 << 20)
             .build()
             .map_err(|why| {
-                Failure::other(format!("cannot start threads: {why}; lower --threads"))
+                CliError::other(format!("cannot start threads: {why}; lower --threads"))
             })?;
         let bar = Bar::new(quiet);
-        pool.install(|| work(&Lab { limits, progress: &|progress| bar.advance(progress) }, &bar))
+        pool.install(|| work(&Runner { limits, progress: &|progress| bar.advance(progress) }, &bar))
     }
 }

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use rayon::prelude::*;
 
-use super::{Ending, Failure, console};
+use super::{CliError, ExitStatus, console};
 use crate::report::{self, Chart, View};
-use crate::results::folder::{self, Folder};
-use crate::results::stored::{self, Stored};
-use crate::results::{Results, json, tables};
+use crate::results::ResultSet;
+use crate::results::files::folder::{self, Folder};
+use crate::results::files::stored::{self, Stored};
+use crate::results::files::{json, tables};
 use crate::scenario::Document;
 
 const SCENARIO: &str = "scenario.toml";
@@ -42,7 +43,7 @@ impl Output {
 
     /// Opens the folder before the work, so that what is wrong with it is found then.
     /// `planned` tells which tables there will be, and needs no values for that.
-    pub(super) fn open(&self, dir: &Path, planned: &Results) -> Result<Folder, Failure> {
+    pub(super) fn open(&self, dir: &Path, planned: &ResultSet) -> Result<Folder, CliError> {
         let folder = open(dir)?;
         let tables = tables::ALL.iter().filter(|table| (table.applies)(planned));
         let mut files: Vec<&str> = tables.map(|table| table.file).collect();
@@ -62,7 +63,7 @@ impl Output {
         dir: &Path,
         folder: Folder,
         stored: &Stored,
-    ) -> Result<Ending, Failure> {
+    ) -> Result<ExitStatus, CliError> {
         let results = &stored.results;
         let tables =
             if stored.shard.is_some() { &[tables::REPLICATIONS][..] } else { &tables::ALL };
@@ -76,7 +77,7 @@ impl Output {
         let write_rest = || {
             folder.write(stored::FILE, |out| stored.write(out))?;
             if drawn {
-                write_report(&folder, results, &report::charts(results, &View::default())?)
+                write_report(&folder, results, &draw(results, &View::default())?)
             } else {
                 Ok(())
             }
@@ -87,13 +88,13 @@ impl Output {
         folder.commit()?;
         self.tell(dir, stored, drawn)?;
         Ok(if stored.shard.is_some() || results.passes() {
-            Ending::Passed
+            ExitStatus::Passed
         } else {
-            Ending::CheckFailed
+            ExitStatus::CheckFailed
         })
     }
 
-    fn tell(&self, dir: &Path, stored: &Stored, drawn: bool) -> Result<(), Failure> {
+    fn tell(&self, dir: &Path, stored: &Stored, drawn: bool) -> Result<(), CliError> {
         let place = console::plain(&dir.display().to_string());
         if self.json {
             let mut overview = stored.shard.map_or_else(
@@ -121,7 +122,7 @@ impl Output {
     }
 }
 
-pub(super) fn open(dir: &Path) -> Result<Folder, Failure> {
+pub(super) fn open(dir: &Path) -> Result<Folder, CliError> {
     Ok(Folder::open(dir, || {
         console::note(&format!("waiting for another run to finish with {}", dir.display()))
     })?)
@@ -132,22 +133,31 @@ pub(super) fn is_drawn(file: &str) -> bool {
     file.starts_with("charts/") || REPORTS.contains(&file)
 }
 
-pub(super) fn write_charts(folder: &Folder, charts: &[Chart]) -> Result<(), Failure> {
-    for chart in charts {
-        folder.write(&format!("charts/{}.svg", chart.name), |out| {
-            out.write_all(chart.svg.as_bytes())
-        })?;
-        folder.write(&format!("charts/{}.png", chart.name), |out| out.write_all(&chart.png))?;
-    }
-    Ok(())
+/// The charts, and the PNG file of each.
+pub(super) struct Pictures {
+    pub(super) charts: Vec<Chart>,
+    pngs: Vec<Vec<u8>>,
+}
+
+pub(super) fn draw(results: &ResultSet, view: &View) -> Result<Pictures, String> {
+    let checked = |(chart, png): (Chart, Result<_, String>)| match png {
+        Ok(png) => Ok((chart, png)),
+        Err(why) => Err(format!("cannot draw {}: {why}", chart.name)),
+    };
+    let drawn = report::charts_with(results, view, report::png)?;
+    let (charts, pngs) = drawn.into_iter().map(checked).collect::<Result<_, _>>()?;
+    Ok(Pictures { charts, pngs })
 }
 
 pub(super) fn write_report(
     folder: &Folder,
-    results: &Results,
-    charts: &[Chart],
-) -> Result<(), Failure> {
-    write_charts(folder, charts)?;
+    results: &ResultSet,
+    Pictures { charts, pngs }: &Pictures,
+) -> Result<(), CliError> {
+    for (Chart { name, svg, .. }, png) in charts.iter().zip(pngs) {
+        folder.write(&format!("charts/{name}.svg"), |out| out.write_all(svg.as_bytes()))?;
+        folder.write(&format!("charts/{name}.png"), |out| out.write_all(png))?;
+    }
     for (file, text) in
         REPORTS.into_iter().zip([report::html(results, charts), report::markdown(results, charts)])
     {
@@ -156,7 +166,7 @@ pub(super) fn write_report(
     Ok(())
 }
 
-pub(super) fn read(dir: &Path) -> Result<Stored, Failure> {
+pub(super) fn read(dir: &Path) -> Result<Stored, CliError> {
     if let Ok(bytes) = folder::read(dir, SCENARIO) {
         Document::refuse_if_newer(&dir.join(SCENARIO), &String::from_utf8_lossy(&bytes))?;
     }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Ending, Failure, console};
+use super::clumps::worst_clump;
+use super::{CliError, ExitStatus, console};
 use crate::experiment::Limits;
-use crate::metrics::worst_clump;
 use crate::pacing::Identity;
-use crate::results::tables;
+use crate::results::files::tables;
 use crate::scenario::input::{Inventory, Room};
 use crate::scenario::{grouped, listed};
 use crate::time::Span;
@@ -20,7 +20,7 @@ use crate::time::Span;
 Examples:
   fleetsim phases hosts.txt --controller source --source public_github --interval 1h
   fleetsim phases inventory.csv --column hostname --controller poll --source api --interval 5m")]
-pub(super) struct Phases {
+pub(super) struct PhasesArgs {
     /// The inventory: one name a line, or a CSV with --column
     hosts: PathBuf,
     /// The controller's name, the second field of the hash
@@ -40,8 +40,8 @@ pub(super) struct Phases {
     column: Option<String>,
 }
 
-impl Phases {
-    pub(super) fn execute(self) -> Result<Ending, Failure> {
+impl PhasesArgs {
+    pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let room = Room::new(Limits::default().bytes, 0);
         let names = Inventory::read(&self.hosts, self.column.as_deref(), None, &room)?.names;
         let places = |name| {
@@ -91,6 +91,6 @@ impl Phases {
                 ));
             }
         }
-        Ok(Ending::Passed)
+        Ok(ExitStatus::Passed)
     }
 }

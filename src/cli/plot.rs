@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::options::names_among;
-use super::{Ending, Failure, console, output};
-use crate::report::{self, Size, Theme, View};
+use super::{CliError, ExitStatus, console, output};
+use crate::report::{Size, Theme, View};
 use crate::time::Span;
 
 /// Redraw the charts and the report of stored results, without simulating
@@ -15,7 +15,7 @@ use crate::time::Span;
 Examples:
   fleetsim plot output/fleet --from 55m --to 70m
   fleetsim plot output/fleet --size document --theme dark -o slides")]
-pub(super) struct Plot {
+pub(super) struct PlotArgs {
     /// The output folder of `run`, `compare`, `tune` or `merge`
     dir: PathBuf,
     /// Zoom: show time from here on
@@ -41,8 +41,8 @@ pub(super) struct Plot {
     quiet: bool,
 }
 
-impl Plot {
-    pub(super) fn execute(self) -> Result<Ending, Failure> {
+impl PlotArgs {
+    pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         if let Some((from, to)) = self.from.zip(self.to).filter(|(from, to)| from >= to) {
             return Err(format!("--from {from} must be before --to {to}").into());
         }
@@ -70,15 +70,18 @@ impl Plot {
                 || only.contains(&variant.name.as_str())
         });
         let [from_s, to_s] = [self.from, self.to].map(|time| time.map(Span::as_secs));
-        let charts =
-            report::charts(&results, &View { from_s, to_s, size: self.size, theme: self.theme })?;
+        let pictures =
+            output::draw(&results, &View { from_s, to_s, size: self.size, theme: self.theme })?;
         folder.keep(|file| !output::is_drawn(file));
-        output::write_report(&folder, &results, &charts)?;
+        output::write_report(&folder, &results, &pictures)?;
         folder.commit()?;
         if !self.quiet {
             let place = console::plain(&out.display().to_string());
-            console::print(&format!("{} charts and the report are in {place}\n", charts.len()))?;
+            console::print(&format!(
+                "{} charts and the report are in {place}\n",
+                pictures.charts.len()
+            ))?;
         }
-        Ok(Ending::Passed)
+        Ok(ExitStatus::Passed)
     }
 }

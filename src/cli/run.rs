@@ -7,12 +7,12 @@ use clap::Args;
 use super::console::{self, Bar};
 use super::options::{Changes, Resources, chosen_variants};
 use super::output::Output;
-use super::{Ending, Failure, trace};
-use crate::experiment::{self, Lab, unrun};
-use crate::results::folder::Folder;
-use crate::results::stored::Stored;
-use crate::results::tables::QUEUE_SERIES;
-use crate::results::{Results, Shard, Shown};
+use super::{CliError, ExitStatus, trace};
+use crate::experiment::{self, Runner, empty_results};
+use crate::results::files::folder::Folder;
+use crate::results::files::stored::Stored;
+use crate::results::files::tables::QUEUE_SERIES;
+use crate::results::{ResultSet, Shard, ShownReplication};
 use crate::scenario::{Variant, export};
 
 /// Run a scenario's baseline and variants, and write tables, charts and a report
@@ -22,7 +22,7 @@ Examples:
   fleetsim run fleet.toml
   fleetsim run fleet.toml --set size=50000 --only no-spread -o output/large
   fleetsim run fleet.toml --check 'peak_rps <= 40' --no-charts --json")]
-pub(super) struct Run {
+pub(super) struct RunArgs {
     /// The scenario
     file: PathBuf,
     /// Run only these variants beside the baseline
@@ -43,7 +43,7 @@ pub(super) struct Common {
     pub(super) output: Output,
     /// The replication that is drawn and traced, or `worst` for each variant's worst
     #[arg(long, value_name = "N", default_value = "1")]
-    pub(super) show_replication: Shown,
+    pub(super) show_replication: ShownReplication,
     /// Write trace.csv, with a row for each arrival
     #[arg(long)]
     trace: bool,
@@ -51,12 +51,12 @@ pub(super) struct Common {
     pub(super) resources: Resources,
 }
 
-impl Run {
-    pub(super) fn execute(self) -> Result<Ending, Failure> {
+impl RunArgs {
+    pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let Self { file, only, shard, common } = self;
-        common.resources.employ(common.output.quiet, |lab, bar| {
-            let variants = chosen_variants(&common.changes.load(&file, lab)?, &only)?;
-            common.simulate(lab, bar, &file, &variants, shard, |results| {
+        common.resources.with_runner(common.output.quiet, |runner, bar| {
+            let variants = chosen_variants(&common.changes.load(&file, runner)?, &only)?;
+            common.simulate(runner, bar, &file, &variants, shard, |results| {
                 results.command = common.command("run", &[])
             })
         })
@@ -67,34 +67,35 @@ impl Common {
     /// Runs the variants and delivers their results, once `describe` has had its say.
     pub(super) fn simulate(
         &self,
-        lab: &Lab<'_>,
+        runner: &Runner<'_>,
         bar: &Bar,
         file: &Path,
         variants: &[Variant],
         shard: Option<Shard>,
-        describe: impl FnOnce(&mut Results),
-    ) -> Result<Ending, Failure> {
+        describe: impl FnOnce(&mut ResultSet),
+    ) -> Result<ExitStatus, CliError> {
         let shown = Some(self.show_replication);
-        lab.admit(variants, shown)?;
+        runner.admit(variants, shown)?;
         experiment::warnings(variants).iter().for_each(|warning| console::warn(warning));
         let dir = self.output.dir(file);
-        let mut results = experiment::results(variants, variants.iter().map(unrun).collect());
+        let mut results =
+            experiment::results(variants, variants.iter().map(empty_results).collect());
         describe(&mut results);
         let folder = self.open(&dir, &results)?;
         let copies = export::copies(variants);
         let queued = variants.iter().any(|variant| !variant.plan.queues.is_empty());
         let files = copies.values().map(String::as_str).chain(queued.then_some(QUEUE_SERIES));
         folder.reserve(&files.collect::<Vec<_>>())?;
-        let found = lab.run(variants, shown, shard.unwrap_or(Shard::WHOLE))?;
+        let found = runner.run(variants, shown, shard.unwrap_or(Shard::WHOLE))?;
         for (variant, found) in results.variants.iter_mut().zip(found) {
             (variant.replications, variant.detail) = (found.replications, found.detail);
         }
-        let stored = self.store(lab, &folder, variants, results, shard)?;
+        let stored = self.store(runner, &folder, variants, results, shard)?;
         bar.clear();
         self.output.deliver(&dir, folder, &stored)
     }
 
-    pub(super) fn open(&self, dir: &Path, planned: &Results) -> Result<Folder, Failure> {
+    pub(super) fn open(&self, dir: &Path, planned: &ResultSet) -> Result<Folder, CliError> {
         let folder = self.output.open(dir, planned)?;
         folder.reserve(if self.trace { &[trace::FILE] } else { &[] })?;
         Ok(folder)
@@ -103,23 +104,24 @@ impl Common {
     /// Stages what needs the variants themselves: the copies of their input files, and the trace.
     pub(super) fn store(
         &self,
-        lab: &Lab<'_>,
+        runner: &Runner<'_>,
         folder: &Folder,
         variants: &[Variant],
-        results: Results,
+        results: ResultSet,
         shard: Option<Shard>,
-    ) -> Result<Stored, Failure> {
+    ) -> Result<Stored, CliError> {
         let copies = export::copies(variants);
         copies.iter().try_for_each(|(original, copy)| folder.copy(copy, original))?;
         if self.trace {
-            trace::write(lab, folder, variants, &results)?;
+            trace::write(runner, folder, variants, &results)?;
         }
         Ok(Stored::new(results, self.show_replication, shard, copies.into_values().collect()))
     }
 
     /// What gives the same results from inside the output folder.
     pub(super) fn command(&self, name: &str, arguments: &[String]) -> String {
-        let shown = Some(self.show_replication).filter(|shown| *shown != Shown::Number(1));
+        let shown =
+            Some(self.show_replication).filter(|shown| *shown != ShownReplication::Number(1));
         let shown = shown
             .into_iter()
             .flat_map(|shown| ["--show-replication".to_owned(), shown.to_string()]);

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use super::console::plain;
-use crate::outcome::{Hint, Outcome};
+use crate::outcome::{Failure, Hint, Outcome};
+use crate::pacing::backoff::Shape;
 use crate::pacing::retry::Rule;
 use crate::pacing::{self, Ending, Stop, Wait};
 use crate::scenario::{Controller, Schedule, Variant};
@@ -173,7 +174,7 @@ fn schedule(schedule: Schedule) -> String {
 }
 
 fn reply(outcome: Outcome) -> String {
-    let result = outcome.failure.map_or("served", |failure| failure.name());
+    let result = outcome.failure.map_or("served", failure_name);
     match outcome.hint {
         Some(Hint::After(wait)) => format!("{result}, retry after {}", about(wait)),
         Some(Hint::At(reset)) => format!("{result}, reset at {}", clock(reset)),
@@ -183,7 +184,7 @@ fn reply(outcome: Outcome) -> String {
 
 fn reason(rule: Wait, controller: &Controller) -> String {
     let retry = &controller.call.retry;
-    let backoff = format!("{} backoff", retry.backoff.shape.name());
+    let backoff = format!("{} backoff", shape_name(retry.backoff.shape));
     match rule {
         Wait::Retry(Rule::AtOnce) => "at_once_on".into(),
         Wait::Retry(Rule::Backoff) => backoff,
@@ -210,5 +211,29 @@ fn stopped_by(stop: Stop) -> &'static str {
         Stop::DeadlinePassedDown => "the retry could not start before the deadline (deadline_stop)",
         Stop::Deadline => "its deadline has come",
         Stop::Breaker => "the breaker is open",
+    }
+}
+
+fn failure_name(failure: Failure) -> &'static str {
+    match failure {
+        Failure::Refused => "refused",
+        Failure::Error => "error",
+        Failure::Glitch => "glitch",
+        Failure::Fatal => "fatal",
+        Failure::Timeout => "timeout",
+        Failure::Unreachable => "unreachable",
+        Failure::Conflict => "conflict",
+    }
+}
+
+fn shape_name(shape: Shape) -> &'static str {
+    match shape {
+        Shape::Decorrelated => "decorrelated",
+        Shape::DecorrelatedAws => "decorrelated-aws",
+        Shape::DecorrelatedPolly => "decorrelated-polly",
+        Shape::Exponential => "exponential",
+        Shape::Fixed => "fixed",
+        Shape::Random => "random",
+        Shape::None => "no",
     }
 }

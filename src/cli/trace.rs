@@ -5,11 +5,12 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::Failure;
-use crate::experiment::Lab;
+use super::CliError;
+use crate::experiment::Runner;
 use crate::ids::ControllerId;
-use crate::results::folder::Folder;
-use crate::results::{Results, tables};
+use crate::results::ResultSet;
+use crate::results::files::folder::Folder;
+use crate::results::files::tables;
 use crate::scenario::{Plan, Target, Variant};
 use crate::sim::{Fate, Happening, Note};
 use crate::time::Time;
@@ -18,7 +19,7 @@ pub(super) const FILE: &str = "trace.csv";
 /// Rows wait for earlier ones, to come in order of time. One that holds up more is set aside.
 const MOST_WAITING: usize = 1 << 20;
 
-struct Row {
+struct TraceRow {
     serial: u64,
     time: Time,
     target: Target,
@@ -32,16 +33,16 @@ struct Tracer<'a, 'w> {
     sheet: &'a mut csv::Writer<&'w mut dyn Write>,
     variant: &'a str,
     plan: &'a Plan,
-    waiting: VecDeque<Row>,
-    set_aside: FxHashMap<u64, Row>,
+    waiting: VecDeque<TraceRow>,
+    set_aside: FxHashMap<u64, TraceRow>,
 }
 
 pub(super) fn write(
-    lab: &Lab<'_>,
+    runner: &Runner<'_>,
     folder: &Folder,
     variants: &[Variant],
-    results: &Results,
-) -> Result<(), Failure> {
+    results: &ResultSet,
+) -> Result<(), CliError> {
     let mut simulated = Ok(());
     folder.write(FILE, |out| {
         let mut sheet = tables::sheet(out);
@@ -65,7 +66,7 @@ pub(super) fn write(
                 set_aside,
             };
             let mut written = Ok(());
-            simulated = lab.narrate(variant, detail.replication, &mut |note| {
+            simulated = runner.trace(variant, detail.replication, &mut |note| {
                 written = tracer.hear(note);
                 written.is_ok()
             });
@@ -82,7 +83,7 @@ impl Tracer<'_, '_> {
             Happening::Arrives { serial, target, attempt } => {
                 let (time, controller, instance) =
                     (note.now, note.controller, note.name.to_owned());
-                self.waiting.push_back(Row {
+                self.waiting.push_back(TraceRow {
                     serial,
                     time,
                     target,
@@ -96,7 +97,7 @@ impl Tracer<'_, '_> {
                 if let Ok(place) = self.waiting.binary_search_by_key(&serial, |row| row.serial) {
                     self.waiting[place].fate = Some(fate);
                 } else if let Some(row) = self.set_aside.remove(&serial) {
-                    self.put(&Row { fate: Some(fate), ..row })?;
+                    self.put(&TraceRow { fate: Some(fate), ..row })?;
                 }
             }
             _ => return Ok(()),
@@ -112,17 +113,17 @@ impl Tracer<'_, '_> {
     }
 
     fn finish(mut self) -> io::Result<()> {
-        let mut rest: Vec<Row> =
+        let mut rest: Vec<TraceRow> =
             self.set_aside.drain().map(|(_, row)| row).chain(self.waiting.drain(..)).collect();
         rest.sort_by_key(|row| row.serial);
         rest.iter().try_for_each(|row| self.put(row))
     }
 
-    fn put(&mut self, row: &Row) -> io::Result<()> {
+    fn put(&mut self, row: &TraceRow) -> io::Result<()> {
         let controller = row.controller.map_or("", |index| &self.plan.controllers[index].name);
         let [source, controller, instance] =
             [self.plan.name(row.target), controller, &row.instance].map(tables::text);
-        let outcome = row.fate.unwrap_or(Fate::Unanswered).name();
+        let outcome = fate_name(row.fate.unwrap_or(Fate::Unanswered));
         Ok(self.sheet.serialize((
             self.variant,
             row.time.0,
@@ -132,5 +133,15 @@ impl Tracer<'_, '_> {
             row.attempt,
             outcome,
         ))?)
+    }
+}
+
+fn fate_name(fate: Fate) -> &'static str {
+    match fate {
+        Fate::Served => "served",
+        Fate::Refused => "refused",
+        Fate::Error => "error",
+        Fate::Conflict => "conflict",
+        Fate::Unanswered => "unanswered",
     }
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 
 use super::run::Common;
-use super::{Ending, Failure, console};
+use super::{CliError, ExitStatus, console};
 use crate::experiment::search::Tuner;
-use crate::results::{Goal, Results, Search, Trial};
+use crate::results::{Goal, ResultSet, Search, Trial};
 use crate::scenario::Setting;
 
 /// Find the smallest or largest value from which the checks hold, and what it costs in delay
@@ -18,7 +18,7 @@ The last line is PATH=VALUE, ready for --set. If there is no such value, the exi
 Examples:
   fleetsim tune fleet.toml --smallest startup_spread=0s..30m
   fleetsim tune fleet.toml --largest size=1000..100000 --check 'refused == 0'")]
-pub(super) struct Tune {
+pub(super) struct TuneArgs {
     /// The scenario. Its baseline is tuned, against its checks
     file: PathBuf,
     /// Find the value from which on every larger one is safe
@@ -31,24 +31,24 @@ pub(super) struct Tune {
     common: Common,
 }
 
-impl Tune {
-    pub(super) fn execute(self) -> Result<Ending, Failure> {
+impl TuneArgs {
+    pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let Self { file, smallest, largest, common } = self;
         let goal = if smallest.is_some() { Goal::Smallest } else { Goal::Largest };
         let setting = smallest.or(largest).ok_or("give --smallest or --largest".to_owned())?;
-        common.resources.employ(common.output.quiet, |lab, bar| {
-            let document = common.changes.load(&file, lab)?;
-            let tuner = Tuner::new(lab, &document, goal, &setting, common.show_replication)?;
+        common.resources.with_runner(common.output.quiet, |runner, bar| {
+            let document = common.changes.load(&file, runner)?;
+            let tuner = Tuner::new(runner, &document, goal, &setting, common.show_replication)?;
             let command = match tuner.arguments() {
                 Some(arguments) => common.command("tune", &arguments),
                 None => common.command("run", &[]),
             };
             let dir = common.output.dir(&file);
-            let folder = common.open(&dir, &Results::default())?;
+            let folder = common.open(&dir, &ResultSet::default())?;
             folder.reserve(&["checks.csv", "comparison.csv", "tune.csv"])?;
             let (mut results, variants) = tuner.run()?;
             results.command = command;
-            let stored = common.store(lab, &folder, &variants, results, None)?;
+            let stored = common.store(runner, &folder, &variants, results, None)?;
             bar.clear();
             stored.results.warnings.iter().for_each(|warning| console::warn(warning));
             let ending = common.output.deliver(&dir, folder, &stored)?;

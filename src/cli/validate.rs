@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::options::{Changes, Resources, chosen_variants};
-use super::{Ending, Failure, console};
-use crate::experiment::{self, size};
-use crate::results::Shown;
+use super::{CliError, ExitStatus, console};
+use crate::experiment::{self, limits::size};
+use crate::results::ShownReplication;
 use crate::scenario::{Variant, export, grouped, input_bytes};
 use crate::sim;
 
@@ -17,7 +17,7 @@ use crate::sim;
 Examples:
   fleetsim validate fleet.toml
   fleetsim validate fleet.toml --set controller.poll.preset=grpc")]
-pub(super) struct Validate {
+pub(super) struct ValidateArgs {
     /// The scenario
     file: PathBuf,
     /// Look only at these variants beside the baseline
@@ -35,11 +35,11 @@ pub(super) struct Validate {
     resources: Resources,
 }
 
-impl Validate {
-    pub(super) fn execute(self) -> Result<Ending, Failure> {
-        let variants = self.resources.employ(true, |lab, _| {
-            let variants = chosen_variants(&self.changes.load(&self.file, lab)?, &self.only)?;
-            lab.admit(&variants, Some(Shown::Number(1)))?;
+impl ValidateArgs {
+    pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
+        let variants = self.resources.with_runner(true, |runner, _| {
+            let variants = chosen_variants(&self.changes.load(&self.file, runner)?, &self.only)?;
+            runner.admit(&variants, Some(ShownReplication::Number(1)))?;
             Ok(variants)
         })?;
         let warnings = experiment::warnings(&variants);
@@ -57,7 +57,7 @@ impl Validate {
                 export::as_written(&variants)
             ))?;
         }
-        Ok(Ending::Passed)
+        Ok(ExitStatus::Passed)
     }
 }
 

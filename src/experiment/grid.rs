@@ -2,15 +2,15 @@
 
 use rayon::prelude::*;
 
-use super::limits::{Limits, MOST_RUNS};
-use crate::results::Axis;
+use super::limits::{Limits, MOST_RUNS, admit_runs};
+use crate::results::Dimension;
 use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted, sweep};
 
 const STEPS_UNLESS_GIVEN: usize = 11;
 
 pub(crate) struct Grid {
     /// Several files are an axis too, the first, if any setting is varied.
-    pub(crate) axes: Vec<Axis>,
+    pub(crate) axes: Vec<Dimension>,
     /// The first is named `baseline`, as its scenario file needs.
     pub(crate) variants: Vec<Variant>,
     /// For each variant, its name in words and its place on each axis.
@@ -44,7 +44,7 @@ impl Grid {
             for (place, axis) in point.iter_mut().zip(&axes).rev() {
                 (rest, *place) = (rest / axis.labels.len(), rest % axis.labels.len());
             }
-            let chosen = |(axis, place): (&Axis, &usize)| setting(axis, *place);
+            let chosen = |(axis, place): (&Dimension, &usize)| setting(axis, *place);
             let settings: Vec<Setting> = axes.iter().zip(&point).map(chosen).collect();
             let values =
                 settings.iter().map(|setting| format!("{}={}", setting.path, setting.value));
@@ -73,7 +73,7 @@ impl Grid {
         }
         if files.len() > 1 && !axes.is_empty() {
             let labels = files.iter().map(|(name, _)| name.clone()).collect();
-            axes.insert(0, Axis { path: "file".into(), labels, numbers: None });
+            axes.insert(0, Dimension { path: "file".into(), labels, numbers: None });
         }
         Ok(Self { axes, variants, points })
     }
@@ -89,7 +89,15 @@ impl Grid {
     }
 }
 
-fn setting(axis: &Axis, place: usize) -> Setting {
+impl Limits {
+    /// Before so many `variants` like the `first` are even built.
+    fn admit_grid(self, variants: u64, first: &Variant) -> Result<(), Error> {
+        admit_runs(variants.saturating_mul(first.plan.replications.into()))?;
+        self.admit_bytes(variants * first.bytes(), "this grid", "use fewer values")
+    }
+}
+
+fn setting(axis: &Dimension, place: usize) -> Setting {
     Setting { flag: "--vary", path: axis.path.clone(), value: axis.labels[place].clone() }
 }
 
@@ -120,7 +128,7 @@ fn warn_of_other_names(variants: &mut [Variant]) {
     }
 }
 
-fn axis(document: &Document, setting: &Setting) -> Result<Axis, String> {
+fn axis(document: &Document, setting: &Setting) -> Result<Dimension, String> {
     let Setting { path, value, .. } = setting;
     let mut labels = sweep::list(value);
     if let Some((low, rest)) = sweep::ends(value).filter(|_| labels.len() == 1) {
@@ -150,5 +158,5 @@ fn axis(document: &Document, setting: &Setting) -> Result<Axis, String> {
             let numbers = labels.iter().map(|label| Some(scale.plotted(scale.read(label).ok()?)));
             Some((scale.unit(), numbers.collect::<Option<_>>()?))
         });
-    Ok(Axis { path: path.clone(), labels, numbers })
+    Ok(Dimension { path: path.clone(), labels, numbers })
 }

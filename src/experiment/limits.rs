@@ -1,7 +1,6 @@
 //! The limits on work and memory: refused beforehand where they can be estimated, else when reached.
 
 use bytesize::ByteSize;
-use sysinfo::System;
 
 use crate::scenario::{BASELINE, Error, Variant, grouped, input_bytes};
 use crate::sim::{self, Halt, Usage};
@@ -22,8 +21,15 @@ impl Default for Limits {
     }
 }
 
+/// A module cannot ask how much there is. It can address 4 GiB, and never gives any back.
+#[cfg(target_family = "wasm")]
 fn available_bytes() -> u64 {
-    let mut system = System::new();
+    2 << 30
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn available_bytes() -> u64 {
+    let mut system = sysinfo::System::new();
     system.refresh_memory();
     // A container's use includes its page cache, so only its size says anything.
     let container =
@@ -38,7 +44,7 @@ fn process_limits() -> [Option<u64>; 2] {
     [Resource::As, Resource::Data].map(|resource| getrlimit(resource).current)
 }
 
-#[cfg(not(unix))]
+#[cfg(not(any(unix, target_family = "wasm")))]
 fn process_limits() -> [Option<u64>; 0] {
     []
 }
@@ -48,12 +54,6 @@ fn named(error: Error, variant: &Variant) -> Error {
 }
 
 impl Limits {
-    /// Before so many `variants` like the `first` are even built.
-    pub(crate) fn admit_grid(self, variants: u64, first: &Variant) -> Result<(), Error> {
-        admit_runs(variants.saturating_mul(first.plan.replications.into()))?;
-        self.admit_bytes(variants * first.bytes(), "this grid", "use fewer values")
-    }
-
     /// The first `detailed` variants keep their time series.
     pub(super) fn admit(self, variants: &[Variant], detailed: usize) -> Result<(), Error> {
         let runs = |variant: &Variant| u64::from(variant.plan.replications);
@@ -92,7 +92,7 @@ impl Limits {
         self.admit_bytes(sim::footprint(&variant.plan, detailed).saturating_add(inputs), what, fix)
     }
 
-    fn admit_bytes(self, bytes: u64, what: &str, fix: &str) -> Result<(), Error> {
+    pub(super) fn admit_bytes(self, bytes: u64, what: &str, fix: &str) -> Result<(), Error> {
         if bytes <= self.bytes {
             return Ok(());
         }
@@ -169,7 +169,7 @@ impl Limits {
     }
 }
 
-fn admit_runs(runs: u64) -> Result<(), Error> {
+pub(super) fn admit_runs(runs: u64) -> Result<(), Error> {
     if runs <= MOST_RUNS {
         return Ok(());
     }

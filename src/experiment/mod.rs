@@ -1,39 +1,48 @@
 //! Experiments: variants × replications over the cores, grids of values, and the search of `tune`.
 
+#[cfg(feature = "cli")]
 pub(crate) mod grid;
-mod limits;
+#[cfg(feature = "cli")]
+mod inspect;
+pub(crate) mod limits;
 mod runs;
+#[cfg(feature = "cli")]
 pub(crate) mod search;
 
-use crate::results::{self, Dependency, Results, Shard, Shown, Topology};
+use crate::results::{self, Dependency, ResultSet, Shard, ShownReplication, Topology};
 use crate::scenario::{Error, Plan, Variant, export, idle_keys};
 
-pub(crate) use limits::{Limits, size};
-use runs::Job;
+pub(crate) use limits::Limits;
+use runs::RunSpec;
 
 /// Runs that are drawn: a larger experiment keeps the detail of its first variants only.
 const MOST_DETAILED: usize = 100;
 
 /// In thousandths of a run.
 #[derive(Clone, Copy)]
-pub(crate) enum Progress {
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the program shows progress"))]
+pub(crate) enum RunProgress {
     Planned(u64),
     Done(u64),
 }
 
 /// Runs experiments on the current rayon pool. No result depends on how many threads that has.
-pub(crate) struct Lab<'a> {
+pub(crate) struct Runner<'a> {
     pub(crate) limits: Limits,
-    pub(crate) progress: &'a (dyn Fn(Progress) + Sync),
+    pub(crate) progress: &'a (dyn Fn(RunProgress) + Sync),
 }
 
-impl Lab<'_> {
+impl Runner<'_> {
     /// Refuses what can be known, before it runs, to pass a limit.
-    pub(crate) fn admit(&self, variants: &[Variant], shown: Option<Shown>) -> Result<(), Error> {
+    pub(crate) fn admit(
+        &self,
+        variants: &[Variant],
+        shown: Option<ShownReplication>,
+    ) -> Result<(), Error> {
         self.limits.admit(variants, shown.map_or(0, |_| detailed_count(variants)))?;
         let fewest = variants.iter().map(|variant| variant.plan.replications).min().unwrap_or(0);
         match shown {
-            Some(Shown::Number(number)) if number > fewest => Err(Error::new(format!(
+            Some(ShownReplication::Number(number)) if number > fewest => Err(Error::new(format!(
                 "--show-replication {number}: the scenario has only {fewest} replications"
             ))),
             _ => Ok(()),
@@ -44,30 +53,31 @@ impl Lab<'_> {
     pub(crate) fn run(
         &self,
         variants: &[Variant],
-        shown: Option<Shown>,
+        shown: Option<ShownReplication>,
         shard: Shard,
-    ) -> Result<Vec<results::Variant>, Error> {
+    ) -> Result<Vec<results::VariantResults>, Error> {
         self.admit(variants, shown)?;
         let with_detail = shown.map_or(0, |_| detailed_count(variants));
         let all = variants.iter().enumerate().flat_map(|(variant, own)| {
             (1..=own.plan.replications).map(move |replication| {
-                let detailed = variant < with_detail && shown == Some(Shown::Number(replication));
-                Job { variant, replication, detailed }
+                let detailed =
+                    variant < with_detail && shown == Some(ShownReplication::Number(replication));
+                RunSpec { variant, replication, detailed }
             })
         });
-        let jobs: Vec<Job> =
+        let jobs: Vec<RunSpec> =
             all.zip(0..).filter(|(_, index)| shard.has(*index)).map(|(job, _)| job).collect();
-        let mut found: Vec<results::Variant> = variants.iter().map(unrun).collect();
+        let mut found: Vec<results::VariantResults> = variants.iter().map(empty_results).collect();
         for (job, (replication, detail)) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
             let variant = &mut found[job.variant];
             variant.replications.push(replication);
             variant.detail = detail.or(variant.detail.take());
         }
-        if shown == Some(Shown::Worst) {
-            let again = |(variant, own): (usize, &results::Variant)| {
-                Some(Job { variant, replication: own.worst_replication()?, detailed: true })
+        if shown == Some(ShownReplication::Worst) {
+            let again = |(variant, own): (usize, &results::VariantResults)| {
+                Some(RunSpec { variant, replication: own.worst_replication()?, detailed: true })
             };
-            let jobs: Vec<Job> =
+            let jobs: Vec<RunSpec> =
                 found.iter().enumerate().take(with_detail).filter_map(again).collect();
             for (job, (_, detail)) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
                 found[job.variant].detail = detail;
@@ -78,12 +88,12 @@ impl Lab<'_> {
 }
 
 /// Its results before any replication.
-pub(crate) fn unrun(variant: &Variant) -> results::Variant {
+pub(crate) fn empty_results(variant: &Variant) -> results::VariantResults {
     let (name, metrics, checks) =
         (variant.name.clone(), variant.metrics.clone(), variant.checks.clone());
     let measured_s = Some(variant.plan.warmup.as_secs()..variant.plan.duration.as_secs());
     let topology = topology(&variant.plan);
-    results::Variant { name, metrics, checks, measured_s, topology, ..Default::default() }
+    results::VariantResults { name, metrics, checks, measured_s, topology, ..Default::default() }
 }
 
 fn topology(plan: &Plan) -> Topology {
@@ -134,7 +144,7 @@ fn unequal_times(variants: &[Variant]) -> Option<String> {
 }
 
 /// The results of `variants`, with what the report tells of them.
-pub(crate) fn results(variants: &[Variant], found: Vec<results::Variant>) -> Results {
+pub(crate) fn results(variants: &[Variant], found: Vec<results::VariantResults>) -> ResultSet {
     let baseline = variants.first().map(|variant| &variant.plan);
     let mut warnings = warnings(variants);
     if detailed_count(variants) < variants.len() {
@@ -143,13 +153,13 @@ pub(crate) fn results(variants: &[Variant], found: Vec<results::Variant>) -> Res
             detailed_count(variants)
         ));
     }
-    Results {
+    ResultSet {
         title: baseline.map(|plan| plan.title.clone()).unwrap_or_default(),
         description: baseline.map(|plan| plan.description.clone()).unwrap_or_default(),
         program: env!("CARGO_PKG_VERSION").to_owned(),
         scenario: export::with_copies(variants),
         warnings,
         variants: found,
-        ..Results::default()
+        ..ResultSet::default()
     }
 }

@@ -4,18 +4,18 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::{Lab, Limits, Progress};
+use super::{Limits, RunProgress, Runner};
 use crate::metrics::Detail;
 use crate::results::Replication;
 use crate::scenario::{Error, Plan, Variant, input_bytes};
 use crate::sim::{self, Halt, Note, Observer, Run, Usage};
 
-const PARTS_OF_A_RUN: u64 = 1000;
+pub(super) const PARTS_OF_A_RUN: u64 = 1000;
 /// The pace of endless retries is taken over so many of them.
 const RETRIES_TO_JUDGE: u64 = 3_000_000;
 
 #[derive(Clone, Copy)]
-pub(super) struct Job {
+pub(super) struct RunSpec {
     pub(super) variant: usize,
     pub(super) replication: u32,
     pub(super) detailed: bool,
@@ -34,28 +34,28 @@ fn tabulate(variant: &Variant, number: u32, run: Run) -> Finished {
 }
 
 /// Holds one run to its limits, and passes on its progress and its notes.
-struct Warden<'a> {
+struct Supervisor<'a> {
     plan: &'a Plan,
     limits: Limits,
-    progress: &'a (dyn Fn(Progress) + Sync),
+    progress: &'a (dyn Fn(RunProgress) + Sync),
     parts_done: u64,
     /// When that pace was last taken.
     judged: Usage,
     /// Set when another run has failed.
-    futile: &'a AtomicBool,
+    cancelled: &'a AtomicBool,
     listener: Option<&'a mut dyn FnMut(Note<'_>) -> bool>,
 }
 
-impl Observer for Warden<'_> {
+impl Observer for Supervisor<'_> {
     fn progress(&mut self, usage: Usage) -> Result<(), Halt> {
         let parts =
             (usage.now.0 as f64 / self.plan.duration.0 as f64 * PARTS_OF_A_RUN as f64) as u64;
-        (self.progress)(Progress::Done(parts - std::mem::replace(&mut self.parts_done, parts)));
+        (self.progress)(RunProgress::Done(parts - std::mem::replace(&mut self.parts_done, parts)));
         self.limits.judge(usage)?;
         if usage.endless - self.judged.endless >= RETRIES_TO_JUDGE {
             self.limits.judge_storm(std::mem::replace(&mut self.judged, usage), usage)?;
         }
-        if self.futile.load(Relaxed) { Err(Halt::Stopped) } else { Ok(()) }
+        if self.cancelled.load(Relaxed) { Err(Halt::Stopped) } else { Ok(()) }
     }
 
     fn listens(&self) -> bool {
@@ -65,19 +65,19 @@ impl Observer for Warden<'_> {
     fn note(&mut self, note: Note<'_>) {
         if self.listener.as_mut().is_some_and(|listener| !listener(note)) {
             self.listener = None;
-            self.futile.store(true, Relaxed);
+            self.cancelled.store(true, Relaxed);
         }
     }
 }
 
-impl Lab<'_> {
+impl Runner<'_> {
     /// In the order of the jobs.
     pub(super) fn run_all(
         &self,
         variants: &[Variant],
-        jobs: &[Job],
+        jobs: &[RunSpec],
     ) -> Result<Vec<Finished>, Error> {
-        let footprint = |job: &Job| sim::footprint(&variants[job.variant].plan, job.detailed);
+        let footprint = |job: &RunSpec| sim::footprint(&variants[job.variant].plan, job.detailed);
         let largest =
             jobs.chunk_by(|a, b| a.variant == b.variant).map(|own| footprint(&own[0])).max();
         let spare = Limits {
@@ -86,23 +86,23 @@ impl Lab<'_> {
         };
         let fitting = spare.bytes / largest.unwrap_or(0).max(1);
         let workers = rayon::current_num_threads().min(jobs.len()).min(fitting as usize).max(1);
-        let (next, futile) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let run = |job: &Job, limits| {
+        let (next, cancelled) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let run = |job: &RunSpec, limits| {
             let variant = &variants[job.variant];
-            let run = self.simulate(&variant.plan, *job, limits, &futile, None)?;
+            let run = self.simulate(&variant.plan, *job, limits, &cancelled, None)?;
             Ok(tabulate(variant, job.replication, run))
         };
         let share = Limits { bytes: spare.bytes / workers as u64, ..spare };
         let work = |_| {
             let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-            let turns = turns.take_while(|turn| *turn < jobs.len() && !futile.load(Relaxed));
+            let turns = turns.take_while(|turn| *turn < jobs.len() && !cancelled.load(Relaxed));
             let ended = turns.map(|turn| (turn, run(&jobs[turn], share)));
-            let ended = ended.inspect(|(_, run)| _ = futile.fetch_or(run.is_err(), Relaxed));
+            let ended = ended.inspect(|(_, run)| _ = cancelled.fetch_or(run.is_err(), Relaxed));
             ended.collect::<Vec<_>>()
         };
-        (self.progress)(Progress::Planned(jobs.len() as u64 * PARTS_OF_A_RUN));
+        (self.progress)(RunProgress::Planned(jobs.len() as u64 * PARTS_OF_A_RUN));
         let mut runs: Vec<Option<Finished>> = jobs.iter().map(|_| None).collect();
-        let explained = |job: &Job, halt| self.limits.explain(halt, &variants[job.variant]);
+        let explained = |job: &RunSpec, halt| self.limits.explain(halt, &variants[job.variant]);
         for (turn, run) in (0..workers).into_par_iter().flat_map_iter(work).collect::<Vec<_>>() {
             match run {
                 Ok(run) => runs[turn] = Some(run),
@@ -112,56 +112,28 @@ impl Lab<'_> {
                 Err(halt) => return Err(explained(&jobs[turn], halt)),
             }
         }
-        futile.store(false, Relaxed);
+        cancelled.store(false, Relaxed);
         let alone = |job| run(job, spare).map_err(|halt| explained(job, halt));
         jobs.iter().zip(runs).map(|(job, run)| run.map_or_else(|| alone(job), Ok)).collect()
     }
 
-    pub(crate) fn detail(&self, variant: &Variant, replication: u32) -> Result<Detail, Error> {
-        let job = Job { variant: 0, replication, detailed: true };
-        let runs = self.run_all(std::slice::from_ref(variant), &[job])?;
-        Ok(runs.into_iter().find_map(|(_, detail)| detail).unwrap_or_default())
-    }
-
-    /// Runs one replication and tells all of it to `listener`, until that says it has had enough.
-    pub(crate) fn narrate(
-        &self,
-        variant: &Variant,
-        replication: u32,
-        listener: &mut dyn FnMut(Note<'_>) -> bool,
-    ) -> Result<(), Error> {
-        (self.progress)(Progress::Planned(PARTS_OF_A_RUN));
-        let (job, futile) =
-            (Job { variant: 0, replication, detailed: false }, AtomicBool::new(false));
-        match self.simulate(
-            &variant.plan,
-            job,
-            self.limits,
-            &futile,
-            Some(&mut |note| listener(note)),
-        ) {
-            Ok(_) | Err(Halt::Stopped) => Ok(()),
-            Err(halt) => Err(self.limits.explain(halt, variant)),
-        }
-    }
-
-    fn simulate<'a>(
+    pub(super) fn simulate<'a>(
         &'a self,
         plan: &'a Plan,
-        job: Job,
+        job: RunSpec,
         limits: Limits,
-        futile: &'a AtomicBool,
+        cancelled: &'a AtomicBool,
         listener: Option<&'a mut dyn FnMut(Note<'_>) -> bool>,
     ) -> Result<Run, Halt> {
-        let mut warden = Warden {
+        let mut supervisor = Supervisor {
             plan,
             limits,
             progress: self.progress,
             parts_done: 0,
             judged: Usage::default(),
-            futile,
+            cancelled,
             listener,
         };
-        sim::run(plan, job.replication, job.detailed, &mut warden)
+        sim::run(plan, job.replication, job.detailed, &mut supervisor)
     }
 }

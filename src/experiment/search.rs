@@ -3,9 +3,11 @@
 //! Metrics are noisy and not monotone, so it never bisects. It scans the range, takes the edge
 //! beyond which every tried value passed, refines around that edge, and confirms on new seeds.
 
-use super::Lab;
+use super::Runner;
 use crate::metrics::{MetricId, MetricKind};
-use crate::results::{self, Goal, Omitted, Results, Search, Shard, Shown, Stage, Trial};
+use crate::results::{
+    self, Goal, Omitted, ResultSet, Search, SearchStage, Shard, ShownReplication, Trial,
+};
 use crate::scenario::sweep::{self, Scale};
 use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted};
 
@@ -28,7 +30,7 @@ const DELAYS: [MetricKind; 5] = {
 };
 
 pub(crate) struct Tuner<'a> {
-    lab: &'a Lab<'a>,
+    runner: &'a Runner<'a>,
     document: &'a Document,
     flag: &'static str,
     scale: Scale,
@@ -36,18 +38,18 @@ pub(crate) struct Tuner<'a> {
     /// As written.
     seed: u64,
     replications: u32,
-    shown: Shown,
+    shown: ShownReplication,
     search: Search,
 }
 
 impl<'a> Tuner<'a> {
     /// `setting` has a range as its value. Whatever can be refused is refused here.
     pub(crate) fn new(
-        lab: &'a Lab<'a>,
+        runner: &'a Runner<'a>,
         document: &'a Document,
         goal: Goal,
         setting: &Setting,
-        shown: Shown,
+        shown: ShownReplication,
     ) -> Result<Self, Error> {
         let blamed =
             |why: String| Error::new(format!("{} {}: {why}", setting.flag, quoted(&setting.path)));
@@ -84,8 +86,9 @@ impl<'a> Tuner<'a> {
         };
         let (seed, replications) = (baseline.plan.seed as u64, baseline.plan.replications);
         let flag = setting.flag;
-        let tuner = Self { lab, document, flag, scale, range, seed, replications, shown, search };
-        lab.admit(
+        let tuner =
+            Self { runner, document, flag, scale, range, seed, replications, shown, search };
+        runner.admit(
             &[baseline, tuner.variant(range.0, &[])?, tuner.variant(range.1, &[])?],
             Some(shown),
         )?;
@@ -107,17 +110,17 @@ impl<'a> Tuner<'a> {
     }
 
     /// The results, and the variants that they are of: the baseline, and the answer if there is one.
-    pub(crate) fn run(mut self) -> Result<(Results, Vec<Variant>), Error> {
-        self.try_values(self.scan(), Stage::Scan)?;
+    pub(crate) fn run(mut self) -> Result<(ResultSet, Vec<Variant>), Error> {
+        self.try_values(self.scan(), SearchStage::Scan)?;
         for _ in 0..MOST_REFINEMENTS {
-            self.try_values(self.refinement(), Stage::Refine)?;
+            self.try_values(self.refinement(), SearchStage::Refine)?;
         }
         let (answer, fresh) = self.confirm()?.unzip();
         self.search.answer = answer.map(|_| self.search.trials.len() - 1);
         let fresh = fresh.unwrap_or_default();
         let mut variants = vec![self.document.with(BASELINE, &fresh)?];
         variants.extend(answer.map(|value| self.variant(value, &fresh)).transpose()?);
-        let found = self.lab.run(&variants, Some(self.shown), Shard::WHOLE)?;
+        let found = self.runner.run(&variants, Some(self.shown), Shard::WHOLE)?;
         let mut results = super::results(&variants, found);
         if answer == Some(self.ends().1) {
             let Search { path, range, .. } = &self.search;
@@ -129,7 +132,7 @@ impl<'a> Tuner<'a> {
             trial.value = self.scale.plotted(trial.value);
         }
         self.search.drop_delays_without_a_value();
-        Ok((Results { search: Some(self.search), ..results }, variants))
+        Ok((ResultSet { search: Some(self.search), ..results }, variants))
     }
 
     /// The end of the range that should be safe, and then the other.
@@ -197,7 +200,7 @@ impl<'a> Tuner<'a> {
         multiples.map(|multiple| multiple as f64 * step).collect()
     }
 
-    fn try_values(&mut self, mut values: Vec<f64>, stage: Stage) -> Result<(), Error> {
+    fn try_values(&mut self, mut values: Vec<f64>, stage: SearchStage) -> Result<(), Error> {
         let (low, high) = self.range;
         values.sort_by(f64::total_cmp);
         values.retain(|value| (low..=high).contains(value));
@@ -207,13 +210,15 @@ impl<'a> Tuner<'a> {
         });
         let variants: Vec<Variant> =
             values.iter().map(|value| self.variant(*value, &[])).collect::<Result<_, _>>()?;
-        for (value, found) in values.into_iter().zip(self.lab.run(&variants, None, Shard::WHOLE)?) {
+        for (value, found) in
+            values.into_iter().zip(self.runner.run(&variants, None, Shard::WHOLE)?)
+        {
             self.search.trials.push(self.trial(value, stage, &found));
         }
         Ok(())
     }
 
-    fn trial(&self, value: f64, stage: Stage, found: &results::Variant) -> Trial {
+    fn trial(&self, value: f64, stage: SearchStage, found: &results::VariantResults) -> Trial {
         let metrics = self.search.checked.iter().chain(&self.search.delays);
         let omitted = |metric: &MetricId| Omitted {
             cut_off: found.cut_off(metric),
@@ -267,13 +272,13 @@ impl<'a> Tuner<'a> {
         }
         let Some(value) = runner_up else { return Ok(None) };
         let (trial, fresh) = self.try_afresh(value, REPLICATIONS_OF_A_SECOND_CHANCE)?;
-        let is_safe = results::failure_rate_at_most(trial.held, trial.of) <= TOLERATED;
+        let is_safe = results::verdict::failure_rate_at_most(trial.held, trial.of) <= TOLERATED;
         Ok(is_safe.then_some((value, fresh)))
     }
 
     /// On a seed that no earlier trial has had.
     fn try_afresh(&mut self, value: f64, least: u32) -> Result<(Trial, Vec<Setting>), Error> {
-        let earlier = self.search.trials.iter().filter(|trial| trial.stage == Stage::Confirm);
+        let earlier = self.search.trials.iter().filter(|trial| trial.stage == SearchStage::Confirm);
         let seed = self.seed.wrapping_add(earlier.count() as u64 + 1);
         let set = |path: &str, value: u64| Setting {
             flag: self.flag,
@@ -282,8 +287,8 @@ impl<'a> Tuner<'a> {
         };
         let fresh =
             vec![set("seed", seed), set("replications", self.replications.max(least).into())];
-        let found = self.lab.run(&[self.variant(value, &fresh)?], None, Shard::WHOLE)?;
-        let mut trial = self.trial(value, Stage::Confirm, &found[0]);
+        let found = self.runner.run(&[self.variant(value, &fresh)?], None, Shard::WHOLE)?;
+        let mut trial = self.trial(value, SearchStage::Confirm, &found[0]);
         if !found[0].means_would_hold(self.replications) {
             (trial.passed, trial.held) = (false, 0);
         }

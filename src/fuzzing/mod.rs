@@ -6,14 +6,15 @@ mod tests;
 use std::path::Path;
 
 use crate::experiment::grid::Grid;
-use crate::experiment::{self, Lab, Limits};
+use crate::experiment::{self, Limits, Runner};
 use crate::report;
-use crate::results::stored::Stored;
-use crate::results::{Shard, Shown, json, tables};
+use crate::results::files::stored::Stored;
+use crate::results::files::{json, tables};
+use crate::results::{Shard, ShownReplication};
 use crate::scenario::{Document, Error, Setting, Variant};
 
 const SMALL: Limits = Limits { requests: 5000, bytes: 2_000_000 };
-const SHOWN: Shown = Shown::Number(1);
+const SHOWN: ShownReplication = ShownReplication::Number(1);
 
 /// Reads a scenario file, and runs it if it is small.
 pub fn scenario(text: &str) {
@@ -51,10 +52,10 @@ pub fn stored(bytes: &[u8]) {
 
 /// One replication of the last variant. What it stores must open again.
 fn run(variants: &[Variant]) -> Result<(), Error> {
-    let lab = Lab { limits: SMALL, progress: &|_| () };
+    let runner = Runner { limits: SMALL, progress: &|_| () };
     let first = Shard { number: 1, of: u32::MAX };
     let last = &variants[variants.len() - 1..];
-    let results = experiment::results(last, lab.run(last, Some(SHOWN), first)?);
+    let results = experiment::results(last, runner.run(last, Some(SHOWN), first)?);
     if let Err(error) = Document::parse(Path::new("s.toml"), &results.scenario)
         .and_then(|own| own.variants(|_| true))
     {

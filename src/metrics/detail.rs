@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Owner;
 
 /// A row of a CSV table. It is stored as a plain list, so new fields go last.
-pub(crate) trait Row: Serialize {
+pub(crate) trait CsvRow: Serialize {
     const COLUMNS: &[&str];
 }
 
@@ -16,7 +16,7 @@ macro_rules! rows {
         #[serde(default)]
         pub(crate) struct $row { $($(#[$note])* pub(crate) $field: $type,)* }
 
-        impl Row for $row {
+        impl CsvRow for $row {
             const COLUMNS: &[&str] = &[$(stringify!($field),)*];
         }
 

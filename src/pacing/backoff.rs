@@ -21,20 +21,6 @@ choices! {
     }
 }
 
-impl Shape {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Decorrelated => "decorrelated",
-            Self::DecorrelatedAws => "decorrelated-aws",
-            Self::DecorrelatedPolly => "decorrelated-polly",
-            Self::Exponential => "exponential",
-            Self::Fixed => "fixed",
-            Self::Random => "random",
-            Self::None => "no",
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Jitter {

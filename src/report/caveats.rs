@@ -2,13 +2,13 @@
 
 use super::entity::Entity;
 use super::findings::{Finding, gather, is_crowded};
-use super::headline::Metric;
+use super::headline::LabelledMetric;
 use super::losses;
 use super::names::{caller_name, variant_list};
 use super::words::{counted, duration, share};
 use crate::metrics::MetricKind::{self, *};
 use crate::metrics::{EventDetail, Role};
-use crate::results::{Results, Variant};
+use crate::results::{ResultSet, VariantResults};
 
 const MOST_OTHERS: usize = 4;
 
@@ -17,8 +17,8 @@ const UNMARKED: &str = "These results were stored by a release that did not mark
     and its check may not hold. Run the scenario again to know.";
 
 /// For a reader who is `shown` these metrics.
-pub(super) fn caveats(results: &Results, shown: &[Metric]) -> Vec<String> {
-    let of_topic = |topic: fn(&Variant) -> Vec<Finding>| {
+pub(super) fn caveats(results: &ResultSet, shown: &[LabelledMetric]) -> Vec<String> {
+    let of_topic = |topic: fn(&VariantResults) -> Vec<Finding>| {
         let mut sentences = gather(results, topic, MOST_OTHERS);
         let affected = results.variants.iter().filter(|variant| !topic(variant).is_empty());
         let names: Vec<String> = affected.map(|variant| variant.name.clone()).collect();
@@ -66,7 +66,7 @@ fn undone(entity: &Entity, [left, age]: [MetricKind; 2]) -> Option<(f64, f64, St
     (oldest > 0.0 && (is_late || is_many)).then(|| (count, part, duration(oldest)))
 }
 
-fn unfinished(variant: &Variant) -> Vec<Finding> {
+fn unfinished(variant: &VariantResults) -> Vec<Finding> {
     let callers = [Role::Controller, Role::Call].map(|role| Entity::all(variant, role));
     let caveat = |caller: &Entity| {
         let (count, part, oldest) = undone(caller, [Unfinished, UnfinishedMax])?;
@@ -88,7 +88,7 @@ fn unfinished(variant: &Variant) -> Vec<Finding> {
     callers.iter().flatten().filter_map(caveat).collect()
 }
 
-fn starved(variant: &Variant) -> Vec<Finding> {
+fn starved(variant: &VariantResults) -> Vec<Finding> {
     let caveat = |controller: &Entity| {
         let count = controller.mean(Starved).filter(|count| *count >= 0.5)?;
         let (instances, name) = (counted(count, "instance"), caller_name(controller.owner));
@@ -105,7 +105,7 @@ fn starved(variant: &Variant) -> Vec<Finding> {
     Entity::all(variant, Role::Controller).iter().filter_map(caveat).collect()
 }
 
-fn remaining(variant: &Variant) -> Vec<Finding> {
+fn remaining(variant: &VariantResults) -> Vec<Finding> {
     let caveat = |queue: &Entity| {
         let (count, part, oldest) = undone(queue, [Remaining, OldestAge])?;
         let text = format!(

@@ -1,12 +1,12 @@
 //! Which differences from the baseline are more than noise.
 
-use super::headline::Metric;
-use crate::results::{CutOff, Difference, Results, Variant};
+use super::headline::LabelledMetric;
+use crate::results::{CutOff, Difference, ResultSet, VariantResults};
 
 /// With fewer replications than this, a count can change by the same amount in all by luck.
 const FEWEST_ALIKE: usize = 5;
 
-pub(super) struct Change {
+pub(super) struct Contrast {
     pub(super) difference: Difference,
     pub(super) cut_off: CutOff,
     /// It is of totals over unequal lengths of time, and so says nothing.
@@ -16,10 +16,14 @@ pub(super) struct Change {
 }
 
 /// A row for each variant after the baseline, with a cell for each metric.
-pub(super) fn changes(results: &Results, metrics: &[Metric]) -> Vec<Vec<Option<Change>>> {
+pub(super) fn changes(
+    results: &ResultSet,
+    metrics: &[LabelledMetric],
+) -> Vec<Vec<Option<Contrast>>> {
     let Some((baseline, others)) = results.variants.split_first() else { return Vec::new() };
-    let row = |variant| metrics.iter().map(|it| Change::unjudged(baseline, variant, it)).collect();
-    let mut rows: Vec<Vec<Option<Change>>> = others.iter().map(row).collect();
+    let row =
+        |variant| metrics.iter().map(|it| Contrast::unjudged(baseline, variant, it)).collect();
+    let mut rows: Vec<Vec<Option<Contrast>>> = others.iter().map(row).collect();
 
     // Holm's method: the smallest p-value meets the strictest bound, and the first miss ends it.
     let tested = rows.iter_mut().flatten().flatten();
@@ -36,12 +40,16 @@ pub(super) fn changes(results: &Results, metrics: &[Metric]) -> Vec<Vec<Option<C
 }
 
 /// How many of these were tested.
-pub(super) fn tests(changes: &[Vec<Option<Change>>]) -> usize {
-    changes.iter().flatten().flatten().filter_map(Change::p_value).count()
+pub(super) fn tests(changes: &[Vec<Option<Contrast>>]) -> usize {
+    changes.iter().flatten().flatten().filter_map(Contrast::p_value).count()
 }
 
-impl Change {
-    fn unjudged(baseline: &Variant, variant: &Variant, metric: &Metric) -> Option<Self> {
+impl Contrast {
+    fn unjudged(
+        baseline: &VariantResults,
+        variant: &VariantResults,
+        metric: &LabelledMetric,
+    ) -> Option<Self> {
         let lengths = baseline.measured_length_s().zip(variant.measured_length_s());
         Some(Self {
             difference: variant.difference(baseline, &metric.id)?,

@@ -3,21 +3,21 @@
 use super::words;
 use crate::metrics::MetricKind::{self, *};
 use crate::metrics::{MetricId, Owner, Role};
-use crate::results::Variant;
+use crate::results::VariantResults;
 
 /// Over the replications that have a value.
-pub(super) fn mean(variant: &Variant, metric: &MetricId) -> Option<f64> {
+pub(super) fn mean(variant: &VariantResults, metric: &MetricId) -> Option<f64> {
     Some(variant.estimate(metric)?.mean)
 }
 
 /// A source, controller, queue or event of one variant, or a part of one.
 pub(super) struct Entity<'a> {
-    pub(super) variant: &'a Variant,
+    pub(super) variant: &'a VariantResults,
     pub(super) owner: &'a Owner,
 }
 
 impl<'a> Entity<'a> {
-    pub(super) fn all(variant: &'a Variant, role: Role) -> Vec<Self> {
+    pub(super) fn all(variant: &'a VariantResults, role: Role) -> Vec<Self> {
         let owners = variant.topology.entities.iter().filter(|owner| owner.role() == role);
         owners.map(|owner| Self { variant, owner }).collect()
     }

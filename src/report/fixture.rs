@@ -10,19 +10,19 @@ fn noise(key: usize) -> f64 {
 }
 
 /// Ten replications, in which a metric takes its values in turn.
-pub(super) fn variant(name: &str, metrics: &[(&str, &[f64])]) -> Variant {
+pub(super) fn variant(name: &str, metrics: &[(&str, &[f64])]) -> VariantResults {
     let replication = |at: usize| Replication {
         cut_off: Vec::new(),
         recoveries: Vec::new(),
         number: at as u32 + 1,
         values: metrics.iter().map(|(_, values)| values.iter().copied().cycle().nth(at)).collect(),
     };
-    Variant {
+    VariantResults {
         name: name.into(),
         metrics: metrics.iter().map(|(name, _)| name.parse().unwrap()).collect(),
         replications: (0..10).map(replication).collect(),
         measured_s: Some(0.0..600.0),
-        ..Variant::default()
+        ..VariantResults::default()
     }
 }
 
@@ -30,20 +30,20 @@ pub(super) fn check(text: &str) -> Check {
     Check::parse(text, |name| Ok(format!("source.api.{name}").parse()?)).unwrap()
 }
 
-pub(super) fn results(mut variants: Vec<Variant>) -> Results {
-    variants.iter_mut().for_each(Variant::infer_topology);
-    Results {
+pub(super) fn results(mut variants: Vec<VariantResults>) -> ResultSet {
+    variants.iter_mut().for_each(VariantResults::infer_topology);
+    ResultSet {
         title: "10,000 agents boot together".into(),
         program: "0.1.0".into(),
         scenario: "duration = \"3h\"\n\n[fleet.agents]\nsize = 10_000\n".into(),
         command: "fleetsim run scenario.toml".into(),
         variants,
-        ..Results::default()
+        ..ResultSet::default()
     }
 }
 
 /// A fleet with every feature, whose load peaks a tenth of the way into the run.
-pub(super) fn herd(name: &str, peak: f64, duration_s: f64) -> Variant {
+pub(super) fn herd(name: &str, peak: f64, duration_s: f64) -> VariantResults {
     let stale = 3600.0 + 40_000.0 / peak.sqrt();
     let metrics: &[(&str, &[f64])] = &[
         ("source.api.retries", &[peak * 3.0, peak * 3.2]),
@@ -57,7 +57,7 @@ pub(super) fn herd(name: &str, peak: f64, duration_s: f64) -> Variant {
         ("controller.poll.refusals_top_1pct", &[0.81]),
     ];
     let checks = vec![check("peak_rps <= 40")];
-    Variant { checks, detail: Some(detail(peak, duration_s)), ..variant(name, metrics) }
+    VariantResults { checks, detail: Some(detail(peak, duration_s)), ..variant(name, metrics) }
 }
 
 fn detail(peak: f64, duration_s: f64) -> Detail {
@@ -164,14 +164,14 @@ fn detail(peak: f64, duration_s: f64) -> Detail {
     }
 }
 
-pub(super) fn three() -> Results {
+pub(super) fn three() -> ResultSet {
     let peaks = [("baseline", 32.0), ("no-pacing", 10_000.0), ("phase-only", 400.0)];
     results(peaks.map(|(name, peak)| herd(name, peak, 10_800.0)).into())
 }
 
 /// Five spreads by four limits, after a baseline that is not on the grid.
-pub(super) fn grid() -> Results {
-    let axis = |path: &str, unit, numbers: &[f64]| Axis {
+pub(super) fn grid() -> ResultSet {
+    let axis = |path: &str, unit, numbers: &[f64]| Dimension {
         path: path.into(),
         labels: numbers.iter().map(|it| super::words::value(unit, *it)).collect(),
         numbers: Some((unit, numbers.to_vec())),
@@ -186,15 +186,15 @@ pub(super) fn grid() -> Results {
         let name =
             format!("startup_spread={},limit.burst.rate={}", axes[0].labels[x], axes[1].labels[y]);
         let peak = (10_000.0 / spreads[x] + 30.0 - 6.0 * y as f64).round();
-        Variant { point: vec![x, y], ..herd(&name, peak, 10_800.0) }
+        VariantResults { point: vec![x, y], ..herd(&name, peak, 10_800.0) }
     };
     let variants =
         [herd("baseline", 32.0, 10_800.0)].into_iter().chain((0..20).map(cell)).collect();
-    Results { axes, ..results(variants) }
+    ResultSet { axes, ..results(variants) }
 }
 
-pub(super) fn tuned() -> Results {
-    let trial = |(stage, minutes): (Stage, f64)| {
+pub(super) fn tuned() -> ResultSet {
+    let trial = |(stage, minutes): (SearchStage, f64)| {
         let peak = 160.0 / minutes + 12.0;
         let passed = peak + 2.0 <= 40.0;
         Trial {
@@ -212,8 +212,9 @@ pub(super) fn tuned() -> Results {
             ],
         }
     };
-    let scan = [1.0, 2.0, 4.0, 8.0, 15.0, 30.0].map(|minutes| (Stage::Scan, minutes));
-    let rest = [(Stage::Refine, 6.0), (Stage::Refine, 7.0), (Stage::Confirm, 7.0)];
+    let scan = [1.0, 2.0, 4.0, 8.0, 15.0, 30.0].map(|minutes| (SearchStage::Scan, minutes));
+    let rest =
+        [(SearchStage::Refine, 6.0), (SearchStage::Refine, 7.0), (SearchStage::Confirm, 7.0)];
     let search = Search {
         path: "startup_spread".into(),
         goal: Goal::Smallest,
@@ -226,5 +227,5 @@ pub(super) fn tuned() -> Results {
     };
     let variants =
         vec![herd("baseline", 23.0, 10_800.0), herd("startup_spread=7m", 35.0, 10_800.0)];
-    Results { search: Some(search), ..results(variants) }
+    ResultSet { search: Some(search), ..results(variants) }
 }

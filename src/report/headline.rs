@@ -6,11 +6,11 @@ use super::entity::mean;
 use super::words;
 use crate::metrics::MetricKind::{self, *};
 use crate::metrics::{Better, Check, MetricId, Owner, Relation, Role, Unit};
-use crate::results::{Estimate, Results};
+use crate::results::{Estimate, ResultSet};
 use crate::time::Span;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Metric {
+pub(super) struct LabelledMetric {
     pub(super) id: MetricId,
     /// In words, with its owner where several have such a metric: "peak load (api)".
     pub(super) label: String,
@@ -18,14 +18,14 @@ pub(super) struct Metric {
 }
 
 /// The metrics of all variants, each once, in the order of their first appearance.
-pub(super) struct Metrics<'a> {
-    results: &'a Results,
+pub(super) struct MetricIndex<'a> {
+    results: &'a ResultSet,
     ids: Vec<&'a MetricId>,
 }
 
 /// When a metric earns a place among the headlines.
 #[derive(Clone, Copy)]
-enum Shown {
+enum Relevance {
     Always,
     AboveZero,
     BelowOne,
@@ -46,47 +46,44 @@ enum Shown {
     IfUndivided,
 }
 
-const ANY: Shown = Shown::AboveZero;
+const ANY: Relevance = Relevance::AboveZero;
 
 /// The most telling first.
-const HEADLINES: &[(Role, MetricKind, Shown)] = &[
-    (Role::Source, PeakRps, Shown::Always),
-    (Role::Source, Refused, Shown::IfQueued),
-    (Role::Event, HasRecovered, Shown::BelowOne),
+const HEADLINES: &[(Role, MetricKind, Relevance)] = &[
+    (Role::Source, PeakRps, Relevance::Always),
+    (Role::Source, Refused, Relevance::IfQueued),
+    (Role::Event, HasRecovered, Relevance::BelowOne),
     (Role::Event, RecoveryTime, ANY),
-    (Role::Priority, WaitP99, Shown::Always),
-    (Role::Queue, WaitP99, Shown::IfUndivided),
-    (Role::Controller, SuccessRate, Shown::Always),
-    (Role::Controller, StalenessMax, Shown::IfPeriodic),
+    (Role::Priority, WaitP99, Relevance::Always),
+    (Role::Queue, WaitP99, Relevance::IfUndivided),
+    (Role::Controller, SuccessRate, Relevance::Always),
+    (Role::Controller, StalenessMax, Relevance::IfPeriodic),
     (Role::Queue, DeadLetters, ANY),
     (Role::Queue, Rejected, ANY),
     (Role::Queue, Duplicates, ANY),
-    (Role::Queue, PeakBacklog, Shown::Always),
-    (Role::Health, DetectionTime, Shown::Always),
+    (Role::Queue, PeakBacklog, Relevance::Always),
+    (Role::Health, DetectionTime, Relevance::Always),
     (Role::Health, FalseDowns, ANY),
-    (Role::Source, Retries, Shown::Always),
+    (Role::Source, Retries, Relevance::Always),
     (Role::Source, Backups, ANY),
     (Role::Source, RefusalRate, ANY),
-    (Role::Source, CollisionRate, Shown::IfPhased),
-    (Role::Controller, RefusalsTop1pct, Shown::IfConcentrated),
+    (Role::Source, CollisionRate, Relevance::IfPhased),
+    (Role::Controller, RefusalsTop1pct, Relevance::IfConcentrated),
     (Role::Controller, VersionLagP99, ANY),
-    (Role::Controller, FirstSuccessP99, Shown::IfDelayed),
+    (Role::Controller, FirstSuccessP99, Relevance::IfDelayed),
     (Role::Controller, LatencyP99, ANY),
     (Role::Controller, ShortCircuited, ANY),
     (Role::Controller, Fallbacks, ANY),
     (Role::Source, Wasted, ANY),
-    (Role::Source, WaitMean, Shown::Beside(PeakBacklog)),
+    (Role::Source, WaitMean, Relevance::Beside(PeakBacklog)),
     (Role::Queue, OldestAge, ANY),
-    (Role::Queue, ConsumerSeconds, Shown::IfDiffering),
-    (Role::Source, PeakIn(Span::millis(100)), Shown::Always),
-    (Role::Source, PeakRpm, Shown::Always),
+    (Role::Queue, ConsumerSeconds, Relevance::IfDiffering),
+    (Role::Source, PeakIn(Span::millis(100)), Relevance::Always),
+    (Role::Source, PeakRpm, Relevance::Always),
 ];
 
-/// A table of more metrics than this is no longer taken in at a glance.
-const MOST_IN_BRIEF: usize = 7;
-
-impl<'a> Metrics<'a> {
-    pub(super) fn of(results: &'a Results) -> Self {
+impl<'a> MetricIndex<'a> {
+    pub(super) fn of(results: &'a ResultSet) -> Self {
         let mut lists: Vec<_> = results.variants.iter().map(|variant| &variant.metrics).collect();
         lists.dedup();
         let mut seen = HashSet::new();
@@ -94,19 +91,20 @@ impl<'a> Metrics<'a> {
         Self { results, ids: ids.filter(|id| seen.insert(*id)).collect() }
     }
 
-    pub(super) fn all(&self) -> Vec<Metric> {
+    pub(super) fn all(&self) -> Vec<LabelledMetric> {
         self.ids.iter().map(|id| self.named(id)).collect()
     }
 
     /// Those of one role and kind that have a value somewhere.
-    pub(super) fn like(&self, role: Role, kind: MetricKind) -> Vec<Metric> {
+    pub(super) fn like(&self, role: Role, kind: MetricKind) -> Vec<LabelledMetric> {
         let fitting = self.ids.iter().filter(|id| id.kind == kind && id.owner.role() == role);
         fitting.filter(|id| self.any(id, |_| true)).map(|id| self.named(id)).collect()
     }
 
     /// What the checks ask about, and then what this kind of scenario is judged by.
-    fn headlines(&self) -> Vec<Metric> {
-        let mut chosen: Vec<Metric> = self.checks().map(|it| self.named(&it.metric)).collect();
+    fn headlines(&self) -> Vec<LabelledMetric> {
+        let mut chosen: Vec<LabelledMetric> =
+            self.checks().map(|it| self.named(&it.metric)).collect();
         for (role, kind, shown) in HEADLINES {
             let fitting = self.like(*role, *kind).into_iter();
             chosen.extend(fitting.filter(|metric| self.earns(&metric.id, *shown)));
@@ -117,19 +115,22 @@ impl<'a> Metrics<'a> {
     }
 
     /// The headlines for a long table.
-    pub(super) fn in_full(&self) -> Vec<Metric> {
+    pub(super) fn in_full(&self) -> Vec<LabelledMetric> {
         self.with_yardsticks(self.headlines())
     }
 
     /// The headlines for a short one, with all that the checks name.
-    pub(super) fn in_brief(&self) -> Vec<Metric> {
+    #[cfg(feature = "cli")]
+    pub(super) fn in_brief(&self) -> Vec<LabelledMetric> {
+        /// A table of more metrics than this is no longer taken in at a glance.
+        const MOST: usize = 7;
         let headlines = self.headlines();
         let checked = headlines.iter().filter(|metric| self.is_checked(metric)).count();
-        self.with_yardsticks(self.foremost(headlines, MOST_IN_BRIEF.max(checked)))
+        self.with_yardsticks(self.foremost(headlines, MOST.max(checked)))
     }
 
     /// At most so many of the headlines that tell the variants apart.
-    pub(super) fn telling(&self, most: usize) -> Vec<Metric> {
+    pub(super) fn telling(&self, most: usize) -> Vec<LabelledMetric> {
         let differing = self.headlines().into_iter().filter(|metric| self.differs(&metric.id));
         self.foremost(differing.collect(), most)
     }
@@ -141,8 +142,8 @@ impl<'a> Metrics<'a> {
 
     /// Keeps what is checked, then the first delay that varies widely, since that is what a lighter
     /// load usually costs, then whatever else does. The order stays.
-    fn foremost(&self, metrics: Vec<Metric>, most: usize) -> Vec<Metric> {
-        let varies = |metric: &Metric| {
+    fn foremost(&self, metrics: Vec<LabelledMetric>, most: usize) -> Vec<LabelledMetric> {
+        let varies = |metric: &LabelledMetric| {
             let all = self.results.variants.iter().filter_map(|it| it.estimate(&metric.id));
             varies_widely(metric.unit, all)
         };
@@ -156,8 +157,8 @@ impl<'a> Metrics<'a> {
     }
 
     /// A collision rate says little without the one that chance would give.
-    fn with_yardsticks(&self, metrics: Vec<Metric>) -> Vec<Metric> {
-        let pair = |metric: &Metric| {
+    fn with_yardsticks(&self, metrics: Vec<LabelledMetric>) -> Vec<LabelledMetric> {
+        let pair = |metric: &LabelledMetric| {
             let random = metric.id.owner.metric(CollisionRateRandom);
             let has_one = metric.id.kind == CollisionRate && self.any(&random, |_| true);
             let yardstick = has_one.then(|| self.named(&random)).filter(|it| !metrics.contains(it));
@@ -170,12 +171,12 @@ impl<'a> Metrics<'a> {
         self.results.baseline().into_iter().flat_map(|baseline| &baseline.checks)
     }
 
-    pub(super) fn is_checked(&self, metric: &Metric) -> bool {
+    pub(super) fn is_checked(&self, metric: &LabelledMetric) -> bool {
         self.checks().any(|check| check.metric == metric.id)
     }
 
     /// Which way is better: as a check has it, or else as the catalogue does.
-    pub(super) fn better(&self, metric: &Metric) -> Better {
+    pub(super) fn better(&self, metric: &LabelledMetric) -> Better {
         match self.checks().find(|check| check.metric == metric.id).map(|it| it.relation) {
             Some(Relation::Below | Relation::AtMost) => Better::Lower,
             Some(Relation::Above | Relation::AtLeast) => Better::Higher,
@@ -183,7 +184,7 @@ impl<'a> Metrics<'a> {
         }
     }
 
-    pub(super) fn named(&self, id: &MetricId) -> Metric {
+    pub(super) fn named(&self, id: &MetricId) -> LabelledMetric {
         let (definition, entity) = (id.definition(), id.owner.entity());
         let mut label = match id.kind {
             PeakIn(window) => format!("{} {window}", definition.label),
@@ -202,7 +203,7 @@ impl<'a> Metrics<'a> {
         if !owners.is_empty() {
             label = format!("{label} ({})", owners.join(", "));
         }
-        Metric { id: id.clone(), label: words::plain(&label), unit: definition.unit }
+        LabelledMetric { id: id.clone(), label: words::plain(&label), unit: definition.unit }
     }
 
     fn any(&self, id: &MetricId, test: impl Fn(f64) -> bool) -> bool {
@@ -210,7 +211,7 @@ impl<'a> Metrics<'a> {
         values.any(|value| value.is_some_and(&test))
     }
 
-    fn earns(&self, id: &MetricId, shown: Shown) -> bool {
+    fn earns(&self, id: &MetricId, shown: Relevance) -> bool {
         let (owner, variants) = (&id.owner, &self.results.variants);
         let shown_callers = variants.iter().flat_map(|variant| {
             let callers = variant.detail.iter().flat_map(|detail| &detail.callers);
@@ -244,24 +245,24 @@ impl<'a> Metrics<'a> {
             })
         };
         match shown {
-            Shown::Always => true,
-            Shown::AboveZero => self.any(id, |value| value > 0.0),
-            Shown::IfQueued => {
+            Relevance::Always => true,
+            Relevance::AboveZero => self.any(id, |value| value > 0.0),
+            Relevance::IfQueued => {
                 let mut own = variants.iter().flat_map(|it| it.topology.callers_of(owner));
                 own.any(|it| matches!(it, Owner::QueueCall(..))) && self.any(id, |it| it > 0.0)
             }
-            Shown::IfConcentrated => {
+            Relevance::IfConcentrated => {
                 caller.is_none_or(|it| it.size >= 100) && self.any(id, |part| part > 0.1)
             }
-            Shown::IfUndivided => !is_divided(),
-            Shown::IfDiffering => self.differs(id),
-            Shown::BelowOne => {
+            Relevance::IfUndivided => !is_divided(),
+            Relevance::IfDiffering => self.differs(id),
+            Relevance::BelowOne => {
                 self.results.variants.iter().any(|it| mean(it, id).is_some_and(|mean| mean < 1.0))
             }
-            Shown::Beside(other) => self.any(&owner.metric(other), |value| value > 0.0),
-            Shown::IfPeriodic => is_periodic,
-            Shown::IfPhased => is_periodic || is_unlike(CollisionRateRandom),
-            Shown::IfDelayed => {
+            Relevance::Beside(other) => self.any(&owner.metric(other), |value| value > 0.0),
+            Relevance::IfPeriodic => is_periodic,
+            Relevance::IfPhased => is_periodic || is_unlike(CollisionRateRandom),
+            Relevance::IfDelayed => {
                 let size = caller.map_or(0.0, |caller| caller.size as f64);
                 let runs_once = !self.any(&owner.metric(Cycles), |cycles| cycles > size);
                 (is_periodic || runs_once) && is_unlike(LatencyP99)

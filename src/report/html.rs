@@ -3,16 +3,16 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::caveats::caveats;
-use super::headline::{Metric, Metrics};
-use super::table::Table;
+use super::headline::{LabelledMetric, MetricIndex};
+use super::table::TextTable;
 use super::words::{counted, plain};
 use super::{Chart, findings, search, verdicts};
-use crate::results::Results;
+use crate::results::ResultSet;
 
 /// A large grid's scenario runs to megabytes, which the file beside the page holds anyway.
 const MOST_SCENARIO_LINES: usize = 600;
 
-pub(crate) fn html(results: &Results, charts: &[Chart]) -> String {
+pub(crate) fn html(results: &ResultSet, charts: &[Chart]) -> String {
     let title = plain(&results.title);
     let page = html! {
         (DOCTYPE)
@@ -43,9 +43,9 @@ pub(crate) fn html(results: &Results, charts: &[Chart]) -> String {
     page.into_string() + "\n"
 }
 
-fn conclusions(results: &Results) -> Markup {
+fn conclusions(results: &ResultSet) -> Markup {
     let (findings, caveats) =
-        (findings(results), caveats(results, &Metrics::of(results).in_full()));
+        (findings(results), caveats(results, &MetricIndex::of(results).in_full()));
     let answer = results.search.as_ref().map(|search| search::conclusion(results, search));
     let answer = answer.unwrap_or_default();
     html! {
@@ -67,29 +67,30 @@ fn conclusions(results: &Results) -> Markup {
     }
 }
 
-fn tables(results: &Results) -> Markup {
-    let metrics = Metrics::of(results);
-    let by_name = |metric: Metric| Metric { label: plain(&metric.id.to_string()), ..metric };
-    let all: Vec<Metric> = metrics.all().into_iter().map(by_name).collect();
+fn tables(results: &ResultSet) -> Markup {
+    let metrics = MetricIndex::of(results);
+    let by_name =
+        |metric: LabelledMetric| LabelledMetric { label: plain(&metric.id.to_string()), ..metric };
+    let all: Vec<LabelledMetric> = metrics.all().into_iter().map(by_name).collect();
     html! {
         h2 { "Tables" }
-        (table(&Table::of_means(results, &metrics.in_full()).upright()))
-        @if let Some(changes) = Table::of_changes(results, usize::MAX) { (table(&changes.upright())) }
+        (table(&TextTable::of_means(results, &metrics.in_full()).upright()))
+        @if let Some(changes) = TextTable::of_changes(results, usize::MAX) { (table(&changes.upright())) }
         @if let Some(search) = &results.search {
             (table(&search::trials(results, search, usize::MAX)))
         }
         details {
             summary { "All " (counted(all.len() as f64, "metric")) }
-            (table(&Table::of_means(results, &all).transposed()))
+            (table(&TextTable::of_means(results, &all).transposed()))
         }
     }
 }
 
-fn table(table: &Table) -> Markup {
+fn table(table: &TextTable) -> Markup {
     html! { h3 { (table.title) } (grid(table)) }
 }
 
-fn grid(table: &Table) -> Markup {
+fn grid(table: &TextTable) -> Markup {
     let data = |cell: &str| match cell.split_once(' ') {
         Some((word @ ("PASS" | "FAIL"), evidence)) => {
             html! { td { b class=(word.to_lowercase()) { (word) } " " (evidence) } }
@@ -113,13 +114,15 @@ fn grid(table: &Table) -> Markup {
     }
 }
 
-fn scenario(results: &Results) -> Markup {
+fn scenario(results: &ResultSet) -> Markup {
     let mut lines = results.scenario.lines();
     let shown: Vec<String> = lines.by_ref().take(MOST_SCENARIO_LINES).map(plain).collect();
     html! {
         h2 { "Scenario" }
-        p { "To reproduce these results, run this in the folder that holds the report:" }
-        pre { (plain(&results.command)) }
+        @if !results.command.is_empty() {
+            p { "To reproduce these results, run this in the folder that holds the report:" }
+            pre { (plain(&results.command)) }
+        }
         pre.scenario { (shown.join("\n")) }
         @if lines.next().is_some() { p.note { "The rest is in scenario.toml." } }
         footer { "Simulated by fleetsim " (plain(results.program.trim_start_matches("fleetsim "))) }

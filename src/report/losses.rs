@@ -1,12 +1,12 @@
 //! Where lost work makes a wait or a latency look shorter than it is.
 
 use super::entity::Entity;
-use super::headline::Metric;
+use super::headline::LabelledMetric;
 use super::names::caller_name;
 use super::words::{list, plain, share};
 use crate::metrics::MetricKind::*;
 use crate::metrics::{Owner, Role};
-use crate::results::{Results, Variant};
+use crate::results::{ResultSet, VariantResults};
 
 const MATERIAL: f64 = 0.01;
 /// What it takes to move the finest quantile.
@@ -30,10 +30,10 @@ pub(super) fn is_queue(owner: &Owner) -> bool {
 }
 
 /// One for each caller, source or queue of which a delay is shown.
-pub(super) fn caveats(results: &Results, shown: &[Metric]) -> Vec<String> {
+pub(super) fn caveats(results: &ResultSet, shown: &[LabelledMetric]) -> Vec<String> {
     let mut owners = Vec::new();
     let mut caveats = Vec::new();
-    for Metric { id, .. } in shown {
+    for LabelledMetric { id, .. } in shown {
         let owner = &id.owner;
         let shares = shares(results, |it| it.estimate(id).and_then(|_| it.lost(id)));
         if !owners.contains(&owner) && matter(is_queue(owner), shares.iter().map(|it| it.0)) {
@@ -66,7 +66,7 @@ fn flattery(owner: &Owner) -> String {
 }
 
 /// These are successes further up the chain, and quick ones.
-fn onward_fallbacks(results: &Results) -> Vec<String> {
+fn onward_fallbacks(results: &ResultSet) -> Vec<String> {
     let callers = results.variants.iter().flat_map(|it| Entity::all(it, Role::Call));
     let owners: indexmap::IndexSet<&Owner> = callers.map(|caller| caller.owner).collect();
     let caveat = |owner: &Owner| {
@@ -86,12 +86,12 @@ fn onward_fallbacks(results: &Results) -> Vec<String> {
     owners.into_iter().filter_map(caveat).collect()
 }
 
-fn shares(results: &Results, of: impl Fn(&Variant) -> Option<f64>) -> Vec<(f64, &str)> {
+fn shares(results: &ResultSet, of: impl Fn(&VariantResults) -> Option<f64>) -> Vec<(f64, &str)> {
     results.variants.iter().filter_map(|it| Some((of(it)?, it.name.as_str()))).collect()
 }
 
 /// "0% in baseline and 12% in strict", or the two ends of many.
-fn by_variant(results: &Results, mut shares: Vec<(f64, &str)>) -> String {
+fn by_variant(results: &ResultSet, mut shares: Vec<(f64, &str)>) -> String {
     let named = |(part, name): &(f64, &str)| match results.variants.len() {
         1 => share(*part),
         _ => format!("{} in {name}", share(*part)),

@@ -1,31 +1,31 @@
 //! The short report, for a pull request.
 
 use super::caveats::caveats;
-use super::headline::Metrics;
-use super::table::Table;
+use super::headline::MetricIndex;
+use super::table::TextTable;
 use super::words::plain;
 use super::{Chart, findings, verdicts};
-use crate::results::Results;
+use crate::results::ResultSet;
 
 const MOST_FINDINGS: usize = 8;
 const MOST_CHARTS: usize = 2;
 
 /// Charts are linked as `charts/NAME.png`.
-pub(crate) fn markdown(results: &Results, charts: &[Chart]) -> String {
+pub(crate) fn markdown(results: &ResultSet, charts: &[Chart]) -> String {
     let mut blocks = vec![format!("## {}", escape(&results.title)), escape(&results.description)];
     blocks.extend(verdicts::summary(results).map(|summary| format!("**{}**", escape(&summary))));
     blocks
         .extend(verdicts::table(results).iter().flat_map(|it| [grid(&it.rows), escape(&it.note)]));
     let findings = findings(results).into_iter().take(MOST_FINDINGS).map(|it| escape(&it));
-    let cautions = caveats(results, &Metrics::of(results).in_full())
+    let cautions = caveats(results, &MetricIndex::of(results).in_full())
         .into_iter()
         .chain(results.warnings.iter().cloned());
     let points = findings.chain(cautions.map(|it| format!("**Caveat:** {}", escape(&it))));
     blocks.push(points.map(|point| format!("- {point}\n")).collect());
 
-    let metrics = Metrics::of(results).in_brief();
+    let metrics = MetricIndex::of(results).in_brief();
     if !metrics.is_empty() {
-        let means = Table::of_means(results, &metrics).upright();
+        let means = TextTable::of_means(results, &metrics).upright();
         blocks.extend([escape(&means.title) + ":", grid(&means.rows), escape(&means.note)]);
     }
     let image = |chart: &Chart| format!("![{}](charts/{}.png)", escape(&chart.title), chart.name);

@@ -9,23 +9,29 @@ mod findings;
 mod headline;
 mod html;
 mod losses;
+#[cfg(feature = "cli")]
 mod markdown;
 mod names;
 mod search;
 mod table;
+#[cfg(feature = "cli")]
 mod terminal;
 mod verdicts;
 mod view;
 mod words;
 
-#[cfg(test)]
+#[cfg(all(test, feature = "cli"))]
 mod fixture;
-#[cfg(test)]
+#[cfg(all(test, feature = "cli"))]
 mod tests;
 
-pub(crate) use charts::{Chart, charts};
-pub(crate) use findings::findings;
+pub use charts::Chart;
+pub(crate) use charts::charts;
+use findings::findings;
 pub(crate) use html::html;
-pub(crate) use markdown::markdown;
-pub(crate) use terminal::terminal;
-pub(crate) use view::{Size, Theme, View};
+pub(crate) use view::{Theme, View};
+#[cfg(feature = "cli")]
+pub(crate) use {
+    charts::charts_with, figure::raster::paint as png, markdown::markdown, terminal::terminal,
+    view::Size,
+};

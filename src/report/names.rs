@@ -2,26 +2,27 @@
 
 use super::words::{list, plain};
 use crate::metrics::{Owner, Role};
-use crate::results::{Axis, Results, Variant};
+use crate::results::{Dimension, ResultSet, VariantResults};
 
 /// Longer names on a grid give way to their values alone.
 const LONGEST: usize = 26;
 
 /// The settings whose values stand for the names of a grid's variants, if those are too long.
-pub(super) fn grid_key(results: &Results) -> Option<String> {
-    let width =
-        |axis: &Axis| axis.path.len() + 2 + axis.labels.iter().map(String::len).max().unwrap_or(0);
+pub(super) fn grid_key(results: &ResultSet) -> Option<String> {
+    let width = |axis: &Dimension| {
+        axis.path.len() + 2 + axis.labels.iter().map(String::len).max().unwrap_or(0)
+    };
     let paths: Vec<&str> = results.axes.iter().map(|axis| axis.path.as_str()).collect();
     (results.axes.iter().map(width).sum::<usize>() > LONGEST).then(|| plain(&paths.join(", ")))
 }
 
 /// The same, as small print.
-pub(super) fn grid_note(results: &Results) -> String {
+pub(super) fn grid_note(results: &ResultSet) -> String {
     grid_key(results).map(|key| format!("named by {key}")).unwrap_or_default()
 }
 
 /// To be shown beside `grid_key`.
-pub(super) fn short_name(results: &Results, variant: &Variant) -> String {
+pub(super) fn short_name(results: &ResultSet, variant: &VariantResults) -> String {
     let labels = results.axes.iter().zip(&variant.point);
     let labels: Vec<&str> =
         labels.filter_map(|(axis, at)| Some(axis.labels.get(*at)?.as_str())).collect();

@@ -1,18 +1,18 @@
 //! A search in words: what it tried, its answer, and what that costs in delay.
 
-use super::headline::{Metric, Metrics, varies_widely};
+use super::headline::{LabelledMetric, MetricIndex, varies_widely};
 use super::losses;
-use super::table::Table;
+use super::table::TextTable;
 use super::verdicts::word;
 use super::words::{self, NOTHING, list, plain};
 use crate::metrics::{Better, Check, Definition, MetricId, Reading, Role, Unit};
-use crate::results::{Estimate, Goal, Omitted, Results, Search, Stage, Trial, Window};
+use crate::results::{Estimate, Goal, Omitted, ResultSet, SafeRange, Search, SearchStage, Trial};
 
 const MOST_COSTS: usize = 4;
 
 /// One of the metrics that every trial reports.
 pub(super) struct Measure {
-    pub(super) metric: Metric,
+    pub(super) metric: LabelledMetric,
     place: usize,
 }
 
@@ -55,17 +55,17 @@ impl Measure {
     }
 }
 
-fn measures(results: &Results, ids: &[MetricId], first: usize) -> Vec<Measure> {
-    let metrics = Metrics::of(results);
+fn measures(results: &ResultSet, ids: &[MetricId], first: usize) -> Vec<Measure> {
+    let metrics = MetricIndex::of(results);
     (first..).zip(ids).map(|(place, id)| Measure { metric: metrics.named(id), place }).collect()
 }
 
-pub(super) fn checked(results: &Results, search: &Search) -> Vec<Measure> {
+pub(super) fn checked(results: &ResultSet, search: &Search) -> Vec<Measure> {
     measures(results, &search.checked, 0)
 }
 
 /// The other delays that the setting moves: a queue's, then those that the safe side lengthens most.
-pub(super) fn costs(results: &Results, search: &Search) -> Vec<Measure> {
+pub(super) fn costs(results: &ResultSet, search: &Search) -> Vec<Measure> {
     let mut delays = measures(results, &search.delays, search.checked.len());
     delays.retain(|delay| delay.varies(search));
     let trials = search.boldest_first();
@@ -79,7 +79,7 @@ pub(super) fn costs(results: &Results, search: &Search) -> Vec<Measure> {
 }
 
 /// The delays that checks name and that the setting moves. Against a bound, a little counts too.
-pub(super) fn checked_costs(results: &Results, search: &Search) -> Vec<Measure> {
+pub(super) fn checked_costs(results: &ResultSet, search: &Search) -> Vec<Measure> {
     let mut delays = checked(results, search);
     delays.retain(|delay| {
         let Definition { unit, better, .. } = delay.metric.id.definition();
@@ -93,7 +93,7 @@ pub(super) fn goal(search: &Search) -> &'static str {
 }
 
 /// The answer and its cost, a sentence each, and what the run was too short to judge.
-pub(super) fn conclusion(results: &Results, search: &Search) -> Vec<String> {
+pub(super) fn conclusion(results: &ResultSet, search: &Search) -> Vec<String> {
     outcome(results, search).into_iter().chain(undecided(search)).collect()
 }
 
@@ -111,7 +111,7 @@ fn undecided(search: &Search) -> Option<String> {
     )))
 }
 
-fn outcome(results: &Results, search: &Search) -> Vec<String> {
+fn outcome(results: &ResultSet, search: &Search) -> Vec<String> {
     if let Some(window) = search.window() {
         return of_window(results, search, &window);
     }
@@ -126,7 +126,7 @@ fn outcome(results: &Results, search: &Search) -> Vec<String> {
     );
     let boldest = search.boldest_first().into_iter().next().filter(|it| it.value != answer.value);
     let cost = |delay: &Measure| {
-        let Metric { id, label, unit } = &delay.metric;
+        let LabelledMetric { id, label, unit } = &delay.metric;
         let figure = |estimate: Option<Estimate>, lost: Option<f64>| {
             let lost = lost.filter(|lost| *lost > 0.0 && delay.is_flattered(search));
             let lost = lost
@@ -163,7 +163,7 @@ fn outcome(results: &Results, search: &Search) -> Vec<String> {
 }
 
 /// Staleness costs nothing where a controller has no reason to be fresh, as one that runs once.
-fn is_idle(results: &Results, metric: &Metric) -> bool {
+fn is_idle(results: &ResultSet, metric: &LabelledMetric) -> bool {
     let MetricId { owner, kind } = &metric.id;
     let details = results.variants.iter().filter_map(|variant| variant.detail.as_ref());
     let mut callers = details.flat_map(|detail| &detail.callers);
@@ -171,7 +171,7 @@ fn is_idle(results: &Results, metric: &Metric) -> bool {
 }
 
 /// Where the checks held, which of them fail on either side, and what to try next.
-fn of_window(results: &Results, search: &Search, window: &Window<'_>) -> Vec<String> {
+fn of_window(results: &ResultSet, search: &Search, window: &SafeRange<'_>) -> Vec<String> {
     let measures = checked(results, search);
     let fails = |check: &Check, trial: &Trial| {
         let measure = measures.iter().find(|measure| measure.metric.id == check.metric);
@@ -198,7 +198,7 @@ fn of_window(results: &Results, search: &Search, window: &Window<'_>) -> Vec<Str
 }
 
 /// About so many of the trials: among them the ends, the edges and all confirmations.
-pub(super) fn trials(results: &Results, search: &Search, most: usize) -> Table {
+pub(super) fn trials(results: &ResultSet, search: &Search, most: usize) -> TextTable {
     let all = search.boldest_first();
     let (edge, nth) = (all.iter().rposition(|it| !it.passed), all.len().div_ceil(most).max(1));
     let window = search.window();
@@ -206,15 +206,15 @@ pub(super) fn trials(results: &Results, search: &Search, most: usize) -> Table {
         window.iter().flat_map(|it| it.ends().into_iter().chain(it.failures())).collect();
     let is_kept = |(at, trial): &(usize, &&Trial)| {
         let is_edge = Some(*at) == edge || edges.contains(trial);
-        at % nth == 0 || at + 1 == all.len() || is_edge || trial.stage == Stage::Confirm
+        at % nth == 0 || at + 1 == all.len() || is_edge || trial.stage == SearchStage::Confirm
     };
     let mut measures = checked(results, search);
     measures.extend(costs(results, search));
     let row = |(_, trial): (usize, &&Trial)| {
         let stage = match trial.stage {
-            Stage::Scan => "scan",
-            Stage::Refine => "refine",
-            Stage::Confirm => "confirm",
+            SearchStage::Scan => "scan",
+            SearchStage::Refine => "refine",
+            SearchStage::Confirm => "confirm",
         };
         let held = format!("{} {} of {}", word(trial.passed), trial.held, trial.of);
         let cell = |it: &Measure| {
@@ -242,5 +242,5 @@ pub(super) fn trials(results: &Results, search: &Search, most: usize) -> Table {
         Some(format!("Lost work makes {label} look shorter: up to {most}, at {}.", trial.label))
     });
     let note = plain(&flattered.collect::<Vec<_>>().join(" "));
-    Table { title: format!("What the search tried{some}"), rows, note }
+    TextTable { title: format!("What the search tried{some}"), rows, note }
 }

@@ -1,10 +1,10 @@
 //! The tables that the terminal, the page and the Markdown all show.
 
-use super::comparison::{Change, changes, tests};
-use super::headline::{Metric, Metrics};
+use super::comparison::{Contrast, changes, tests};
+use super::headline::{LabelledMetric, MetricIndex};
 use super::names::{grid_key, short_name};
 use super::words::{self, NOTHING, counted};
-use crate::results::{Results, Variant};
+use crate::results::{ResultSet, VariantResults};
 
 /// More variants than this are left to the CSV files.
 const MOST_VARIANTS: usize = 24;
@@ -13,16 +13,17 @@ const CUT_OFF: &str = "\"At least\" marks what the end of the run cut off: it ma
 
 /// Plain text in rows of equal length. The first row and the first column are headings.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Table {
+pub(super) struct TextTable {
     pub(super) title: String,
     pub(super) rows: Vec<Vec<String>>,
     pub(super) note: String,
 }
 
-impl Table {
+impl TextTable {
     /// Each metric's mean in each variant.
-    pub(super) fn of_means(results: &Results, metrics: &[Metric]) -> Self {
-        let cells = |variant: &Variant| metrics.iter().map(|it| mean_cell(variant, it)).collect();
+    pub(super) fn of_means(results: &ResultSet, metrics: &[LabelledMetric]) -> Self {
+        let cells =
+            |variant: &VariantResults| metrics.iter().map(|it| mean_cell(variant, it)).collect();
         let rows = results.variants.iter().map(|variant| (variant, cells(variant)));
         let counts = results.variants.iter().map(|variant| variant.replications.len());
         let over = match (counts.clone().min(), counts.max().unwrap_or(0)) {
@@ -42,12 +43,12 @@ impl Table {
     }
 
     /// So many headlines' differences from the baseline; none without a second variant.
-    pub(super) fn of_changes(results: &Results, most: usize) -> Option<Self> {
+    pub(super) fn of_changes(results: &ResultSet, most: usize) -> Option<Self> {
         let (baseline, others) = results.variants.split_first().filter(|it| !it.1.is_empty())?;
         // All are tested, since picking the largest differences first would flatter them.
-        let [all, shown] = [usize::MAX, most].map(|most| Metrics::of(results).telling(most));
+        let [all, shown] = [usize::MAX, most].map(|most| MetricIndex::of(results).telling(most));
         let changes = changes(results, &all);
-        let cells = |row: &Vec<Option<Change>>| {
+        let cells = |row: &Vec<Option<Contrast>>| {
             row.iter().zip(&all).filter(|it| shown.contains(it.1)).map(change_cell).collect()
         };
         let rows = others.iter().zip(changes.iter().map(cells));
@@ -65,10 +66,10 @@ impl Table {
     }
 
     pub(super) fn by_variant<'a>(
-        results: &Results,
+        results: &ResultSet,
         title: String,
         columns: Vec<String>,
-        rows: impl ExactSizeIterator<Item = (&'a Variant, Vec<String>)>,
+        rows: impl ExactSizeIterator<Item = (&'a VariantResults, Vec<String>)>,
         file: &str,
     ) -> Self {
         let note = match rows.len().saturating_sub(MOST_VARIANTS) {
@@ -93,11 +94,11 @@ impl Table {
     }
 }
 
-fn labels(metrics: &[Metric]) -> Vec<String> {
+fn labels(metrics: &[LabelledMetric]) -> Vec<String> {
     metrics.iter().map(|metric| metric.label.clone()).collect()
 }
 
-fn mean_cell(variant: &Variant, metric: &Metric) -> String {
+fn mean_cell(variant: &VariantResults, metric: &LabelledMetric) -> String {
     let Some(estimate) = variant.estimate(&metric.id) else { return NOTHING.into() };
     let cell = words::estimate(metric.unit, &estimate);
     match variant.replications.len() {
@@ -106,7 +107,7 @@ fn mean_cell(variant: &Variant, metric: &Metric) -> String {
     }
 }
 
-fn change_cell((change, metric): (&Option<Change>, &Metric)) -> String {
+fn change_cell((change, metric): (&Option<Contrast>, &LabelledMetric)) -> String {
     let Some(change) = change else { return NOTHING.into() };
     let star = if change.is_clear { " *" } else { "" };
     match change.are_times_unequal {

@@ -4,11 +4,11 @@ use comfy_table::presets;
 
 use super::caveats::caveats;
 use super::findings::{unrecovered, worst_hit};
-use super::headline::Metrics;
-use super::table::Table;
+use super::headline::MetricIndex;
+use super::table::TextTable;
 use super::words::{plain, shorten};
 use super::{search, verdicts};
-use crate::results::Results;
+use crate::results::ResultSet;
 
 const WIDTH: usize = 100;
 const LONGEST_NAME: usize = 44;
@@ -18,15 +18,15 @@ const MOST_CHANGES: usize = 4;
 const MOST_TRIALS: usize = 8;
 
 /// Ends with a newline.
-pub(crate) fn terminal(results: &Results) -> String {
+pub(crate) fn terminal(results: &ResultSet) -> String {
     let mut blocks = vec![wrap(&plain(&results.title), "", "")];
     let search = results.search.as_ref();
     blocks.extend(search.map(|it| in_parts(&search::trials(results, it, MOST_TRIALS), 1)));
-    let metrics = Metrics::of(results);
-    let means = Table::of_means(results, &metrics.in_brief());
+    let metrics = MetricIndex::of(results);
+    let means = TextTable::of_means(results, &metrics.in_brief());
     blocks.push(either_way(&means, 2));
     // A search's answer is set against the baseline in its conclusion.
-    let changes = Table::of_changes(results, MOST_CHANGES).filter(|_| search.is_none());
+    let changes = TextTable::of_changes(results, MOST_CHANGES).filter(|_| search.is_none());
     blocks.extend(changes.map(|changes| in_parts(&changes, 1)));
     blocks.push(worst_hit(results).iter().map(|it| wrap(it, "", "  ")).collect());
     let shown = [metrics.in_brief(), metrics.telling(MOST_CHANGES)].concat();
@@ -44,13 +44,13 @@ pub(crate) fn terminal(results: &Results) -> String {
 }
 
 /// With the variants side by side if they fit.
-fn either_way(table: &Table, most: usize) -> String {
+fn either_way(table: &TextTable, most: usize) -> String {
     let upright = table.clone().upright();
     in_parts(if parts(&upright).len() == 1 { &upright } else { table }, most)
 }
 
 /// At most so many of its parts.
-fn in_parts(table: &Table, most: usize) -> String {
+fn in_parts(table: &TextTable, most: usize) -> String {
     let mut parts = parts(table);
     if parts.is_empty() {
         return String::new();
@@ -62,7 +62,7 @@ fn in_parts(table: &Table, most: usize) -> String {
 }
 
 /// Columns that do not fit the width go on in further parts, each with the rows' names.
-fn parts(table: &Table) -> Vec<String> {
+fn parts(table: &TextTable) -> Vec<String> {
     let widest = |cells: &[String]| {
         cells.iter().flat_map(|cell| cell.lines()).map(|it| it.chars().count()).max().unwrap_or(0)
     };

@@ -6,17 +6,22 @@ use super::fixture::{check, grid, herd, results, three, tuned, variant};
 use super::*;
 use crate::metrics::Recovered::{self, Never, Unknown};
 use crate::metrics::{Check, Doubt, Harm};
-use crate::results::{Results, Variant};
+use crate::results::{ResultSet, VariantResults};
 use crate::time::Span;
 
 const SMALL: View =
     View { from_s: None, to_s: None, size: Size::Pixels(640, 360), theme: Theme::Dark };
 
-fn stems(results: &Results) -> Vec<String> {
+/// Each is painted as a PNG too, which must not fail.
+fn charts(results: &ResultSet, view: &View) -> Result<Vec<Chart>, String> {
+    charts_with(results, view, png)?.into_iter().map(|(chart, png)| png.map(|_| chart)).collect()
+}
+
+fn stems(results: &ResultSet) -> Vec<String> {
     charts(results, &SMALL).unwrap().into_iter().map(|chart| chart.name).collect()
 }
 
-fn load(results: &Results, view: &View) -> String {
+fn load(results: &ResultSet, view: &View) -> String {
     charts(results, view).unwrap().into_iter().find(|chart| chart.name == "load").unwrap().svg
 }
 
@@ -50,7 +55,7 @@ fn each_kind_of_run_gets_its_charts() {
     let mut grid = grid();
     grid.variants.iter_mut().for_each(|variant| variant.detail = None);
     assert_eq!(stems(&grid)[..2], ["sweep", "heatmap"]);
-    assert!(stems(&Results::default()).is_empty());
+    assert!(stems(&ResultSet::default()).is_empty());
 }
 
 #[test]
@@ -73,7 +78,7 @@ fn no_zoom_hides_a_spike() {
 
 #[test]
 fn the_same_results_give_the_same_bytes() {
-    assert!(charts(&tuned(), &SMALL) == charts(&tuned(), &SMALL));
+    assert!(charts_with(&tuned(), &SMALL, png) == charts_with(&tuned(), &SMALL, png));
 }
 
 #[test]
@@ -94,8 +99,10 @@ fn the_terminal_fits_and_ends_on_the_verdict() {
 #[test]
 fn a_verdict_is_not_rounded_into_its_opposite() {
     let checks = vec![check("mean_rps <= 40"), check("mean(mean_rps) <= 40")];
-    let close =
-        Variant { checks, ..variant("baseline", &[("source.api.mean_rps", &[39.95, 40.01])]) };
+    let close = VariantResults {
+        checks,
+        ..variant("baseline", &[("source.api.mean_rps", &[39.95, 40.01])])
+    };
     let text = terminal(&results(vec![close]));
     assert_says(&text, "held in 5 of 10, worst just over 40/s");
     assert_says(&text, "too close to be sure");
@@ -151,7 +158,7 @@ fn a_large_difference_comes_before_a_slight_one() {
     };
     let against = |other| results(vec![run("baseline", 250.0, 0.8, 100.0), other]);
     let backup = against(run("backup", 253.0, 0.03, 100.0));
-    assert_eq!(headline::Metrics::of(&backup).telling(1)[0].label, "p99 latency");
+    assert_eq!(headline::MetricIndex::of(&backup).telling(1)[0].label, "p99 latency");
     assert!(findings(&backup)[0].ends_with("backup is better in p99 latency (800ms → 30ms)."));
     let quitter = against(run("quitter", 250.0, 0.03, 60.0));
     assert_says(&findings(&quitter)[0], "(800ms → 30ms, of successes only)");
@@ -191,7 +198,7 @@ fn parts_are_stacked_only_on_a_linear_axis() {
 #[test]
 fn a_check_of_the_peak_is_drawn_unless_a_limit_is_there() {
     let checked = |text| {
-        let variant = Variant { checks: vec![check(text)], ..herd("baseline", 32.0, 600.0) };
+        let variant = VariantResults { checks: vec![check(text)], ..herd("baseline", 32.0, 600.0) };
         load(&results(vec![variant]), &SMALL)
     };
     assert_says(&checked("peak_rps <= 40"), "check: peak ≤ 40/s");
@@ -210,7 +217,7 @@ fn the_trade_off_is_in_the_terms_of_the_checks() {
             let check = Check::parse("staleness_p99_s < 20s", |it| {
                 Ok(format!("controller.poll.{it}").parse()?)
             });
-            Variant { checks: vec![check.unwrap()], ..variant(name, metrics) }
+            VariantResults { checks: vec![check.unwrap()], ..variant(name, metrics) }
         };
     let runs = vec![run("safe", 90.0, 10.0), run("late", 30.0, 40.0), run("twin", 30.1, 40.0)];
     let charts = charts(&results(runs), &View { size: Size::Slide, ..SMALL }).unwrap();
@@ -224,7 +231,8 @@ fn the_trade_off_is_in_the_terms_of_the_checks() {
 #[test]
 fn refused_hosts_are_named_if_the_names_are_real() {
     let detail = herd("baseline", 32.0, 600.0).detail;
-    let mut run = Variant { detail, ..variant("baseline", &[("source.api.refused", &[900.0])]) };
+    let mut run =
+        VariantResults { detail, ..variant("baseline", &[("source.api.refused", &[900.0])]) };
     run.detail.as_mut().unwrap().callers[0].worst_instances.truncate(2);
     let mut results = results(vec![run]);
     assert!(!terminal(&results).contains("host-0"));
@@ -325,7 +333,7 @@ fn a_hang_does_not_look_like_success() {
 }
 
 /// Replaces leaves of the stored form, which keeps names that refer to each other alike.
-fn altered(results: &Results, change: &mut dyn FnMut(&mut Value)) -> Option<Results> {
+fn altered(results: &ResultSet, change: &mut dyn FnMut(&mut Value)) -> Option<ResultSet> {
     fn visit(value: &mut Value, change: &mut dyn FnMut(&mut Value)) {
         change(value);
         match value {
@@ -339,14 +347,14 @@ fn altered(results: &Results, change: &mut dyn FnMut(&mut Value)) -> Option<Resu
     serde_json::from_value(stored).ok()
 }
 
-fn everything(results: &Results) -> [String; 3] {
+fn everything(results: &ResultSet) -> [String; 3] {
     let charts = charts(results, &SMALL).unwrap();
     [html(results, &charts), markdown(results, &charts), terminal(results)]
 }
 
 /// A search and a grid at once, with short series.
-fn small() -> Results {
-    let mut results = Results { search: tuned().search, ..grid() };
+fn small() -> ResultSet {
+    let mut results = ResultSet { search: tuned().search, ..grid() };
     results.variants.drain(1..18);
     for detail in results.variants.iter_mut().filter_map(|variant| variant.detail.as_mut()) {
         detail.sources[0].steps.retain(|step| step.time_s % 900.0 == 0.0);

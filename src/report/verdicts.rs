@@ -1,9 +1,9 @@
 //! Verdicts in words, with how much they prove.
 
-use super::table::Table;
+use super::table::TextTable;
 use super::words::{self, NOTHING, plain};
 use crate::metrics::Unit;
-use crate::results::{Results, Variant, Verdict};
+use crate::results::{CheckVerdict, ResultSet, VariantResults};
 use crate::scenario::BASELINE;
 
 pub(super) fn word(passed: bool) -> &'static str {
@@ -11,14 +11,14 @@ pub(super) fn word(passed: bool) -> &'static str {
 }
 
 /// Each check in each variant; none without checks.
-pub(super) fn table(results: &Results) -> Option<Table> {
+pub(super) fn table(results: &ResultSet) -> Option<TextTable> {
     let mut checks: Vec<&str> = Vec::new();
     for check in results.variants.iter().flat_map(|variant| &variant.checks) {
         if !checks.contains(&check.text.as_str()) {
             checks.push(&check.text);
         }
     }
-    let cells = |variant: &Variant| {
+    let cells = |variant: &VariantResults| {
         let verdicts = variant.verdicts();
         let cell = |check: &&str| match verdicts.iter().find(|it| it.check.text == *check) {
             Some(verdict) => {
@@ -34,8 +34,8 @@ pub(super) fn table(results: &Results) -> Option<Table> {
     };
     let rows = results.variants.iter().map(|variant| (variant, cells(variant)));
     let columns = checks.iter().map(|check| plain(check)).collect();
-    let mut table = Table::by_variant(results, "Checks".into(), columns, rows, "checks.csv");
-    let passes = results.variants.iter().flat_map(Variant::verdicts);
+    let mut table = TextTable::by_variant(results, "Checks".into(), columns, rows, "checks.csv");
+    let passes = results.variants.iter().flat_map(VariantResults::verdicts);
     let weakest = passes.filter(|it| it.passed && !it.check.of_mean).min_by_key(|it| it.of);
     table.note.insert_str(0, &weakest.map(still_possible).unwrap_or_default());
     table.note.insert_str(0, &too_short(results).unwrap_or_default());
@@ -43,9 +43,9 @@ pub(super) fn table(results: &Results) -> Option<Table> {
 }
 
 /// Names the checks that fail only because the run ended.
-fn too_short(results: &Results) -> Option<String> {
+fn too_short(results: &ResultSet) -> Option<String> {
     let undecided =
-        results.variants.iter().flat_map(Variant::verdicts).filter(|it| it.is_undecided);
+        results.variants.iter().flat_map(VariantResults::verdicts).filter(|it| it.is_undecided);
     let checks: indexmap::IndexSet<String> = undecided.map(|it| plain(&it.check.text)).collect();
     (!checks.is_empty()).then(|| {
         format!(
@@ -57,7 +57,7 @@ fn too_short(results: &Results) -> Option<String> {
 }
 
 /// All verdicts in a sentence; none without checks.
-pub(super) fn summary(results: &Results) -> Option<String> {
+pub(super) fn summary(results: &ResultSet) -> Option<String> {
     let checked = results.variants.iter().filter(|variant| !variant.checks.is_empty());
     let passing = checked.clone().filter(|variant| variant.passes()).count();
     let baseline = results.baseline()?;
@@ -90,14 +90,14 @@ pub(super) fn summary(results: &Results) -> Option<String> {
 }
 
 /// Rounded up, since it is a bound.
-fn still_possible(verdict: Verdict) -> String {
+fn still_possible(verdict: CheckVerdict) -> String {
     let (rate, of) = (verdict.failure_rate_at_most(), verdict.of);
     let parts = if rate < 0.1 { 1000.0 } else { 100.0 };
     let rate = words::share((rate * parts - 1e-6).ceil() / parts);
     format!("Where a check held in {of} of {of}, up to {rate} of runs could still fail. ")
 }
 
-fn evidence(variant: &Variant, verdict: &Verdict) -> String {
+fn evidence(variant: &VariantResults, verdict: &CheckVerdict) -> String {
     let (check, held, of) = (verdict.check, verdict.held, verdict.of);
     let unit = check.metric.definition().unit;
     let estimate = variant.estimate(&check.metric);

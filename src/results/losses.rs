@@ -1,10 +1,10 @@
 //! Work that a wait or a latency leaves out because it was lost, which makes the rest look fast.
 
-use super::Variant;
+use super::VariantResults;
 use crate::metrics::MetricId;
 use crate::metrics::MetricKind::{self, *};
 
-impl Variant {
+impl VariantResults {
     /// The share of the work behind a wait or a latency that was lost, and so is not in it. None
     /// for any other metric.
     pub(crate) fn lost(&self, metric: &MetricId) -> Option<f64> {

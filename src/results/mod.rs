@@ -1,20 +1,16 @@
 //! What an experiment found: the tables, their statistics and verdicts, and the folder on disk.
 
 #[cfg(feature = "cli")]
-pub(crate) mod folder;
-#[cfg(feature = "cli")]
-pub(crate) mod json;
+pub(crate) mod files;
 mod losses;
 mod search;
 mod shard;
 mod shown;
 mod statistics;
-#[cfg(feature = "cli")]
-pub(crate) mod stored;
-#[cfg(feature = "cli")]
-pub(crate) mod tables;
 mod topology;
-mod verdict;
+#[cfg(feature = "cli")]
+mod tuning;
+pub(crate) mod verdict;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,17 +18,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::metrics::{Check, Detail, MetricId, Owner, Reading, Recovered, Unit};
-use crate::scenario::BASELINE;
-pub(crate) use search::{Goal, Omitted, Search, Stage, Trial, Window};
+pub(crate) use search::{Goal, Omitted, SafeRange, Search, SearchStage, Trial};
 pub(crate) use shard::Shard;
-pub(crate) use shown::Shown;
+pub(crate) use shown::ShownReplication;
 pub(crate) use statistics::{CutOff, Difference, Estimate, Z_95};
 pub(crate) use topology::{Dependency, Topology};
-pub(crate) use verdict::{Verdict, failure_rate_at_most};
+pub(crate) use verdict::CheckVerdict;
 
 /// Everything that the tables, the charts and the report are made from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Results {
+pub(crate) struct ResultSet {
     pub(crate) title: String,
     pub(crate) description: String,
     /// The version of fleetsim that ran it.
@@ -44,16 +39,16 @@ pub(crate) struct Results {
     /// Likely mistakes in the scenario, in words.
     pub(crate) warnings: Vec<String>,
     /// The settings that `--vary` swept.
-    pub(crate) axes: Vec<Axis>,
+    pub(crate) axes: Vec<Dimension>,
     /// The first is the baseline.
-    pub(crate) variants: Vec<Variant>,
+    pub(crate) variants: Vec<VariantResults>,
     /// What `tune` tried.
     pub(crate) search: Option<Search>,
 }
 
 /// A swept setting.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Axis {
+pub(crate) struct Dimension {
     /// As the user wrote it.
     pub(crate) path: String,
     pub(crate) labels: Vec<String>,
@@ -62,7 +57,7 @@ pub(crate) struct Axis {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Variant {
+pub(crate) struct VariantResults {
     pub(crate) name: String,
     /// Its place on each of the axes; empty if it is not part of the grid.
     pub(crate) point: Vec<usize>,
@@ -95,28 +90,21 @@ pub(crate) struct Replication {
     pub(crate) recoveries: Vec<(String, Recovered)>,
 }
 
-impl Results {
-    pub(crate) fn baseline(&self) -> Option<&Variant> {
+impl ResultSet {
+    pub(crate) fn baseline(&self) -> Option<&VariantResults> {
         self.variants.first()
-    }
-
-    /// Under the names that tables use: the first is `baseline`, whatever charts call it.
-    pub(crate) fn named(&self) -> impl Iterator<Item = (&str, &Variant)> {
-        let names =
-            [BASELINE].into_iter().chain(self.variants.iter().skip(1).map(|own| own.name.as_str()));
-        names.zip(&self.variants)
     }
 
     /// What the exit status follows: a search's having an answer, or else the baseline's checks.
     pub(crate) fn passes(&self) -> bool {
         match &self.search {
             Some(search) => search.answer.is_some(),
-            None => self.baseline().is_none_or(Variant::passes),
+            None => self.baseline().is_none_or(VariantResults::passes),
         }
     }
 }
 
-impl Variant {
+impl VariantResults {
     /// A metric's value in each replication.
     pub(crate) fn values(&self, metric: &MetricId) -> Vec<Option<f64>> {
         let column = self.metrics.iter().position(|own| own == metric);
@@ -204,42 +192,8 @@ impl Variant {
         }
     }
 
-    pub(crate) fn verdicts(&self) -> Vec<Verdict<'_>> {
-        self.checks.iter().map(|check| Verdict::of(check, self)).collect()
-    }
-
-    /// In how many every check holds. A check of the mean holds in all of them, or in none.
-    pub(crate) fn replications_that_hold(&self) -> usize {
-        let mut holds = vec![true; self.replications.len()];
-        for Verdict { check, passed, .. } in self.verdicts() {
-            let readings = holds.iter_mut().zip(self.readings(&check.metric));
-            readings.for_each(|(holds, reading)| {
-                *holds &= if check.of_mean { passed } else { check.passes(reading) }
-            });
-        }
-        holds.into_iter().filter(|holds| *holds).count()
-    }
-
-    /// Whether each check of the mean holds all over the 95% prediction interval for the mean of
-    /// so many other replications. A mean that only just holds would fail every other run.
-    pub(crate) fn means_would_hold(&self, replications: u32) -> bool {
-        self.checks.iter().filter(|check| check.of_mean).all(|check| {
-            let values: Vec<f64> = self.counted(&check.metric).into_iter().flatten().collect();
-            let most = statistics::most(check.metric.definition().unit);
-            Estimate::of(&values).is_some_and(|Estimate { mean, interval, .. }| {
-                let widening =
-                    (1.0 + self.replications.len() as f64 / f64::from(replications)).sqrt();
-                let reach = interval.map_or(0.0, |(_, high)| (high - mean) * widening);
-                [mean - reach, mean + reach]
-                    .iter()
-                    .all(|end| check.holds(Some(end.clamp(0.0, most))))
-            })
-        })
-    }
-
-    /// Whether it fails, but only checks that a longer run might pass.
-    pub(crate) fn is_undecided(&self) -> bool {
-        !self.passes() && self.verdicts().iter().all(|it| it.passed || it.is_undecided)
+    pub(crate) fn verdicts(&self) -> Vec<CheckVerdict<'_>> {
+        self.checks.iter().map(|check| CheckVerdict::of(check, self)).collect()
     }
 
     pub(crate) fn passes(&self) -> bool {

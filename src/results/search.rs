@@ -16,7 +16,7 @@ pub(crate) enum Goal {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Stage {
+pub(crate) enum SearchStage {
     Scan,
     Refine,
     /// On replications that the search had not used.
@@ -43,7 +43,7 @@ pub(crate) struct Search {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Trial {
-    pub(crate) stage: Stage,
+    pub(crate) stage: SearchStage,
     pub(crate) value: f64,
     /// The value as a scenario spells it.
     pub(crate) label: String,
@@ -71,14 +71,14 @@ pub(crate) struct Omitted {
 }
 
 /// Tried values that passed in a row, though the end of the range that should be safest failed.
-pub(crate) struct Window<'a> {
+pub(crate) struct SafeRange<'a> {
     search: &'a Search,
     /// All trials, boldest first, and the places of those that passed.
     trials: Vec<&'a Trial>,
     held: Range<usize>,
 }
 
-impl<'a> Window<'a> {
+impl<'a> SafeRange<'a> {
     /// The lower first.
     pub(crate) fn ends(&self) -> [&'a Trial; 2] {
         self.rising(self.held.start, self.held.end - 1)
@@ -129,9 +129,9 @@ impl Search {
     }
 
     /// The one with the most values, if there is no answer.
-    pub(crate) fn window(&self) -> Option<Window<'_>> {
+    pub(crate) fn window(&self) -> Option<SafeRange<'_>> {
         let mut trials = self.boldest_first();
-        trials.retain(|trial| trial.stage != Stage::Confirm);
+        trials.retain(|trial| trial.stage != SearchStage::Confirm);
         if self.answer.is_some() || trials.last()?.passed {
             return None;
         }
@@ -139,25 +139,10 @@ impl Search {
             start..start + trials[start..].iter().take_while(|trial| trial.passed).count()
         };
         let held = (0..trials.len()).map(stretch).max_by_key(Range::len)?;
-        (!held.is_empty()).then_some(Window { search: self, trials, held })
+        (!held.is_empty()).then_some(SafeRange { search: self, trials, held })
     }
 
     pub(crate) fn answer(&self) -> Option<&Trial> {
         self.trials.get(self.answer?)
-    }
-
-    pub(crate) fn drop_delays_without_a_value(&mut self) {
-        for delay in (0..self.delays.len()).rev() {
-            let column = self.checked.len() + delay;
-            let is_empty =
-                |it: &Trial| it.estimates[column].is_none() && it.omitted[column].cut_off == 0;
-            if self.trials.iter().all(is_empty) {
-                self.delays.remove(delay);
-                for trial in &mut self.trials {
-                    trial.estimates.remove(column);
-                    trial.omitted.remove(column);
-                }
-            }
-        }
     }
 }

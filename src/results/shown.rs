@@ -5,17 +5,17 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Variant;
+use super::VariantResults;
 use crate::metrics::{MetricId, MetricKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Shown {
+pub(crate) enum ShownReplication {
     Number(u32),
     Worst,
 }
 
-impl FromStr for Shown {
+impl FromStr for ShownReplication {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -27,7 +27,7 @@ impl FromStr for Shown {
     }
 }
 
-impl fmt::Display for Shown {
+impl fmt::Display for ShownReplication {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Number(number) => number.fmt(f),
@@ -36,7 +36,7 @@ impl fmt::Display for Shown {
     }
 }
 
-impl Variant {
+impl VariantResults {
     /// The one that fails most checks. Ties go by the checks' metrics, those that it fails first;
     /// then by the peaks of load or backlog; and then to the earliest.
     pub(crate) fn worst_replication(&self) -> Option<u32> {

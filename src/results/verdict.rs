@@ -2,11 +2,11 @@
 
 use statrs::distribution::{Beta, ContinuousCDF};
 
-use super::Variant;
+use super::VariantResults;
 use crate::metrics::{Check, Doubt, MetricKind, Reading, Recovered};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Verdict<'a> {
+pub(crate) struct CheckVerdict<'a> {
     pub(crate) check: &'a Check,
     pub(crate) passed: bool,
     /// The worst replication's value, or the mean for a check of the mean. None if one is missing.
@@ -20,8 +20,8 @@ pub(crate) struct Verdict<'a> {
     pub(crate) is_undecided: bool,
 }
 
-impl<'a> Verdict<'a> {
-    pub(super) fn of(check: &'a Check, variant: &Variant) -> Self {
+impl<'a> CheckVerdict<'a> {
+    pub(super) fn of(check: &'a Check, variant: &VariantResults) -> Self {
         let (readings, cut_off) = (variant.readings(&check.metric), variant.cut_off(&check.metric));
         let deciding = if check.of_mean {
             let value = variant.estimate(&check.metric).map(|estimate| estimate.mean);
@@ -50,7 +50,7 @@ impl<'a> Verdict<'a> {
 
 /// Whether a check of a recovery fails on replications that no longer run would bring back, or
 /// make clear.
-fn is_lost(check: &Check, variant: &Variant) -> bool {
+fn is_lost(check: &Check, variant: &VariantResults) -> bool {
     let endings = variant.recoveries(&check.metric.owner);
     let count = |test: fn(&&Recovered) -> bool| endings.iter().filter(test).count() as f64;
     let lost = count(|ending| match ending {
@@ -83,17 +83,17 @@ mod tests {
     }
 
     /// Those at the places in `cut_off` are cut off.
-    fn variant(metric: &str, values: &[Option<f64>], cut_off: &[usize]) -> Variant {
+    fn variant(metric: &str, values: &[Option<f64>], cut_off: &[usize]) -> VariantResults {
         let run = |(at, value): (usize, &Option<f64>)| Replication {
             values: vec![*value],
             cut_off: if cut_off.contains(&at) { vec![0] } else { Vec::new() },
             ..Replication::default()
         };
         let replications = values.iter().enumerate().map(run).collect();
-        Variant {
+        VariantResults {
             metrics: [format!("event.e.{metric}").parse().unwrap()].into(),
             replications,
-            ..Variant::default()
+            ..VariantResults::default()
         }
     }
 
@@ -101,10 +101,10 @@ mod tests {
     fn one_bad_replication_fails_a_check_but_not_its_mean() {
         let peaks = variant("peak_rps", &[Some(30.0), Some(41.0), Some(31.0)], &[]);
         let (each, mean) = (check("peak_rps <= 40"), check("mean(peak_rps) <= 40"));
-        let verdict = Verdict::of(&each, &peaks);
+        let verdict = CheckVerdict::of(&each, &peaks);
         assert_eq!((verdict.passed, verdict.worst, verdict.held), (false, Some(41.0), 2));
-        assert!(Verdict::of(&mean, &peaks).passed);
-        assert!(!Verdict::of(&each, &variant("peak_rps", &[Some(1.0), None], &[])).passed);
+        assert!(CheckVerdict::of(&mean, &peaks).passed);
+        assert!(!CheckVerdict::of(&each, &variant("peak_rps", &[Some(1.0), None], &[])).passed);
     }
 
     #[test]
@@ -122,7 +122,7 @@ mod tests {
         ] {
             for left in ["wait_p99_s", "mean(wait_p99_s)"] {
                 let check = check(&format!("{left} {bound}"));
-                let verdict = Verdict::of(&check, &waits);
+                let verdict = CheckVerdict::of(&check, &waits);
                 assert_eq!((verdict.passed, verdict.is_undecided), expected, "{check}");
             }
         }
@@ -131,7 +131,7 @@ mod tests {
     #[test]
     fn a_mean_does_not_skip_what_was_cut_off() {
         let passes = |text, metric, cut_off: &[usize]| {
-            Verdict::of(&check(text), &variant(metric, &[Some(1.0), None], cut_off)).passed
+            CheckVerdict::of(&check(text), &variant(metric, &[Some(1.0), None], cut_off)).passed
         };
         assert!(passes("mean(recovery_s) <= 5", "recovery_s", &[]));
         assert!(!passes("mean(recovery_s) <= 5", "recovery_s", &[1]));
@@ -140,6 +140,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(feature = "cli")]
     fn the_worst_replication_may_be_one_that_was_cut_off() {
         let mut waits = variant("wait_p99_s", &[Some(12.0), Some(10.0)], &[1]);
         (waits.checks, waits.replications[1].number) = (vec![check("wait_p99_s < 15")], 2);

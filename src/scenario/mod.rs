@@ -11,6 +11,8 @@ mod demand;
 mod error;
 pub(crate) mod export;
 mod files;
+#[cfg(feature = "cli")]
+mod flags;
 mod idle;
 pub(crate) mod input;
 mod paths;
@@ -23,6 +25,7 @@ mod roster;
 pub(crate) mod schema;
 mod sections;
 mod shortcuts;
+#[cfg(feature = "cli")]
 pub(crate) mod sweep;
 pub(crate) mod thousands;
 mod topology;
@@ -39,7 +42,9 @@ use crate::ids::{ControllerId, FleetId, QueueId, SourceId};
 use crate::metrics::{Check, MetricId, Unit};
 use crate::pacing::{Backup, BreakerScope, Policy};
 pub use error::Error;
-pub(crate) use error::{listed, quoted, suggestion};
+#[cfg(feature = "cli")]
+pub(crate) use error::listed;
+pub(crate) use error::{quoted, suggestion};
 use files::Files;
 pub(crate) use files::input_bytes;
 pub(crate) use idle::idle_keys;
@@ -48,7 +53,7 @@ pub(crate) use plan::*;
 pub(crate) use roster::number_keys;
 pub(crate) use sections::{Section, metric_finder};
 pub(crate) use topology::{Calling, Edge, Group, applies};
-use tree::{Layer, Node, Origin, Value};
+use tree::{Layer, Node, Value};
 pub(crate) use values::grouped;
 
 pub(crate) const FORMAT_VERSION: i64 = 1;
@@ -121,32 +126,9 @@ impl Document {
         Self { files: Arc::new(Files::new(most_bytes)), ..self }
     }
 
-    /// Looks at nothing but the version.
-    pub(crate) fn refuse_if_newer(file: &Path, text: &str) -> Result<(), Error> {
-        Node::parse(&file.display().to_string(), text).map_or(Ok(()), |top| refuse_if_newer(&top))
-    }
-
-    /// Adds to the baseline's checks. `flag` names it in errors.
-    pub(crate) fn add_check(&mut self, flag: &str, check: &str) {
-        let item = Node {
-            value: Value::Text(check.to_owned()),
-            origin: Origin::argument(flag, check, Layer::Set),
-        };
-        let checks = self.baseline.table_mut().map(|top| top.entry("checks".to_owned()));
-        let checks = checks
-            .map(|checks| checks.or_insert_with(|| item.clone().with(Value::List(Vec::new()))));
-        if let Some(Node { value: Value::List(items), .. }) = checks {
-            items.push(item);
-        }
-    }
-
     /// Changes the baseline. A variant's own value still wins.
     pub(crate) fn set(&mut self, setting: &Setting) -> Result<(), Error> {
         setting.apply(&mut self.baseline, Layer::Set)
-    }
-
-    pub(crate) fn variant_names(&self) -> impl Iterator<Item = &str> + Clone {
-        self.variants.iter().map(|(name, _)| name.as_str())
     }
 
     /// The baseline, and the variants that `include` picks.

@@ -48,6 +48,7 @@ pub(crate) enum Halt {
 
 /// Something that happened to an instance, or on its behalf further down a chain.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the program listens"))]
 pub(crate) struct Note<'a> {
     pub(crate) now: Time,
     /// None for the health checks of something that is not an instance.
@@ -109,16 +110,4 @@ pub(crate) enum Fate {
     Error,
     Conflict,
     Unanswered,
-}
-
-impl Fate {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Served => "served",
-            Self::Refused => "refused",
-            Self::Error => "error",
-            Self::Conflict => "conflict",
-            Self::Unanswered => "unanswered",
-        }
-    }
 }

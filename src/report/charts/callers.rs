@@ -1,16 +1,16 @@
 //! A controller or an onward call over time: its cycles, breakers, staleness and peaks.
 
-use super::shown::{Shown, Subject};
-use super::timeline::{COARSE, FINE, Timeline, Window};
+use super::shown::{Sample, Subject};
+use super::timeline::{COARSE, FINE, TimeSeries, Viewport};
 use crate::metrics::{CallerDetail, CallerStep, MetricKind, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::names::caller_name;
 use crate::report::words::{duration, share};
-use crate::results::Results;
+use crate::results::ResultSet;
 
-pub(super) type Caller<'a> = Subject<'a, CallerDetail>;
+pub(super) type CallerSubject<'a> = Subject<'a, CallerDetail>;
 
-pub(super) fn callers(results: &Results) -> Vec<Caller<'_>> {
+pub(super) fn callers(results: &ResultSet) -> Vec<CallerSubject<'_>> {
     Subject::all(
         results,
         |detail| &detail.callers,
@@ -21,13 +21,13 @@ pub(super) fn callers(results: &Results) -> Vec<Caller<'_>> {
     )
 }
 
-impl Caller<'_> {
+impl CallerSubject<'_> {
     pub(super) fn in_words(&self) -> String {
         self.shown.first().map(|shown| caller_name(&shown.part.owner)).unwrap_or_default()
     }
 }
 
-impl Shown<'_, CallerDetail> {
+impl Sample<'_, CallerDetail> {
     /// The share of its cycles that succeeded, of the whole run.
     pub(super) fn succeeded(&self) -> Option<f64> {
         let metric = |kind| self.variant.shown(&self.part.owner.metric(kind));
@@ -38,19 +38,19 @@ impl Shown<'_, CallerDetail> {
     }
 }
 
-pub(super) fn figures(results: &Results, window: Window) -> Vec<Figure> {
+pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     let callers = callers(results);
     let charts = [cycles, breakers, stale, peaks];
-    charts.iter().flat_map(|chart| callers.iter().filter_map(|it| chart(it, window))).collect()
+    charts.iter().flat_map(|chart| callers.iter().filter_map(|it| chart(it, viewport))).collect()
 }
 
-fn ever(caller: &Caller, test: impl Fn(&CallerStep) -> bool) -> bool {
+fn ever(caller: &CallerSubject, test: impl Fn(&CallerStep) -> bool) -> bool {
     caller.any(|part| part.steps.iter().any(&test))
 }
 
-fn cycles(caller: &Caller, window: Window) -> Option<Figure> {
-    let panel = |shown: &Shown<CallerDetail>| {
-        let time = Timeline::new(shown.detail, &shown.part.steps, window, COARSE);
+fn cycles(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {
+    let panel = |shown: &Sample<CallerDetail>| {
+        let time = TimeSeries::new(shown.detail, &shown.part.steps, viewport, COARSE);
         let all = time.rate(|step| step.cycles);
         let part = |count: fn(&CallerStep) -> u64| {
             let counts = time.rate(count).into_iter().zip(&all);
@@ -75,10 +75,10 @@ fn cycles(caller: &Caller, window: Window) -> Option<Figure> {
     ever(caller, |step| step.failed > 0 || step.fallbacks > 0).then(figure)
 }
 
-fn breakers(caller: &Caller, window: Window) -> Option<Figure> {
+fn breakers(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {
     let tripped = |step: &CallerStep| step.breakers_open.saturating_add(step.breakers_half_open);
-    let panel = |shown: &Shown<CallerDetail>| {
-        let time = Timeline::new(shown.detail, &shown.part.steps, window, FINE);
+    let panel = |shown: &Sample<CallerDetail>| {
+        let time = TimeSeries::new(shown.detail, &shown.part.steps, viewport, FINE);
         let all = shown.part.breakers;
         let part = |count: &dyn Fn(&CallerStep) -> u64| {
             time.at_most(tripped, |it| count(it) as f64 / all as f64)
@@ -98,10 +98,10 @@ fn breakers(caller: &Caller, window: Window) -> Option<Figure> {
     ever(caller, |step| tripped(step) > 0).then(|| caller.panels("breakers", title, panel))
 }
 
-fn stale(caller: &Caller, window: Window) -> Option<Figure> {
-    let panel = |shown: &Shown<CallerDetail>| {
+fn stale(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {
+    let panel = |shown: &Sample<CallerDetail>| {
         let steps = if shown.part.goes_stale { shown.part.steps.as_slice() } else { &[] };
-        let time = Timeline::new(shown.detail, steps, window, FINE);
+        let time = TimeSeries::new(shown.detail, steps, viewport, FINE);
         let parts = time.most(|step| step.stale as f64 / shown.part.size as f64);
         let seen = time.columns.iter().flat_map(|column| column.steps);
         let note = match seen.clone().count() as f64 * shown.part.size as f64 {
@@ -129,21 +129,21 @@ fn stale(caller: &Caller, window: Window) -> Option<Figure> {
 }
 
 /// Is the herd dissolving?
-fn peaks(caller: &Caller, window: Window) -> Option<Figure> {
+fn peaks(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {
     let first = caller.shown.first()?;
     let interval = first.part.interval_s?;
     let target: &str = first.variant.topology.target_of(&first.part.owner)?.name();
     // An interval's peak is exact only if the interval is a whole number of steps.
-    let fits = |shown: &Shown<CallerDetail>| {
+    let fits = |shown: &Sample<CallerDetail>| {
         let steps = interval / shown.detail.step_s;
         steps > 0.5
             && (steps - steps.round()).abs() < 1e-6
             && shown.detail.sources.iter().any(|it| it.name == *target)
     };
-    let panel = |shown: &Shown<CallerDetail>| {
+    let panel = |shown: &Sample<CallerDetail>| {
         let source = shown.detail.sources.iter().find(|source| source.name == *target);
         let steps = source.map_or(&[][..], |source| &source.steps);
-        let time = Timeline::of_width(shown.detail, steps, window, interval);
+        let time = TimeSeries::of_width(shown.detail, steps, viewport, interval);
         // Part of an interval may miss its herd, which would then seem to have dissolved.
         let peaks = time.columns.iter().zip(time.most(|step| step.peak_rps as f64));
         let whole = peaks.filter(|(column, _)| column.to - column.from > 0.999 * interval);
@@ -157,7 +157,8 @@ fn peaks(caller: &Caller, window: Window) -> Option<Figure> {
         )
     };
     let title = format!("Peak load on {target} in each {} interval", duration(interval));
-    let says_something = interval >= 2.0 && (3.0..=2000.0).contains(&(window.length() / interval));
+    let says_something =
+        interval >= 2.0 && (3.0..=2000.0).contains(&(viewport.length() / interval));
     (says_something && first.part.size > 1 && caller.shown.iter().all(fits))
         .then(|| caller.overlaid("peaks", title, panel))
 }

@@ -2,16 +2,16 @@
 
 use libm::log10;
 
-use super::callers::{Caller, callers};
-use super::shown::Shown;
+use super::callers::{CallerSubject, callers};
+use super::shown::Sample;
 use super::timeline::highest;
 use crate::metrics::MetricKind::{LatencyP999, RefusalsTop1pct};
 use crate::metrics::{CallerDetail, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::words::{digits, duration, number, share};
-use crate::results::Results;
+use crate::results::ResultSet;
 
-pub(super) fn figures(results: &Results, most_bars: usize) -> Vec<Figure> {
+pub(super) fn figures(results: &ResultSet, most_bars: usize) -> Vec<Figure> {
     let callers = callers(results);
     let phases = callers.iter().filter_map(|caller| phases(caller, most_bars));
     let refusals = callers.iter().filter_map(|caller| refusals(caller, most_bars));
@@ -28,7 +28,7 @@ fn bars(heights: &[f64], width: f64, most: usize) -> Form {
     Form::Area(heights.chunks(group).enumerate().flat_map(sides).collect())
 }
 
-fn phases(caller: &Caller, most_bars: usize) -> Option<Figure> {
+fn phases(caller: &CallerSubject, most_bars: usize) -> Option<Figure> {
     let mut intervals: Vec<f64> = caller.shown.iter().filter_map(|it| it.part.interval_s).collect();
     intervals.dedup();
     let (x, length) = match intervals[..] {
@@ -45,7 +45,7 @@ fn phases(caller: &Caller, most_bars: usize) -> Option<Figure> {
             1.0,
         ),
     };
-    let panel = |shown: &Shown<CallerDetail>| {
+    let panel = |shown: &Sample<CallerDetail>| {
         let counts: Vec<f64> = shown.part.phases.iter().map(|count| *count as f64).collect();
         let (all, parts) = (counts.iter().sum::<f64>(), counts.len() as f64);
         let y = Axis::new("Cycles begun", Unit::Count, Extent::Elastic);
@@ -63,7 +63,7 @@ fn phases(caller: &Caller, most_bars: usize) -> Option<Figure> {
     has_phases.then(|| caller.panels("phases", title, panel).noting("the last interval of the run"))
 }
 
-fn latency(caller: &Caller) -> Option<Figure> {
+fn latency(caller: &CallerSubject) -> Option<Figure> {
     // Each further nine gets the same room, since the tail is what matters.
     const NINES: f64 = 3.0;
     let nines = |quantile: f64| -log10(1.0 - quantile);
@@ -74,7 +74,7 @@ fn latency(caller: &Caller) -> Option<Figure> {
         Unit::Ratio,
         Extent::Ticked(0.0, NINES, ticks),
     );
-    let panel = |shown: &Shown<CallerDetail>| {
+    let panel = |shown: &Sample<CallerDetail>| {
         let points =
             shown.part.latency.iter().map(|&(quantile, seconds)| (nines(quantile), seconds));
         let line = Form::Line(points.filter(|point| point.0 <= NINES + 1e-6).collect());
@@ -95,7 +95,7 @@ fn latency(caller: &Caller) -> Option<Figure> {
         .then(|| caller.overlaid("latency", format!("Latency ({})", caller.in_words()), panel))
 }
 
-fn refusals(caller: &Caller, most_bars: usize) -> Option<Figure> {
+fn refusals(caller: &CallerSubject, most_bars: usize) -> Option<Figure> {
     let refused =
         |it: &CallerDetail| it.worst_instances.iter().filter(|row| row.refused > 0).count();
     let widest = caller.shown.iter().map(|shown| refused(shown.part)).max()?;
@@ -104,7 +104,7 @@ fn refusals(caller: &Caller, most_bars: usize) -> Option<Figure> {
         Unit::Count,
         Extent::Between(0.0, widest as f64),
     );
-    let panel = |shown: &Shown<CallerDetail>| {
+    let panel = |shown: &Sample<CallerDetail>| {
         let counts = shown.part.worst_instances.iter().take(widest).map(|row| row.refused as f64);
         let bars = bars(&counts.collect::<Vec<_>>(), 1.0, most_bars);
         let note = match shown.variant.shown(&shown.part.owner.metric(RefusalsTop1pct)) {

@@ -15,33 +15,60 @@ use std::collections::HashSet;
 use rayon::prelude::*;
 
 use super::View;
-use super::figure::{Figure, panel_width};
+use super::figure::{Canvas, Figure, lay_out, panel_width, svg};
 use super::words::{duration, plain, shorten};
-use crate::results::Results;
+use crate::results::ResultSet;
 use shown::MOST_PANELS;
-use timeline::{SHORT_S, Window, last_change};
+use timeline::{SHORT_S, Viewport, last_change};
 
-/// One chart, in both formats.
+/// One of the charts of a scenario that has run.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Chart {
-    /// A file stem of lower-case letters, digits, - and _, unlike that of any other chart.
+pub struct Chart {
     pub(crate) name: String,
     pub(crate) title: String,
     pub(crate) svg: String,
-    pub(crate) png: Vec<u8>,
 }
 
-/// The most telling first. Fails if the view's stretch of time holds none of the run.
-pub(crate) fn charts(results: &Results, view: &View) -> Result<Vec<Chart>, String> {
+impl Chart {
+    /// Such as `load` or `queue-wait`: lower-case letters, digits, `-` and `_`, and unlike that of
+    /// any other chart of the same results, so that it can name a file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it shows, in plain text.
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// An `<svg>` element, for a page or for a file of its own.
+    pub fn svg(&self) -> &str {
+        &self.svg
+    }
+}
+
+/// Of the whole run, the most telling first.
+pub(crate) fn charts(results: &ResultSet) -> Vec<Chart> {
+    // Only a zoom can leave nothing to draw.
+    let drawn = charts_with(results, &View::default(), |_| ()).unwrap_or_default();
+    drawn.into_iter().map(|(chart, ())| chart).collect()
+}
+
+/// Each with what `paint` makes of its shapes. Fails if the view holds none of the run.
+pub(crate) fn charts_with<T: Send>(
+    results: &ResultSet,
+    view: &View,
+    paint: fn(&Canvas) -> T,
+) -> Result<Vec<(Chart, T)>, String> {
     let chart = |figure: Figure| {
-        let (svg, png) =
-            figure.draw(view).map_err(|why| format!("cannot draw {}: {why}", figure.name))?;
-        Ok(Chart { title: plain(&figure.title), name: figure.name, svg, png })
+        let canvas = lay_out(&figure, view);
+        let svg = svg::paint(&canvas, &figure.title);
+        (Chart { title: plain(&figure.title), name: figure.name, svg }, paint(&canvas))
     };
-    figures(results, view)?.into_par_iter().map(chart).collect()
+    Ok(figures(results, view)?.into_par_iter().map(chart).collect())
 }
 
-fn figures(results: &Results, view: &View) -> Result<Vec<Figure>, String> {
+fn figures(results: &ResultSet, view: &View) -> Result<Vec<Figure>, String> {
     let details = || results.variants.iter().filter_map(|variant| variant.detail.as_ref());
     let start = details().map(|detail| detail.warmup_s).reduce(f64::min).unwrap_or(0.0);
     let end = details().map(|detail| detail.duration_s).reduce(f64::max).unwrap_or(f64::MAX);
@@ -50,13 +77,13 @@ fn figures(results: &Results, view: &View) -> Result<Vec<Figure>, String> {
     // A run that is over long before its end would leave most of the chart empty.
     let early_end = (start + 1.1 * (busy_until - start)).max(start + 1.5 * SHORT_S);
     let ends_early = view.from_s.or(view.to_s).is_none() && early_end - start < (end - start) / 2.0;
-    let window = Window {
+    let viewport = Viewport {
         from,
         to: if ends_early { early_end } else { view.to_s.unwrap_or(end).min(end) },
         ends_early,
         most_columns: panel_width(details().take(MOST_PANELS).count(), view) / 2.0,
     };
-    if window.from >= window.to && view.from_s.or(view.to_s).is_some() {
+    if viewport.from >= viewport.to && view.from_s.or(view.to_s).is_some() {
         let (start, end) = (duration(start), duration(end));
         return Err(format!(
             "--from and --to leave nothing to draw: the series run from {start} to {end}"
@@ -67,12 +94,12 @@ fn figures(results: &Results, view: &View) -> Result<Vec<Figure>, String> {
     figures.extend(sweep::figures(results));
     // The comparison comes straight after the first chart of what happened.
     let place = figures.len() + 1;
-    figures.extend(sources::figures(results, window));
-    figures.extend(queues::figures(results, window));
+    figures.extend(sources::figures(results, viewport));
+    figures.extend(queues::figures(results, viewport));
     let place = place.min(figures.len());
     figures.splice(place..place, variants::figures(results));
-    figures.extend(callers::figures(results, window));
-    figures.extend(fleet::figures(results, window.most_columns as usize));
+    figures.extend(callers::figures(results, viewport));
+    figures.extend(fleet::figures(results, viewport.most_columns as usize));
     figures.extend(variants::collisions(results));
 
     let mut taken = HashSet::new();

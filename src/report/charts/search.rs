@@ -5,19 +5,19 @@ use super::variants::{bounds, bounds_note};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::search::{Measure, checked, checked_costs, costs, goal};
 use crate::report::words::mean;
-use crate::results::{Results, Stage};
+use crate::results::{ResultSet, SearchStage};
 
 const MOST_CHECKED: usize = 2;
 const MOST_PANELS: usize = 3;
 
-pub(super) fn figure(results: &Results) -> Option<Figure> {
+pub(super) fn figure(results: &ResultSet) -> Option<Figure> {
     let search = results.search.as_ref().filter(|search| !search.trials.is_empty())?;
     let x = Axis::new(&search.path, search.unit, Extent::Fitted);
     let checks = || results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
     let panel = |measure: &Measure| {
         let metric = &measure.metric;
         let trials = search.trials.iter().filter_map(|it| Some((it, measure.of(it)?)));
-        let searched = trials.clone().filter(|(trial, _)| trial.stage != Stage::Confirm);
+        let searched = trials.clone().filter(|(trial, _)| trial.stage != SearchStage::Confirm);
         let means = searched.clone().map(|(trial, estimate)| (trial.value, estimate)).collect();
         let mut marks = curve(means, Ink::Usual, "");
         marks.extend(bounds(results, metric, Form::Level));

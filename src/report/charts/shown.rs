@@ -3,7 +3,7 @@
 use crate::metrics::Detail;
 use crate::report::figure::{Figure, Ink, Panel};
 use crate::report::names::{grid_note, short_name};
-use crate::results::{Results, Variant};
+use crate::results::{ResultSet, VariantResults};
 
 /// Any more panels and none could be read.
 pub(super) const MOST_PANELS: usize = 24;
@@ -12,24 +12,24 @@ const MOST_OVERLAID: usize = 6;
 /// Of each kind, so that a generated scenario does not draw for minutes.
 const MOST_SUBJECTS: usize = 16;
 
-pub(super) struct Shown<'a, T> {
+pub(super) struct Sample<'a, T> {
     pub(super) ink: Ink,
-    pub(super) variant: &'a Variant,
+    pub(super) variant: &'a VariantResults,
     pub(super) detail: &'a Detail,
     pub(super) part: &'a T,
 }
 
 pub(super) struct Subject<'a, T> {
     pub(super) name: String,
-    pub(super) shown: Vec<Shown<'a, T>>,
+    pub(super) shown: Vec<Sample<'a, T>>,
     /// Whether others of its kind have charts too.
     has_siblings: bool,
-    results: &'a Results,
+    results: &'a ResultSet,
 }
 
 impl<'a, T> Subject<'a, T> {
     pub(super) fn all(
-        results: &'a Results,
+        results: &'a ResultSet,
         parts: fn(&Detail) -> &Vec<T>,
         name: fn(&T) -> String,
     ) -> Vec<Self> {
@@ -40,7 +40,7 @@ impl<'a, T> Subject<'a, T> {
             detailed.filter_map(|(at, it)| Some((Ink::Variant(at), it, it.detail.as_ref()?)));
         for (ink, variant, detail) in detailed.take(MOST_PANELS) {
             for part in parts(detail).iter().take(MOST_SUBJECTS) {
-                let (name, shown) = (name(part), Shown { ink, variant, detail, part });
+                let (name, shown) = (name(part), Sample { ink, variant, detail, part });
                 match subjects.iter_mut().find(|subject| subject.name == name) {
                     Some(subject) => subject.shown.push(shown),
                     None => subjects.push(Self {
@@ -65,9 +65,9 @@ impl<'a, T> Subject<'a, T> {
         &self,
         stem: &str,
         title: String,
-        panel: impl Fn(&Shown<T>) -> Panel,
+        panel: impl Fn(&Sample<T>) -> Panel,
     ) -> Figure {
-        let titled = |shown: &Shown<T>| match self.results.variants.len() {
+        let titled = |shown: &Sample<T>| match self.results.variants.len() {
             1 => panel(shown),
             _ => Panel {
                 title: short_name(self.results, shown.variant),
@@ -97,7 +97,7 @@ impl<'a, T> Subject<'a, T> {
         &self,
         stem: &str,
         title: String,
-        panel: impl Fn(&Shown<T>) -> Panel,
+        panel: impl Fn(&Sample<T>) -> Panel,
     ) -> Figure {
         let mut figure = self.panels(stem, title, panel);
         let mut inks = self.shown.iter().map(|shown| shown.ink);

@@ -1,47 +1,47 @@
 //! A source over time: its load, how requests ended, and the state of its workers and nodes.
 
-use super::shown::{Shown, Subject};
-use super::timeline::{COARSE, FINE, SHORT_S, Timeline, Window, highest};
+use super::shown::{Sample, Subject};
+use super::timeline::{COARSE, FINE, SHORT_S, TimeSeries, Viewport, highest};
 use crate::metrics::MetricKind::{PeakAt, PeakRps};
 use crate::metrics::{LimitDetail, Owner, SourceDetail, SourceStep, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
 use crate::report::words::{condition, duration, number, value};
-use crate::results::Results;
+use crate::results::ResultSet;
 
-type Source<'a> = Subject<'a, SourceDetail>;
+type SourceSubject<'a> = Subject<'a, SourceDetail>;
 
 /// A count, its ink, and its key in the legend.
-type Part = (fn(&SourceStep) -> u64, Ink, &'static str);
+type Series = (fn(&SourceStep) -> u64, Ink, &'static str);
 
 /// A line so many times above the peak would only flatten the load.
 const FAR_ABOVE: f64 = 10.0;
 
-pub(super) fn figures(results: &Results, window: Window) -> Vec<Figure> {
+pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     let sources = Subject::all(results, |detail| &detail.sources, |source| source.name.clone());
     let charts = [load, outcomes, goodput, backlog, nodes];
-    charts.iter().flat_map(|chart| sources.iter().filter_map(|it| chart(it, window))).collect()
+    charts.iter().flat_map(|chart| sources.iter().filter_map(|it| chart(it, viewport))).collect()
 }
 
 fn timeline<'a>(
-    shown: &Shown<'a, SourceDetail>,
-    window: Window,
+    shown: &Sample<'a, SourceDetail>,
+    viewport: Viewport,
     most: f64,
-) -> Timeline<'a, SourceStep> {
-    Timeline::new(shown.detail, &shown.part.steps, window, most)
+) -> TimeSeries<'a, SourceStep> {
+    TimeSeries::new(shown.detail, &shown.part.steps, viewport, most)
 }
 
-fn owner(shown: &Shown<SourceDetail>) -> Owner {
+fn owner(shown: &Sample<SourceDetail>) -> Owner {
     Owner::Source(shown.part.name.as_str().into())
 }
 
-fn ever(source: &Source, test: impl Fn(&SourceStep) -> bool) -> bool {
+fn ever(source: &SourceSubject, test: impl Fn(&SourceStep) -> bool) -> bool {
     source.any(|part| part.steps.iter().any(&test))
 }
 
 /// Says what a column is, unless the variants disagree.
-fn each(source: &Source, window: Window, most: f64) -> String {
+fn each(source: &SourceSubject, viewport: Viewport, most: f64) -> String {
     let mut widths: Vec<_> =
-        source.shown.iter().map(|it| duration(timeline(it, window, most).width_s)).collect();
+        source.shown.iter().map(|it| duration(timeline(it, viewport, most).width_s)).collect();
     widths.dedup();
     format!("each {}", if widths.len() == 1 { &widths[0] } else { "step" })
 }
@@ -68,17 +68,17 @@ enum Bars {
     Narrow,
 }
 
-fn load(source: &Source, window: Window) -> Option<Figure> {
-    let widths = |most| source.shown.iter().map(move |it| timeline(it, window, most).width_s);
+fn load(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
+    let widths = |most| source.shown.iter().map(move |it| timeline(it, viewport, most).width_s);
     let (bars, columns) = match widths(FINE).fold(0.0, f64::max) {
         width if width > 1.0 => (Bars::Wide, COARSE),
-        width if width < 1.0 && window.length() <= SHORT_S => (Bars::Narrow, COARSE),
+        width if width < 1.0 && viewport.length() <= SHORT_S => (Bars::Narrow, COARSE),
         _ => (Bars::Sliding, FINE),
     };
     let has_backups = ever(source, |step| step.backups > 0);
     let repeated = if has_backups { "retries and backups" } else { "retries" };
-    let panel = |shown: &Shown<SourceDetail>, is_stacked: bool| {
-        let time = timeline(shown, window, columns);
+    let panel = |shown: &Sample<SourceDetail>, is_stacked: bool| {
+        let time = timeline(shown, viewport, columns);
         let busiest = time.most(|step| step.peak_rps as f64);
         let (all, repeats) = match bars {
             Bars::Sliding => {
@@ -121,7 +121,7 @@ fn load(source: &Source, window: Window) -> Option<Figure> {
         });
         Panel { note, ..time.panel(per_second(), marks) }
     };
-    let how = match (bars, each(source, window, columns)) {
+    let how = match (bars, each(source, viewport, columns)) {
         (Bars::Wide, each) => format!("the mean rate and the busiest second of {each}"),
         (Bars::Sliding, _) => "the requests in a sliding second".into(),
         (Bars::Narrow, each) => format!("the rate within {each}"),
@@ -133,7 +133,7 @@ fn load(source: &Source, window: Window) -> Option<Figure> {
 }
 
 /// A line for each check of the peak, unless a limit's line is already there.
-fn checks(shown: &Shown<SourceDetail>, peak: f64) -> Vec<Mark> {
+fn checks(shown: &Sample<SourceDetail>, peak: f64) -> Vec<Mark> {
     let metric = owner(shown).metric(PeakRps);
     let limits = || shown.part.limits.iter().filter_map(|limit| limit.rps);
     let shows = |bound: f64| {
@@ -145,7 +145,7 @@ fn checks(shown: &Shown<SourceDetail>, peak: f64) -> Vec<Mark> {
 }
 
 /// A line for each limit.
-fn limits(source: &Source, part: &SourceDetail, peak: f64) -> Vec<Mark> {
+fn limits(source: &SourceSubject, part: &SourceDetail, peak: f64) -> Vec<Mark> {
     let line = |(limit, ink): (&LimitDetail, Ink)| {
         let differs = |it: &LimitDetail| it.name == limit.name && it.rule != limit.rule;
         let key = match source.any(|part| part.limits.iter().any(differs)) {
@@ -159,10 +159,15 @@ fn limits(source: &Source, part: &SourceDetail, peak: f64) -> Vec<Mark> {
 }
 
 /// Parts of the mean rate of arrivals, by what became of them.
-fn parts(source: &Source, window: Window, (stem, title): (&str, String), parts: &[Part]) -> Figure {
+fn parts(
+    source: &SourceSubject,
+    viewport: Viewport,
+    (stem, title): (&str, String),
+    parts: &[Series],
+) -> Figure {
     let y = || Axis::new("Arrivals a second", Unit::Ratio, Extent::Elastic);
-    let panel = |shown: &Shown<SourceDetail>, is_stacked: bool| {
-        let time = timeline(shown, window, COARSE);
+    let panel = |shown: &Sample<SourceDetail>, is_stacked: bool| {
+        let time = timeline(shown, viewport, COARSE);
         let layers = parts.iter().map(|&(count, ink, key)| (time.rate(count), ink, key)).collect();
         if is_stacked {
             return time.panel(y(), time.stack(layers));
@@ -174,11 +179,11 @@ fn parts(source: &Source, window: Window, (stem, title): (&str, String), parts: 
     let figure = stacked_if_linear(present.count() > 1, |is_stacked| {
         source.panels(stem, title.clone(), |shown| panel(shown, is_stacked))
     });
-    figure.noting(format!("means over {}, by time of arrival", each(source, window, COARSE)))
+    figure.noting(format!("means over {}, by time of arrival", each(source, viewport, COARSE)))
 }
 
-fn outcomes(source: &Source, window: Window) -> Option<Figure> {
-    let layers: [Part; _] = [
+fn outcomes(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
+    let layers: [Series; _] = [
         (|step| step.served, Ink::Usual, "served, then or later"),
         (|step| step.refused, Ink::Bad, "refused"),
         (|step| step.errors, Ink::Odd, "errors"),
@@ -187,20 +192,20 @@ fn outcomes(source: &Source, window: Window) -> Option<Figure> {
     ];
     Some(parts(
         source,
-        window,
+        viewport,
         ("outcomes", format!("How requests to {} ended", source.name)),
         &layers,
     ))
 }
 
-fn goodput(source: &Source, window: Window) -> Option<Figure> {
+fn goodput(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
     if !ever(source, |step| step.wasted > 0 || step.completed_wasted > 0) {
         return None;
     } else if source.shown.iter().any(|shown| shown.variant.is_unmarked()) {
-        return Some(goodput_by_arrival(source, window));
+        return Some(goodput_by_arrival(source, viewport));
     }
-    let panel = |shown: &Shown<SourceDetail>, is_stacked: bool| {
-        let time = timeline(shown, window, COARSE);
+    let panel = |shown: &Sample<SourceDetail>, is_stacked: bool| {
+        let time = timeline(shown, viewport, COARSE);
         let in_time = time.rate(|step| step.completed.saturating_sub(step.completed_wasted));
         let layers = vec![
             (in_time, Ink::Usual, "served while the caller waited"),
@@ -212,22 +217,22 @@ fn goodput(source: &Source, window: Window) -> Option<Figure> {
     };
     let title = format!("Goodput of {}", source.name);
     let figure = |is_stacked| source.panels("goodput", title.clone(), |it| panel(it, is_stacked));
-    let how = format!("means over {}, by time of completion", each(source, window, COARSE));
+    let how = format!("means over {}, by time of completion", each(source, viewport, COARSE));
     Some(stacked_if_linear(true, figure).noting(how))
 }
 
 /// For results that counted no completions.
-fn goodput_by_arrival(source: &Source, window: Window) -> Figure {
-    let layers: [Part; _] = [
+fn goodput_by_arrival(source: &SourceSubject, viewport: Viewport) -> Figure {
+    let layers: [Series; _] = [
         (|it| it.served.saturating_sub(it.wasted), Ink::Usual, "later served in time"),
         (|step| step.wasted, Ink::Bad, "later served too late"),
         (|it| it.requests.saturating_sub(it.served), Ink::Soft, "not served by the end of the run"),
     ];
     let title = format!("Which arrivals at {} were served in time", source.name);
-    parts(source, window, ("goodput", title), &layers)
+    parts(source, viewport, ("goodput", title), &layers)
 }
 
-fn backlog(source: &Source, window: Window) -> Option<Figure> {
+fn backlog(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
     let (stem, what, count): (_, _, fn(&SourceStep) -> u64) = match () {
         _ if ever(source, |it| it.peak_backlog > 0) => {
             ("backlog", "waiting for a worker", |it| it.peak_backlog)
@@ -238,18 +243,18 @@ fn backlog(source: &Source, window: Window) -> Option<Figure> {
         _ => return None,
     };
     let figure = source.panels(stem, format!("Requests {what} at {}", source.name), |shown| {
-        let time = timeline(shown, window, FINE);
+        let time = timeline(shown, viewport, FINE);
         let counts = time.most(|step| count(step) as f64);
         let note = format!("peak {}", number(highest(&counts)));
         let y = Axis::new("Requests", Unit::Count, Extent::FromZero);
         Panel { note, ..time.panel(y, time.stack(vec![(counts, shown.ink, "")])) }
     });
-    Some(figure.noting(format!("the most in {}", each(source, window, FINE))))
+    Some(figure.noting(format!("the most in {}", each(source, viewport, FINE))))
 }
 
-fn nodes(source: &Source, window: Window) -> Option<Figure> {
-    let panel = |shown: &Shown<SourceDetail>| {
-        let time = timeline(shown, window, FINE);
+fn nodes(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
+    let panel = |shown: &Sample<SourceDetail>| {
+        let time = timeline(shown, viewport, FINE);
         let down = |step: &SourceStep| step.nodes.saturating_sub(step.nodes_working);
         let ejected = |step: &SourceStep| (step.nodes_working as f64 - step.nodes_healthy).max(0.0);
         let lost = |step: &SourceStep| down(step).saturating_add(ejected(step).ceil() as u64);

@@ -3,20 +3,20 @@
 use super::variants::{bounds, bounds_note, interval, lower_bound, means_note};
 use crate::metrics::Unit;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
-use crate::report::headline::{Metric, Metrics};
+use crate::report::headline::{LabelledMetric, MetricIndex};
 use crate::report::words::{self, capital, list};
-use crate::results::{self, Estimate, Results, Variant};
+use crate::results::{self, Estimate, ResultSet, VariantResults};
 
 const MOST_CURVES: usize = 5;
 
-pub(super) fn figures(results: &Results) -> Vec<Figure> {
-    let metrics = Metrics::of(results).telling(4);
+pub(super) fn figures(results: &ResultSet) -> Vec<Figure> {
+    let metrics = MetricIndex::of(results).telling(4);
     let swept = results.axes.iter().enumerate().filter(|(_, axis)| axis.labels.len() > 1);
-    let swept: Vec<(usize, &results::Axis)> = swept.collect();
+    let swept: Vec<(usize, &results::Dimension)> = swept.collect();
     // Any further settings are held at their first value.
     let held = swept.iter().skip(2).map(|(_, it)| format!("{}={}", it.path, it.labels[0]));
     let held = list(&held.collect::<Vec<_>>());
-    let cell = |variant: &Variant| {
+    let cell = |variant: &VariantResults| {
         let point = &variant.point;
         let place = |nth: usize| match swept.get(nth) {
             Some((at, axis)) => point.get(*at).copied().filter(|place| *place < axis.labels.len()),
@@ -46,10 +46,10 @@ pub(super) fn figures(results: &Results) -> Vec<Figure> {
 }
 
 /// Its place on the first two axes.
-type Cell<'a> = (usize, usize, &'a Variant);
+type Cell<'a> = (usize, usize, &'a VariantResults);
 
 /// Shares often differ only in their last nines, which an axis from zero would hide.
-pub(super) fn metric_axis(metric: &Metric) -> Axis {
+pub(super) fn metric_axis(metric: &LabelledMetric) -> Axis {
     let extent = if metric.unit == Unit::Share { Extent::Fitted } else { Extent::Elastic };
     Axis::new(capital(&metric.label), metric.unit, extent)
 }
@@ -69,11 +69,11 @@ pub(super) fn curve(mut points: Vec<(f64, Estimate)>, ink: Ink, key: &str) -> Ve
 }
 
 fn curves(
-    results: &Results,
-    metrics: &[Metric],
+    results: &ResultSet,
+    metrics: &[LabelledMetric],
     cells: &[Cell],
-    x: &results::Axis,
-    by: Option<&results::Axis>,
+    x: &results::Dimension,
+    by: Option<&results::Dimension>,
 ) -> Figure {
     let numbers = x.numbers.as_ref().filter(|(_, numbers)| numbers.len() == x.labels.len());
     let axis = match numbers {
@@ -84,7 +84,7 @@ fn curves(
     let keys = by.map_or(vec![String::new()], |by| {
         by.labels.iter().map(|it| format!("{}={it}", by.path)).collect()
     });
-    let panel = |metric: &Metric| {
+    let panel = |metric: &LabelledMetric| {
         let mut marks = bounds(results, metric, Form::Level);
         for (row, key) in keys.iter().enumerate() {
             let ink = if by.is_some() { Ink::nth(row) } else { Ink::Other };
@@ -107,10 +107,10 @@ fn curves(
 }
 
 fn heat_map(
-    results: &Results,
-    metric: &Metric,
+    results: &ResultSet,
+    metric: &LabelledMetric,
     cells: &[Cell],
-    [x, y]: [&results::Axis; 2],
+    [x, y]: [&results::Dimension; 2],
     nth: usize,
 ) -> Figure {
     let means: Vec<_> =

@@ -7,7 +7,7 @@ use crate::time::Span;
 
 /// The stretch of time in view, in seconds.
 #[derive(Clone, Copy)]
-pub(super) struct Window {
+pub(super) struct Viewport {
     pub(super) from: f64,
     pub(super) to: f64,
     /// Whether it leaves out the rest of the run because nothing happens there.
@@ -16,7 +16,7 @@ pub(super) struct Window {
     pub(super) most_columns: f64,
 }
 
-impl Window {
+impl Viewport {
     pub(super) fn length(self) -> f64 {
         self.to - self.from
     }
@@ -33,7 +33,7 @@ const MOST_REPEATS: f64 = 120.0;
 
 /// The end of the last step in which anything happened.
 pub(super) fn last_change(detail: &Detail) -> f64 {
-    fn last<S: Step>(steps: &[S], happens: fn(&S, &S) -> bool) -> Option<f64> {
+    fn last<S: TimeStep>(steps: &[S], happens: fn(&S, &S) -> bool) -> Option<f64> {
         Some(steps.windows(2).rfind(|it| happens(&it[0], &it[1]))?[1].time_s())
     }
     let sources = detail.sources.iter().map(|source| {
@@ -61,13 +61,13 @@ pub(super) fn last_change(detail: &Detail) -> f64 {
     times.fold(detail.warmup_s, f64::max) + detail.step_s
 }
 
-pub(super) trait Step {
+pub(super) trait TimeStep {
     fn time_s(&self) -> f64;
 }
 
 macro_rules! steps {
     ($($step:ty),*) => {$(
-        impl Step for $step {
+        impl TimeStep for $step {
             fn time_s(&self) -> f64 {
                 self.time_s
             }
@@ -76,7 +76,7 @@ macro_rules! steps {
 }
 steps!(SourceStep, CallerStep, QueueStep);
 
-impl<T> Step for (f64, T) {
+impl<T> TimeStep for (f64, T) {
     fn time_s(&self) -> f64 {
         self.0
     }
@@ -88,29 +88,30 @@ pub(super) struct Column<'a, S> {
     pub(super) steps: &'a [S],
 }
 
-pub(super) struct Timeline<'a, S> {
+pub(super) struct TimeSeries<'a, S> {
     detail: &'a Detail,
-    window: Window,
+    viewport: Viewport,
     pub(super) width_s: f64,
     pub(super) columns: Vec<Column<'a, S>>,
 }
 
 /// A value for each column, its ink, and its key in the legend.
-pub(super) type Layer<'a> = (Vec<f64>, Ink, &'a str);
+pub(super) type StackLayer<'a> = (Vec<f64>, Ink, &'a str);
 
-impl<'a, S: Step> Timeline<'a, S> {
+impl<'a, S: TimeStep> TimeSeries<'a, S> {
     /// In at most about so many columns, each a whole number of steps.
-    pub(super) fn new(detail: &'a Detail, steps: &'a [S], window: Window, most: f64) -> Self {
-        let round =
-            Span::from_secs(window.length() / most.min(window.most_columns)).next_round().as_secs();
+    pub(super) fn new(detail: &'a Detail, steps: &'a [S], viewport: Viewport, most: f64) -> Self {
+        let round = Span::from_secs(viewport.length() / most.min(viewport.most_columns))
+            .next_round()
+            .as_secs();
         let width_s = ((round / detail.step_s - 1e-9).ceil().max(1.0) * detail.step_s).max(round);
-        Self::of_width(detail, steps, window, width_s)
+        Self::of_width(detail, steps, viewport, width_s)
     }
 
     pub(super) fn of_width(
         detail: &'a Detail,
         steps: &'a [S],
-        window: Window,
+        viewport: Viewport,
         width_s: f64,
     ) -> Self {
         let place = |step: &S| (step.time_s() / width_s + 1e-6).floor();
@@ -119,11 +120,11 @@ impl<'a, S: Step> Timeline<'a, S> {
         while let Some(steps) = chunks.next() {
             let from = steps[0].time_s().max(detail.warmup_s);
             let to = chunks.peek().map_or(detail.duration_s, |next| next[0].time_s());
-            if from < to && from < window.to && to > window.from {
+            if from < to && from < viewport.to && to > viewport.from {
                 columns.push(Column { from, to, steps });
             }
         }
-        Self { detail, window, width_s, columns }
+        Self { detail, viewport, width_s, columns }
     }
 
     /// Not a number in a column where no step has a value.
@@ -157,9 +158,9 @@ impl<'a, S: Step> Timeline<'a, S> {
     }
 
     /// Each layer on the one before. Those that are zero throughout are left out.
-    pub(super) fn stack(&self, layers: Vec<Layer>) -> Vec<Mark> {
+    pub(super) fn stack(&self, layers: Vec<StackLayer>) -> Vec<Mark> {
         let mut floor = vec![0.0; self.columns.len()];
-        let area = |(values, ink, key): Layer| {
+        let area = |(values, ink, key): StackLayer| {
             let mut edges = Vec::new();
             for ((column, low), value) in self.columns.iter().zip(&mut floor).zip(values) {
                 edges.extend([column.from, column.to].map(|x| (x, *low, *low + value)));
@@ -171,10 +172,10 @@ impl<'a, S: Step> Timeline<'a, S> {
     }
 
     /// A line for each layer, the highest at the back. It is left out where it stays at zero.
-    pub(super) fn lines(&self, mut layers: Vec<Layer>) -> Vec<Mark> {
+    pub(super) fn lines(&self, mut layers: Vec<StackLayer>) -> Vec<Mark> {
         layers.retain(|layer| highest(&layer.0) > 0.0);
         layers.sort_by(|a, b| highest(&b.0).total_cmp(&highest(&a.0)));
-        let line = |(values, ink, key): Layer| {
+        let line = |(values, ink, key): StackLayer| {
             let points = self.corners(&values);
             let point = |at: usize| {
                 let shows = points.iter().skip(at.saturating_sub(1)).take(3).any(|it| it.1 > 0.0);
@@ -187,17 +188,18 @@ impl<'a, S: Step> Timeline<'a, S> {
 
     /// The marks over time, in front of the events.
     pub(super) fn panel(&self, y: Axis, marks: Vec<Mark>) -> Panel {
-        let title = if self.window.ends_early {
+        let title = if self.viewport.ends_early {
             "Time (nothing happens in the rest of the run)"
         } else {
             "Time"
         };
-        let x = Axis::new(title, Unit::Seconds, Extent::Between(self.window.from, self.window.to));
+        let x =
+            Axis::new(title, Unit::Seconds, Extent::Between(self.viewport.from, self.viewport.to));
         Panel::new(x, y, self.events().into_iter().chain(marks).collect())
     }
 
     fn events(&self) -> Vec<Mark> {
-        let (start, end) = (self.window.from, self.window.to.min(self.detail.duration_s));
+        let (start, end) = (self.viewport.from, self.viewport.to.min(self.detail.duration_s));
         let mut marks = Vec::new();
         for (place, event) in self.detail.events.iter().enumerate() {
             let key = match event.name.contains(&event.kind) {

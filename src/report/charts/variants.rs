@@ -5,20 +5,20 @@ use crate::metrics::MetricKind::{self, *};
 use crate::metrics::{Check, Relation, Role, Unit};
 use crate::report::entity::mean;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
-use crate::report::headline::{Metric, Metrics};
+use crate::report::headline::{LabelledMetric, MetricIndex};
 use crate::report::names::{grid_note, short_name};
 use crate::report::words::{self, capital, condition, duration};
-use crate::results::{Estimate, Results, Variant};
+use crate::results::{Estimate, ResultSet, VariantResults};
 
 /// With more variants, there is no room for the yardstick to have a bar of its own.
 const MOST_PAIRS: usize = 8;
 
-pub(super) fn figures(results: &Results) -> Vec<Figure> {
+pub(super) fn figures(results: &ResultSet) -> Vec<Figure> {
     [overview(results), trade_off(results)].into_iter().flatten().collect()
 }
 
 /// What a chart of means says of itself.
-pub(super) fn means_note(results: &Results, has_intervals: bool) -> String {
+pub(super) fn means_note(results: &ResultSet, has_intervals: bool) -> String {
     let counts = results.variants.iter().map(|variant| variant.replications.len());
     let intervals = if has_intervals { ", with 95% intervals" } else { "" };
     match (counts.clone().min(), counts.max()) {
@@ -31,26 +31,33 @@ pub(super) fn means_note(results: &Results, has_intervals: bool) -> String {
 }
 
 /// The baseline's checks that put a bound on a metric.
-fn checks_of<'a>(results: &'a Results, metric: &'a Metric) -> impl Iterator<Item = &'a Check> {
+fn checks_of<'a>(
+    results: &'a ResultSet,
+    metric: &'a LabelledMetric,
+) -> impl Iterator<Item = &'a Check> {
     let checks = results.baseline().into_iter().flat_map(|baseline| &baseline.checks);
     checks.filter(|it| it.metric == metric.id && it.relation != Relation::Equal)
 }
 
 /// A line at each bound. All look alike, so they share a key, and `bounds_note` tells them apart.
-pub(super) fn bounds(results: &Results, metric: &Metric, form: fn(f64) -> Form) -> Vec<Mark> {
+pub(super) fn bounds(
+    results: &ResultSet,
+    metric: &LabelledMetric,
+    form: fn(f64) -> Form,
+) -> Vec<Mark> {
     checks_of(results, metric)
         .map(|it| form(it.bound).keyed(Ink::Text, "bound of a check"))
         .collect()
 }
 
 /// "check: ≤ 40/s"
-pub(super) fn bounds_note(results: &Results, metric: &Metric) -> String {
+pub(super) fn bounds_note(results: &ResultSet, metric: &LabelledMetric) -> String {
     let bound = |check| format!("check: {}", condition(check, metric.unit));
     checks_of(results, metric).map(bound).collect::<Vec<_>>().join(", ")
 }
 
 /// A mean can lie within a bound that single replications pass.
-fn fails(variant: &Variant, metric: &Metric) -> bool {
+fn fails(variant: &VariantResults, metric: &LabelledMetric) -> bool {
     variant.verdicts().iter().any(|it| it.check.metric == metric.id && !it.passed)
 }
 
@@ -66,7 +73,13 @@ pub(super) fn lower_bound(point: Point) -> Mark {
 }
 
 /// A bar with its interval and its value. The pair is its middle and half its height.
-fn bar(variant: &Variant, metric: &Metric, (y, half): Point, ink: Ink, key: &str) -> Vec<Mark> {
+fn bar(
+    variant: &VariantResults,
+    metric: &LabelledMetric,
+    (y, half): Point,
+    ink: Ink,
+    key: &str,
+) -> Vec<Mark> {
     let Some(estimate) = variant.estimate(&metric.id) else {
         return vec![Form::Label((0.0, y), "no value".into()).ink(Ink::Soft)];
     };
@@ -86,9 +99,9 @@ fn bar(variant: &Variant, metric: &Metric, (y, half): Point, ink: Ink, key: &str
 
 /// A row for each variant, as far as they fit, and a panel for each of these.
 fn by_row(
-    results: &Results,
+    results: &ResultSet,
     (name, title): (&str, &str),
-    panels: impl Fn(&[Variant]) -> Vec<(Axis, String, Vec<Mark>)>,
+    panels: impl Fn(&[VariantResults]) -> Vec<(Axis, String, Vec<Mark>)>,
 ) -> Figure {
     let shown = &results.variants[..results.variants.len().min(MOST_PANELS)];
     let y = Axis::rows(shown.iter().map(|variant| short_name(results, variant)));
@@ -106,9 +119,9 @@ fn by_row(
     }
 }
 
-fn overview(results: &Results) -> Option<Figure> {
-    let metrics = Metrics::of(results).telling(4);
-    let panel = |metric: &Metric, shown: &[Variant]| {
+fn overview(results: &ResultSet) -> Option<Figure> {
+    let metrics = MetricIndex::of(results).telling(4);
+    let panel = |metric: &LabelledMetric, shown: &[VariantResults]| {
         let half = (0.12 * shown.len() as f64).min(0.34);
         let bars = shown.iter().enumerate();
         let bars =
@@ -117,7 +130,8 @@ fn overview(results: &Results) -> Option<Figure> {
         let marks = bars.chain(bounds(results, metric, Form::Moment)).collect();
         (x, bounds_note(results, metric), marks)
     };
-    let panels = |shown: &[Variant]| metrics.iter().map(|metric| panel(metric, shown)).collect();
+    let panels =
+        |shown: &[VariantResults]| metrics.iter().map(|metric| panel(metric, shown)).collect();
     let has_rows = !metrics.is_empty() && results.search.is_none();
     let has_failures =
         results.variants.iter().any(|it| metrics.iter().any(|metric| fails(it, metric)));
@@ -125,18 +139,18 @@ fn overview(results: &Results) -> Option<Figure> {
     has_rows.then(|| by_row(results, ("variants", "The variants compared"), panels).noting(note))
 }
 
-pub(super) fn collisions(results: &Results) -> Vec<Figure> {
-    let metrics = Metrics::of(results);
+pub(super) fn collisions(results: &ResultSet) -> Vec<Figure> {
+    let metrics = MetricIndex::of(results);
     let rates = metrics.like(Role::Source, CollisionRate);
     let details = results.variants.iter().filter_map(|variant| variant.detail.as_ref());
     let mut windows: Vec<String> = details.map(|it| duration(it.collision_window_s)).collect();
     windows.dedup();
     let window = if windows.len() == 1 { &windows[0] } else { "the collision window" };
-    let figure = |rate: &Metric| {
+    let figure = |rate: &LabelledMetric| {
         let source = rate.id.owner.name();
         let random = metrics.named(&rate.id.owner.metric(CollisionRateRandom));
         let title = format!("Share of requests within {window} of another instance's");
-        let row = |(at, variant): (usize, &Variant)| {
+        let row = |(at, variant): (usize, &VariantResults)| {
             let (y, ink, key) = (at as f64, Ink::Variant(at), "the same requests at random times");
             if results.variants.len() <= MOST_PAIRS {
                 let own = bar(variant, rate, (y - 0.19, 0.17), ink, "");
@@ -154,15 +168,16 @@ pub(super) fn collisions(results: &Results) -> Vec<Figure> {
             vec![(x.clone(), String::new(), shown.iter().enumerate().flat_map(row).collect())]
         })
     };
-    let happens =
-        |it: &&Metric| results.variants.iter().any(|variant| mean(variant, &it.id) > Some(0.0));
+    let happens = |it: &&LabelledMetric| {
+        results.variants.iter().any(|variant| mean(variant, &it.id) > Some(0.0))
+    };
     rates.iter().filter(happens).take(MOST_PANELS).map(figure).collect()
 }
 
 /// Peak load against staleness, with the variants that nothing beats on both. A startup spread
 /// leaves staleness alone, and is paid for in the time to the first success.
-fn trade_off(results: &Results) -> Option<Figure> {
-    let metrics = Metrics::of(results);
+fn trade_off(results: &ResultSet) -> Option<Figure> {
+    let metrics = MetricIndex::of(results);
     let telling = metrics.telling(usize::MAX);
     // Best of all is the metric that decides a verdict.
     let find = |tests: &[fn(MetricKind) -> bool]| {
@@ -173,15 +188,16 @@ fn trade_off(results: &Results) -> Option<Figure> {
     };
     let load = find(&[|kind| kind == PeakRps])?;
     let delay = find(&[MetricKind::is_staleness, |kind| kind == FirstSuccessP99])?;
-    let point = |it: &Variant| mean(it, &delay.id).zip(mean(it, &load.id));
+    let point = |it: &VariantResults| mean(it, &delay.id).zip(mean(it, &load.id));
     let points = results.variants.iter().enumerate();
     let mut points: Vec<_> = points.filter_map(|(at, it)| Some((point(it)?, at, it))).collect();
     points.sort_by(|(a, ..), (b, ..)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     // A variant that fails a check is no rival to one that passes.
     let passing = points.iter().filter(|(.., it)| it.passes()).count();
     // Nor can one win whose delay is only a lower bound.
-    let is_cut_off = |variant: &Variant| variant.cut_off(&delay.id) > 0;
-    let competes = |variant: &Variant| (passing == 0 || variant.passes()) && !is_cut_off(variant);
+    let is_cut_off = |variant: &VariantResults| variant.cut_off(&delay.id) > 0;
+    let competes =
+        |variant: &VariantResults| (passing == 0 || variant.passes()) && !is_cut_off(variant);
     let mut front: Vec<Point> = Vec::new();
     for (point, ..) in points.iter().filter(|(.., it)| competes(it)) {
         if front.last().is_none_or(|best| point.1 < best.1) {
@@ -208,7 +224,8 @@ fn trade_off(results: &Results) -> Option<Figure> {
         marks.extend(checks_of(results, metric).map(|it| form(it.bound).keyed(ink, key(it))));
     }
     // The unbeaten have the first claim on room for a label.
-    let is_best = |point: &Point, variant: &Variant| competes(variant) && front.contains(point);
+    let is_best =
+        |point: &Point, variant: &VariantResults| competes(variant) && front.contains(point);
     points.sort_by_key(|(point, _, it)| !is_best(point, it));
     marks.extend(points.iter().rev().map(|(point, at, it)| {
         let form = if is_best(point, it) { Form::Dot } else { Form::Ring };

@@ -1,6 +1,6 @@
 //! Shapes in pixels: what a figure is laid out into, and all that the two painters know.
 
-use plotters::style::RGBAColor;
+use plotters_backend::BackendColor;
 
 use super::font::Font;
 use super::{Ink, Point};
@@ -75,7 +75,7 @@ pub(super) enum Anchor {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Shape {
+pub(super) enum Primitive {
     Block(Frame),
     /// Rising x, each with the y of two edges.
     Band(Vec<(f64, f64, f64)>),
@@ -86,26 +86,29 @@ pub(super) enum Shape {
     Text(String, Point, Font, Anchor),
 }
 
-pub(super) struct Canvas {
+pub(crate) struct Canvas {
     pub(super) size: (u32, u32),
     pub(super) theme: Theme,
-    pub(super) shapes: Vec<(Shape, RGBAColor)>,
+    pub(super) shapes: Vec<(Primitive, BackendColor)>,
 }
 
 impl Canvas {
-    pub(super) fn add(&mut self, shape: Shape, ink: Ink) {
+    pub(super) fn add(&mut self, shape: Primitive, ink: Ink) {
         self.shapes.push((shape, ink.colour(self.theme)));
     }
 
     pub(super) fn text(&mut self, text: &str, at: Point, font: Font, anchor: Anchor, ink: Ink) {
         if !text.is_empty() {
-            self.add(Shape::Text(text.to_owned(), at, font, anchor), ink);
+            self.add(Primitive::Text(text.to_owned(), at, font, anchor), ink);
         }
     }
 
     /// A level or upright line, on whole pixels so that it is sharp.
     pub(super) fn rule(&mut self, from: Point, to: Point, width: f64, ink: Ink) {
-        self.add(Shape::Block(Frame::between(from, to).grown(width.round().max(1.0) / 2.0)), ink);
+        self.add(
+            Primitive::Block(Frame::between(from, to).grown(width.round().max(1.0) / 2.0)),
+            ink,
+        );
     }
 
     pub(super) fn dashes(&mut self, from: Point, to: Point, width: f64, ink: Ink) {

@@ -1,29 +1,21 @@
 //! The embedded font, and fitting text into a width.
 
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
-use plotters::style::{FontDesc, FontFamily, FontStyle, register_font};
+use ab_glyph::{Font as _, FontRef, PxScaleFont, ScaleFont};
 
 use crate::report::words::{plain, shorten};
 
-/// Where an SVG's reader lacks DejaVu, Verdana has nearly the same widths.
-const FAMILY: &str = "DejaVu Sans, Verdana, sans-serif";
-/// plotters sizes a bitmap's text by the height of a line, which in DejaVu is so many ems.
+/// A face is scaled by the height of a line, which in DejaVu is so many ems.
 pub(super) const LINE_PER_EM: f64 = 1.164;
 /// No chart has room for more characters in a row.
 const LONGEST: usize = 400;
 
-pub(super) fn register() -> Result<(), String> {
-    static REGISTERED: OnceLock<bool> = OnceLock::new();
-    let faces =
-        [(FontStyle::Normal, dejavu::sans::regular()), (FontStyle::Bold, dejavu::sans::bold())];
-    let register =
-        || faces.into_iter().all(|(style, face)| register_font(FAMILY, style, face).is_ok());
-    REGISTERED
-        .get_or_init(register)
-        .then_some(())
-        .ok_or_else(|| "the built-in font is damaged".into())
-}
+/// Regular, then bold.
+static FACES: LazyLock<[FontRef<'static>; 2]> = LazyLock::new(|| {
+    [dejavu::sans::regular(), dejavu::sans::bold()]
+        .map(|face| FontRef::try_from_slice(face).expect("the embedded font is sound"))
+});
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Font {
@@ -33,7 +25,7 @@ pub(super) struct Font {
 }
 
 impl Font {
-    /// plotters keeps glyphs on one baseline only where the height of a line is an even number.
+    /// Glyphs stay on one baseline only where the height of a line is an even number.
     pub(super) fn near(em: f64) -> Self {
         Self { em: (em * LINE_PER_EM / 2.0).round() * 2.0 / LINE_PER_EM, bold: false }
     }
@@ -42,9 +34,9 @@ impl Font {
         Self { bold: true, ..self }
     }
 
-    pub(super) fn sized(self, size: f64) -> FontDesc<'static> {
-        let style = if self.bold { FontStyle::Bold } else { FontStyle::Normal };
-        FontDesc::new(FontFamily::Name(FAMILY), size, style)
+    /// With lines of so many pixels.
+    pub(super) fn face(self, line: f64) -> PxScaleFont<&'static FontRef<'static>> {
+        FACES[usize::from(self.bold)].as_scaled(line as f32)
     }
 
     pub(super) fn line(self) -> f64 {
@@ -52,9 +44,14 @@ impl Font {
     }
 
     pub(super) fn width(self, text: &str) -> f64 {
-        // Measured large, since plotters answers in whole pixels.
-        let (width, _) = self.sized(1000.0 * LINE_PER_EM).box_size(text).unwrap_or_default();
-        f64::from(width) * self.em / 1000.0
+        // In whole thousandths of an em.
+        let face = self.face(1000.0 * LINE_PER_EM);
+        let (mut width, mut last) = (0.0, None);
+        for glyph in text.chars().map(|letter| face.glyph_id(letter)) {
+            width += face.h_advance(glyph);
+            width += last.replace(glyph).map_or(0.0, |last| face.kern(last, glyph));
+        }
+        f64::from(width.trunc()) * self.em / 1000.0
     }
 
     /// Safe to draw, and no wider than the room.

@@ -1,6 +1,6 @@
 //! Colours by meaning, for both themes.
 
-use plotters::style::{Color, RGBAColor, RGBColor};
+use plotters_backend::BackendColor;
 
 use crate::report::Theme;
 
@@ -57,7 +57,7 @@ impl Ink {
         [Self::Other, Self::Usual, Self::Warning, Self::Odd, Self::Bad][place % 5]
     }
 
-    pub(super) fn colour(self, theme: Theme) -> RGBAColor {
+    pub(super) fn colour(self, theme: Theme) -> BackendColor {
         let (light, dark) = match self {
             Self::Paper => (0xffffff, 0x14181f),
             Self::Text => (0x1d2430, 0xeef1f5),
@@ -81,15 +81,15 @@ impl Ink {
     }
 }
 
-fn rgb(hex: u32) -> RGBAColor {
+fn rgb(hex: u32) -> BackendColor {
     let [_, red, green, blue] = hex.to_be_bytes();
-    RGBColor(red, green, blue).to_rgba()
+    BackendColor { rgb: (red, green, blue), alpha: 1.0 }
 }
 
-fn heat_colour(heat: f64) -> RGBAColor {
+fn heat_colour(heat: f64) -> BackendColor {
     let place = heat.clamp(0.0, 1.0) * (HEAT.len() - 1) as f64;
     let below = (place as usize).min(HEAT.len() - 2);
-    let (from, to, part) = (rgb(HEAT[below]), rgb(HEAT[below + 1]), place - below as f64);
+    let (from, to, part) = (rgb(HEAT[below]).rgb, rgb(HEAT[below + 1]).rgb, place - below as f64);
     let mix = |from: u8, to: u8| (f64::from(from) * (1.0 - part) + f64::from(to) * part) as u8;
-    RGBAColor(mix(from.0, to.0), mix(from.1, to.1), mix(from.2, to.2), 1.0)
+    BackendColor { rgb: (mix(from.0, to.0), mix(from.1, to.1), mix(from.2, to.2)), alpha: 1.0 }
 }

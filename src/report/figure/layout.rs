@@ -2,21 +2,21 @@
 
 use std::mem::discriminant;
 
-use super::canvas::{Anchor, Canvas, Frame, Shape};
+use super::canvas::{Anchor, Canvas, Frame, Primitive};
 use super::font::Font;
 use super::plot::{Plot, swatch};
-use super::scale::Scale;
+use super::scale::AxisScale;
 use super::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
 use crate::report::View;
 
 const MOST_LEGEND_ROWS: usize = 3;
 
-pub(super) fn lay_out(figure: &Figure, view: &View) -> Canvas {
+pub(in crate::report) fn lay_out(figure: &Figure, view: &View) -> Canvas {
     let size = view.size.pixels();
     let page = Frame::between((0.0, 0.0), (size.0.into(), size.1.into()));
     let em = (page.width() / 58.0).min(page.height() / 40.0);
     let mut canvas = Canvas { size, theme: view.theme, shapes: Vec::new() };
-    canvas.add(Shape::Block(page), Ink::Paper);
+    canvas.add(Primitive::Block(page), Ink::Paper);
 
     let mut free = page.grown(-1.2 * em);
     let (large, small) = (Font::near(1.35 * em).bold(), Font::near(0.85 * em));
@@ -91,13 +91,13 @@ fn legend(canvas: &mut Canvas, figure: &Figure, free: Frame, font: Font) -> f64 
 }
 
 /// A panel's two scales, each over all panels that have the same axis.
-pub(super) fn scales<'a>(figure: &Figure, panel: &'a Panel) -> (Scale<'a>, Scale<'a>) {
+pub(super) fn scales<'a>(figure: &Figure, panel: &'a Panel) -> (AxisScale<'a>, AxisScale<'a>) {
     let scale = |axis: fn(&Panel) -> &Axis, value: fn(Point) -> f64| {
         let is_given = matches!(axis(panel).extent, Extent::Between(..) | Extent::Ticked(..));
         let sharing = figure.panels.iter().filter(|other| !is_given && axis(other) == axis(panel));
         let values =
             |it: &Panel| it.marks.iter().flat_map(|mark| mark.form.points()).map(value).collect();
-        Scale::new(axis(panel), sharing.map(values).collect())
+        AxisScale::new(axis(panel), sharing.map(values).collect())
     };
     (scale(|panel| &panel.x, |point| point.0), scale(|panel| &panel.y, |point| point.1))
 }
@@ -136,14 +136,14 @@ fn grid(canvas: &mut Canvas, figure: &Figure, mut free: Frame, font: Font, title
     let edges = free;
     free.left += if has_y_title { 1.3 * titles.line() } else { 0.0 };
     free.bottom -= if has_x_title { 1.1 * titles.line() } else { 0.0 } + 1.1 * font.line();
-    let title = |(panel, (x, y)): (&Panel, &(Scale, Scale))| match (same_x, same_y) {
+    let title = |(panel, (x, y)): (&Panel, &(AxisScale, AxisScale))| match (same_x, same_y) {
         (false, _) => x.title(),
         (_, false) => y.title(),
         _ => panel.title.clone(),
     };
     let headings: Vec<String> = panels.iter().zip(&scales).map(title).collect();
 
-    let widest = |(_, y): &(Scale, Scale)| {
+    let widest = |(_, y): &(AxisScale, AxisScale)| {
         y.ticks(|_| 0.0).iter().map(|(_, label)| font.width(label)).fold(0.0, f64::max)
     };
     let labels = scales.iter().map(widest).fold(0.0, f64::max).min(free.width() * 0.27);
@@ -206,7 +206,7 @@ fn head(
     let (first, last) = (y(0), y(lines.saturating_sub(1)));
     if let Some(ink) = panel.ink {
         canvas.add(
-            Shape::Block(Frame::around(
+            Primitive::Block(Frame::around(
                 (free.left + 0.35 * font.em, first),
                 0.7 * font.em,
                 0.7 * font.em,

@@ -1,19 +1,20 @@
-//! A chart as data: panels of marks on axes. It is laid out once, as shapes, which plotters then
-//! paints as SVG and as PNG.
+//! A chart as data: panels of marks on axes. It is laid out once, as shapes, which are then
+//! painted as SVG or as PNG.
 
 mod canvas;
 mod font;
 mod ink;
 mod layout;
 mod plot;
-mod raster;
+#[cfg(feature = "cli")]
+pub(super) mod raster;
 mod scale;
-mod svg;
+pub(super) mod svg;
 
-use super::View;
 use crate::metrics::Unit;
+pub(crate) use canvas::Canvas;
 pub(super) use ink::Ink;
-pub(super) use layout::panel_width;
+pub(super) use layout::{lay_out, panel_width};
 
 pub(super) type Point = (f64, f64);
 
@@ -108,13 +109,6 @@ impl Figure {
     /// Whether the y that its panels share has turned logarithmic.
     pub(super) fn is_logarithmic(&self) -> bool {
         self.panels.first().is_some_and(|panel| layout::scales(self, panel).1.is_logarithmic())
-    }
-
-    /// As SVG and as PNG.
-    pub(super) fn draw(&self, view: &View) -> Result<(String, Vec<u8>), String> {
-        font::register()?;
-        let canvas = layout::lay_out(self, view);
-        Ok((svg::paint(&canvas, &self.title)?, raster::paint(&canvas)?))
     }
 }
 

@@ -1,15 +1,15 @@
 //! One panel: its grid lines, tick labels and marks.
 
-use super::canvas::{Anchor, Canvas, Frame, Shape};
+use super::canvas::{Anchor, Canvas, Frame, Primitive};
 use super::font::Font;
-use super::scale::Scale;
+use super::scale::AxisScale;
 use super::{Axis, Extent, Form, Ink, Mark, Point};
 use crate::metrics::Unit;
 
 pub(super) struct Plot<'a> {
     pub(super) frame: Frame,
-    pub(super) x: &'a Scale<'a>,
-    pub(super) y: &'a Scale<'a>,
+    pub(super) x: &'a AxisScale<'a>,
+    pub(super) y: &'a AxisScale<'a>,
     /// Lines and dots are sized by it too.
     pub(super) font: Font,
 }
@@ -26,7 +26,7 @@ pub(super) fn swatch(canvas: &mut Canvas, mark: &Mark, frame: Frame, font: Font)
         _ => Form::Stretch(0.0, 1.0),
     };
     let axis = Axis::new("", Unit::Ratio, Extent::Between(0.0, 1.0));
-    let scale = &Scale::new(&axis, Vec::new());
+    let scale = &AxisScale::new(&axis, Vec::new());
     Plot { frame, x: scale, y: scale, font }.marks(canvas, &[form.ink(mark.ink)]);
 }
 
@@ -82,7 +82,7 @@ impl Plot<'_> {
                         let ((x, low), (_, high)) = (self.at((x, low))?, self.at((x, high))?);
                         Some((x, low, high))
                     };
-                    canvas.add(Shape::Band(edges.iter().filter_map(edge).collect()), *ink);
+                    canvas.add(Primitive::Band(edges.iter().filter_map(edge).collect()), *ink);
                 }
                 Form::Line(points) => {
                     let points: Vec<_> = points.iter().map(|point| self.at(*point)).collect();
@@ -90,7 +90,7 @@ impl Plot<'_> {
                     let width = em / if points.len() > 100 { 9.0 } else { 6.5 };
                     for run in points.split(Option::is_none).filter(|run| run.len() > 1) {
                         canvas.add(
-                            Shape::Stroke(run.iter().flatten().copied().collect(), width),
+                            Primitive::Stroke(run.iter().flatten().copied().collect(), width),
                             *ink,
                         );
                     }
@@ -99,9 +99,9 @@ impl Plot<'_> {
                     let Some(at) = self.at(*at) else { continue };
                     taken.push(Frame::around(at, 0.7 * em, 0.7 * em));
                     dots.push(at);
-                    canvas.add(Shape::Disc(at, 0.33 * em), *ink);
+                    canvas.add(Primitive::Disc(at, 0.33 * em), *ink);
                     if matches!(form, Form::Ring(_)) {
-                        canvas.add(Shape::Disc(at, 0.21 * em), Ink::Paper);
+                        canvas.add(Primitive::Disc(at, 0.21 * em), Ink::Paper);
                     }
                 }
                 Form::Wedge(at) => {
@@ -111,13 +111,13 @@ impl Plot<'_> {
                     taken.push(Frame::around((x, base - half), 2.0 * half, 2.0 * half));
                     let edges = [(-half, 0.0), (0.0, 1.8 * half), (half, 0.0)];
                     let edges = edges.map(|(side, height)| (x + side, base, base - height));
-                    canvas.add(Shape::Band(edges.into()), *ink);
+                    canvas.add(Primitive::Band(edges.into()), *ink);
                 }
                 Form::Cell(from, to, text) => {
                     let Some((from, to)) = self.at(*from).zip(self.at(*to)) else { continue };
                     let cell = Frame::between(from, to);
                     taken.push(cell);
-                    canvas.add(Shape::Block(cell), *ink);
+                    canvas.add(Primitive::Block(cell), *ink);
                     if cell.holds(self.around(cell.centre(), text).grown(0.1 * em)) {
                         let ink =
                             if let Ink::Heat(heat) = ink { Ink::OnHeat(*heat) } else { Ink::Paper };
@@ -139,10 +139,10 @@ impl Plot<'_> {
                     };
                     let right = to.0.max(from.0 + em / 6.0);
                     let shade = Frame::between((from.0, frame.top), (right, frame.bottom));
-                    canvas.add(Shape::Block(shade), *ink);
+                    canvas.add(Primitive::Block(shade), *ink);
                     if let Ink::Event(place) = ink {
                         let edge = Frame { bottom: frame.top + em / 6.0, ..shade };
-                        canvas.add(Shape::Block(edge), Ink::EventEdge(*place));
+                        canvas.add(Primitive::Block(edge), Ink::EventEdge(*place));
                     }
                 }
                 Form::Label(..) => {}
@@ -201,10 +201,10 @@ impl Plot<'_> {
                 let end = (x.max(place.left).min(place.right), place.centre().1);
                 let part = 0.4 * em / libm::hypot(end.0 - x, end.1 - y);
                 let start = (x + part * (end.0 - x), y + part * (end.1 - y));
-                canvas.add(Shape::Stroke(vec![start, end], em / 18.0), Ink::Soft);
+                canvas.add(Primitive::Stroke(vec![start, end], em / 18.0), Ink::Soft);
             }
             // Lines that run behind it stop short.
-            canvas.add(Shape::Block(place.grown(0.1 * em)), Ink::Paper);
+            canvas.add(Primitive::Block(place.grown(0.1 * em)), Ink::Paper);
             canvas.text(&text, place.centre(), self.font, Anchor::Middle, ink);
             taken.push(place);
         }

@@ -4,19 +4,20 @@
 //! averaged down, which takes ten times as long as working out each edge pixel's coverage here.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
+
 use std::error::Error;
 
-use plotters::prelude::{BitMapBackend, DrawingBackend};
-use plotters::style::{Color, RGBAColor};
+use ab_glyph::ScaleFont;
+use plotters_backend::{BackendColor, DrawingBackend};
+use plotters_bitmap::BitMapBackend;
 
 use super::Point;
-use super::canvas::{Anchor, Canvas, Frame, Shape, pixel};
+use super::canvas::{Anchor, Canvas, Frame, Primitive, pixel};
 use super::font::{Font, LINE_PER_EM};
 
 type Painted = Result<(), Box<dyn Error>>;
 
-pub(super) fn paint(canvas: &Canvas) -> Result<Vec<u8>, String> {
+pub(crate) fn paint(canvas: &Canvas) -> Result<Vec<u8>, String> {
     encode(canvas).map_err(|error| error.to_string())
 }
 
@@ -56,33 +57,38 @@ struct Glyph {
 }
 
 impl Painter<'_> {
-    fn shape(&mut self, shape: &Shape, colour: RGBAColor) -> Painted {
+    fn shape(&mut self, shape: &Primitive, colour: BackendColor) -> Painted {
         match shape {
-            Shape::Block(frame) => self.block(*frame, colour),
-            Shape::Band(edges) => {
+            Primitive::Block(frame) => self.block(*frame, colour),
+            Primitive::Band(edges) => {
                 edges.windows(2).try_for_each(|it| self.band(it[0], it[1], colour))
             }
-            Shape::Stroke(points, width) => {
+            Primitive::Stroke(points, width) => {
                 points.windows(2).try_for_each(|it| self.segment(it[0], it[1], width / 2.0, colour))
             }
-            Shape::Disc(at, radius) => self.segment(*at, *at, *radius, colour),
-            Shape::Text(text, at, font, anchor) => self.text(text, *at, *font, *anchor, colour),
+            Primitive::Disc(at, radius) => self.segment(*at, *at, *radius, colour),
+            Primitive::Text(text, at, font, anchor) => self.text(text, *at, *font, *anchor, colour),
         }
     }
 
-    fn block(&mut self, frame: Frame, colour: RGBAColor) -> Painted {
+    fn block(&mut self, frame: Frame, colour: BackendColor) -> Painted {
         let [from, to] = frame.corners();
         Ok(self.bitmap.draw_rect(from, to, &colour, true)?)
     }
 
-    fn dab(&mut self, at: (i32, i32), colour: RGBAColor, coverage: f64) -> Painted {
+    fn dab(&mut self, at: (i32, i32), colour: BackendColor, coverage: f64) -> Painted {
         if coverage > 0.0 {
-            self.bitmap.draw_pixel(at, colour.mix(coverage.min(1.0)).to_backend_color())?;
+            self.bitmap.draw_pixel(at, colour.mix(coverage.min(1.0)))?;
         }
         Ok(())
     }
 
-    fn band(&mut self, from: (f64, f64, f64), to: (f64, f64, f64), colour: RGBAColor) -> Painted {
+    fn band(
+        &mut self,
+        from: (f64, f64, f64),
+        to: (f64, f64, f64),
+        colour: BackendColor,
+    ) -> Painted {
         let (left, right) = (from.0.round(), to.0.round());
         let is_level = (from.1, from.2) == (to.1, to.2);
         let width = if is_level { (right - left).max(1.0) } else { 1.0 };
@@ -97,7 +103,7 @@ impl Painter<'_> {
     }
 
     /// Everything within the radius of the line between two points.
-    fn segment(&mut self, from: Point, to: Point, radius: f64, colour: RGBAColor) -> Painted {
+    fn segment(&mut self, from: Point, to: Point, radius: f64, colour: BackendColor) -> Painted {
         let (dx, dy) = (to.0 - from.0, to.1 - from.1);
         let squared = (dx * dx + dy * dy).max(1e-9);
         let reach = radius + 1.0;
@@ -123,19 +129,19 @@ impl Painter<'_> {
         at: Point,
         font: Font,
         anchor: Anchor,
-        colour: RGBAColor,
+        colour: BackendColor,
     ) -> Painted {
         let mut pen = match anchor {
             Anchor::Start => 0.0,
             Anchor::Middle | Anchor::Upward => -font.width(text) / 2.0,
             Anchor::End => -font.width(text),
         };
-        // plotters puts the baseline half a line down, and an SVG half an x's height below the point.
+        // A glyph has its baseline half a line down, and an SVG half an x's height below the point.
         let rise = (font.em * (0.273 - LINE_PER_EM / 2.0)).round() as i32;
         let (x, y) = pixel(at);
         for letter in text.chars() {
             let key = (letter, font.em.to_bits(), font.bold);
-            let glyph = self.glyphs.remove(&key).map_or_else(|| Glyph::of(letter, font), Ok)?;
+            let glyph = self.glyphs.remove(&key).unwrap_or_else(|| Glyph::of(letter, font));
             let start = (pen + glyph.bearing).round() as i32;
             for &(column, row, coverage) in &glyph.pixels {
                 let (along, down) = (start + column, rise + row);
@@ -154,19 +160,22 @@ impl Painter<'_> {
 }
 
 impl Glyph {
-    fn of(letter: char, font: Font) -> Result<Self, Box<dyn Error>> {
-        let (text, mut pixels) = (letter.to_string(), Vec::new());
-        font.sized((font.em * LINE_PER_EM).round()).draw(
-            &text,
-            (0, 0),
-            |column, row, coverage| {
-                pixels.extend((coverage > 0.0).then_some((column, row, coverage)));
-                Ok::<(), Infallible>(())
-            },
-        )??;
-        // plotters drops a glyph's side bearing, which spaces letters unevenly; centring restores it.
+    fn of(letter: char, font: Font) -> Self {
+        let line = (font.em * LINE_PER_EM).round();
+        let (face, mut pixels) = (font.face(line), Vec::new());
+        if let Some(outline) = face.outline_glyph(face.scaled_glyph(letter)) {
+            let top = (line as f32 / 2.0 + outline.px_bounds().min.y) as i32;
+            outline.draw(|column, row, coverage| {
+                pixels.extend((coverage > 0.0).then_some((
+                    column as i32,
+                    top + row as i32,
+                    coverage,
+                )))
+            });
+        }
+        // Centred in its advance, which spaces letters evenly.
         let inked = pixels.iter().map(|pixel| pixel.0 + 1).max().unwrap_or(0);
-        let advance = font.width(&text);
-        Ok(Self { advance, bearing: (advance - f64::from(inked)) / 2.0, pixels })
+        let advance = font.width(&letter.to_string());
+        Self { advance, bearing: (advance - f64::from(inked)) / 2.0, pixels }
     }
 }

@@ -16,7 +16,7 @@ const FOOT: f64 = 0.4;
 const LOG_SECONDS: [f64; 8] = [1.0, 10.0, 60.0, 600.0, 3600.0, 21_600.0, 86_400.0, 864_000.0];
 
 #[derive(Clone, Debug)]
-pub(super) struct Scale<'a> {
+pub(super) struct AxisScale<'a> {
     pub(super) axis: &'a Axis,
     from: f64,
     to: f64,
@@ -26,7 +26,7 @@ pub(super) struct Scale<'a> {
     pub(super) label_room: f64,
 }
 
-impl<'a> Scale<'a> {
+impl<'a> AxisScale<'a> {
     /// `groups` holds the values of each panel on this axis.
     pub(super) fn new(axis: &'a Axis, mut groups: Vec<Vec<f64>>) -> Self {
         for values in &mut groups {
@@ -190,7 +190,7 @@ mod tests {
 
     fn labels(unit: Unit, extent: Extent, groups: &[&[f64]]) -> String {
         let axis = Axis::new("", unit, extent);
-        let scale = Scale::new(&axis, groups.iter().map(|values| values.to_vec()).collect());
+        let scale = AxisScale::new(&axis, groups.iter().map(|values| values.to_vec()).collect());
         scale.ticks(|_| 0.05).into_iter().map(|(_, label)| label).collect::<Vec<_>>().join(" ")
     }
 

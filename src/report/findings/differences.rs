@@ -2,18 +2,18 @@
 
 use super::is_crowded;
 use crate::metrics::{Better, MetricId};
-use crate::report::comparison::{Change, changes, tests};
+use crate::report::comparison::{Contrast, changes, tests};
 use crate::report::entity::Entity;
-use crate::report::headline::{Metric, Metrics, are_far_apart};
+use crate::report::headline::{LabelledMetric, MetricIndex, are_far_apart};
 use crate::report::losses;
 use crate::report::words::{self, counted, list, plain};
-use crate::results::{CutOff, Results, Variant};
+use crate::results::{CutOff, ResultSet, VariantResults};
 
 const MOST_METRICS: usize = 3;
 
-pub(super) fn differences(results: &Results) -> Vec<String> {
+pub(super) fn differences(results: &ResultSet) -> Vec<String> {
     let Some((baseline, others)) = results.variants.split_first() else { return Vec::new() };
-    let metrics = Metrics::of(results);
+    let metrics = MetricIndex::of(results);
     let telling = metrics.telling(usize::MAX);
     let rows = changes(results, &telling);
     let mut sentences = Vec::new();
@@ -38,16 +38,16 @@ others.len(), baseline.name,
 }
 
 fn against(
-    metrics: &Metrics,
-    baseline: &Variant,
-    variant: &Variant,
-    row: Vec<(&Metric, &Change)>,
+    metrics: &MetricIndex,
+    baseline: &VariantResults,
+    variant: &VariantResults,
+    row: Vec<(&LabelledMetric, &Contrast)>,
 ) -> String {
     let (name, base) = (&variant.name, &baseline.name);
     if variant.metrics == baseline.metrics && variant.replications == baseline.replications {
         return format!("Variant {name} gives exactly the results of {base}.");
     }
-    let is_large = |(metric, change): &(&Metric, &Change)| {
+    let is_large = |(metric, change): &(&LabelledMetric, &Contrast)| {
         are_far_apart(metric.unit, change.difference.baseline, change.difference.value)
     };
     let (unequal, row): (Vec<_>, Vec<_>) = row.into_iter().partition(|it| it.1.are_times_unequal);
@@ -57,7 +57,7 @@ fn against(
     if clear.iter().any(is_large) {
         clear.retain(|it| is_large(it) || metrics.is_checked(it.0));
     }
-    let word = |(metric, change): &(&Metric, &Change)| match (
+    let word = |(metric, change): &(&LabelledMetric, &Contrast)| match (
         metrics.better(metric),
         change.difference.change.mean > 0.0,
     ) {
@@ -67,7 +67,9 @@ fn against(
         (Better::Higher, true) | (Better::Lower, false) => "better",
         _ => "worse",
     };
-    let step = |(metric, change): &(&Metric, &Change)| movement(baseline, variant, metric, change);
+    let step = |(metric, change): &(&LabelledMetric, &Contrast)| {
+        movement(baseline, variant, metric, change)
+    };
     let side = |wanted: &str| {
         let mut items: Vec<String> =
             clear.iter().filter(|it| word(it) == wanted).map(step).collect();
@@ -89,7 +91,7 @@ fn against(
         }
     };
     // Unproven is not absent.
-    let matters = |it: &&(&Metric, &Change)| {
+    let matters = |it: &&(&LabelledMetric, &Contrast)| {
         is_large(it) && (metrics.is_checked(it.0) || !clear.iter().any(is_large))
     };
     let rest = [
@@ -105,7 +107,12 @@ fn against(
 }
 
 /// "peak load (38/s → 10,000/s)"
-fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Change) -> String {
+fn movement(
+    baseline: &VariantResults,
+    variant: &VariantResults,
+    metric: &LabelledMetric,
+    change: &Contrast,
+) -> String {
     let difference = &change.difference;
     let [from, to] = [(baseline, difference.baseline), (variant, difference.value)]
         .map(|(of, it)| words::at_least(of.cut_off(&metric.id) > 0, words::value(metric.unit, it)));
@@ -133,7 +140,7 @@ fn movement(baseline: &Variant, variant: &Variant, metric: &Metric, change: &Cha
     }
 }
 
-fn range(results: &Results, metric: &Metric) -> Option<String> {
+fn range(results: &ResultSet, metric: &LabelledMetric) -> Option<String> {
     let means = results.variants.iter().filter_map(|it| Some((it.estimate(&metric.id)?, &it.name)));
     let mut means: Vec<_> = means.collect();
     means.sort_by(|a, b| a.0.mean.total_cmp(&b.0.mean));

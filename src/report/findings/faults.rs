@@ -5,9 +5,9 @@ use crate::metrics::MetricKind::*;
 use crate::metrics::{Role, Unit};
 use crate::report::entity::Entity;
 use crate::report::words::{self, counted, list, share};
-use crate::results::Variant;
+use crate::results::VariantResults;
 
-pub(super) fn waste(variant: &Variant) -> Vec<Finding> {
+pub(super) fn waste(variant: &VariantResults) -> Vec<Finding> {
     let finding = |source: &Entity| {
         let served = source.some(Served)?;
         let kinds = [
@@ -25,7 +25,7 @@ pub(super) fn waste(variant: &Variant) -> Vec<Finding> {
     Entity::all(variant, Role::Source).iter().filter_map(finding).collect()
 }
 
-pub(super) fn health(variant: &Variant) -> Vec<Finding> {
+pub(super) fn health(variant: &VariantResults) -> Vec<Finding> {
     let finding = |health: &Entity| {
         let all = variant.replications.len();
         let detected = variant.estimate(&health.metric(DetectionTime)).map(|time| {

@@ -6,9 +6,9 @@ use crate::metrics::{CallerDetail, Detail, EventDetail, InstanceRow, Owner, Role
 use crate::report::entity::Entity;
 use crate::report::names::caller_name;
 use crate::report::words::{counted, duration, list, number, share};
-use crate::results::Variant;
+use crate::results::VariantResults;
 
-pub(super) fn peak(variant: &Variant) -> Vec<Finding> {
+pub(super) fn peak(variant: &VariantResults) -> Vec<Finding> {
     let Some(detail) = &variant.detail else { return Vec::new() };
     let finding = |source: &SourceDetail| {
         let step = source.steps.iter().rev().max_by_key(|step| step.peak_rps)?;
@@ -59,7 +59,7 @@ fn occasion(detail: &Detail, at: f64) -> Option<String> {
     }
 }
 
-pub(super) fn refusals(variant: &Variant) -> Vec<Finding> {
+pub(super) fn refusals(variant: &VariantResults) -> Vec<Finding> {
     let finding = |source: &Entity| {
         let (refused, rate) = (source.some(Refused)?, source.some(RefusalRate)?);
         let limits = source.parts(Role::Limit);
@@ -93,7 +93,7 @@ pub(super) fn refusals(variant: &Variant) -> Vec<Finding> {
     Entity::all(variant, Role::Source).iter().filter_map(finding).collect()
 }
 
-pub(super) fn worst_hit(variant: &Variant) -> Vec<Finding> {
+pub(super) fn worst_hit(variant: &VariantResults) -> Vec<Finding> {
     let Some(detail) = &variant.detail else { return Vec::new() };
     let finding = |caller: &CallerDetail| {
         let target = variant.topology.target_of(&caller.owner)?;
@@ -117,7 +117,7 @@ pub(super) fn worst_hit(variant: &Variant) -> Vec<Finding> {
     detail.callers.iter().filter_map(finding).collect()
 }
 
-pub(super) fn fairness(variant: &Variant) -> Vec<Finding> {
+pub(super) fn fairness(variant: &VariantResults) -> Vec<Finding> {
     let Some(detail) = &variant.detail else { return Vec::new() };
     let finding = |caller: &CallerDetail| {
         let part = variant.shown(&caller.owner.metric(RefusalsTop1pct))?;
@@ -166,7 +166,7 @@ fn top_share_by_chance(mean: f64) -> f64 {
     taken / mean
 }
 
-pub(super) fn collisions(variant: &Variant) -> Vec<Finding> {
+pub(super) fn collisions(variant: &VariantResults) -> Vec<Finding> {
     let finding = |source: &Entity| {
         let own = variant.estimate(&source.metric(CollisionRate))?;
         let random = variant.estimate(&source.metric(CollisionRateRandom))?;

@@ -9,13 +9,13 @@ mod recovery;
 use super::names::variant_list;
 use super::search;
 use super::words::{self, plain};
-use crate::results::{Results, Variant};
+use crate::results::{ResultSet, VariantResults};
 
 /// How much it matters beside others of its topic, and the sentence.
 pub(super) type Finding = (f64, String);
 
 /// The most important first, beginning with a search's conclusion.
-pub(crate) fn findings(results: &Results) -> Vec<String> {
+pub(crate) fn findings(results: &ResultSet) -> Vec<String> {
     let conclusion = results.search.iter().flat_map(|search| search::conclusion(results, search));
     let topics = [
         gather(results, recovery::all, 4),
@@ -34,27 +34,28 @@ pub(crate) fn findings(results: &Results) -> Vec<String> {
 }
 
 /// Why a recovery failed its check, or needs a longer run.
-pub(super) fn unrecovered(results: &Results) -> Vec<String> {
+#[cfg(feature = "cli")]
+pub(super) fn unrecovered(results: &ResultSet) -> Vec<String> {
     gather(results, recovery::pressing, 4)
 }
 
 /// Who was refused, if the instances have names that the reader knows.
-pub(super) fn worst_hit(results: &Results) -> Vec<String> {
+pub(super) fn worst_hit(results: &ResultSet) -> Vec<String> {
     let has_names =
         ["names_file", "instance_column"].iter().any(|key| results.scenario.contains(key));
     if has_names { gather(results, load::worst_hit, 1) } else { Vec::new() }
 }
 
 /// With too many variants to speak of each.
-pub(super) fn is_crowded(results: &Results) -> bool {
+pub(super) fn is_crowded(results: &ResultSet) -> bool {
     results.variants.len() > 5
 }
 
 /// What a topic says of the baseline, and the weightiest few things that it says of the others.
 /// Variants of which it says the same share a sentence.
 pub(super) fn gather(
-    results: &Results,
-    topic: fn(&Variant) -> Vec<Finding>,
+    results: &ResultSet,
+    topic: fn(&VariantResults) -> Vec<Finding>,
     few: usize,
 ) -> Vec<String> {
     let mut found: Vec<(usize, Finding)> = Vec::new();

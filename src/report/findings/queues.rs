@@ -5,9 +5,9 @@ use crate::metrics::MetricKind::*;
 use crate::metrics::{Owner, Role};
 use crate::report::entity::Entity;
 use crate::report::words::{counted, duration, list, share};
-use crate::results::Variant;
+use crate::results::VariantResults;
 
-pub(super) fn priorities(variant: &Variant) -> Vec<Finding> {
+pub(super) fn priorities(variant: &VariantResults) -> Vec<Finding> {
     let finding = |queue: &Entity| {
         let levels =
             queue.parts(Role::Priority).into_iter().filter_map(|level| match level.owner {
@@ -40,7 +40,7 @@ pub(super) fn priorities(variant: &Variant) -> Vec<Finding> {
     Entity::all(variant, Role::Queue).iter().filter_map(finding).collect()
 }
 
-pub(super) fn mishaps(variant: &Variant) -> Vec<Finding> {
+pub(super) fn mishaps(variant: &VariantResults) -> Vec<Finding> {
     let finding = |queue: &Entity| {
         let messages = queue.some(Messages)?;
         let kinds =

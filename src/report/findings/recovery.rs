@@ -5,15 +5,16 @@ use crate::metrics::MetricKind::*;
 use crate::metrics::{Doubt, Harm, Recovered, Role, wilson};
 use crate::report::entity::Entity;
 use crate::report::words::{capital, chances, counted, duration, share};
-use crate::results::{Variant, Z_95};
+use crate::results::{VariantResults, Z_95};
 use crate::time::Span;
 
-pub(super) fn all(variant: &Variant) -> Vec<Finding> {
+pub(super) fn all(variant: &VariantResults) -> Vec<Finding> {
     events(variant).iter().filter_map(finding).collect()
 }
 
 /// Those that explain a failed check, or that ask for a longer run.
-pub(super) fn pressing(variant: &Variant) -> Vec<Finding> {
+#[cfg(feature = "cli")]
+pub(super) fn pressing(variant: &VariantResults) -> Vec<Finding> {
     let verdicts = variant.verdicts();
     let presses = |event: &&Entity| {
         let own = [HasRecovered, RecoveryTime].map(|kind| event.metric(kind));
@@ -26,7 +27,7 @@ pub(super) fn pressing(variant: &Variant) -> Vec<Finding> {
     events(variant).iter().filter(presses).filter_map(finding).collect()
 }
 
-fn events(variant: &Variant) -> Vec<Entity<'_>> {
+fn events(variant: &VariantResults) -> Vec<Entity<'_>> {
     Entity::all(variant, Role::Event)
 }
 

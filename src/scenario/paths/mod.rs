@@ -20,12 +20,6 @@ pub(crate) struct Setting {
 }
 
 impl Setting {
-    pub(crate) fn parse(flag: &'static str, text: &str) -> Result<Self, String> {
-        let (path, value) =
-            text.split_once('=').ok_or("expected PATH=VALUE, as in startup_spread=5m")?;
-        Ok(Self { flag, path: path.trim().to_owned(), value: value.trim().to_owned() })
-    }
-
     /// Merges itself over the document.
     pub(super) fn apply(&self, document: &mut Node, layer: Layer) -> Result<(), Error> {
         let origin = Origin::argument(self.flag, &format!("{}={}", self.path, self.value), layer);

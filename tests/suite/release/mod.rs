@@ -3,6 +3,7 @@
 mod folder;
 mod installing;
 mod layers;
+mod library;
 mod limits;
 mod promises;
 mod saved_files;

@@ -92,6 +92,24 @@ fn stored_results_are_redrawn_repeated_and_replaced() {
 }
 
 #[test]
+fn results_without_a_topology_are_given_the_one_that_a_run_stores() {
+    let desk = version_1();
+    desk.run("run every-key.toml --shard 1/2 -o 1");
+    desk.run("run every-key.toml --shard 2/2 -o 2");
+    desk.run("merge 2 1 --no-charts -o stored");
+    for file in ["1/results.json", "2/results.json"] {
+        let mut stored = json(&desk.read(file));
+        for variant in stored["results"]["variants"].as_array_mut().unwrap() {
+            let topology = variant.as_object_mut().unwrap().remove("topology").unwrap();
+            assert!(!topology["calls"].as_array().unwrap().is_empty());
+        }
+        desk.write(file, stored.to_string());
+    }
+    desk.run("merge 2 1 --no-charts -o inferred");
+    assert!(files(&desk, "stored") == files(&desk, "inferred"));
+}
+
+#[test]
 fn a_newer_format_is_refused_by_name() {
     for (file, version, commands) in [
         ("output/results.json", "\"version\":", &["plot output", "merge output -o whole"][..]),

@@ -7,14 +7,14 @@ use tempfile::{TempDir, tempdir};
 
 use super::*;
 
-type Files<'a> = &'a [(&'a str, &'a str)];
+type Listing<'a> = &'a [(&'a str, &'a str)];
 
-const OLD: Files = &[("a.csv", "old"), ("charts/a.svg", "old"), ("inputs/gone.txt", "old")];
-const NEW: Files = &[("a.csv", "new"), ("b.csv", "new"), ("charts/b.svg", "new")];
+const OLD: Listing = &[("a.csv", "old"), ("charts/a.svg", "old"), ("inputs/gone.txt", "old")];
+const NEW: Listing = &[("a.csv", "new"), ("b.csv", "new"), ("charts/b.svg", "new")];
 const OLD_TREE: &str = ".fleetsim-files a.csv=old charts/a.svg=old inputs/gone.txt=old";
 const NEW_TREE: &str = ".fleetsim-files a.csv=new b.csv=new charts/b.svg=new";
 
-fn stage(dir: &Path, files: Files) -> Result<Folder, FolderError> {
+fn stage(dir: &Path, files: Listing) -> Result<Folder, FolderError> {
     let folder = Folder::open(dir, || ())?;
     for (name, text) in files {
         folder.write(name, |out| out.write_all(text.as_bytes()))?;
@@ -22,7 +22,7 @@ fn stage(dir: &Path, files: Files) -> Result<Folder, FolderError> {
     Ok(folder)
 }
 
-fn run(dir: &Path, files: Files) -> Result<(), FolderError> {
+fn run(dir: &Path, files: Listing) -> Result<(), FolderError> {
     stage(dir, files)?.commit()
 }
 

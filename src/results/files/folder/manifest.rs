@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
 use super::FolderError;
-use super::entry::{Entry, check_name};
+use super::entry::{FolderEntry, check_name};
 
 /// The fingerprint of each file, by its path from the folder, with forward slashes.
 pub(super) type Manifest = BTreeMap<String, String>;
@@ -23,14 +23,14 @@ pub(super) fn fingerprint(path: &Path) -> io::Result<String> {
 /// Whether the file is listed, and is still as it was written.
 pub(super) fn owns(manifest: &Manifest, dir: &Path, relative: &str) -> bool {
     manifest.get(relative).is_some_and(|listed| {
-        Entry::at(dir, relative) == Entry::File
+        FolderEntry::at(dir, relative) == FolderEntry::File
             && fingerprint(&dir.join(relative)).is_ok_and(|found| found == *listed)
     })
 }
 
 /// None if there is no such list. Lines that fleetsim cannot have written are left out.
 pub(super) fn load(dir: &Path, name: &str) -> Result<Option<Manifest>, FolderError> {
-    if Entry::at(dir, name) != Entry::File {
+    if FolderEntry::at(dir, name) != FolderEntry::File {
         return Ok(None);
     }
     let path = dir.join(name);

@@ -8,16 +8,16 @@ use crate::time::Span;
 const INVENTORIES_PER_FALSE_ALARM: f64 = 1000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Clump {
-    pub(crate) count: usize,
-    pub(crate) from: Span,
-    pub(crate) width: Span,
+pub(super) struct Clump {
+    pub(super) count: usize,
+    pub(super) from: Span,
+    pub(super) width: Span,
     /// How many an even spread would put there.
-    pub(crate) expected: f64,
+    pub(super) expected: f64,
 }
 
 /// The least likely crowding among `phases`, which lie on a circle as long as `period`.
-pub(crate) fn worst_clump(mut phases: Vec<Span>, period: Span) -> Option<Clump> {
+pub(super) fn worst_clump(mut phases: Vec<Span>, period: Span) -> Option<Clump> {
     phases.sort_unstable();
     let (total, others) = (phases.len(), phases.len().checked_sub(1)? as u64);
     let widths = [

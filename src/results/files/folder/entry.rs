@@ -7,14 +7,14 @@ use super::{FolderError, PRIVATE};
 
 /// What is at a path in the folder. Links are never followed.
 #[derive(PartialEq)]
-pub(super) enum Entry {
+pub(super) enum FolderEntry {
     Missing,
     File,
     /// A link or a folder at the path, or anything but a folder on the way to it.
     Obstacle(PathBuf),
 }
 
-impl Entry {
+impl FolderEntry {
     pub(super) fn at(dir: &Path, relative: &str) -> Self {
         let mut path = dir.to_owned();
         let mut parts = relative.split('/').peekable();

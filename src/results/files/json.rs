@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Estimate, Results, Variant};
 use crate::metrics::MetricId;
+use crate::results::{Estimate, ResultSet, VariantResults};
 
-pub(crate) fn overview(results: &Results) -> Value {
+pub(crate) fn overview(results: &ResultSet) -> Value {
     let variants = results.named().map(|(name, variant)| {
         json!({
             "name": name,
@@ -42,12 +42,12 @@ pub(crate) fn overview(results: &Results) -> Value {
 }
 
 /// The metrics that the end of the run cut off, with or without a value.
-fn cut_off(variant: &Variant) -> Vec<&MetricId> {
+fn cut_off(variant: &VariantResults) -> Vec<&MetricId> {
     variant.metrics.iter().filter(|metric| variant.cut_off(metric) > 0).collect()
 }
 
 fn by_metric(
-    variant: &Variant,
+    variant: &VariantResults,
     estimate: impl Fn(&MetricId) -> Option<(Estimate, Value)>,
 ) -> Map<String, Value> {
     let spelled = |(estimate, cut_off): (Estimate, Value)| {
@@ -68,8 +68,8 @@ fn by_metric(
         .collect()
 }
 
-fn checks(variant: &Variant) -> Vec<Value> {
-    let spelled = |verdict: super::Verdict<'_>| {
+fn checks(variant: &VariantResults) -> Vec<Value> {
+    let spelled = |verdict: crate::results::CheckVerdict<'_>| {
         json!({
             "check": verdict.check.text,
             "metric": verdict.check.metric,

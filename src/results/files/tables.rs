@@ -5,57 +5,57 @@ use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use super::{Results, Variant};
 use crate::metrics::{
-    CallerStep, Detail, InstanceRow, QueueStep, Role, Row, SourceDetail, SourceStep,
+    CallerStep, CsvRow, Detail, InstanceRow, QueueStep, Role, SourceDetail, SourceStep,
 };
+use crate::results::{ResultSet, VariantResults};
 use crate::scenario::BASELINE;
 
 type Sheet<'a> = csv::Writer<&'a mut dyn Write>;
 
-pub(crate) struct Table {
+pub(crate) struct CsvTable {
     pub(crate) file: &'static str,
     /// Whether these results have anything for it.
-    pub(crate) applies: fn(&Results) -> bool,
-    fill: fn(&Results, &mut Sheet<'_>) -> csv::Result<()>,
+    pub(crate) applies: fn(&ResultSet) -> bool,
+    fill: fn(&ResultSet, &mut Sheet<'_>) -> csv::Result<()>,
 }
 
 pub(crate) const QUEUE_SERIES: &str = "timeseries-queues.csv";
 
-pub(crate) const REPLICATIONS: Table =
-    Table { file: "replications.csv", applies: |_| true, fill: replications };
+pub(crate) const REPLICATIONS: CsvTable =
+    CsvTable { file: "replications.csv", applies: |_| true, fill: replications };
 
-pub(crate) const ALL: [Table; 10] = [
-    Table { file: "summary.csv", applies: |_| true, fill: summary },
+pub(crate) const ALL: [CsvTable; 10] = [
+    CsvTable { file: "summary.csv", applies: |_| true, fill: summary },
     REPLICATIONS,
-    Table {
+    CsvTable {
         file: "comparison.csv",
         applies: |results| results.variants.len() > 1,
         fill: comparison,
     },
-    Table {
+    CsvTable {
         file: "checks.csv",
         applies: |results| results.variants.iter().any(|own| !own.checks.is_empty()),
         fill: checks,
     },
-    Table { file: "timeseries.csv", applies: |_| true, fill: source_series },
-    Table { file: "timeseries-cycles.csv", applies: |_| true, fill: cycle_series },
-    Table {
+    CsvTable { file: "timeseries.csv", applies: |_| true, fill: source_series },
+    CsvTable { file: "timeseries-cycles.csv", applies: |_| true, fill: cycle_series },
+    CsvTable {
         file: QUEUE_SERIES,
         applies: |results| details(results).any(|(_, detail)| !detail.queues.is_empty()),
         fill: queue_series,
     },
-    Table { file: "instances.csv", applies: |_| true, fill: instances },
-    Table {
+    CsvTable { file: "instances.csv", applies: |_| true, fill: instances },
+    CsvTable {
         file: "variants.csv",
         applies: |results| results.baseline().is_some_and(|first| first.name != BASELINE),
         fill: variants,
     },
-    Table { file: "tune.csv", applies: |results| results.search.is_some(), fill: trials },
+    CsvTable { file: "tune.csv", applies: |results| results.search.is_some(), fill: trials },
 ];
 
-impl Table {
-    pub(crate) fn write(&self, results: &Results, out: &mut dyn Write) -> io::Result<()> {
+impl CsvTable {
+    pub(crate) fn write(&self, results: &ResultSet, out: &mut dyn Write) -> io::Result<()> {
         let mut sheet = sheet(out);
         (self.fill)(results, &mut sheet)?;
         sheet.flush()
@@ -106,19 +106,19 @@ fn interval(interval: Option<(f64, f64)>) -> (Number, Number) {
 }
 
 /// Empty where the results do not say what was cut off.
-fn marked<T>(variant: &Variant, cut_off: T) -> Option<T> {
+fn marked<T>(variant: &VariantResults, cut_off: T) -> Option<T> {
     (!variant.is_unmarked()).then_some(cut_off)
 }
 
-fn named(results: &Results) -> impl Iterator<Item = (Cow<'_, str>, &Variant)> {
+fn named(results: &ResultSet) -> impl Iterator<Item = (Cow<'_, str>, &VariantResults)> {
     results.named().map(|(name, variant)| (text(name), variant))
 }
 
-fn details(results: &Results) -> impl Iterator<Item = (Cow<'_, str>, &Detail)> {
+fn details(results: &ResultSet) -> impl Iterator<Item = (Cow<'_, str>, &Detail)> {
     named(results).filter_map(|(name, variant)| Some((name, variant.detail.as_ref()?)))
 }
 
-fn summary(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn summary(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     sheet.write_record([
         "variant", "metric", "mean", "ci_low", "ci_high", "min", "max", "cut_off",
     ])?;
@@ -145,7 +145,7 @@ fn summary(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     Ok(())
 }
 
-fn replications(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn replications(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     sheet.write_record(["variant", "replication", "metric", "value", "cut_off"])?;
     for (name, variant) in named(results) {
         for run in &variant.replications {
@@ -164,7 +164,7 @@ fn replications(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     Ok(())
 }
 
-fn comparison(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn comparison(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     sheet.write_record([
         "variant",
         "metric",
@@ -178,7 +178,7 @@ fn comparison(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     let Some(baseline) = results.baseline() else { return Ok(()) };
     for (name, variant) in named(results).skip(1) {
         for metric in variant.metrics.iter() {
-            let mean = |of: &Variant| of.estimate(metric).map(|estimate| estimate.mean);
+            let mean = |of: &VariantResults| of.estimate(metric).map(|estimate| estimate.mean);
             let (means, change) = match variant.difference(baseline, metric) {
                 Some(paired) => ([Some(paired.baseline), Some(paired.value)], Some(paired.change)),
                 None => ([mean(baseline), mean(variant)], None),
@@ -197,7 +197,7 @@ fn comparison(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     Ok(())
 }
 
-fn checks(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn checks(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     sheet.write_record([
         "variant",
         "check",
@@ -229,8 +229,8 @@ fn checks(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
 }
 
 /// A table of the shown replication, whose rows have some columns `before` their own.
-fn shown<R: Row>(
-    results: &Results,
+fn shown<R: CsvRow>(
+    results: &ResultSet,
     sheet: &mut Sheet<'_>,
     before: &[&str],
     groups: impl Fn(&Detail) -> Vec<(Vec<String>, Cow<'_, [R]>)>,
@@ -252,7 +252,7 @@ where
 #[derive(Clone)]
 struct EarlyStep(SourceStep);
 
-impl Row for EarlyStep {
+impl CsvRow for EarlyStep {
     const COLUMNS: &[&str] = SourceStep::COLUMNS.split_at(19).0;
 }
 
@@ -263,9 +263,9 @@ impl Serialize for EarlyStep {
     }
 }
 
-fn source_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn source_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     let name = |source: &SourceDetail| vec![text(&source.name).into()];
-    if results.baseline().is_some_and(Variant::is_unmarked) {
+    if results.baseline().is_some_and(VariantResults::is_unmarked) {
         return shown::<EarlyStep>(results, sheet, &["source"], |detail| {
             let steps =
                 |source: &SourceDetail| source.steps.iter().cloned().map(EarlyStep).collect();
@@ -277,7 +277,7 @@ fn source_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     })
 }
 
-fn cycle_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn cycle_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     shown::<CallerStep>(results, sheet, &["caller"], |detail| {
         detail
             .callers
@@ -287,7 +287,7 @@ fn cycle_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     })
 }
 
-fn queue_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn queue_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     shown::<QueueStep>(results, sheet, &["queue", "priority"], |detail| {
         let classes = detail
             .queues
@@ -304,7 +304,7 @@ fn queue_series(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     })
 }
 
-fn instances(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn instances(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     let guarded = |row: &InstanceRow| InstanceRow {
         name: text(&row.name).into(),
         key: text(&row.key).into(),
@@ -325,14 +325,14 @@ fn instances(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
 }
 
 /// What each variant of a comparison stands for, the baseline included.
-fn variants(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn variants(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     sheet.serialize((
         "variant",
         "label",
         results.axes.iter().map(|axis| text(&axis.path)).collect::<Vec<_>>(),
     ))?;
     for (name, variant) in named(results) {
-        let value = |(index, axis): (usize, &'_ super::Axis)| {
+        let value = |(index, axis): (usize, &'_ crate::results::Dimension)| {
             variant.point.get(index).map(|place| text(&axis.labels[*place]).into_owned())
         };
         sheet.serialize((
@@ -344,7 +344,7 @@ fn variants(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     Ok(())
 }
 
-fn trials(results: &Results, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+fn trials(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     sheet.write_record([
         "stage",
         "value",

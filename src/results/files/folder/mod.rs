@@ -16,7 +16,7 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use entry::{Entry, check_name};
+use entry::{FolderEntry, check_name};
 pub(crate) use error::FolderError;
 use lock::Lock;
 use manifest::{Manifest, fingerprint, owns};
@@ -123,12 +123,12 @@ impl Folder {
 
     fn check_free(&self, relative: &str) -> Result<(), FolderError> {
         check_name(relative)?;
-        match Entry::at(&self.dir, relative) {
-            Entry::Obstacle(path) => Err(FolderError::Foreign(path)),
-            Entry::File if !owns(&self.earlier, &self.dir, relative) => {
+        match FolderEntry::at(&self.dir, relative) {
+            FolderEntry::Obstacle(path) => Err(FolderError::Foreign(path)),
+            FolderEntry::File if !owns(&self.earlier, &self.dir, relative) => {
                 Err(FolderError::Foreign(self.dir.join(relative)))
             }
-            Entry::File | Entry::Missing => self.check_writable(relative),
+            FolderEntry::File | FolderEntry::Missing => self.check_writable(relative),
         }
     }
 
@@ -136,7 +136,9 @@ impl Folder {
     fn check_writable(&self, relative: &str) -> Result<(), FolderError> {
         let Some((subfolder, _)) = relative.rsplit_once('/') else { return Ok(()) };
         let subfolder = self.dir.join(subfolder);
-        if !subfolder.is_dir() || matches!(Entry::at(&self.dir, relative), Entry::Obstacle(_)) {
+        if !subfolder.is_dir()
+            || matches!(FolderEntry::at(&self.dir, relative), FolderEntry::Obstacle(_))
+        {
             return Ok(());
         }
         let probe = tempfile::tempfile_in(&subfolder);
@@ -144,7 +146,7 @@ impl Folder {
     }
 
     fn is_staged(&self, relative: &str) -> bool {
-        Entry::at(&self.dir, &format!("{STAGING}/{relative}")) == Entry::File
+        FolderEntry::at(&self.dir, &format!("{STAGING}/{relative}")) == FolderEntry::File
     }
 
     /// Does all that can fail for want of space or permission, then passes the point of no return.
@@ -191,7 +193,7 @@ impl Folder {
 impl Drop for Folder {
     fn drop(&mut self) {
         // The next run needs the staged files of a commit that failed midway.
-        if Entry::at(&self.dir, NEXT) != Entry::File {
+        if FolderEntry::at(&self.dir, NEXT) != FolderEntry::File {
             let _ = fs::remove_dir_all(self.dir.join(STAGING));
         }
     }
@@ -219,7 +221,7 @@ pub(crate) fn read(dir: &Path, relative: &str) -> Result<Vec<u8>, FolderError> {
 /// A link under one of these names would lead fleetsim's own writes out of the folder.
 fn check_private_names(dir: &Path) -> Result<(), FolderError> {
     for name in [LOCK, CURRENT, NEXT, &format!("{STAGING}/{NEXT}")] {
-        if let Entry::Obstacle(path) = Entry::at(dir, name) {
+        if let FolderEntry::Obstacle(path) = FolderEntry::at(dir, name) {
             return Err(FolderError::Foreign(path));
         }
     }

@@ -6,8 +6,10 @@ use std::io::{self, Write};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Dependency, Replication, Results, Shard, Shown, Topology, Variant};
 use crate::metrics::{CallerDetail, Owner};
+use crate::results::{
+    Dependency, Replication, ResultSet, Shard, ShownReplication, Topology, VariantResults,
+};
 
 pub(crate) const FILE: &str = "results.json";
 /// A new field takes `#[serde(default)]`. Any other change takes a new version and a migration.
@@ -18,16 +20,16 @@ pub(crate) struct Stored {
     version: u64,
     /// None if the experiment is whole.
     pub(crate) shard: Option<Shard>,
-    pub(crate) shown: Shown,
+    pub(crate) shown: ShownReplication,
     /// The copies of inventories and logs in the folder.
     pub(crate) inputs: Vec<String>,
-    pub(crate) results: Results,
+    pub(crate) results: ResultSet,
 }
 
 impl Stored {
     pub(crate) fn new(
-        results: Results,
-        shown: Shown,
+        results: ResultSet,
+        shown: ShownReplication,
         shard: Option<Shard>,
         inputs: Vec<String>,
     ) -> Self {
@@ -60,7 +62,7 @@ impl Stored {
             }
         }
         let mut stored: Self = serde_json::from_slice(bytes).map_err(damaged)?;
-        stored.results.variants.iter_mut().for_each(Variant::infer_topology);
+        stored.results.variants.iter_mut().for_each(VariantResults::infer_topology);
         if stored.is_sound() {
             Ok(stored)
         } else {
@@ -69,8 +71,8 @@ impl Stored {
     }
 
     fn is_sound(&self) -> bool {
-        let Results { variants, axes, search, .. } = &self.results;
-        let sound = |variant: &Variant| {
+        let ResultSet { variants, axes, search, .. } = &self.results;
+        let sound = |variant: &VariantResults| {
             let placed = variant.point.len() == axes.len()
                 && variant.point.iter().zip(axes).all(|(place, axis)| *place < axis.labels.len());
             let fits = |run: &Replication| {
@@ -142,12 +144,12 @@ impl Stored {
 
     fn difference(&self, other: &Self) -> Option<&'static str> {
         let (own, theirs) = (&self.results, &other.results);
-        let alike = |(a, b): (&Variant, &Variant)| {
+        let alike = |(a, b): (&VariantResults, &VariantResults)| {
             (&a.name, &a.metrics, &a.checks) == (&b.name, &b.metrics, &b.checks)
         };
         let same_variants = own.variants.len() == theirs.variants.len()
             && own.variants.iter().zip(&theirs.variants).all(alike);
-        let release = |results: &Results| results.baseline().map(Variant::is_unmarked);
+        let release = |results: &ResultSet| results.baseline().map(VariantResults::is_unmarked);
         let aspects = [
             (
                 own.program == theirs.program && release(own) == release(theirs),
@@ -168,7 +170,7 @@ impl Stored {
     }
 }
 
-impl Variant {
+impl VariantResults {
     /// Fills in what results without a topology tell of it. The metrics' owners are its entities,
     /// and the shown replication, which a shard may lack, has its calls.
     pub(crate) fn infer_topology(&mut self) {

@@ -1,0 +1,56 @@
+//! What a search asks of results while it runs.
+
+use super::{CheckVerdict, Estimate, Search, Trial, VariantResults, statistics};
+
+impl VariantResults {
+    /// In how many every check holds. A check of the mean holds in all of them, or in none.
+    pub(crate) fn replications_that_hold(&self) -> usize {
+        let mut holds = vec![true; self.replications.len()];
+        for CheckVerdict { check, passed, .. } in self.verdicts() {
+            let readings = holds.iter_mut().zip(self.readings(&check.metric));
+            readings.for_each(|(holds, reading)| {
+                *holds &= if check.of_mean { passed } else { check.passes(reading) }
+            });
+        }
+        holds.into_iter().filter(|holds| *holds).count()
+    }
+
+    /// Whether each check of the mean holds all over the 95% prediction interval for the mean of
+    /// so many other replications. A mean that only just holds would fail every other run.
+    pub(crate) fn means_would_hold(&self, replications: u32) -> bool {
+        self.checks.iter().filter(|check| check.of_mean).all(|check| {
+            let values: Vec<f64> = self.counted(&check.metric).into_iter().flatten().collect();
+            let most = statistics::most(check.metric.definition().unit);
+            Estimate::of(&values).is_some_and(|Estimate { mean, interval, .. }| {
+                let widening =
+                    (1.0 + self.replications.len() as f64 / f64::from(replications)).sqrt();
+                let reach = interval.map_or(0.0, |(_, high)| (high - mean) * widening);
+                [mean - reach, mean + reach]
+                    .iter()
+                    .all(|end| check.holds(Some(end.clamp(0.0, most))))
+            })
+        })
+    }
+
+    /// Whether it fails, but only checks that a longer run might pass.
+    pub(crate) fn is_undecided(&self) -> bool {
+        !self.passes() && self.verdicts().iter().all(|it| it.passed || it.is_undecided)
+    }
+}
+
+impl Search {
+    pub(crate) fn drop_delays_without_a_value(&mut self) {
+        for delay in (0..self.delays.len()).rev() {
+            let column = self.checked.len() + delay;
+            let is_empty =
+                |it: &Trial| it.estimates[column].is_none() && it.omitted[column].cut_off == 0;
+            if self.trials.iter().all(is_empty) {
+                self.delays.remove(delay);
+                for trial in &mut self.trials {
+                    trial.estimates.remove(column);
+                    trial.omitted.remove(column);
+                }
+            }
+        }
+    }
+}
