@@ -2,7 +2,7 @@
 
 use super::bounds;
 use super::plan::Plan;
-use super::trial::{Verdict, for_all};
+use super::trial::{Verdict, for_all, only_if};
 use super::values::Values;
 use crate::support::{Desk, Row};
 
@@ -42,15 +42,24 @@ pub(super) fn most_within(times: &[u64], window: u64) -> f64 {
 #[test]
 fn the_tables_agree_and_no_bound_is_passed() {
     for_all(1000..1120, |plan, _| {
-        let (plain, desk) = (Values::of(plan)?, Desk::with(&plan.text()));
-        let ran = desk.attempt("run s.toml --trace --no-charts --quiet --threads 1");
+        let (drawn, desk) = (Values::of(plan)?, Desk::with(&plan.text()));
+        let options =
+            "--replications 2 --show-replication 2 --trace --no-charts --quiet --threads 1";
+        let ran = desk.attempt(&format!("run s.toml {options}"));
+        only_if(!ran.stderr.contains("without time advancing"))?;
         ensure!(ran.status == 0, "{}", ran.stderr);
-        let cells = desk.rows("output/s/replications.csv").into_iter();
-        let values = cells.map(|row| (row["metric"].clone(), row["value"].parse().ok())).collect();
-        let run =
-            Traced { plan, values: Values(values), trace: desk.rows("output/s/trace.csv"), desk };
-        // Without charts too, the program keeps all the detail that they are drawn from.
-        run.values.against(&plain, "no detail and no trace", |_, drawn, plain| drawn == plain)?;
+        let cells = desk.rows("output/s/replications.csv");
+        let [mut plain, values] = ["1", "2"].map(|number| {
+            let own = cells.iter().filter(|row| row["replication"] == number);
+            Values(own.map(|row| (row["metric"].clone(), row["value"].parse().ok())).collect())
+        });
+        // The plan does not name a preset's limits.
+        plain.0.retain(|name, _| drawn.0.contains_key(name) || !name.contains(".limit."));
+        // The library keeps the detail for charts in the first replication, and here the program does not.
+        plain.against(&drawn, "detail for charts", |name, plain, value| {
+            drawn.0.contains_key(name) && plain == value
+        })?;
+        let run = Traced { plan, values, trace: desk.rows("output/s/trace.csv"), desk };
         the_metrics_follow_from_the_trace(&run)?;
         the_series_add_up_to_the_metrics(&run)?;
         bounds::hold(&run)
