@@ -69,7 +69,7 @@ impl<T, K> Default for Slab<T, K> {
 
 impl<T, K> Slab<T, K> {
     /// The item is made in its place, and may hold its own handle.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, make: impl FnOnce(Handle<K>) -> T) -> (Handle<K>, &mut T) {
         let index = self.free.pop().unwrap_or_else(|| self.grow());
         let slot = &mut self.slots[index as usize];
@@ -84,7 +84,7 @@ impl<T, K> Slab<T, K> {
     }
 
     /// A stale handle removes nothing.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, handle: Handle<K>) {
         let slot = self.slots.get_mut(handle.slot as usize);
         if let Some(slot) = slot.filter(|slot| slot.generation == handle.generation) {

@@ -2,6 +2,9 @@
 
 use crate::time::{Span, Time};
 
+/// Arrivals are looked at so many at a time, in one tight loop for each window.
+const BATCH: usize = 256;
+
 /// One arrival: its time, with whether it is a retry or a backup in the lowest bit.
 #[derive(Clone, Copy, Debug)]
 struct Stamp(u64);
@@ -28,14 +31,32 @@ impl Peak {
 
     /// The record is broken just when the arrival `most` places back is still in the window,
     /// so an arrival costs one comparison however full the window is.
-    #[inline(always)]
-    fn observe(&mut self, recent: &[Stamp], now: Time) -> bool {
+    fn observe(&mut self, recent: &[Stamp]) -> bool {
         let back = recent.get(recent.len().wrapping_sub(self.most + 1));
-        let broken = back.is_some_and(|stamp| now.0 - stamp.time().0 < self.window.0);
+        let Some((back, now)) = back.zip(recent.last().map(|last| last.time())) else {
+            return false;
+        };
+        let broken = now - back.time() < self.window;
         if broken {
             self.rise(recent, now);
         }
         broken
+    }
+
+    /// Observes the arrivals from `next` on. Gives where the latest window that broke the record ends.
+    fn scan(&mut self, recent: &[Stamp], mut next: usize) -> Option<usize> {
+        let (reach, mut end) = (2 * self.window.0 as i64, None);
+        // It lets a few too many through, for the lowest bit.
+        let may_break =
+            |(late, early): (&Stamp, &Stamp)| (late.0.wrapping_sub(early.0) as i64) < reach;
+        loop {
+            next = next.max(self.most);
+            let from = |place: usize| recent.get(place..).unwrap_or_default();
+            let mut pairs = from(next).iter().zip(from(next - self.most));
+            let Some(found) = pairs.position(may_break) else { return end };
+            next += found + 1;
+            end = self.observe(&recent[..next]).then_some(next).or(end);
+        }
     }
 
     #[cold]
@@ -64,6 +85,8 @@ struct Stretch {
 pub(crate) struct Arrivals {
     /// At least the arrivals within `memory` of the latest.
     recent: Vec<Stamp>,
+    /// The senders of the last of them, which have not been looked at yet.
+    pending: Vec<u64>,
     memory: Span,
     trim_at: usize,
     peaks: Vec<Peak>,
@@ -72,7 +95,13 @@ pub(crate) struct Arrivals {
     step_repeats: Option<u64>,
     /// Oldest first. All end together.
     stretches: Vec<Stretch>,
-    collision_window: Span,
+    crowd: Crowd,
+}
+
+/// Finds the arrivals that lie within a window of another sender's.
+#[derive(Clone, Copy)]
+struct Crowd {
+    window: Span,
     last_sender: u64,
     /// Until then, an arrival from the last sender collides with another's.
     crowded_until: Time,
@@ -81,65 +110,83 @@ pub(crate) struct Arrivals {
     collisions: u64,
 }
 
+impl Crowd {
+    /// `senders` are those of the last of `recent`.
+    fn scan(&mut self, recent: &[Stamp], senders: &[u64]) {
+        let (mut crowd, first) = (*self, recent.len() - senders.len());
+        let mut last = first.checked_sub(1).map(|last| recent[last].time());
+        for ((stamp, &sender), place) in recent[first..].iter().zip(senders).zip(first..) {
+            let now = stamp.time();
+            if let Some(last) = last.replace(now).filter(|_| sender != crowd.last_sender) {
+                crowd.crowded_until = Time(last.0 + crowd.window.0);
+                if now < crowd.crowded_until {
+                    let lonely = recent[..place].iter().rev().take(crowd.lonely);
+                    let is_close = |other: &&Stamp| now - other.time() < crowd.window;
+                    crowd.collisions += lonely.take_while(is_close).count() as u64;
+                }
+                crowd.lonely = 0;
+            }
+            crowd.last_sender = sender;
+            crowd.collisions += u64::from(now < crowd.crowded_until);
+            crowd.lonely += usize::from(now >= crowd.crowded_until);
+        }
+        *self = crowd;
+    }
+}
+
 impl Arrivals {
     pub(crate) fn new(windows: impl Iterator<Item = Span>, collision_window: Span) -> Self {
         let peaks: Vec<Peak> = windows.map(Peak::over).collect();
         let longest = peaks.iter().map(|peak| peak.window).max().unwrap_or_default();
         Self {
             recent: Vec::new(),
+            pending: Vec::new(),
             memory: longest.max(collision_window).max(Span::SECOND),
             trim_at: 1024,
             peaks,
             step: (Peak::over(Span::SECOND), 0),
             step_repeats: None,
             stretches: Vec::new(),
-            collision_window,
-            last_sender: u64::MAX,
-            crowded_until: Time::ZERO,
-            lonely: 0,
-            collisions: 0,
+            crowd: Crowd {
+                window: collision_window,
+                last_sender: u64::MAX,
+                crowded_until: Time::ZERO,
+                lonely: 0,
+                collisions: 0,
+            },
         }
     }
 
     #[inline(always)]
     pub(crate) fn record(&mut self, now: Time, sender: u64, repeat: bool) {
-        if self.recent.len() >= self.trim_at {
-            self.trim(now);
-        }
-        self.collide(now, sender);
         self.recent.push(Stamp(now.0 << 1 | u64::from(repeat)));
-        let recent = self.recent.as_slice();
-        for peak in &mut self.peaks {
-            peak.observe(recent, now);
-        }
-        if self.step.0.observe(recent, now) {
-            (self.step.1, self.step_repeats) = (recent.len(), None);
-        }
-        for stretch in self.stretches.iter_mut().rev() {
-            stretch.arrivals += 1;
-            stretch.peak.observe(&recent[recent.len().saturating_sub(stretch.arrivals)..], now);
-            if now - stretch.began >= Span::SECOND {
-                break;
-            }
+        self.pending.push(sender);
+        if self.pending.len() == BATCH {
+            self.catch_up();
         }
     }
 
-    #[inline(always)]
-    fn collide(&mut self, now: Time, sender: u64) {
-        let window = self.collision_window;
-        if let Some(last) = self.recent.last().filter(|_| sender != self.last_sender) {
-            self.crowded_until = last.time() + window;
-            if now < self.crowded_until {
-                let lonely = self.recent.iter().rev().take(self.lonely);
-                self.collisions += lonely.take_while(|s| now - s.time() < window).count() as u64;
-            }
-            self.lonely = 0;
+    #[inline(never)]
+    fn catch_up(&mut self) {
+        let (recent, first) = (self.recent.as_slice(), self.recent.len() - self.pending.len());
+        self.peaks.iter_mut().for_each(|peak| _ = peak.scan(recent, first));
+        if let Some(end) = self.step.0.scan(recent, first) {
+            (self.step.1, self.step_repeats) = (end, None);
         }
-        self.last_sender = sender;
-        if now < self.crowded_until {
-            self.collisions += 1;
-        } else {
-            self.lonely += 1;
+        let stretched = if self.stretches.is_empty() { first } else { recent.len() };
+        for end in first + 1..=stretched {
+            for stretch in self.stretches.iter_mut().rev() {
+                stretch.arrivals += 1;
+                stretch.peak.observe(&recent[end.saturating_sub(stretch.arrivals)..end]);
+                if recent[end - 1].time() - stretch.began >= Span::SECOND {
+                    break;
+                }
+            }
+        }
+        self.crowd.scan(recent, &self.pending);
+        self.pending.clear();
+        if let Some(last) = recent.last().filter(|_| recent.len() >= self.trim_at) {
+            self.trim(last.time());
         }
     }
 
@@ -165,10 +212,11 @@ impl Arrivals {
     /// Ends a step: the arrivals of its busiest second, how many of those were repeats, and the
     /// collisions that were found.
     pub(crate) fn end_step(&mut self) -> (u64, u64, u64) {
+        self.catch_up();
         let peak = (
             self.step.0.most as u64,
             self.repeats_in_step_peak(),
-            std::mem::take(&mut self.collisions),
+            std::mem::take(&mut self.crowd.collisions),
         );
         (self.step, self.step_repeats) = ((Peak::over(Span::SECOND), 0), None);
         peak
@@ -176,6 +224,7 @@ impl Arrivals {
 
     /// Starts to look for the busiest second since this event, unless it is looking already.
     pub(crate) fn begin_stretch(&mut self, event: usize, now: Time) {
+        self.catch_up();
         if self.stretches.iter().all(|stretch| stretch.event != event) {
             let peak = Peak::over(Span::SECOND);
             self.stretches.push(Stretch { event, began: now, arrivals: 0, peak });
@@ -184,6 +233,7 @@ impl Arrivals {
 
     /// Each event whose stretch this ends, with its busiest second.
     pub(crate) fn end_stretches(&mut self) -> impl Iterator<Item = (usize, u64)> {
+        self.catch_up();
         self.stretches.drain(..).rev().scan(0, |most, stretch| {
             *most = stretch.peak.most.max(*most);
             Some((stretch.event, *most as u64))

@@ -118,14 +118,14 @@ impl<E: Copy> Agenda<E> {
     }
 
     /// Call it before each `pop`. Now and then it shows the next few events, the nearest last.
-    #[inline]
+    #[inline(always)]
     pub(super) fn upcoming(&mut self, limit: Time) -> Option<&[Entry<E>]> {
         (self.batch.len() <= self.unshown && self.instant == Time::NEVER)
             .then(|| self.look_ahead(limit))
     }
 
     /// The next event before `limit`. `rank` is asked only about those that share their instant.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self, limit: Time, rank: impl Fn(Entry<E>) -> u64) -> Option<Entry<E>> {
         if self.instant == Time::NEVER {
             let next = self.take_before(limit)?;

@@ -42,12 +42,12 @@ impl Context {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn schedule(&mut self, at: Time, event: Event) {
         self.agenda.schedule(at, event);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn tell(
         &mut self,
         who: impl Into<Option<Member>>,

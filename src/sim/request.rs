@@ -171,7 +171,7 @@ impl Path {
     }
 
     /// Of a request of the cycle that has this key.
-    #[inline]
+    #[inline(always)]
     pub(super) fn trip(&self, cycle: Key, request: &Outgoing) -> Trip {
         let small = u64::from(request.backup) << 7 | u64::from(request.connect_try);
         let key =
@@ -267,7 +267,7 @@ pub(super) struct Request {
 
 impl Request {
     /// The record of a copy, before its first request leaves.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(id: RequestHandle, sender: Sender, lineage: Lineage, target: Target) -> Self {
         Self {
             id,
@@ -291,7 +291,7 @@ impl Request {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(&mut self, request: Outgoing, trip: Trip, ctx: &mut Context) {
         (self.attempt, self.backup, self.index) = (request.attempt, request.backup, request.index);
         (self.node, self.expires, self.stage) = (request.node, request.expires, Stage::Travelling);
@@ -305,7 +305,7 @@ impl Request {
     }
 
     /// It becomes the latest of the run's arrivals. A balancer's own checks are not measured.
-    #[inline]
+    #[inline(always)]
     pub(super) fn arrive(&mut self, ctx: &mut Context) {
         ctx.arrivals += 1;
         let is_balancers = self.is_check() && self.lineage.origin.caller.is_none();
@@ -318,7 +318,7 @@ impl Request {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn tell(&self, ctx: &mut Context, what: impl FnOnce(u64) -> Happening) {
         if ctx.notes.is_some() && self.row.is_measured() {
             ctx.tell(self.lineage.origin.member(), || what(self.serial));
@@ -326,7 +326,7 @@ impl Request {
     }
 
     /// Sets its timer, if its caller will have given up by that time.
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect_nothing_before(&mut self, time: Time, ctx: &mut Context) {
         if time >= self.expires && self.interest == Interest::Awaited {
             self.interest = Interest::AwaitedWithTimer;
@@ -335,13 +335,13 @@ impl Request {
     }
 
     /// Whether its caller would hear an answer that is given at this time.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_in_time(&self, answered: Time) -> bool {
         self.is_awaited() && answered + self.way_home < self.expires
     }
 
     /// Its target is done with it. Gives when its caller hears what, if it does.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(
         &mut self,
         Answer(fate, outcome): Answer,
@@ -373,14 +373,14 @@ impl Request {
     }
 
     /// Notes that it is served, and gives whether that had been done for its cycle before.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter_in_ledger(&self) -> bool {
         let ledger = self.lineage.ledger.as_ref();
         ledger.is_some_and(|ledger| ledger.enter(self.lineage.depth, self.piece_of_work()))
     }
 
     /// The controller whose own request it is.
-    #[inline]
+    #[inline(always)]
     pub(super) fn controller(&self) -> Option<ControllerId> {
         match self.sender {
             Sender::Cycle { who, role: Role::Controller | Role::Stream, .. } => {

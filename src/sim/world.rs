@@ -119,7 +119,7 @@ impl<'a> World<'a> {
         self.report(idle_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_event(&mut self, limit: Time) -> Option<Event> {
         let (agenda, actors) = (&mut self.ctx.agenda, &mut self.actors);
         if let Some(upcoming) = agenda.upcoming(limit) {
@@ -130,7 +130,7 @@ impl<'a> World<'a> {
         Some(event)
     }
 
-    #[inline]
+    #[inline(always)]
     fn dispatch(&mut self, event: Event) -> Option<()> {
         let (Actors { fleets, queues, .. }, ctx) = (&mut self.actors, &mut self.ctx);
         match event {
@@ -210,8 +210,15 @@ impl<'a> World<'a> {
         self.ctx.halt.map_or_else(|| self.observer.progress(usage), Err)
     }
 
-    #[inline]
+    #[inline(always)]
     fn flush_notes(&mut self) {
+        if self.ctx.notes.is_some() {
+            self.tell_observer();
+        }
+    }
+
+    #[cold]
+    fn tell_observer(&mut self) {
         for (now, who, what) in self.ctx.notes.iter_mut().flat_map(|notes| notes.drain(..)) {
             let controller = who.and_then(|who| self.plan.controller_of(who.caller));
             let instance = who.map_or(0, |who| who.index);
@@ -227,13 +234,13 @@ impl<'a> World<'a> {
 
 /// The way of a request.
 impl World<'_> {
-    #[inline]
+    #[inline(always)]
     fn caller(&mut self, id: CallerId) -> (&mut Caller, Peers<'_>) {
         let Actors { callers, requests, fleets, balancers, recoveries, .. } = &mut self.actors;
         (&mut callers[id], Peers { ctx: &mut self.ctx, requests, fleets, balancers, recoveries })
     }
 
-    #[inline]
+    #[inline(never)]
     fn begin(&mut self, id: CallerId, call: Call) {
         let (caller, peers) = self.caller(id);
         if let Some(news) = caller.begin(call, peers) {
@@ -241,6 +248,7 @@ impl World<'_> {
         }
     }
 
+    #[inline(always)]
     fn on_arrival(&mut self, request: Tag<Request>) -> Option<()> {
         let (Actors { requests, fleets, balancers, sources, queues, .. }, ctx) =
             (&mut self.actors, &mut self.ctx);
@@ -270,7 +278,6 @@ impl World<'_> {
     }
 
     /// Lets its source act on a request, and then on those for which that frees a worker.
-    #[inline]
     fn at_source(
         &mut self,
         id: RequestHandle,
@@ -284,7 +291,7 @@ impl World<'_> {
         Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn serve_backlog(&mut self, source: SourceId, node: u32) {
         while let Some(id) = self.actors.sources[source].next_in_line(node, self.ctx.now) {
             let next =
@@ -293,7 +300,7 @@ impl World<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow(&mut self, id: RequestHandle, next: Next) {
         match next {
             Next::Stays => {}
@@ -302,19 +309,20 @@ impl World<'_> {
                 self.answer(id, answer);
                 self.ctx.now = now;
             }
-            Next::Call(caller) => {
-                let request = &self.actors.requests[id];
-                let (key, lineage) = (For::Onward.of(request.key), Some(request.lineage_below()));
-                let parent = Parent::Request(id);
-                self.begin(
-                    caller,
-                    Call { member: request.node, parent, key, jitter: key, log_row: None, lineage },
-                );
-            }
+            Next::Call(caller) => self.call_onward(id, caller),
         }
     }
 
+    #[inline(never)]
+    fn call_onward(&mut self, id: RequestHandle, caller: CallerId) {
+        let request = &self.actors.requests[id];
+        let (key, lineage) = (For::Onward.of(request.key), Some(Box::new(request.lineage_below())));
+        let (member, parent) = (request.node, Parent::Request(id));
+        self.begin(caller, Call { member, parent, key, jitter: key, log_row: None, lineage });
+    }
+
     /// Its target is done with a request.
+    #[inline(never)]
     fn answer(&mut self, id: RequestHandle, answer @ Answer(fate, _): Answer) {
         let (Actors { requests, callers, sources, fleets, .. }, ctx) =
             (&mut self.actors, &mut self.ctx);
@@ -383,7 +391,7 @@ impl World<'_> {
     }
 
     /// Its sender learns how a request ended.
-    #[inline]
+    #[inline(never)]
     fn hear(&mut self, id: RequestHandle, outcome: Outcome) {
         let request = &self.actors.requests[id];
         let (has_more, found) = (!request.is_last(), (request.found.version, request.node));
@@ -397,7 +405,7 @@ impl World<'_> {
     }
 
     /// `found`: the version that a success met, and the node that served it.
-    #[inline]
+    #[inline(always)]
     fn on_news(&mut self, caller: CallerId, news: News, (version, node): (u64, u32)) {
         let controller = ControllerId::new(caller.index());
         let ended @ Ended { member, ending, .. } = match news {

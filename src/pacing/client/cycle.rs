@@ -125,6 +125,7 @@ pub(super) enum Hold {
 }
 
 impl<W> Cycle<W> {
+    #[inline(always)]
     pub(super) fn new(
         id: CycleHandle,
         work: W,
@@ -197,6 +198,12 @@ impl<W> Cycle<W> {
     pub(crate) fn awaited_since(&self) -> Option<Time> {
         let is_out = |flight: &&Flight| flight.hold.is_none() && self.is_trying(flight.attempt);
         self.flights.iter().find(is_out).map(|flight| flight.began)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_flight(&mut self, place: usize) -> Flight {
+        let last = (place + 1 == self.flights.len()).then(|| self.flights.pop()).flatten();
+        last.unwrap_or_else(|| self.flights.remove(place))
     }
 
     pub(super) fn is_over(&self) -> bool {

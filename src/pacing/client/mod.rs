@@ -104,7 +104,7 @@ impl<W> Client<W> {
         Guards::footprint(policy, sizes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start<D: Driver<W>>(
         &mut self,
         work: W,
@@ -125,7 +125,7 @@ impl<W> Client<W> {
         self.open(work, terms, driver, |step| step.back_off_from(progress, offset));
     }
 
-    #[inline]
+    #[inline(always)]
     fn open<D: Driver<W>>(
         &mut self,
         work: W,
@@ -147,7 +147,7 @@ impl<W> Client<W> {
     }
 
     /// A cycle that is over ignores whatever still comes for it.
-    #[inline]
+    #[inline(always)]
     fn step<D: Driver<W>>(
         &mut self,
         id: CycleHandle,
@@ -168,7 +168,7 @@ impl<W> Client<W> {
     }
 
     /// `has_more`: the attempt has a further request to send if this one succeeded.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn hear<D: Driver<W>>(
         &mut self,
         (id, wire): (CycleHandle, Wire),

@@ -41,7 +41,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// None if the breaker stops it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn route(&mut self, flight: &Flight) -> Option<u32> {
         if self.policy.breaker.is_none() && self.driver.nodes().is_none() {
             return Some(0);
@@ -71,6 +71,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// A copy that `is_new` has yet to pass a breaker that guards the whole target.
+    #[inline(never)]
     fn choose(&mut self, flight: &Flight, previous: u32, is_new: bool) -> Option<u32> {
         let (member, now) = (self.cycle.member(), self.now);
         let breakers = self.guards.breakers.as_mut().zip(self.policy.breaker.as_ref());
@@ -112,7 +113,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         node
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn tell_breaker(&mut self, node: u32, outcome: Outcome) {
         if self.policy.breaker.is_some() {
             let random = || self.driver.random(self.cycle, Draw::OpenTime);

@@ -7,7 +7,7 @@ use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::Policy;
 use crate::pacing::backoff::Progress;
 use crate::pacing::budget::{Account, Budget, Exhausted, Thousandths};
-use crate::pacing::pace::PaceScope;
+use crate::pacing::pace::{Pace, PaceScope};
 use crate::time::{Span, Time};
 
 pub(super) struct Step<'a, W, D> {
@@ -24,7 +24,7 @@ fn require(holds: bool, otherwise: Stop) -> Result<(), Stop> {
 
 /// On the way out.
 impl<W, D: Driver<W>> Step<'_, W, D> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn attempt(&mut self) {
         let cycle = &mut *self.cycle;
         (cycle.state, cycle.attempt, cycle.backups) =
@@ -33,7 +33,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// Makes a further copy of the attempt.
-    #[inline]
+    #[inline(always)]
     fn launch(&mut self) {
         let mut flight = Flight {
             attempt: self.cycle.attempt,
@@ -54,8 +54,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// Moves on a copy that is among the cycle's flights.
+    #[inline(never)]
     fn resume(&mut self, place: usize) {
-        let mut flight = self.cycle.flights.remove(place);
+        let mut flight = self.cycle.take_flight(place);
         match self.depart(&mut flight) {
             Ok(()) => self.cycle.flights.insert(place, flight),
             Err(why) => self.stop(flight, why),
@@ -63,7 +64,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// Sends a copy's next request, or holds it. Every rule that comes before sending is here.
-    #[inline]
+    #[inline(always)]
     fn depart(&mut self, flight: &mut Flight) -> Result<(), Stop> {
         if self.now >= self.cycle.deadline {
             return Err(Stop::Deadline);
@@ -71,28 +72,34 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         if flight.hold.is_some() && flight.attempt > 1 && flight.backup == 0 && flight.index == 0 {
             self.may_retry_at(self.now)?;
         }
-        if self.is_paused(flight) || self.must_line_up(flight)? {
+        let resumes = self.driver.resumes(self.cycle.member());
+        if resumes > self.now {
+            self.hold_for_pause(flight, resumes);
+            return Ok(());
+        }
+        let pace = self.policy.pace.as_ref();
+        if let Some(pace) = pace
+            && self.must_line_up(flight, pace)?
+        {
             return Ok(());
         }
         if flight.index == 0 {
             flight.node = self.route(flight).ok_or(Stop::Breaker)?;
             self.cycle.node = flight.node;
         }
-        self.take_slot(flight);
+        if let Some(pace) = pace {
+            self.take_slot(flight, pace);
+        }
         self.send(flight);
         Ok(())
     }
 
-    #[inline]
-    fn is_paused(&mut self, flight: &mut Flight) -> bool {
-        let until = self.driver.resumes(self.cycle.member());
-        if until > self.now {
-            self.leave_line(flight);
-            flight.hold = Some(Hold::Paused { until });
-            self.driver.set_timer(self.cycle.id, until.min(self.cycle.deadline));
-            self.driver.note(self.cycle, Note::Waits(until - self.now, Wait::Pause));
-        }
-        until > self.now
+    #[cold]
+    fn hold_for_pause(&mut self, flight: &mut Flight, until: Time) {
+        self.leave_line(flight);
+        flight.hold = Some(Hold::Paused { until });
+        self.driver.set_timer(self.cycle.id, until.min(self.cycle.deadline));
+        self.driver.note(self.cycle, Note::Waits(until - self.now, Wait::Pause));
     }
 
     fn pace_scope(&self, scope: PaceScope) -> u32 {
@@ -104,9 +111,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// Nobody waits for the pace only to be stopped by a breaker that is open already.
-    #[inline]
-    fn must_line_up(&mut self, flight: &mut Flight) -> Result<bool, Stop> {
-        let Some(pace) = &self.policy.pace else { return Ok(false) };
+    fn must_line_up(&mut self, flight: &mut Flight, pace: &Pace) -> Result<bool, Stop> {
         let (scope, is_stopped) = (self.pace_scope(pace.per), flight.index == 0 && self.is_open());
         let Some(pacer) = &mut self.guards.pacer else { return Ok(false) };
         if matches!(flight.hold, Some(Hold::InLine(_))) || pacer.is_free(scope, self.now) {
@@ -124,17 +129,13 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         Ok(true)
     }
 
-    #[inline]
-    fn take_slot(&mut self, flight: &mut Flight) {
-        if let Some(pace) = &self.policy.pace {
-            let scope = self.pace_scope(pace.per);
-            self.guards.pacer.iter_mut().for_each(|pacer| pacer.take(scope, self.now));
-        }
+    fn take_slot(&mut self, flight: &mut Flight, pace: &Pace) {
+        let scope = self.pace_scope(pace.per);
+        self.guards.pacer.iter_mut().for_each(|pacer| pacer.take(scope, self.now));
         self.leave_line(flight);
     }
 
     /// Wakes the next in line when its slot comes.
-    #[inline]
     fn leave_line(&mut self, flight: &mut Flight) {
         if let (Some(Hold::InLine(turn)), Some(pacer)) =
             (flight.hold.take(), &mut self.guards.pacer)
@@ -144,7 +145,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, flight: &mut Flight) {
         let (now, deadline) = (self.now, self.cycle.deadline);
         if flight.index == 0 {
@@ -154,20 +155,21 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             }
             self.plan_backup();
         }
+        flight.hold = None;
         flight.expires = self.policy.timeout.map_or(deadline, |most| deadline.min(now + most));
         self.transmit(flight);
         let Flight { attempt, backup, index, .. } = *flight;
         self.driver.note(self.cycle, Note::Sends { attempt, backup, index });
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn transmit(&mut self, flight: &mut Flight) {
         let Flight { attempt, backup, connect_try, index, node, expires, wire, .. } = *flight;
         let request = Outgoing { attempt, backup, connect_try, index, node, expires };
         flight.wire = Some(self.driver.send(self.cycle, wire, request));
     }
 
-    #[inline]
+    #[inline(always)]
     fn plan_backup(&mut self) {
         let Some(backup) = &self.policy.backup else { return };
         let due = self.now + backup.after;
@@ -240,7 +242,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
 /// On the way back.
 impl<W, D: Driver<W>> Step<'_, W, D> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_reply(&mut self, wire: Wire, outcome: Outcome, has_more: bool) {
         let is_own = |flight: &Flight| flight.wire == Some(wire) && flight.hold.is_none();
         let Some(place) = self.cycle.flights.iter().position(is_own) else { return };
@@ -252,14 +254,14 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             }
             Some(Failure::Unreachable) if self.connect_again(place) => {}
             _ => {
-                let flight = self.cycle.flights.remove(place);
+                let flight = self.cycle.take_flight(place);
                 self.conclude(flight, wire, outcome);
             }
         }
     }
 
     /// A copy has its answer. Every rule that learns from one is here.
-    #[inline]
+    #[inline(always)]
     fn conclude(&mut self, flight: Flight, wire: Wire, outcome: Outcome) {
         let Flight { attempt, backup, node, began: sent, paid, .. } = flight;
         let (retry, now) = (&self.policy.retry, self.now);
@@ -276,25 +278,37 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         if self.cycle.is_trying(attempt) {
             self.cycle.node = node;
             self.settle_attempt();
-            match outcome.failure.map(|failure| self.judge_retry(failure, outcome.hint)) {
+            match outcome.failure {
                 None => self.end(Ending::Succeeded),
-                Some(Ok((wait, rule))) => self.back_off(wait, rule),
-                Some(Err(why)) => self.end(Ending::Failed(why)),
+                Some(failure) => self.retry_or_fail(failure, outcome.hint),
             }
         }
     }
 
+    #[inline(never)]
+    fn retry_or_fail(&mut self, failure: Failure, hint: Option<Hint>) {
+        match self.judge_retry(failure, hint) {
+            Ok((wait, rule)) => self.back_off(wait, rule),
+            Err(why) => self.end(Ending::Failed(why)),
+        }
+    }
+
     /// The attempt is decided. Copies that have not left never do, and the rest may be cancelled.
-    #[inline]
+    #[inline(always)]
     fn settle_attempt(&mut self) {
         self.cycle.timer = Time::NEVER;
         if !self.cycle.flights.is_empty() {
-            let cancels = self.policy.backup.is_some_and(|backup| backup.cancel);
-            for flight in std::mem::take(&mut self.cycle.flights) {
-                match cancels || flight.wire.is_none() {
-                    true => self.give_up(flight, flight.hold.is_none()),
-                    false => self.cycle.flights.push(flight),
-                }
+            self.drop_losers();
+        }
+    }
+
+    #[cold]
+    fn drop_losers(&mut self) {
+        let cancels = self.policy.backup.is_some_and(|backup| backup.cancel);
+        for flight in std::mem::take(&mut self.cycle.flights) {
+            match cancels || flight.wire.is_none() {
+                true => self.give_up(flight, flight.hold.is_none()),
+                false => self.cycle.flights.push(flight),
             }
         }
     }
@@ -359,7 +373,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.set_timer((self.now + wait).min(self.cycle.deadline));
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, ending: Ending) {
         let paid = self.cycle.paid.take();
         self.refund(paid);
@@ -375,7 +389,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// A cycle that may not retry is nothing to the budget.
-    #[inline]
+    #[inline(always)]
     fn budget(&mut self) -> Option<(&Budget, &mut Account)> {
         let budget = self.policy.retry.budget.as_ref().filter(|_| !self.is_stopped_by_chain())?;
         Some((budget, &mut self.guards.accounts[self.cycle.member() as usize]))
@@ -389,7 +403,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn refund(&mut self, paid: Option<Thousandths>) {
         if let Some(paid) = paid {
             self.guards.accounts[self.cycle.member() as usize].refund(paid);

@@ -113,7 +113,7 @@ impl Balancer {
     }
 
     /// Finds another node for a request whose own was removed while it was on its way.
-    #[inline]
+    #[inline(always)]
     pub(super) fn redirect(&mut self, request: &mut Request) {
         if request.node >= self.nodes && request.node != NO_NODE {
             let key = || For::Node.of(request.key);

@@ -27,35 +27,43 @@ fn place(cycle: &Cycle<Work>) -> (u32, u64) {
 }
 
 impl Link<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn hosts(&self) -> Option<&Hosts> {
         self.books.fleet.map(|fleet| self.peers.fleets.hosts(fleet))
     }
 
-    #[inline]
+    #[inline(always)]
     fn balancer(&self) -> Option<&Balancer> {
         self.books.balanced.map(|source| &self.peers.balancers[source])
     }
 
+    #[inline(never)]
+    fn open_ledger(&mut self, work: &mut Work) {
+        let ledger = Rc::new(Ledger::default());
+        (0..work.served).for_each(|request| _ = ledger.enter(0, request));
+        if let Some(earlier) = self.peers.requests.get_mut(work.latest) {
+            earlier.lineage.ledger = Some(ledger.clone());
+        }
+        work.ledger = Some(ledger);
+    }
+
     /// What a cycle passes down with a new copy.
-    #[inline]
+    #[inline(always)]
     fn lineage(&mut self, cycle: &mut Cycle<Work>) -> Lineage {
         if let Some(lineage) = &cycle.work.call.lineage {
-            return lineage.clone();
+            return Lineage::clone(lineage);
         }
-        let (books, work) = (&*self.books, &mut cycle.work);
-        let earlier = self.peers.requests.get_mut(work.latest);
-        if work.ledger.is_none() && (books.path.leads_on || work.served > 0 || earlier.is_some()) {
-            let ledger = Rc::new(Ledger::default());
-            (0..work.served).for_each(|request| _ = ledger.enter(0, request));
-            earlier.into_iter().for_each(|earlier| earlier.lineage.ledger = Some(ledger.clone()));
-            work.ledger = Some(ledger);
+        let work = &mut cycle.work;
+        let is_alone = work.served == 0 && self.peers.requests.get(work.latest).is_none();
+        if work.ledger.is_none() && (self.books.path.leads_on || !is_alone) {
+            self.open_ledger(work);
         }
+        let books = &*self.books;
         let head = Lineage::new(books.origin.with_index(cycle.member()), books.priority);
         Lineage { deadline: cycle.earliest_deadline(), ledger: cycle.work.ledger.clone(), ..head }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, cycle: &Cycle<Work>, note: Note) {
         let (books, now) = (&mut *self.books, self.peers.ctx.now);
         let (recoveries, step) = (&mut *self.peers.recoveries, cycle.work.step);
@@ -99,7 +107,7 @@ impl Link<'_, '_> {
 }
 
 impl Driver<Work> for Link<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn now(&self) -> Time {
         self.peers.ctx.now
     }
@@ -114,7 +122,7 @@ impl Driver<Work> for Link<'_, '_> {
         key.unit()
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, cycle: &mut Cycle<Work>, wire: Option<Wire>, outgoing: Outgoing) -> Wire {
         let trip = self.books.path.trip(cycle.work.call.key, &outgoing);
         let request = match wire {
@@ -135,7 +143,7 @@ impl Driver<Work> for Link<'_, '_> {
         request.id.to_bits()
     }
 
-    #[inline]
+    #[inline(always)]
     fn hang_up(&mut self, _: &Cycle<Work>, wire: Wire, cancel: bool) {
         let (id, ctx) = (RequestHandle::from_bits(wire), &mut *self.peers.ctx);
         let request = &mut self.peers.requests[id];
@@ -152,20 +160,22 @@ impl Driver<Work> for Link<'_, '_> {
         self.peers.ctx.schedule(at, Event::Timer(self.books.id, cycle.tag()));
     }
 
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, cycle: &Cycle<Work>, note: Note) {
         self.count(cycle, note);
-        if let Parent::Instance(cause) = cycle.work.call.parent {
+        if self.peers.ctx.notes.is_some()
+            && let Parent::Instance(cause) = cycle.work.call.parent
+        {
             self.peers.ctx.tell(self.books.member(cycle), || Happening::Cycle(cause, note));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn forget(&mut self, cycle: &Cycle<Work>) {
         self.books.running.iter_mut().for_each(|all| _ = all.remove(&place(cycle)));
     }
 
-    #[inline]
+    #[inline(always)]
     fn resumes(&self, member: u32) -> Time {
         self.hosts().map_or(Time::ZERO, |hosts| hosts.resumes(member))
     }
@@ -178,7 +188,7 @@ impl Driver<Work> for Link<'_, '_> {
         self.hosts().map_or(0, |hosts| hosts.key(member))
     }
 
-    #[inline]
+    #[inline(always)]
     fn nodes(&self) -> Option<u32> {
         self.balancer().map(Balancer::nodes)
     }
@@ -199,7 +209,7 @@ impl Driver<Work> for Link<'_, '_> {
         self.peers.balancers[self.books.balanced?].pick(client, key, shortlist, accepts)
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_load(&mut self, node: u32, change: i32) {
         if let Some(source) = self.books.balanced {
             self.peers.balancers[source].note_load(node, change);

@@ -46,7 +46,7 @@ pub(super) struct Call {
     pub(super) jitter: Key,
     pub(super) log_row: Option<u32>,
     /// None at the head of a chain.
-    pub(super) lineage: Option<Lineage>,
+    pub(super) lineage: Option<Box<Lineage>>,
 }
 
 /// What the simulator keeps with each of a client's cycles.
@@ -168,7 +168,7 @@ impl Caller {
         Client::<Work>::footprint(plan.caller(id).call, sizes(plan, id))
     }
 
-    #[inline]
+    #[inline(always)]
     fn drive(
         &mut self,
         peers: Peers<'_>,
@@ -179,7 +179,7 @@ impl Caller {
         link.news
     }
 
-    #[inline]
+    #[inline(always)]
     fn work(&mut self, call: Call, row: Row) -> (Work, Terms) {
         let (member, lineage) = (call.member, call.lineage.as_ref());
         let terms = lineage.map_or(Terms::of(member), |lineage| Terms {
@@ -191,7 +191,7 @@ impl Caller {
         (Work { call, step, ledger: None, latest: RequestHandle::NONE, served: 0 }, terms)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin(&mut self, call: Call, peers: Peers<'_>) -> Option<News> {
         let (work, terms) = self.work(call, peers.ctx.row);
         self.drive(peers, |client, link| _ = client.start(work, terms, link))
@@ -215,7 +215,7 @@ impl Caller {
     }
 
     /// A reply, or a timeout. `has_more`: the attempt has a further request.
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_reply(
         &mut self,
         (cycle, request): (CycleHandle, RequestHandle),
@@ -229,7 +229,7 @@ impl Caller {
     }
 
     /// Its target serves a request. Gives whether the answer can still decide the attempt.
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_served(&mut self, cycle: CycleHandle, request: &Request) -> bool {
         let Some(cycle) = self.client.cycle_mut(cycle) else { return false };
         cycle.work.served = request.index + 1;
@@ -237,7 +237,7 @@ impl Caller {
     }
 
     /// See [`Plan::is_solitary`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_solitary(&self) -> bool {
         self.books.is_solitary
     }
@@ -353,7 +353,7 @@ impl Books {
         Member { caller: self.id, index: cycle.member() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn watch(&self, recoveries: &mut Recoveries, began: Time, now: Time, failed: bool) {
         if self.is_watched {
             recoveries.on_attempt(self.id, began, now, failed);

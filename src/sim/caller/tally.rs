@@ -35,7 +35,7 @@ impl Tally {
     }
 
     /// Gives the step in which the rest of the cycle counts.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_cycle(&mut self, priority: Option<i32>, row: Row) -> u32 {
         let class =
             priority.map_or(0, |own| self.priorities.partition_point(|higher| *higher > own));
@@ -44,19 +44,19 @@ impl Tally {
         step as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, step: u32) -> &mut CallerStep {
         &mut self.series[step as usize]
     }
 
     /// The class of a step, and whether that step is measured.
-    #[inline]
+    #[inline(always)]
     fn class(&mut self, step: u32) -> (&mut Class, bool) {
         let (step, count) = (step as usize, self.classes.len());
         (&mut self.classes[if count == 1 { 0 } else { step % count }], step >= count)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_ending(&mut self, step: u32, ending: Ending, began: Time, now: Time) {
         match ending {
             Ending::Succeeded => {

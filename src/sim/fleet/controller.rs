@@ -106,7 +106,7 @@ impl Controller {
         Start { controller: self.id, instance, cause, number, life: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_alarm(&mut self, instance: u32, at: Time, ctx: &mut Context) {
         if let Some(alarm) = self.alarms.get_mut(instance as usize) {
             *alarm = at;
@@ -115,7 +115,7 @@ impl Controller {
     }
 
     /// False for an alarm that an earlier life set.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_alarm(&mut self, instance: u32, now: Time) -> bool {
         let Some(alarm) = self.alarms.get_mut(instance as usize) else { return true };
         let is_own = *alarm == now;
@@ -124,7 +124,7 @@ impl Controller {
     }
 
     /// After the cycle of the tick that came at `ticked`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plan_next_tick(&mut self, instance: u32, ticked: Time, ctx: &mut Context) {
         if let Some(next) = self.ticks.next(instance, ticked.0 as i64, ctx.now) {
             self.set_alarm(instance, next, ctx);
@@ -193,7 +193,7 @@ impl Controller {
     }
 
     /// The cycle is to begin.
-    #[inline]
+    #[inline(always)]
     pub(super) fn open_cycle(&mut self, start: Start, now: Time) -> Call {
         let (key, jitter) = self.ticks.keys(start.instance, start.cause, start.number);
         self.instances[start.instance as usize].set(Flag::Busy, self.one_at_a_time);

@@ -69,7 +69,7 @@ impl Fleets {
         self.deferred.bytes()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn hosts(&self, fleet: FleetId) -> &Hosts {
         &self.hosts[fleet]
     }
@@ -157,7 +157,7 @@ impl Fleets {
 /// Starting cycles. Each method that gives a call has marked its instance as busy.
 impl Fleets {
     /// An instance's startup wait ends, or it ticks.
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_tick(
         &mut self,
         id: ControllerId,
@@ -271,7 +271,7 @@ impl Fleets {
         if is_void { None } else { Some((start.controller, self.start(start, ctx)?)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, start: Start, ctx: &mut Context) -> Option<Call> {
         let (controller, index) = (&self.controllers[start.controller], start.instance as usize);
         let is_failing = |stream| self.controllers[stream].instances[index].is(Flag::Failing);
@@ -303,7 +303,7 @@ impl Fleets {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn fetch_missed(&mut self, id: ControllerId, index: u32, ctx: &mut Context) {
         let missed = self.controllers[id].missed.get_mut(index as usize);
         if let Some(number) = missed.and_then(Option::take)
@@ -332,7 +332,7 @@ impl Fleets {
 /// Cycles under way, and their ends.
 impl Fleets {
     /// An instance's request arrives. What the first of an attempt finds sets how many follow.
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_arrival(&mut self, id: ControllerId, request: &mut Request, now: Time) {
         let (controller, index) = (&mut self.controllers[id], request.lineage.origin.index());
         let instance = &mut controller.instances[index as usize];
@@ -356,7 +356,7 @@ impl Fleets {
     }
 
     /// `version` is the one that a successful attempt found.
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_end(
         &mut self,
         id: ControllerId,

@@ -58,13 +58,13 @@ impl Ticks {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn are_deferred(&self) -> bool {
         !self.jitter.is_zero() && self.interval.is_some() && !self.sleeps
     }
 
     /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
-    #[inline]
+    #[inline(always)]
     pub(super) fn keys(&self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
         let common = self.key.with(number.wrapping_mul(8) + cause as u64);
         let own = common.with(instance.into());
@@ -80,7 +80,7 @@ impl Ticks {
     }
 
     /// Of the tick that comes now.
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(&self, instance: u32, now: Time) -> u64 {
         match self.interval {
             Some(_) if self.sleeps => self.counts[instance as usize],
@@ -90,7 +90,7 @@ impl Ticks {
     }
 
     /// The first tick after `now` on the grid through `point`, or after a sleep from now.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self, instance: u32, point: i64, now: Time) -> Option<Time> {
         let interval = self.interval?;
         if self.sleeps {

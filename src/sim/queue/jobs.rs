@@ -157,8 +157,10 @@ impl Queue {
         if self.broker.holds(&job.delivery) {
             self.broker.set_due(message, job.lease_ends, ctx);
         }
-        let (key, lineage) =
-            (For::Onward.of(envelope.key.with(number.into())), Some(envelope.lineage.clone()));
+        let (key, lineage) = (
+            For::Onward.of(envelope.key.with(number.into())),
+            Some(Box::new(envelope.lineage.clone())),
+        );
         let parent = Parent::Consumer(self.id);
         let call = Call { member: consumer, parent, key, jitter: key, log_row: None, lineage };
         self.outbox.push_back(Next::Calls(caller, call));

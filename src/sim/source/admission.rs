@@ -37,7 +37,7 @@ struct ClientGroup {
 
 impl ClientGroup {
     /// Each limit that applies, with the allowance that a member's request to a node draws on.
-    #[inline]
+    #[inline(always)]
     fn allowances(&self, member: u32, node: u32) -> impl Iterator<Item = (usize, usize)> + Clone {
         let own = move |per| if per == Scope::Source { 0 } else { self.scope(per, member, node) };
         self.limits.iter().map(move |&(limit, per)| (limit, own(per) as usize))
@@ -95,7 +95,7 @@ impl Admission {
     }
 
     /// How long it is held before it goes on, or else the hint of its refusal.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(
         &mut self,
         (group, member): Client,

@@ -57,7 +57,7 @@ impl Meters {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_arrival(&mut self, request: &Request, now: Time) {
         if !request.row.is_measured() {
             return;
@@ -77,7 +77,7 @@ impl Meters {
     }
 
     /// An outcome counts in the step of its arrival, and a completion also in the step of `now`.
-    #[inline]
+    #[inline(always)]
     pub(in crate::sim) fn count_answer(
         &mut self,
         request: &Request,
@@ -103,7 +103,7 @@ impl Meters {
     }
 
     /// A request gets a worker, after waiting for one `since`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_start(&mut self, request: &Request, since: Time, now: Time) {
         if let Some(workers) = self.workers.as_mut().filter(|_| request.row.is_measured()) {
             workers.waits.record(now - since);
@@ -112,12 +112,12 @@ impl Meters {
     }
 
     /// The service that has just started will end then, with no event.
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect_end(&mut self, at: Time) {
         self.ending.push(Reverse(at));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_in_service(&mut self, change: i64, now: Time) {
         let Some(in_service) = &mut self.in_service else { return };
         while self.ending.peek().is_some_and(|Reverse(end)| *end <= now) {

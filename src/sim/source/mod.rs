@@ -131,12 +131,12 @@ impl Source {
         &self.meters
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn meters_mut(&mut self) -> &mut Meters {
         &mut self.meters
     }
 
-    #[inline]
+    #[inline(always)]
     fn outage_at(&self, node: u32) -> Option<&Outage> {
         self.conditions.outages.iter().rfind(|outage| outage.covers(node))
     }
@@ -145,7 +145,7 @@ impl Source {
         node < self.settings().nodes && self.outage_at(node).is_none()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_arrival(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
         self.meters.count_arrival(request, ctx.now);
         if request.index == 0 {
@@ -162,7 +162,7 @@ impl Source {
     }
 
     /// How long the limits hold it, unless it gets no further. Every rule at the door is here.
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, request: &Request, now: Time) -> Result<Span, Answer> {
         if request.interest == Interest::Cancelled && request.expires <= now {
             return Err(Answer(Fate::Unanswered, None));
@@ -184,7 +184,7 @@ impl Source {
     }
 
     /// It has passed the limits.
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
         if self.is_instant {
             let answer = self.judge(request);
@@ -207,7 +207,7 @@ impl Source {
     }
 
     /// Gives it a worker, for which it has waited `since`.
-    #[inline]
+    #[inline(always)]
     fn serve(&mut self, request: &mut Request, since: Time, ctx: &mut Context) -> Next {
         let (node, Conditions { settings, slowdown, .. }) =
             (&mut self.nodes[request.node as usize], &self.conditions);
@@ -227,7 +227,7 @@ impl Source {
     }
 
     /// A limit's hold on it, or its service, ends.
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_service_end(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
         match (request.stage, self.onward) {
             (Stage::Held { until }, _) if until == ctx.now => {
@@ -247,21 +247,21 @@ impl Source {
     }
 
     /// Its service is over, and so is its onward call, which may not have `worked`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&mut self, request: &Request, worked: bool, now: Time) -> Next {
         self.free_worker(request.node, now);
         let answer = if worked { self.judge(request) } else { error(Failure::Error) };
         self.leave(request, answer, now)
     }
 
-    #[inline]
+    #[inline(always)]
     fn free_worker(&mut self, node: u32, now: Time) {
         self.nodes[node as usize].busy -= 1;
         self.meters.count_in_service(-1, now);
     }
 
     /// Whether work that has been done succeeds.
-    #[inline]
+    #[inline(always)]
     fn judge(&mut self, request: &Request) -> Answer {
         let scenario::Source { error_rate, glitch_rate, fatal_rate, conflicts, .. } =
             *self.settings();
@@ -289,7 +289,7 @@ impl Source {
     }
 
     /// Ends a request that the limits have admitted. A stream that opens keeps its place in them.
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, request: &Request, answer: Answer, now: Time) -> Next {
         if let (true, Sender::Cycle { who, client, role, .. }) =
             (self.admission.counts_concurrency(), request.sender)
@@ -304,7 +304,7 @@ impl Source {
     }
 
     /// The next in a node's backlog, if it has a worker free. Pass it to [`Self::on_turn`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_in_line(&mut self, node: u32, now: Time) -> Option<RequestHandle> {
         let (Node { busy, backlog }, settings) =
             (self.nodes.get_mut(node as usize)?, &self.conditions.settings);
@@ -375,7 +375,7 @@ impl Source {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn stay(request: &mut Request, stage: Stage, until: Time, ctx: &mut Context) -> Next {
     request.stage = stage;
     request.expect_nothing_before(until, ctx);
