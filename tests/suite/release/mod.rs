@@ -1,5 +1,6 @@
 //! What `docs/limits.md` guarantees, and what an installed program needs.
 
+mod api;
 mod folder;
 mod installing;
 mod layers;
