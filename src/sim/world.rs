@@ -16,6 +16,7 @@ use super::{Fate, Halt, Note, Observer, Usage, footprint};
 use crate::ids::{CallerId, ControllerId, EventId, Id, QueueId, SourceId, Table};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::Ending;
+use crate::pacing::backoff::Progress;
 use crate::random::Key;
 use crate::scenario::{Edge, Effect, Group, Plan, Restart, Schedule, Target};
 use crate::serving::health;
@@ -135,17 +136,18 @@ impl<'a> World<'a> {
         let (Actors { fleets, queues, .. }, ctx) = (&mut self.actors, &mut self.ctx);
         match event {
             Event::Tick(id, index) => {
-                fleets.on_tick(id, index, ctx).map(|call| self.begin(id.into(), call))?
+                let call = fleets.on_tick(id, index, ctx)?;
+                self.begin(id.into(), call);
             }
             Event::FleetTick(id, flow) => {
-                fleets.on_fleet_tick(id, flow, ctx).map(|call| self.begin(id.into(), call))?
+                fleets.on_fleet_tick(id, flow, ctx).map(|call| self.begin_any(id.into(), call))?
             }
             Event::Start(start) => {
-                fleets.on_deferred(start, ctx).map(|(id, call)| self.begin(id.into(), call))?
+                fleets.on_deferred(start, ctx).map(|(id, call)| self.begin_any(id.into(), call))?
             }
             Event::Timer(id, cycle) => {
                 let (caller, peers) = self.caller(id);
-                caller.on_timer(cycle, peers).map(|news| self.on_news(id, news, (0, 0)))?
+                caller.on_timer(cycle, peers).map(|news| self.on_news_unsent(id, news))?
             }
             Event::Arrival(request) => self.on_arrival(request)?,
             Event::ServiceEnd(request) => self.on_service_end(request)?,
@@ -240,12 +242,24 @@ impl World<'_> {
         (&mut callers[id], Peers { ctx: &mut self.ctx, requests, fleets, balancers, recoveries })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn begin(&mut self, id: CallerId, call: Call) {
         let (caller, peers) = self.caller(id);
         if let Some(news) = caller.begin(call, peers) {
-            self.on_news(id, news, (0, 0));
+            self.on_news_unsent(id, news);
         }
+    }
+
+    /// A copy of `begin` for all but an instance's tick, which has one fitted to it.
+    #[inline(never)]
+    fn begin_any(&mut self, id: CallerId, call: Call) {
+        self.begin(id, call);
+    }
+
+    /// A cycle has ended with no reply.
+    #[cold]
+    fn on_news_unsent(&mut self, id: CallerId, news: News) {
+        self.on_news(id, news, (0, 0));
     }
 
     #[inline(always)]
@@ -318,7 +332,7 @@ impl World<'_> {
         let request = &self.actors.requests[id];
         let (key, lineage) = (For::Onward.of(request.key), Some(Box::new(request.lineage_below())));
         let (member, parent) = (request.node, Parent::Request(id));
-        self.begin(caller, Call { member, parent, key, jitter: key, log_row: None, lineage });
+        self.begin_any(caller, Call { member, parent, key, jitter: key, log_row: None, lineage });
     }
 
     /// Its target is done with a request.
@@ -370,7 +384,7 @@ impl World<'_> {
         let (id, Stage::Replying(outcome)) = (request.id, request.stage) else { return None };
         request.stage = Stage::Over;
         if request.is_awaited() {
-            self.hear(id, outcome)
+            self.hear_any(id, outcome)
         } else {
             self.actors.requests.remove(id)
         }
@@ -381,7 +395,7 @@ impl World<'_> {
         let request = self.actors.requests.find(request).filter(|it| it.expires == self.ctx.now)?;
         match request.interest {
             Interest::Awaited | Interest::AwaitedWithTimer => {
-                self.hear(request.id, Failure::Timeout.into())
+                self.hear_any(request.id, Failure::Timeout.into())
             }
             Interest::Cancelled => self
                 .at_source(request.id, |source, request, ctx| source.on_cancel(request, ctx.now))?,
@@ -390,8 +404,14 @@ impl World<'_> {
         Some(())
     }
 
-    /// Its sender learns how a request ended.
+    /// A copy of `hear` for all but the commonest case, which has one fitted to it.
     #[inline(never)]
+    fn hear_any(&mut self, id: RequestHandle, outcome: Outcome) {
+        self.hear(id, outcome);
+    }
+
+    /// Its sender learns how a request ended.
+    #[inline(always)]
     fn hear(&mut self, id: RequestHandle, outcome: Outcome) {
         let request = &self.actors.requests[id];
         let (has_more, found) = (!request.is_last(), (request.found.version, request.node));
@@ -419,7 +439,7 @@ impl World<'_> {
             Parent::Instance(cause) => {
                 self.actors.fleets.on_end(controller, cause, &ended, version, &mut self.ctx);
                 if let Some(source) = self.plan.stream_source(controller).filter(|_| worked) {
-                    self.on_stream_open(controller, &ended, source, node);
+                    self.on_stream_open((controller, member), ended.progress, source, node);
                 }
             }
             Parent::Request(id) => {
@@ -436,7 +456,7 @@ impl World<'_> {
     fn poll_queue(&mut self, id: QueueId) {
         while let Some(next) = self.actors.queues[id].poll() {
             match next {
-                queue::Next::Calls(caller, call) => self.begin(caller, call),
+                queue::Next::Calls(caller, call) => self.begin_any(caller, call),
                 queue::Next::Leaves(caller, consumer) => {
                     self.actors.callers[caller].reset_member(consumer)
                 }
@@ -515,17 +535,18 @@ impl World<'_> {
     }
 
     /// Its node may have gone while the reply was on its way.
-    fn on_stream_open(&mut self, id: ControllerId, ended: &Ended, source: SourceId, node: u32) {
-        self.actors.fleets.open_stream(
-            (id, ended.member),
-            node,
-            Some(ended.progress),
-            self.ctx.now,
-        );
+    fn on_stream_open(
+        &mut self,
+        (id, index): (ControllerId, u32),
+        progress: Progress,
+        source: SourceId,
+        node: u32,
+    ) {
+        self.actors.fleets.open_stream((id, index), node, Some(progress), self.ctx.now);
         self.actors.balancers[source].note_load(node, 1);
         match self.actors.sources[source].is_up(node) {
-            true => self.actors.fleets.fetch_on_open(id, ended.member, &mut self.ctx),
-            false => self.close_stream(id, ended.member, source),
+            true => self.actors.fleets.fetch_on_open(id, index, &mut self.ctx),
+            false => self.close_stream(id, index, source),
         }
     }
 

@@ -202,8 +202,13 @@ impl<W> Cycle<W> {
 
     #[inline(always)]
     pub(super) fn take_flight(&mut self, place: usize) -> Flight {
-        let last = (place + 1 == self.flights.len()).then(|| self.flights.pop()).flatten();
-        last.unwrap_or_else(|| self.flights.remove(place))
+        let flight = self.flights[place];
+        if self.flights.len() == 1 {
+            self.flights.clear()
+        } else {
+            _ = self.flights.remove(place)
+        }
+        flight
     }
 
     pub(super) fn is_over(&self) -> bool {

@@ -46,7 +46,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         if self.policy.breaker.is_none() && self.driver.nodes().is_none() {
             return Some(0);
         }
-        self.choose(flight, self.cycle.node, true)
+        self.choose(*flight, self.cycle.node, true)
     }
 
     /// After `unreachable`: whether the copy tries another connection at once.
@@ -59,7 +59,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         if is_paused || u32::from(flight.connect_try) >= self.policy.retry.connect_tries {
             return false;
         }
-        let Some(node) = self.choose(&flight, failed, false) else { return false };
+        let Some(node) = self.choose(flight, failed, false) else { return false };
         if self.has_breaker(BreakerScope::Node) {
             self.tell_breaker(failed, Failure::Unreachable.into());
         }
@@ -72,7 +72,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     /// A copy that `is_new` has yet to pass a breaker that guards the whole target.
     #[inline(never)]
-    fn choose(&mut self, flight: &Flight, previous: u32, is_new: bool) -> Option<u32> {
+    fn choose(&mut self, flight: Flight, previous: u32, is_new: bool) -> Option<u32> {
         let (member, now) = (self.cycle.member(), self.now);
         let breakers = self.guards.breakers.as_mut().zip(self.policy.breaker.as_ref());
         let mut gate = breakers.map(|(breakers, settings)| Gate {
@@ -99,7 +99,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             }
             Some(_) if !driver.offers(member, None) => Some(NO_NODE),
             Some(_) => {
-                let Flight { attempt, backup, connect_try, .. } = *flight;
+                let Flight { attempt, backup, connect_try, .. } = flight;
                 let copy =
                     u64::from(attempt) << 16 | u64::from(backup) << 8 | u64::from(connect_try);
                 let other = driver

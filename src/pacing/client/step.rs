@@ -7,7 +7,7 @@ use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::Policy;
 use crate::pacing::backoff::Progress;
 use crate::pacing::budget::{Account, Budget, Exhausted, Thousandths};
-use crate::pacing::pace::{Pace, PaceScope};
+use crate::pacing::pace::{Pace, PaceScope, Turn};
 use crate::time::{Span, Time};
 
 pub(super) struct Step<'a, W, D> {
@@ -74,13 +74,14 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
         let resumes = self.driver.resumes(self.cycle.member());
         if resumes > self.now {
-            self.hold_for_pause(flight, resumes);
+            flight.hold = Some(self.hold_for_pause(flight.hold, resumes));
             return Ok(());
         }
         let pace = self.policy.pace.as_ref();
         if let Some(pace) = pace
-            && self.must_line_up(flight, pace)?
+            && let Some(turn) = self.line_up(*flight, pace)?
         {
+            flight.hold = Some(Hold::InLine(turn));
             return Ok(());
         }
         if flight.index == 0 {
@@ -88,18 +89,18 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             self.cycle.node = flight.node;
         }
         if let Some(pace) = pace {
-            self.take_slot(flight, pace);
+            self.take_slot(flight.hold, pace);
         }
         self.send(flight);
         Ok(())
     }
 
     #[cold]
-    fn hold_for_pause(&mut self, flight: &mut Flight, until: Time) {
-        self.leave_line(flight);
-        flight.hold = Some(Hold::Paused { until });
+    fn hold_for_pause(&mut self, hold: Option<Hold>, until: Time) -> Hold {
+        self.leave_line(hold);
         self.driver.set_timer(self.cycle.id, until.min(self.cycle.deadline));
         self.driver.note(self.cycle, Note::Waits(until - self.now, Wait::Pause));
+        Hold::Paused { until }
     }
 
     fn pace_scope(&self, scope: PaceScope) -> u32 {
@@ -110,35 +111,34 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
     }
 
-    /// Nobody waits for the pace only to be stopped by a breaker that is open already.
-    fn must_line_up(&mut self, flight: &mut Flight, pace: &Pace) -> Result<bool, Stop> {
+    /// Its place in the pace's line, if it must wait. None waits only to be stopped by a breaker
+    /// that is open already.
+    fn line_up(&mut self, flight: Flight, pace: &Pace) -> Result<Option<Turn>, Stop> {
         let (scope, is_stopped) = (self.pace_scope(pace.per), flight.index == 0 && self.is_open());
-        let Some(pacer) = &mut self.guards.pacer else { return Ok(false) };
+        let Some(pacer) = &mut self.guards.pacer else { return Ok(None) };
         if matches!(flight.hold, Some(Hold::InLine(_))) || pacer.is_free(scope, self.now) {
-            return Ok(false);
+            return Ok(None);
         }
         if is_stopped {
             return Err(Stop::Breaker);
         }
         let (turn, slot) = pacer.join(scope, self.cycle.id, self.now);
-        flight.hold = Some(Hold::InLine(turn));
         for at in slot.into_iter().chain([self.cycle.deadline]) {
             self.driver.set_timer(self.cycle.id, at);
         }
         self.driver.note(self.cycle, Note::LinesUp);
-        Ok(true)
+        Ok(Some(turn))
     }
 
-    fn take_slot(&mut self, flight: &mut Flight, pace: &Pace) {
+    fn take_slot(&mut self, hold: Option<Hold>, pace: &Pace) {
         let scope = self.pace_scope(pace.per);
         self.guards.pacer.iter_mut().for_each(|pacer| pacer.take(scope, self.now));
-        self.leave_line(flight);
+        self.leave_line(hold);
     }
 
     /// Wakes the next in line when its slot comes.
-    fn leave_line(&mut self, flight: &mut Flight) {
-        if let (Some(Hold::InLine(turn)), Some(pacer)) =
-            (flight.hold.take(), &mut self.guards.pacer)
+    fn leave_line(&mut self, hold: Option<Hold>) {
+        if let (Some(Hold::InLine(turn)), Some(pacer)) = (hold, &mut self.guards.pacer)
             && let Some((_, next, slot)) = pacer.leave(turn, self.now)
         {
             self.driver.set_timer(next, slot);
@@ -314,8 +314,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// Stops waiting for a copy that has no result, and gives back all that it took.
-    fn give_up(&mut self, mut flight: Flight, cancel: bool) {
-        self.leave_line(&mut flight);
+    fn give_up(&mut self, flight: Flight, cancel: bool) {
+        self.leave_line(flight.hold);
         let Some(wire) = flight.wire else { return self.refund(flight.paid) };
         if self.policy.breaker.is_some() {
             self.guards.cancel(self.cycle.member(), flight.node);
@@ -327,8 +327,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     /// Its member's breakers and budget are reset, so nothing need be given back to those.
     pub(super) fn abandon(&mut self) {
         self.cycle.state = State::Ended;
-        for mut flight in std::mem::take(&mut self.cycle.flights) {
-            self.leave_line(&mut flight);
+        for flight in std::mem::take(&mut self.cycle.flights) {
+            self.leave_line(flight.hold);
             if let Some(wire) = flight.wire {
                 self.driver.note_load(flight.node, -1);
                 self.driver.hang_up(self.cycle, wire, false);

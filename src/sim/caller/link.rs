@@ -125,22 +125,23 @@ impl Driver<Work> for Link<'_, '_> {
     #[inline(always)]
     fn send(&mut self, cycle: &mut Cycle<Work>, wire: Option<Wire>, outgoing: Outgoing) -> Wire {
         let trip = self.books.path.trip(cycle.work.call.key, &outgoing);
-        let request = match wire {
-            Some(wire) => &mut self.peers.requests[RequestHandle::from_bits(wire)],
-            None => {
-                let (lineage, books) = (self.lineage(cycle), &*self.books);
-                let (who, client, role) = (books.member(cycle), books.client_number, books.role);
-                let sender = Sender::Cycle { who, cycle: cycle.id(), client, role };
-                let make = |id| Request::new(id, sender, lineage, books.path.target);
-                let (id, request) = self.peers.requests.insert(make);
-                let is_first = outgoing.attempt == 1 && outgoing.backup == 0;
-                (cycle.work.latest, request.log_row) =
-                    (id, cycle.work.call.log_row.filter(|_| is_first));
-                request
-            }
-        };
+        if let Some(wire) = wire {
+            self.peers.requests[RequestHandle::from_bits(wire)].send(
+                outgoing,
+                trip,
+                self.peers.ctx,
+            );
+            return wire;
+        }
+        let (lineage, books) = (self.lineage(cycle), &*self.books);
+        let (who, client, role) = (books.member(cycle), books.client_number, books.role);
+        let sender = Sender::Cycle { who, cycle: cycle.id(), client, role };
+        let make = |id| Request::new(id, sender, lineage, books.path.target);
+        let (id, request) = self.peers.requests.insert(make);
+        let is_first = outgoing.attempt == 1 && outgoing.backup == 0;
+        (cycle.work.latest, request.log_row) = (id, cycle.work.call.log_row.filter(|_| is_first));
         request.send(outgoing, trip, self.peers.ctx);
-        request.id.to_bits()
+        id.to_bits()
     }
 
     #[inline(always)]
