@@ -22,7 +22,6 @@ pub(crate) type Keys = &'static [Key];
 pub(crate) struct Key {
     pub(crate) name: &'static str,
     pub(crate) kind: Type,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the schema tells of it"))]
     pub(crate) about: &'static str,
     pub(crate) absent: Absent,
     /// The narrowest first.
@@ -82,7 +81,6 @@ pub(crate) enum Absent {
     /// The value for one choice of a selector, and for the others.
     By(&'static str, &'static [(&'static str, &'static str)], &'static str),
     /// With how the docs put it.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the schema tells of it"))]
     Computed(&'static str, Computed),
 }
 
