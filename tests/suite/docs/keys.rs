@@ -12,7 +12,7 @@ Every key of a scenario file. [Scenarios](scenarios.md) explains the format and 
 [values](scenarios.md#values) are written. `fleetsim validate FILE` prints the defaults that apply to a file.
 The tables `retry`, `pace`, `breaker` and `backup` have the same keys in a controller and in an onward `call`.
 
-<!-- Generated from src/scenario/keys. Refresh with: UPDATE_DOCS=1 cargo test --test suite docs::keys -->
+<!-- Generated from the declarations of the keys. Refresh with: UPDATE_DOCS=1 cargo test --test suite docs::keys -->
 ";
 
 /// The tables found so far, each with its heading. One that several keys share is told once.

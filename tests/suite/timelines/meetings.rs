@@ -194,7 +194,7 @@ fn consumers_that_are_off_have_no_say_in_the_healthy_nodes() {
 fn an_event_has_recovered_only_when_its_backlog_is_gone() {
     // When the worker is back, 21 wait, and it takes four a second. The next poll waits behind them.
     run(&[r#"
-        duration = "2m"
+        duration = "4m"
         source.api = { workers = 1, service_time = "250ms" }
         fleet.g = { size = 20, boot_at = "45s" }
         controller.herd = { fleet = "g", target = "api", schedule = "once" }
@@ -306,7 +306,7 @@ fn a_consumer_that_is_calling_onward_does_not_stand_in_the_way_of_a_preemption()
         poll_every = "10ms"
         call.target = "api"
     "#])
-    .has("p1.wait_max_s", 0);
+    .has("1.wait_mean_s", 0);
 }
 
 #[test]

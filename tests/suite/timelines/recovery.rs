@@ -44,6 +44,7 @@ fn hung_consumers_count_against_those_that_are_on() {
         event.e = { kind = "outage", source = "api", mode = "hang", at = "1m", lasts = "200ms" }
         [queue.q]
         consumers = 16
+        service_time = "1ms"
         call.target = "api"
         autoscale = { min = 16, max = 1000, backlog_per_consumer = 1000 }
         "#,
@@ -69,7 +70,7 @@ fn messages_that_await_redelivery_must_come_back() {
     let figures = after(
         r#"
         controller.c.target = "q"
-        queue.q = { consumers = 4, redeliver_after = "1m", call = { target = "api", retry.max_retries = 0 } }
+        queue.q = { consumers = 4, service_time = "1ms", redeliver_after = "1m", call = { target = "api", retry.max_retries = 0 } }
         event.e = { kind = "outage", source = "api", at = "1m", lasts = "30s" }
         "#,
     );

@@ -152,7 +152,9 @@ fn recovery_is_timed_from_the_end_of_the_event() {
     let late = run(&[traffic, breaker]).figures.baseline("recovery_s");
     assert!((15.0..17.0).contains(&late), "{late}");
     let lasting = "event.lasting = { kind = 'errors', at = '30s', error_rate = '10%' }";
-    run(&[traffic, lasting]).has("e.recovered", 0);
+    // The next event leaves the run no time to show either.
+    let recovered = run(&[traffic, lasting]).figures.0.metric("baseline", "e.recovered").unwrap();
+    assert_eq!((recovered.mean(), recovered.is_lower_bound()), (None, true));
     let overlapping = "event.lasting = { at = '25s', lasts = '25s', error_rate = 1 }";
     let longer = run(&[traffic, lasting, overlapping]).figures.baseline("event.e.recovery_s");
     assert!((19.9..20.0).contains(&longer), "{longer}");

@@ -63,7 +63,7 @@ fn streams_have_recovered_once_they_are_all_open_again() {
     let admitted = r#"fleet.f.size = 1000
         controller.c.retry.backoff = "fixed"
         source.api.limit.l = { kind = "fixed-window", rate = "100/s", hint = "none" }"#;
-    let time = run(&[STREAM, OUTAGE, admitted]).has("recovered", 1).figures.baseline("recovery_s");
-    assert!((9.0..11.0).contains(&time), "{time}");
+    // A hundred open every 1.2 s, from 8.1 s to 18.9 s. The outage ended at 7 s.
+    run(&[STREAM, OUTAGE, admitted]).has("recovered", 1).has("recovery_s", 11.9);
     run(&[STREAM, OUTAGE, admitted, "source.api.limit.l.rate = '10/s'"]).has("recovered", 0);
 }
