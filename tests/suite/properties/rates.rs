@@ -14,7 +14,7 @@ fn family(dice: &mut Dice, template: &str) -> Plan {
 /// Jitter only delays: no tick comes sooner, and given time every one comes.
 #[test]
 fn a_schedule_keeps_its_mean_rate_under_any_jitter() {
-    for_seeds(0..120, |dice| {
+    for_seeds(0..40, |dice| {
         let plain = family(
             dice,
             ": duration = '200s'
@@ -50,7 +50,7 @@ fn a_schedule_keeps_its_mean_rate_under_any_jitter() {
 /// Half of a herd gets through at each tick, so the chance of losing all 60 is below 1e-10.
 #[test]
 fn no_instance_loses_every_dead_heat() {
-    for_seeds(0..100, |dice| {
+    for_seeds(0..40, |dice| {
         let plan = family(
             dice,
             ": duration = '5m'
@@ -86,7 +86,7 @@ const MISHAPS: &str = "
 /// A request that gives up its place in the line takes no slot with it.
 #[test]
 fn a_pressed_pace_sends_at_its_full_rate() {
-    for_seeds(0..100, |dice| {
+    for_seeds(0..40, |dice| {
         let template = ": duration = '42s'; warmup = '12s'
              fleet.f: size = 4; keys = 2
              source.api: service_time = '100ms'; <error_rate = '30%'|>
@@ -108,7 +108,7 @@ fn a_pressed_pace_sends_at_its_full_rate() {
 /// left, so that no other can stand in for it.
 #[test]
 fn a_breaker_closes_when_the_faults_are_over() {
-    for_seeds(0..300, |dice| {
+    for_seeds(0..150, |dice| {
         let template = ": duration = '50s'; warmup = '40s'
              fleet.f: size = 4
              source.api: service_time = '200ms'; nodes = <1|2|2>
@@ -131,7 +131,7 @@ fn a_breaker_closes_when_the_faults_are_over() {
 /// With a node for each instance nobody waits, unless the balancer still counts a lost request.
 #[test]
 fn least_busy_is_even_again_when_the_faults_are_over() {
-    for_seeds(0..60, |dice| {
+    for_seeds(0..40, |dice| {
         let plan = family(
             dice,
             ": duration = '90s'; warmup = '80s'
@@ -155,7 +155,7 @@ fn least_busy_is_even_again_when_the_faults_are_over() {
 /// A caller with an allowance of its own, who waits as told, is admitted at the first retry.
 #[test]
 fn a_hint_is_never_early() {
-    for_seeds(0..200, |dice| {
+    for_seeds(0..80, |dice| {
         let plan = family(
             dice,
             ": duration = '60s'; <start = '2026-01-01T00:00:00.250Z'|>

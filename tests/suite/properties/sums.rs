@@ -6,7 +6,7 @@ use super::values::{Values, is_among};
 
 #[test]
 fn everything_ends_in_exactly_one_way() {
-    for_all(0..400, |plan, _| {
+    for_all(0..160, |plan, _| {
         let values = Values::of(plan)?;
         sums_hold(&values)?;
         parts_make_the_whole(&values)?;

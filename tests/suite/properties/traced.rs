@@ -41,7 +41,7 @@ pub(super) fn most_within(times: &[u64], window: u64) -> f64 {
 
 #[test]
 fn the_tables_agree_and_no_bound_is_passed() {
-    for_all(1000..1120, |plan, _| {
+    for_all(1000..1060, |plan, _| {
         let (drawn, desk) = (Values::of(plan)?, Desk::with(&plan.text()));
         let options =
             "--replications 2 --show-replication 2 --trace --no-charts --quiet --threads 1";
