@@ -74,7 +74,9 @@ impl<T, K> Slab<T, K> {
         let index = self.free.pop().unwrap_or_else(|| self.grow());
         let slot = &mut self.slots[index as usize];
         let handle = Handle { slot: index, generation: slot.generation, kind: PhantomData };
-        (handle, slot.item.get_or_insert_with(|| make(handle)))
+        // A free slot is empty, so there is nothing to drop.
+        std::mem::forget(slot.item.replace(make(handle)));
+        (handle, slot.item.as_mut().expect("it was just filled"))
     }
 
     #[cold]

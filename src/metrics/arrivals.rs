@@ -18,7 +18,7 @@ impl Stamp {
 /// The most arrivals in any half-open window of one length.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Peak {
-    window: Span,
+    pub(crate) window: Span,
     pub(crate) most: usize,
     /// The first arrival of the first window that held so many.
     pub(crate) began: Time,

@@ -22,7 +22,7 @@ pub(crate) use drain::{Drain, Outlook};
 pub(crate) use gauge::{Gauge, Integral};
 pub(crate) use histogram::Histogram;
 pub(crate) use id::{MetricId, Owner, Role};
-pub(crate) use recovery::{Doubt, Harm, Recovered, Recovery, Tally};
+pub(crate) use recovery::{Attempts, Doubt, Harm, Recovered, Recovery};
 
 /// The Wilson score interval of a share, `z` standard deviations wide on each side.
 pub(crate) fn wilson(hits: f64, trials: f64, z: f64) -> (f64, f64) {

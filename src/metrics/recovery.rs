@@ -23,13 +23,13 @@ const BITS: u32 = 6;
 
 /// Attempts, and how many of them failed.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct Attempts {
     attempts: u64,
     failures: u64,
     last_failure: Span,
 }
 
-impl Tally {
+impl Attempts {
     pub(crate) fn record(&mut self, failed: bool) {
         self.attempts += 1;
         self.failures += u64::from(failed);
@@ -141,13 +141,13 @@ struct Trouble {
 /// The attempts before one event and after it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Recovery {
-    before: Tally,
-    after: Vec<Tally>,
+    before: Attempts,
+    after: Vec<Attempts>,
 }
 
 impl Recovery {
-    pub(crate) fn add_before(&mut self, attempts: Tally) {
-        self.before = Tally::sum(&[self.before, attempts]);
+    pub(crate) fn add_before(&mut self, attempts: Attempts) {
+        self.before = Attempts::sum(&[self.before, attempts]);
     }
 
     pub(crate) fn has_before(&self) -> bool {
@@ -159,7 +159,7 @@ impl Recovery {
         let shift = (u64::BITS - micros.leading_zeros()).saturating_sub(BITS + 1);
         let index = ((shift as usize) << BITS) + (micros >> shift) as usize;
         if index >= self.after.len() {
-            self.after.resize(index + 1, Tally::default());
+            self.after.resize(index + 1, Attempts::default());
         }
         let bin = &mut self.after[index];
         bin.attempts += 1;
@@ -175,10 +175,10 @@ impl Recovery {
         }
         let Trouble { bad_bins, is_over, relapses, longest_lull } = self.trouble();
         let (trouble, rest) = self.after.split_at(bad_bins);
-        let calm = Tally::sum(rest);
+        let calm = Attempts::sum(rest);
         let still_troubled = || {
             let drop = calm.worse_than(self.before, 0.0).0;
-            calm.attempts < Tally::sum(trouble).attempts
+            calm.attempts < Attempts::sum(trouble).attempts
                 || (!trouble.is_empty() && drop > DROP / 4.0)
         };
         if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
@@ -202,11 +202,12 @@ impl Recovery {
 
     /// By the last tenth of the attempts.
     fn harm(&self) -> Recovered {
-        let (wanted, mut late) = (Tally::sum(&self.after).attempts.div_ceil(10), Tally::default());
+        let (wanted, mut late) =
+            (Attempts::sum(&self.after).attempts.div_ceil(10), Attempts::default());
         for bin in self.after.iter().rev() {
-            late = if late.attempts < wanted { Tally::sum(&[late, *bin]) } else { late };
+            late = if late.attempts < wanted { Attempts::sum(&[late, *bin]) } else { late };
         }
-        let succeeding = |bin: Tally| 1.0 - bin.failing(0.0)[1];
+        let succeeding = |bin: Attempts| 1.0 - bin.failing(0.0)[1];
         let is_collapse = succeeding(late) < succeeding(self.before) / 2.0;
         Recovered::Never(if is_collapse { Harm::Collapse } else { Harm::Failures })
     }
@@ -215,7 +216,7 @@ impl Recovery {
         let usual = self.before.failing(3.0)[2].min(0.999);
         let bad = (usual + DROP).min((usual + 1.0) / 2.0);
         let (failure, success) = (libm::log(bad / usual), libm::log((1.0 - bad) / (1.0 - usual)));
-        let alarm = libm::log(Tally::sum(&self.after).attempts as f64 * RUNS_PER_FALSE_ALARM);
+        let alarm = libm::log(Attempts::sum(&self.after).attempts as f64 * RUNS_PER_FALSE_ALARM);
         let (mut evidence, mut highest, mut lull) = (0.0, 0.0, 0);
         let mut trouble = Trouble::default();
         for (index, bin) in self.after.iter().enumerate() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::backoff::Jitter;
-use super::window::Window;
+use super::window::RollingCounts;
 use super::{Error, require};
 use crate::keys::{ANY, Row, Type, keys};
 use crate::time::{Span, Time};
@@ -149,7 +149,7 @@ pub enum BreakerState {
 #[derive(Clone, Debug, Default)]
 pub struct Breaker {
     state: BreakerState,
-    window: Window,
+    window: RollingCounts,
     /// Errors in a row while closed; successes while half-open.
     streak: u32,
     /// When the next probe may pass.

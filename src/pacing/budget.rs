@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::window::Window;
+use super::window::RollingCounts;
 use crate::keys::{Row, Type, choices, keys};
 use crate::outcome::{Failure, Outcome};
 use crate::time::{Span, Time};
@@ -73,7 +73,7 @@ impl From<f64> for Thousandths {
 /// One caller's standing with its budget. The default is a full one.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Account {
-    window: Window,
+    window: RollingCounts,
     spent: u32,
 }
 
@@ -83,7 +83,7 @@ impl Account {
         self.spent = self.spent.saturating_sub(paid.0);
     }
 
-    fn window(&mut self, now: Time) -> &mut Window {
+    fn window(&mut self, now: Time) -> &mut RollingCounts {
         self.window.slide(now.0 / BUCKET.0, BUCKETS);
         &mut self.window
     }

@@ -11,14 +11,14 @@ struct Bucket {
 
 /// The newest bucket is kept inline, so a caller that seldom calls allocates nothing.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Window {
+pub(super) struct RollingCounts {
     newest: Bucket,
     older: VecDeque<Bucket>,
     samples: u64,
     errors: u64,
 }
 
-impl Window {
+impl RollingCounts {
     /// Moves on to bucket `index` of a window that is `length` buckets long.
     pub(super) fn slide(&mut self, index: u64, length: u32) {
         let expired = |bucket: &Bucket| index.saturating_sub(bucket.index) >= length.into();

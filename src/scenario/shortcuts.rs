@@ -1,7 +1,7 @@
 //! What a plan allows the engine to settle early, without an event.
 //!
-//! Each property names every setting of what it judges, so a new one does not compile until it is
-//! decided here. A run that is traced takes no shortcut, and the property tests compare the two.
+//! Each property names every key of a source, a controller or a policy, so a new one does not
+//! compile until it is decided here. An inner table, such as `retry`, is judged as a whole. A run that is traced takes no shortcut, and the property tests compare the two.
 
 use super::*;
 use crate::serving::rotation::Balance;

@@ -35,9 +35,8 @@ fn close(plan: &Plan, actors: &mut Actors) {
             Group::Server(Target::Queue(queue)) => queues[queue].sizes().last().copied(),
             _ => None,
         };
-        let size = size.unwrap_or(plan.size(own.group).into()).max(1);
-        let share = if overlaps { 0.0 } else { 1.0 / size as f64 };
-        let overdue = caller.close(steps.end, share, fleets, recoveries);
+        let members = (!overlaps).then(|| size.unwrap_or(plan.size(own.group).into()));
+        let overdue = caller.close(steps.end, members, fleets, recoveries);
         if let Some(controller) = plan.controller_of(own.id) {
             overdue.into_iter().for_each(|index| fleets.mark_failed(controller, index));
         }
@@ -67,8 +66,8 @@ fn section(
             meters.metrics(&fleets.senders(Target::Source(id), meters.indirect())).readings()
         }
         Section::Windows(id) => {
-            let peaks = plan.peak_windows.iter().zip(sources[id].meters().window_peaks());
-            peaks.map(|(window, peak)| (MetricKind::PeakIn(*window), peak.into())).collect()
+            let peaks = sources[id].meters().window_peaks();
+            peaks.map(|(window, peak)| (MetricKind::PeakIn(window), peak.into())).collect()
         }
         Section::Limit(id, limit) => {
             LimitMetrics { refused: sources[id].refused_by(limit).into() }.readings()
@@ -90,7 +89,7 @@ fn section(
     }
 }
 
-/// The last success of a schedule that comes to an end is not its last while it has work left.
+/// `last_success_s` is cut off while a `once` or `replay` controller has work left.
 fn call_metrics(plan: &Plan, actors: &Actors, id: CallerId, class: Option<usize>) -> CallMetrics {
     let (caller, controller) = (&actors.callers[id], plan.controller_of(id));
     let mut metrics = caller.metrics(class);

@@ -151,7 +151,7 @@ pub(super) struct Path {
 
 /// The delays of one request. They are drawn together, so that the processor can overlap them.
 #[derive(Clone, Copy)]
-pub(super) struct Trip {
+pub(super) struct Delays {
     key: Key,
     pub(super) way_out: Span,
     service: Span,
@@ -172,11 +172,11 @@ impl Path {
 
     /// Of a request of the cycle that has this key.
     #[inline(always)]
-    pub(super) fn trip(&self, cycle: Key, request: &Outgoing) -> Trip {
+    pub(super) fn delays(&self, cycle: Key, request: &Outgoing) -> Delays {
         let small = u64::from(request.backup) << 7 | u64::from(request.connect_try);
         let key =
             cycle.with(u64::from(request.attempt) << 32 | u64::from(request.index) << 14 | small);
-        Trip {
+        Delays {
             key,
             way_out: self.network.draw(|| For::Outward.of(key)),
             service: self.service_time.draw(|| For::Service.of(key)),
@@ -292,14 +292,15 @@ impl Request {
     }
 
     #[inline(always)]
-    pub(super) fn send(&mut self, request: Outgoing, trip: Trip, ctx: &mut Context) {
+    pub(super) fn send(&mut self, request: Outgoing, delays: Delays, ctx: &mut Context) {
         (self.attempt, self.backup, self.index) = (request.attempt, request.backup, request.index);
         (self.node, self.expires, self.stage) = (request.node, request.expires, Stage::Travelling);
-        (self.key, self.service_time, self.way_home) = (trip.key, trip.service, trip.way_home);
+        (self.key, self.service_time, self.way_home) =
+            (delays.key, delays.service, delays.way_home);
         if request.connect_try == 0 {
             self.interest = Interest::Awaited;
         }
-        let arrives = ctx.now + trip.way_out;
+        let arrives = ctx.now + delays.way_out;
         self.expect_nothing_before(arrives, ctx);
         ctx.schedule(arrives, Event::Arrival(self.id.tag()));
     }

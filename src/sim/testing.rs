@@ -51,8 +51,8 @@ pub(super) fn arrival<'a>(
     let (_, request) = requests.insert(|id| Request::new(id, sender, lineage, edge.to));
     let outgoing =
         Outgoing { attempt: 1, backup: 0, connect_try: 0, index: 0, node: 0, expires: Time::NEVER };
-    let trip = Way::new(plan, edge.to).trip(Key::default(), &outgoing);
-    request.send(outgoing, trip, &mut context(plan).0);
+    let delays = Way::new(plan, edge.to).delays(Key::default(), &outgoing);
+    request.send(outgoing, delays, &mut context(plan).0);
     request.arrive(ctx);
     request
 }

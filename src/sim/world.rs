@@ -250,7 +250,7 @@ impl World<'_> {
         }
     }
 
-    /// A copy of `begin` for all but an instance's tick, which has one fitted to it.
+    /// `begin`, not inlined: only an instance's tick is common enough to be worth that.
     #[inline(never)]
     fn begin_any(&mut self, id: CallerId, call: Call) {
         self.begin(id, call);
@@ -259,7 +259,7 @@ impl World<'_> {
     /// A cycle has ended with no reply.
     #[cold]
     fn on_news_unsent(&mut self, id: CallerId, news: News) {
-        self.on_news(id, news, (0, 0));
+        self.on_news(id, news, Default::default());
     }
 
     #[inline(always)]
@@ -319,6 +319,7 @@ impl World<'_> {
         match next {
             Next::Stays => {}
             Next::Answer(answer, at) => {
+                // A shortcut answers as of a later time, so the clock is put back afterwards.
                 let now = std::mem::replace(&mut self.ctx.now, at);
                 self.answer(id, answer);
                 self.ctx.now = now;
@@ -348,14 +349,19 @@ impl World<'_> {
         };
         let is_solitary = caller.as_ref().is_some_and(|(caller, _)| caller.is_solitary());
         if let Target::Source(source) = request.target {
-            let waste = match caller {
+            let (is_wasted, is_duplicate) = match caller {
                 _ if fate != Fate::Served => (false, false),
                 Some((caller, cycle)) => {
                     (!caller.on_served(cycle, request), request.enter_in_ledger())
                 }
                 None => (!request.is_awaited(), false),
             };
-            sources[source].meters_mut().count_answer(request, fate, waste, ctx.row);
+            sources[source].meters_mut().count_answer(
+                request,
+                fate,
+                (is_wasted, is_duplicate),
+                ctx.row,
+            );
         }
         if let Some(controller) =
             request.controller().filter(|_| fate == Fate::Refused && request.row.is_measured())
@@ -363,7 +369,7 @@ impl World<'_> {
             fleets.count_refusal(controller, request.lineage.origin.index());
         }
         match request.settle(answer, ctx) {
-            // Nothing can touch a solitary instance while its success is on the way.
+            // A shortcut: see `Plan::is_solitary`.
             Some((heard, Outcome::SERVED))
                 if is_solitary && request.is_last() && heard < ctx.horizon =>
             {
@@ -404,7 +410,7 @@ impl World<'_> {
         Some(())
     }
 
-    /// A copy of `hear` for all but the commonest case, which has one fitted to it.
+    /// `hear`, not inlined: only a success that is heard early is common enough to be worth that.
     #[inline(never)]
     fn hear_any(&mut self, id: RequestHandle, outcome: Outcome) {
         self.hear(id, outcome);
@@ -427,6 +433,7 @@ impl World<'_> {
     /// `found`: the version that a success met, and the node that served it.
     #[inline(always)]
     fn on_news(&mut self, caller: CallerId, news: News, (version, node): (u64, u32)) {
+        // Used only for the news of an instance, whose caller is its controller.
         let controller = ControllerId::new(caller.index());
         let ended @ Ended { member, ending, .. } = match news {
             News::Ended(ended) => ended,
@@ -438,7 +445,9 @@ impl World<'_> {
         match ended.parent {
             Parent::Instance(cause) => {
                 self.actors.fleets.on_end(controller, cause, &ended, version, &mut self.ctx);
-                if let Some(source) = self.plan.stream_source(controller).filter(|_| worked) {
+                if ended.opens_stream
+                    && let Some(source) = self.plan.stream_source(controller)
+                {
                     self.on_stream_open((controller, member), ended.progress, source, node);
                 }
             }
@@ -457,9 +466,7 @@ impl World<'_> {
         while let Some(next) = self.actors.queues[id].poll() {
             match next {
                 queue::Next::Calls(caller, call) => self.begin_any(caller, call),
-                queue::Next::Leaves(caller, consumer) => {
-                    self.actors.callers[caller].reset_member(consumer)
-                }
+                queue::Next::Leaves(caller, consumer) => self.reset_member(caller, consumer),
             }
         }
     }
@@ -473,31 +480,40 @@ impl World<'_> {
             (&mut self.actors, plan.sources[id].health?);
         ctx.schedule(ctx.now + health.interval, Event::CheckHealth(id));
         if health.by == health::Checker::Balancer {
-            balancers[id].check_nodes(None, true, requests, ctx);
+            balancers[id].check_nodes(None, Some(ctx.now), requests, ctx);
             return Some(());
         }
         for (group, client) in plan.clients(target).into_iter().zip(0..) {
             let caller =
                 plan.callers().find(|it| it.group == group && it.call.target == target)?.id;
             for index in 0..plan.size(group) {
-                let is_up = match group {
-                    Group::Fleet(fleet) => fleets.hosts(fleet).is_up(index, ctx.now),
+                let up_since = match group {
+                    Group::Fleet(fleet) => fleets.hosts(fleet).up_since(index, ctx.now),
                     Group::Server(Target::Source(source)) => {
-                        index < sources[source].settings().nodes
+                        (index < sources[source].settings().nodes).then_some(ctx.now)
                     }
-                    Group::Server(Target::Queue(queue)) => queues[queue].is_on(index),
+                    Group::Server(Target::Queue(queue)) => {
+                        queues[queue].is_on(index).then_some(ctx.now)
+                    }
                 };
                 let origin = Origin::new(Some(caller), group, index);
-                balancers[id].check_nodes(Some(((client, index), origin)), is_up, requests, ctx);
+                balancers[id].check_nodes(Some(((client, index), origin)), up_since, requests, ctx);
             }
         }
         Some(())
     }
 
     fn hear_check(&mut self, id: RequestHandle, passed: bool) {
-        let (Actors { requests, balancers, callers, .. }, now) = (&mut self.actors, self.ctx.now);
+        let (Actors { requests, balancers, callers, fleets, .. }, now) =
+            (&mut self.actors, self.ctx.now);
         let request = &mut requests[id];
+        let booted = |who: Member| match self.plan.edges[who.caller].from {
+            Group::Fleet(fleet) => fleets.hosts(fleet).boot(who.index),
+            Group::Server(_) => Time::ZERO,
+        };
         match (request.sender, request.target, request.lineage.origin.member()) {
+            // An earlier life sent it.
+            (Sender::Check(_, check), _, Some(who)) if check.sent < booted(who) => {}
             (Sender::Check(Checker::Monitor(checker), check), Target::Source(source), _) => {
                 balancers[source].on_check(checker, check, passed, now);
             }
@@ -620,12 +636,20 @@ impl World<'_> {
             return;
         }
         self.close_streams(id);
-        for (edge, caller) in self.plan.edges.iter().zip(self.actors.callers.iter_mut()) {
+        for (caller, edge) in self.plan.edges.entries() {
             if edge.to == server {
-                removed.clone().for_each(|node| caller.reset_node(node));
+                removed.clone().for_each(|node| self.actors.callers[caller].reset_node(node));
             } else if edge.from == Group::Server(server) {
-                removed.clone().for_each(|node| caller.reset_member(node));
+                removed.clone().for_each(|node| self.reset_member(caller, node));
             }
+        }
+    }
+
+    /// An instance, a node or a consumer leaves, and what it has learnt goes with it.
+    fn reset_member(&mut self, caller: CallerId, member: u32) {
+        self.actors.callers[caller].reset_member(member);
+        if let Edge { to: Target::Source(source), client, .. } = self.plan.edges[caller] {
+            self.actors.balancers[source].reset_client((client, member));
         }
     }
 
@@ -643,9 +667,7 @@ impl World<'_> {
             plan.stream_source(id)
                 .into_iter()
                 .for_each(|source| self.release_stream(id, index, source));
-            if let Edge { to: Target::Source(source), client, .. } = plan.edges[id.into()] {
-                self.actors.balancers[source].reset_client((client, index));
-            }
+            self.reset_member(id.into(), index);
             self.actors.fleets.stop(id, index, restart, &mut self.ctx);
             let (caller, peers) = self.caller(id.into());
             if caller.restart(index, peers) {

@@ -111,7 +111,13 @@ impl<W> Client<W> {
         terms: Terms,
         driver: &mut D,
     ) -> CycleHandle {
-        self.open(work, terms, driver, |step| step.attempt())
+        self.open(
+            work,
+            terms,
+            driver,
+            #[inline(always)]
+            |step| step.attempt(),
+        )
     }
 
     /// Starts a cycle as if an attempt had just failed: for a stream that was lost.
@@ -135,8 +141,10 @@ impl<W> Client<W> {
     ) -> CycleHandle {
         let (number, now) = (self.policies.len() - 1, driver.now());
         let policy = &self.policies[number];
-        let (id, cycle) =
-            self.cycles.insert(|id| Cycle::new(id, work, terms, (number, policy), now));
+        let (id, cycle) = self.cycles.insert(
+            #[inline(always)]
+            |id| Cycle::new(id, work, terms, (number, policy), now),
+        );
         driver.note(cycle, Note::Begins);
         first(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
         if cycle.is_over() {
@@ -176,7 +184,12 @@ impl<W> Client<W> {
         has_more: bool,
         driver: &mut D,
     ) {
-        self.step(id, driver, |step| step.on_reply(wire, outcome, has_more));
+        self.step(
+            id,
+            driver,
+            #[inline(always)]
+            |step| step.on_reply(wire, outcome, has_more),
+        );
     }
 
     /// Drops a cycle with no ending, because its member stops.

@@ -69,7 +69,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         if self.now >= self.cycle.deadline {
             return Err(Stop::Deadline);
         }
-        if flight.hold.is_some() && flight.attempt > 1 && flight.backup == 0 && flight.index == 0 {
+        let starts_retry = flight.attempt > 1 && flight.backup == 0 && flight.index == 0;
+        if flight.hold.is_some() && starts_retry {
             self.may_retry_at(self.now)?;
         }
         let resumes = self.driver.resumes(self.cycle.member());
@@ -111,8 +112,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
     }
 
-    /// Its place in the pace's line, if it must wait. None waits only to be stopped by a breaker
-    /// that is open already.
+    /// Its place in the pace's line, if it must wait. It does not join the line if its breaker is
+    /// open already.
     fn line_up(&mut self, flight: Flight, pace: &Pace) -> Result<Option<Turn>, Stop> {
         let (scope, is_stopped) = (self.pace_scope(pace.per), flight.index == 0 && self.is_open());
         let Some(pacer) = &mut self.guards.pacer else { return Ok(None) };
@@ -388,7 +389,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.policy.retry.chain_stop && self.cycle.terms.is_repeat
     }
 
-    /// A cycle that may not retry is nothing to the budget.
+    /// A cycle that may not retry neither pays into the budget nor draws on it.
     #[inline(always)]
     fn budget(&mut self) -> Option<(&Budget, &mut Account)> {
         let budget = self.policy.retry.budget.as_ref().filter(|_| !self.is_stopped_by_chain())?;

@@ -19,7 +19,7 @@ pub(super) use monitor::Checked;
 use monitor::Monitor;
 
 /// A member of one of the source's clients, by the number of that client.
-pub(super) type Client = (u16, u32);
+pub(super) type ClientMember = (u16, u32);
 
 pub(super) struct Balancer {
     source: SourceId,
@@ -35,7 +35,7 @@ pub(super) struct Balancer {
 }
 
 /// A request to the health endpoint.
-pub(super) struct Check {
+pub(super) struct HealthCheck {
     pub(super) origin: Origin,
     pub(super) checker: Checker,
     /// With [`NO_NODE`], the balancer picks one.
@@ -68,12 +68,12 @@ impl Balancer {
         (self.nodes, self.is_stale) = (conditions.settings.nodes, true);
     }
 
-    fn number(&self, (client, member): Client) -> u32 {
+    fn number(&self, (client, member): ClientMember) -> u32 {
         self.first_members[usize::from(client)] + member
     }
 
     /// Whether it could give a client this node, or with none, any node.
-    pub(super) fn offers(&self, client: Option<Client>, node: Option<u32>) -> bool {
+    pub(super) fn offers(&self, client: Option<ClientMember>, node: Option<u32>) -> bool {
         let client = client.map(|client| self.number(client));
         let trusts = |monitor: &Monitor| match node {
             Some(node) => {
@@ -88,7 +88,7 @@ impl Balancer {
     /// Its choice among the nodes that the client trusts and `accepts`.
     pub(super) fn pick(
         &mut self,
-        client: Option<Client>,
+        client: Option<ClientMember>,
         key: impl FnOnce() -> Key,
         shortlist: Option<Vec<u32>>,
         mut accepts: impl FnMut(u32) -> bool,
@@ -123,30 +123,36 @@ impl Balancer {
         }
     }
 
-    /// One checker's part in a round: it checks every node, if it `is_up`. With no client, it is
+    /// One checker's part in a round: it checks every node, if it is up. With no client, it is
     /// the balancer's own.
     pub(super) fn check_nodes(
         &mut self,
-        client: Option<(Client, Origin)>,
-        is_up: bool,
+        client: Option<(ClientMember, Origin)>,
+        up_since: Option<Time>,
         requests: &mut Requests,
         ctx: &mut Context,
     ) {
         let own = (0, Origin::of_balancer(self.source));
         let (number, origin) = client.map_or(own, |(client, origin)| (self.number(client), origin));
         let Some(monitor) = &mut self.monitor else { return };
-        monitor.attend(number, is_up, ctx.now);
+        monitor.attend(number, up_since);
         let (timeout, round) =
             (Some(monitor.health.timeout), ctx.now.0 / monitor.health.interval.0);
-        for node in 0..if is_up { self.nodes } else { 0 } {
+        for node in 0..if up_since.is_some() { self.nodes } else { 0 } {
             let key = self.key.with(round).with(number.into()).with(node.into());
-            let check = Check { origin, checker: Checker::Monitor(number), node, timeout, key };
+            let check =
+                HealthCheck { origin, checker: Checker::Monitor(number), node, timeout, key };
             self.send_check(check, requests, ctx);
         }
     }
 
-    pub(super) fn send_check(&mut self, check: Check, requests: &mut Requests, ctx: &mut Context) {
-        let Check { origin, checker, node: asked, timeout, key } = check;
+    pub(super) fn send_check(
+        &mut self,
+        check: HealthCheck,
+        requests: &mut Requests,
+        ctx: &mut Context,
+    ) {
+        let HealthCheck { origin, checker, node: asked, timeout, key } = check;
         let node = match asked < self.nodes {
             true => asked,
             false => self
@@ -155,17 +161,18 @@ impl Balancer {
         };
         let expires = timeout.map_or(Time::NEVER, |timeout| ctx.now + timeout);
         let outgoing = Outgoing { attempt: 1, backup: 0, connect_try: 0, index: 0, node, expires };
-        let trip = self.path.trip(key, &outgoing);
+        let delays = self.path.delays(key, &outgoing);
         let checked = Checked {
             node: asked,
-            arrives: ctx.now + trip.way_out,
+            sent: ctx.now,
+            arrives: ctx.now + delays.way_out,
             is_measured: ctx.row.is_measured(),
         };
         let ledger = self.path.leads_on.then(Default::default);
         let lineage = Lineage { deadline: expires, ledger, ..Lineage::new(origin, 0) };
         let make =
             |id| Request::new(id, Sender::Check(checker, checked), lineage, self.path.target);
-        requests.insert(make).1.send(outgoing, trip, ctx);
+        requests.insert(make).1.send(outgoing, delays, ctx);
     }
 
     pub(super) fn on_check(&mut self, checker: u32, check: Checked, passed: bool, now: Time) {
@@ -175,8 +182,8 @@ impl Balancer {
         }
     }
 
-    /// An instance restarts, and knows nothing of the nodes' health.
-    pub(super) fn reset_client(&mut self, client: Client) {
+    /// A client's member starts afresh, and knows nothing of the nodes' health.
+    pub(super) fn reset_client(&mut self, client: ClientMember) {
         let number = self.number(client);
         let own = self.monitor.as_mut().filter(|it| it.health.by == health::Checker::Instances);
         own.into_iter().for_each(|monitor| monitor.reset_checker(number));
@@ -205,7 +212,7 @@ mod tests {
         let mut picks_after = |passed| {
             balancer.on_check(
                 0,
-                Checked { node: 1, arrives: at(0), is_measured: true },
+                Checked { node: 1, sent: at(0), arrives: at(0), is_measured: true },
                 passed,
                 at(1),
             );

@@ -11,6 +11,7 @@ use crate::time::Time;
 #[derive(Clone, Copy)]
 pub(in crate::sim) struct Checked {
     pub(in crate::sim) node: u32,
+    pub(in crate::sim) sent: Time,
     pub(in crate::sim) arrives: Time,
     pub(in crate::sim) is_measured: bool,
 }
@@ -35,7 +36,7 @@ pub(super) struct Monitor {
 struct Watcher {
     /// The nodes that it holds to be down.
     downs: u32,
-    /// Since when it has made every round of checks.
+    /// Since when it has been up, and has made every round of checks.
     since: Option<Time>,
 }
 
@@ -100,10 +101,10 @@ impl Monitor {
         f64::from(self.nodes) - downs as f64 / count.max(1) as f64
     }
 
-    /// Whether a checker takes part in this round.
-    pub(super) fn attend(&mut self, checker: u32, is_up: bool, now: Time) {
+    /// A checker takes part in this round if it is up.
+    pub(super) fn attend(&mut self, checker: u32, up_since: Option<Time>) {
         let since = &mut self.checkers[checker as usize].since;
-        *since = is_up.then(|| since.unwrap_or(now));
+        *since = up_since.map(|up| since.unwrap_or(up));
     }
 
     pub(super) fn reset_checker(&mut self, checker: u32) {

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use super::{Books, Ended, News, Parent, Peers, Work};
 use crate::outcome::Failure;
-use crate::pacing::{Cycle, CycleHandle, Draw, Driver, Note, Outgoing, Wait, Wire};
+use crate::pacing::{Cycle, CycleHandle, Draw, Driver, Ending, Note, Outgoing, Wait, Wire};
 use crate::scenario::Target;
 use crate::sim::Happening;
-use crate::sim::balancer::{Balancer, Check};
+use crate::sim::balancer::{Balancer, HealthCheck};
 use crate::sim::chance::For;
 use crate::sim::event::Event;
 use crate::sim::fleet::Hosts;
@@ -99,6 +99,7 @@ impl Link<'_, '_> {
                     ending,
                     began: cycle.began(),
                     has_tried: cycle.has_tried(),
+                    opens_stream: books.role == Role::Stream && ending == Ending::Succeeded,
                     progress: cycle.progress(),
                 }));
             }
@@ -124,11 +125,11 @@ impl Driver<Work> for Link<'_, '_> {
 
     #[inline(always)]
     fn send(&mut self, cycle: &mut Cycle<Work>, wire: Option<Wire>, outgoing: Outgoing) -> Wire {
-        let trip = self.books.path.trip(cycle.work.call.key, &outgoing);
+        let delays = self.books.path.delays(cycle.work.call.key, &outgoing);
         if let Some(wire) = wire {
             self.peers.requests[RequestHandle::from_bits(wire)].send(
                 outgoing,
-                trip,
+                delays,
                 self.peers.ctx,
             );
             return wire;
@@ -136,11 +137,13 @@ impl Driver<Work> for Link<'_, '_> {
         let (lineage, books) = (self.lineage(cycle), &*self.books);
         let (who, client, role) = (books.member(cycle), books.client_number, books.role);
         let sender = Sender::Cycle { who, cycle: cycle.id(), client, role };
-        let make = |id| Request::new(id, sender, lineage, books.path.target);
-        let (id, request) = self.peers.requests.insert(make);
+        let (id, request) = self.peers.requests.insert(
+            #[inline(always)]
+            |id| Request::new(id, sender, lineage, books.path.target),
+        );
         let is_first = outgoing.attempt == 1 && outgoing.backup == 0;
         (cycle.work.latest, request.log_row) = (id, cycle.work.call.log_row.filter(|_| is_first));
-        request.send(outgoing, trip, self.peers.ctx);
+        request.send(outgoing, delays, self.peers.ctx);
         id.to_bits()
     }
 
@@ -219,7 +222,7 @@ impl Driver<Work> for Link<'_, '_> {
 
     fn probe(&mut self, cycle: &Cycle<Work>, node: u32) {
         let Target::Source(source) = self.books.path.target else { return };
-        let check = Check {
+        let check = HealthCheck {
             origin: self.books.origin.with_index(cycle.member()),
             checker: Checker::Breaker { step: cycle.work.step },
             node,

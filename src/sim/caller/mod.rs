@@ -77,6 +77,7 @@ pub(super) struct Ended {
     pub(super) began: Time,
     /// Whether an attempt left, or was stopped by the breaker.
     pub(super) has_tried: bool,
+    pub(super) opens_stream: bool,
     pub(super) progress: Progress,
 }
 
@@ -194,7 +195,11 @@ impl Caller {
     #[inline(always)]
     pub(super) fn begin(&mut self, call: Call, peers: Peers<'_>) -> Option<News> {
         let (work, terms) = self.work(call, peers.ctx.row);
-        self.drive(peers, |client, link| _ = client.start(work, terms, link))
+        self.drive(
+            peers,
+            #[inline(always)]
+            |client, link| _ = client.start(work, terms, link),
+        )
     }
 
     /// Begins with a wait: the backoff from where it had come, and an offset.
@@ -223,9 +228,11 @@ impl Caller {
         has_more: bool,
         peers: Peers<'_>,
     ) -> Option<News> {
-        self.drive(peers, |client, link| {
-            client.hear((cycle, request.to_bits()), outcome, has_more, link)
-        })
+        self.drive(
+            peers,
+            #[inline(always)]
+            |client, link| client.hear((cycle, request.to_bits()), outcome, has_more, link),
+        )
     }
 
     /// Its target serves a request. Gives whether the answer can still decide the attempt.
@@ -259,7 +266,6 @@ impl Caller {
 
     /// A member stops. Gives whether one of its cycles was overdue.
     pub(super) fn restart(&mut self, member: u32, mut peers: Peers<'_>) -> bool {
-        self.reset_member(member);
         let own = self
             .books
             .running
@@ -289,11 +295,11 @@ impl Caller {
     }
 
     /// The run ends, and what is under way counts as it stands. Gives the members that are overdue.
-    /// `share` is how much of the caller one that hangs takes out of action.
+    /// `members` is how many it has, if a cycle that hangs takes one out of action.
     pub(super) fn close(
         &mut self,
         end: Time,
-        share: f64,
+        members: Option<u64>,
         fleets: &Fleets,
         recoveries: &mut Recoveries,
     ) -> Vec<u32> {
@@ -304,7 +310,7 @@ impl Caller {
             }
             if let Some(sent) = cycle.awaited_since() {
                 self.books.watch(recoveries, sent, end, true);
-                recoveries.on_hung(id, sent, share);
+                members.into_iter().for_each(|members| recoveries.on_hung(id, sent, members));
             }
         }
         overdue

@@ -125,8 +125,8 @@ impl Hosts {
         })
     }
 
-    /// Whether it has booted, and is not paused.
-    pub(in crate::sim) fn is_up(&self, instance: u32, now: Time) -> bool {
-        self.boot(instance).max(self.resumes(instance)) <= now
+    /// None before its boot, and while it is paused.
+    pub(in crate::sim) fn up_since(&self, instance: u32, now: Time) -> Option<Time> {
+        Some(self.boot(instance).max(self.resumes(instance))).filter(|up| *up <= now)
     }
 }

@@ -127,6 +127,8 @@ impl Fleets {
         if let Some(versions) = controller.versions.filter(|_| restart.state == KeptState::Lose) {
             let first_boot = self.hosts[restart.fleet].first_boot(index);
             self.versions[versions].forget(index, ctx.now, boot, first_boot);
+        } else if let Some(versions) = controller.versions {
+            self.versions[versions].put_off_boot(index, ctx.now, boot);
         }
         if controller.ticks.are_deferred() {
             controller.ticks.take_late(index, None, ctx.now);
@@ -175,6 +177,9 @@ impl Fleets {
         if controller.ticks.are_deferred() {
             controller.plan_next_tick(index, now, ctx);
             let jitter = controller.ticks.jitter(index, Cause::Tick, start.number);
+            if jitter.is_zero() && controller.ticks.has_just_overrun(index, now) {
+                return None;
+            }
             return self.start_after(start, jitter, ctx);
         }
         let call = self.start(start, ctx);

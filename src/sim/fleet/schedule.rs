@@ -35,6 +35,8 @@ pub(super) struct Ticks {
     counts: Vec<u64>,
     /// The instances and numbers of jittered ticks that wait for a cycle to end.
     late: BTreeSet<(u32, u64)>,
+    /// The latest instant at which cycles that outlasted the interval ended, and whose they were.
+    overruns: (Time, BTreeSet<u32>),
 }
 
 /// The first point after `time` of the grid through `point`. Either may lie before the run.
@@ -55,6 +57,7 @@ impl Ticks {
             jitter_step: settings.tick_jitter_step,
             counts: vec![0; if sleeps { size as usize } else { 0 }],
             late: BTreeSet::new(),
+            overruns: Default::default(),
         }
     }
 
@@ -159,7 +162,16 @@ impl Ticks {
             return own.next().map(|(_, number)| number);
         }
         own.for_each(drop);
+        if self.overruns.0 != now {
+            self.overruns = (now, BTreeSet::new());
+        }
+        self.overruns.1.extend(tick_began.map(|_| instance));
         None
+    }
+
+    /// A long cycle skips a tick at the very instant of its end, as it does without jitter.
+    pub(super) fn has_just_overrun(&self, instance: u32, now: Time) -> bool {
+        self.overruns.0 == now && self.overruns.1.contains(&instance)
     }
 }
 

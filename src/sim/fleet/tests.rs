@@ -23,6 +23,7 @@ fn succeed(fleets: &mut Fleets, call: &Call, at: Time, ctx: &mut Context) {
         ending: Ending::Succeeded,
         began: std::mem::replace(&mut ctx.now, at),
         has_tried: true,
+        opens_stream: false,
         progress: Default::default(),
     };
     fleets.on_end(ControllerId::new(0), Cause::Startup, &ended, 0, ctx);

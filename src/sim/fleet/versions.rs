@@ -21,6 +21,12 @@ pub(super) struct Versions {
 }
 
 impl Versions {
+    /// An instance that is down with no data stays down until a later `boot`.
+    pub(super) fn put_off_boot(&mut self, instance: u32, now: Time, boot: Time) {
+        let since = self.cold_since.get_mut(&instance).filter(|since| **since > now);
+        since.into_iter().for_each(|since| *since = boot);
+    }
+
     /// The fleets and sources between which versions make a difference.
     pub(super) fn needed(plan: &Plan) -> impl Iterator<Item = (FleetId, SourceId)> {
         let pairs =

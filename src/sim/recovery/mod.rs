@@ -219,15 +219,16 @@ impl Recoveries {
         }
     }
 
-    /// At the end of the run, this `share` of a caller's members still waits for the answer to an
+    /// At the end of the run, one of a caller's so many `members` still waits for the answer to an
     /// attempt, and so makes no other that could fail.
-    pub(super) fn on_hung(&mut self, caller: CallerId, began: Time, share: f64) {
+    pub(super) fn on_hung(&mut self, caller: CallerId, began: Time, members: u64) {
+        // One that left in a quiet time may have met the next event on its way.
+        let met = self.timelines[caller].as_ref().and_then(|it| it.first_disturbed(began));
         for watch in self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller)) {
-            // One that was under way as the event began may have met it too.
-            let start = self.events[watch.event].latest_start(began + watch.grace);
-            let ends = start.map(|start| start + watch.length);
-            if ends.is_some_and(|ends| began < ends && ends + watch.grace < self.end) {
-                watch.hung += share;
+            let met = met.filter(|met| *met <= began + watch.grace).unwrap_or(began);
+            let ends = self.events[watch.event].latest_start(met).map(|it| it + watch.length);
+            if ends.is_some_and(|ends| met < ends && ends + watch.grace < self.end) {
+                watch.hung.entry(caller).or_insert((0, members)).0 += 1;
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::ids::EventId;
-use crate::metrics::Tally;
+use crate::metrics::Attempts;
 use crate::time::{Span, Time};
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub(super) struct Timeline {
     disturbed: Vec<(Time, Time)>,
     /// Since the warm-up, or since the latest event without an end, which changes what is usual.
     usual_from: Time,
-    quiet: Tally,
+    quiet: Attempts,
     /// The longest that a quiet attempt took to succeed.
     slowest: Span,
     /// In order. Each runs from an event's end to the next beginning.
@@ -42,7 +42,7 @@ impl Timeline {
         self.expect(event, next);
         match (length, self.disturbed.last_mut()) {
             (None, _) if now <= self.usual_from => {}
-            (None, _) => (self.usual_from, self.quiet) = (now, Tally::default()),
+            (None, _) => (self.usual_from, self.quiet) = (now, Attempts::default()),
             (Some(length), Some((_, ends))) if *ends >= now => *ends = (now + length).max(*ends),
             (Some(length), _) => self.disturbed.push((now, now + length)),
         }
@@ -60,8 +60,14 @@ impl Timeline {
         time >= self.usual_from && self.disturbed[..begun].last().is_none_or(|it| it.1 <= time)
     }
 
+    /// The first instant from `time` on at which an event with an end goes on.
+    pub(super) fn first_disturbed(&self, time: Time) -> Option<Time> {
+        let over = self.disturbed.partition_point(|(_, ends)| *ends <= time);
+        self.disturbed.get(over).map(|(from, _)| time.max(*from))
+    }
+
     /// The quiet attempts so far, and the longest that one took to succeed.
-    pub(super) fn usual(&self) -> (Tally, Span) {
+    pub(super) fn usual(&self) -> (Attempts, Span) {
         (self.quiet, self.slowest)
     }
 

@@ -1,12 +1,14 @@
 //! One event's recovery: whose attempts and which backlogs tell of it, and the verdict.
 
+use std::collections::BTreeMap;
+
 use crate::ids::{CallerId, ControllerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery};
 use crate::scenario::{Calling, Effect, Event, Group, Plan, Target};
 use crate::time::{Span, Time};
 
-/// If this share of the instances still hangs from the event, it has not recovered.
-const MOST_HUNG: f64 = 0.05;
+/// If one in so many of a caller's members still hangs from the event, it has not recovered.
+const HUNG_ONE_IN: u64 = 20;
 
 /// Something that piles up, and that must come down again.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,7 +30,8 @@ pub(super) struct Watch {
     /// An attempt that began less than this before an aftermath ends is left out, since it may be
     /// slow without being in trouble.
     pub(super) grace: Span,
-    pub(super) hung: f64,
+    /// By caller: how many of its members hang from the event, of how many.
+    pub(super) hung: BTreeMap<CallerId, (u64, u64)>,
     pub(super) backlogs: (Vec<Level>, Drain),
     pub(super) streams: (Vec<Level>, Drain),
     /// The longest that a stream may wait before it tries again.
@@ -66,7 +69,7 @@ impl Watch {
                 .collect(),
             attempts: Recovery::default(),
             grace: Span::ZERO,
-            hung: 0.0,
+            hung: BTreeMap::new(),
             backlogs: (backlogs.into_iter().collect(), Drain::default()),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
             patience: streams().map(longest_wait).max().unwrap_or_default(),
@@ -86,7 +89,7 @@ impl Watch {
             true => Recovered::Unknown(Doubt::NextEvent),
             false => Recovered::Unknown(Doubt::RunEnds { more }),
         };
-        if self.hung >= MOST_HUNG {
+        if self.hung.values().any(|(hung, members)| hung * HUNG_ONE_IN >= *members) {
             return Recovered::Never(Harm::Hung);
         }
         if !self.attempts.has_before() && !self.had_streams {

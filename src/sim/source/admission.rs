@@ -6,7 +6,7 @@ use crate::ids::SourceId;
 use crate::outcome::Hint;
 use crate::scenario::{Fleet, Group, Plan, Target, applies, number_keys};
 use crate::serving::limit::{Kind, Limit, Limiter, Scope, Verdict};
-use crate::sim::balancer::Client;
+use crate::sim::balancer::ClientMember;
 use crate::sim::chance::For;
 use crate::sim::request::Request;
 use crate::time::{Epoch, Span, Time};
@@ -98,7 +98,7 @@ impl Admission {
     #[inline(always)]
     pub(super) fn admit(
         &mut self,
-        (group, member): Client,
+        (group, member): ClientMember,
         request: &Request,
         now: Time,
     ) -> Result<Span, Option<Hint>> {
@@ -133,7 +133,7 @@ impl Admission {
     }
 
     /// Gives a stream that is open from the start its place in the concurrency limits, if it can.
-    pub(super) fn seat(&mut self, (group, member): Client, node: u32) -> bool {
+    pub(super) fn seat(&mut self, (group, member): ClientMember, node: u32) -> bool {
         let mut own: Vec<_> = self.groups[usize::from(group)].allowances(member, node).collect();
         own.retain(|(limit, _)| matches!(self.limits[*limit].limit.kind, Kind::Concurrency(_)));
         let has_room = own.iter().all(|(limit, scope)| {
@@ -149,7 +149,7 @@ impl Admission {
         self.counts_concurrency
     }
 
-    pub(super) fn release(&mut self, (group, member): Client, node: u32) {
+    pub(super) fn release(&mut self, (group, member): ClientMember, node: u32) {
         for (limit, scope) in self.groups[usize::from(group)].allowances(member, node) {
             self.limits[limit].limiter.release(scope);
         }

@@ -198,8 +198,8 @@ impl Meters {
     }
 
     /// Of the scenario's `peak_windows`.
-    pub(in crate::sim) fn window_peaks(&self) -> impl Iterator<Item = u64> {
-        self.arrivals.peaks()[2..].iter().map(|peak| peak.most as u64)
+    pub(in crate::sim) fn window_peaks(&self) -> impl Iterator<Item = (Span, u64)> {
+        self.arrivals.peaks()[2..].iter().map(|peak| (peak.window, peak.most as u64))
     }
 
     pub(in crate::sim) fn event_peak(&self, event: usize) -> Option<u64> {

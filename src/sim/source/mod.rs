@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Fate;
-use super::balancer::Client;
+use super::balancer::ClientMember;
 use super::chance::For;
 use super::context::{Context, Member};
 use super::event::Event;
@@ -41,7 +41,7 @@ pub(super) struct Source {
     commits: u64,
     tickets: u64,
     /// The open streams that hold a place in a concurrency limit.
-    seats: FxHashMap<Member, (Client, u32)>,
+    seats: FxHashMap<Member, (ClientMember, u32)>,
     meters: Meters,
 }
 
@@ -179,6 +179,7 @@ impl Source {
                 admitted.map_err(|hint| Answer(Fate::Refused, Some(Outcome::refused(hint))))
             }
             Sender::Check(..) if self.settings().health.is_some_and(|it| it.deep) => Ok(Span::ZERO),
+            // A shallow health check is answered at the door.
             Sender::Check(..) => Err(Answer::SERVED),
         }
     }

@@ -367,3 +367,10 @@ fn late_ticks_and_fetches_meet_the_same_luck_in_every_variant() {
         assert_eq!(figures.mean("later", "c.failed"), figures.baseline("c.failed"));
     }
 }
+
+#[test]
+fn a_tick_at_the_very_end_of_a_long_cycle_is_skipped_with_jitter_as_without() {
+    let long = "source.api.network = '1s'\ncontroller.c = { schedule = 'ticker', interval = '2s' }";
+    run(&[long]).arrive_at(&[1000, 5000, 9000]);
+    run(&[long, "controller.c.tick_jitter = '1ns'"]).arrive_at(&[1000, 5000, 9000]);
+}

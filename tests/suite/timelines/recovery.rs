@@ -89,3 +89,20 @@ fn a_probe_with_no_timeout_ends_at_the_deadline() {
     );
     assert_eq!(figures.baseline("recovered"), 1.0);
 }
+
+#[test]
+fn hangs_count_against_their_own_event_and_their_own_controller() {
+    // The herd's requests of 199 s hang, and no others do.
+    let hang = r#"
+        duration = "20m"
+        fleet.f.size = 200
+        source.api.service_time = "30s"
+        controller.c = { interval = "1m", schedule = "aligned" }
+        fleet.g = { size = 10, boot_at = "199s" }
+        controller.herd = { fleet = "g", target = "api", schedule = "once" }
+        event.hang = { kind = "outage", mode = "hang", at = "199s", lasts = "2s" }
+        event.nothing = { kind = "slowdown", factor = 1, at = "225s", lasts = "1s" }
+    "#;
+    let figures = after(hang);
+    assert_eq!(["hang.recovered", "nothing.recovered"].map(|it| figures.baseline(it)), [0.0, 1.0]);
+}

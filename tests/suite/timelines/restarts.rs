@@ -51,3 +51,23 @@ fn an_instance_forgets_what_its_health_checks_found() {
     "#])
     .has("peak_backlog", 0);
 }
+
+#[test]
+fn a_health_check_of_an_earlier_life_takes_no_node_out() {
+    let timeline = run(&[r#"
+        source.api.health = { interval = "10s", timeout = "5s", by = "instances", down_after = 1 }
+        event.hang = { kind = "outage", mode = "hang", at = "0s", lasts = "1s" }
+        event.e = { kind = "restart", at = "2s", state = "lose" }
+    "#]);
+    assert_eq!(timeline.figures.0.metric("baseline", "detect_s").unwrap().mean(), None);
+}
+
+#[test]
+fn a_detection_counts_from_the_boot_and_not_from_the_first_check() {
+    run(&[r#"
+        fleet.f.boot_at = "1s"
+        source.api = { nodes = 2, health = { interval = "5s", by = "instances", down_after = 1 } }
+        event.out = { kind = "outage", nodes_down = 1, at = "0s" }
+    "#])
+    .has("detect_s", 4);
+}
