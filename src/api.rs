@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use crate::experiment::{self, Limits, Runner};
+use crate::metrics::MetricId;
 use crate::pacing::Client;
 use crate::report::{self, Chart};
 use crate::results::{self, Estimate, Shard, ShownReplication};
@@ -111,19 +112,26 @@ impl Results {
     /// # Errors
     /// If there is no such variant or metric, or the ending fits several alike.
     pub fn metric(&self, variant: &str, name: &str) -> Result<Metric, Error> {
+        let variant = self.variant(variant)?;
+        Ok(Metric::of(variant, &metric_finder(&variant.metrics)(name)?))
+    }
+
+    /// Every metric of one variant, with its full name.
+    ///
+    /// # Errors
+    /// If there is no such variant.
+    pub fn metrics(&self, variant: &str) -> Result<Vec<(String, Metric)>, Error> {
+        let variant = self.variant(variant)?;
+        Ok(variant.metrics.iter().map(|id| (id.to_string(), Metric::of(variant, id))).collect())
+    }
+
+    fn variant(&self, name: &str) -> Result<&results::VariantResults, Error> {
         let names = self.0.variants.iter().map(|own| own.name.as_str());
         let unknown = || {
-            Error::new(format!("there is no variant {}", quoted(variant)))
-                .help(suggestion(variant, names))
+            Error::new(format!("there is no variant {}", quoted(name)))
+                .help(suggestion(name, names))
         };
-        let variant = self.0.variants.iter().find(|own| own.name == variant).ok_or_else(unknown)?;
-        let metric = &metric_finder(&variant.metrics)(name)?;
-        let is_cut_off = variant.cut_off(metric) > 0;
-        Ok(Metric {
-            values: variant.values(metric),
-            estimate: variant.estimate(metric),
-            is_cut_off,
-        })
+        self.0.variants.iter().find(|own| own.name == name).ok_or_else(unknown)
     }
 
     /// Whether all of the baseline's checks hold.
@@ -174,6 +182,11 @@ pub struct Metric {
 }
 
 impl Metric {
+    fn of(variant: &results::VariantResults, id: &MetricId) -> Self {
+        let is_cut_off = variant.cut_off(id) > 0;
+        Self { values: variant.values(id), estimate: variant.estimate(id), is_cut_off }
+    }
+
     /// Its value in each replication; none where it has no value, as a latency without a success.
     pub fn values(&self) -> &[Option<f64>] {
         &self.values

@@ -16,8 +16,10 @@ const NEGLIGIBLE: f64 = 0.01;
 const RUNS_PER_FALSE_ALARM: f64 = 500.0;
 /// Standard errors. It takes many, since the stretch that must prove itself was picked for looking good.
 const PROOF: f64 = 5.0;
-/// So many successes in a row are the start of a recovery, though too few to prove it.
+/// So many successes in a row are the start of a recovery, though too few to prove it, unless the
+/// trouble before them would give such a streak more often than `LUCK`.
 const CLEAR_CALM: u64 = 20;
+const LUCK: f64 = 1e-6;
 /// Bins widen with the time since the event: 2^6 to each doubling.
 const BITS: u32 = 6;
 
@@ -181,6 +183,8 @@ impl Recovery {
             calm.attempts < Attempts::sum(trouble).attempts
                 || (!trouble.is_empty() && drop > DROP / 4.0)
         };
+        let chance_of_calm =
+            || libm::pow(1.0 - Attempts::sum(trouble).failing(0.0)[1], calm.attempts as f64);
         if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
             self.harm()
         } else if 2 * calm.attempts < 3 * longest_lull {
@@ -193,7 +197,7 @@ impl Recovery {
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
         } else if !still_troubled() {
             Recovered::Unknown(Doubt::FewAttempts)
-        } else if calm.failures == 0 && calm.attempts >= CLEAR_CALM {
+        } else if calm.failures == 0 && calm.attempts >= CLEAR_CALM && chance_of_calm() < LUCK {
             Recovered::Unknown(Doubt::RunEnds { more: None })
         } else {
             self.harm()

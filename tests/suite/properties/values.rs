@@ -1,6 +1,6 @@
 //! Every metric of one run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use fleetsim::Scenario;
 
@@ -9,48 +9,6 @@ use super::trial::{Stop, Verdict, only_if};
 
 /// By full name.
 pub(super) struct Values(pub(super) BTreeMap<String, Option<f64>>);
-
-/// The metrics in the table under a heading of docs/metrics.md, but for those of an entity's parts.
-fn documented(heading: &str) -> Vec<&'static str> {
-    let mut sections = include_str!("../../../docs/metrics.md").split("\n## ");
-    let rows = sections.find(|own| own.lines().next() == Some(heading)).unwrap().lines();
-    let cells = rows.filter_map(|row| row.strip_prefix("| `")?.split("` | ").next());
-    cells.flat_map(|cell| cell.split("`, `")).filter(|name| !name.contains('.')).collect()
-}
-
-/// Each entity that the plan may have, with its metrics. The library looks metrics up but does not
-/// list them. The traced runs confirm that none is left out.
-fn candidates(plan: &Plan) -> Vec<(String, Vec<&'static str>)> {
-    let tables = |section: &str| -> BTreeSet<String> {
-        let names =
-            plan.0.iter().filter_map(|(key, _)| key.strip_prefix(section)?.split('.').nth(1));
-        names.map(|name| format!("{section}.{name}")).collect()
-    };
-    let (calls, mut all) = (documented("Of a controller"), Vec::new());
-    for source in tables("source") {
-        let windows = vec!["peak_250ms", "peak_5s"];
-        all.push((source.clone(), [documented("Of a source"), windows].concat()));
-        if plan.has(&format!("{source}.health")) {
-            all.push((format!("{source}.health"), vec!["detect_s", "false_downs"]));
-        }
-        all.extend(tables("event").iter().map(|own| (format!("{own}.{source}"), vec!["peak_rps"])));
-    }
-    let limits = plan.tables_with("kind").filter(|table| table.contains(".limit."));
-    all.extend(limits.map(|limit| (limit.to_owned(), vec!["refused"])));
-    let onward = plan.tables_with("target").filter(|caller| caller.ends_with(".call"));
-    all.extend(onward.map(|caller| (caller.to_owned(), calls.clone())));
-    let of_controller = [calls.clone(), documented("Of a controller's instances")].concat();
-    all.extend(tables("controller").into_iter().map(|own| (own, of_controller.clone())));
-    all.extend(tables("event").into_iter().map(|event| (event, documented("Of an event"))));
-    for queue in tables("queue") {
-        for priority in [0, 2].map(|priority| format!("{queue}.priority.{priority}")) {
-            all.push((format!("{priority}.call"), calls.clone()));
-            all.push((priority, documented("Of a queue")));
-        }
-        all.push((queue, documented("Of a queue")));
-    }
-    all
-}
 
 impl Values {
     pub(super) fn of(plan: &Plan) -> Verdict<Self> {
@@ -62,13 +20,8 @@ impl Values {
                 return Err(Stop::Broken(error.to_string()));
             }
         };
-        let value = |name: &str| Some(results.metric("baseline", name).ok()?.values()[0]);
-        let mut values = BTreeMap::new();
-        for (owner, leaves) in candidates(plan) {
-            let names = leaves.iter().map(|leaf| format!("{owner}.{leaf}"));
-            values.extend(names.map_while(|name| value(&name).map(|value| (name, value))));
-        }
-        Ok(Self(values))
+        let metrics = results.metrics("baseline").unwrap().into_iter();
+        Ok(Self(metrics.map(|(name, metric)| (name, metric.values()[0])).collect()))
     }
 
     /// The entities that have this metric.
