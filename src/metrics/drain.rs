@@ -25,6 +25,8 @@ struct Episode {
     lowest: (Span, u64),
     latest: (Span, u64),
     has_risen: bool,
+    /// The longest time from one peak, through a dip, to a higher one.
+    longest_dip: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,11 +73,16 @@ impl Drain {
             }
             None if level <= self.alarms[usize::from(!since_end.is_zero())] => {}
             episode => {
+                let longest_dip = episode.map_or(Span::ZERO, |it| match it.lowest.1 < it.peak.1 {
+                    true => it.longest_dip.max(since_end - it.peak.0),
+                    false => it.longest_dip,
+                });
                 *episode = Some(Episode {
                     peak: sample,
                     lowest: sample,
                     latest: sample,
                     has_risen: false,
+                    longest_dip,
                 });
             }
         }
@@ -84,7 +91,8 @@ impl Drain {
     /// A stretch of watching ends. The level may rest for as long as `patience` and still be on its
     /// way down. Gives whether this stretch decides the outlook.
     pub(crate) fn close(&mut self, patience: Span) -> bool {
-        let Some(Episode { peak, lowest, latest, has_risen }) = self.episode.take() else {
+        let Some(Episode { peak, lowest, latest, has_risen, longest_dip }) = self.episode.take()
+        else {
             return false;
         };
         // Earlier repeats of the event have shown what this one had no time for.
@@ -93,7 +101,9 @@ impl Drain {
         }
         let (fall, falling_for) = ((peak.1 - latest.1) as f64, latest.0 - peak.0);
         let is_no_noise = !has_risen || fall > 2.0 * (peak.1 as f64).sqrt();
-        let goes_on = latest.0 - lowest.0 <= falling_for.scaled(0.25)
+        // Between the waves of a herd, even a growing backlog falls for a while.
+        let goes_on = falling_for > longest_dip.scaled(1.5)
+            && latest.0 - lowest.0 <= falling_for.scaled(0.25)
             && 4 * (latest.1 - lowest.1) <= peak.1 - lowest.1;
         let more = (fall > 0.0).then(|| falling_for.scaled((latest.1 - self.usual) as f64 / fall));
         let drains = more.is_some() && is_no_noise && goes_on || latest.0 - lowest.0 < patience;

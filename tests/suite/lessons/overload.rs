@@ -12,7 +12,8 @@ fn a_retry_storm_outlives_its_trigger() {
     // The backlog grows at load - 25/s for 20 s, and drains at 100/s - load until the wait is 2 s.
     let load = 60.0 / 0.9;
     let too_late = 20.0 * (load - 25.0) - 2.0 * 100.0;
-    assert_near(run.baseline("recovery_s"), too_late / (100.0 - load), 0.3);
+    // The retries then stop, and the last 200 drain at 100/s - 60/s.
+    assert_near(run.baseline("recovery_s"), too_late / (100.0 - load) + 200.0 / 40.0, 0.3);
     assert_eq!(run.mean("short-backlog", "recovered"), 1.0);
     assert!(run.mean("short-backlog", "recovery_s") < 5.0);
 }

@@ -106,3 +106,21 @@ fn hangs_count_against_their_own_event_and_their_own_controller() {
     let figures = after(hang);
     assert_eq!(["hang.recovered", "nothing.recovered"].map(|it| figures.baseline(it)), [0.0, 1.0]);
 }
+
+#[test]
+fn a_backlog_that_grows_in_waves_is_not_draining_wherever_the_run_ends() {
+    // A hundred come every 11 s, and 44 are served.
+    let waves = r#"
+        fleet.f = { size = 100, running = true }
+        source.api = { workers = 1, service_time = "250ms" }
+        event.e = { kind = "outage", at = "10s", lasts = "5s" }
+        [controller.c]
+        schedule = "stream"
+        startup_spread = "0s"
+        timeout = "1s"
+        retry = { backoff = "fixed", min_delay = "10s" }
+    "#;
+    for seconds in 200..211 {
+        run(&[waves, &format!("duration = '{seconds}s'")]).has("recovered", 0);
+    }
+}
