@@ -381,8 +381,20 @@ impl World<'_> {
                 ctx.schedule(heard, Event::Reply(id.tag()));
             }
             None if request.is_closed() => requests.remove(id),
+            None if answer.1.is_none() => _ = self.on_swallowed(id),
             None => {}
         }
+    }
+
+    /// A request that is awaited will have no answer. Tells each cycle up its chain.
+    #[cold]
+    fn on_swallowed(&mut self, mut id: RequestHandle) -> Option<()> {
+        while let Sender::Cycle { who, cycle, .. } = self.actors.requests.get(id)?.sender {
+            let parent = self.actors.callers[who.caller].on_swallowed(cycle, self.ctx.now)?;
+            let Parent::Request(above) = parent else { break };
+            id = above;
+        }
+        Some(())
     }
 
     fn on_reply(&mut self, request: Tag<Request>) -> Option<()> {
@@ -489,12 +501,8 @@ impl World<'_> {
             for index in 0..plan.size(group) {
                 let up_since = match group {
                     Group::Fleet(fleet) => fleets.hosts(fleet).up_since(index, ctx.now),
-                    Group::Server(Target::Source(source)) => {
-                        (index < sources[source].settings().nodes).then_some(ctx.now)
-                    }
-                    Group::Server(Target::Queue(queue)) => {
-                        queues[queue].is_on(index).then_some(ctx.now)
-                    }
+                    Group::Server(Target::Source(source)) => sources[source].up_since(index),
+                    Group::Server(Target::Queue(queue)) => queues[queue].up_since(index),
                 };
                 let origin = Origin::new(Some(caller), group, index);
                 balancers[id].check_nodes(Some(((client, index), origin)), up_since, requests, ctx);
@@ -504,12 +512,15 @@ impl World<'_> {
     }
 
     fn hear_check(&mut self, id: RequestHandle, passed: bool) {
-        let (Actors { requests, balancers, callers, fleets, .. }, now) =
+        let (Actors { requests, balancers, callers, fleets, sources, queues, .. }, now) =
             (&mut self.actors, self.ctx.now);
         let request = &mut requests[id];
         let booted = |who: Member| match self.plan.edges[who.caller].from {
             Group::Fleet(fleet) => fleets.hosts(fleet).boot(who.index),
-            Group::Server(_) => Time::ZERO,
+            Group::Server(Target::Source(id)) => {
+                sources[id].up_since(who.index).unwrap_or(Time::NEVER)
+            }
+            Group::Server(Target::Queue(id)) => queues[id].on_since(who.index),
         };
         match (request.sender, request.target, request.lineage.origin.member()) {
             // An earlier life sent it.
@@ -627,20 +638,20 @@ impl World<'_> {
     }
 
     fn change_source(&mut self, id: SourceId, conditions: Conditions) {
-        let (removed, server) =
-            (conditions.settings.nodes..self.actors.balancers[id].nodes(), Target::Source(id));
+        let (was, is) = (self.actors.balancers[id].nodes(), conditions.settings.nodes);
+        // A node that returns is reset again, since it finished what it held after its removal.
+        let (changed, server) = (was.min(is)..was.max(is), Target::Source(id));
         self.actors.balancers[id].apply(&conditions, self.ctx.now);
         self.actors.sources[id].apply(conditions, self.ctx.now);
         (0..self.plan.most_nodes(id)).for_each(|node| self.serve_backlog(id, node));
-        if removed.is_empty() {
-            return;
+        if is < was {
+            self.close_streams(id);
         }
-        self.close_streams(id);
-        for (caller, edge) in self.plan.edges.entries() {
+        for (caller, edge) in self.plan.edges.entries().filter(|_| is != was) {
             if edge.to == server {
-                removed.clone().for_each(|node| self.actors.callers[caller].reset_node(node));
+                changed.clone().for_each(|node| self.actors.callers[caller].reset_node(node));
             } else if edge.from == Group::Server(server) {
-                removed.clone().for_each(|node| self.reset_member(caller, node));
+                changed.clone().for_each(|node| self.reset_member(caller, node));
             }
         }
     }

@@ -59,6 +59,8 @@ struct Work {
     ledger: Option<Rc<Ledger>>,
     latest: RequestHandle,
     served: u32,
+    /// When an outage last swallowed a request for it, here or down the chain.
+    swallowed: Option<Time>,
 }
 
 /// What the instance, request or consumer behind a cycle must hear of.
@@ -189,7 +191,17 @@ impl Caller {
             is_repeat: lineage.is_repeat,
         });
         let step = self.books.tally.count_cycle(lineage.map(|lineage| lineage.priority), row);
-        (Work { call, step, ledger: None, latest: RequestHandle::NONE, served: 0 }, terms)
+        (
+            Work {
+                call,
+                step,
+                ledger: None,
+                latest: RequestHandle::NONE,
+                served: 0,
+                swallowed: None,
+            },
+            terms,
+        )
     }
 
     #[inline(always)]
@@ -241,6 +253,13 @@ impl Caller {
         let Some(cycle) = self.client.cycle_mut(cycle) else { return false };
         cycle.work.served = request.index + 1;
         cycle.is_trying(request.attempt) && request.is_awaited()
+    }
+
+    /// Gives who waits for that cycle, and so hangs with it.
+    pub(super) fn on_swallowed(&mut self, cycle: CycleHandle, now: Time) -> Option<Parent> {
+        let cycle = self.client.cycle_mut(cycle).filter(|cycle| cycle.is_running())?;
+        cycle.work.swallowed = Some(now);
+        Some(cycle.work.call.parent)
     }
 
     /// See [`Plan::is_solitary`].
@@ -310,7 +329,10 @@ impl Caller {
             }
             if let Some(sent) = cycle.awaited_since() {
                 self.books.watch(recoveries, sent, end, true);
-                members.into_iter().for_each(|members| recoveries.on_hung(id, sent, members));
+                let swallowed = cycle.work.swallowed.filter(|time| *time >= sent);
+                if let Some(members) = members {
+                    recoveries.on_hung(id, sent, swallowed, members);
+                }
             }
         }
         overdue

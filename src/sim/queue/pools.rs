@@ -38,6 +38,8 @@ pub(in crate::sim) struct Consumer {
     pub(super) duty: Duty,
     /// When its duty ends, or when it next polls.
     pub(super) due: Time,
+    /// Never, while it is off.
+    on_since: Time,
 }
 
 #[derive(Clone)]
@@ -58,7 +60,7 @@ impl Pool {
             let first = consumers.len() as u32;
             consumers.resize(
                 (first + most) as usize,
-                Consumer { pool, duty: Duty::Off, due: Time::NEVER },
+                Consumer { pool, duty: Duty::Off, due: Time::NEVER, on_since: Time::NEVER },
             );
             Self { first, ..Self::default() }
         });
@@ -89,8 +91,14 @@ impl Queue {
         self.settings.autoscale.map_or(size, |scale| size.max(scale.min).min(scale.max))
     }
 
-    pub(in crate::sim) fn is_on(&self, consumer: u32) -> bool {
-        !matches!(self.consumers[consumer as usize].duty, Duty::Off | Duty::Starting)
+    pub(in crate::sim) fn on_since(&self, consumer: u32) -> Time {
+        self.consumers[consumer as usize].on_since
+    }
+
+    /// None while it is off, or away after a crash.
+    pub(in crate::sim) fn up_since(&self, consumer: u32) -> Option<Time> {
+        let own = &self.consumers[consumer as usize];
+        (!matches!(own.duty, Duty::Off | Duty::Starting | Duty::Crashed)).then_some(own.on_since)
     }
 
     /// Holds a pool at the size of a scale event, or lets it go again. An autoscaler then takes it
@@ -99,8 +107,12 @@ impl Queue {
         let (pool, own) = (&mut self.pools[index], self.settings.pools[index].consumers);
         let was_pinned = std::mem::replace(&mut pool.is_pinned, size.is_some());
         let (first, usual) = (pool.first, self.settings.autoscale.map_or(own, |_| pool.wanted));
+        let autoscale = self.settings.autoscale.filter(|_| size.is_none());
         let Some(size) = size.or(was_pinned.then(|| self.within_bounds(usual))) else { return };
         self.pools[index].lull = Lull::default();
+        if let Some(autoscale) = autoscale {
+            return self.resize(index, size, autoscale.startup, ctx);
+        }
         self.resize(index, size, Span::ZERO, ctx);
         // A scale event does not wait for consumers that an autoscaler has ordered.
         for consumer in first..first + size {
@@ -161,6 +173,7 @@ impl Queue {
     pub(super) fn switch_on(&mut self, consumer: u32, ctx: &mut Context) {
         let on = &mut self.pools[self.consumers[consumer as usize].pool].on;
         on.set(ctx.now, on.level() + 1);
+        self.consumers[consumer as usize].on_since = ctx.now;
         match self.settings.poll_every {
             Some(every) => {
                 let phase = For::Poll.of(self.key).with(consumer.into()).within(every);
@@ -176,6 +189,7 @@ impl Queue {
         let pool = &mut self.pools[index];
         if !pool.wants(consumer) {
             pool.on.set(ctx.now, pool.on.level() - 1);
+            self.consumers[consumer as usize].on_since = Time::NEVER;
             self.outbox.extend(self.onward.map(|caller| Next::Leaves(caller, consumer)));
             return self.assign(consumer, Duty::Off, Time::NEVER, ctx);
         }

@@ -221,11 +221,17 @@ impl Recoveries {
 
     /// At the end of the run, one of a caller's so many `members` still waits for the answer to an
     /// attempt, and so makes no other that could fail.
-    pub(super) fn on_hung(&mut self, caller: CallerId, began: Time, members: u64) {
-        // One that left in a quiet time may have met the next event on its way.
-        let met = self.timelines[caller].as_ref().and_then(|it| it.first_disturbed(began));
-        for watch in self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller)) {
-            let met = met.filter(|met| *met <= began + watch.grace).unwrap_or(began);
+    /// If an outage `swallowed` a request for it, that one is to blame, and else any in which it began.
+    pub(super) fn on_hung(
+        &mut self,
+        caller: CallerId,
+        began: Time,
+        swallowed: Option<Time>,
+        members: u64,
+    ) {
+        let met = swallowed.unwrap_or(began);
+        let concerned = self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller));
+        for watch in concerned.filter(|watch| watch.is_hang || swallowed.is_none()) {
             let ends = self.events[watch.event].latest_start(met).map(|it| it + watch.length);
             if ends.is_some_and(|ends| met < ends && ends + watch.grace < self.end) {
                 watch.hung.entry(caller).or_insert((0, members)).0 += 1;

@@ -60,12 +60,6 @@ impl Timeline {
         time >= self.usual_from && self.disturbed[..begun].last().is_none_or(|it| it.1 <= time)
     }
 
-    /// The first instant from `time` on at which an event with an end goes on.
-    pub(super) fn first_disturbed(&self, time: Time) -> Option<Time> {
-        let over = self.disturbed.partition_point(|(_, ends)| *ends <= time);
-        self.disturbed.get(over).map(|(from, _)| time.max(*from))
-    }
-
     /// The quiet attempts so far, and the longest that one took to succeed.
     pub(super) fn usual(&self) -> (Attempts, Span) {
         (self.quiet, self.slowest)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::ids::{CallerId, ControllerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery};
-use crate::scenario::{Calling, Effect, Event, Group, Plan, Target};
+use crate::scenario::{Calling, Effect, Event, Group, OutageMode, Plan, Target};
 use crate::time::{Span, Time};
 
 /// If one in so many of a caller's members still hangs from the event, it has not recovered.
@@ -23,6 +23,7 @@ pub(in crate::sim) enum Level {
 pub(super) struct Watch {
     pub(super) event: EventId,
     pub(super) length: Span,
+    pub(super) is_hang: bool,
     /// The callers that it concerns; and those of them that are not streams.
     pub(super) callers: Vec<CallerId>,
     pub(super) attempters: Vec<CallerId>,
@@ -61,6 +62,7 @@ impl Watch {
         Some(Self {
             event,
             length: spec.length()?,
+            is_hang: matches!(&spec.effect, Effect::Outage(it) if it.mode == OutageMode::Hang),
             callers: concerned.iter().map(|it| it.id).collect(),
             attempters: concerned
                 .iter()

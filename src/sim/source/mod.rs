@@ -62,6 +62,7 @@ impl Conditions {
 
 #[derive(Clone, Default)]
 pub(super) struct Node {
+    added: Time,
     busy: u32,
     backlog: Backlog<RequestHandle>,
 }
@@ -120,6 +121,8 @@ impl Source {
         let scenario::Source { nodes, workers, .. } = *conditions.settings;
         let workers = if workers == UNLIMITED { 0 } else { u64::from(workers) };
         self.meters.count_workers(u64::from(nodes) * workers, now);
+        let added = self.nodes.get_mut(self.conditions.settings.nodes as usize..nodes as usize);
+        added.into_iter().flatten().for_each(|node| node.added = now);
         self.conditions = conditions;
     }
 
@@ -139,6 +142,11 @@ impl Source {
     #[inline(always)]
     fn outage_at(&self, node: u32) -> Option<&Outage> {
         self.conditions.outages.iter().rfind(|outage| outage.covers(node))
+    }
+
+    /// None for a node that has been removed.
+    pub(super) fn up_since(&self, node: u32) -> Option<Time> {
+        (node < self.settings().nodes).then(|| self.nodes[node as usize].added)
     }
 
     pub(super) fn is_up(&self, node: u32) -> bool {
@@ -307,7 +315,7 @@ impl Source {
     /// The next in a node's backlog, if it has a worker free. Pass it to [`Self::on_turn`].
     #[inline(always)]
     pub(super) fn next_in_line(&mut self, node: u32, now: Time) -> Option<RequestHandle> {
-        let (Node { busy, backlog }, settings) =
+        let (Node { busy, backlog, .. }, settings) =
             (self.nodes.get_mut(node as usize)?, &self.conditions.settings);
         if backlog.len() == 0 || *busy >= settings.workers {
             return None;

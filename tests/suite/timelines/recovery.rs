@@ -124,3 +124,17 @@ fn a_backlog_that_grows_in_waves_is_not_draining_wherever_the_run_ends() {
         run(&[waves, &format!("duration = '{seconds}s'")]).has("recovered", 0);
     }
 }
+
+#[test]
+fn a_hang_is_not_laid_to_a_harmless_event_that_came_just_before() {
+    let figures = after(
+        r#"
+        source.db.network = "0s"
+        source.api = { service_time = "450ms", call.target = "db" }
+        event.blip = { kind = "slowdown", source = "api", factor = 1.01, at = "59900ms", lasts = "50ms" }
+        event.hang = { kind = "outage", source = "db", mode = "hang", at = "1m", lasts = "300ms" }
+        "#,
+    );
+    assert_eq!(figures.baseline("hang.recovered"), 0.0);
+    assert_ne!(figures.0.metric("baseline", "blip.recovered").unwrap().mean(), Some(0.0));
+}

@@ -71,3 +71,53 @@ fn a_detection_counts_from_the_boot_and_not_from_the_first_check() {
     "#])
     .has("detect_s", 4);
 }
+
+#[test]
+fn a_node_that_returns_has_a_closed_breaker() {
+    // Its request times out at 3 s, after its removal.
+    run(&[r#"
+        event.hang = { kind = "outage", mode = "hang", at = "0s", lasts = "1s" }
+        event.e = { kind = "scale", at = "2s", lasts = "3s", nodes = 0 }
+        [controller.c]
+        schedule = "ticker"
+        interval = "6s"
+        timeout = "3s"
+        retry.max_retries = 0
+        breaker = { per = "node", trip = "consecutive", errors = 1, open_for = "1h" }
+    "#])
+    .end_as("served", &[6000]);
+}
+
+const CHECKING_CONSUMER: &str = r#"
+    controller.c.target = "q"
+    source.api = { nodes = 2, health = { interval = "5s", by = "instances", down_after = 1 } }
+    queue.q = { consumers = 1, network = "0s", service_time = "1ms", call.target = "api" }
+"#;
+
+#[test]
+fn a_consumers_detection_counts_from_its_start() {
+    let late = r#"
+        event.off = { kind = "scale", queue = "q", consumers = 0, at = "0s", lasts = "1s" }
+        event.out = { kind = "outage", source = "api", nodes_down = 1, at = "0s" }
+    "#;
+    run(&[CHECKING_CONSUMER, late]).has("detect_s", 4);
+}
+
+#[test]
+fn a_consumer_that_has_crashed_checks_nothing() {
+    let crash = "queue.q = { crash_rate = 1, restart_after = '1h' }";
+    run(&[CHECKING_CONSUMER, crash]).reach("api", &[0, 0]);
+}
+
+#[test]
+fn consumers_that_an_autoscaler_adds_after_a_scale_event_must_start_up() {
+    run(&[r#"
+        controller.c.target = "q"
+        event.off = { kind = "scale", queue = "q", consumers = 0, at = "0s", lasts = "1s" }
+        [queue.q]
+        network = "0s"
+        service_time = "1ms"
+        autoscale = { min = 1, max = 2, backlog_per_consumer = 10, startup = "3s" }
+    "#])
+    .has("q.wait_mean_s", 4);
+}
