@@ -65,5 +65,8 @@ fn streams_have_recovered_once_they_are_all_open_again() {
         source.api.limit.l = { kind = "fixed-window", rate = "100/s", hint = "none" }"#;
     // A hundred open every 1.2 s, from 8.1 s to 18.9 s. The outage ended at 7 s.
     run(&[STREAM, OUTAGE, admitted]).has("recovered", 1).has("recovery_s", 11.9);
-    run(&[STREAM, OUTAGE, admitted, "source.api.limit.l.rate = '10/s'"]).has("recovered", 0);
+    // Ten at a time take two minutes, and a run that ends sooner cannot tell.
+    let slow = [STREAM, OUTAGE, admitted, "source.api.limit.l.rate = '10/s'"];
+    assert_eq!(run(&slow).figures.0.metric("baseline", "recovered").unwrap().mean(), None);
+    run(&[&slow[..], &["duration = '3m'"]].concat()).has("recovered", 1).has("recovery_s", 120);
 }
