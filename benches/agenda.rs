@@ -2,7 +2,7 @@
 
 // The agenda is private to the crate, so its source is compiled in.
 #[allow(unused)]
-#[path = "../src/sim/agenda.rs"]
+#[path = "../src/sim/agenda/mod.rs"]
 mod agenda;
 #[allow(unused)]
 #[path = "../src/time.rs"]
@@ -39,9 +39,8 @@ fn main() {
             let mut agenda = Agenda::new(Time::NEVER);
             first_ticks(size).for_each(|(time, event)| agenda.schedule(time, event));
             bencher.iter(|| {
-                agenda.upcoming(Time::NEVER);
                 let next = agenda.pop(Time::NEVER, |(_, event)| event.0.into());
-                let (time, event) = following(next.unwrap());
+                let (time, event) = following(*next.unwrap());
                 agenda.schedule(time, event);
             });
         });

@@ -3,12 +3,11 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-/// Names one item of kind `K`. A slot is used again, but under a new generation.
-pub(crate) struct Handle<K> {
-    slot: u32,
-    generation: u32,
-    kind: PhantomData<fn() -> K>,
-}
+/// Names one item of kind `K`: a slot in the low half, and in the high half a generation that rises
+/// each time that the slot is used again.
+pub(crate) struct Handle<K>(u64, PhantomData<fn() -> K>);
+
+const GENERATION: u64 = 1 << 32;
 
 /// A handle in five bytes, so that an event fits in eight. It keeps only the last byte of the
 /// generation, so whoever sets a timer with one also checks that the item is due.
@@ -34,92 +33,132 @@ copyable!(Handle, Tag);
 
 impl<K> Handle<K> {
     /// Of no item, ever.
-    pub(crate) const NONE: Self = Self { slot: u32::MAX, generation: 0, kind: PhantomData };
+    pub(crate) const NONE: Self = Self::from_bits(u64::MAX);
 
     pub(crate) fn tag(self) -> Tag<K> {
-        Tag { slot: self.slot, generation: self.generation as u8, kind: PhantomData }
+        Tag { slot: self.0 as u32, generation: (self.0 / GENERATION) as u8, kind: PhantomData }
     }
 
     pub(crate) fn to_bits(self) -> u64 {
-        u64::from(self.generation) << 32 | u64::from(self.slot)
+        self.0
     }
 
-    pub(crate) fn from_bits(bits: u64) -> Self {
-        Self { slot: bits as u32, generation: (bits >> 32) as u32, kind: PhantomData }
+    pub(crate) const fn from_bits(bits: u64) -> Self {
+        Self(bits, PhantomData)
+    }
+
+    fn slot(self) -> usize {
+        self.0 as u32 as usize
     }
 }
 
 /// Indexing panics on a stale handle. Use `get` where the item may be gone.
 pub(crate) struct Slab<T, K = T> {
-    slots: Vec<Slot<T>>,
-    free: Vec<u32>,
-    kind: PhantomData<fn() -> K>,
+    slots: Vec<Slot<T, K>>,
+    /// The handle of the next item.
+    vacant: Handle<K>,
+    len: usize,
 }
 
-struct Slot<T> {
-    generation: u32,
+struct Slot<T, K> {
+    /// Of its item. In an empty slot, what is vacant once that slot has been filled.
+    handle: Handle<K>,
     item: Option<T>,
+}
+
+impl<T, K> Slot<T, K> {
+    fn empty(&mut self, vacant: &mut Handle<K>, len: &mut usize) {
+        let next = Handle::from_bits(self.handle.0.wrapping_add(GENERATION));
+        (self.handle, *len) = (std::mem::replace(vacant, next), *len - 1);
+    }
 }
 
 impl<T, K> Default for Slab<T, K> {
     fn default() -> Self {
-        Self { slots: Vec::new(), free: Vec::new(), kind: PhantomData }
+        Self { slots: Vec::new(), vacant: Handle::from_bits(0), len: 0 }
     }
+}
+
+/// A branch that the processor can guess, where the compiler would work out both sides.
+#[inline]
+pub(crate) fn likely(holds: bool) -> Option<()> {
+    if !holds {
+        std::hint::cold_path();
+        return None;
+    }
+    Some(())
 }
 
 impl<T, K> Slab<T, K> {
     /// The item is made in its place, and may hold its own handle.
     #[inline(always)]
     pub(crate) fn insert(&mut self, make: impl FnOnce(Handle<K>) -> T) -> (Handle<K>, &mut T) {
-        let index = self.free.pop().unwrap_or_else(|| self.grow());
-        let slot = &mut self.slots[index as usize];
-        let handle = Handle { slot: index, generation: slot.generation, kind: PhantomData };
-        // A free slot is empty, so there is nothing to drop.
+        let handle = self.vacant;
+        let slots = &mut self.slots;
+        let slot =
+            if handle.slot() < slots.len() { &mut slots[handle.slot()] } else { Self::grow(slots) };
+        (self.vacant, self.len) = (std::mem::replace(&mut slot.handle, handle), self.len + 1);
+        // The slot is empty, so there is nothing to drop.
         std::mem::forget(slot.item.replace(make(handle)));
         (handle, slot.item.as_mut().expect("it was just filled"))
     }
 
     #[cold]
-    fn grow(&mut self) -> u32 {
-        self.slots.push(Slot { generation: 0, item: None });
-        self.slots.len() as u32 - 1
+    fn grow(slots: &mut Vec<Slot<T, K>>) -> &mut Slot<T, K> {
+        let next = Handle::from_bits(slots.len() as u64 + 1);
+        slots.push_mut(Slot { handle: next, item: None })
     }
 
-    /// A stale handle removes nothing.
+    /// Changes an item, and removes it unless `keeps` gives true. A stale handle does nothing.
     #[inline(always)]
-    pub(crate) fn remove(&mut self, handle: Handle<K>) {
-        let slot = self.slots.get_mut(handle.slot as usize);
-        if let Some(slot) = slot.filter(|slot| slot.generation == handle.generation) {
-            (slot.item, slot.generation) = (None, slot.generation.wrapping_add(1));
-            self.free.push(handle.slot);
+    pub(crate) fn retain(&mut self, handle: Handle<K>, keeps: impl FnOnce(&mut T) -> bool) {
+        if likely(handle.slot() < self.slots.len()).is_some()
+            && let slot = &mut self.slots[handle.slot()]
+            && likely(slot.handle.0 == handle.0).is_some()
+            && let Some(item) = &mut slot.item
+            && !keeps(item)
+        {
+            slot.empty(&mut self.vacant, &mut self.len);
+            slot.item = None;
         }
     }
 
+    pub(crate) fn remove(&mut self, handle: Handle<K>) {
+        self.retain(handle, |_| false);
+    }
+
+    #[inline]
     pub(crate) fn get(&self, handle: Handle<K>) -> Option<&T> {
-        let slot = self.slots.get(handle.slot as usize)?;
-        slot.item.as_ref().filter(|_| slot.generation == handle.generation)
+        let slot = self.slots.get(handle.slot())?;
+        likely(slot.handle.0 == handle.0)?;
+        slot.item.as_ref()
     }
 
+    #[inline]
     pub(crate) fn get_mut(&mut self, handle: Handle<K>) -> Option<&mut T> {
-        let slot = self.slots.get_mut(handle.slot as usize)?;
-        slot.item.as_mut().filter(|_| slot.generation == handle.generation)
+        let slot = self.slots.get_mut(handle.slot())?;
+        likely(slot.handle.0 == handle.0)?;
+        slot.item.as_mut()
     }
 
+    #[inline]
     pub(crate) fn find(&self, tag: Tag<K>) -> Option<&T> {
         let slot = self.slots.get(tag.slot as usize)?;
-        slot.item.as_ref().filter(|_| slot.generation as u8 == tag.generation)
+        likely(slot.handle.tag().generation == tag.generation)?;
+        slot.item.as_ref()
     }
 
+    #[inline]
     pub(crate) fn find_mut(&mut self, tag: Tag<K>) -> Option<&mut T> {
         let slot = self.slots.get_mut(tag.slot as usize)?;
-        slot.item.as_mut().filter(|_| slot.generation as u8 == tag.generation)
+        likely(slot.handle.tag().generation == tag.generation)?;
+        slot.item.as_mut()
     }
 
     pub(crate) fn take(&mut self, tag: Tag<K>) -> Option<T> {
         self.find(tag)?;
         let slot = &mut self.slots[tag.slot as usize];
-        slot.generation = slot.generation.wrapping_add(1);
-        self.free.push(tag.slot);
+        slot.empty(&mut self.vacant, &mut self.len);
         slot.item.take()
     }
 
@@ -128,23 +167,25 @@ impl<T, K> Slab<T, K> {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.slots.len() - self.free.len()
+        self.len
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.slots.capacity() * size_of::<Slot<T>>() + self.free.capacity() * size_of::<u32>()
+        self.slots.capacity() * size_of::<Slot<T, K>>()
     }
 }
 
 impl<T, K> Index<Handle<K>> for Slab<T, K> {
     type Output = T;
 
+    #[inline]
     fn index(&self, handle: Handle<K>) -> &T {
         self.get(handle).expect("a stale handle")
     }
 }
 
 impl<T, K> IndexMut<Handle<K>> for Slab<T, K> {
+    #[inline]
     fn index_mut(&mut self, handle: Handle<K>) -> &mut T {
         self.get_mut(handle).expect("a stale handle")
     }

@@ -209,11 +209,16 @@ impl Rate {
     ///
     /// A bucket is one number: when it is full again, in nanoseconds times `count`, so that no
     /// rate is rounded. Zero is a full bucket.
+    #[inline]
     pub(crate) fn token_at(self, full_at: u128, burst: u32, now: Time) -> Option<Time> {
         let reserve = u128::from(self.period.0) * u128::from(burst.saturating_sub(1));
-        let (due, count) = (full_at.saturating_sub(reserve), u128::from(self.count));
-        (due > u128::from(now.0) * count)
-            .then(|| u64::try_from(due.div_ceil(count)).map_or(Time::NEVER, Time))
+        (full_at > u128::from(now.0) * u128::from(self.count) + reserve)
+            .then(|| self.time_of(full_at - reserve))
+    }
+
+    #[cold]
+    fn time_of(self, scaled: u128) -> Time {
+        u64::try_from(scaled.div_ceil(self.count.into())).map_or(Time::NEVER, Time)
     }
 
     pub(crate) fn take_token(self, full_at: &mut u128, now: Time) {

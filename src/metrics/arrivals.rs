@@ -4,6 +4,8 @@ use crate::time::{Span, Time};
 
 /// Arrivals are looked at so many at a time, in one tight loop for each window.
 const BATCH: usize = 256;
+/// So many are compared at once, with no branch between them.
+const BLOCK: usize = 16;
 
 /// One arrival: its time, with whether it is a retry or a backup in the lowest bit.
 #[derive(Clone, Copy, Debug)]
@@ -46,14 +48,20 @@ impl Peak {
     /// Observes the arrivals from `next` on. Gives where the latest window that broke the record ends.
     fn scan(&mut self, recent: &[Stamp], mut next: usize) -> Option<usize> {
         let (reach, mut end) = (2 * self.window.0 as i64, None);
-        // It lets a few too many through, for the lowest bit.
-        let may_break =
-            |(late, early): (&Stamp, &Stamp)| (late.0.wrapping_sub(early.0) as i64) < reach;
+        // Negative where the record may be broken. The lowest bit lets a few too many through.
+        let margin = |(late, early): (&Stamp, &Stamp)| {
+            (late.0.wrapping_sub(early.0) as i64).wrapping_sub(reach)
+        };
         loop {
             next = next.max(self.most);
             let from = |place: usize| recent.get(place..).unwrap_or_default();
+            let blocks = |place| from(place).as_chunks::<BLOCK>().0.iter();
+            let is_clear = |(late, early): &(&[Stamp; BLOCK], &[Stamp; BLOCK])| {
+                late.iter().zip(*early).map(margin).fold(0, |all, one| all | one) >= 0
+            };
+            next += BLOCK * blocks(next).zip(blocks(next - self.most)).take_while(is_clear).count();
             let mut pairs = from(next).iter().zip(from(next - self.most));
-            let Some(found) = pairs.position(may_break) else { return end };
+            let Some(found) = pairs.position(|pair| margin(pair) < 0) else { return end };
             next += found + 1;
             end = self.observe(&recent[..next]).then_some(next).or(end);
         }
@@ -86,7 +94,8 @@ pub(crate) struct Arrivals {
     /// At least the arrivals within `memory` of the latest.
     recent: Vec<Stamp>,
     /// The senders of the last of them, which have not been looked at yet.
-    pending: Vec<u64>,
+    senders: [u64; BATCH],
+    pending: usize,
     memory: Span,
     trim_at: usize,
     peaks: Vec<Peak>,
@@ -140,7 +149,8 @@ impl Arrivals {
         let longest = peaks.iter().map(|peak| peak.window).max().unwrap_or_default();
         Self {
             recent: Vec::new(),
-            pending: Vec::new(),
+            senders: [0; BATCH],
+            pending: 0,
             memory: longest.max(collision_window).max(Span::SECOND),
             trim_at: 1024,
             peaks,
@@ -160,15 +170,16 @@ impl Arrivals {
     #[inline(always)]
     pub(crate) fn record(&mut self, now: Time, sender: u64, repeat: bool) {
         self.recent.push(Stamp(now.0 << 1 | u64::from(repeat)));
-        self.pending.push(sender);
-        if self.pending.len() == BATCH {
+        self.senders[self.pending % BATCH] = sender;
+        self.pending += 1;
+        if self.pending == BATCH {
             self.catch_up();
         }
     }
 
     #[inline(never)]
     fn catch_up(&mut self) {
-        let (recent, first) = (self.recent.as_slice(), self.recent.len() - self.pending.len());
+        let (recent, first) = (self.recent.as_slice(), self.recent.len() - self.pending);
         self.peaks.iter_mut().for_each(|peak| _ = peak.scan(recent, first));
         if let Some(end) = self.step.0.scan(recent, first) {
             (self.step.1, self.step_repeats) = (end, None);
@@ -183,8 +194,7 @@ impl Arrivals {
                 }
             }
         }
-        self.crowd.scan(recent, &self.pending);
-        self.pending.clear();
+        self.crowd.scan(recent, &self.senders[..std::mem::take(&mut self.pending)]);
         if let Some(last) = recent.last().filter(|_| recent.len() >= self.trim_at) {
             self.trim(last.time());
         }

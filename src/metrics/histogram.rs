@@ -23,11 +23,6 @@ pub(crate) struct Histogram {
     total: Total,
 }
 
-#[cold]
-fn empty_octave() -> Box<Octave> {
-    Box::new([Bucket::default(); 1 << BITS])
-}
-
 impl Histogram {
     #[inline(always)]
     pub(crate) fn record(&mut self, value: Span) {
@@ -37,14 +32,24 @@ impl Histogram {
 
     #[inline(always)]
     fn bucket(&mut self, value: Span) -> &mut Bucket {
-        let octave = (u64::BITS - (value.0 >> BITS).leading_zeros()) as usize;
-        if octave >= self.octaves.len() {
-            self.octaves.resize(octave + 1, None);
+        let shift = (value.0 | 1 << BITS).ilog2() - BITS;
+        let leading = (value.0 >> shift) as usize;
+        let octave = shift as usize + (leading >> BITS);
+        if !matches!(self.octaves.get(octave), Some(Some(_))) {
+            self.open(octave);
         }
-        let index = (value.0 >> octave.saturating_sub(1)) as usize % (1 << BITS);
-        let bucket = &mut self.octaves[octave].get_or_insert_with(empty_octave)[index];
-        bucket.longest = bucket.longest.max(value);
+        let buckets = self.octaves[octave].as_mut().expect("it is open");
+        let bucket = &mut buckets[leading % (1 << BITS)];
+        if value > bucket.longest {
+            bucket.longest = value;
+        }
         bucket
+    }
+
+    #[cold]
+    fn open(&mut self, octave: usize) {
+        self.octaves.resize(self.octaves.len().max(octave + 1), None);
+        self.octaves[octave] = Some(Box::new([Bucket::default(); 1 << BITS]));
     }
 
     pub(crate) fn absorb(&mut self, other: &Self) {

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::{Breaker, BreakerPolicy, BreakerState};
-use crate::outcome::Outcome;
 use crate::time::Time;
 
 /// Among so few nodes, trying each in turn is quick however many are open.
@@ -103,12 +102,12 @@ impl Breakers {
         &mut self,
         member: u32,
         node: u32,
-        outcome: Outcome,
+        is_fault: bool,
         now: Time,
         random: impl FnOnce() -> f64,
     ) -> bool {
         let now = now.elapsed().into();
-        let (was, is) = self.change(member, node, |breaker, policy| match outcome.is_fault() {
+        let (was, is) = self.change(member, node, |breaker, policy| match is_fault {
             true => breaker.failed(policy, now, random()),
             false => breaker.succeeded(policy, now),
         });
@@ -176,7 +175,6 @@ impl Breakers {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::outcome::Failure;
     use crate::pacing::Trip;
     use crate::time::Span;
 
@@ -186,7 +184,7 @@ mod tests {
             Breakers::new(BreakerPolicy::new(Trip::Consecutive(1)).unwrap(), 1, Some(40));
         for node in 0..38 {
             let now = Time::ZERO + Span::millis(node.into());
-            assert!(breakers.report(0, node, Failure::Error.into(), now, || 0.0));
+            assert!(breakers.report(0, node, true, now, || 0.0));
         }
         assert_eq!(breakers.tripped(), (38, 0));
         let mut at = |millis| breakers.shortlist(0, 40, Time::ZERO + Span::millis(millis));

@@ -54,6 +54,14 @@ impl Plan {
         backup.is_none() && !caller.controller.is_some_and(|own| self.restarts(own.fleet))
     }
 
+    /// Whether the beginning of a cycle, too, concerns its instance alone.
+    pub(crate) fn ticks_alone(&self, id: ControllerId) -> bool {
+        let call = &self.controllers[id].call;
+        let Policy { pace, backup: _, timeout: _, deadline: _, retry: _, breaker: _ } =
+            &call.policy;
+        self.is_solitary(id) && pace.is_none() && !self.balances(call.target)
+    }
+
     /// Whether a success of a controller's instance concerns that instance alone, and nothing else
     /// can touch the instance while it is on the way.
     pub(crate) fn is_solitary(&self, id: ControllerId) -> bool {

@@ -22,21 +22,23 @@ pub(super) struct Context {
     /// nothing else can touch until then may therefore be done early, without an event.
     pub(super) horizon: Time,
     pub(super) agenda: Agenda<Event>,
-    /// For the observer, if it listens. A balancer's health checks are nobody's.
-    pub(super) notes: Option<Vec<(Time, Option<Member>, Happening)>>,
+    pub(super) is_traced: bool,
+    /// For the observer, if the run is traced. A balancer's health checks are nobody's.
+    pub(super) notes: Vec<(Time, Option<Member>, Happening)>,
     /// Requests that have arrived, measured or not.
     pub(super) arrivals: u64,
     pub(super) halt: Option<Halt>,
 }
 
 impl Context {
-    pub(super) fn new(steps: Steps, is_listened_to: bool) -> Self {
+    pub(super) fn new(steps: Steps, is_traced: bool) -> Self {
         Self {
             now: Time::ZERO,
             row: Row::UNMEASURED,
             horizon: Time::ZERO,
             agenda: Agenda::new(steps.end),
-            notes: is_listened_to.then(Vec::new),
+            is_traced,
+            notes: Vec::new(),
             arrivals: 0,
             halt: None,
         }
@@ -53,9 +55,9 @@ impl Context {
         who: impl Into<Option<Member>>,
         what: impl FnOnce() -> Happening,
     ) {
-        if let Some(notes) = &mut self.notes {
+        if self.is_traced {
             std::hint::cold_path();
-            notes.push((self.now, who.into(), what()));
+            self.notes.push((self.now, who.into(), what()));
         }
     }
 }

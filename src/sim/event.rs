@@ -79,7 +79,7 @@ impl Event {
         let pair = |first: usize, second: u32| (first as u64) << 32 | u64::from(second);
         Some(match self {
             Self::Restart(event, instance) => (Class::Restart, pair(event.index(), instance)),
-            Self::Timeout(request) => (Class::Timeout, draw(requests.find(request)?.key)),
+            Self::Timeout(request) => (Class::Timeout, draw(requests.find(request)?.key())),
             Self::Return(queue, message) => (Class::LeaseEnd, queues[queue].ticket(message)?),
             Self::ServiceEnd(request) => (Class::ServiceEnd, requests.find(request)?.serial),
             Self::Consumer(queue, consumer) => match queues[queue].ticket_in_service(consumer) {
@@ -108,7 +108,7 @@ impl Event {
                 let row = request.controller().zip(request.log_row);
                 (
                     Class::Arrival,
-                    row.map_or_else(|| draw(request.key), |(own, row)| in_log_order(own, row)),
+                    row.map_or_else(|| draw(request.key()), |(own, row)| in_log_order(own, row)),
                 )
             }
         })

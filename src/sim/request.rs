@@ -17,7 +17,7 @@ use crate::outcome::Outcome;
 use crate::pacing::{CycleHandle, Outgoing};
 use crate::random::{Delay, Key};
 use crate::scenario::{Group, Plan, Target};
-use crate::slab::{Handle, Slab};
+use crate::slab::{Handle, Slab, likely};
 use crate::time::{Span, Time};
 
 pub(super) type Requests = Slab<Request>;
@@ -32,6 +32,8 @@ pub(super) enum Sender {
         /// Its group's place among the target's clients.
         client: u16,
         role: Role,
+        /// See [`Plan::is_solitary`].
+        is_solitary: bool,
     },
     /// A health check, with what its checker needs to judge it.
     Check(Checker, Checked),
@@ -54,15 +56,10 @@ pub(super) enum Checker {
     },
 }
 
-/// On whose behalf a request is made.
+/// On whose behalf a request is made. From the top: its caller, or all ones for a balancer; its
+/// group, which is one number for all controllers of a fleet; and its index in that group.
 #[derive(Clone, Copy)]
-pub(super) struct Origin {
-    /// None for a balancer.
-    caller: Option<CallerId>,
-    /// One number for a fleet, whichever of its controllers sends.
-    group: u16,
-    index: u32,
-}
+pub(super) struct Origin(u64);
 
 impl Origin {
     pub(super) fn new(caller: Option<CallerId>, group: Group, index: u32) -> Self {
@@ -71,7 +68,8 @@ impl Origin {
             Group::Server(Target::Source(source)) => 3 * source.index() + 1,
             Group::Server(Target::Queue(queue)) => 3 * queue.index() + 2,
         };
-        Self { caller, group: group as u16, index }
+        let caller = caller.map_or(u16::MAX.into(), Id::index);
+        Self((caller as u64) << 48 | u64::from(group as u16) << 32 | u64::from(index))
     }
 
     pub(super) fn of_balancer(source: SourceId) -> Self {
@@ -79,20 +77,21 @@ impl Origin {
     }
 
     pub(super) fn with_index(self, index: u32) -> Self {
-        Self { index, ..self }
+        Self(self.0 >> 32 << 32 | u64::from(index))
     }
 
     pub(super) fn member(self) -> Option<Member> {
-        self.caller.map(|caller| Member { caller, index: self.index })
+        let caller = Some((self.0 >> 48) as u16).filter(|caller| *caller != u16::MAX)?;
+        Some(Member { caller: CallerId::new(caller.into()), index: self.index() })
     }
 
     pub(super) fn index(self) -> u32 {
-        self.index
+        self.0 as u32
     }
 
     /// The same for all that one instance, node or consumer sends.
     pub(super) fn number(self) -> u64 {
-        u64::from(self.group) << 32 | u64::from(self.index)
+        self.0 << 16 >> 16
     }
 }
 
@@ -145,6 +144,10 @@ pub(super) struct Path {
     network: Delay,
     /// A broker takes no time to accept a message.
     service_time: Delay,
+    /// Those of every request, if there is nothing to draw.
+    fixed: Option<Delays>,
+    /// Of first requests, with the keys of their cycles. The next is last.
+    drawn: Vec<(Key, Delays)>,
     /// Whether the target calls another.
     pub(super) leads_on: bool,
 }
@@ -152,10 +155,17 @@ pub(super) struct Path {
 /// The delays of one request. They are drawn together, so that the processor can overlap them.
 #[derive(Clone, Copy)]
 pub(super) struct Delays {
-    key: Key,
     pub(super) way_out: Span,
     service: Span,
     way_home: Span,
+}
+
+const FIRST: (u32, u8, u8, u32) = (1, 0, 0, 0);
+
+/// Of a request of the cycle that has this key.
+fn key(cycle: Key, (attempt, backup, connect_try, index): (u32, u8, u8, u32)) -> Key {
+    let small = u64::from(backup) << 7 | u64::from(connect_try);
+    cycle.with(u64::from(attempt) << 32 | u64::from(index) << 14 | small)
 }
 
 impl Path {
@@ -167,17 +177,46 @@ impl Path {
             Target::Queue(id) => (&plan.queues[id].network, Delay::default()),
         };
         let leads_on = plan.calls_of(target).next().is_some();
-        Self { target, network: network.clone(), service_time, leads_on }
+        let fixed = match (network, &service_time) {
+            (&Delay::Constant { value: way }, &Delay::Constant { value: service }) => {
+                Some(Delays { way_out: way, service, way_home: way })
+            }
+            _ => None,
+        };
+        Self { target, network: network.clone(), service_time, fixed, drawn: Vec::new(), leads_on }
     }
 
     /// Of a request of the cycle that has this key.
     #[inline(always)]
-    pub(super) fn delays(&self, cycle: Key, request: &Outgoing) -> Delays {
-        let small = u64::from(request.backup) << 7 | u64::from(request.connect_try);
-        let key =
-            cycle.with(u64::from(request.attempt) << 32 | u64::from(request.index) << 14 | small);
+    pub(super) fn delays(&mut self, cycle: Key, request: &Outgoing) -> Delays {
+        let Outgoing { attempt, backup, connect_try, index, .. } = *request;
+        let number = (attempt, backup, connect_try, index);
+        if let Some(fixed) = self.fixed {
+            return fixed;
+        }
+        let drawn = self.drawn.pop_if(|drawn| drawn.0 == cycle && number == FIRST);
+        drawn.map_or_else(|| self.draw_one(key(cycle, number)), |drawn| drawn.1)
+    }
+
+    /// Draws for the cycles that will begin next, in one loop, so that no draw waits for another.
+    #[inline(never)]
+    pub(super) fn draw_ahead(&mut self, cycles: impl DoubleEndedIterator<Item = Key>) {
+        if self.fixed.is_none() {
+            let mut drawn = std::mem::take(&mut self.drawn);
+            drawn.clear();
+            drawn.extend(cycles.rev().map(|cycle| (cycle, self.draw(key(cycle, FIRST)))));
+            self.drawn = drawn;
+        }
+    }
+
+    #[inline(never)]
+    fn draw_one(&self, key: Key) -> Delays {
+        self.draw(key)
+    }
+
+    #[inline(always)]
+    fn draw(&self, key: Key) -> Delays {
         Delays {
-            key,
             way_out: self.network.draw(|| For::Outward.of(key)),
             service: self.service_time.draw(|| For::Service.of(key)),
             way_home: self.network.draw(|| For::Homeward.of(key)),
@@ -205,6 +244,8 @@ pub(super) enum Stage {
         until: Time,
     },
     Calling,
+    /// For a moment, until the answer is passed on.
+    Answered(Answer),
     Replying(Outcome),
     /// Nothing more will come of it.
     Over,
@@ -229,6 +270,9 @@ impl Answer {
     pub(super) const SERVED: Self = Self(Fate::Served, Some(Outcome::SERVED));
 }
 
+/// Shows that a request is at [`Stage::Answered`].
+pub(super) struct Answered(());
+
 /// What the first request of an attempt found, which holds for the rest.
 #[derive(Clone, Copy)]
 pub(super) struct Found {
@@ -241,6 +285,15 @@ pub(super) struct Found {
     pub(super) commits: u64,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Receipt {
+    pub(super) id: RequestHandle,
+    pub(super) sender: Sender,
+    /// The version that a success met, and the node that served it.
+    pub(super) version: u64,
+    pub(super) node: u32,
+}
+
 pub(super) struct Request {
     pub(super) id: RequestHandle,
     pub(super) sender: Sender,
@@ -248,12 +301,13 @@ pub(super) struct Request {
     pub(super) target: Target,
     pub(super) attempt: u32,
     pub(super) backup: u8,
+    connect_try: u8,
     pub(super) index: u32,
     /// The node that it goes to; from its arrival, the one that took it.
     pub(super) node: u32,
     /// Its place in a log, unless it is a retry or a backup.
     pub(super) log_row: Option<u32>,
-    pub(super) key: Key,
+    cycle_key: Key,
     pub(super) expires: Time,
     pub(super) service_time: Span,
     way_home: Span,
@@ -266,24 +320,30 @@ pub(super) struct Request {
 }
 
 impl Request {
-    /// The record of a copy, before its first request leaves.
+    /// The record of a copy, with its first request. It has yet to [`leave`](Self::leave).
     #[inline(always)]
-    pub(super) fn new(id: RequestHandle, sender: Sender, lineage: Lineage, target: Target) -> Self {
+    pub(super) fn new(
+        id: RequestHandle,
+        (sender, lineage, cycle_key): (Sender, Lineage, Key),
+        target: Target,
+        (first, delays): (Outgoing, Delays),
+    ) -> Self {
         Self {
             id,
             sender,
             lineage,
             target,
-            attempt: 0,
-            backup: 0,
-            index: 0,
-            node: 0,
+            attempt: first.attempt,
+            backup: first.backup,
+            connect_try: first.connect_try,
+            index: first.index,
+            node: first.node,
             log_row: None,
-            key: Key::default(),
-            expires: Time::NEVER,
-            service_time: Span::ZERO,
-            way_home: Span::ZERO,
-            stage: Stage::Over,
+            cycle_key,
+            expires: first.expires,
+            service_time: delays.service,
+            way_home: delays.way_home,
+            stage: Stage::Travelling,
             interest: Interest::Awaited,
             serial: 0,
             row: Row::UNMEASURED,
@@ -291,25 +351,34 @@ impl Request {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn send(&mut self, request: Outgoing, delays: Delays, ctx: &mut Context) {
-        (self.attempt, self.backup, self.index) = (request.attempt, request.backup, request.index);
-        (self.node, self.expires, self.stage) = (request.node, request.expires, Stage::Travelling);
-        (self.key, self.service_time, self.way_home) =
-            (delays.key, delays.service, delays.way_home);
-        if request.connect_try == 0 {
+    /// The copy's next request, or its next try to connect, leaves.
+    pub(super) fn follow_up(&mut self, next: Outgoing, delays: Delays, ctx: &mut Context) {
+        (self.connect_try, self.index, self.node) = (next.connect_try, next.index, next.node);
+        (self.expires, self.stage) = (next.expires, Stage::Travelling);
+        (self.service_time, self.way_home) = (delays.service, delays.way_home);
+        if next.connect_try == 0 {
             self.interest = Interest::Awaited;
         }
-        let arrives = ctx.now + delays.way_out;
+        self.leave(ctx.now + delays.way_out, ctx);
+    }
+
+    #[inline(always)]
+    pub(super) fn leave(&mut self, arrives: Time, ctx: &mut Context) {
+        let id = self.id;
         self.expect_nothing_before(arrives, ctx);
-        ctx.schedule(arrives, Event::Arrival(self.id.tag()));
+        ctx.schedule(arrives, Event::Arrival(id.tag()));
+    }
+
+    /// For all that it meets.
+    pub(super) fn key(&self) -> Key {
+        key(self.cycle_key, (self.attempt, self.backup, self.connect_try, self.index))
     }
 
     /// It becomes the latest of the run's arrivals. A balancer's own checks are not measured.
     #[inline(always)]
     pub(super) fn arrive(&mut self, ctx: &mut Context) {
         ctx.arrivals += 1;
-        let is_balancers = self.is_check() && self.lineage.origin.caller.is_none();
+        let is_balancers = self.is_check() && self.lineage.origin.member().is_none();
         (self.serial, self.row) =
             (ctx.arrivals, if is_balancers { Row::UNMEASURED } else { ctx.row });
         self.tell(ctx, |serial| Happening::Arrives {
@@ -321,15 +390,25 @@ impl Request {
 
     #[inline(always)]
     fn tell(&self, ctx: &mut Context, what: impl FnOnce(u64) -> Happening) {
-        if ctx.notes.is_some() && self.row.is_measured() {
-            ctx.tell(self.lineage.origin.member(), || what(self.serial));
+        if ctx.is_traced {
+            std::hint::cold_path();
+            if self.row.is_measured() {
+                ctx.tell(self.lineage.origin.member(), || what(self.serial));
+            }
         }
     }
 
     /// Sets its timer, if its caller will have given up by that time.
     #[inline(always)]
     pub(super) fn expect_nothing_before(&mut self, time: Time, ctx: &mut Context) {
-        if time >= self.expires && self.interest == Interest::Awaited {
+        if time >= self.expires {
+            self.set_timer(ctx);
+        }
+    }
+
+    #[inline(never)]
+    fn set_timer(&mut self, ctx: &mut Context) {
+        if self.interest == Interest::Awaited {
             self.interest = Interest::AwaitedWithTimer;
             ctx.schedule(self.expires, Event::Timeout(self.id.tag()));
         }
@@ -339,6 +418,27 @@ impl Request {
     #[inline(always)]
     pub(super) fn is_in_time(&self, answered: Time) -> bool {
         self.is_awaited() && answered + self.way_home < self.expires
+    }
+
+    /// When its caller hears a success of that time, if that needs no event.
+    #[inline(always)]
+    pub(super) fn heard_early(&self, served: Time, horizon: Time) -> Option<Time> {
+        let heard = served + self.way_home;
+        likely(matches!(self.sender, Sender::Cycle { is_solitary: true, .. }))?;
+        likely(heard < self.expires)?;
+        likely(heard < horizon)?;
+        likely(self.is_last()).map(|()| heard)
+    }
+
+    pub(super) fn answer(&mut self, answer: Answer) -> Answered {
+        self.stage = Stage::Answered(answer);
+        Answered(())
+    }
+
+    /// What its sender needs, to hear of its end.
+    #[inline(always)]
+    pub(super) fn receipt(&self) -> Receipt {
+        Receipt { id: self.id, sender: self.sender, version: self.found.version, node: self.node }
     }
 
     /// Its target is done with it. Gives when its caller hears what, if it does.
@@ -396,7 +496,7 @@ impl Request {
     }
 
     pub(super) fn is_repeat(&self) -> bool {
-        self.attempt > 1 || self.backup > 0
+        likely(self.attempt <= 1).and_then(|()| likely(self.backup == 0)).is_none()
     }
 
     pub(super) fn is_last(&self) -> bool {

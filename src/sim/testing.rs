@@ -32,8 +32,7 @@ pub(super) fn context(plan: &Plan) -> (Context, Steps) {
 
 /// Takes the next event, and moves the clock to it.
 pub(super) fn next(ctx: &mut Context) -> Option<Event> {
-    ctx.agenda.upcoming(Time::NEVER);
-    let (now, event) = ctx.agenda.pop(Time::NEVER, |_| 0)?;
+    let (now, event) = ctx.agenda.pop(Time::NEVER, |_| 0).copied()?;
     ctx.now = now;
     Some(event)
 }
@@ -46,13 +45,12 @@ pub(super) fn arrival<'a>(
 ) -> &'a mut Request {
     let who = Member { caller: CallerId::new(0), index: 0 };
     let edge = plan.edges[who.caller];
-    let sender = Sender::Cycle { who, cycle: CycleHandle::NONE, client: 0, role: Role::Controller };
+    let (cycle, role) = (CycleHandle::NONE, Role::Controller);
+    let sender = Sender::Cycle { who, cycle, client: 0, role, is_solitary: false };
     let lineage = Lineage::new(Origin::new(Some(who.caller), edge.from, 0), 0);
-    let (_, request) = requests.insert(|id| Request::new(id, sender, lineage, edge.to));
-    let outgoing =
-        Outgoing { attempt: 1, backup: 0, connect_try: 0, index: 0, node: 0, expires: Time::NEVER };
-    let delays = Way::new(plan, edge.to).delays(Key::default(), &outgoing);
-    request.send(outgoing, delays, &mut context(plan).0);
+    let first = (Outgoing::FIRST, Way::new(plan, edge.to).delays(Key::default(), &Outgoing::FIRST));
+    let (_, request) =
+        requests.insert(|id| Request::new(id, (sender, lineage, Key::default()), edge.to, first));
     request.arrive(ctx);
     request
 }

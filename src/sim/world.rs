@@ -1,7 +1,7 @@
 //! Builds the actors, takes events from the agenda, and passes what one actor gives to the next.
 
 use super::balancer::Balancer;
-use super::caller::{Call, Caller, Ended, News, Parent, Peers};
+use super::caller::{Call, Caller, News, Parent, Peers};
 use super::chance::For;
 use super::context::{Context, Member};
 use super::disturbance::{Change, Disturbances};
@@ -15,7 +15,6 @@ use super::steps::Steps;
 use super::{Fate, Halt, Note, Observer, Usage, footprint};
 use crate::ids::{CallerId, ControllerId, EventId, Id, QueueId, SourceId, Table};
 use crate::outcome::{Failure, Outcome};
-use crate::pacing::Ending;
 use crate::pacing::backoff::Progress;
 use crate::random::Key;
 use crate::scenario::{Edge, Effect, Group, Plan, Restart, Schedule, Target};
@@ -30,6 +29,7 @@ pub(super) struct World<'a> {
     plan: &'a Plan,
     observer: &'a mut dyn Observer,
     ctx: Context,
+    news: Option<News>,
     pub(super) actors: Actors,
 }
 
@@ -65,7 +65,7 @@ impl<'a> World<'a> {
             disturbances: Disturbances::new(plan, key),
             recoveries: Recoveries::new(plan),
         };
-        Self { plan, ctx: Context::new(steps, observer.listens()), observer, actors }
+        Self { plan, ctx: Context::new(steps, observer.listens()), observer, news: None, actors }
     }
 
     fn open(&mut self) {
@@ -98,15 +98,11 @@ impl<'a> World<'a> {
             let limit =
                 step_end.min(self.actors.disturbances.next()).min(self.actors.recoveries.next());
             // Notes are told in order of time, so with a listener nothing is done early.
-            self.ctx.horizon = if self.ctx.notes.is_some() { Time::ZERO } else { limit };
-            while let Some(event) = self.next_event(limit) {
-                self.dispatch(event);
-                self.flush_notes();
-                until_report -= 1;
-                if until_report == 0 {
-                    until_report = EVENTS_PER_REPORT;
-                    self.report(idle_bytes)?;
-                }
+            self.ctx.horizon = if self.ctx.is_traced { Time::ZERO } else { limit };
+            until_report = self.dispatch(limit, until_report);
+            while until_report == 0 {
+                self.report(idle_bytes)?;
+                until_report = self.dispatch(limit, EVENTS_PER_REPORT);
             }
             self.ctx.now = limit;
             if limit == step_end {
@@ -120,36 +116,39 @@ impl<'a> World<'a> {
         self.report(idle_bytes)
     }
 
-    #[inline(always)]
-    fn next_event(&mut self, limit: Time) -> Option<Event> {
-        let (agenda, actors) = (&mut self.ctx.agenda, &mut self.actors);
-        if let Some(upcoming) = agenda.upcoming(limit) {
-            actors.fleets.read_ahead(upcoming);
+    /// Takes the events before `limit`, but at most so many. Gives how many more it could have taken.
+    #[inline(never)]
+    fn dispatch(&mut self, limit: Time, most: u32) -> u32 {
+        for taken in 0..most {
+            let rank = |(now, event): (Time, Event)| event.rank(now, &self.actors);
+            let Some((now, event)) = self.ctx.agenda.pop(limit, rank) else { return most - taken };
+            self.ctx.now = *now;
+            match *event {
+                Event::Arrival(request) => self.on_arrival(request),
+                other => self.on_event(other),
+            };
+            self.flush_notes();
         }
-        let (now, event) = agenda.pop(limit, |(now, event)| event.rank(now, actors))?;
-        self.ctx.now = now;
-        Some(event)
+        0
     }
 
-    #[inline(always)]
-    fn dispatch(&mut self, event: Event) -> Option<()> {
+    #[inline(never)]
+    fn on_event(&mut self, event: Event) -> Option<()> {
         let (Actors { fleets, queues, .. }, ctx) = (&mut self.actors, &mut self.ctx);
         match event {
-            Event::Tick(id, index) => {
-                let call = fleets.on_tick(id, index, ctx)?;
-                self.begin(id.into(), call);
-            }
+            Event::Tick(id, index) => self.on_tick(id, index),
             Event::FleetTick(id, flow) => {
-                fleets.on_fleet_tick(id, flow, ctx).map(|call| self.begin_any(id.into(), call))?
+                fleets.on_fleet_tick(id, flow, ctx).map(|call| self.begin(id.into(), call))?
             }
             Event::Start(start) => {
-                fleets.on_deferred(start, ctx).map(|(id, call)| self.begin_any(id.into(), call))?
+                fleets.on_deferred(start, ctx).map(|(id, call)| self.begin(id.into(), call))?
             }
             Event::Timer(id, cycle) => {
                 let (caller, peers) = self.caller(id);
-                caller.on_timer(cycle, peers).map(|news| self.on_news_unsent(id, news))?
+                caller.on_timer(cycle, peers);
+                self.pass_news();
             }
-            Event::Arrival(request) => self.on_arrival(request)?,
+            Event::Arrival(_) => {}
             Event::ServiceEnd(request) => self.on_service_end(request)?,
             Event::Reply(request) => self.on_reply(request)?,
             Event::Timeout(request) => self.on_timeout(request)?,
@@ -214,14 +213,14 @@ impl<'a> World<'a> {
 
     #[inline(always)]
     fn flush_notes(&mut self) {
-        if self.ctx.notes.is_some() {
+        if self.ctx.is_traced {
             self.tell_observer();
         }
     }
 
     #[cold]
     fn tell_observer(&mut self) {
-        for (now, who, what) in self.ctx.notes.iter_mut().flat_map(|notes| notes.drain(..)) {
+        for (now, who, what) in self.ctx.notes.drain(..) {
             let controller = who.and_then(|who| self.plan.controller_of(who.caller));
             let instance = who.map_or(0, |who| who.index);
             let mut tell =
@@ -239,50 +238,77 @@ impl World<'_> {
     #[inline(always)]
     fn caller(&mut self, id: CallerId) -> (&mut Caller, Peers<'_>) {
         let Actors { callers, requests, fleets, balancers, recoveries, .. } = &mut self.actors;
-        (&mut callers[id], Peers { ctx: &mut self.ctx, requests, fleets, balancers, recoveries })
+        let (ctx, news) = (&mut self.ctx, &mut self.news);
+        (&mut callers[id], Peers { ctx, requests, fleets, balancers, recoveries, news })
     }
 
-    #[inline(always)]
-    fn begin(&mut self, id: CallerId, call: Call) {
-        let (caller, peers) = self.caller(id);
-        if let Some(news) = caller.begin(call, peers) {
-            self.on_news_unsent(id, news);
-        }
-    }
-
-    /// `begin`, not inlined: only an instance's tick is common enough to be worth that.
+    /// With a tick go those that follow it, where nothing else can tell.
     #[inline(never)]
-    fn begin_any(&mut self, id: CallerId, call: Call) {
-        self.begin(id, call);
+    fn on_tick(&mut self, id: ControllerId, index: u32) {
+        let (caller, peers) = self.caller(id.into());
+        let (upcoming, now) = (peers.ctx.agenda.upcoming(), peers.ctx.now);
+        let horizon = if peers.fleets.ticks_alone(id) { peers.ctx.horizon } else { Time::ZERO };
+        peers.fleets.read_ahead(upcoming);
+        if horizon > now && !upcoming.is_empty() {
+            caller.draw_ahead(peers.fleets.foresee(id, upcoming));
+        }
+        let mut first = Some((now, index));
+        let follows = |entry: &(Time, Event)| match *entry {
+            (at, Event::Tick(own, index)) if own == id && at < horizon => Some((at, index)),
+            _ => None,
+        };
+        caller.begin(
+            peers,
+            #[inline(always)]
+            |Peers { ctx, fleets, .. }| loop {
+                let (at, index) = first.take().or_else(|| ctx.agenda.take_upcoming(follows))?;
+                ctx.now = at;
+                if let Some(call) = fleets.on_tick(id, index, ctx) {
+                    return Some(call);
+                }
+            },
+        );
+        self.ctx.now = now;
     }
 
-    /// A cycle has ended with no reply.
-    #[cold]
-    fn on_news_unsent(&mut self, id: CallerId, news: News) {
-        self.on_news(id, news, Default::default());
+    #[inline(never)]
+    fn begin(&mut self, id: CallerId, call: Call) {
+        let ((caller, peers), mut call) = (self.caller(id), Some(call));
+        caller.begin(peers, |_| call.take());
+        self.pass_news();
     }
 
     #[inline(always)]
     fn on_arrival(&mut self, request: Tag<Request>) -> Option<()> {
-        let (Actors { requests, fleets, balancers, sources, queues, .. }, ctx) =
+        let (Actors { requests, fleets, balancers, sources, .. }, ctx) =
             (&mut self.actors, &mut self.ctx);
         let request = requests.find_mut(request)?;
         request.arrive(ctx);
         if let Some(controller) = request.controller() {
             fleets.on_arrival(controller, request, ctx.now);
         }
-        let (id, target) = (request.id, request.target);
-        let next = match target {
-            Target::Source(source) => {
-                balancers[source].redirect(request);
-                sources[source].on_arrival(request, ctx)
-            }
-            Target::Queue(queue) => Next::Answer(queues[queue].on_arrival(request, ctx), ctx.now),
+        let Target::Source(id) = request.target else {
+            let id = request.id;
+            return self.enqueue(id);
         };
-        self.follow(id, next);
-        if let Target::Queue(queue) = target {
-            self.poll_queue(queue);
+        let source = &mut sources[id];
+        if request.node >= source.settings().nodes {
+            balancers[id].redirect(request);
         }
+        let next = source.on_arrival(request, ctx);
+        let request = request.receipt();
+        self.follow(request, next);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn enqueue(&mut self, id: RequestHandle) -> Option<()> {
+        let request = &mut self.actors.requests[id];
+        let Target::Queue(queue) = request.target else { return None };
+        let answer = self.actors.queues[queue].on_arrival(request, &mut self.ctx);
+        request.answer(answer);
+        self.answer(id);
+        self.poll_queue(queue);
         Some(())
     }
 
@@ -300,7 +326,7 @@ impl World<'_> {
         let request = self.actors.requests.get_mut(id)?;
         let (Target::Source(source), node) = (request.target, request.node) else { return None };
         let next = act(&mut self.actors.sources[source], request, &mut self.ctx);
-        self.follow(id, next);
+        self.follow_up(id, next);
         self.serve_backlog(source, node);
         Some(())
     }
@@ -310,58 +336,58 @@ impl World<'_> {
         while let Some(id) = self.actors.sources[source].next_in_line(node, self.ctx.now) {
             let next =
                 self.actors.sources[source].on_turn(&mut self.actors.requests[id], &mut self.ctx);
-            self.follow(id, next);
+            self.follow_up(id, next);
         }
     }
 
+    #[inline(never)]
+    fn follow_up(&mut self, id: RequestHandle, next: Next) {
+        self.follow(self.actors.requests[id].receipt(), next);
+    }
+
     #[inline(always)]
-    fn follow(&mut self, id: RequestHandle, next: Next) {
+    fn follow(&mut self, request: Receipt, next: Next) {
+        // A shortcut answers as of a later time, so the clock is put back afterwards.
+        let now = self.ctx.now;
         match next {
             Next::Stays => {}
-            Next::Answer(answer, at) => {
-                // A shortcut answers as of a later time, so the clock is put back afterwards.
-                let now = std::mem::replace(&mut self.ctx.now, at);
-                self.answer(id, answer);
-                self.ctx.now = now;
+            Next::Heard(at) => {
+                self.ctx.now = at;
+                self.deliver(request, Outcome::SERVED, false);
             }
-            Next::Call(caller) => self.call_onward(id, caller),
+            Next::Answered(at) => {
+                self.ctx.now = at;
+                self.answer(request.id);
+            }
+            Next::Call(caller) => self.call_onward(request.id, caller),
         }
+        self.ctx.now = now;
     }
 
     #[inline(never)]
     fn call_onward(&mut self, id: RequestHandle, caller: CallerId) {
         let request = &self.actors.requests[id];
-        let (key, lineage) = (For::Onward.of(request.key), Some(Box::new(request.lineage_below())));
+        let (key, lineage) = (For::Onward.of(request.key()), Some(request.lineage_below().into()));
         let (member, parent) = (request.node, Parent::Request(id));
-        self.begin_any(caller, Call { member, parent, key, jitter: key, log_row: None, lineage });
+        self.begin(caller, Call { member, parent, key, jitter: key, log_row: None, lineage });
     }
 
     /// Its target is done with a request.
     #[inline(never)]
-    fn answer(&mut self, id: RequestHandle, answer @ Answer(fate, _): Answer) {
+    fn answer(&mut self, id: RequestHandle) {
         let (Actors { requests, callers, sources, fleets, .. }, ctx) =
             (&mut self.actors, &mut self.ctx);
         let request = &mut requests[id];
-        let caller = if let Sender::Cycle { who, cycle, .. } = request.sender {
-            Some((&mut callers[who.caller], cycle))
-        } else {
-            None
-        };
-        let is_solitary = caller.as_ref().is_some_and(|(caller, _)| caller.is_solitary());
+        let Stage::Answered(answer @ Answer(fate, _)) = request.stage else { return };
         if let Target::Source(source) = request.target {
-            let (is_wasted, is_duplicate) = match caller {
+            let waste = match request.sender {
                 _ if fate != Fate::Served => (false, false),
-                Some((caller, cycle)) => {
-                    (!caller.on_served(cycle, request), request.enter_in_ledger())
+                Sender::Cycle { who, cycle, .. } => {
+                    (!callers[who.caller].on_served(cycle, request), request.enter_in_ledger())
                 }
-                None => (!request.is_awaited(), false),
+                Sender::Check(..) => (!request.is_awaited(), false),
             };
-            sources[source].meters_mut().count_answer(
-                request,
-                fate,
-                (is_wasted, is_duplicate),
-                ctx.row,
-            );
+            sources[source].meters_mut().count_answer(request, fate, waste);
         }
         if let Some(controller) =
             request.controller().filter(|_| fate == Fate::Refused && request.row.is_measured())
@@ -369,13 +395,6 @@ impl World<'_> {
             fleets.count_refusal(controller, request.lineage.origin.index());
         }
         match request.settle(answer, ctx) {
-            // A shortcut: see `Plan::is_solitary`.
-            Some((heard, Outcome::SERVED))
-                if is_solitary && request.is_last() && heard < ctx.horizon =>
-            {
-                ctx.now = heard;
-                self.hear(id, Outcome::SERVED);
-            }
             Some((heard, outcome)) => {
                 request.stage = Stage::Replying(outcome);
                 ctx.schedule(heard, Event::Reply(id.tag()));
@@ -402,7 +421,7 @@ impl World<'_> {
         let (id, Stage::Replying(outcome)) = (request.id, request.stage) else { return None };
         request.stage = Stage::Over;
         if request.is_awaited() {
-            self.hear_any(id, outcome)
+            self.hear(id, outcome)
         } else {
             self.actors.requests.remove(id)
         }
@@ -413,7 +432,7 @@ impl World<'_> {
         let request = self.actors.requests.find(request).filter(|it| it.expires == self.ctx.now)?;
         match request.interest {
             Interest::Awaited | Interest::AwaitedWithTimer => {
-                self.hear_any(request.id, Failure::Timeout.into())
+                self.hear(request.id, Failure::Timeout.into())
             }
             Interest::Cancelled => self
                 .at_source(request.id, |source, request, ctx| source.on_cancel(request, ctx.now))?,
@@ -422,62 +441,52 @@ impl World<'_> {
         Some(())
     }
 
-    /// `hear`, not inlined: only a success that is heard early is common enough to be worth that.
-    #[inline(never)]
-    fn hear_any(&mut self, id: RequestHandle, outcome: Outcome) {
-        self.hear(id, outcome);
-    }
-
     /// Its sender learns how a request ended.
-    #[inline(always)]
+    #[inline(never)]
     fn hear(&mut self, id: RequestHandle, outcome: Outcome) {
         let request = &self.actors.requests[id];
-        let (has_more, found) = (!request.is_last(), (request.found.version, request.node));
+        self.deliver(request.receipt(), outcome, !request.is_last());
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, request: Receipt, outcome: Outcome, has_more: bool) {
         let Sender::Cycle { who, cycle, .. } = request.sender else {
-            return self.hear_check(id, outcome.failure.is_none());
+            return self.hear_check(request.id, outcome.failure.is_none());
         };
         let (caller, peers) = self.caller(who.caller);
-        if let Some(news) = caller.on_reply((cycle, id), outcome, has_more, peers) {
-            self.on_news(who.caller, news, found);
+        caller.on_reply((cycle, request), outcome, has_more, peers);
+        self.pass_news();
+    }
+
+    #[inline(always)]
+    fn pass_news(&mut self) {
+        if self.news.is_some() {
+            self.on_news();
         }
     }
 
-    /// `found`: the version that a success met, and the node that served it.
-    #[inline(always)]
-    fn on_news(&mut self, caller: CallerId, news: News, (version, node): (u64, u32)) {
-        // Used only for the news of an instance, whose caller is its controller.
-        let controller = ControllerId::new(caller.index());
-        let ended @ Ended { member, ending, .. } = match news {
-            News::Ended(ended) => ended,
-            News::StreamFails(index) => {
-                return self.actors.fleets.on_stream_failure(controller, index);
+    #[inline(never)]
+    fn on_news(&mut self) -> Option<()> {
+        match self.news.take()? {
+            News::StreamOpens { who, progress, node } => {
+                let id = ControllerId::new(who.caller.index());
+                self.on_stream_open((id, who.index), progress, self.plan.stream_source(id)?, node);
             }
-        };
-        let worked = !matches!(ending, Ending::Failed(_));
-        match ended.parent {
-            Parent::Instance(cause) => {
-                self.actors.fleets.on_end(controller, cause, &ended, version, &mut self.ctx);
-                if ended.opens_stream
-                    && let Some(source) = self.plan.stream_source(controller)
-                {
-                    self.on_stream_open((controller, member), ended.progress, source, node);
-                }
+            News::ForRequest(id, worked) => {
+                self.at_source(id, |source, request, ctx| source.finish(request, worked, ctx))?
             }
-            Parent::Request(id) => {
-                _ = self
-                    .at_source(id, |source, request, ctx| source.finish(request, worked, ctx.now))
-            }
-            Parent::Consumer(queue) => {
-                self.actors.queues[queue].on_call_end(member, worked, &mut self.ctx);
+            News::ForConsumer(queue, consumer, worked) => {
+                self.actors.queues[queue].on_call_end(consumer, worked, &mut self.ctx);
                 self.poll_queue(queue);
             }
         }
+        Some(())
     }
 
     fn poll_queue(&mut self, id: QueueId) {
         while let Some(next) = self.actors.queues[id].poll() {
             match next {
-                queue::Next::Calls(caller, call) => self.begin_any(caller, call),
+                queue::Next::Calls(caller, call) => self.begin(caller, call),
                 queue::Next::Leaves(caller, consumer) => self.reset_member(caller, consumer),
             }
         }

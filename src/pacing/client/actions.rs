@@ -204,7 +204,6 @@ impl<W> Client<W> {
     /// The health endpoint has answered, or has failed to.
     pub fn on_probe(&mut self, is_healthy: bool, now: Duration, random: f64) {
         let Recorder { now, random, .. } = self.recorder(now, random);
-        let outcome = if is_healthy { Outcome::SERVED } else { Failure::Error.into() };
-        self.guards.report((0, 0), outcome, now, || random);
+        self.guards.report((0, 0), !is_healthy, now, || random);
     }
 }

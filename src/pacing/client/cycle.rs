@@ -1,12 +1,10 @@
 //! One cycle: an attempt and its retries, and the copies of them that are under way.
 
-use smallvec::SmallVec;
-
-use super::{CycleId, NO_NODE, Wire};
+use super::flights::{Flight, Flights};
+use super::{CycleId, NO_NODE};
 use crate::pacing::Policy;
 use crate::pacing::backoff::Progress;
 use crate::pacing::budget::Thousandths;
-use crate::pacing::pace::Turn;
 use crate::slab::Handle;
 use crate::time::Time;
 
@@ -94,34 +92,7 @@ pub(crate) struct Cycle<W> {
     pub(super) paid: Option<Thousandths>,
     /// When its retry or its next backup is due.
     pub(super) timer: Time,
-    /// Oldest first.
-    pub(super) flights: SmallVec<[Flight; 1]>,
-}
-
-/// One copy of an attempt, from its making until it is answered or given up.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Flight {
-    pub(super) attempt: u32,
-    pub(super) backup: u8,
-    pub(super) connect_try: u8,
-    /// Which of the attempt's requests is next, or is out.
-    pub(super) index: u32,
-    pub(super) node: u32,
-    /// When it first left, or else when it was made.
-    pub(super) began: Time,
-    pub(super) paid: Option<Thousandths>,
-    /// Of the request that is out.
-    pub(super) expires: Time,
-    /// From when its first request has left.
-    pub(super) wire: Option<Wire>,
-    pub(super) hold: Option<Hold>,
-}
-
-/// What keeps a request from leaving.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Hold {
-    Paused { until: Time },
-    InLine(Turn),
+    pub(super) flights: Flights,
 }
 
 impl<W> Cycle<W> {
@@ -141,14 +112,14 @@ impl<W> Cycle<W> {
             began: now,
             deadline: policy.deadline.map_or(Time::NEVER, |deadline| now + deadline),
             state: State::Trying,
-            attempt: 0,
+            attempt: 1,
             backups: 0,
             has_tried: false,
             node: NO_NODE,
             progress: Progress::default(),
             paid: None,
             timer: Time::NEVER,
-            flights: SmallVec::new(),
+            flights: Flights::default(),
         }
     }
 
@@ -198,17 +169,6 @@ impl<W> Cycle<W> {
     pub(crate) fn awaited_since(&self) -> Option<Time> {
         let is_out = |flight: &&Flight| flight.hold.is_none() && self.is_trying(flight.attempt);
         self.flights.iter().find(is_out).map(|flight| flight.began)
-    }
-
-    #[inline(always)]
-    pub(super) fn take_flight(&mut self, place: usize) -> Flight {
-        let flight = self.flights[place];
-        if self.flights.len() == 1 {
-            self.flights.clear()
-        } else {
-            _ = self.flights.remove(place)
-        }
-        flight
     }
 
     pub(super) fn is_over(&self) -> bool {

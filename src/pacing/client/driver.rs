@@ -26,6 +26,11 @@ pub(crate) struct Outgoing {
     pub(crate) expires: Time,
 }
 
+impl Outgoing {
+    pub(crate) const FIRST: Self =
+        Self { attempt: 1, backup: 0, connect_try: 0, index: 0, node: 0, expires: Time::NEVER };
+}
+
 /// What a random number is for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Draw {

@@ -1,7 +1,6 @@
 //! What outlives a cycle: the breakers, retry budgets and paces of a client's members.
 
 use super::{CycleHandle, NO_NODE};
-use crate::outcome::Outcome;
 use crate::pacing::breakers::Breakers;
 use crate::pacing::budget::Account;
 use crate::pacing::pace::{PaceScope, Pacer};
@@ -80,13 +79,13 @@ impl Guards {
     pub(crate) fn report(
         &mut self,
         (member, node): (u32, u32),
-        outcome: Outcome,
+        is_fault: bool,
         now: Time,
         random: impl FnOnce() -> f64,
     ) -> bool {
         let Some(breakers) = &mut self.breakers else { return false };
         let own = if breakers.are_by_node() { node } else { 0 };
-        own != NO_NODE && breakers.report(member, own, outcome, now, random)
+        own != NO_NODE && breakers.report(member, own, is_fault, now, random)
     }
 
     /// A copy that a breaker let pass will have no result.

@@ -3,6 +3,7 @@
 mod actions;
 mod cycle;
 mod driver;
+mod flights;
 mod guards;
 mod route;
 mod step;
@@ -116,7 +117,7 @@ impl<W> Client<W> {
             terms,
             driver,
             #[inline(always)]
-            |step| step.attempt(),
+            |step| step.launch((1, 0), None),
         )
     }
 
@@ -162,13 +163,19 @@ impl<W> Client<W> {
         driver: &mut D,
         act: impl FnOnce(&mut Step<'_, W, D>),
     ) {
-        let Some(cycle) = self.cycles.get_mut(id) else { return };
-        let (policy, now) = (&self.policies[cycle.policy as usize], driver.now());
-        act(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
-        if cycle.is_over() {
-            driver.forget(cycle);
-            self.cycles.remove(id);
-        }
+        self.cycles.retain(
+            id,
+            #[inline(always)]
+            |cycle| {
+                let (policy, now) = (&self.policies[cycle.policy as usize], driver.now());
+                act(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
+                if !cycle.is_over() {
+                    return true;
+                }
+                driver.forget(cycle);
+                false
+            },
+        );
     }
 
     pub(crate) fn wake<D: Driver<W>>(&mut self, id: CycleHandle, driver: &mut D) {

@@ -1,6 +1,6 @@
 //! Whether the breaker lets a copy go, and to which node.
 
-use super::cycle::Flight;
+use super::flights::Flight;
 use super::step::Step;
 use super::{Draw, Driver, NO_NODE, Note};
 use crate::outcome::{Failure, Outcome};
@@ -46,33 +46,35 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         if self.policy.breaker.is_none() && self.driver.nodes().is_none() {
             return Some(0);
         }
-        self.choose(*flight, self.cycle.node, true)
+        std::hint::cold_path();
+        let previous = self.cycle.node;
+        self.aside().choose(flight.number(), previous, true)
     }
 
     /// After `unreachable`: whether the copy tries another connection at once.
     #[cold]
     pub(super) fn connect_again(&mut self, place: usize) -> bool {
-        let mut flight = self.cycle.flights[place];
+        let Some(&mut mut flight) = self.cycle.flights.get_mut(place) else { return false };
         let failed = flight.node;
         flight.connect_try += 1;
         let is_paused = self.driver.resumes(self.cycle.member()) > self.now;
         if is_paused || u32::from(flight.connect_try) >= self.policy.retry.connect_tries {
             return false;
         }
-        let Some(node) = self.choose(flight, failed, false) else { return false };
+        let Some(node) = self.choose(flight.number(), failed, false) else { return false };
         if self.has_breaker(BreakerScope::Node) {
             self.tell_breaker(failed, Failure::Unreachable.into());
         }
         flight.node = node;
         self.transmit(&mut flight);
-        self.cycle.flights[place] = flight;
+        self.cycle.flights.get_mut(place).into_iter().for_each(|old| *old = flight);
         self.driver.note_load(failed, -1);
         true
     }
 
     /// A copy that `is_new` has yet to pass a breaker that guards the whole target.
     #[inline(never)]
-    fn choose(&mut self, flight: Flight, previous: u32, is_new: bool) -> Option<u32> {
+    fn choose(&mut self, copy: u64, previous: u32, is_new: bool) -> Option<u32> {
         let (member, now) = (self.cycle.member(), self.now);
         let breakers = self.guards.breakers.as_mut().zip(self.policy.breaker.as_ref());
         let mut gate = breakers.map(|(breakers, settings)| Gate {
@@ -99,9 +101,6 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             }
             Some(_) if !driver.offers(member, None) => Some(NO_NODE),
             Some(_) => {
-                let Flight { attempt, backup, connect_try, .. } = flight;
-                let copy =
-                    u64::from(attempt) << 16 | u64::from(backup) << 8 | u64::from(connect_try);
                 let other = driver
                     .pick(self.cycle, copy, shortlist, |node| node != shunned && passes(&node));
                 let is_left = |node: &u32| *node != NO_NODE && driver.offers(member, Some(*node));
@@ -116,10 +115,15 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     #[inline(always)]
     pub(super) fn tell_breaker(&mut self, node: u32, outcome: Outcome) {
         if self.policy.breaker.is_some() {
-            let random = || self.driver.random(self.cycle, Draw::OpenTime);
-            if self.guards.report((self.cycle.member(), node), outcome, self.now, random) {
-                self.driver.note(self.cycle, Note::OpensBreaker);
-            }
+            self.aside().report(node, outcome.is_fault());
+        }
+    }
+
+    #[inline(never)]
+    fn report(&mut self, node: u32, is_fault: bool) {
+        let random = || self.driver.random(self.cycle, Draw::OpenTime);
+        if self.guards.report((self.cycle.member(), node), is_fault, self.now, random) {
+            self.driver.note(self.cycle, Note::OpensBreaker);
         }
     }
 }

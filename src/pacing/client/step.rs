@@ -1,6 +1,7 @@
 //! The order of a client's rules: what happens to a cycle between one event and the next.
 
-use super::cycle::{Flight, Hold, State};
+use super::cycle::State;
+use super::flights::{Flight, Hold};
 use super::guards::Guards;
 use super::{Cycle, Draw, Driver, Ending, Note, Outgoing, Stop, Wait, Wire};
 use crate::outcome::{Failure, Hint, Outcome};
@@ -24,39 +25,45 @@ fn require(holds: bool, otherwise: Stop) -> Result<(), Stop> {
 
 /// On the way out.
 impl<W, D: Driver<W>> Step<'_, W, D> {
+    /// For calling a method that is not inlined. It is given a copy, so that this one can stay in
+    /// registers.
     #[inline(always)]
-    pub(super) fn attempt(&mut self) {
-        let cycle = &mut *self.cycle;
-        (cycle.state, cycle.attempt, cycle.backups) =
-            (State::Trying, cycle.attempt.saturating_add(1), 0);
-        self.launch();
+    pub(super) fn aside(&mut self) -> Step<'_, W, D> {
+        let Self { cycle, policy, guards, driver, now } = self;
+        Step { cycle, policy, guards, driver, now: *now }
     }
 
-    /// Makes a further copy of the attempt.
+    /// Makes the copy of the attempt that the cycle has come to.
+    #[inline(never)]
+    fn launch_next(&mut self) {
+        let paid = self.cycle.paid.take();
+        self.launch((self.cycle.attempt, self.cycle.backups), paid);
+    }
+
     #[inline(always)]
-    fn launch(&mut self) {
+    pub(super) fn launch(&mut self, (attempt, backup): (u32, u8), paid: Option<Thousandths>) {
         let mut flight = Flight {
-            attempt: self.cycle.attempt,
-            backup: self.cycle.backups,
+            attempt,
+            backup,
             connect_try: 0,
             index: 0,
             node: 0,
             began: self.now,
-            paid: self.cycle.paid.take(),
+            paid,
             expires: Time::NEVER,
             wire: None,
             hold: None,
         };
         match self.depart(&mut flight) {
             Ok(()) => self.cycle.flights.push(flight),
-            Err(why) => self.stop(flight, why),
+            Err(why) => self.aside().stop(Flight { ..flight }, why),
         }
     }
 
     /// Moves on a copy that is among the cycle's flights.
     #[inline(never)]
     fn resume(&mut self, place: usize) {
-        let mut flight = self.cycle.take_flight(place);
+        let Some(mut flight) = self.cycle.flights.remove(place) else { return };
         match self.depart(&mut flight) {
             Ok(()) => self.cycle.flights.insert(place, flight),
             Err(why) => self.stop(flight, why),
@@ -75,12 +82,12 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
         let resumes = self.driver.resumes(self.cycle.member());
         if resumes > self.now {
-            flight.hold = Some(self.hold_for_pause(flight.hold, resumes));
+            flight.hold = Some(self.aside().hold_for_pause(flight.hold, resumes));
             return Ok(());
         }
         let pace = self.policy.pace.as_ref();
         if let Some(pace) = pace
-            && let Some(turn) = self.line_up(*flight, pace)?
+            && let Some(turn) = self.aside().line_up((flight.hold, flight.index), pace)?
         {
             flight.hold = Some(Hold::InLine(turn));
             return Ok(());
@@ -90,7 +97,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             self.cycle.node = flight.node;
         }
         if let Some(pace) = pace {
-            self.take_slot(flight.hold, pace);
+            self.aside().take_slot(flight.hold, pace);
         }
         self.send(flight);
         Ok(())
@@ -114,10 +121,14 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     /// Its place in the pace's line, if it must wait. It does not join the line if its breaker is
     /// open already.
-    fn line_up(&mut self, flight: Flight, pace: &Pace) -> Result<Option<Turn>, Stop> {
-        let (scope, is_stopped) = (self.pace_scope(pace.per), flight.index == 0 && self.is_open());
+    fn line_up(
+        &mut self,
+        (hold, index): (Option<Hold>, u32),
+        pace: &Pace,
+    ) -> Result<Option<Turn>, Stop> {
+        let (scope, is_stopped) = (self.pace_scope(pace.per), index == 0 && self.is_open());
         let Some(pacer) = &mut self.guards.pacer else { return Ok(None) };
-        if matches!(flight.hold, Some(Hold::InLine(_))) || pacer.is_free(scope, self.now) {
+        if matches!(hold, Some(Hold::InLine(_))) || pacer.is_free(scope, self.now) {
             return Ok(None);
         }
         if is_stopped {
@@ -154,7 +165,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             if let Some((budget, account)) = self.budget() {
                 budget.sent(account, now, flight.attempt > 1 || flight.backup > 0);
             }
-            self.plan_backup();
+            if self.policy.backup.is_some() {
+                self.aside().plan_backup();
+            }
         }
         flight.hold = None;
         flight.expires = self.policy.timeout.map_or(deadline, |most| deadline.min(now + most));
@@ -170,7 +183,6 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         flight.wire = Some(self.driver.send(self.cycle, wire, request));
     }
 
-    #[inline(always)]
     fn plan_backup(&mut self) {
         let Some(backup) = &self.policy.backup else { return };
         let due = self.now + backup.after;
@@ -196,7 +208,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             Some(Hold::InLine(turn)) => pacer.as_ref().is_some_and(|it| it.is_due(turn, now)),
             None => false,
         };
-        if let Some(place) = self.cycle.flights.iter().position(is_due) {
+        if let Some(place) = self.cycle.flights.position(is_due) {
             return self.resume(place);
         }
         if now < self.cycle.timer {
@@ -205,13 +217,18 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.cycle.timer = Time::NEVER;
         match self.cycle.state {
             State::BackingOff if now >= self.cycle.deadline => {
-                self.end(Ending::Failed(Stop::Deadline))
+                self.fail(Ending::Failed(Stop::Deadline))
             }
-            State::BackingOff => self.attempt(),
+            State::BackingOff => {
+                let cycle = &mut *self.cycle;
+                (cycle.state, cycle.attempt, cycle.backups) =
+                    (State::Trying, cycle.attempt.saturating_add(1), 0);
+                self.launch_next();
+            }
             State::Trying => {
                 if self.ask_budget(None).is_ok() {
                     self.cycle.backups += 1;
-                    self.launch();
+                    self.launch_next();
                 }
             }
             State::Ended => {}
@@ -234,7 +251,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             let falls_back =
                 why == Stop::Breaker && self.policy.breaker.is_some_and(|it| it.fallback);
             self.settle_attempt();
-            self.end(if falls_back { Ending::Fallback } else { Ending::Failed(why) });
+            self.fail(if falls_back { Ending::Fallback } else { Ending::Failed(why) });
         } else if self.cycle.is_trying(flight.attempt) {
             self.plan_backup();
         }
@@ -246,17 +263,19 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     #[inline(always)]
     pub(super) fn on_reply(&mut self, wire: Wire, outcome: Outcome, has_more: bool) {
         let is_own = |flight: &Flight| flight.wire == Some(wire) && flight.hold.is_none();
-        let Some(place) = self.cycle.flights.iter().position(is_own) else { return };
+        let Some(place) = self.cycle.flights.position(is_own) else { return };
         match outcome.failure {
             None if has_more => {
-                let flight = &mut self.cycle.flights[place];
-                (flight.index, flight.connect_try) = (flight.index + 1, 0);
-                self.resume(place);
+                if let Some(flight) = self.cycle.flights.get_mut(place) {
+                    (flight.index, flight.connect_try) = (flight.index + 1, 0);
+                }
+                self.aside().resume(place);
             }
-            Some(Failure::Unreachable) if self.connect_again(place) => {}
+            Some(Failure::Unreachable) if self.aside().connect_again(place) => {}
             _ => {
-                let flight = self.cycle.take_flight(place);
-                self.conclude(flight, wire, outcome);
+                if let Some(flight) = self.cycle.flights.remove(place) {
+                    self.conclude(flight, wire, outcome);
+                }
             }
         }
     }
@@ -281,7 +300,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             self.settle_attempt();
             match outcome.failure {
                 None => self.end(Ending::Succeeded),
-                Some(failure) => self.retry_or_fail(failure, outcome.hint),
+                Some(failure) => self.aside().retry_or_fail(failure, outcome.hint),
             }
         }
     }
@@ -290,7 +309,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     fn retry_or_fail(&mut self, failure: Failure, hint: Option<Hint>) {
         match self.judge_retry(failure, hint) {
             Ok((wait, rule)) => self.back_off(wait, rule),
-            Err(why) => self.end(Ending::Failed(why)),
+            Err(why) => self.fail(Ending::Failed(why)),
         }
     }
 
@@ -299,14 +318,14 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     fn settle_attempt(&mut self) {
         self.cycle.timer = Time::NEVER;
         if !self.cycle.flights.is_empty() {
-            self.drop_losers();
+            self.aside().drop_losers();
         }
     }
 
     #[cold]
     fn drop_losers(&mut self) {
         let cancels = self.policy.backup.is_some_and(|backup| backup.cancel);
-        for flight in std::mem::take(&mut self.cycle.flights) {
+        for flight in self.cycle.flights.take_all() {
             match cancels || flight.wire.is_none() {
                 true => self.give_up(flight, flight.hold.is_none()),
                 false => self.cycle.flights.push(flight),
@@ -328,7 +347,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     /// Its member's breakers and budget are reset, so nothing need be given back to those.
     pub(super) fn abandon(&mut self) {
         self.cycle.state = State::Ended;
-        for flight in std::mem::take(&mut self.cycle.flights) {
+        for flight in self.cycle.flights.take_all() {
             self.leave_line(flight.hold);
             if let Some(wire) = flight.wire {
                 self.driver.note_load(flight.node, -1);
@@ -363,7 +382,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     pub(super) fn back_off_from(&mut self, progress: Progress, offset: Span) {
         let random = self.driver.random(self.cycle, Draw::Reconnect);
-        self.cycle.progress = progress;
+        (self.cycle.attempt, self.cycle.progress) = (0, progress);
         let wait = self.policy.retry.backoff.next(&mut self.cycle.progress, false, random);
         self.back_off(wait + offset, Wait::Reconnect { offset });
     }
@@ -374,10 +393,17 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.set_timer((self.now + wait).min(self.cycle.deadline));
     }
 
+    #[inline(never)]
+    fn fail(&mut self, ending: Ending) {
+        self.end(ending);
+    }
+
     #[inline(always)]
     fn end(&mut self, ending: Ending) {
-        let paid = self.cycle.paid.take();
-        self.refund(paid);
+        if let Some(paid) = self.cycle.paid {
+            self.cycle.paid = None;
+            self.refund(Some(paid));
+        }
         self.cycle.state = State::Ended;
         self.driver.note(self.cycle, Note::Ends(ending));
     }

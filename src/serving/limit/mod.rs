@@ -17,8 +17,8 @@ use nginx::Nginx;
 use sliding_window::SlidingWindow;
 use token_bucket::TokenBucket;
 
-/// A limit's answer to one request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A limit's answer to one request. The stricter is the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Verdict {
     Admit {
         hold: Span,
@@ -82,19 +82,18 @@ macro_rules! kinds {
         }
 
         impl Meter {
+            /// Adds to `bytes` what its state grows by.
             #[inline(always)]
-            fn check(&self, scope: usize, now: Time, epoch: Epoch) -> Verdict {
-                match self { $(Self::$kind(rule, states) => rule.check(&states[scope], now, epoch),)* }
-            }
-
-            /// Gives the bytes by which its state grew.
-            #[inline(always)]
-            fn charge(&mut self, scope: usize, now: Time, epoch: Epoch) -> usize {
+            fn admit(&mut self, scope: usize, charges: bool, (now, epoch): (Time, Epoch), bytes: &mut usize) -> Verdict {
                 match self { $(Self::$kind(rule, states) => {
-                    let (state, bytes) = (&mut states[scope], <$kind as Rule>::bytes);
-                    let before = bytes(state);
-                    rule.charge(state, now, epoch);
-                    bytes(state) - before
+                    let state = &mut states[scope];
+                    let verdict = rule.check(state, now, epoch);
+                    if let Verdict::Admit { .. } = verdict && charges {
+                        let before = <$kind as Rule>::bytes(state);
+                        rule.charge(state, now, epoch);
+                        *bytes += <$kind as Rule>::bytes(state) - before;
+                    }
+                    verdict
                 })* }
             }
 
@@ -236,26 +235,30 @@ impl Limiter {
         }
     }
 
-    /// A refusal starts the penalty, unless one is running.
+    /// If it `charges`, it does so where it admits.
     #[inline(always)]
-    pub(crate) fn check(&mut self, scope: usize, now: Time) -> Verdict {
-        let verdict = self.meter.check(scope, now, self.epoch);
-        let Some(until) = self.locked_until.get_mut(scope) else { return verdict };
-        match verdict {
-            Verdict::Admit { .. } if now >= *until => verdict,
+    pub(crate) fn admit(&mut self, scope: usize, charges: bool, now: Time) -> Verdict {
+        if self.locked_until.is_empty() {
+            return self.meter.admit(scope, charges, (now, self.epoch), &mut self.bytes);
+        }
+        self.admit_unless_locked(scope, charges, now)
+    }
+
+    /// A refusal starts the penalty, unless one is running.
+    #[inline(never)]
+    fn admit_unless_locked(&mut self, scope: usize, charges: bool, now: Time) -> Verdict {
+        let until = &mut self.locked_until[scope];
+        let is_free = now >= *until;
+        match self.meter.admit(scope, charges && is_free, (now, self.epoch), &mut self.bytes) {
+            verdict @ Verdict::Admit { .. } if is_free => verdict,
             Verdict::Admit { .. } => Verdict::Refuse { boundary: *until },
             Verdict::Refuse { boundary } => {
-                if now >= *until {
+                if is_free {
                     *until = now + self.penalty;
                 }
                 Verdict::Refuse { boundary: boundary.max(*until) }
             }
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn charge(&mut self, scope: usize, now: Time) {
-        self.bytes += self.meter.charge(scope, now, self.epoch);
     }
 
     pub(crate) fn bytes(&self) -> usize {

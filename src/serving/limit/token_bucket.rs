@@ -21,6 +21,7 @@ impl Rule for TokenBucket {
         Verdict::unless(self.rate.token_at(*full_at, self.burst, now))
     }
 
+    #[inline]
     fn charge(&self, full_at: &mut u128, now: Time, _: Epoch) {
         self.rate.take_token(full_at, now);
     }

@@ -113,10 +113,10 @@ impl Balancer {
     }
 
     /// Finds another node for a request whose own was removed while it was on its way.
-    #[inline(always)]
+    #[cold]
     pub(super) fn redirect(&mut self, request: &mut Request) {
-        if request.node >= self.nodes && request.node != NO_NODE {
-            let key = || For::Node.of(request.key);
+        if request.node != NO_NODE {
+            let key = || For::Node.of(request.key());
             let other =
                 if request.is_check() { None } else { self.pick(None, key, None, |_| true) };
             request.node = other.unwrap_or(NO_NODE);
@@ -160,7 +160,7 @@ impl Balancer {
                 .unwrap_or(NO_NODE),
         };
         let expires = timeout.map_or(Time::NEVER, |timeout| ctx.now + timeout);
-        let outgoing = Outgoing { attempt: 1, backup: 0, connect_try: 0, index: 0, node, expires };
+        let outgoing = Outgoing { node, expires, ..Outgoing::FIRST };
         let delays = self.path.delays(key, &outgoing);
         let checked = Checked {
             node: asked,
@@ -170,9 +170,9 @@ impl Balancer {
         };
         let ledger = self.path.leads_on.then(Default::default);
         let lineage = Lineage { deadline: expires, ledger, ..Lineage::new(origin, 0) };
-        let make =
-            |id| Request::new(id, Sender::Check(checker, checked), lineage, self.path.target);
-        requests.insert(make).1.send(outgoing, delays, ctx);
+        let sending = (Sender::Check(checker, checked), lineage, key);
+        let make = |id| Request::new(id, sending, self.path.target, (outgoing, delays));
+        requests.insert(make).1.leave(checked.arrives, ctx);
     }
 
     pub(super) fn on_check(&mut self, checker: u32, check: Checked, passed: bool, now: Time) {

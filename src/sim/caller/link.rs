@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use super::{Books, Ended, News, Parent, Peers, Work};
+use super::{Books, Call, News, Parent, Peers, Work};
+use crate::ids::{ControllerId, Id};
 use crate::outcome::Failure;
 use crate::pacing::{Cycle, CycleHandle, Draw, Driver, Ending, Note, Outgoing, Wait, Wire};
 use crate::scenario::Target;
@@ -10,20 +11,39 @@ use crate::sim::Happening;
 use crate::sim::balancer::{Balancer, HealthCheck};
 use crate::sim::chance::For;
 use crate::sim::event::Event;
-use crate::sim::fleet::Hosts;
+use crate::sim::fleet::{Ended, Hosts};
 use crate::sim::request::{
-    Checker, Interest, Ledger, Lineage, Request, RequestHandle, Role, Sender,
+    Checker, Interest, Ledger, Lineage, Request, RequestHandle, Requests, Role, Sender, Stage,
 };
 use crate::time::Time;
 
 pub(super) struct Link<'a, 'p> {
     pub(super) books: &'a mut Books,
     pub(super) peers: Peers<'p>,
-    pub(super) news: Option<News>,
+    /// Of a reply that is being heard: the version that it met, and its node.
+    pub(super) found: (u64, u32),
 }
 
 fn place(cycle: &Cycle<Work>) -> (u32, u64) {
     (cycle.member(), cycle.id().to_bits())
+}
+
+/// Gives a copy the lineage of the chain that it is in. At the head of one, it gives it the cycle's
+/// ledger, if the same work could be served twice.
+#[inline(never)]
+fn inherit(work: &mut Work, id: RequestHandle, leads_on: bool, requests: &mut Requests) {
+    if let Some(lineage) = &work.call.lineage {
+        requests[id].lineage = Lineage::clone(lineage);
+        return;
+    }
+    let earlier = requests.get_mut(work.latest);
+    if work.ledger.is_none() && (leads_on || work.served > 0 || earlier.is_some()) {
+        let ledger = Rc::new(Ledger::default());
+        (0..work.served).for_each(|request| _ = ledger.enter(0, request));
+        earlier.into_iter().for_each(|earlier| earlier.lineage.ledger = Some(ledger.clone()));
+        work.ledger = Some(ledger);
+    }
+    requests[id].lineage.ledger = work.ledger.clone();
 }
 
 impl Link<'_, '_> {
@@ -37,38 +57,16 @@ impl Link<'_, '_> {
         self.books.balanced.map(|source| &self.peers.balancers[source])
     }
 
-    #[inline(never)]
-    fn open_ledger(&mut self, work: &mut Work) {
-        let ledger = Rc::new(Ledger::default());
-        (0..work.served).for_each(|request| _ = ledger.enter(0, request));
-        if let Some(earlier) = self.peers.requests.get_mut(work.latest) {
-            earlier.lineage.ledger = Some(ledger.clone());
-        }
-        work.ledger = Some(ledger);
-    }
-
-    /// What a cycle passes down with a new copy.
-    #[inline(always)]
-    fn lineage(&mut self, cycle: &mut Cycle<Work>) -> Lineage {
-        if let Some(lineage) = &cycle.work.call.lineage {
-            return Lineage::clone(lineage);
-        }
-        let work = &mut cycle.work;
-        let is_alone = work.served == 0 && self.peers.requests.get(work.latest).is_none();
-        if work.ledger.is_none() && (self.books.path.leads_on || !is_alone) {
-            self.open_ledger(work);
-        }
-        let books = &*self.books;
-        let head = Lineage::new(books.origin.with_index(cycle.member()), books.priority);
-        Lineage { deadline: cycle.earliest_deadline(), ledger: cycle.work.ledger.clone(), ..head }
-    }
-
     #[inline(always)]
     fn count(&mut self, cycle: &Cycle<Work>, note: Note) {
         let (books, now) = (&mut *self.books, self.peers.ctx.now);
         let (recoveries, step) = (&mut *self.peers.recoveries, cycle.work.step);
         match note {
-            Note::Begins => books.running.iter_mut().for_each(|all| _ = all.insert(place(cycle))),
+            Note::Begins => {
+                if let Some(all) = &mut books.running {
+                    all.insert(place(cycle));
+                }
+            }
             Note::Sends { index, .. } => books.tally.step(step).attempts += u64::from(index == 0),
             Note::Hears { outcome, sent, .. } => {
                 if outcome.failure == Some(Failure::Timeout) {
@@ -82,7 +80,11 @@ impl Link<'_, '_> {
                     endless.instant = (now, earlier + 1);
                     endless.retries += u64::from(cycle.attempt() > 10);
                 }
-                self.news = (books.role == Role::Stream).then(|| News::StreamFails(cycle.member()));
+                if books.role == Role::Stream {
+                    self.peers
+                        .fleets
+                        .on_stream_failure(ControllerId::new(books.id.index()), cycle.member());
+                }
             }
             Note::Waits(..) | Note::LinesUp => {}
             Note::ShortCircuits => {
@@ -93,17 +95,29 @@ impl Link<'_, '_> {
             Note::OpensBreaker => books.tally.step(step).breaker_opens += 1,
             Note::Ends(ending) => {
                 books.tally.count_ending(step, ending, cycle.began(), now);
-                self.news = Some(News::Ended(Ended {
-                    member: cycle.member(),
-                    parent: cycle.work.call.parent,
-                    ending,
-                    began: cycle.began(),
-                    has_tried: cycle.has_tried(),
-                    opens_stream: books.role == Role::Stream && ending == Ending::Succeeded,
-                    progress: cycle.progress(),
-                }));
+                self.tell_parent(cycle, ending);
             }
         }
+    }
+
+    #[inline(always)]
+    fn tell_parent(&mut self, cycle: &Cycle<Work>, ending: Ending) {
+        let (Peers { ctx, fleets, news, .. }, who) = (&mut self.peers, self.books.member(cycle));
+        let worked = !matches!(ending, Ending::Failed(_));
+        let cause = match cycle.work.call.parent {
+            Parent::Instance(cause) => cause,
+            Parent::Request(id) => return **news = Some(News::ForRequest(id, worked)),
+            Parent::Consumer(queue) => {
+                return **news = Some(News::ForConsumer(queue, who.index, worked));
+            }
+        };
+        let version = (ending == Ending::Succeeded).then_some(self.found.0);
+        if self.books.role == Role::Stream && version.is_some() {
+            **news =
+                Some(News::StreamOpens { who, progress: cycle.progress(), node: self.found.1 });
+        }
+        let ended = Ended { cause, began: cycle.began(), has_tried: cycle.has_tried(), version };
+        fleets.on_end(ControllerId::new(who.caller.index()), who.index, ended, ctx);
     }
 }
 
@@ -126,38 +140,57 @@ impl Driver<Work> for Link<'_, '_> {
     #[inline(always)]
     fn send(&mut self, cycle: &mut Cycle<Work>, wire: Option<Wire>, outgoing: Outgoing) -> Wire {
         let delays = self.books.path.delays(cycle.work.call.key, &outgoing);
+        let (books, Peers { ctx, requests, .. }) = (&*self.books, &mut self.peers);
+        let (Call { key, log_row, .. }, member) = (&cycle.work.call, cycle.member());
+        let is_first = wire.is_none() && outgoing.attempt == 1 && outgoing.backup == 0;
         if let Some(wire) = wire {
-            self.peers.requests[RequestHandle::from_bits(wire)].send(
-                outgoing,
-                delays,
-                self.peers.ctx,
-            );
+            requests[RequestHandle::from_bits(wire)].follow_up(outgoing, delays, ctx);
             return wire;
         }
-        let (lineage, books) = (self.lineage(cycle), &*self.books);
-        let (who, client, role) = (books.member(cycle), books.client_number, books.role);
-        let sender = Sender::Cycle { who, cycle: cycle.id(), client, role };
-        let (id, request) = self.peers.requests.insert(
+        let (id, request) = requests.insert(
             #[inline(always)]
-            |id| Request::new(id, sender, lineage, books.path.target),
+            |id| {
+                let Books { client_number: client, role, is_solitary, .. } = *books;
+                let who = books.member(cycle);
+                let sender = Sender::Cycle { who, cycle: cycle.id(), client, role, is_solitary };
+                let head = Lineage::new(books.origin.with_index(member), books.priority);
+                let lineage = Lineage { deadline: cycle.earliest_deadline(), ..head };
+                let mut request = Request::new(
+                    id,
+                    (sender, lineage, *key),
+                    books.path.target,
+                    (outgoing, delays),
+                );
+                request.log_row = log_row.filter(|_| is_first);
+                request
+            },
         );
-        let is_first = outgoing.attempt == 1 && outgoing.backup == 0;
-        (cycle.work.latest, request.log_row) = (id, cycle.work.call.log_row.filter(|_| is_first));
-        request.send(outgoing, delays, self.peers.ctx);
+        request.leave(ctx.now + delays.way_out, ctx);
+        if !is_first || books.path.leads_on || cycle.work.call.lineage.is_some() {
+            inherit(&mut cycle.work, id, books.path.leads_on, requests);
+        }
+        cycle.work.latest = id;
         id.to_bits()
     }
 
     #[inline(always)]
     fn hang_up(&mut self, _: &Cycle<Work>, wire: Wire, cancel: bool) {
-        let (id, ctx) = (RequestHandle::from_bits(wire), &mut *self.peers.ctx);
-        let request = &mut self.peers.requests[id];
-        request.interest = if cancel { Interest::Cancelled } else { Interest::Gone };
-        if request.is_closed() {
-            self.peers.requests.remove(id);
-        } else if cancel {
-            request.expires = ctx.now + self.books.path.way_of_cancellation(request.key);
-            ctx.schedule(request.expires, Event::Timeout(id.tag()));
-        }
+        let Peers { ctx, requests, .. } = &mut self.peers;
+        requests.retain(
+            RequestHandle::from_bits(wire),
+            #[inline(always)]
+            |request| {
+                if request.stage == Stage::Over {
+                    return false;
+                }
+                request.interest = if cancel { Interest::Cancelled } else { Interest::Gone };
+                if cancel {
+                    request.expires = ctx.now + self.books.path.way_of_cancellation(request.key());
+                    ctx.schedule(request.expires, Event::Timeout(request.id.tag()));
+                }
+                true
+            },
+        );
     }
 
     fn set_timer(&mut self, cycle: CycleHandle, at: Time) {
@@ -167,7 +200,7 @@ impl Driver<Work> for Link<'_, '_> {
     #[inline(always)]
     fn note(&mut self, cycle: &Cycle<Work>, note: Note) {
         self.count(cycle, note);
-        if self.peers.ctx.notes.is_some()
+        if self.peers.ctx.is_traced
             && let Parent::Instance(cause) = cycle.work.call.parent
         {
             self.peers.ctx.tell(self.books.member(cycle), || Happening::Cycle(cause, note));
@@ -176,11 +209,16 @@ impl Driver<Work> for Link<'_, '_> {
 
     #[inline(always)]
     fn forget(&mut self, cycle: &Cycle<Work>) {
-        self.books.running.iter_mut().for_each(|all| _ = all.remove(&place(cycle)));
+        if let Some(all) = &mut self.books.running {
+            all.remove(&place(cycle));
+        }
     }
 
     #[inline(always)]
     fn resumes(&self, member: u32) -> Time {
+        if !self.books.is_ever_paused {
+            return Time::ZERO;
+        }
         self.hosts().map_or(Time::ZERO, |hosts| hosts.resumes(member))
     }
 

@@ -14,14 +14,16 @@ use super::chance::For;
 use super::context::{Context, Member};
 use super::fleet::Fleets;
 use super::recovery::Recoveries;
-use super::request::{Ledger, Lineage, Origin, Path, Request, RequestHandle, Requests, Role};
+use super::request::{
+    Ledger, Lineage, Origin, Path, Receipt, Request, RequestHandle, Requests, Role,
+};
 use super::steps::{Row, Steps};
 use super::{Cause, Halt};
 use crate::ids::{CallerId, FleetId, QueueId, SourceId, Table};
 use crate::metrics::{CallMetrics, CallerStep};
-use crate::outcome::{Failure, Outcome};
+use crate::outcome::Outcome;
 use crate::pacing::backoff::Progress;
-use crate::pacing::{Client, Cycle, CycleHandle, CycleId, Ending, Sizes, Terms};
+use crate::pacing::{Client, Cycle, CycleHandle, CycleId, Sizes, Terms};
 use crate::random::Key;
 use crate::scenario::{Group, Plan, Target};
 use crate::slab::Tag;
@@ -46,7 +48,7 @@ pub(super) struct Call {
     pub(super) jitter: Key,
     pub(super) log_row: Option<u32>,
     /// None at the head of a chain.
-    pub(super) lineage: Option<Box<Lineage>>,
+    pub(super) lineage: Option<Rc<Lineage>>,
 }
 
 /// What the simulator keeps with each of a client's cycles.
@@ -63,33 +65,28 @@ struct Work {
     swallowed: Option<Time>,
 }
 
-/// What the instance, request or consumer behind a cycle must hear of.
+/// What a cycle's end means for others than its own instance.
 #[derive(Clone, Copy)]
 pub(super) enum News {
-    Ended(Ended),
-    /// A stream's attempt has failed.
-    StreamFails(u32),
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Ended {
-    pub(super) member: u32,
-    pub(super) parent: Parent,
-    pub(super) ending: Ending,
-    pub(super) began: Time,
-    /// Whether an attempt left, or was stopped by the breaker.
-    pub(super) has_tried: bool,
-    pub(super) opens_stream: bool,
-    pub(super) progress: Progress,
+    StreamOpens {
+        who: Member,
+        progress: Progress,
+        node: u32,
+    },
+    /// The onward call for a request has ended. This and the next say whether it worked.
+    ForRequest(RequestHandle, bool),
+    ForConsumer(QueueId, u32, bool),
 }
 
 /// The other actors, as far as a caller deals with them.
 pub(super) struct Peers<'a> {
     pub(super) ctx: &'a mut Context,
     pub(super) requests: &'a mut Requests,
-    pub(super) fleets: &'a Fleets,
+    pub(super) fleets: &'a mut Fleets,
     pub(super) balancers: &'a mut Table<SourceId, Balancer>,
     pub(super) recoveries: &'a mut Recoveries,
+    /// One call to a caller makes at most one.
+    pub(super) news: &'a mut Option<News>,
 }
 
 pub(super) struct Caller {
@@ -113,6 +110,7 @@ struct Books {
     /// Whether its attempts tell of recovery from events.
     is_watched: bool,
     is_solitary: bool,
+    is_ever_paused: bool,
     /// Members and their cycles, where a restart must find them.
     running: Option<BTreeSet<(u32, u64)>>,
     /// Only for a policy that may retry for ever.
@@ -159,6 +157,7 @@ impl Caller {
                 .or(policy.deadline),
             is_watched: role != Role::Stream && !plan.events.is_empty(),
             is_solitary: plan.controller_of(id).is_some_and(|own| plan.is_solitary(own)),
+            is_ever_paused: plan.pauses(edge.from),
             running: fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new),
             endless: (policy.retry.max_retries > 1000).then(Endless::default),
             tally: Tally::new(priorities, steps),
@@ -172,79 +171,59 @@ impl Caller {
     }
 
     #[inline(always)]
-    fn drive(
+    fn link<'a, 'p>(&'a mut self, peers: Peers<'p>) -> (&'a mut Client<Work>, Link<'a, 'p>) {
+        (&mut self.client, Link { books: &mut self.books, peers, found: (0, 0) })
+    }
+
+    pub(super) fn draw_ahead(&mut self, cycles: impl DoubleEndedIterator<Item = Key>) {
+        self.books.path.draw_ahead(cycles);
+    }
+
+    /// Begins cycles for as long as `next` gives any.
+    #[inline(always)]
+    pub(super) fn begin(
         &mut self,
         peers: Peers<'_>,
-        act: impl FnOnce(&mut Client<Work>, &mut Link<'_, '_>),
-    ) -> Option<News> {
-        let mut link = Link { books: &mut self.books, peers, news: None };
-        act(&mut self.client, &mut link);
-        link.news
-    }
-
-    #[inline(always)]
-    fn work(&mut self, call: Call, row: Row) -> (Work, Terms) {
-        let (member, lineage) = (call.member, call.lineage.as_ref());
-        let terms = lineage.map_or(Terms::of(member), |lineage| Terms {
-            member,
-            deadline: lineage.deadline,
-            is_repeat: lineage.is_repeat,
-        });
-        let step = self.books.tally.count_cycle(lineage.map(|lineage| lineage.priority), row);
-        (
-            Work {
-                call,
-                step,
-                ledger: None,
-                latest: RequestHandle::NONE,
-                served: 0,
-                swallowed: None,
-            },
-            terms,
-        )
-    }
-
-    #[inline(always)]
-    pub(super) fn begin(&mut self, call: Call, peers: Peers<'_>) -> Option<News> {
-        let (work, terms) = self.work(call, peers.ctx.row);
-        self.drive(
-            peers,
-            #[inline(always)]
-            |client, link| _ = client.start(work, terms, link),
-        )
+        mut next: impl FnMut(&mut Peers<'_>) -> Option<Call>,
+    ) {
+        let (client, mut link) = self.link(peers);
+        while let Some(call) = next(&mut link.peers) {
+            let (work, terms) = link.books.work(call, link.peers.ctx.row);
+            client.start(work, terms, &mut link);
+        }
     }
 
     /// Begins with a wait: the backoff from where it had come, and an offset.
     pub(super) fn reconnect(&mut self, call: Call, wait: (Progress, Span), peers: Peers<'_>) {
-        let (work, terms) = self.work(call, peers.ctx.row);
-        self.drive(peers, |client, link| client.start_after_loss(work, terms, wait, link));
+        let (work, terms) = self.books.work(call, peers.ctx.row);
+        let (client, mut link) = self.link(peers);
+        client.start_after_loss(work, terms, wait, &mut link);
     }
 
-    pub(super) fn on_timer(&mut self, cycle: Tag<CycleId>, peers: Peers<'_>) -> Option<News> {
-        let id = self.client.find(cycle)?.id();
+    pub(super) fn on_timer(&mut self, cycle: Tag<CycleId>, peers: Peers<'_>) {
+        let Some(id) = self.client.find(cycle).map(Cycle::id) else { return };
         if let Some(Endless { instant: (now, retries), .. }) = self.books.endless
             // Far more than any herd explains.
             && retries > 2_000_000 + 4 * self.client.cycle_count()
         {
             peers.ctx.halt = Some(Halt::Loops { caller: self.books.id, at: now });
         }
-        self.drive(peers, |client, link| client.wake(id, link))
+        let (client, mut link) = self.link(peers);
+        client.wake(id, &mut link);
     }
 
     /// A reply, or a timeout. `has_more`: the attempt has a further request.
     #[inline(always)]
     pub(super) fn on_reply(
         &mut self,
-        (cycle, request): (CycleHandle, RequestHandle),
+        (cycle, request): (CycleHandle, Receipt),
         outcome: Outcome,
         has_more: bool,
         peers: Peers<'_>,
-    ) -> Option<News> {
-        self.drive(
-            peers,
-            #[inline(always)]
-            |client, link| client.hear((cycle, request.to_bits()), outcome, has_more, link),
-        )
+    ) {
+        let mut link =
+            Link { books: &mut self.books, peers, found: (request.version, request.node) };
+        self.client.hear((cycle, request.id.to_bits()), outcome, has_more, &mut link);
     }
 
     /// Its target serves a request. Gives whether the answer can still decide the attempt.
@@ -262,12 +241,6 @@ impl Caller {
         Some(cycle.work.call.parent)
     }
 
-    /// See [`Plan::is_solitary`].
-    #[inline(always)]
-    pub(super) fn is_solitary(&self) -> bool {
-        self.books.is_solitary
-    }
-
     /// The health endpoint has answered a half-open breaker's `probe`.
     pub(super) fn on_probe(
         &mut self,
@@ -276,15 +249,14 @@ impl Caller {
         passed: bool,
         now: Time,
     ) {
-        let outcome = if passed { Outcome::SERVED } else { Failure::Error.into() };
-        let random = || For::Breaker.of(probe.key.with(1)).unit();
+        let random = || For::Breaker.of(probe.key().with(1)).unit();
         let breaker = (probe.lineage.origin.index(), node);
-        let opens = self.client.guards_mut().report(breaker, outcome, now, random);
+        let opens = self.client.guards_mut().report(breaker, !passed, now, random);
         self.books.tally.step(step).breaker_opens += u64::from(opens);
     }
 
     /// A member stops. Gives whether one of its cycles was overdue.
-    pub(super) fn restart(&mut self, member: u32, mut peers: Peers<'_>) -> bool {
+    pub(super) fn restart(&mut self, member: u32, peers: Peers<'_>) -> bool {
         let own = self
             .books
             .running
@@ -293,14 +265,12 @@ impl Caller {
         let mut running: Vec<_> = own.map(|(_, cycle)| CycleHandle::from_bits(cycle)).collect();
         // By what they are, since their slots depend on what came before.
         running.sort_by_key(|id| self.client.cycle(*id).map(|cycle| cycle.work.call.key.bits()));
-        let mut is_overdue = false;
+        let ((client, mut link), mut is_overdue) = (self.link(peers), false);
         for id in running {
-            let (now, fleets) = (peers.ctx.now, peers.fleets);
-            let cycle = self.client.cycle(id).filter(|cycle| cycle.is_running());
-            is_overdue |= cycle.is_some_and(|cycle| self.books.cut_off(cycle, now, fleets));
-            let mut link = Link { books: &mut self.books, peers, news: None };
-            self.client.abandon(id, &mut link);
-            peers = link.peers;
+            let Peers { ctx, fleets, .. } = &link.peers;
+            let cycle = client.cycle(id).filter(|cycle| cycle.is_running());
+            is_overdue |= cycle.is_some_and(|cycle| link.books.cut_off(cycle, ctx.now, fleets));
+            client.abandon(id, &mut link);
         }
         is_overdue
     }
@@ -377,6 +347,19 @@ impl Caller {
 }
 
 impl Books {
+    #[inline(always)]
+    fn work(&mut self, call: Call, row: Row) -> (Work, Terms) {
+        let (member, lineage) = (call.member, call.lineage.as_ref());
+        let terms = lineage.map_or(Terms::of(member), |lineage| Terms {
+            member,
+            deadline: lineage.deadline,
+            is_repeat: lineage.is_repeat,
+        });
+        let step = self.tally.count_cycle(lineage.map(|lineage| lineage.priority), row);
+        let latest = RequestHandle::NONE;
+        (Work { call, step, ledger: None, latest, served: 0, swallowed: None }, terms)
+    }
+
     fn member(&self, cycle: &Cycle<Work>) -> Member {
         Member { caller: self.id, index: cycle.member() }
     }

@@ -20,7 +20,8 @@ pub(super) struct Tally {
 #[derive(Clone, Default)]
 struct Class {
     latency: Censored,
-    last_success: Option<Time>,
+    /// Meaningless until `latency` has one that has ended.
+    last_success: Time,
     unfinished: u64,
     /// Those of them that began in the warm-up.
     carried: u64,
@@ -61,10 +62,12 @@ impl Tally {
         match ending {
             Ending::Succeeded => {
                 self.step(step).succeeded += 1;
-                self.slowest = self.slowest.max(now - began);
+                if now - began > self.slowest {
+                    self.slowest = now - began;
+                }
                 if let (class, true) = self.class(step) {
                     class.latency.ended.record(now - began);
-                    class.last_success = class.last_success.max(Some(now));
+                    class.last_success = class.last_success.max(now);
                 }
             }
             Ending::Fallback => self.step(step).fallbacks += 1,
@@ -120,7 +123,8 @@ impl Tally {
         let total = |count: fn(&Class) -> u64| classes.iter().map(count).sum::<u64>();
         let latency = Censored::merged(classes.iter().map(|class| &class.latency));
         let oldest = classes.iter().map(|class| class.oldest_unfinished).max().unwrap_or_default();
-        let last_success = classes.iter().filter_map(|class| class.last_success).max();
+        let last_success = classes.iter().map(|class| class.last_success).max();
+        let last_success = last_success.filter(|_| latency.ended.count() > 0);
         CallMetrics {
             cycles: (all.cycles + total(|class| class.carried)).into(),
             succeeded: all.succeeded.into(),

@@ -31,6 +31,9 @@ pub(super) struct Controller {
     /// The third field of the phase hash.
     identity: String,
     one_at_a_time: bool,
+    pub(super) ticks_alone: bool,
+    /// Whether only its own ticks start its cycles, each at once if the instance is free.
+    pub(super) is_prompt: bool,
     pub(super) ticks: Ticks,
     pub(super) processes: Processes,
     pub(super) instances: Vec<Instance>,
@@ -61,6 +64,8 @@ impl Controller {
         let fleet = &plan.fleets[settings.fleet];
         let size_if = |needed: bool| if needed { fleet.size as usize } else { 0 };
         let drawn = settings.schedule.interval().filter(|_| steps.are_drawn);
+        let ticks = Ticks::new(&settings, fleet.size, fleet.same_random, key);
+        let is_triggered = plan.triggers(id).next().is_some();
         Self {
             id,
             epoch: plan.start,
@@ -69,11 +74,13 @@ impl Controller {
                 queue => plan.name(queue).to_owned(),
             },
             one_at_a_time: !settings.schedule.overlaps(),
-            ticks: Ticks::new(&settings, fleet.size, fleet.same_random, key),
+            ticks_alone: plan.ticks_alone(id),
+            is_prompt: !ticks.are_deferred() && settings.while_down.is_none() && !is_triggered,
+            ticks,
             processes: Processes::new(plan, &settings),
             instances: vec![Instance::default(); fleet.size as usize],
             alarms: vec![Time::NEVER; size_if(plan.restarts(settings.fleet))],
-            missed: vec![None; size_if(plan.triggers(id).next().is_some())],
+            missed: vec![None; size_if(is_triggered)],
             streams: vec![Stream::default(); size_if(settings.schedule.is_stream())],
             open_streams: 0,
             versions,
@@ -103,7 +110,7 @@ impl Controller {
     }
 
     pub(super) fn start_of(&self, instance: u32, cause: Cause, number: u64) -> Start {
-        Start { controller: self.id, instance, cause, number, life: None }
+        Start::new(self.id, instance, cause, number)
     }
 
     #[inline(always)]
@@ -188,15 +195,15 @@ impl Controller {
     }
 
     pub(super) fn log_row(&self, start: Start) -> Option<u32> {
-        (self.settings.log.is_some() && start.cause == Cause::Arrival)
+        (start.cause == Cause::Arrival && self.settings.log.is_some())
             .then(|| Processes::log_row(start.number))
     }
 
     /// The cycle is to begin.
     #[inline(always)]
     pub(super) fn open_cycle(&mut self, start: Start, now: Time) -> Call {
-        let (key, jitter) = self.ticks.keys(start.instance, start.cause, start.number);
         self.instances[start.instance as usize].set(Flag::Busy, self.one_at_a_time);
+        let (key, jitter) = self.ticks.keys_now(start.instance, start.cause, start.number);
         if now >= self.phases_from {
             self.count_phase(now);
         }

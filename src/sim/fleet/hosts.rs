@@ -113,7 +113,6 @@ impl Hosts {
     }
 
     /// From when on no pause holds it.
-    #[inline(always)]
     pub(in crate::sim) fn resumes(&self, instance: u32) -> Time {
         self.pauses.iter().fold(Time::ZERO, |latest, pause| latest.max(pause.releases(instance)))
     }

@@ -46,6 +46,11 @@ impl Instance {
         self.flags = self.flags & !(1 << flag as u8) | u8::from(on) << flag as u8;
     }
 
+    /// Whether a cycle of it can start.
+    pub(super) fn is_free(&self) -> bool {
+        self.is(Flag::Ready) && !self.is(Flag::Busy)
+    }
+
     pub(super) fn has_booted(&self, now: Time) -> bool {
         self.fresh_at.0 < now.0
     }
@@ -109,15 +114,16 @@ impl Freshness {
         if now >= self.steps.warmup {
             instance.longest_gap = (now - since).max(instance.longest_gap);
         }
-        if instance.is(Flag::HasData) {
-            return self.mark_stale(since + self.stale_after, now);
+        if !instance.is(Flag::HasData) {
+            self.close_first_gap(index, boot(), now);
+        } else if now - since > self.stale_after {
+            self.mark_stale(since + self.stale_after, now);
         }
-        let since = self.cold_since.remove(&index).unwrap_or_else(boot);
-        self.close_first_gap(since, now);
     }
 
     #[cold]
-    fn close_first_gap(&mut self, boot: Time, now: Time) {
+    fn close_first_gap(&mut self, index: u32, first_boot: Time, now: Time) {
+        let boot = self.cold_since.remove(&index).unwrap_or(first_boot);
         self.mark_stale(boot, now);
         if now >= self.steps.warmup && boot <= now {
             let Censored { ended, running } = &mut self.first_success;
@@ -147,10 +153,8 @@ impl Freshness {
         }
     }
 
-    #[inline(always)]
     pub(super) fn mark_stale(&mut self, from: Time, until: Time) {
         if from < until && !self.stale_changes.is_empty() {
-            std::hint::cold_path();
             let Self { steps, stale_changes, .. } = self;
             stale_changes[steps.row_at(from).index()] += 1;
             stale_changes

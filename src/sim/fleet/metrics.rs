@@ -44,7 +44,7 @@ impl Fleets {
         for versions in &mut self.versions {
             let (hosts, last) = (&self.hosts[versions.fleet], versions.current(end - Span(1)));
             for index in 0..hosts.settings().size {
-                versions.fetch(index, last, end, || hosts.first_boot(index));
+                versions.fetch(index, last, end, hosts);
             }
         }
     }

@@ -14,14 +14,13 @@ mod versions;
 use std::num::NonZeroU64;
 
 use super::agenda::Entry;
-use super::caller::{Call, Ended};
+use super::caller::Call;
 use super::context::Context;
 use super::event::Event;
 use super::request::{Found, Request};
 use super::steps::Steps;
 use super::{Cause, Happening, Skip};
 use crate::ids::{ControllerId, FleetId, Table};
-use crate::pacing::Ending;
 use crate::random::Key;
 use crate::scenario::{KeptState, Plan, Restart, Startup};
 use crate::slab::{Slab, Tag};
@@ -38,7 +37,19 @@ pub(super) struct Fleets {
     controllers: Table<ControllerId, Controller>,
     versions: Vec<Versions>,
     deferred: Slab<Start>,
+    fit_in_cache: bool,
     end: Time,
+}
+
+/// A cycle that has ended.
+#[derive(Clone, Copy)]
+pub(super) struct Ended {
+    pub(super) cause: Cause,
+    pub(super) began: Time,
+    /// Whether an attempt left, or was stopped by the breaker.
+    pub(super) has_tried: bool,
+    /// The one that it found, if it succeeded.
+    pub(super) version: Option<u64>,
 }
 
 /// Setting up, and what the scenario's events do.
@@ -49,7 +60,15 @@ impl Fleets {
             Controller::new(plan, id, versions.iter().position(|it| it.are_of(own)), key, steps)
         });
         let hosts = plan.fleets.map(|id, own| Hosts::new(own.clone(), plan.restarts(id), key));
-        Self { hosts, controllers, versions, deferred: Slab::default(), end: steps.end }
+        let fit_in_cache = Self::footprint(plan) < 1 << 20;
+        Self {
+            hosts,
+            controllers,
+            versions,
+            deferred: Slab::default(),
+            fit_in_cache,
+            end: steps.end,
+        }
     }
 
     /// In bytes, with every instance idle.
@@ -170,26 +189,68 @@ impl Fleets {
         if !controller.take_alarm(index, now) {
             return None;
         }
-        if !controller.instances[index as usize].is(Flag::Ready) {
-            return self.start_up(id, index, ctx);
-        }
-        let start = controller.start_of(index, Cause::Tick, controller.ticks.number(index, now));
-        if controller.ticks.are_deferred() {
-            controller.plan_next_tick(index, now, ctx);
-            let jitter = controller.ticks.jitter(index, Cause::Tick, start.number);
-            if jitter.is_zero() && controller.ticks.has_just_overrun(index, now) {
-                return None;
-            }
-            return self.start_after(start, jitter, ctx);
-        }
-        let call = self.start(start, ctx);
-        if call.is_none() {
-            self.controllers[id].plan_next_tick(index, now, ctx);
-        }
-        call
+        let (cause, number) =
+            match controller.is_prompt && controller.instances[index as usize].is_free() {
+                true => (Cause::Tick, controller.ticks.number(index, now)),
+                false => self.judge_tick(id, index, ctx)?,
+            };
+        Some(self.open_cycle(Start::new(id, index, cause, number), now))
     }
 
-    fn start_up(&mut self, id: ControllerId, index: u32, ctx: &mut Context) -> Option<Call> {
+    /// The cause and the number of the cycle that it starts now, if any.
+    #[cold]
+    fn judge_tick(
+        &mut self,
+        id: ControllerId,
+        index: u32,
+        ctx: &mut Context,
+    ) -> Option<(Cause, u64)> {
+        let (controller, now) = (&mut self.controllers[id], ctx.now);
+        if !controller.instances[index as usize].is(Flag::Ready) {
+            return self.start_up(id, index, ctx).map(|number| (Cause::Startup, number));
+        }
+        let start = Start::new(id, index, Cause::Tick, controller.ticks.number(index, now));
+        let starts = if controller.ticks.are_deferred() {
+            controller.plan_next_tick(index, now, ctx);
+            let jitter = controller.ticks.jitter(index, Cause::Tick, start.number);
+            let is_skipped = jitter.is_zero() && controller.ticks.has_just_overrun(index, now);
+            !is_skipped && self.starts_after(start, jitter, ctx)
+        } else if self.starts(start, ctx) {
+            true
+        } else {
+            self.controllers[id].plan_next_tick(index, now, ctx);
+            false
+        };
+        starts.then_some((Cause::Tick, start.number))
+    }
+
+    #[inline(always)]
+    fn open_cycle(&mut self, start: Start, now: Time) -> Call {
+        self.controllers[start.controller].open_cycle(start, now)
+    }
+
+    /// The keys of the cycles that these ticks, of which it is the controller, are likely to start.
+    pub(super) fn foresee(
+        &self,
+        id: ControllerId,
+        ticks: &[Entry<Event>],
+    ) -> impl DoubleEndedIterator<Item = Key> {
+        let Controller { ticks: own, instances, .. } = &self.controllers[id];
+        ticks.iter().filter_map(move |entry| match *entry {
+            (at, Event::Tick(of, index)) if of == id && instances[index as usize].is_free() => {
+                Some(own.keys(index, Cause::Tick, own.number(index, at)).0)
+            }
+            _ => None,
+        })
+    }
+
+    /// See [`Plan::ticks_alone`].
+    pub(super) fn ticks_alone(&self, id: ControllerId) -> bool {
+        self.controllers[id].ticks_alone
+    }
+
+    /// The number of its startup cycle, if that starts.
+    fn start_up(&mut self, id: ControllerId, index: u32, ctx: &mut Context) -> Option<u64> {
         let controller = &mut self.controllers[id];
         let (settings, instance) =
             (&controller.settings, &mut controller.instances[index as usize]);
@@ -207,12 +268,12 @@ impl Fleets {
         let fleet = settings.fleet;
         let start =
             controller.start_of(index, Cause::Startup, self.hosts[fleet].restarts(index).into());
-        let call = runs.then(|| self.start(start, ctx)).flatten();
-        if call.is_none() {
-            self.controllers[id].plan_first_tick(index, ctx.now, &self.hosts[fleet], ctx);
-            self.fetch_missed(id, index, ctx);
+        if runs && self.starts(start, ctx) {
+            return Some(start.number);
         }
-        call
+        self.controllers[id].plan_first_tick(index, ctx.now, &self.hosts[fleet], ctx);
+        self.fetch_missed(id, index, ctx);
+        None
     }
 
     fn plan_fleet_tick(&mut self, id: ControllerId, flow: Flow, ctx: &mut Context) {
@@ -234,15 +295,16 @@ impl Fleets {
         self.plan_fleet_tick(id, flow, ctx);
         let dealt = dealt?;
         let start = self.controllers[id].start_of(dealt.instance, Cause::Arrival, dealt.number);
-        self.start_after(start, dealt.delay, ctx)
+        self.starts_after(start, dealt.delay, ctx).then(|| self.open_cycle(start, ctx.now))
     }
 
-    fn start_after(&mut self, start: Start, delay: Span, ctx: &mut Context) -> Option<Call> {
-        if delay.is_zero() {
-            return self.start(start, ctx);
+    /// Whether it starts now.
+    #[inline]
+    fn starts_after(&mut self, start: Start, delay: Span, ctx: &mut Context) -> bool {
+        if !delay.is_zero() {
+            self.defer(start, ctx.now + delay, ctx);
         }
-        self.defer(start, ctx.now + delay, ctx);
-        None
+        delay.is_zero() && self.starts(start, ctx)
     }
 
     /// What the instance itself put off does not outlive a restart. What comes from outside does.
@@ -273,20 +335,21 @@ impl Fleets {
     ) -> Option<(ControllerId, Call)> {
         let start = self.deferred.take(start)?;
         let is_void = start.life.is_some_and(|life| life != self.life(start));
-        if is_void { None } else { Some((start.controller, self.start(start, ctx)?)) }
+        (!is_void && self.starts(start, ctx))
+            .then(|| (start.controller, self.open_cycle(start, ctx.now)))
     }
 
-    #[inline(always)]
-    fn start(&mut self, start: Start, ctx: &mut Context) -> Option<Call> {
+    /// Whether a cycle that is due can start.
+    #[inline]
+    fn starts(&mut self, start: Start, ctx: &mut Context) -> bool {
         let (controller, index) = (&self.controllers[start.controller], start.instance as usize);
         let is_failing = |stream| self.controllers[stream].instances[index].is(Flag::Failing);
-        let (is_needed, instance) =
-            (controller.settings.while_down.is_none_or(is_failing), controller.instances[index]);
-        if is_needed && instance.is(Flag::Ready) && !instance.is(Flag::Busy) {
-            return Some(self.controllers[start.controller].open_cycle(start, ctx.now));
+        let is_needed = controller.settings.while_down.is_none_or(is_failing);
+        let starts = is_needed && controller.instances[index].is_free();
+        if !starts {
+            self.skip(start, is_needed, ctx);
         }
-        self.skip(start, is_needed, ctx);
-        None
+        starts
     }
 
     /// A publication or a jittered tick that cannot start now is made up for later.
@@ -308,7 +371,6 @@ impl Fleets {
         }
     }
 
-    #[inline(always)]
     fn fetch_missed(&mut self, id: ControllerId, index: u32, ctx: &mut Context) {
         let missed = self.controllers[id].missed.get_mut(index as usize);
         if let Some(number) = missed.and_then(Option::take)
@@ -326,6 +388,9 @@ impl Fleets {
     /// Reads the instances that are about to tick in one tight loop, so that their cache misses
     /// overlap.
     pub(super) fn read_ahead(&self, upcoming: &[Entry<Event>]) {
+        if self.fit_in_cache {
+            return;
+        }
         let touch = |(_, event): &Entry<Event>| match *event {
             Event::Tick(id, index) => self.controllers[id].instances[index as usize].touch(),
             _ => 0,
@@ -341,7 +406,9 @@ impl Fleets {
     pub(super) fn on_arrival(&mut self, id: ControllerId, request: &mut Request, now: Time) {
         let (controller, index) = (&mut self.controllers[id], request.lineage.origin.index());
         let instance = &mut controller.instances[index as usize];
-        instance.requests = instance.requests.saturating_add(request.row.is_measured().into());
+        if request.row.is_measured() && instance.requests != u32::MAX {
+            instance.requests += 1;
+        }
         if request.index > 0 {
             return;
         }
@@ -360,44 +427,53 @@ impl Fleets {
         instance.refused = instance.refused.saturating_add(1);
     }
 
-    /// `version` is the one that a successful attempt found.
     #[inline(always)]
-    pub(super) fn on_end(
-        &mut self,
-        id: ControllerId,
-        cause: Cause,
-        ended: &Ended,
-        version: u64,
-        ctx: &mut Context,
-    ) {
-        let (controller, index, now) = (&mut self.controllers[id], ended.member, ctx.now);
+    pub(super) fn on_end(&mut self, id: ControllerId, index: u32, ended: Ended, ctx: &mut Context) {
+        let (controller, now) = (&mut self.controllers[id], ctx.now);
         let hosts = || &self.hosts[controller.settings.fleet];
         let instance = &mut controller.instances[index as usize];
         instance.set(Flag::Busy, false);
-        if ended.ending == Ending::Succeeded {
-            let boot = || hosts().first_boot(index);
-            controller.freshness.succeed((instance, index), now, boot);
-            if let Some(versions) = controller.versions.filter(|_| controller.streams.is_empty()) {
-                self.versions[versions].fetch(index, version, now, boot);
+        if let Some(version) = ended.version {
+            controller.freshness.succeed((instance, index), now, || hosts().first_boot(index));
+            if let Some(versions) = controller.versions
+                && controller.streams.is_empty()
+            {
+                self.versions[versions].fetch(index, version, now, hosts());
             }
         } else if ended.has_tried || hosts().paused_since(index, now).is_none() {
             instance.set(Flag::Failed, true);
         }
+        if ended.cause == Cause::Tick && controller.is_prompt {
+            controller.plan_next_tick(index, ended.began, ctx);
+        } else {
+            self.plan_after(id, index, (ended.cause, ended.began), ctx);
+        }
+    }
+
+    /// What an instance does next, once the cycle that had this cause and beginning has ended.
+    #[inline(never)]
+    fn plan_after(
+        &mut self,
+        id: ControllerId,
+        index: u32,
+        (cause, began): (Cause, Time),
+        ctx: &mut Context,
+    ) {
+        let (controller, now) = (&mut self.controllers[id], ctx.now);
         let are_deferred = controller.ticks.are_deferred();
         match cause {
-            Cause::Tick if !are_deferred => controller.plan_next_tick(index, ended.began, ctx),
+            Cause::Tick if !are_deferred => controller.plan_next_tick(index, began, ctx),
             Cause::Startup => controller.plan_first_tick(
                 index,
-                ended.began,
+                began,
                 &self.hosts[controller.settings.fleet],
                 ctx,
             ),
             _ => {}
         }
-        let tick_began = (cause == Cause::Tick).then_some(ended.began);
+        let tick_began = (cause == Cause::Tick).then_some(began);
         if are_deferred && let Some(number) = controller.ticks.take_late(index, tick_began, now) {
-            let late = controller.start_of(index, Cause::Tick, number);
-            self.defer(late, now, ctx);
+            self.defer(Start::new(id, index, Cause::Tick, number), now, ctx);
         }
         self.fetch_missed(id, index, ctx);
     }

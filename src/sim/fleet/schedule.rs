@@ -24,11 +24,20 @@ pub(in crate::sim) struct Start {
     pub(super) life: Option<u32>,
 }
 
+impl Start {
+    pub(super) fn new(controller: ControllerId, instance: u32, cause: Cause, number: u64) -> Self {
+        Self { controller, instance, cause, number, life: None }
+    }
+}
+
 pub(super) struct Ticks {
     pub(super) key: Key,
+    /// What the instances share of the latest cycle's key, and what that was made from.
+    latest: (u64, Key),
     same_random: bool,
     interval: Option<Span>,
     sleeps: bool,
+    are_deferred: bool,
     jitter: Span,
     jitter_step: Span,
     /// By instance, the ticks so far; only for `sleep`.
@@ -48,11 +57,16 @@ impl Ticks {
     /// For so many instances.
     pub(super) fn new(settings: &Controller, size: u32, same_random: bool, key: Key) -> Self {
         let sleeps = matches!(settings.schedule, Schedule::Sleep { .. });
+        let key = key.named("controller").named(&settings.name);
         Self {
-            key: key.named("controller").named(&settings.name),
+            key,
+            latest: (0, key.with(0)),
             same_random,
             interval: settings.schedule.interval(),
             sleeps,
+            are_deferred: !settings.tick_jitter.is_zero()
+                && settings.schedule.interval().is_some()
+                && !sleeps,
             jitter: settings.tick_jitter,
             jitter_step: settings.tick_jitter_step,
             counts: vec![0; if sleeps { size as usize } else { 0 }],
@@ -61,17 +75,30 @@ impl Ticks {
         }
     }
 
-    #[inline(always)]
     pub(super) fn are_deferred(&self) -> bool {
-        !self.jitter.is_zero() && self.interval.is_some() && !self.sleeps
+        self.are_deferred
     }
 
     /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
     #[inline(always)]
     pub(super) fn keys(&self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
-        let common = self.key.with(number.wrapping_mul(8) + cause as u64);
+        let common = self.common(number.wrapping_mul(8) + cause as u64);
         let own = common.with(instance.into());
         (own, if self.same_random { common } else { own })
+    }
+
+    /// Of a cycle that starts now. Those of the other instances will mostly share its number.
+    #[inline(always)]
+    pub(super) fn keys_now(&mut self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
+        let round = number.wrapping_mul(8) + cause as u64;
+        if round != self.latest.0 {
+            self.latest = (round, self.key.with(round));
+        }
+        self.keys(instance, cause, number)
+    }
+
+    fn common(&self, round: u64) -> Key {
+        if round == self.latest.0 { self.latest.1 } else { self.key.with(round) }
     }
 
     pub(super) fn jitter(&self, instance: u32, cause: Cause, number: u64) -> Span {

@@ -17,16 +17,9 @@ fn next_call(fleets: &mut Fleets, ctx: &mut Context) -> Option<Call> {
 }
 
 fn succeed(fleets: &mut Fleets, call: &Call, at: Time, ctx: &mut Context) {
-    let ended = Ended {
-        member: call.member,
-        parent: call.parent,
-        ending: Ending::Succeeded,
-        began: std::mem::replace(&mut ctx.now, at),
-        has_tried: true,
-        opens_stream: false,
-        progress: Default::default(),
-    };
-    fleets.on_end(ControllerId::new(0), Cause::Startup, &ended, 0, ctx);
+    let began = std::mem::replace(&mut ctx.now, at);
+    let ended = Ended { cause: Cause::Startup, began, has_tried: true, version: Some(0) };
+    fleets.on_end(ControllerId::new(0), call.member, ended, ctx);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Hosts;
 use crate::ids::{FleetId, SourceId};
 use crate::metrics::Censored;
 use crate::scenario::{Controller, Plan, Target};
@@ -82,15 +83,9 @@ impl Versions {
 
     /// At the end of the run, it counts as far as it has come.
     #[cold]
-    pub(super) fn fetch(
-        &mut self,
-        instance: u32,
-        version: u64,
-        now: Time,
-        first_boot: impl FnOnce() -> Time,
-    ) {
+    pub(super) fn fetch(&mut self, instance: u32, version: u64, now: Time, hosts: &Hosts) {
         if version >= self.wanted[instance as usize].max(1) && now >= self.warmup {
-            let since = self.behind_since(instance, first_boot);
+            let since = self.behind_since(instance, || hosts.first_boot(instance));
             let Censored { ended, running } = &mut self.lag;
             if since <= now {
                 if now < self.end { ended } else { running }.record(now - since);

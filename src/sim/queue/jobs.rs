@@ -159,7 +159,7 @@ impl Queue {
         }
         let (key, lineage) = (
             For::Onward.of(envelope.key.with(number.into())),
-            Some(Box::new(envelope.lineage.clone())),
+            Some(envelope.lineage.clone().into()),
         );
         let parent = Parent::Consumer(self.id);
         let call = Call { member: consumer, parent, key, jitter: key, log_row: None, lineage };

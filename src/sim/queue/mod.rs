@@ -106,7 +106,7 @@ impl Queue {
                 accepted: ctx.now,
                 class,
                 is_measured: ctx.row.is_measured(),
-                key: request.key,
+                key: request.key(),
                 // The producer's cycle ends here, and its deadline and its retries with it.
                 lineage: Lineage { deadline: Time::NEVER, is_repeat: false, ..lineage },
                 is_finished: Cell::new(false),
@@ -119,7 +119,7 @@ impl Queue {
 
     fn admit(&mut self, request: &Request, lineage: &Lineage, now: Time) -> Answer {
         if let Some(outage) = &self.outage {
-            return outage_answer(outage, request.key);
+            return outage_answer(outage, request.key());
         }
         let (settings, refused) =
             (&*self.settings, |hint| Answer(Fate::Refused, Some(Outcome::refused(hint))));

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use crate::ids::SourceId;
-use crate::outcome::Hint;
+use crate::outcome::Outcome;
 use crate::scenario::{Fleet, Group, Plan, Target, applies, number_keys};
 use crate::serving::limit::{Kind, Limit, Limiter, Scope, Verdict};
+use crate::sim::Fate;
 use crate::sim::balancer::ClientMember;
 use crate::sim::chance::For;
-use crate::sim::request::Request;
+use crate::sim::request::{Answer, Answered, Request};
 use crate::time::{Epoch, Span, Time};
 
 pub(super) struct Admission {
@@ -35,15 +36,38 @@ struct ClientGroup {
     limits: Vec<(usize, Scope)>,
 }
 
-impl ClientGroup {
-    /// Each limit that applies, with the allowance that a member's request to a node draws on.
+impl Enforced {
+    /// If it `charges`, it does so at once where it admits.
     #[inline(always)]
-    fn allowances(&self, member: u32, node: u32) -> impl Iterator<Item = (usize, usize)> + Clone {
-        let own = move |per| if per == Scope::Source { 0 } else { self.scope(per, member, node) };
-        self.limits.iter().map(move |&(limit, per)| (limit, own(per) as usize))
+    fn ask(&mut self, scope: usize, request: &Request, charges: bool, now: Time) -> Verdict {
+        let charges = charges && (request.found.is_new || !self.limit.free_unchanged);
+        let verdict = self.limiter.admit(scope, charges, now);
+        if let Verdict::Refuse { .. } = verdict {
+            self.refused += u64::from(request.row.is_measured());
+        }
+        verdict
     }
 
-    fn scope(&self, per: Scope, member: u32, node: u32) -> u32 {
+    #[inline(never)]
+    fn refuse(&self, request: &mut Request, boundary: Time, now: Time, epoch: Epoch) -> Answered {
+        let hint = self.limit.hint(boundary, now, epoch, For::Hint.of(request.key()));
+        request.answer(Answer(Fate::Refused, Some(Outcome::refused(hint))))
+    }
+}
+
+impl ClientGroup {
+    /// Each limit that applies, with the allowance that a member's request to a node draws on.
+    fn allowances(&self, member: u32, node: u32) -> impl Iterator<Item = (usize, usize)> + Clone {
+        self.limits.iter().map(move |&(limit, per)| (limit, self.scope(per, member, node)))
+    }
+
+    #[inline]
+    fn scope(&self, per: Scope, member: u32, node: u32) -> usize {
+        if per == Scope::Source { 0 } else { self.own_scope(per, member, node) as usize }
+    }
+
+    #[inline(never)]
+    fn own_scope(&self, per: Scope, member: u32, node: u32) -> u32 {
         match per {
             Scope::Source => 0,
             Scope::Node => node,
@@ -94,42 +118,52 @@ impl Admission {
         }
     }
 
-    /// How long it is held before it goes on, or else the hint of its refusal.
+    /// How long it is held before it goes on, unless it is refused.
     #[inline(always)]
     pub(super) fn admit(
         &mut self,
         (group, member): ClientMember,
-        request: &Request,
+        request: &mut Request,
         now: Time,
-    ) -> Result<Span, Option<Hint>> {
+    ) -> Result<Span, Answered> {
+        let own = &self.groups[usize::from(group)];
+        let [(limit, per)] = own.limits[..] else {
+            return self.ask_all((group, member), request, now);
+        };
+        let (scope, only) = (own.scope(per, member, request.node), &mut self.limits[limit]);
+        match only.ask(scope, request, true, now) {
+            Verdict::Admit { hold } => Ok(hold),
+            Verdict::Refuse { boundary } => Err(only.refuse(request, boundary, now, self.epoch)),
+        }
+    }
+
+    /// The longest hold, or the refusal that ends last. What one limit refuses is charged to none.
+    #[inline(never)]
+    fn ask_all(
+        &mut self,
+        (group, member): ClientMember,
+        request: &mut Request,
+        now: Time,
+    ) -> Result<Span, Answered> {
         let allowances = self.groups[usize::from(group)].allowances(member, request.node);
-        let (mut longest_hold, mut latest) = (Span::ZERO, None);
+        let mut strictest = (Verdict::Admit { hold: Span::ZERO }, 0);
         for (limit, scope) in allowances.clone() {
-            match self.limits[limit].limiter.check(scope, now) {
-                Verdict::Admit { hold } => longest_hold = longest_hold.max(hold),
-                Verdict::Refuse { boundary } => {
-                    self.limits[limit].refused += u64::from(request.row.is_measured());
-                    if latest.is_none_or(|(latest, _)| boundary > latest) {
-                        latest = Some((boundary, limit));
-                    }
-                }
+            let verdict = self.limits[limit].ask(scope, request, false, now);
+            if verdict > strictest.0 {
+                strictest = (verdict, limit);
             }
         }
-        if let Some((boundary, limit)) = latest {
-            return Err(self.limits[limit].limit.hint(
-                boundary,
-                now,
-                self.epoch,
-                For::Hint.of(request.key),
-            ));
-        }
-        for (limit, scope) in allowances {
-            let Enforced { limit, limiter, .. } = &mut self.limits[limit];
-            if request.found.is_new || !limit.free_unchanged {
-                limiter.charge(scope, now);
+        match strictest {
+            (Verdict::Admit { hold }, _) => {
+                allowances.for_each(|(limit, scope)| {
+                    _ = self.limits[limit].ask(scope, request, true, now)
+                });
+                Ok(hold)
+            }
+            (Verdict::Refuse { boundary }, limit) => {
+                Err(self.limits[limit].refuse(request, boundary, now, self.epoch))
             }
         }
-        Ok(longest_hold)
     }
 
     /// Gives a stream that is open from the start its place in the concurrency limits, if it can.
@@ -137,10 +171,13 @@ impl Admission {
         let mut own: Vec<_> = self.groups[usize::from(group)].allowances(member, node).collect();
         own.retain(|(limit, _)| matches!(self.limits[*limit].limit.kind, Kind::Concurrency(_)));
         let has_room = own.iter().all(|(limit, scope)| {
-            matches!(self.limits[*limit].limiter.check(*scope, Time::ZERO), Verdict::Admit { .. })
+            matches!(
+                self.limits[*limit].limiter.admit(*scope, false, Time::ZERO),
+                Verdict::Admit { .. }
+            )
         });
         for (limit, scope) in own.into_iter().filter(|_| has_room) {
-            self.limits[limit].limiter.charge(scope, Time::ZERO);
+            self.limits[limit].limiter.admit(scope, true, Time::ZERO);
         }
         has_room
     }

@@ -15,7 +15,9 @@ use crate::time::{Span, Time};
 pub(in crate::sim) struct Meters {
     steps: Steps,
     collision_window: Span,
+    /// The steps that have ended, and the current one.
     series: Vec<SourceStep>,
+    step: SourceStep,
     arrivals: Arrivals,
     /// By sender, the arrivals that no instance's own count holds: chained ones and checks.
     indirect: FxHashMap<u64, u64>,
@@ -46,7 +48,8 @@ impl Meters {
         Self {
             steps,
             collision_window: plan.collision_window,
-            series: vec![SourceStep::default(); steps.rows()],
+            series: Vec::with_capacity(steps.rows()),
+            step: SourceStep::default(),
             arrivals: Arrivals::new(plan.windows(), plan.collision_window),
             indirect: FxHashMap::default(),
             in_service: (!is_instant).then(Gauge::default),
@@ -62,30 +65,41 @@ impl Meters {
         if !request.row.is_measured() {
             return;
         }
-        let sender = request.lineage.origin.number();
-        self.arrivals.record(now, sender, request.is_repeat());
-        let step = &mut self.series[request.row.index()];
+        let (sender, step) = (request.lineage.origin.number(), &mut self.step);
         step.requests += 1;
-        if request.backup > 0 {
-            step.backups += 1;
-        } else if request.attempt > 1 {
-            step.retries += 1;
+        if request.is_repeat() {
+            *if request.backup > 0 { &mut step.backups } else { &mut step.retries } += 1;
+            self.arrivals.record(now, sender, true);
+        } else {
+            self.arrivals.record(now, sender, false);
         }
         if request.controller().is_none() {
-            *self.indirect.entry(sender).or_default() += 1;
+            self.count_indirect(sender);
         }
     }
 
-    /// An outcome counts in the step of its arrival, and a completion also in the step of `now`.
+    #[inline(never)]
+    fn count_indirect(&mut self, sender: u64) {
+        *self.indirect.entry(sender).or_default() += 1;
+    }
+
+    fn step_of(&mut self, request: &Request) -> &mut SourceStep {
+        if request.row.index() >= self.series.len() {
+            return &mut self.step;
+        }
+        std::hint::cold_path();
+        &mut self.series[request.row.index()]
+    }
+
+    /// An outcome counts in the step of its arrival, and a completion also in the current one.
     #[inline(always)]
     pub(in crate::sim) fn count_answer(
         &mut self,
         request: &Request,
         fate: Fate,
         (is_wasted, is_duplicate): (bool, bool),
-        now: Row,
     ) {
-        let step = &mut self.series[request.row.index()];
+        let step = self.step_of(request);
         match fate {
             Fate::Served => step.served += 1,
             Fate::Refused => step.refused += 1,
@@ -95,10 +109,9 @@ impl Meters {
         }
         step.wasted += u64::from(is_wasted);
         step.duplicates += u64::from(is_duplicate);
-        if fate == Fate::Served && (request.row.is_measured() || !request.is_check()) {
-            let step = &mut self.series[now.index()];
-            step.completed += 1;
-            step.completed_wasted += u64::from(is_wasted);
+        if fate == Fate::Served && (!request.is_check() || request.row.is_measured()) {
+            self.step.completed += 1;
+            self.step.completed_wasted += u64::from(is_wasted);
         }
     }
 
@@ -164,7 +177,8 @@ impl Meters {
     /// Gives the step, for what only the source knows.
     pub(super) fn end_step(&mut self, row: Row, now: Time) -> &mut SourceStep {
         self.count_in_service(0, now - Span(1));
-        let (step, is_measured) = (&mut self.series[row.index()], row.is_measured());
+        let (step, is_measured) =
+            (self.series.push_mut(std::mem::take(&mut self.step)), row.is_measured());
         (step.peak_rps, step.peak_repeats, step.collisions) = self.arrivals.end_step();
         step.peak_concurrency = self.in_service.as_mut().map_or(0, |it| it.end_step(is_measured));
         if let Some(Workers { all, busy, backlog, .. }) = &mut self.workers {
@@ -176,7 +190,7 @@ impl Meters {
 
     /// The run ends while the source has this request.
     pub(in crate::sim) fn count_left_inside(&mut self, request: &Request) {
-        self.series[request.row.index()].unanswered += 1;
+        self.step_of(request).unanswered += 1;
         if let (Stage::Backlogged { since, .. }, Some(workers)) = (request.stage, &mut self.workers)
         {
             workers.still_waiting.record(self.steps.end - since);

@@ -15,7 +15,7 @@ use super::balancer::ClientMember;
 use super::chance::For;
 use super::context::{Context, Member};
 use super::event::Event;
-use super::request::{Answer, Interest, Request, RequestHandle, Role, Sender, Stage};
+use super::request::{Answer, Answered, Interest, Request, RequestHandle, Role, Sender, Stage};
 use super::steps::{Row, Steps};
 use crate::ids::{CallerId, SourceId};
 use crate::outcome::{Failure, Hint, Outcome};
@@ -36,6 +36,8 @@ pub(super) struct Source {
     is_instant: bool,
     /// Whether the answer to a request is settled when its service starts.
     is_predictable: bool,
+    /// Whether work that has been done can fail.
+    is_fallible: bool,
     onward: Option<CallerId>,
     /// Attempts that have won their race, where there are conflicts.
     commits: u64,
@@ -72,8 +74,11 @@ pub(super) struct Node {
 pub(super) enum Next {
     /// The source keeps it, until an event or a free worker.
     Stays,
-    /// At this time, which may be a later one that nothing can come before.
-    Answer(Answer, Time),
+    /// Its stage has the answer, as of this time, which may be a later one that nothing can come
+    /// before.
+    Answered(Time),
+    /// It is served and counted, and its caller may hear of that at once, as of this time.
+    Heard(Time),
     /// It keeps its worker until this caller's cycle ends.
     Call(CallerId),
 }
@@ -106,6 +111,7 @@ impl Source {
             nodes: vec![Node::default(); plan.most_nodes(id) as usize],
             is_instant,
             is_predictable: plan.is_predictable(id),
+            is_fallible: false,
             onward: plan.calls_of(Target::Source(id)).next(),
             commits: 0,
             tickets: 0,
@@ -123,6 +129,9 @@ impl Source {
         self.meters.count_workers(u64::from(nodes) * workers, now);
         let added = self.nodes.get_mut(self.conditions.settings.nodes as usize..nodes as usize);
         added.into_iter().flatten().for_each(|node| node.added = now);
+        let scenario::Source { error_rate, glitch_rate, fatal_rate, conflicts, .. } =
+            *conditions.settings;
+        self.is_fallible = conflicts || error_rate + glitch_rate + fatal_rate > 0.0;
         self.conditions = conditions;
     }
 
@@ -139,7 +148,6 @@ impl Source {
         &mut self.meters
     }
 
-    #[inline(always)]
     fn outage_at(&self, node: u32) -> Option<&Outage> {
         self.conditions.outages.iter().rfind(|outage| outage.covers(node))
     }
@@ -165,30 +173,31 @@ impl Source {
                 self.meters.count_held(1);
                 stay(request, Stage::Held { until: ctx.now + hold }, ctx.now + hold, ctx)
             }
-            Err(answer) => Next::Answer(answer, ctx.now),
+            Err(Answered { .. }) => Next::Answered(ctx.now),
         }
     }
 
     /// How long the limits hold it, unless it gets no further. Every rule at the door is here.
     #[inline(always)]
-    fn admit(&mut self, request: &Request, now: Time) -> Result<Span, Answer> {
+    fn admit(&mut self, request: &mut Request, now: Time) -> Result<Span, Answered> {
         if request.interest == Interest::Cancelled && request.expires <= now {
-            return Err(Answer(Fate::Unanswered, None));
+            return Err(request.answer(Answer(Fate::Unanswered, None)));
         }
-        if let Some(outage) = self.outage_at(request.node) {
-            return Err(outage_answer(outage, request.key));
+        if !self.conditions.outages.is_empty()
+            && let Some(outage) = self.outage_at(request.node)
+        {
+            return Err(request.answer(outage_answer(outage, request.key())));
         }
         if request.node == NO_NODE {
-            return Err(error(Failure::Error));
+            return Err(request.answer(error(Failure::Error)));
         }
         match request.sender {
             Sender::Cycle { who, client, .. } => {
-                let admitted = self.admission.admit((client, who.index), request, now);
-                admitted.map_err(|hint| Answer(Fate::Refused, Some(Outcome::refused(hint))))
+                self.admission.admit((client, who.index), request, now)
             }
             Sender::Check(..) if self.settings().health.is_some_and(|it| it.deep) => Ok(Span::ZERO),
             // A shallow health check is answered at the door.
-            Sender::Check(..) => Err(Answer::SERVED),
+            Sender::Check(..) => Err(request.answer(Answer::SERVED)),
         }
     }
 
@@ -196,23 +205,30 @@ impl Source {
     #[inline(always)]
     fn enter(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
         if self.is_instant {
-            let answer = self.judge(request);
-            return self.leave(request, answer, ctx.now);
+            return self.complete(request, ctx.now, ctx.horizon);
         }
         let (node, settings) = (&mut self.nodes[request.node as usize], &self.conditions.settings);
         if node.busy < settings.workers {
             self.serve(request, ctx.now, ctx)
-        } else if node.backlog.len() < settings.backlog.size as usize {
-            self.tickets += 1;
-            request.stage = Stage::Backlogged { since: ctx.now, ticket: self.tickets };
-            place(request).into_iter().for_each(|place| node.backlog.push(place, request.id));
-            self.meters.count_backlog(1);
-            request.expect_nothing_before(Time::NEVER, ctx);
-            Next::Stays
         } else {
-            let refusal = refusal(settings.backlog.retry_after.as_ref(), request.key);
-            self.leave(request, Answer(Fate::Refused, Some(refusal)), ctx.now)
+            self.wait(request, ctx)
         }
+    }
+
+    /// Its node has no worker free.
+    #[inline(never)]
+    fn wait(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
+        let (node, settings) = (&mut self.nodes[request.node as usize], &self.conditions.settings);
+        if node.backlog.len() >= settings.backlog.size as usize {
+            let refusal = refusal(settings.backlog.retry_after.as_ref(), request.key());
+            return self.reject(request, Answer(Fate::Refused, Some(refusal)), ctx.now);
+        }
+        self.tickets += 1;
+        request.stage = Stage::Backlogged { since: ctx.now, ticket: self.tickets };
+        place(request).into_iter().for_each(|place| node.backlog.push(place, request.id));
+        self.meters.count_backlog(1);
+        request.expect_nothing_before(Time::NEVER, ctx);
+        Next::Stays
     }
 
     /// Gives it a worker, for which it has waited `since`.
@@ -229,7 +245,7 @@ impl Source {
             && request.lineage.ledger.is_none()
         {
             self.meters.expect_end(ends);
-            return Next::Answer(self.judge(request), ends);
+            return self.complete(request, ends, ctx.horizon);
         }
         node.busy += 1;
         stay(request, Stage::Serving { until: ends }, ends, ctx)
@@ -243,9 +259,7 @@ impl Source {
                 self.meters.count_held(-1);
                 self.enter(request, ctx)
             }
-            (Stage::Serving { until }, None) if until == ctx.now => {
-                self.finish(request, true, ctx.now)
-            }
+            (Stage::Serving { until }, None) if until == ctx.now => self.finish(request, true, ctx),
             (Stage::Serving { until }, Some(caller)) if until == ctx.now => {
                 request.stage = Stage::Calling;
                 request.expect_nothing_before(Time::NEVER, ctx);
@@ -257,10 +271,12 @@ impl Source {
 
     /// Its service is over, and so is its onward call, which may not have `worked`.
     #[inline(always)]
-    pub(super) fn finish(&mut self, request: &Request, worked: bool, now: Time) -> Next {
-        self.free_worker(request.node, now);
-        let answer = if worked { self.judge(request) } else { error(Failure::Error) };
-        self.leave(request, answer, now)
+    pub(super) fn finish(&mut self, request: &mut Request, worked: bool, ctx: &Context) -> Next {
+        self.free_worker(request.node, ctx.now);
+        match worked {
+            true => self.complete(request, ctx.now, ctx.horizon),
+            false => self.reject(request, error(Failure::Error), ctx.now),
+        }
     }
 
     #[inline(always)]
@@ -269,13 +285,34 @@ impl Source {
         self.meters.count_in_service(-1, now);
     }
 
-    /// Whether work that has been done succeeds.
+    /// Its work is done at that time.
     #[inline(always)]
-    fn judge(&mut self, request: &Request) -> Answer {
+    fn complete(&mut self, request: &mut Request, at: Time, horizon: Time) -> Next {
+        if self.is_fallible
+            && let Some(failure) = self.judge(request)
+        {
+            let fate = if failure == Failure::Conflict { Fate::Conflict } else { Fate::Error };
+            return self.reject(request, Answer(fate, Some(failure.into())), at);
+        }
+        if self.admission.counts_concurrency() {
+            self.release(request, Fate::Served, at);
+        }
+        let Some(heard) = request.heard_early(at, horizon) else {
+            request.answer(Answer::SERVED);
+            return Next::Answered(at);
+        };
+        self.meters.count_answer(request, Fate::Served, (false, request.enter_in_ledger()));
+        request.stage = Stage::Over;
+        Next::Heard(heard)
+    }
+
+    /// Whether work that has been done fails.
+    #[inline(never)]
+    fn judge(&mut self, request: &Request) -> Option<Failure> {
         let scenario::Source { error_rate, glitch_rate, fatal_rate, conflicts, .. } =
             *self.settings();
         if error_rate + glitch_rate + fatal_rate > 0.0 {
-            let mut luck = For::Fault.of(request.key).unit();
+            let mut luck = For::Fault.of(request.key()).unit();
             let rates = [
                 (error_rate, Failure::Error),
                 (glitch_rate, Failure::Glitch),
@@ -283,33 +320,39 @@ impl Source {
             ];
             for (rate, failure) in rates {
                 if luck < rate {
-                    return error(failure);
+                    return Some(failure);
                 }
                 luck -= rate;
             }
         }
         if conflicts && request.is_last() && !request.is_check() {
             if request.found.commits != self.commits {
-                return Answer(Fate::Conflict, Some(Failure::Conflict.into()));
+                return Some(Failure::Conflict);
             }
             self.commits += 1;
         }
-        Answer::SERVED
+        None
     }
 
-    /// Ends a request that the limits have admitted. A stream that opens keeps its place in them.
-    #[inline(always)]
-    fn leave(&mut self, request: &Request, answer: Answer, now: Time) -> Next {
-        if let (true, Sender::Cycle { who, client, role, .. }) =
-            (self.admission.counts_concurrency(), request.sender)
-        {
-            let opens = role == Role::Stream && answer == Answer::SERVED && request.is_last();
-            match opens && request.is_in_time(now) {
-                true => _ = self.seats.insert(who, ((client, who.index), request.node)),
-                false => self.admission.release((client, who.index), request.node),
-            }
+    /// Ends a request that the limits have admitted, with no success.
+    #[inline(never)]
+    fn reject(&mut self, request: &mut Request, answer: Answer, at: Time) -> Next {
+        if self.admission.counts_concurrency() {
+            self.release(request, answer.0, at);
         }
-        Next::Answer(answer, now)
+        request.answer(answer);
+        Next::Answered(at)
+    }
+
+    /// Gives back its place in the limits, unless it opens a stream, which keeps that.
+    #[inline(never)]
+    fn release(&mut self, request: &Request, fate: Fate, now: Time) {
+        let Sender::Cycle { who, client, role, .. } = request.sender else { return };
+        let opens = role == Role::Stream && fate == Fate::Served && request.is_last();
+        match opens && request.is_in_time(now) {
+            true => _ = self.seats.insert(who, ((client, who.index), request.node)),
+            false => self.admission.release((client, who.index), request.node),
+        }
     }
 
     /// The next in a node's backlog, if it has a worker free. Pass it to [`Self::on_turn`].
@@ -328,7 +371,7 @@ impl Source {
         let has_expired = ctx.now >= request.expires.min(request.lineage.deadline);
         if self.settings().backlog.drop_expired && has_expired {
             // A caller with no timeout of its own must not wait for ever.
-            return self.leave(
+            return self.reject(
                 request,
                 Answer(Fate::Unanswered, Some(Failure::Timeout.into())),
                 ctx.now,
@@ -338,7 +381,7 @@ impl Source {
     }
 
     /// Its cancellation has arrived. One that is calling onward runs to its end.
-    pub(super) fn on_cancel(&mut self, request: &Request, now: Time) -> Next {
+    pub(super) fn on_cancel(&mut self, request: &mut Request, now: Time) -> Next {
         match (request.stage, place(request)) {
             (_, Some(place)) => {
                 self.nodes[request.node as usize].backlog.remove(place);
@@ -348,7 +391,7 @@ impl Source {
             (Stage::Held { .. }, _) => self.meters.count_held(-1),
             _ => return Next::Stays,
         }
-        self.leave(request, Answer(Fate::Unanswered, None), now)
+        self.reject(request, Answer(Fate::Unanswered, None), now)
     }
 
     /// Whether the limits have room for a stream that is open from the start.

@@ -12,13 +12,14 @@ fn one_request_is_served_one_waits_and_the_third_is_refused() {
         let request = arrival(&plan, &mut requests, &mut ctx);
         (request.id, source.on_arrival(request, &mut ctx))
     });
-    let refused = Next::Answer(Answer(Fate::Refused, Some(Outcome::refused(None))), at(0));
-    assert_eq!([first.1, second.1, third.1], [Next::Stays, Next::Stays, refused]);
+    assert_eq!([first.1, second.1, third.1], [Next::Stays, Next::Stays, Next::Answered(at(0))]);
+    assert!(matches!(requests[third.0].stage, Stage::Answered(Answer(Fate::Refused, _))));
     assert!(source.next_in_line(0, ctx.now).is_none());
 
     assert!(matches!(next(&mut ctx), Some(Event::ServiceEnd(_))));
     let served = source.on_service_end(&mut requests[first.0], &mut ctx);
-    assert_eq!(served, Next::Answer(Answer::SERVED, at(1000)));
+    assert_eq!(served, Next::Answered(at(1000)));
+    assert!(requests[first.0].stage == Stage::Answered(Answer::SERVED));
     let waiter = source.next_in_line(0, ctx.now);
     assert_eq!(waiter.map(RequestHandle::to_bits), Some(second.0.to_bits()));
 }
@@ -32,5 +33,5 @@ fn a_predictable_service_is_settled_early_only_before_the_horizon() {
         ctx.horizon = at(horizon);
         source.on_arrival(arrival(&plan, &mut requests, &mut ctx), &mut ctx)
     });
-    assert_eq!(answers, [Next::Answer(Answer::SERVED, at(1000)), Next::Stays]);
+    assert_eq!(answers, [Next::Answered(at(1000)), Next::Stays]);
 }
