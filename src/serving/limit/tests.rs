@@ -10,11 +10,7 @@ fn rate(text: &str) -> Rate {
 
 /// Offers a request, and charges it if it is admitted.
 fn offer(meter: &mut Meter, now: Time, epoch: Epoch) -> Verdict {
-    let verdict = meter.check(0, now, epoch);
-    if matches!(verdict, Verdict::Admit { .. }) {
-        meter.charge(0, now, epoch);
-    }
-    verdict
+    meter.admit(0, true, (now, epoch), &mut 0)
 }
 
 /// The times that a limit admits of a seeded, bursty load. Every boundary is checked on the way.
@@ -26,7 +22,7 @@ fn admitted(kind: Kind) -> Vec<Time> {
         match offer(&mut meter, now, EPOCH) {
             Verdict::Admit { .. } => admitted.push(now),
             Verdict::Refuse { boundary } => {
-                let at = |time| meter.check(0, time, EPOCH);
+                let mut at = |time| meter.admit(0, false, (time, EPOCH), &mut 0);
                 assert!(matches!(at(boundary), Verdict::Admit { .. }), "{kind:?} hints early");
                 assert_eq!(
                     at(boundary - Span(1)),

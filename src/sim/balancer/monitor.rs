@@ -21,15 +21,25 @@ pub(super) struct Monitor {
     /// The source's own, with no event.
     usual_error_rate: f64,
     nodes: u32,
-    /// By checker and then by node: its opinion, and the fault that the node had when it was last
-    /// let back in. Taking it out again for that fault is no new detection.
-    opinions: Vec<(Opinion, u32)>,
+    /// By checker and then by node.
+    opinions: Vec<View>,
     checkers: Vec<Watcher>,
     /// By node.
     faults: Vec<Fault>,
     /// The times from a fault to its detection.
     detections: Total,
     false_downs: u64,
+}
+
+/// What one checker knows of one node.
+#[derive(Clone, Copy, Default)]
+struct View {
+    opinion: Opinion,
+    /// The fault that the node had when it was last let back in. Taking it out again for that
+    /// fault is no new detection.
+    let_in_during: u32,
+    /// The beginning of the first fault that its latest failed checks in a row have met.
+    met: Option<Time>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -45,12 +55,20 @@ struct Watcher {
 struct Fault {
     /// Its outages, its slowdown beyond 1, and its error rate beyond the usual.
     harms: [f64; 3],
-    /// How often a harm has begun or grown, when that was last, and the time before if that harm
-    /// still went on.
+    /// How often a harm has begun or grown, and when that was last.
     number: u32,
     began: Time,
-    earlier: Option<Time>,
     ended: Time,
+    /// The same two times, of the one before.
+    earlier: (Time, Time),
+}
+
+impl Fault {
+    /// When the one that went on at that time began.
+    fn at(&self, time: Time) -> Option<Time> {
+        let both = [(self.began, self.ended), self.earlier].into_iter();
+        both.filter(|(began, ended)| (began..ended).contains(&&time)).map(|it| it.0).next()
+    }
 }
 
 impl Monitor {
@@ -74,7 +92,7 @@ impl Monitor {
     }
 
     fn is_down(&self, checker: u32, node: u32) -> bool {
-        self.opinions[checker as usize * self.faults.len() + node as usize].0.down
+        self.opinions[checker as usize * self.faults.len() + node as usize].opinion.down
     }
 
     fn trusts(&self, checker: u32, node: u32) -> bool {
@@ -126,7 +144,7 @@ impl Monitor {
                 [0.0; 3]
             };
             if harms.iter().zip(fault.harms).any(|(new, old)| *new > old) {
-                let earlier = (fault.ended == Time::NEVER).then_some(fault.began);
+                let earlier = (fault.began, fault.ended);
                 *fault = Fault {
                     harms,
                     number: fault.number.wrapping_add(1),
@@ -144,7 +162,7 @@ impl Monitor {
             self.opinions.chunks_mut(self.faults.len()).zip(&mut self.checkers)
         {
             for opinion in opinions.get_mut(removed.clone()).unwrap_or_default() {
-                checker.downs -= u32::from(std::mem::take(opinion).0.down);
+                checker.downs -= u32::from(std::mem::take(opinion).opinion.down);
             }
         }
         self.nodes = conditions.settings.nodes;
@@ -158,13 +176,14 @@ impl Monitor {
         passed: bool,
         now: Time,
     ) -> bool {
-        let (opinion, let_in_during) =
+        let View { opinion, let_in_during, met } =
             &mut self.opinions[checker as usize * self.faults.len() + check.node as usize];
+        let (checker, fault) =
+            (&mut self.checkers[checker as usize], self.faults[check.node as usize]);
+        *met = met.or(fault.at(check.arrives)).filter(|_| !passed);
         if !self.health.observe(opinion, passed) {
             return false;
         }
-        let (checker, fault) =
-            (&mut self.checkers[checker as usize], self.faults[check.node as usize]);
         if passed {
             (checker.downs, *let_in_during) = (checker.downs - 1, fault.number);
             return true;
@@ -174,10 +193,7 @@ impl Monitor {
         } else if fault.ended <= check.arrives {
             self.false_downs += 1;
         } else if *let_in_during != fault.number {
-            // Of overlapping faults, the latest that the first of the failed checks could meet.
-            let first =
-                check.arrives - self.health.interval.times((self.health.down_after - 1).into());
-            let began = fault.earlier.filter(|_| fault.began > first).unwrap_or(fault.began);
+            let began = met.unwrap_or(fault.began);
             self.detections.record(now - began.max(checker.since.unwrap_or_default()));
         }
         true

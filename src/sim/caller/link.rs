@@ -95,6 +95,9 @@ impl Link<'_, '_> {
             Note::OpensBreaker => books.tally.step(step).breaker_opens += 1,
             Note::Ends(ending) => {
                 books.tally.count_ending(step, ending, cycle.began(), now);
+                if books.is_watched && (cycle.is_retrying() || ending != Ending::Succeeded) {
+                    books.watch_skipped_ticks(recoveries, cycle.began(), now);
+                }
                 self.tell_parent(cycle, ending);
             }
         }

@@ -109,6 +109,8 @@ struct Books {
     probe_timeout: Option<Span>,
     /// Whether its attempts tell of recovery from events.
     is_watched: bool,
+    /// Of its ticks, if it is watched.
+    interval: Option<Span>,
     is_solitary: bool,
     is_ever_paused: bool,
     /// Members and their cycles, where a restart must find them.
@@ -142,6 +144,7 @@ impl Caller {
         };
         let health = source.and_then(|source| plan.sources[source].health);
         let fleet = controller.map(|own| own.fleet);
+        let is_watched = role != Role::Stream && !plan.events.is_empty();
         let books = Books {
             id,
             role,
@@ -155,7 +158,8 @@ impl Caller {
                 .map(|health| health.timeout)
                 .or(policy.timeout)
                 .or(policy.deadline),
-            is_watched: role != Role::Stream && !plan.events.is_empty(),
+            is_watched,
+            interval: controller.filter(|_| is_watched).and_then(|own| own.schedule.interval()),
             is_solitary: plan.controller_of(id).is_some_and(|own| plan.is_solitary(own)),
             is_ever_paused: plan.pauses(edge.from),
             running: fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new),
@@ -267,9 +271,10 @@ impl Caller {
         running.sort_by_key(|id| self.client.cycle(*id).map(|cycle| cycle.work.call.key.bits()));
         let ((client, mut link), mut is_overdue) = (self.link(peers), false);
         for id in running {
-            let Peers { ctx, fleets, .. } = &link.peers;
+            let Peers { ctx, fleets, recoveries, .. } = &mut link.peers;
             let cycle = client.cycle(id).filter(|cycle| cycle.is_running());
-            is_overdue |= cycle.is_some_and(|cycle| link.books.cut_off(cycle, ctx.now, fleets));
+            is_overdue |=
+                cycle.is_some_and(|cycle| link.books.cut_off(cycle, ctx.now, fleets, recoveries));
             client.abandon(id, &mut link);
         }
         is_overdue
@@ -294,7 +299,7 @@ impl Caller {
     ) -> Vec<u32> {
         let (mut overdue, id) = (Vec::new(), self.books.id);
         for cycle in self.client.cycles() {
-            if cycle.is_running() && self.books.cut_off(cycle, end, fleets) {
+            if cycle.is_running() && self.books.cut_off(cycle, end, fleets, recoveries) {
                 overdue.push(cycle.member());
             }
             if let Some(sent) = cycle.awaited_since() {
@@ -371,13 +376,32 @@ impl Books {
         }
     }
 
+    /// A cycle in trouble has kept its instance from ticking until then. Each of those ticks is an
+    /// attempt that did not succeed, or a fleet that sleeps in its backoff would look well.
+    #[inline(never)]
+    fn watch_skipped_ticks(&self, recoveries: &mut Recoveries, began: Time, until: Time) {
+        let ticks = std::iter::successors(Some(began), |tick| Some(*tick + self.interval?));
+        for tick in ticks.skip(1).take_while(|tick| *tick < until) {
+            recoveries.on_attempt(self.id, tick, tick, true);
+        }
+    }
+
     /// A restart or the end of the run cuts a cycle off. Gives whether it was overdue. Time that it
     /// spent paused is not its fault.
-    fn cut_off(&mut self, cycle: &Cycle<Work>, now: Time, fleets: &Fleets) -> bool {
+    fn cut_off(
+        &mut self,
+        cycle: &Cycle<Work>,
+        now: Time,
+        fleets: &Fleets,
+        recoveries: &mut Recoveries,
+    ) -> bool {
         let fleet = self.fleet.filter(|_| cycle.awaited_since().is_none());
         let paused = fleet.and_then(|fleet| fleets.hosts(fleet).paused_since(cycle.member(), now));
         let age = paused.unwrap_or(now) - cycle.began();
         self.tally.count_unfinished(cycle.work.step, age, paused.is_some(), now);
+        if cycle.is_retrying() {
+            self.watch_skipped_ticks(recoveries, cycle.began(), cycle.began() + age);
+        }
         // A first attempt that is no older than some success may just have been unlucky.
         cycle.is_retrying() || age > self.tally.slowest()
     }

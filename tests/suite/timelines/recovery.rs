@@ -138,3 +138,17 @@ fn a_hang_is_not_laid_to_a_harmless_event_that_came_just_before() {
     assert_eq!(figures.baseline("hang.recovered"), 0.0);
     assert_ne!(figures.0.metric("baseline", "blip.recovered").unwrap().mean(), Some(0.0));
 }
+
+#[test]
+fn a_fleet_that_sleeps_in_its_backoff_has_not_recovered_until_it_wakes() {
+    let outage =
+        "source.api.network = '0s'\nevent.e = { kind = 'outage', at = '1m', lasts = '10s' }";
+    let sleeps = |wait: &str| {
+        after(&format!(
+            "{outage}\ncontroller.c.retry = {{ backoff = 'fixed', min_delay = '{wait}' }}"
+        ))
+    };
+    // They fail in the first half second of the outage, and wake 100 s later.
+    assert!((89.5..90.5).contains(&sleeps("100s").baseline("recovery_s")));
+    assert_eq!(sleeps("1h").baseline("recovered"), 0.0);
+}

@@ -120,6 +120,12 @@ fn checks_take_a_node_out_after_so_many_failures() {
 }
 
 #[test]
+fn a_fault_that_comes_and_goes_is_timed_from_the_one_that_the_first_failed_check_met() {
+    let flaps = "event.e = { lasts = '900ms', every = '1s' }";
+    run(&[TICKER, CHECKED, flaps]).has("detect_s", 1.5);
+}
+
+#[test]
 fn a_node_returns_after_so_many_passes() {
     let again = "event.again = { kind = 'outage', at = '7050ms', lasts = '900ms', nodes_down = 1 }";
     run(&[TICKER, CHECKED, again]).has("errors", 2);
