@@ -25,6 +25,7 @@
 //! report there too.
 
 mod api;
+mod branch;
 #[cfg(feature = "cli")]
 mod cli;
 mod experiment;

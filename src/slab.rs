@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
+use crate::branch::rarely;
 /// Names one item of kind `K`: a slot in the low half, and in the high half a generation that rises
 /// each time that the slot is used again.
 pub(crate) struct Handle<K>(u64, PhantomData<fn() -> K>);
@@ -79,16 +80,6 @@ impl<T, K> Default for Slab<T, K> {
     }
 }
 
-/// A branch that the processor can guess, where the compiler would work out both sides.
-#[inline]
-pub(crate) fn likely(holds: bool) -> Option<()> {
-    if !holds {
-        std::hint::cold_path();
-        return None;
-    }
-    Some(())
-}
-
 impl<T, K> Slab<T, K> {
     /// The item is made in its place, and may hold its own handle.
     #[inline(always)]
@@ -112,12 +103,14 @@ impl<T, K> Slab<T, K> {
     /// Changes an item, and removes it unless `keeps` gives true. A stale handle does nothing.
     #[inline(always)]
     pub(crate) fn retain(&mut self, handle: Handle<K>, keeps: impl FnOnce(&mut T) -> bool) {
-        if likely(handle.slot() < self.slots.len()).is_some()
-            && let slot = &mut self.slots[handle.slot()]
-            && likely(slot.handle.0 == handle.0).is_some()
-            && let Some(item) = &mut slot.item
-            && !keeps(item)
-        {
+        if rarely(handle.slot() >= self.slots.len()) {
+            return;
+        }
+        let slot = &mut self.slots[handle.slot()];
+        let Some(item) = slot.item.as_mut().filter(|_| !rarely(slot.handle.0 != handle.0)) else {
+            return std::hint::cold_path();
+        };
+        if !rarely(keeps(item)) {
             slot.empty(&mut self.vacant, &mut self.len);
             slot.item = None;
         }
@@ -130,29 +123,33 @@ impl<T, K> Slab<T, K> {
     #[inline]
     pub(crate) fn get(&self, handle: Handle<K>) -> Option<&T> {
         let slot = self.slots.get(handle.slot())?;
-        likely(slot.handle.0 == handle.0)?;
-        slot.item.as_ref()
+        if rarely(slot.handle.0 != handle.0) { None } else { slot.item.as_ref() }
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, handle: Handle<K>) -> Option<&mut T> {
         let slot = self.slots.get_mut(handle.slot())?;
-        likely(slot.handle.0 == handle.0)?;
-        slot.item.as_mut()
+        if rarely(slot.handle.0 != handle.0) { None } else { slot.item.as_mut() }
     }
 
     #[inline]
     pub(crate) fn find(&self, tag: Tag<K>) -> Option<&T> {
         let slot = self.slots.get(tag.slot as usize)?;
-        likely(slot.handle.tag().generation == tag.generation)?;
-        slot.item.as_ref()
+        if rarely(slot.handle.tag().generation != tag.generation) {
+            None
+        } else {
+            slot.item.as_ref()
+        }
     }
 
     #[inline]
     pub(crate) fn find_mut(&mut self, tag: Tag<K>) -> Option<&mut T> {
         let slot = self.slots.get_mut(tag.slot as usize)?;
-        likely(slot.handle.tag().generation == tag.generation)?;
-        slot.item.as_mut()
+        if rarely(slot.handle.tag().generation != tag.generation) {
+            None
+        } else {
+            slot.item.as_mut()
+        }
     }
 
     pub(crate) fn take(&mut self, tag: Tag<K>) -> Option<T> {

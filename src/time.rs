@@ -209,11 +209,11 @@ impl Rate {
     ///
     /// A bucket is one number: when it is full again, in nanoseconds times `count`, so that no
     /// rate is rounded. Zero is a full bucket.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn token_at(self, full_at: u128, burst: u32, now: Time) -> Option<Time> {
         let reserve = u128::from(self.period.0) * u128::from(burst.saturating_sub(1));
-        (full_at > u128::from(now.0) * u128::from(self.count) + reserve)
-            .then(|| self.time_of(full_at - reserve))
+        let is_empty = full_at > u128::from(now.0) * u128::from(self.count) + reserve;
+        if is_empty { Some(self.time_of(full_at - reserve)) } else { None }
     }
 
     #[cold]

@@ -1,5 +1,6 @@
 //! Exact peaks and collisions, from a source's arrivals as they come.
 
+use crate::branch::rarely;
 use crate::time::{Span, Time};
 
 /// Arrivals are looked at so many at a time, in one tight loop for each window.
@@ -112,6 +113,8 @@ pub(crate) struct Arrivals {
 struct Crowd {
     window: Span,
     last_sender: u64,
+    /// A window after the last arrival.
+    reach: Time,
     /// Until then, an arrival from the last sender collides with another's.
     crowded_until: Time,
     /// How many of the latest arrivals, all the last sender's, have not collided yet.
@@ -119,23 +122,29 @@ struct Crowd {
     collisions: u64,
 }
 
+/// How many of the last so many arrivals lie within a window of `now`.
+#[cold]
+fn close_to(now: Time, window: Span, arrivals: &[Stamp], most: usize) -> u64 {
+    let latest = arrivals.iter().rev().take(most);
+    latest.take_while(|other| now - other.time() < window).count() as u64
+}
+
 impl Crowd {
     /// `senders` are those of the last of `recent`.
+    #[inline(never)]
     fn scan(&mut self, recent: &[Stamp], senders: &[u64]) {
         let (mut crowd, first) = (*self, recent.len() - senders.len());
-        let mut last = first.checked_sub(1).map(|last| recent[last].time());
         for ((stamp, &sender), place) in recent[first..].iter().zip(senders).zip(first..) {
             let now = stamp.time();
-            if let Some(last) = last.replace(now).filter(|_| sender != crowd.last_sender) {
-                crowd.crowded_until = Time(last.0 + crowd.window.0);
-                if now < crowd.crowded_until {
-                    let lonely = recent[..place].iter().rev().take(crowd.lonely);
-                    let is_close = |other: &&Stamp| now - other.time() < crowd.window;
-                    crowd.collisions += lonely.take_while(is_close).count() as u64;
-                }
-                crowd.lonely = 0;
+            if sender != crowd.last_sender {
+                (crowd.last_sender, crowd.crowded_until) = (sender, crowd.reach);
+                // One that is lonely is the last, and then no branch need guess at a collision.
+                crowd.collisions += match std::mem::take(&mut crowd.lonely) {
+                    lonely @ ..2 => lonely as u64 & u64::from(now < crowd.reach),
+                    lonely => close_to(now, crowd.window, &recent[..place], lonely),
+                };
             }
-            crowd.last_sender = sender;
+            crowd.reach = Time(now.0 + crowd.window.0);
             crowd.collisions += u64::from(now < crowd.crowded_until);
             crowd.lonely += usize::from(now >= crowd.crowded_until);
         }
@@ -160,6 +169,7 @@ impl Arrivals {
             crowd: Crowd {
                 window: collision_window,
                 last_sender: u64::MAX,
+                reach: Time::ZERO,
                 crowded_until: Time::ZERO,
                 lonely: 0,
                 collisions: 0,
@@ -172,7 +182,7 @@ impl Arrivals {
         self.recent.push(Stamp(now.0 << 1 | u64::from(repeat)));
         self.senders[self.pending % BATCH] = sender;
         self.pending += 1;
-        if self.pending == BATCH {
+        if rarely(self.pending == BATCH) {
             self.catch_up();
         }
     }

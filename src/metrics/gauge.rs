@@ -23,6 +23,11 @@ impl Gauge {
         self.set(self.level.wrapping_add_signed(change));
     }
 
+    /// Whether any rise would be a new peak of the step.
+    pub(crate) fn is_at_peak(&self) -> bool {
+        self.level == self.step_peak
+    }
+
     /// Ends a step and gives its peak.
     pub(crate) fn end_step(&mut self, is_measured: bool) -> u64 {
         let peak = std::mem::replace(&mut self.step_peak, self.level);

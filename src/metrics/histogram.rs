@@ -26,35 +26,32 @@ pub(crate) struct Histogram {
 impl Histogram {
     #[inline(always)]
     pub(crate) fn record(&mut self, value: Span) {
-        self.bucket(value).count += 1;
+        self.add(value, 1);
         self.total.record(value);
     }
 
     #[inline(always)]
-    fn bucket(&mut self, value: Span) -> &mut Bucket {
+    fn add(&mut self, value: Span, count: u64) {
         let shift = (value.0 | 1 << BITS).ilog2() - BITS;
         let leading = (value.0 >> shift) as usize;
         let octave = shift as usize + (leading >> BITS);
-        if !matches!(self.octaves.get(octave), Some(Some(_))) {
-            self.open(octave);
-        }
-        let buckets = self.octaves[octave].as_mut().expect("it is open");
+        let buckets = match self.octaves.get_mut(octave) {
+            Some(Some(buckets)) => &mut **buckets,
+            _ => self.open(octave),
+        };
         let bucket = &mut buckets[leading % (1 << BITS)];
-        if value > bucket.longest {
-            bucket.longest = value;
-        }
-        bucket
+        (bucket.count, bucket.longest) = (bucket.count + count, bucket.longest.max(value));
     }
 
     #[cold]
-    fn open(&mut self, octave: usize) {
+    fn open(&mut self, octave: usize) -> &mut Octave {
         self.octaves.resize(self.octaves.len().max(octave + 1), None);
-        self.octaves[octave] = Some(Box::new([Bucket::default(); 1 << BITS]));
+        self.octaves[octave].insert(Box::new([Bucket::default(); 1 << BITS]))
     }
 
     pub(crate) fn absorb(&mut self, other: &Self) {
         for bucket in other.buckets() {
-            self.bucket(bucket.longest).count += bucket.count;
+            self.add(bucket.longest, bucket.count);
         }
         self.total = self.total + other.total;
     }

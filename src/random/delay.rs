@@ -83,9 +83,18 @@ impl From<Quantiles> for Lognormal {
 impl Lognormal {
     #[inline(always)]
     fn sample(&self, key: Key) -> Span {
-        // Signed, since only those convert in one instruction.
-        Span((self.median.0 as i64 as f64 * exp(self.sigma * key.draws().normal())) as i64 as u64)
+        whole(self.nanos(key.draws().normal()))
     }
+
+    #[inline(always)]
+    fn nanos(&self, normal: f64) -> f64 {
+        self.median.0 as i64 as f64 * exp(self.sigma * normal)
+    }
+}
+
+/// By way of a signed number, since only those convert in one instruction.
+fn whole(nanos: f64) -> Span {
+    Span(nanos as i64 as u64)
 }
 
 impl Default for Delay {
@@ -104,6 +113,22 @@ impl Delay {
             Self::Lognormal(lognormal) => lognormal.sample(key()),
             _ => self.sample(key()),
         }
+    }
+
+    /// A draw for each key. A stage at a time, which lets the processor work on several at once.
+    pub(crate) fn draw_all<const N: usize>(
+        &self,
+        keys: impl Iterator<Item = Key>,
+        all: &mut [Span; N],
+    ) {
+        let Self::Lognormal(lognormal) = self else {
+            return all.iter_mut().zip(keys).for_each(|(one, key)| *one = self.draw(|| key));
+        };
+        let mut values = [0.0; N];
+        let count =
+            values.iter_mut().zip(keys).map(|(one, key)| *one = key.draws().normal()).count();
+        values[..count].iter_mut().for_each(|value| *value = lognormal.nanos(*value));
+        all.iter_mut().zip(&values[..count]).for_each(|(one, nanos)| *one = whole(*nanos));
     }
 
     fn sample(&self, key: Key) -> Span {

@@ -2,22 +2,25 @@
 //! message that actors pass to each other. The requests of one copy of an attempt share a record.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
+use super::agenda::AHEAD;
 use super::balancer::Checked;
 use super::chance::For;
 use super::context::{Context, Member};
 use super::event::Event;
 use super::steps::Row;
 use super::{Fate, Happening};
+use crate::branch::rarely;
 use crate::ids::{CallerId, ControllerId, Id, SourceId};
 use crate::outcome::Outcome;
 use crate::pacing::{CycleHandle, Outgoing};
 use crate::random::{Delay, Key};
 use crate::scenario::{Group, Plan, Target};
-use crate::slab::{Handle, Slab, likely};
+use crate::slab::{Handle, Slab};
 use crate::time::{Span, Time};
 
 pub(super) type Requests = Slab<Request>;
@@ -146,8 +149,7 @@ pub(super) struct Path {
     service_time: Delay,
     /// Those of every request, if there is nothing to draw.
     fixed: Option<Delays>,
-    /// Of first requests, with the keys of their cycles. The next is last.
-    drawn: Vec<(Key, Delays)>,
+    drawn: Drawn,
     /// Whether the target calls another.
     pub(super) leads_on: bool,
 }
@@ -158,6 +160,17 @@ pub(super) struct Delays {
     pub(super) way_out: Span,
     service: Span,
     way_home: Span,
+}
+
+/// The delays of the first requests of cycles that have yet to begin.
+#[derive(Clone, Default)]
+struct Drawn {
+    /// The places in the rest that are still to be used.
+    left: Range<usize>,
+    cycles: [Key; AHEAD],
+    way_out: [Span; AHEAD],
+    service: [Span; AHEAD],
+    way_home: [Span; AHEAD],
 }
 
 const FIRST: (u32, u8, u8, u32) = (1, 0, 0, 0);
@@ -183,7 +196,14 @@ impl Path {
             }
             _ => None,
         };
-        Self { target, network: network.clone(), service_time, fixed, drawn: Vec::new(), leads_on }
+        Self {
+            target,
+            network: network.clone(),
+            service_time,
+            fixed,
+            drawn: Drawn::default(),
+            leads_on,
+        }
     }
 
     /// Of a request of the cycle that has this key.
@@ -194,27 +214,33 @@ impl Path {
         if let Some(fixed) = self.fixed {
             return fixed;
         }
-        let drawn = self.drawn.pop_if(|drawn| drawn.0 == cycle && number == FIRST);
-        drawn.map_or_else(|| self.draw_one(key(cycle, number)), |drawn| drawn.1)
-    }
-
-    /// Draws for the cycles that will begin next, in one loop, so that no draw waits for another.
-    #[inline(never)]
-    pub(super) fn draw_ahead(&mut self, cycles: impl DoubleEndedIterator<Item = Key>) {
-        if self.fixed.is_none() {
-            let mut drawn = std::mem::take(&mut self.drawn);
-            drawn.clear();
-            drawn.extend(cycles.rev().map(|cycle| (cycle, self.draw(key(cycle, FIRST)))));
-            self.drawn = drawn;
+        let Drawn { left, cycles, way_out, service, way_home } = &mut self.drawn;
+        let next = left.start % AHEAD;
+        if number != FIRST || left.start == left.end || cycles[next] != cycle {
+            std::hint::cold_path();
+            return self.draw(key(cycle, number));
         }
+        left.start += 1;
+        Delays { way_out: way_out[next], service: service[next], way_home: way_home[next] }
+    }
+
+    /// Draws for the cycles that will begin next, all together, so that no draw waits for another.
+    #[inline(never)]
+    pub(super) fn draw_ahead(&mut self, upcoming: impl Iterator<Item = Key>) {
+        if self.fixed.is_some() {
+            return;
+        }
+        let Drawn { left, cycles, way_out, service, way_home } = &mut self.drawn;
+        *left = 0..cycles.iter_mut().zip(upcoming).map(|(own, cycle)| *own = cycle).count();
+        let mut keys = *cycles;
+        keys[..left.end].iter_mut().for_each(|cycle| *cycle = key(*cycle, FIRST));
+        let keys = |purpose: For| keys[..left.end].iter().map(move |key| purpose.of(*key));
+        self.network.draw_all(keys(For::Outward), way_out);
+        self.service_time.draw_all(keys(For::Service), service);
+        self.network.draw_all(keys(For::Homeward), way_home);
     }
 
     #[inline(never)]
-    fn draw_one(&self, key: Key) -> Delays {
-        self.draw(key)
-    }
-
-    #[inline(always)]
     fn draw(&self, key: Key) -> Delays {
         Delays {
             way_out: self.network.draw(|| For::Outward.of(key)),
@@ -390,18 +416,15 @@ impl Request {
 
     #[inline(always)]
     fn tell(&self, ctx: &mut Context, what: impl FnOnce(u64) -> Happening) {
-        if ctx.is_traced {
-            std::hint::cold_path();
-            if self.row.is_measured() {
-                ctx.tell(self.lineage.origin.member(), || what(self.serial));
-            }
+        if rarely(ctx.is_traced) && self.row.is_measured() {
+            ctx.tell(self.lineage.origin.member(), || what(self.serial));
         }
     }
 
     /// Sets its timer, if its caller will have given up by that time.
     #[inline(always)]
     pub(super) fn expect_nothing_before(&mut self, time: Time, ctx: &mut Context) {
-        if time >= self.expires {
+        if rarely(time >= self.expires) {
             self.set_timer(ctx);
         }
     }
@@ -424,10 +447,10 @@ impl Request {
     #[inline(always)]
     pub(super) fn heard_early(&self, served: Time, horizon: Time) -> Option<Time> {
         let heard = served + self.way_home;
-        likely(matches!(self.sender, Sender::Cycle { is_solitary: true, .. }))?;
-        likely(heard < self.expires)?;
-        likely(heard < horizon)?;
-        likely(self.is_last()).map(|()| heard)
+        let is_solitary = matches!(self.sender, Sender::Cycle { is_solitary: true, .. });
+        let must_wait =
+            !is_solitary || heard >= self.expires || heard >= horizon || !self.is_last();
+        if rarely(must_wait) { None } else { Some(heard) }
     }
 
     pub(super) fn answer(&mut self, answer: Answer) -> Answered {
@@ -477,7 +500,8 @@ impl Request {
     #[inline(always)]
     pub(super) fn enter_in_ledger(&self) -> bool {
         let ledger = self.lineage.ledger.as_ref();
-        ledger.is_some_and(|ledger| ledger.enter(self.lineage.depth, self.piece_of_work()))
+        rarely(ledger.is_some())
+            && ledger.is_some_and(|ledger| ledger.enter(self.lineage.depth, self.piece_of_work()))
     }
 
     /// The controller whose own request it is.
@@ -487,16 +511,19 @@ impl Request {
             Sender::Cycle { who, role: Role::Controller | Role::Stream, .. } => {
                 Some(ControllerId::new(who.caller.index()))
             }
-            _ => None,
+            _ => {
+                std::hint::cold_path();
+                None
+            }
         }
     }
 
     pub(super) fn is_check(&self) -> bool {
-        matches!(self.sender, Sender::Check(..))
+        rarely(matches!(self.sender, Sender::Check(..)))
     }
 
     pub(super) fn is_repeat(&self) -> bool {
-        likely(self.attempt <= 1).and_then(|()| likely(self.backup == 0)).is_none()
+        self.attempt > 1 || self.backup > 0
     }
 
     pub(super) fn is_last(&self) -> bool {

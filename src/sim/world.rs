@@ -13,6 +13,7 @@ use super::request::*;
 use super::source::{Conditions, Next, Source};
 use super::steps::Steps;
 use super::{Fate, Halt, Note, Observer, Usage, footprint};
+use crate::branch::rarely;
 use crate::ids::{CallerId, ControllerId, EventId, Id, QueueId, SourceId, Table};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::backoff::Progress;
@@ -125,7 +126,10 @@ impl<'a> World<'a> {
             self.ctx.now = *now;
             match *event {
                 Event::Arrival(request) => self.on_arrival(request),
-                other => self.on_event(other),
+                other => {
+                    std::hint::cold_path();
+                    self.on_event(other)
+                }
             };
             self.flush_notes();
         }
@@ -252,29 +256,27 @@ impl World<'_> {
         if horizon > now && !upcoming.is_empty() {
             caller.draw_ahead(peers.fleets.foresee(id, upcoming));
         }
-        let mut first = Some((now, index));
         let follows = |entry: &(Time, Event)| match *entry {
             (at, Event::Tick(own, index)) if own == id && at < horizon => Some((at, index)),
             _ => None,
         };
-        caller.begin(
-            peers,
-            #[inline(always)]
-            |Peers { ctx, fleets, .. }| loop {
-                let (at, index) = first.take().or_else(|| ctx.agenda.take_upcoming(follows))?;
-                ctx.now = at;
-                if let Some(call) = fleets.on_tick(id, index, ctx) {
-                    return Some(call);
-                }
-            },
-        );
+        let (mut caller, mut index) = (caller.with(peers), index);
+        loop {
+            let Peers { ctx, fleets, .. } = caller.peers();
+            if let Some(call) = fleets.on_tick(id, index, ctx) {
+                caller.begin(call);
+            }
+            let ctx = &mut *caller.peers().ctx;
+            let Some(next) = ctx.agenda.take_upcoming(follows) else { break };
+            (ctx.now, index) = next;
+        }
         self.ctx.now = now;
     }
 
     #[inline(never)]
     fn begin(&mut self, id: CallerId, call: Call) {
-        let ((caller, peers), mut call) = (self.caller(id), Some(call));
-        caller.begin(peers, |_| call.take());
+        let (caller, peers) = self.caller(id);
+        caller.with(peers).begin(call);
         self.pass_news();
     }
 
@@ -297,11 +299,21 @@ impl World<'_> {
         }
         let next = source.on_arrival(request, ctx);
         let request = request.receipt();
-        self.follow(request, next);
+        match next {
+            // As `follow` would, but inlined: this is the most common way by far.
+            Next::Heard(at) => {
+                ctx.now = at;
+                self.deliver(request, Outcome::SERVED, false);
+            }
+            _ => {
+                std::hint::cold_path();
+                self.follow(request.id, next)
+            }
+        }
         Some(())
     }
 
-    #[inline(never)]
+    #[cold]
     fn enqueue(&mut self, id: RequestHandle) -> Option<()> {
         let request = &mut self.actors.requests[id];
         let Target::Queue(queue) = request.target else { return None };
@@ -326,7 +338,7 @@ impl World<'_> {
         let request = self.actors.requests.get_mut(id)?;
         let (Target::Source(source), node) = (request.target, request.node) else { return None };
         let next = act(&mut self.actors.sources[source], request, &mut self.ctx);
-        self.follow_up(id, next);
+        self.follow(id, next);
         self.serve_backlog(source, node);
         Some(())
     }
@@ -336,40 +348,37 @@ impl World<'_> {
         while let Some(id) = self.actors.sources[source].next_in_line(node, self.ctx.now) {
             let next =
                 self.actors.sources[source].on_turn(&mut self.actors.requests[id], &mut self.ctx);
-            self.follow_up(id, next);
+            self.follow(id, next);
         }
     }
 
+    /// A shortcut answers as of a later time, so the clock is put back afterwards.
     #[inline(never)]
-    fn follow_up(&mut self, id: RequestHandle, next: Next) {
-        self.follow(self.actors.requests[id].receipt(), next);
-    }
-
-    #[inline(always)]
-    fn follow(&mut self, request: Receipt, next: Next) {
-        // A shortcut answers as of a later time, so the clock is put back afterwards.
+    fn follow(&mut self, id: RequestHandle, next: Next) {
         let now = self.ctx.now;
         match next {
             Next::Stays => {}
             Next::Heard(at) => {
                 self.ctx.now = at;
-                self.deliver(request, Outcome::SERVED, false);
+                self.hear(id, Outcome::SERVED);
             }
             Next::Answered(at) => {
                 self.ctx.now = at;
-                self.answer(request.id);
+                self.answer(id);
             }
-            Next::Call(caller) => self.call_onward(request.id, caller),
+            Next::Calls => _ = self.call_onward(id),
         }
         self.ctx.now = now;
     }
 
     #[inline(never)]
-    fn call_onward(&mut self, id: RequestHandle, caller: CallerId) {
+    fn call_onward(&mut self, id: RequestHandle) -> Option<()> {
         let request = &self.actors.requests[id];
         let (key, lineage) = (For::Onward.of(request.key()), Some(request.lineage_below().into()));
         let (member, parent) = (request.node, Parent::Request(id));
+        let caller = self.plan.calls_of(request.target).next()?;
         self.begin(caller, Call { member, parent, key, jitter: key, log_row: None, lineage });
+        Some(())
     }
 
     /// Its target is done with a request.
@@ -460,7 +469,7 @@ impl World<'_> {
 
     #[inline(always)]
     fn pass_news(&mut self) {
-        if self.news.is_some() {
+        if rarely(self.news.is_some()) {
             self.on_news();
         }
     }
@@ -520,6 +529,7 @@ impl World<'_> {
         Some(())
     }
 
+    #[cold]
     fn hear_check(&mut self, id: RequestHandle, passed: bool) {
         let (Actors { requests, balancers, callers, fleets, sources, queues, .. }, now) =
             (&mut self.actors, self.ctx.now);

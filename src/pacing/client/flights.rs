@@ -54,49 +54,52 @@ impl Flights {
         std::iter::successors(Some(self), |it| it.rest.as_deref()).flat_map(|it| &it.first)
     }
 
+    /// With its place.
     #[inline(always)]
-    pub(super) fn position(&self, wanted: impl Fn(&Flight) -> bool) -> Option<usize> {
-        if self.first.as_ref().is_some_and(&wanted) {
-            return Some(0);
+    pub(super) fn find(
+        &mut self,
+        wanted: impl Fn(&Flight) -> bool,
+    ) -> Option<(usize, &mut Flight)> {
+        let (mut place, mut flights) = (0, self);
+        while !wanted(flights.first.as_ref()?) {
+            std::hint::cold_path();
+            (place, flights) = (place + 1, flights.rest.as_mut()?);
         }
-        std::hint::cold_path();
-        self.iter().position(wanted)
-    }
-
-    pub(super) fn get_mut(&mut self, place: usize) -> Option<&mut Flight> {
-        if place == 0 { self.first.as_mut() } else { self.rest.as_mut()?.get_mut(place - 1) }
+        Some((place, flights.first.as_mut()?))
     }
 
     #[inline(always)]
     pub(super) fn push(&mut self, flight: Flight) {
-        self.insert(usize::MAX, flight);
+        let last = if self.is_empty() { self } else { self.lengthen() };
+        last.first = Some(flight);
     }
 
-    /// Last, if there are fewer than `place`.
-    #[inline(always)]
+    #[cold]
+    fn lengthen(&mut self) -> &mut Self {
+        if self.is_empty() { self } else { self.rest.get_or_insert_default().lengthen() }
+    }
+
     pub(super) fn insert(&mut self, place: usize, flight: Flight) {
-        match self.first {
-            None => self.first = Some(flight),
-            Some(_) => self.insert_among(place, Flight { ..flight }),
+        let later = if place == 0 { self.first.replace(flight) } else { Some(flight) };
+        if let Some(later) = later {
+            self.rest.get_or_insert_default().insert(place.saturating_sub(1), later);
         }
     }
 
-    #[cold]
-    fn insert_among(&mut self, place: usize, flight: Flight) {
-        let later = if place == 0 { self.first.replace(flight) } else { None };
-        self.rest.get_or_insert_default().insert(place.saturating_sub(1), later.unwrap_or(flight));
-    }
-
     #[inline(always)]
-    pub(super) fn remove(&mut self, place: usize) -> Option<Flight> {
-        if self.rest.is_none() { self.first.take() } else { self.remove_among(place) }
+    pub(super) fn remove(&mut self, place: usize) {
+        if self.rest.is_none() { self.first = None } else { self.remove_among(place) }
     }
 
     #[cold]
-    fn remove_among(&mut self, place: usize) -> Option<Flight> {
-        let other = self.rest.as_mut()?.remove(place.saturating_sub(1))?;
-        self.rest.take_if(|rest| rest.is_empty());
-        if place == 0 { self.first.replace(other) } else { Some(other) }
+    fn remove_among(&mut self, place: usize) {
+        let Some(mut rest) = self.rest.take() else { return };
+        if place == 0 {
+            *self = *rest;
+        } else {
+            rest.remove(place - 1);
+            self.rest = Some(rest).filter(|rest| !rest.is_empty());
+        }
     }
 
     pub(super) fn take_all(&mut self) -> Vec<Flight> {

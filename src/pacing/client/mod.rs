@@ -13,6 +13,7 @@ mod tests;
 use std::fmt;
 
 use super::Policy;
+use crate::branch::rarely;
 use crate::outcome::Outcome;
 use crate::slab::{Handle, Slab, Tag};
 use crate::time::Span;
@@ -148,7 +149,7 @@ impl<W> Client<W> {
         );
         driver.note(cycle, Note::Begins);
         first(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
-        if cycle.is_over() {
+        if rarely(cycle.is_over()) {
             driver.forget(cycle);
             self.cycles.remove(id);
         }
@@ -169,7 +170,7 @@ impl<W> Client<W> {
             |cycle| {
                 let (policy, now) = (&self.policies[cycle.policy as usize], driver.now());
                 act(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
-                if !cycle.is_over() {
+                if rarely(!cycle.is_over()) {
                     return true;
                 }
                 driver.forget(cycle);

@@ -2,7 +2,8 @@
 
 use super::flights::Flight;
 use super::step::Step;
-use super::{Draw, Driver, NO_NODE, Note};
+use super::{Draw, Driver, NO_NODE, Note, Stop};
+use crate::branch::rarely;
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::breakers::Breakers;
 use crate::pacing::retry::NodeChoice;
@@ -40,21 +41,19 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.has_breaker(BreakerScope::Source) && self.guards.breakers.as_ref().is_some_and(stops)
     }
 
-    /// None if the breaker stops it.
     #[inline(always)]
-    pub(super) fn route(&mut self, flight: &Flight) -> Option<u32> {
+    pub(super) fn route(&mut self, flight: &Flight) -> Result<u32, Stop> {
         if self.policy.breaker.is_none() && self.driver.nodes().is_none() {
-            return Some(0);
+            return Ok(0);
         }
         std::hint::cold_path();
         let previous = self.cycle.node;
-        self.aside().choose(flight.number(), previous, true)
+        self.aside().choose(flight.number(), previous, true).ok_or(Stop::Breaker)
     }
 
     /// After `unreachable`: whether the copy tries another connection at once.
     #[cold]
-    pub(super) fn connect_again(&mut self, place: usize) -> bool {
-        let Some(&mut mut flight) = self.cycle.flights.get_mut(place) else { return false };
+    pub(super) fn connect_again(&mut self, place: usize, mut flight: Flight) -> bool {
         let failed = flight.node;
         flight.connect_try += 1;
         let is_paused = self.driver.resumes(self.cycle.member()) > self.now;
@@ -67,7 +66,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
         flight.node = node;
         self.transmit(&mut flight);
-        self.cycle.flights.get_mut(place).into_iter().for_each(|old| *old = flight);
+        self.cycle.flights.remove(place);
+        self.cycle.flights.insert(place, flight);
         self.driver.note_load(failed, -1);
         true
     }
@@ -114,7 +114,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     #[inline(always)]
     pub(super) fn tell_breaker(&mut self, node: u32, outcome: Outcome) {
-        if self.policy.breaker.is_some() {
+        if rarely(self.policy.breaker.is_some()) {
             self.aside().report(node, outcome.is_fault());
         }
     }

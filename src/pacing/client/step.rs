@@ -4,6 +4,7 @@ use super::cycle::State;
 use super::flights::{Flight, Hold};
 use super::guards::Guards;
 use super::{Cycle, Draw, Driver, Ending, Note, Outgoing, Stop, Wait, Wire};
+use crate::branch::rarely;
 use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::Policy;
 use crate::pacing::backoff::Progress;
@@ -55,25 +56,27 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             hold: None,
         };
         match self.depart(&mut flight) {
-            Ok(()) => self.cycle.flights.push(flight),
+            Ok(None) => self.cycle.flights.push(flight),
+            Ok(hold) => self.cycle.flights.push(Flight { hold, ..flight }),
             Err(why) => self.aside().stop(Flight { ..flight }, why),
         }
     }
 
-    /// Moves on a copy that is among the cycle's flights.
+    /// Moves on the copy that is at this place among the cycle's flights.
     #[inline(never)]
-    fn resume(&mut self, place: usize) {
-        let Some(mut flight) = self.cycle.flights.remove(place) else { return };
+    fn resume(&mut self, place: usize, mut flight: Flight) {
+        self.cycle.flights.remove(place);
         match self.depart(&mut flight) {
-            Ok(()) => self.cycle.flights.insert(place, flight),
+            Ok(hold) => self.cycle.flights.insert(place, Flight { hold, ..flight }),
             Err(why) => self.stop(flight, why),
         }
     }
 
-    /// Sends a copy's next request, or holds it. Every rule that comes before sending is here.
+    /// Sends a copy's next request, or gives what holds it. Every rule that comes before sending is
+    /// here.
     #[inline(always)]
-    fn depart(&mut self, flight: &mut Flight) -> Result<(), Stop> {
-        if self.now >= self.cycle.deadline {
+    fn depart(&mut self, flight: &mut Flight) -> Result<Option<Hold>, Stop> {
+        if rarely(self.now >= self.cycle.deadline) {
             return Err(Stop::Deadline);
         }
         let starts_retry = flight.attempt > 1 && flight.backup == 0 && flight.index == 0;
@@ -81,26 +84,26 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             self.may_retry_at(self.now)?;
         }
         let resumes = self.driver.resumes(self.cycle.member());
-        if resumes > self.now {
-            flight.hold = Some(self.aside().hold_for_pause(flight.hold, resumes));
-            return Ok(());
+        if rarely(resumes > self.now) {
+            return Ok(Some(self.aside().hold_for_pause(flight.hold, resumes)));
         }
-        let pace = self.policy.pace.as_ref();
-        if let Some(pace) = pace
+        if rarely(self.policy.pace.is_some())
+            && let Some(pace) = &self.policy.pace
             && let Some(turn) = self.aside().line_up((flight.hold, flight.index), pace)?
         {
-            flight.hold = Some(Hold::InLine(turn));
-            return Ok(());
+            return Ok(Some(Hold::InLine(turn)));
         }
         if flight.index == 0 {
-            flight.node = self.route(flight).ok_or(Stop::Breaker)?;
+            flight.node = self.route(flight)?;
             self.cycle.node = flight.node;
         }
-        if let Some(pace) = pace {
+        if rarely(self.policy.pace.is_some())
+            && let Some(pace) = &self.policy.pace
+        {
             self.aside().take_slot(flight.hold, pace);
         }
         self.send(flight);
-        Ok(())
+        Ok(None)
     }
 
     #[cold]
@@ -165,11 +168,10 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             if let Some((budget, account)) = self.budget() {
                 budget.sent(account, now, flight.attempt > 1 || flight.backup > 0);
             }
-            if self.policy.backup.is_some() {
+            if rarely(self.policy.backup.is_some()) {
                 self.aside().plan_backup();
             }
         }
-        flight.hold = None;
         flight.expires = self.policy.timeout.map_or(deadline, |most| deadline.min(now + most));
         self.transmit(flight);
         let Flight { attempt, backup, index, .. } = *flight;
@@ -201,15 +203,15 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     /// Does the first thing that is due. Each has a timer of its own.
     pub(super) fn on_timer(&mut self) {
-        let (now, pacer) = (self.now, &self.guards.pacer);
+        let (now, deadline, pacer) = (self.now, self.cycle.deadline, &self.guards.pacer);
         let is_due = |flight: &Flight| match flight.hold {
-            Some(_) if now >= self.cycle.deadline => true,
+            Some(_) if now >= deadline => true,
             Some(Hold::Paused { until }) => now >= until,
             Some(Hold::InLine(turn)) => pacer.as_ref().is_some_and(|it| it.is_due(turn, now)),
             None => false,
         };
-        if let Some(place) = self.cycle.flights.position(is_due) {
-            return self.resume(place);
+        if let Some((place, &mut flight)) = self.cycle.flights.find(is_due) {
+            return self.resume(place, flight);
         }
         if now < self.cycle.timer {
             return;
@@ -263,19 +265,18 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     #[inline(always)]
     pub(super) fn on_reply(&mut self, wire: Wire, outcome: Outcome, has_more: bool) {
         let is_own = |flight: &Flight| flight.wire == Some(wire) && flight.hold.is_none();
-        let Some(place) = self.cycle.flights.position(is_own) else { return };
+        let Some((place, &mut flight)) = self.cycle.flights.find(is_own) else {
+            return std::hint::cold_path();
+        };
         match outcome.failure {
-            None if has_more => {
-                if let Some(flight) = self.cycle.flights.get_mut(place) {
-                    (flight.index, flight.connect_try) = (flight.index + 1, 0);
-                }
-                self.aside().resume(place);
-            }
-            Some(Failure::Unreachable) if self.aside().connect_again(place) => {}
+            None if has_more => self
+                .aside()
+                .resume(place, Flight { index: flight.index + 1, connect_try: 0, ..flight }),
+            Some(Failure::Unreachable)
+                if self.aside().connect_again(place, Flight { ..flight }) => {}
             _ => {
-                if let Some(flight) = self.cycle.flights.remove(place) {
-                    self.conclude(flight, wire, outcome);
-                }
+                self.cycle.flights.remove(place);
+                self.conclude(flight, wire, outcome);
             }
         }
     }
@@ -295,7 +296,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.driver.note_load(node, -1);
         self.driver.note(self.cycle, Note::Hears { attempt, backup, outcome, sent });
         self.driver.hang_up(self.cycle, wire, false);
-        if self.cycle.is_trying(attempt) {
+        if !rarely(!self.cycle.is_trying(attempt)) {
             self.cycle.node = node;
             self.settle_attempt();
             match outcome.failure {
@@ -317,7 +318,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     #[inline(always)]
     fn settle_attempt(&mut self) {
         self.cycle.timer = Time::NEVER;
-        if !self.cycle.flights.is_empty() {
+        if rarely(!self.cycle.flights.is_empty()) {
             self.aside().drop_losers();
         }
     }
@@ -400,9 +401,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     #[inline(always)]
     fn end(&mut self, ending: Ending) {
-        if let Some(paid) = self.cycle.paid {
-            self.cycle.paid = None;
-            self.refund(Some(paid));
+        if rarely(self.cycle.paid.is_some()) {
+            let paid = self.cycle.paid.take();
+            self.refund(paid);
         }
         self.cycle.state = State::Ended;
         self.driver.note(self.cycle, Note::Ends(ending));
@@ -418,7 +419,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     /// A cycle that may not retry neither pays into the budget nor draws on it.
     #[inline(always)]
     fn budget(&mut self) -> Option<(&Budget, &mut Account)> {
-        let budget = self.policy.retry.budget.as_ref().filter(|_| !self.is_stopped_by_chain())?;
+        let budget =
+            self.policy.retry.budget.as_ref().filter(|_| rarely(!self.is_stopped_by_chain()))?;
         Some((budget, &mut self.guards.accounts[self.cycle.member() as usize]))
     }
 

@@ -245,7 +245,7 @@ impl Limiter {
     }
 
     /// A refusal starts the penalty, unless one is running.
-    #[inline(never)]
+    #[cold]
     fn admit_unless_locked(&mut self, scope: usize, charges: bool, now: Time) -> Verdict {
         let until = &mut self.locked_until[scope];
         let is_free = now >= *until;

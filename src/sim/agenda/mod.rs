@@ -18,7 +18,7 @@ const OVERTAKES: usize = 24;
 /// The most that the heap holds for long.
 const HEAP: usize = 32;
 /// Enough for cache misses to overlap, and few enough for what was read to stay in the cache.
-const AHEAD: usize = 32;
+pub(super) const AHEAD: usize = 32;
 
 pub(super) type Entry<E> = (Time, E);
 
@@ -107,6 +107,7 @@ impl<E: Copy> Agenda<E> {
             line.push((time, event));
             self.line_end = time;
         } else {
+            std::hint::cold_path();
             self.line_up(time, event);
         }
     }
@@ -130,14 +131,16 @@ impl<E: Copy> Agenda<E> {
     /// The next event before `limit`. `rank` is asked only about those that share their instant.
     #[inline(always)]
     pub(super) fn pop(&mut self, limit: Time, rank: impl Fn(Entry<E>) -> u64) -> Option<&Entry<E>> {
-        let taken = self.line.taken;
-        if let [next, after, ..] = self.line.rest()
-            && next.0 < self.line_until
-            && next.0 != after.0
+        let Sorted { entries, taken } = &self.line;
+        if *taken < entries.len()
+            && taken + 1 < entries.len()
+            && entries[*taken].0 < self.line_until
+            && entries[*taken].0 != entries[taken + 1].0
         {
             self.line.taken += 1;
-            return self.line.entries.get(taken);
+            return Some(&self.line.entries[self.line.taken - 1]);
         }
+        std::hint::cold_path();
         self.popped = self.pop_any(limit, rank);
         self.popped.as_ref()
     }

@@ -1,8 +1,10 @@
 //! The simulator as a client's driver: it does what the client says, and counts what it notes.
 
+use std::hint::cold_path;
 use std::rc::Rc;
 
 use super::{Books, Call, News, Parent, Peers, Work};
+use crate::branch::rarely;
 use crate::ids::{ControllerId, Id};
 use crate::outcome::Failure;
 use crate::pacing::{Cycle, CycleHandle, Draw, Driver, Ending, Note, Outgoing, Wait, Wire};
@@ -64,6 +66,7 @@ impl Link<'_, '_> {
         match note {
             Note::Begins => {
                 if let Some(all) = &mut books.running {
+                    cold_path();
                     all.insert(place(cycle));
                 }
             }
@@ -95,7 +98,8 @@ impl Link<'_, '_> {
             Note::OpensBreaker => books.tally.step(step).breaker_opens += 1,
             Note::Ends(ending) => {
                 books.tally.count_ending(step, ending, cycle.began(), now);
-                if books.is_watched && (cycle.is_retrying() || ending != Ending::Succeeded) {
+                if rarely(books.is_watched) && (cycle.is_retrying() || ending != Ending::Succeeded)
+                {
                     books.watch_skipped_ticks(recoveries, cycle.began(), now);
                 }
                 self.tell_parent(cycle, ending);
@@ -109,13 +113,17 @@ impl Link<'_, '_> {
         let worked = !matches!(ending, Ending::Failed(_));
         let cause = match cycle.work.call.parent {
             Parent::Instance(cause) => cause,
-            Parent::Request(id) => return **news = Some(News::ForRequest(id, worked)),
+            Parent::Request(id) => {
+                cold_path();
+                return **news = Some(News::ForRequest(id, worked));
+            }
             Parent::Consumer(queue) => {
+                cold_path();
                 return **news = Some(News::ForConsumer(queue, who.index, worked));
             }
         };
         let version = (ending == Ending::Succeeded).then_some(self.found.0);
-        if self.books.role == Role::Stream && version.is_some() {
+        if rarely(self.books.role == Role::Stream) && version.is_some() {
             **news =
                 Some(News::StreamOpens { who, progress: cycle.progress(), node: self.found.1 });
         }
@@ -169,7 +177,7 @@ impl Driver<Work> for Link<'_, '_> {
             },
         );
         request.leave(ctx.now + delays.way_out, ctx);
-        if !is_first || books.path.leads_on || cycle.work.call.lineage.is_some() {
+        if rarely(!is_first || books.path.leads_on || cycle.work.call.lineage.is_some()) {
             inherit(&mut cycle.work, id, books.path.leads_on, requests);
         }
         cycle.work.latest = id;
@@ -183,7 +191,7 @@ impl Driver<Work> for Link<'_, '_> {
             RequestHandle::from_bits(wire),
             #[inline(always)]
             |request| {
-                if request.stage == Stage::Over {
+                if !rarely(request.stage != Stage::Over) {
                     return false;
                 }
                 request.interest = if cancel { Interest::Cancelled } else { Interest::Gone };
@@ -203,7 +211,7 @@ impl Driver<Work> for Link<'_, '_> {
     #[inline(always)]
     fn note(&mut self, cycle: &Cycle<Work>, note: Note) {
         self.count(cycle, note);
-        if self.peers.ctx.is_traced
+        if rarely(self.peers.ctx.is_traced)
             && let Parent::Instance(cause) = cycle.work.call.parent
         {
             self.peers.ctx.tell(self.books.member(cycle), || Happening::Cycle(cause, note));
@@ -213,13 +221,14 @@ impl Driver<Work> for Link<'_, '_> {
     #[inline(always)]
     fn forget(&mut self, cycle: &Cycle<Work>) {
         if let Some(all) = &mut self.books.running {
+            cold_path();
             all.remove(&place(cycle));
         }
     }
 
     #[inline(always)]
     fn resumes(&self, member: u32) -> Time {
-        if !self.books.is_ever_paused {
+        if !rarely(self.books.is_ever_paused) {
             return Time::ZERO;
         }
         self.hosts().map_or(Time::ZERO, |hosts| hosts.resumes(member))
@@ -257,6 +266,7 @@ impl Driver<Work> for Link<'_, '_> {
     #[inline(always)]
     fn note_load(&mut self, node: u32, change: i32) {
         if let Some(source) = self.books.balanced {
+            cold_path();
             self.peers.balancers[source].note_load(node, change);
         }
     }

@@ -19,6 +19,7 @@ use super::request::{
 };
 use super::steps::{Row, Steps};
 use super::{Cause, Halt};
+use crate::branch::rarely;
 use crate::ids::{CallerId, FleetId, QueueId, SourceId, Table};
 use crate::metrics::{CallMetrics, CallerStep};
 use crate::outcome::Outcome;
@@ -179,22 +180,13 @@ impl Caller {
         (&mut self.client, Link { books: &mut self.books, peers, found: (0, 0) })
     }
 
-    pub(super) fn draw_ahead(&mut self, cycles: impl DoubleEndedIterator<Item = Key>) {
+    pub(super) fn draw_ahead(&mut self, cycles: impl Iterator<Item = Key>) {
         self.books.path.draw_ahead(cycles);
     }
 
-    /// Begins cycles for as long as `next` gives any.
-    #[inline(always)]
-    pub(super) fn begin(
-        &mut self,
-        peers: Peers<'_>,
-        mut next: impl FnMut(&mut Peers<'_>) -> Option<Call>,
-    ) {
-        let (client, mut link) = self.link(peers);
-        while let Some(call) = next(&mut link.peers) {
-            let (work, terms) = link.books.work(call, link.peers.ctx.row);
-            client.start(work, terms, &mut link);
-        }
+    pub(super) fn with<'a, 'p>(&'a mut self, peers: Peers<'p>) -> Linked<'a, 'p> {
+        let (client, link) = self.link(peers);
+        Linked { client, link }
     }
 
     /// Begins with a wait: the backoff from where it had come, and an offset.
@@ -351,6 +343,24 @@ impl Caller {
     }
 }
 
+/// A caller among its peers, for beginning one cycle after another.
+pub(super) struct Linked<'a, 'p> {
+    client: &'a mut Client<Work>,
+    link: Link<'a, 'p>,
+}
+
+impl<'p> Linked<'_, 'p> {
+    pub(super) fn peers(&mut self) -> &mut Peers<'p> {
+        &mut self.link.peers
+    }
+
+    #[inline(always)]
+    pub(super) fn begin(&mut self, call: Call) {
+        let (work, terms) = self.link.books.work(call, self.link.peers.ctx.row);
+        self.client.start(work, terms, &mut self.link);
+    }
+}
+
 impl Books {
     #[inline(always)]
     fn work(&mut self, call: Call, row: Row) -> (Work, Terms) {
@@ -371,7 +381,7 @@ impl Books {
 
     #[inline(always)]
     fn watch(&self, recoveries: &mut Recoveries, began: Time, now: Time, failed: bool) {
-        if self.is_watched {
+        if rarely(self.is_watched) {
             recoveries.on_attempt(self.id, began, now, failed);
         }
     }

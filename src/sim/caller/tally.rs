@@ -1,5 +1,6 @@
 //! What is counted of a caller. All counts go by when their cycle began.
 
+use crate::branch::rarely;
 use crate::metrics::{CallMetrics, CallerStep, Censored, ratio};
 use crate::pacing::Ending;
 use crate::sim::steps::{Row, Steps};
@@ -54,7 +55,7 @@ impl Tally {
     #[inline(always)]
     fn class(&mut self, step: u32) -> (&mut Class, bool) {
         let (step, count) = (step as usize, self.classes.len());
-        (&mut self.classes[if count == 1 { 0 } else { step % count }], step >= count)
+        (&mut self.classes[if rarely(count > 1) { step % count } else { 0 }], !rarely(step < count))
     }
 
     #[inline(always)]
@@ -62,7 +63,7 @@ impl Tally {
         match ending {
             Ending::Succeeded => {
                 self.step(step).succeeded += 1;
-                if now - began > self.slowest {
+                if rarely(now - began > self.slowest) {
                     self.slowest = now - began;
                 }
                 if let (class, true) = self.class(step) {

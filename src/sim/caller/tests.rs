@@ -28,7 +28,7 @@ fn each_failure_is_retried_after_its_backoff_until_the_retries_are_spent() {
             news: &mut news,
         };
         match event {
-            None => caller.begin(peers, |_| call.take()),
+            None => caller.with(peers).begin(call.take().unwrap()),
             Some(Event::Arrival(request)) => {
                 let request = peers.requests.find(request).unwrap().receipt();
                 let Sender::Cycle { cycle, .. } = request.sender else { panic!("a check") };

@@ -8,6 +8,7 @@ use super::instance::{Flag, Freshness, Instance};
 use super::process::Processes;
 use super::schedule::{Start, Ticks};
 use super::streams::Stream;
+use crate::branch::rarely;
 use crate::ids::ControllerId;
 use crate::metrics::Censored;
 use crate::pacing::Identity;
@@ -105,6 +106,12 @@ impl Controller {
         deferred.saturating_mul((size_of::<Start>() + entry) as u64).saturating_add(fixed as u64)
     }
 
+    /// Its place among the fleets' versions, unless it only listens for them.
+    #[inline]
+    pub(super) fn fetches(&self) -> Option<usize> {
+        self.versions.filter(|_| rarely(self.streams.is_empty()))
+    }
+
     pub(super) fn member(&self, index: u32) -> Member {
         Member { caller: self.id.into(), index }
     }
@@ -116,6 +123,7 @@ impl Controller {
     #[inline(always)]
     pub(super) fn set_alarm(&mut self, instance: u32, at: Time, ctx: &mut Context) {
         if let Some(alarm) = self.alarms.get_mut(instance as usize) {
+            std::hint::cold_path();
             *alarm = at;
         }
         ctx.schedule(at, Event::Tick(self.id, instance));
@@ -125,6 +133,7 @@ impl Controller {
     #[inline(always)]
     pub(super) fn take_alarm(&mut self, instance: u32, now: Time) -> bool {
         let Some(alarm) = self.alarms.get_mut(instance as usize) else { return true };
+        std::hint::cold_path();
         let is_own = *alarm == now;
         *alarm = if is_own { Time::NEVER } else { *alarm };
         is_own

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::branch::rarely;
 use crate::metrics::Censored;
 use crate::scenario::{Controller, KeptState};
 use crate::sim::steps::Steps;
@@ -107,7 +108,7 @@ impl Freshness {
         now: Time,
         boot: impl FnOnce() -> Time,
     ) {
-        if instance.is(Flag::Open) {
+        if rarely(instance.is(Flag::Open)) {
             return;
         }
         let since = instance.fresh_at;
@@ -116,7 +117,7 @@ impl Freshness {
         }
         if !instance.is(Flag::HasData) {
             self.close_first_gap(index, boot(), now);
-        } else if now - since > self.stale_after {
+        } else if rarely(now - since > self.stale_after) {
             self.mark_stale(since + self.stale_after, now);
         }
     }
@@ -138,7 +139,7 @@ impl Freshness {
         kept: KeptState,
         boot: Time,
     ) {
-        if instance.is(Flag::Open) {
+        if rarely(instance.is(Flag::Open)) {
             instance.fresh_at = now;
         }
         for flag in [Flag::Ready, Flag::Busy, Flag::Open, Flag::Closing, Flag::Failing] {

@@ -20,6 +20,7 @@ use super::event::Event;
 use super::request::{Found, Request};
 use super::steps::Steps;
 use super::{Cause, Happening, Skip};
+use crate::branch::rarely;
 use crate::ids::{ControllerId, FleetId, Table};
 use crate::random::Key;
 use crate::scenario::{KeptState, Plan, Restart, Startup};
@@ -189,11 +190,11 @@ impl Fleets {
         if !controller.take_alarm(index, now) {
             return None;
         }
-        let (cause, number) =
-            match controller.is_prompt && controller.instances[index as usize].is_free() {
-                true => (Cause::Tick, controller.ticks.number(index, now)),
-                false => self.judge_tick(id, index, ctx)?,
-            };
+        if controller.is_prompt && controller.instances[index as usize].is_free() {
+            let start = Start::new(id, index, Cause::Tick, controller.ticks.number(index, now));
+            return Some(controller.open_cycle(start, now));
+        }
+        let (cause, number) = self.judge_tick(id, index, ctx)?;
         Some(self.open_cycle(Start::new(id, index, cause, number), now))
     }
 
@@ -234,7 +235,7 @@ impl Fleets {
         &self,
         id: ControllerId,
         ticks: &[Entry<Event>],
-    ) -> impl DoubleEndedIterator<Item = Key> {
+    ) -> impl Iterator<Item = Key> {
         let Controller { ticks: own, instances, .. } = &self.controllers[id];
         ticks.iter().filter_map(move |entry| match *entry {
             (at, Event::Tick(of, index)) if of == id && instances[index as usize].is_free() => {
@@ -409,12 +410,12 @@ impl Fleets {
         if request.row.is_measured() && instance.requests != u32::MAX {
             instance.requests += 1;
         }
-        if request.index > 0 {
+        if rarely(request.index > 0) {
             return;
         }
         let (settings, found) = (&controller.settings, &mut request.found);
         found.requests = settings.requests;
-        if let Some(versions) = controller.versions.filter(|_| controller.streams.is_empty()) {
+        if let Some(versions) = controller.fetches() {
             let version = self.versions[versions].current(now);
             let is_new = self.versions[versions].lacks(index, version);
             let requests = settings.requests_on_change.filter(|_| is_new).unwrap_or(found.requests);
@@ -435,9 +436,7 @@ impl Fleets {
         instance.set(Flag::Busy, false);
         if let Some(version) = ended.version {
             controller.freshness.succeed((instance, index), now, || hosts().first_boot(index));
-            if let Some(versions) = controller.versions
-                && controller.streams.is_empty()
-            {
+            if let Some(versions) = controller.fetches() {
                 self.versions[versions].fetch(index, version, now, hosts());
             }
         } else if ended.has_tried || hosts().paused_since(index, now).is_none() {
@@ -446,6 +445,7 @@ impl Fleets {
         if ended.cause == Cause::Tick && controller.is_prompt {
             controller.plan_next_tick(index, ended.began, ctx);
         } else {
+            std::hint::cold_path();
             self.plan_after(id, index, (ended.cause, ended.began), ctx);
         }
     }

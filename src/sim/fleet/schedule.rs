@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::branch::rarely;
 use crate::ids::ControllerId;
 use crate::random::Key;
 use crate::scenario::{Controller, Schedule};
@@ -91,7 +92,7 @@ impl Ticks {
     #[inline(always)]
     pub(super) fn keys_now(&mut self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
         let round = number.wrapping_mul(8) + cause as u64;
-        if round != self.latest.0 {
+        if rarely(round != self.latest.0) {
             self.latest = (round, self.key.with(round));
         }
         self.keys(instance, cause, number)
@@ -113,7 +114,7 @@ impl Ticks {
     #[inline(always)]
     pub(super) fn number(&self, instance: u32, now: Time) -> u64 {
         match self.interval {
-            Some(_) if self.sleeps => self.counts[instance as usize],
+            Some(_) if rarely(self.sleeps) => self.counts[instance as usize],
             Some(interval) => now.0 / interval.0,
             None => 0,
         }
@@ -123,7 +124,7 @@ impl Ticks {
     #[inline(always)]
     pub(super) fn next(&mut self, instance: u32, point: i64, now: Time) -> Option<Time> {
         let interval = self.interval?;
-        if self.sleeps {
+        if rarely(self.sleeps) {
             let count = &mut self.counts[instance as usize];
             *count += 1;
             let number = *count;
@@ -131,7 +132,7 @@ impl Ticks {
         }
         // Nearly always it is the very next point, which needs no division.
         let is_next = (now.0 as i64).wrapping_sub(point) as u64;
-        Some(match is_next < interval.0 {
+        Some(match !rarely(is_next >= interval.0) {
             true => Time((point + interval.0 as i64) as u64),
             false => first_after(now.0 as i64, point, interval),
         })

@@ -48,7 +48,7 @@ impl Enforced {
         verdict
     }
 
-    #[inline(never)]
+    #[cold]
     fn refuse(&self, request: &mut Request, boundary: Time, now: Time, epoch: Epoch) -> Answered {
         let hint = self.limit.hint(boundary, now, epoch, For::Hint.of(request.key()));
         request.answer(Answer(Fate::Refused, Some(Outcome::refused(hint))))
@@ -66,7 +66,7 @@ impl ClientGroup {
         if per == Scope::Source { 0 } else { self.own_scope(per, member, node) as usize }
     }
 
-    #[inline(never)]
+    #[cold]
     fn own_scope(&self, per: Scope, member: u32, node: u32) -> u32 {
         match per {
             Scope::Source => 0,
@@ -138,7 +138,7 @@ impl Admission {
     }
 
     /// The longest hold, or the refusal that ends last. What one limit refuses is charged to none.
-    #[inline(never)]
+    #[cold]
     fn ask_all(
         &mut self,
         (group, member): ClientMember,

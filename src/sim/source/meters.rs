@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
+use crate::branch::rarely;
 use crate::metrics::*;
 use crate::scenario::Plan;
 use crate::sim::Fate;
@@ -24,7 +25,7 @@ pub(in crate::sim) struct Meters {
     /// None if the source answers in no time.
     in_service: Option<Gauge>,
     /// The ends of the services among those that have no event of their own.
-    ending: BinaryHeap<Reverse<Time>>,
+    ending: Ends,
     /// By a limit.
     held: Gauge,
     /// None if its workers are always unlimited.
@@ -43,6 +44,41 @@ struct Workers {
     still_waiting: Total,
 }
 
+/// Times, of which most have passed by when they are first looked at.
+#[derive(Default)]
+struct Ends {
+    unsorted: Vec<Time>,
+    heap: BinaryHeap<Reverse<Time>>,
+}
+
+impl Ends {
+    /// So few are quicker to look through than to sort.
+    const FEW: usize = 32;
+
+    fn len(&self) -> usize {
+        self.unsorted.len() + self.heap.len()
+    }
+
+    /// Gives how many have passed.
+    #[inline(never)]
+    fn forget_until(&mut self, now: Time) -> i64 {
+        let (before, mut kept) = (self.len(), 0);
+        // With no branch, which would guess wrong half of the time.
+        for place in 0..self.unsorted.len() {
+            self.unsorted[kept] = self.unsorted[place];
+            kept += usize::from(self.unsorted[place] > now);
+        }
+        self.unsorted.truncate(kept);
+        if kept > Self::FEW {
+            self.heap.extend(self.unsorted.drain(..).map(Reverse));
+        }
+        while self.heap.peek().is_some_and(|Reverse(end)| *end <= now) {
+            self.heap.pop();
+        }
+        (before - self.len()) as i64
+    }
+}
+
 impl Meters {
     pub(super) fn new(plan: &Plan, is_instant: bool, has_workers: bool, steps: Steps) -> Self {
         Self {
@@ -53,7 +89,7 @@ impl Meters {
             arrivals: Arrivals::new(plan.windows(), plan.collision_window),
             indirect: FxHashMap::default(),
             in_service: (!is_instant).then(Gauge::default),
-            ending: BinaryHeap::new(),
+            ending: Ends::default(),
             held: Gauge::default(),
             workers: has_workers.then(Workers::default),
             event_peaks: vec![None; plan.events.len()],
@@ -62,12 +98,12 @@ impl Meters {
 
     #[inline(always)]
     pub(super) fn count_arrival(&mut self, request: &Request, now: Time) {
-        if !request.row.is_measured() {
+        if rarely(!request.row.is_measured()) {
             return;
         }
         let (sender, step) = (request.lineage.origin.number(), &mut self.step);
         step.requests += 1;
-        if request.is_repeat() {
+        if rarely(request.is_repeat()) {
             *if request.backup > 0 { &mut step.backups } else { &mut step.retries } += 1;
             self.arrivals.record(now, sender, true);
         } else {
@@ -83,14 +119,6 @@ impl Meters {
         *self.indirect.entry(sender).or_default() += 1;
     }
 
-    fn step_of(&mut self, request: &Request) -> &mut SourceStep {
-        if request.row.index() >= self.series.len() {
-            return &mut self.step;
-        }
-        std::hint::cold_path();
-        &mut self.series[request.row.index()]
-    }
-
     /// An outcome counts in the step of its arrival, and a completion also in the current one.
     #[inline(always)]
     pub(in crate::sim) fn count_answer(
@@ -99,16 +127,24 @@ impl Meters {
         fate: Fate,
         (is_wasted, is_duplicate): (bool, bool),
     ) {
-        let step = self.step_of(request);
-        match fate {
-            Fate::Served => step.served += 1,
-            Fate::Refused => step.refused += 1,
-            Fate::Error => step.errors += 1,
-            Fate::Conflict => step.conflicts += 1,
-            Fate::Unanswered => step.unanswered += 1,
+        let count = |step: &mut SourceStep| {
+            match fate {
+                Fate::Served => step.served += 1,
+                Fate::Refused => step.refused += 1,
+                Fate::Error => step.errors += 1,
+                Fate::Conflict => step.conflicts += 1,
+                Fate::Unanswered => step.unanswered += 1,
+            }
+            step.wasted += u64::from(is_wasted);
+            step.duplicates += u64::from(is_duplicate);
+        };
+        match self.series.get_mut(request.row.index()) {
+            Some(earlier) => {
+                std::hint::cold_path();
+                count(earlier)
+            }
+            None => count(&mut self.step),
         }
-        step.wasted += u64::from(is_wasted);
-        step.duplicates += u64::from(is_duplicate);
         if fate == Fate::Served && (!request.is_check() || request.row.is_measured()) {
             self.step.completed += 1;
             self.step.completed_wasted += u64::from(is_wasted);
@@ -124,20 +160,22 @@ impl Meters {
         self.count_in_service(1, now);
     }
 
-    /// The service that has just started will end then, with no event.
+    /// A service starts that will end at that time, with no event. The source has no workers.
     #[inline(always)]
-    pub(super) fn expect_end(&mut self, at: Time) {
-        self.ending.push(Reverse(at));
+    pub(super) fn count_service(&mut self, now: Time, ends: Time) {
+        let Some(in_service) = &mut self.in_service else { return };
+        // Those that have ended matter only where they would make a false peak.
+        if in_service.is_at_peak() {
+            in_service.add(-self.ending.forget_until(now));
+        }
+        in_service.add(1);
+        self.ending.unsorted.push(ends);
     }
 
-    #[inline(always)]
     pub(super) fn count_in_service(&mut self, change: i64, now: Time) {
         let Some(in_service) = &mut self.in_service else { return };
-        while self.ending.peek().is_some_and(|Reverse(end)| *end <= now) {
-            self.ending.pop();
-            in_service.add(-1);
-        }
-        in_service.add(change);
+        let ended = if self.ending.len() > 0 { self.ending.forget_until(now) } else { 0 };
+        in_service.add(change - ended);
         if let Some(Workers { all, busy, .. }) = &mut self.workers {
             busy.set(now, in_service.level().min(all.level()));
         }
@@ -190,7 +228,7 @@ impl Meters {
 
     /// The run ends while the source has this request.
     pub(in crate::sim) fn count_left_inside(&mut self, request: &Request) {
-        self.step_of(request).unanswered += 1;
+        self.series[request.row.index()].unanswered += 1;
         if let (Stage::Backlogged { since, .. }, Some(workers)) = (request.stage, &mut self.workers)
         {
             workers.still_waiting.record(self.steps.end - since);
@@ -200,7 +238,7 @@ impl Meters {
     /// An entry of a map or of a backlog, with its share of the empty room.
     pub(super) fn bytes(&self) -> usize {
         let entries = self.indirect.len() + self.backlog().0 as usize;
-        self.arrivals.bytes() + 48 * entries + self.ending.capacity() * size_of::<Time>()
+        self.arrivals.bytes() + 48 * entries + self.ending.len() * size_of::<Time>()
     }
 
     pub(in crate::sim) fn series(&self) -> &[SourceStep] {

@@ -17,7 +17,8 @@ use super::context::{Context, Member};
 use super::event::Event;
 use super::request::{Answer, Answered, Interest, Request, RequestHandle, Role, Sender, Stage};
 use super::steps::{Row, Steps};
-use crate::ids::{CallerId, SourceId};
+use crate::branch::rarely;
+use crate::ids::SourceId;
 use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::NO_NODE;
 use crate::pacing::retry::UNLIMITED;
@@ -38,7 +39,7 @@ pub(super) struct Source {
     is_predictable: bool,
     /// Whether work that has been done can fail.
     is_fallible: bool,
-    onward: Option<CallerId>,
+    calls_onward: bool,
     /// Attempts that have won their race, where there are conflicts.
     commits: u64,
     tickets: u64,
@@ -79,8 +80,8 @@ pub(super) enum Next {
     Answered(Time),
     /// It is served and counted, and its caller may hear of that at once, as of this time.
     Heard(Time),
-    /// It keeps its worker until this caller's cycle ends.
-    Call(CallerId),
+    /// It keeps its worker until its onward call ends.
+    Calls,
 }
 
 /// What an outage answers.
@@ -112,7 +113,7 @@ impl Source {
             is_instant,
             is_predictable: plan.is_predictable(id),
             is_fallible: false,
-            onward: plan.calls_of(Target::Source(id)).next(),
+            calls_onward: plan.calls_of(Target::Source(id)).next().is_some(),
             commits: 0,
             tickets: 0,
             seats: FxHashMap::default(),
@@ -170,6 +171,7 @@ impl Source {
         match self.admit(request, ctx.now) {
             Ok(Span::ZERO) => self.enter(request, ctx),
             Ok(hold) => {
+                std::hint::cold_path();
                 self.meters.count_held(1);
                 stay(request, Stage::Held { until: ctx.now + hold }, ctx.now + hold, ctx)
             }
@@ -180,25 +182,24 @@ impl Source {
     /// How long the limits hold it, unless it gets no further. Every rule at the door is here.
     #[inline(always)]
     fn admit(&mut self, request: &mut Request, now: Time) -> Result<Span, Answered> {
-        if request.interest == Interest::Cancelled && request.expires <= now {
+        if rarely(request.interest == Interest::Cancelled) && request.expires <= now {
             return Err(request.answer(Answer(Fate::Unanswered, None)));
         }
-        if !self.conditions.outages.is_empty()
+        if rarely(!self.conditions.outages.is_empty())
             && let Some(outage) = self.outage_at(request.node)
         {
             return Err(request.answer(outage_answer(outage, request.key())));
         }
-        if request.node == NO_NODE {
+        if rarely(request.node == NO_NODE) {
             return Err(request.answer(error(Failure::Error)));
         }
-        match request.sender {
-            Sender::Cycle { who, client, .. } => {
-                self.admission.admit((client, who.index), request, now)
-            }
-            Sender::Check(..) if self.settings().health.is_some_and(|it| it.deep) => Ok(Span::ZERO),
-            // A shallow health check is answered at the door.
-            Sender::Check(..) => Err(request.answer(Answer::SERVED)),
+        if let Sender::Cycle { who, client, .. } = request.sender {
+            return self.admission.admit((client, who.index), request, now);
         }
+        std::hint::cold_path();
+        // A shallow health check is answered at the door.
+        let is_deep = self.settings().health.is_some_and(|it| it.deep);
+        if is_deep { Ok(Span::ZERO) } else { Err(request.answer(Answer::SERVED)) }
     }
 
     /// It has passed the limits.
@@ -216,7 +217,7 @@ impl Source {
     }
 
     /// Its node has no worker free.
-    #[inline(never)]
+    #[cold]
     fn wait(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
         let (node, settings) = (&mut self.nodes[request.node as usize], &self.conditions.settings);
         if node.backlog.len() >= settings.backlog.size as usize {
@@ -236,7 +237,6 @@ impl Source {
     fn serve(&mut self, request: &mut Request, since: Time, ctx: &mut Context) -> Next {
         let (node, Conditions { settings, slowdown, .. }) =
             (&mut self.nodes[request.node as usize], &self.conditions);
-        self.meters.count_start(request, since, ctx.now);
         let time = request.service_time + settings.contention.times(u64::from(node.busy) + 1);
         let ends = ctx.now + if *slowdown == 1.0 { time } else { time.scaled(*slowdown) };
         if self.is_predictable
@@ -244,26 +244,30 @@ impl Source {
             && request.is_in_time(ends)
             && request.lineage.ledger.is_none()
         {
-            self.meters.expect_end(ends);
+            self.meters.count_service(ctx.now, ends);
             return self.complete(request, ends, ctx.horizon);
         }
+        std::hint::cold_path();
         node.busy += 1;
+        self.meters.count_start(request, since, ctx.now);
         stay(request, Stage::Serving { until: ends }, ends, ctx)
     }
 
     /// A limit's hold on it, or its service, ends.
     #[inline(always)]
     pub(super) fn on_service_end(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
-        match (request.stage, self.onward) {
+        match (request.stage, self.calls_onward) {
             (Stage::Held { until }, _) if until == ctx.now => {
                 self.meters.count_held(-1);
                 self.enter(request, ctx)
             }
-            (Stage::Serving { until }, None) if until == ctx.now => self.finish(request, true, ctx),
-            (Stage::Serving { until }, Some(caller)) if until == ctx.now => {
+            (Stage::Serving { until }, false) if until == ctx.now => {
+                self.finish(request, true, ctx)
+            }
+            (Stage::Serving { until }, true) if until == ctx.now => {
                 request.stage = Stage::Calling;
                 request.expect_nothing_before(Time::NEVER, ctx);
-                Next::Call(caller)
+                Next::Calls
             }
             _ => Next::Stays,
         }
@@ -288,13 +292,13 @@ impl Source {
     /// Its work is done at that time.
     #[inline(always)]
     fn complete(&mut self, request: &mut Request, at: Time, horizon: Time) -> Next {
-        if self.is_fallible
+        if rarely(self.is_fallible)
             && let Some(failure) = self.judge(request)
         {
             let fate = if failure == Failure::Conflict { Fate::Conflict } else { Fate::Error };
             return self.reject(request, Answer(fate, Some(failure.into())), at);
         }
-        if self.admission.counts_concurrency() {
+        if rarely(self.admission.counts_concurrency()) {
             self.release(request, Fate::Served, at);
         }
         let Some(heard) = request.heard_early(at, horizon) else {
