@@ -107,12 +107,14 @@ impl<T, K> Slab<T, K> {
             return;
         }
         let slot = &mut self.slots[handle.slot()];
-        let Some(item) = slot.item.as_mut().filter(|_| !rarely(slot.handle.0 != handle.0)) else {
-            return std::hint::cold_path();
-        };
-        if !rarely(keeps(item)) {
-            slot.empty(&mut self.vacant, &mut self.len);
+        if rarely(slot.handle.0 != handle.0) {
+            return;
+        }
+        if let Some(item) = &mut slot.item
+            && !rarely(keeps(item))
+        {
             slot.item = None;
+            slot.empty(&mut self.vacant, &mut self.len);
         }
     }
 

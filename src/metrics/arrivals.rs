@@ -3,18 +3,24 @@
 use crate::branch::rarely;
 use crate::time::{Span, Time};
 
-/// Arrivals are looked at so many at a time, in one tight loop for each window.
-const BATCH: usize = 256;
+/// Arrivals are looked at in batches of at least so many, in one tight loop for each window.
+const BATCH: usize = 1024;
 /// So many are compared at once, with no branch between them.
 const BLOCK: usize = 16;
 
-/// One arrival: its time, with whether it is a retry or a backup in the lowest bit.
+/// One arrival: its time, above two flags.
 #[derive(Clone, Copy, Debug)]
 struct Stamp(u64);
 
 impl Stamp {
+    /// It is a retry or a backup.
+    const REPEAT: u64 = 1;
+    /// It has the same sender as the one before.
+    const SAME_SENDER: u64 = 2;
+    const FLAGS: u32 = 2;
+
     fn time(self) -> Time {
-        Time(self.0 >> 1)
+        Time(self.0 >> Self::FLAGS)
     }
 }
 
@@ -48,8 +54,8 @@ impl Peak {
 
     /// Observes the arrivals from `next` on. Gives where the latest window that broke the record ends.
     fn scan(&mut self, recent: &[Stamp], mut next: usize) -> Option<usize> {
-        let (reach, mut end) = (2 * self.window.0 as i64, None);
-        // Negative where the record may be broken. The lowest bit lets a few too many through.
+        let (reach, mut end) = ((self.window.0 << Stamp::FLAGS | 3) as i64, None);
+        // Negative where the record may be broken. The flags let a few too many through.
         let margin = |(late, early): (&Stamp, &Stamp)| {
             (late.0.wrapping_sub(early.0) as i64).wrapping_sub(reach)
         };
@@ -60,7 +66,11 @@ impl Peak {
             let is_clear = |(late, early): &(&[Stamp; BLOCK], &[Stamp; BLOCK])| {
                 late.iter().zip(*early).map(margin).fold(0, |all, one| all | one) >= 0
             };
-            next += BLOCK * blocks(next).zip(blocks(next - self.most)).take_while(is_clear).count();
+            // While the record rises with each arrival, no block is clear.
+            if end != Some(next) {
+                let clear = blocks(next).zip(blocks(next - self.most)).take_while(is_clear);
+                next += BLOCK * clear.count();
+            }
             let mut pairs = from(next).iter().zip(from(next - self.most));
             let Some(found) = pairs.position(|pair| margin(pair) < 0) else { return end };
             next += found + 1;
@@ -94,9 +104,9 @@ struct Stretch {
 pub(crate) struct Arrivals {
     /// At least the arrivals within `memory` of the latest.
     recent: Vec<Stamp>,
-    /// The senders of the last of them, which have not been looked at yet.
-    senders: [u64; BATCH],
-    pending: usize,
+    /// So many of them have been looked at.
+    seen: usize,
+    last_sender: u64,
     memory: Span,
     trim_at: usize,
     peaks: Vec<Peak>,
@@ -112,7 +122,6 @@ pub(crate) struct Arrivals {
 #[derive(Clone, Copy)]
 struct Crowd {
     window: Span,
-    last_sender: u64,
     /// A window after the last arrival.
     reach: Time,
     /// Until then, an arrival from the last sender collides with another's.
@@ -122,33 +131,46 @@ struct Crowd {
     collisions: u64,
 }
 
-/// How many of the last so many arrivals lie within a window of `now`.
-#[cold]
-fn close_to(now: Time, window: Span, arrivals: &[Stamp], most: usize) -> u64 {
-    let latest = arrivals.iter().rev().take(most);
-    latest.take_while(|other| now - other.time() < window).count() as u64
-}
-
 impl Crowd {
-    /// `senders` are those of the last of `recent`.
-    #[inline(never)]
-    fn scan(&mut self, recent: &[Stamp], senders: &[u64]) {
-        let (mut crowd, first) = (*self, recent.len() - senders.len());
-        for ((stamp, &sender), place) in recent[first..].iter().zip(senders).zip(first..) {
-            let now = stamp.time();
-            if sender != crowd.last_sender {
-                (crowd.last_sender, crowd.crowded_until) = (sender, crowd.reach);
-                // One that is lonely is the last, and then no branch need guess at a collision.
-                crowd.collisions += match std::mem::take(&mut crowd.lonely) {
-                    lonely @ ..2 => lonely as u64 & u64::from(now < crowd.reach),
-                    lonely => close_to(now, crowd.window, &recent[..place], lonely),
-                };
+    /// Looks at the arrivals from `first` on.
+    fn scan(&mut self, recent: &[Stamp], first: usize) {
+        for (block, first) in recent[first..].chunks(BLOCK).zip((first..).step_by(BLOCK)) {
+            let flags = |block: &[Stamp; BLOCK]| block.iter().fold(0, |all, stamp| all | stamp.0);
+            match block.as_array() {
+                Some(block) if flags(block) & Stamp::SAME_SENDER == 0 && self.lonely < 2 => {
+                    self.observe_strangers(block)
+                }
+                _ => (first..first + block.len())
+                    .for_each(|it| self.observe(&recent[..it], recent[it])),
             }
-            crowd.reach = Time(now.0 + crowd.window.0);
-            crowd.collisions += u64::from(now < crowd.crowded_until);
-            crowd.lonely += usize::from(now >= crowd.crowded_until);
         }
-        *self = crowd;
+    }
+
+    fn observe(&mut self, earlier: &[Stamp], stamp: Stamp) {
+        let now = stamp.time();
+        if stamp.0 & Stamp::SAME_SENDER == 0 {
+            let lonely = earlier.iter().rev().take(std::mem::take(&mut self.lonely));
+            let close = lonely.take_while(|other| now - other.time() < self.window);
+            (self.collisions, self.crowded_until) =
+                (self.collisions + close.count() as u64, self.reach);
+        }
+        self.reach = now + self.window;
+        self.collisions += u64::from(now < self.crowded_until);
+        self.lonely += usize::from(now >= self.crowded_until);
+    }
+
+    /// The same, with no branch, where each has another sender than the one before.
+    fn observe_strangers(&mut self, block: &[Stamp; BLOCK]) {
+        let reach = |place: usize| block[place].time().0 + self.window.0;
+        let is_before = |place: usize, reach: u64| block[place].time().0.wrapping_sub(reach) >> 63;
+        // 1 for each that is close to the one before it, from the last of the previous block on.
+        let mut close = [1 - self.lonely as u64; BLOCK + 1];
+        close[1] = is_before(0, self.reach.0);
+        (1..BLOCK).for_each(|place| close[place + 1] = is_before(place, reach(place - 1)));
+        let found = (0..BLOCK).map(|place| close[place + 1] + (close[place + 1] & !close[place]));
+        self.collisions += found.sum::<u64>();
+        (self.crowded_until, self.reach) = (Time(reach(BLOCK - 2)), Time(reach(BLOCK - 1)));
+        self.lonely = 1 - close[BLOCK] as usize;
     }
 }
 
@@ -158,17 +180,16 @@ impl Arrivals {
         let longest = peaks.iter().map(|peak| peak.window).max().unwrap_or_default();
         Self {
             recent: Vec::new(),
-            senders: [0; BATCH],
-            pending: 0,
+            seen: 0,
+            last_sender: u64::MAX,
             memory: longest.max(collision_window).max(Span::SECOND),
-            trim_at: 1024,
+            trim_at: BATCH,
             peaks,
             step: (Peak::over(Span::SECOND), 0),
             step_repeats: None,
             stretches: Vec::new(),
             crowd: Crowd {
                 window: collision_window,
-                last_sender: u64::MAX,
                 reach: Time::ZERO,
                 crowded_until: Time::ZERO,
                 lonely: 0,
@@ -179,17 +200,18 @@ impl Arrivals {
 
     #[inline(always)]
     pub(crate) fn record(&mut self, now: Time, sender: u64, repeat: bool) {
-        self.recent.push(Stamp(now.0 << 1 | u64::from(repeat)));
-        self.senders[self.pending % BATCH] = sender;
-        self.pending += 1;
-        if rarely(self.pending == BATCH) {
+        let is_same = std::mem::replace(&mut self.last_sender, sender) == sender;
+        let flags = Stamp::SAME_SENDER * u64::from(is_same) + Stamp::REPEAT * u64::from(repeat);
+        if rarely(self.recent.len() == self.recent.capacity()) {
             self.catch_up();
         }
+        self.recent.push(Stamp(now.0 << Stamp::FLAGS | flags));
     }
 
+    /// Looks at what is new, and makes room for what comes before the next trim.
     #[inline(never)]
     fn catch_up(&mut self) {
-        let (recent, first) = (self.recent.as_slice(), self.recent.len() - self.pending);
+        let (recent, first) = (self.recent.as_slice(), self.seen);
         self.peaks.iter_mut().for_each(|peak| _ = peak.scan(recent, first));
         if let Some(end) = self.step.0.scan(recent, first) {
             (self.step.1, self.step_repeats) = (end, None);
@@ -204,10 +226,12 @@ impl Arrivals {
                 }
             }
         }
-        self.crowd.scan(recent, &self.senders[..std::mem::take(&mut self.pending)]);
+        self.crowd.scan(recent, first);
         if let Some(last) = recent.last().filter(|_| recent.len() >= self.trim_at) {
             self.trim(last.time());
         }
+        self.seen = self.recent.len();
+        self.recent.reserve_exact((self.trim_at - self.seen).max(1));
     }
 
     #[cold]
@@ -215,12 +239,13 @@ impl Arrivals {
         self.step_repeats = Some(self.repeats_in_step_peak());
         let stale = self.recent.partition_point(|stamp| now - stamp.time() >= self.memory);
         self.recent.drain(..stale);
-        self.trim_at = self.recent.len() + self.recent.len() / 2 + 1024;
+        self.trim_at = self.recent.len() + self.recent.len() / 2 + BATCH;
     }
 
     fn repeats_in_step_peak(&self) -> u64 {
         let (peak, end) = self.step;
-        let count = || self.recent[end - peak.most..end].iter().map(|stamp| stamp.0 & 1).sum();
+        let count =
+            || self.recent[end - peak.most..end].iter().map(|stamp| stamp.0 & Stamp::REPEAT).sum();
         self.step_repeats.unwrap_or_else(count)
     }
 
@@ -296,7 +321,8 @@ mod tests {
             // Whole milliseconds put many arrivals exactly on an edge.
             let mut draws = Key::new(5, n).draws();
             now = now + Span::millis(draws.below(if n % 500 < 400 { 12 } else { 300 }));
-            let (sender, repeat) = (draws.below(3), draws.below(2) == 1);
+            let (sender, repeat) =
+                (draws.below(if n < 2000 { 3 } else { 40 }), draws.below(2) == 1);
             arrivals.record(now, sender, repeat);
             seen.push((now, sender, repeat));
             let second = || seen.iter().filter(|(time, ..)| now - *time < Span::SECOND);

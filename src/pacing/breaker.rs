@@ -167,10 +167,14 @@ impl Breaker {
     /// Whether a call may be made. If so, report it to [`succeeded`](Self::succeeded),
     /// [`failed`](Self::failed) or [`cancelled`](Self::cancelled).
     pub fn allow(&mut self, policy: &BreakerPolicy, now: Duration) -> bool {
+        self.allow_at(policy, Time::ZERO + now.into())
+    }
+
+    #[inline]
+    pub(super) fn allow_at(&mut self, policy: &BreakerPolicy, now: Time) -> bool {
         if self.state == BreakerState::Closed {
             return true;
         }
-        let now = Time::ZERO + now.into();
         if now < self.allows_from(policy) {
             return false;
         }
@@ -191,6 +195,10 @@ impl Breaker {
 
     /// Reports a success. While half-open, any success counts as a probe's.
     pub fn succeeded(&mut self, policy: &BreakerPolicy, now: Duration) {
+        self.succeeded_at(policy, Time::ZERO + now.into());
+    }
+
+    pub(super) fn succeeded_at(&mut self, policy: &BreakerPolicy, now: Time) {
         match self.state {
             BreakerState::Closed => {
                 self.streak = 0;
@@ -209,6 +217,15 @@ impl Breaker {
 
     /// Reports an error or a timeout. `random` jitters the open time, if this opens the breaker.
     pub fn failed(&mut self, policy: &BreakerPolicy, now: Duration, random: f64) {
+        self.failed_at(policy, Time::ZERO + now.into(), || random);
+    }
+
+    pub(super) fn failed_at(
+        &mut self,
+        policy: &BreakerPolicy,
+        now: Time,
+        random: impl FnOnce() -> f64,
+    ) {
         let opens = match self.state {
             BreakerState::Closed => {
                 self.streak = self.streak.saturating_add(1);
@@ -230,8 +247,8 @@ impl Breaker {
         if opens {
             let growth = libm::pow(policy.open_growth, self.failed_probes.into());
             let open_for = policy.open_for.scaled(growth).min(policy.open_max.max(policy.open_for));
-            let open_for = policy.open_jitter.apply(open_for, random.clamp(0.0, 1.0));
-            self.probe_at = Time::ZERO + now.into() + open_for;
+            let open_for = policy.open_jitter.apply(open_for, random().clamp(0.0, 1.0));
+            self.probe_at = now + open_for;
             (self.state, self.streak, self.probes_in_flight) = (BreakerState::Open, 0, 0);
         }
     }
@@ -241,9 +258,9 @@ impl Breaker {
         self.probes_in_flight = self.probes_in_flight.saturating_sub(1);
     }
 
-    fn count(&mut self, policy: &BreakerPolicy, now: Duration, error: bool) {
+    fn count(&mut self, policy: &BreakerPolicy, now: Time, error: bool) {
         if !matches!(policy.trip, Trip::Consecutive(_)) {
-            self.window.slide(Span::from(now).0 / policy.bucket.0, policy.buckets);
+            self.window.slide(now.0 / policy.bucket.0, policy.buckets);
             self.window.count(error);
         }
     }

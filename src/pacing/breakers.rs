@@ -89,15 +89,17 @@ impl Breakers {
     }
 
     /// The state in which the breaker lets a call pass, if it does.
+    #[inline]
     pub(crate) fn allow(&mut self, member: u32, node: u32, now: Time) -> Option<BreakerState> {
         let mut allowed = false;
         let (_, state) = self.change(member, node, |breaker, policy| {
-            allowed = breaker.allow(policy, now.elapsed().into());
+            allowed = breaker.allow_at(policy, now);
         });
         allowed.then_some(state)
     }
 
     /// Whether this result opened the breaker.
+    #[inline]
     pub(crate) fn report(
         &mut self,
         member: u32,
@@ -106,10 +108,9 @@ impl Breakers {
         now: Time,
         random: impl FnOnce() -> f64,
     ) -> bool {
-        let now = now.elapsed().into();
         let (was, is) = self.change(member, node, |breaker, policy| match is_fault {
-            true => breaker.failed(policy, now, random()),
-            false => breaker.succeeded(policy, now),
+            true => breaker.failed_at(policy, now, random),
+            false => breaker.succeeded_at(policy, now),
         });
         is == BreakerState::Open && was != is
     }
@@ -145,7 +146,8 @@ impl Breakers {
         (few.len() <= FEW_NODES).then_some(few)
     }
 
-    /// Keeps the counts and the index true, and gives the breaker's state before and after.
+    /// Gives the breaker's state before and after.
+    #[inline]
     fn change(
         &mut self,
         member: u32,
@@ -156,6 +158,16 @@ impl Breakers {
         let was = breaker.state();
         act(breaker, &self.policy);
         let is = breaker.state();
+        if was != is || !self.tripped.is_empty() {
+            self.note_change((member, node), was, is);
+        }
+        (was, is)
+    }
+
+    /// Keeps the counts and the index true.
+    #[inline(never)]
+    fn note_change(&mut self, (member, node): (u32, u32), was: BreakerState, is: BreakerState) {
+        let breaker = &self.all[member as usize * self.each + node as usize];
         let moved = |count: u64, state| count + u64::from(is == state) - u64::from(was == state);
         self.open = moved(self.open, BreakerState::Open);
         self.half_open = moved(self.half_open, BreakerState::HalfOpen);
@@ -168,7 +180,6 @@ impl Breakers {
                 None => {}
             }
         }
-        (was, is)
     }
 }
 

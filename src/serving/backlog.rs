@@ -1,7 +1,7 @@
 //! Who waits, and who is next. One backlog serves the nodes of sources and the queues.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::Deserialize;
 
@@ -95,22 +95,82 @@ impl<T> Default for Backlog<T> {
     }
 }
 
+/// The items of one priority, by ticket.
 #[derive(Clone)]
 struct Lane<T> {
     priority: i32,
-    /// By ticket.
-    items: BTreeMap<u64, (Time, T)>,
+    /// Those that came in order. One that leaves from the middle leaves a gap.
+    line: VecDeque<(u64, Time, Option<T>)>,
+    gaps: usize,
+    /// Those that came back with an old ticket.
+    returned: BTreeMap<u64, (Time, T)>,
     /// What weighted order owes this lane.
     credit: f64,
 }
 
-impl<T> Lane<T> {
-    fn next(&self, order: Order) -> Option<Place> {
-        let end = match order {
-            Order::Lifo => self.items.last_key_value(),
-            _ => self.items.first_key_value(),
+impl<T: Copy> Lane<T> {
+    fn new(priority: i32) -> Self {
+        Self { priority, line: VecDeque::new(), gaps: 0, returned: BTreeMap::new(), credit: 0.0 }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.line.is_empty() && self.returned.is_empty()
+    }
+
+    /// The newest for `Lifo`, and else the oldest.
+    #[inline]
+    fn next(&self, order: Order) -> Option<(Place, T)> {
+        let is_lifo = order == Order::Lifo;
+        let lined = if is_lifo { self.line.back() } else { self.line.front() };
+        let mut next = lined.and_then(|&(ticket, since, item)| Some((ticket, since, item?)));
+        if !self.returned.is_empty() {
+            let mut all =
+                self.returned.iter().map(|(&ticket, &(since, item))| (ticket, since, item));
+            let other = if is_lifo { all.next_back() } else { all.next() };
+            next = other.filter(|other| next.is_none_or(|it| (other.0 > it.0) == is_lifo)).or(next);
+        }
+        next.map(|(ticket, since, item)| (Place { priority: self.priority, ticket, since }, item))
+    }
+
+    fn push(&mut self, Place { ticket, since, .. }: Place, item: T) {
+        if self.line.back().is_none_or(|last| last.0 < ticket) {
+            self.line.push_back((ticket, since, Some(item)));
+        } else {
+            self.returned.insert(ticket, (since, item));
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, ticket: u64) -> Option<T> {
+        let item = match self.line.pop_front_if(|first| first.0 == ticket) {
+            Some((.., item)) => item,
+            None => self.remove_within(ticket),
         };
-        end.map(|(&ticket, &(since, _))| Place { priority: self.priority, ticket, since })
+        if self.gaps > 0 {
+            self.close_gaps();
+        }
+        item
+    }
+
+    fn remove_within(&mut self, ticket: u64) -> Option<T> {
+        if let Some((.., item)) = self.line.pop_back_if(|last| last.0 == ticket) {
+            return item;
+        }
+        self.returned.remove(&ticket).map(|(_, item)| item).or_else(|| {
+            let place = self.line.binary_search_by_key(&ticket, |entry| entry.0).ok()?;
+            self.line[place].2.take().inspect(|_| self.gaps += 1)
+        })
+    }
+
+    /// Those at the ends, or all once they are half of the line.
+    fn close_gaps(&mut self) {
+        let length = self.line.len();
+        while self.line.pop_front_if(|entry| entry.2.is_none()).is_some() {}
+        while self.line.pop_back_if(|entry| entry.2.is_none()).is_some() {}
+        if 2 * self.gaps > length {
+            self.line.retain(|entry| entry.2.is_some());
+        }
+        self.gaps -= length - self.line.len();
     }
 }
 
@@ -119,20 +179,20 @@ impl<T: Copy> Backlog<T> {
         self.len
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, place: Place, item: T) {
         let lane = self.lane(place.priority).unwrap_or_else(|| {
-            self.lanes.push(Lane { priority: place.priority, items: BTreeMap::new(), credit: 0.0 });
+            self.lanes.push(Lane::new(place.priority));
             self.lanes.len() - 1
         });
-        self.lanes[lane].items.insert(place.ticket, (place.since, item));
+        self.lanes[lane].push(place, item);
         self.len += 1;
     }
 
+    #[inline]
     pub(crate) fn remove(&mut self, place: Place) -> Option<T> {
         let lane = self.lane(place.priority)?;
-        let (_, item) = self.lanes[lane].items.remove(&place.ticket)?;
-        self.len -= 1;
-        Some(item)
+        self.lanes[lane].remove(place.ticket).inspect(|_| self.len -= 1)
     }
 
     /// Takes the next item among the priorities that the taker `serves`.
@@ -143,8 +203,9 @@ impl<T: Copy> Backlog<T> {
         serves: impl Fn(i32) -> bool,
     ) -> Option<T> {
         let lanes = self.lanes.iter().filter(|lane| serves(lane.priority));
-        let ends = lanes.filter_map(|lane| lane.next(discipline.order));
+        let mut ends = lanes.filter_map(|lane| Some(lane.next(discipline.order)?.0));
         let place = match discipline.order {
+            _ if self.lanes.len() == 1 => ends.next(),
             Order::Fifo => ends.min_by_key(|place| place.ticket),
             Order::Lifo => ends.max_by_key(|place| place.ticket),
             Order::Priority => {
@@ -161,7 +222,7 @@ impl<T: Copy> Backlog<T> {
         discipline: &Discipline,
         serves: impl Fn(i32) -> bool,
     ) -> Option<Place> {
-        let competes = |lane: &&mut Lane<T>| serves(lane.priority) && !lane.items.is_empty();
+        let competes = |lane: &&mut Lane<T>| serves(lane.priority) && !lane.is_empty();
         let mut total = 0.0;
         for lane in self.lanes.iter_mut().filter(competes) {
             lane.credit += discipline.weight(lane.priority);
@@ -171,13 +232,12 @@ impl<T: Copy> Backlog<T> {
         let owed_most =
             lanes.max_by(|a, b| a.credit.total_cmp(&b.credit).then(a.priority.cmp(&b.priority)))?;
         owed_most.credit -= total;
-        owed_most.next(Order::Weighted)
+        Some(owed_most.next(Order::Weighted)?.0)
     }
 
     /// The oldest of a priority.
     pub(crate) fn first(&self, priority: i32) -> Option<(Place, T)> {
-        let lane = &self.lanes[self.lane(priority)?];
-        Some((lane.next(Order::Fifo)?, lane.items.first_key_value()?.1.1))
+        self.lanes[self.lane(priority)?].next(Order::Fifo)
     }
 
     fn lane(&self, priority: i32) -> Option<usize> {
@@ -197,6 +257,29 @@ mod tests {
             backlog.push(Place { priority, ticket, since: at(ticket) }, ticket as u32);
         }
         std::iter::from_fn(|| backlog.pop(&discipline, at(10), |_| true)).collect()
+    }
+
+    #[test]
+    fn items_that_leave_and_come_back_keep_the_order_of_a_sorted_set() {
+        for (order, seed) in [Order::Fifo, Order::Lifo].into_iter().zip(0..) {
+            let discipline = Discipline { order, ..Discipline::default() };
+            let (mut backlog, mut set) = (Backlog::default(), std::collections::BTreeSet::new());
+            let mut draws = crate::random::Key::new(seed, 0).draws();
+            for newest in 30..5000 {
+                let ticket = newest - draws.below(2) * draws.below(30);
+                let place = Place { ticket, ..Place::default() };
+                if set.insert(ticket) {
+                    backlog.push(place, ticket);
+                } else {
+                    assert_eq!(backlog.remove(place), set.take(&ticket));
+                }
+                if draws.below(2) == 0 {
+                    let next = if order == Order::Lifo { set.pop_last() } else { set.pop_first() };
+                    assert_eq!(backlog.pop(&discipline, Time::ZERO, |_| true), next);
+                }
+                assert_eq!(backlog.len(), set.len());
+            }
+        }
     }
 
     #[test]

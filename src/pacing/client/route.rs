@@ -8,26 +8,11 @@ use crate::outcome::{Failure, Outcome};
 use crate::pacing::breakers::Breakers;
 use crate::pacing::retry::NodeChoice;
 use crate::pacing::{BreakerScope, BreakerState, Breaking};
-use crate::time::Time;
 
-/// One member's breakers, as a copy meets them.
-struct Gate<'a> {
-    breakers: &'a mut Breakers,
-    settings: &'a Breaking,
-    member: u32,
-    now: Time,
-    /// The nodes whose half-open breakers would rather ask the health endpoint.
-    probes: Vec<u32>,
-}
-
-impl Gate<'_> {
-    fn passes(&mut self, node: u32) -> bool {
-        let own = if self.breakers.are_by_node() { node } else { 0 };
-        let state = self.breakers.allow(self.member, own, self.now);
-        let probes = self.settings.probe_health && state == Some(BreakerState::HalfOpen);
-        self.probes.extend(probes.then_some(node));
-        state.is_some() && !probes
-    }
+/// Whether a breaker in this state lets a copy pass, or would rather ask the health endpoint.
+fn passes_or_probes(state: Option<BreakerState>, settings: &Breaking) -> (bool, bool) {
+    let probes = settings.probe_health && state == Some(BreakerState::HalfOpen);
+    (state.is_some() && !probes, probes)
 }
 
 impl<W, D: Driver<W>> Step<'_, W, D> {
@@ -47,8 +32,25 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             return Ok(0);
         }
         std::hint::cold_path();
-        let previous = self.cycle.node;
-        self.aside().choose(flight.number(), previous, true).ok_or(Stop::Breaker)
+        self.aside().pass_and_choose(flight.number()).ok_or(Stop::Breaker)
+    }
+
+    /// A new copy first meets the breaker that guards the whole target.
+    #[inline(never)]
+    fn pass_and_choose(&mut self, copy: u64) -> Option<u32> {
+        if let (Some(breakers), Some(settings)) = (&mut self.guards.breakers, &self.policy.breaker)
+            && settings.per == BreakerScope::Source
+        {
+            let state = breakers.allow(self.cycle.member(), 0, self.now);
+            let (passes, probes) = passes_or_probes(state, settings);
+            if probes {
+                self.driver.probe(self.cycle, NO_NODE);
+            }
+            if !passes || self.driver.nodes().is_none() {
+                return passes.then_some(0);
+            }
+        }
+        self.choose(copy, self.cycle.node)
     }
 
     /// After `unreachable`: whether the copy tries another connection at once.
@@ -60,7 +62,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         if is_paused || u32::from(flight.connect_try) >= self.policy.retry.connect_tries {
             return false;
         }
-        let Some(node) = self.choose(flight.number(), failed, false) else { return false };
+        let Some(node) = self.choose(flight.number(), failed) else { return false };
         if self.has_breaker(BreakerScope::Node) {
             self.tell_breaker(failed, Failure::Unreachable.into());
         }
@@ -72,29 +74,25 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         true
     }
 
-    /// A copy that `is_new` has yet to pass a breaker that guards the whole target.
+    /// Among the nodes whose own breakers let it pass.
     #[inline(never)]
-    fn choose(&mut self, copy: u64, previous: u32, is_new: bool) -> Option<u32> {
+    fn choose(&mut self, copy: u64, previous: u32) -> Option<u32> {
         let (member, now) = (self.cycle.member(), self.now);
-        let breakers = self.guards.breakers.as_mut().zip(self.policy.breaker.as_ref());
-        let mut gate = breakers.map(|(breakers, settings)| Gate {
-            breakers,
-            settings,
-            member,
-            now,
-            probes: Vec::new(),
-        });
-        let (whole, mut by_node) = match &mut gate {
-            Some(gate) if gate.settings.per == BreakerScope::Node => (None, Some(gate)),
-            gate => (gate.as_mut().filter(|_| is_new), None),
-        };
+        let settings = self.policy.breaker.as_ref().filter(|it| it.per == BreakerScope::Node);
+        let mut by_node = self.guards.breakers.as_mut().zip(settings);
         let (driver, choice) = (&mut *self.driver, self.policy.retry.node);
         let shunned = if choice == NodeChoice::Other { previous } else { NO_NODE };
         let shortlist = (by_node.as_mut().zip(driver.nodes()))
-            .and_then(|(gate, nodes)| gate.breakers.shortlist(member, nodes, now));
-        let mut passes = |node: &u32| by_node.as_mut().is_none_or(|gate| gate.passes(*node));
+            .and_then(|((breakers, _), nodes)| breakers.shortlist(member, nodes, now));
+        let mut probed = Vec::new();
+        let mut passes = |node: &u32| {
+            let Some((breakers, settings)) = &mut by_node else { return true };
+            let own = if breakers.are_by_node() { *node } else { 0 };
+            let (passes, probes) = passes_or_probes(breakers.allow(member, own, now), settings);
+            probed.extend(probes.then_some(*node));
+            passes
+        };
         let node = match driver.nodes() {
-            _ if whole.is_some_and(|gate| !gate.passes(NO_NODE)) => None,
             None => Some(0).filter(passes),
             Some(nodes) if choice == NodeChoice::Same && previous < nodes => {
                 Some(previous).filter(passes)
@@ -108,7 +106,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             }
         };
         node.inspect(|node| driver.note_load(*node, 1));
-        gate.iter().flat_map(|gate| &gate.probes).for_each(|node| driver.probe(self.cycle, *node));
+        probed.into_iter().for_each(|node| driver.probe(self.cycle, node));
         node
     }
 

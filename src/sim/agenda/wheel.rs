@@ -118,8 +118,8 @@ fn sort<E: Copy>(batch: &mut [Entry<E>]) {
     while let Some(sorted) = batch[next..].windows(2).position(|pair| pair[0].0 > pair[1].0) {
         next += sorted + 1;
         moves += sink_last(&mut batch[..=next]);
-        if moves > BATCH + 16 * next {
-            return batch.sort_by_key(|entry| entry.0);
+        if moves > batch.len() / 4 + 3 * next {
+            return batch.sort_unstable_by_key(|entry| entry.0);
         }
     }
 }

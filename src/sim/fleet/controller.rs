@@ -77,8 +77,8 @@ impl Controller {
             one_at_a_time: !settings.schedule.overlaps(),
             ticks_alone: plan.ticks_alone(id),
             is_prompt: !ticks.are_deferred() && settings.while_down.is_none() && !is_triggered,
+            processes: Processes::new(plan, &settings, ticks.key),
             ticks,
-            processes: Processes::new(plan, &settings),
             instances: vec![Instance::default(); fleet.size as usize],
             alarms: vec![Time::NEVER; size_if(plan.restarts(settings.fleet))],
             missed: vec![None; size_if(is_triggered)],
@@ -209,15 +209,25 @@ impl Controller {
     }
 
     /// The cycle is to begin.
-    #[inline(always)]
+    #[inline]
     pub(super) fn open_cycle(&mut self, start: Start, now: Time) -> Call {
-        self.instances[start.instance as usize].set(Flag::Busy, self.one_at_a_time);
-        let (key, jitter) = self.ticks.keys_now(start.instance, start.cause, start.number);
+        let keys = self.ticks.keys(start.instance, start.cause, start.number);
+        Call { log_row: self.log_row(start), ..self.call(start.instance, start.cause, keys, now) }
+    }
+
+    #[inline(always)]
+    pub(super) fn call(
+        &mut self,
+        member: u32,
+        cause: Cause,
+        (key, jitter): (Key, Key),
+        now: Time,
+    ) -> Call {
+        self.instances[member as usize].set(Flag::Busy, self.one_at_a_time);
         if now >= self.phases_from {
             self.count_phase(now);
         }
-        let (member, parent) = (start.instance, Parent::Instance(start.cause));
-        Call { member, parent, key, jitter, log_row: self.log_row(start), lineage: None }
+        Call { member, parent: Parent::Instance(cause), key, jitter, log_row: None, lineage: None }
     }
 
     #[cold]

@@ -191,8 +191,8 @@ impl Fleets {
             return None;
         }
         if controller.is_prompt && controller.instances[index as usize].is_free() {
-            let start = Start::new(id, index, Cause::Tick, controller.ticks.number(index, now));
-            return Some(controller.open_cycle(start, now));
+            let keys = controller.ticks.keys_at(index, now);
+            return Some(controller.call(index, Cause::Tick, keys, now));
         }
         let (cause, number) = self.judge_tick(id, index, ctx)?;
         Some(self.open_cycle(Start::new(id, index, cause, number), now))
@@ -232,14 +232,14 @@ impl Fleets {
 
     /// The keys of the cycles that these ticks, of which it is the controller, are likely to start.
     pub(super) fn foresee(
-        &self,
+        &mut self,
         id: ControllerId,
         ticks: &[Entry<Event>],
     ) -> impl Iterator<Item = Key> {
-        let Controller { ticks: own, instances, .. } = &self.controllers[id];
+        let Controller { ticks: own, instances, .. } = &mut self.controllers[id];
         ticks.iter().filter_map(move |entry| match *entry {
             (at, Event::Tick(of, index)) if of == id && instances[index as usize].is_free() => {
-                Some(own.keys(index, Cause::Tick, own.number(index, at)).0)
+                Some(own.keys_at(index, at).0)
             }
             _ => None,
         })
@@ -278,8 +278,8 @@ impl Fleets {
     }
 
     fn plan_fleet_tick(&mut self, id: ControllerId, flow: Flow, ctx: &mut Context) {
-        let Controller { processes, settings, ticks, .. } = &mut self.controllers[id];
-        ctx.schedule(processes.plan(flow, settings, ticks, ctx.now), Event::FleetTick(id, flow));
+        let Controller { processes, settings, .. } = &mut self.controllers[id];
+        ctx.schedule(processes.plan(flow, settings, ctx.now), Event::FleetTick(id, flow));
     }
 
     pub(super) fn on_fleet_tick(
@@ -293,9 +293,9 @@ impl Fleets {
             return None;
         }
         let dealt = processes.take(flow, settings, ticks, ctx.now);
-        self.plan_fleet_tick(id, flow, ctx);
+        ctx.schedule(processes.plan(flow, settings, ctx.now), Event::FleetTick(id, flow));
         let dealt = dealt?;
-        let start = self.controllers[id].start_of(dealt.instance, Cause::Arrival, dealt.number);
+        let start = Start::new(id, dealt.instance, Cause::Arrival, dealt.number);
         self.starts_after(start, dealt.delay, ctx).then(|| self.open_cycle(start, ctx.now))
     }
 
@@ -444,8 +444,7 @@ impl Fleets {
         }
         if ended.cause == Cause::Tick && controller.is_prompt {
             controller.plan_next_tick(index, ended.began, ctx);
-        } else {
-            std::hint::cold_path();
+        } else if rarely(ended.cause != Cause::Arrival) {
             self.plan_after(id, index, (ended.cause, ended.began), ctx);
         }
     }

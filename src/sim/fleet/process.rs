@@ -1,6 +1,7 @@
 //! Schedules that belong to a whole fleet: Poisson processes and replays.
 
 use super::schedule::Ticks;
+use crate::random::Key;
 use crate::scenario::{Controller, Plan, Schedule};
 use crate::sim::Cause;
 use crate::sim::chance::For;
@@ -30,6 +31,7 @@ pub(super) struct Processes {
 
 #[derive(Clone, Copy, Default)]
 struct Process {
+    key: Key,
     /// Of the tick that is due.
     number: u64,
     due: Time,
@@ -48,8 +50,10 @@ pub(super) struct Dealt {
 }
 
 impl Processes {
-    pub(super) fn new(plan: &Plan, settings: &Controller) -> Self {
-        let (size, mut flows) = (plan.fleets[settings.fleet].size, [Process::default(); 3]);
+    pub(super) fn new(plan: &Plan, settings: &Controller, key: Key) -> Self {
+        let process = |purpose: For| Process { key: purpose.of(key), ..Process::default() };
+        let mut flows = [For::Arrival, For::Surge, For::Carried].map(process);
+        let size = plan.fleets[settings.fleet].size;
         let rows = settings.log.as_ref().map(|log| log.rows_within(plan.start, plan.duration));
         flows[Flow::Usual as usize].number = rows.map_or(0, |rows| rows.start as u64);
         Self {
@@ -74,18 +78,13 @@ impl Processes {
     }
 
     /// Draws a flow's next tick, and gives when it is due.
-    pub(super) fn plan(
-        &mut self,
-        flow: Flow,
-        settings: &Controller,
-        ticks: &Ticks,
-        now: Time,
-    ) -> Time {
+    #[inline]
+    pub(super) fn plan(&mut self, flow: Flow, settings: &Controller, now: Time) -> Time {
         let process = &mut self.flows[flow as usize];
-        let (purpose, factor) = match flow {
-            Flow::Usual => (For::Arrival, 1.0),
-            Flow::Surge => (For::Surge, self.surge - 1.0),
-            Flow::Carried => (For::Carried, f64::from(now.elapsed() < settings.tick_jitter)),
+        let factor = match flow {
+            Flow::Usual => 1.0,
+            Flow::Surge => self.surge - 1.0,
+            Flow::Carried => f64::from(now.elapsed() < settings.tick_jitter),
         };
         process.due = Time::NEVER;
         if let Some(log) = settings.log.as_ref().filter(|_| flow == Flow::Usual) {
@@ -94,7 +93,7 @@ impl Processes {
                 (process.due, process.instance) = (time, log.instance(row, self.size));
             }
         } else if matches!(settings.schedule, Schedule::Poisson { .. }) && factor > 0.0 {
-            let mut draws = purpose.of(ticks.key).with(process.number).draws();
+            let mut draws = process.key.with(process.number).draws();
             let gap = process.fraction + draws.exponential() * 1e9 / (self.rate * factor);
             let whole = Span(gap as u64);
             (process.due, process.fraction) = (now + whole, (gap - whole.0 as f64).min(1.0));
@@ -112,6 +111,7 @@ impl Processes {
     }
 
     /// Takes the tick that is due. None if it is thinned out.
+    #[inline]
     pub(super) fn take(
         &mut self,
         flow: Flow,

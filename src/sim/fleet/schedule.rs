@@ -33,8 +33,7 @@ impl Start {
 
 pub(super) struct Ticks {
     pub(super) key: Key,
-    /// What the instances share of the latest cycle's key, and what that was made from.
-    latest: (u64, Key),
+    round: Round,
     same_random: bool,
     interval: Option<Span>,
     sleeps: bool,
@@ -49,6 +48,14 @@ pub(super) struct Ticks {
     overruns: (Time, BTreeSet<u32>),
 }
 
+/// The interval of the grid in which the latest tick lay, and the key that its ticks share.
+#[derive(Default)]
+struct Round {
+    from: Time,
+    length: Span,
+    key: Key,
+}
+
 /// The first point after `time` of the grid through `point`. Either may lie before the run.
 fn first_after(time: i64, point: i64, interval: Span) -> Time {
     Time((time + 1 + (point - time - 1).rem_euclid(interval.0 as i64)) as u64)
@@ -61,7 +68,7 @@ impl Ticks {
         let key = key.named("controller").named(&settings.name);
         Self {
             key,
-            latest: (0, key.with(0)),
+            round: Round::default(),
             same_random,
             interval: settings.schedule.interval(),
             sleeps,
@@ -83,23 +90,27 @@ impl Ticks {
     /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
     #[inline(always)]
     pub(super) fn keys(&self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
-        let common = self.common(number.wrapping_mul(8) + cause as u64);
+        self.keys_from(self.common(cause, number), instance)
+    }
+
+    /// Of the cycle of an instance's tick at that time, with no jitter.
+    #[inline(always)]
+    pub(super) fn keys_at(&mut self, instance: u32, time: Time) -> (Key, Key) {
+        if rarely(time.0.wrapping_sub(self.round.from.0) >= self.round.length.0) {
+            let length = self.interval.filter(|_| !self.sleeps).unwrap_or_default();
+            let key = self.common(Cause::Tick, self.number(instance, time));
+            self.round = Round { from: Time::ZERO + time.elapsed().floor_to(length), length, key };
+        }
+        self.keys_from(self.round.key, instance)
+    }
+
+    fn common(&self, cause: Cause, number: u64) -> Key {
+        self.key.with(number.wrapping_mul(8) + cause as u64)
+    }
+
+    fn keys_from(&self, common: Key, instance: u32) -> (Key, Key) {
         let own = common.with(instance.into());
         (own, if self.same_random { common } else { own })
-    }
-
-    /// Of a cycle that starts now. Those of the other instances will mostly share its number.
-    #[inline(always)]
-    pub(super) fn keys_now(&mut self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
-        let round = number.wrapping_mul(8) + cause as u64;
-        if rarely(round != self.latest.0) {
-            self.latest = (round, self.key.with(round));
-        }
-        self.keys(instance, cause, number)
-    }
-
-    fn common(&self, round: u64) -> Key {
-        if round == self.latest.0 { self.latest.1 } else { self.key.with(round) }
     }
 
     pub(super) fn jitter(&self, instance: u32, cause: Cause, number: u64) -> Span {
@@ -114,7 +125,7 @@ impl Ticks {
     #[inline(always)]
     pub(super) fn number(&self, instance: u32, now: Time) -> u64 {
         match self.interval {
-            Some(_) if rarely(self.sleeps) => self.counts[instance as usize],
+            Some(_) if self.sleeps => self.counts[instance as usize],
             Some(interval) => now.0 / interval.0,
             None => 0,
         }

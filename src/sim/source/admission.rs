@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::branch::rarely;
 use crate::ids::SourceId;
 use crate::outcome::Outcome;
 use crate::scenario::{Fleet, Group, Plan, Target, applies, number_keys};
@@ -40,7 +41,7 @@ impl Enforced {
     /// If it `charges`, it does so at once where it admits.
     #[inline(always)]
     fn ask(&mut self, scope: usize, request: &Request, charges: bool, now: Time) -> Verdict {
-        let charges = charges && (request.found.is_new || !self.limit.free_unchanged);
+        let charges = charges && (!rarely(self.limit.free_unchanged) || request.found.is_new);
         let verdict = self.limiter.admit(scope, charges, now);
         if let Verdict::Refuse { .. } = verdict {
             self.refused += u64::from(request.row.is_measured());
@@ -127,8 +128,10 @@ impl Admission {
         now: Time,
     ) -> Result<Span, Answered> {
         let own = &self.groups[usize::from(group)];
-        let [(limit, per)] = own.limits[..] else {
-            return self.ask_all((group, member), request, now);
+        let (limit, per) = match own.limits[..] {
+            [only] => only,
+            [] => return Ok(Span::ZERO),
+            _ => return self.ask_all((group, member), request, now),
         };
         let (scope, only) = (own.scope(per, member, request.node), &mut self.limits[limit]);
         match only.ask(scope, request, true, now) {
