@@ -4,6 +4,8 @@
 #[allow(unused)]
 #[path = "../src/sim/agenda/mod.rs"]
 mod agenda;
+#[path = "../src/branch.rs"]
+mod branch;
 #[allow(unused)]
 #[path = "../src/time.rs"]
 mod time;

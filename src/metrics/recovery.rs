@@ -118,7 +118,7 @@ pub(crate) enum Doubt {
     OutlastsRun,
     /// Another event, or its own repeat, begins before recovery could show.
     NextEvent,
-    /// Another event goes on, and may be the cause of what has not come back.
+    /// Another event goes on or has left its harm, and may be the cause of what has not come back.
     OtherEvent,
     /// The backlog was growing before the event.
     AlreadyBehind,

@@ -280,8 +280,8 @@ fn of_event(plan: &Plan, event: &Event, warn: &mut impl FnMut(String)) {
     }
     if let Effect::Outage(Outage { mode: OutageMode::Hang, .. }) = event.effect {
         for caller in plan.callers().filter(|caller| Some(caller.call.target) == event.target()) {
-            if caller.call.timeout.or(caller.controller.and_then(|own| own.call.deadline)).is_none()
-            {
+            let limit = caller.call.timeout.or(caller.controller.and_then(|own| own.call.deadline));
+            if limit.is_none() && caller.call.backup.is_none() {
                 warn(format!(
                     "is a hang, and {} has no `timeout`: its calls will wait for ever",
                     plan.caller_path(caller)

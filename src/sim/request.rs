@@ -30,16 +30,24 @@ pub(super) type RequestHandle = Handle<Request>;
 #[derive(Clone, Copy)]
 pub(super) enum Sender {
     Cycle {
-        who: Member,
+        route: Route,
+        member: u32,
         cycle: CycleHandle,
-        /// Its group's place among the target's clients.
-        client: u16,
-        role: Role,
-        /// See [`Plan::is_solitary`].
-        is_solitary: bool,
     },
     /// A health check, with what its checker needs to judge it.
     Check(Checker, Checked),
+}
+
+/// What all requests of one caller have in common. Aligned, so that one move copies it.
+#[derive(Clone, Copy)]
+#[repr(align(8))]
+pub(super) struct Route {
+    pub(super) caller: CallerId,
+    /// Its group's place among the target's clients.
+    pub(super) client: u16,
+    pub(super) role: Role,
+    /// See [`Plan::is_solitary`].
+    pub(super) is_solitary: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -447,7 +455,7 @@ impl Request {
     #[inline(always)]
     pub(super) fn heard_early(&self, served: Time, horizon: Time) -> Option<Time> {
         let heard = served + self.way_home;
-        let is_solitary = matches!(self.sender, Sender::Cycle { is_solitary: true, .. });
+        let is_solitary = matches!(self.sender, Sender::Cycle { route, .. } if route.is_solitary);
         let must_wait =
             !is_solitary || heard >= self.expires || heard >= horizon || !self.is_last();
         if rarely(must_wait) { None } else { Some(heard) }
@@ -508,8 +516,8 @@ impl Request {
     #[inline(always)]
     pub(super) fn controller(&self) -> Option<ControllerId> {
         match self.sender {
-            Sender::Cycle { who, role: Role::Controller | Role::Stream, .. } => {
-                Some(ControllerId::new(who.caller.index()))
+            Sender::Cycle { route, .. } if route.role != Role::Onward => {
+                Some(ControllerId::new(route.caller.index()))
             }
             _ => {
                 std::hint::cold_path();

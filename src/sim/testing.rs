@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::context::{Context, Member};
 use super::event::Event;
-use super::request::{Lineage, Origin, Path as Way, Request, Requests, Role, Sender};
+use super::request::{Lineage, Origin, Path as Way, Request, Requests, Role, Route, Sender};
 use super::steps::Steps;
 use crate::ids::{CallerId, Id};
 use crate::pacing::{CycleHandle, Outgoing};
@@ -45,8 +45,8 @@ pub(super) fn arrival<'a>(
 ) -> &'a mut Request {
     let who = Member { caller: CallerId::new(0), index: 0 };
     let edge = plan.edges[who.caller];
-    let (cycle, role) = (CycleHandle::NONE, Role::Controller);
-    let sender = Sender::Cycle { who, cycle, client: 0, role, is_solitary: false };
+    let route = Route { caller: who.caller, client: 0, role: Role::Controller, is_solitary: false };
+    let sender = Sender::Cycle { route, member: 0, cycle: CycleHandle::NONE };
     let lineage = Lineage::new(Origin::new(Some(who.caller), edge.from, 0), 0);
     let first = (Outgoing::FIRST, Way::new(plan, edge.to).delays(Key::default(), &Outgoing::FIRST));
     let (_, request) =

@@ -6,16 +6,16 @@ use super::chance::For;
 use super::context::{Context, Member};
 use super::disturbance::{Change, Disturbances};
 use super::event::Event;
-use super::fleet::Fleets;
+use super::fleet::{Fleets, Flow};
 use super::queue::{self, Queue};
 use super::recovery::{Level, Recoveries};
 use super::request::*;
 use super::source::{Conditions, Next, Source};
 use super::steps::Steps;
 use super::{Fate, Halt, Note, Observer, Usage, footprint};
-use crate::branch::rarely;
 use crate::ids::{CallerId, ControllerId, EventId, Id, QueueId, SourceId, Table};
 use crate::outcome::{Failure, Outcome};
+use crate::pacing::CycleId;
 use crate::pacing::backoff::Progress;
 use crate::random::Key;
 use crate::scenario::{Edge, Effect, Group, Plan, Restart, Schedule, Target};
@@ -30,7 +30,6 @@ pub(super) struct World<'a> {
     plan: &'a Plan,
     observer: &'a mut dyn Observer,
     ctx: Context,
-    news: Option<News>,
     pub(super) actors: Actors,
 }
 
@@ -58,7 +57,7 @@ impl<'a> World<'a> {
         let actors = Actors {
             steps,
             fleets: Fleets::new(plan, key, steps),
-            callers: plan.edges.map(|id, _| Caller::new(plan, id, steps)),
+            callers: plan.edges.map(|id, _| Caller::new(plan, id, steps, observer.listens())),
             requests: Requests::default(),
             balancers: plan.sources.map(|id, _| Balancer::new(plan, id, key)),
             sources: plan.sources.map(|id, _| Source::new(plan, id, steps)),
@@ -66,7 +65,7 @@ impl<'a> World<'a> {
             disturbances: Disturbances::new(plan, key),
             recoveries: Recoveries::new(plan),
         };
-        Self { plan, ctx: Context::new(steps, observer.listens()), observer, news: None, actors }
+        Self { plan, ctx: Context::new(steps, observer.listens()), observer, actors }
     }
 
     fn open(&mut self) {
@@ -126,10 +125,13 @@ impl<'a> World<'a> {
             self.ctx.now = *now;
             match *event {
                 Event::Arrival(request) => self.on_arrival(request),
-                other => {
-                    std::hint::cold_path();
-                    self.on_event(other)
-                }
+                Event::Tick(id, index) => self.on_tick(id, index),
+                Event::FleetTick(id, flow) => self.on_fleet_tick(id, flow),
+                Event::Timer(id, cycle) => self.on_timer(id, cycle),
+                Event::ServiceEnd(request) => self.on_service_end(request),
+                Event::Reply(request) => self.on_reply(request),
+                Event::Timeout(request) => self.on_timeout(request),
+                other => self.on_other(other),
             };
             self.flush_notes();
         }
@@ -137,25 +139,12 @@ impl<'a> World<'a> {
     }
 
     #[inline(never)]
-    fn on_event(&mut self, event: Event) -> Option<()> {
+    fn on_other(&mut self, event: Event) -> Option<()> {
         let (Actors { fleets, queues, .. }, ctx) = (&mut self.actors, &mut self.ctx);
         match event {
-            Event::Tick(id, index) => self.on_tick(id, index),
-            Event::FleetTick(id, flow) => {
-                fleets.on_fleet_tick(id, flow, ctx).map(|call| self.begin(id.into(), call))?
-            }
             Event::Start(start) => {
                 fleets.on_deferred(start, ctx).map(|(id, call)| self.begin(id.into(), call))?
             }
-            Event::Timer(id, cycle) => {
-                let (caller, peers) = self.caller(id);
-                caller.on_timer(cycle, peers);
-                self.pass_news();
-            }
-            Event::Arrival(_) => {}
-            Event::ServiceEnd(request) => self.on_service_end(request)?,
-            Event::Reply(request) => self.on_reply(request)?,
-            Event::Timeout(request) => self.on_timeout(request)?,
             Event::Consumer(id, consumer) => {
                 queues[id].on_consumer(consumer, ctx);
                 self.poll_queue(id);
@@ -179,6 +168,7 @@ impl<'a> World<'a> {
             }
             Event::CheckHealth(id) => self.check_health(id)?,
             Event::Restart(event, instance) => self.restart(event, instance),
+            _ => {}
         }
         Some(())
     }
@@ -242,13 +232,12 @@ impl World<'_> {
     #[inline(always)]
     fn caller(&mut self, id: CallerId) -> (&mut Caller, Peers<'_>) {
         let Actors { callers, requests, fleets, balancers, recoveries, .. } = &mut self.actors;
-        let (ctx, news) = (&mut self.ctx, &mut self.news);
-        (&mut callers[id], Peers { ctx, requests, fleets, balancers, recoveries, news })
+        (&mut callers[id], Peers { ctx: &mut self.ctx, requests, fleets, balancers, recoveries })
     }
 
     /// With a tick go those that follow it, where nothing else can tell.
     #[inline(never)]
-    fn on_tick(&mut self, id: ControllerId, index: u32) {
+    fn on_tick(&mut self, id: ControllerId, index: u32) -> Option<()> {
         let (caller, peers) = self.caller(id.into());
         let (upcoming, now) = (peers.ctx.agenda.upcoming(), peers.ctx.now);
         let horizon = if peers.fleets.ticks_alone(id) { peers.ctx.horizon } else { Time::ZERO };
@@ -271,13 +260,29 @@ impl World<'_> {
             (ctx.now, index) = next;
         }
         self.ctx.now = now;
+        Some(())
+    }
+
+    #[inline(never)]
+    fn on_fleet_tick(&mut self, id: ControllerId, flow: Flow) -> Option<()> {
+        let call = self.actors.fleets.on_fleet_tick(id, flow, &mut self.ctx)?;
+        let (caller, peers) = self.caller(id.into());
+        caller.with(peers).begin(call);
+        Some(())
     }
 
     #[inline(never)]
     fn begin(&mut self, id: CallerId, call: Call) {
         let (caller, peers) = self.caller(id);
         caller.with(peers).begin(call);
-        self.pass_news();
+        caller.take_news().and_then(|news| self.on_news(id, news));
+    }
+
+    #[inline(never)]
+    fn on_timer(&mut self, id: CallerId, cycle: Tag<CycleId>) -> Option<()> {
+        let (caller, peers) = self.caller(id);
+        caller.on_timer(cycle, peers);
+        caller.take_news().and_then(|news| self.on_news(id, news))
     }
 
     #[inline(always)]
@@ -305,10 +310,8 @@ impl World<'_> {
                 ctx.now = at;
                 self.deliver(request, Outcome::SERVED, false);
             }
-            _ => {
-                std::hint::cold_path();
-                self.follow(request.id, next)
-            }
+            Next::Stays => {}
+            _ => self.follow(request.id, next),
         }
         Some(())
     }
@@ -324,6 +327,7 @@ impl World<'_> {
         Some(())
     }
 
+    #[inline(never)]
     fn on_service_end(&mut self, request: Tag<Request>) -> Option<()> {
         let id = self.actors.requests.find(request)?.id;
         self.at_source(id, |source, request, ctx| source.on_service_end(request, ctx))
@@ -353,7 +357,7 @@ impl World<'_> {
     }
 
     /// A shortcut answers as of a later time, so the clock is put back afterwards.
-    #[inline(never)]
+    #[inline(always)]
     fn follow(&mut self, id: RequestHandle, next: Next) {
         let now = self.ctx.now;
         match next {
@@ -391,8 +395,8 @@ impl World<'_> {
         if let Target::Source(source) = request.target {
             let waste = match request.sender {
                 _ if fate != Fate::Served => (false, false),
-                Sender::Cycle { who, cycle, .. } => {
-                    (!callers[who.caller].on_served(cycle, request), request.enter_in_ledger())
+                Sender::Cycle { route, cycle, .. } => {
+                    (!callers[route.caller].on_served(cycle, request), request.enter_in_ledger())
                 }
                 Sender::Check(..) => (!request.is_awaited(), false),
             };
@@ -417,14 +421,15 @@ impl World<'_> {
     /// A request that is awaited will have no answer. Tells each cycle up its chain.
     #[cold]
     fn on_swallowed(&mut self, mut id: RequestHandle) -> Option<()> {
-        while let Sender::Cycle { who, cycle, .. } = self.actors.requests.get(id)?.sender {
-            let parent = self.actors.callers[who.caller].on_swallowed(cycle, self.ctx.now)?;
+        while let Sender::Cycle { route, cycle, .. } = self.actors.requests.get(id)?.sender {
+            let parent = self.actors.callers[route.caller].on_swallowed(cycle, self.ctx.now)?;
             let Parent::Request(above) = parent else { break };
             id = above;
         }
         Some(())
     }
 
+    #[inline(never)]
     fn on_reply(&mut self, request: Tag<Request>) -> Option<()> {
         let request = self.actors.requests.find_mut(request)?;
         let (id, Stage::Replying(outcome)) = (request.id, request.stage) else { return None };
@@ -437,6 +442,7 @@ impl World<'_> {
         Some(())
     }
 
+    #[inline(never)]
     fn on_timeout(&mut self, request: Tag<Request>) -> Option<()> {
         let request = self.actors.requests.find(request).filter(|it| it.expires == self.ctx.now)?;
         match request.interest {
@@ -459,35 +465,29 @@ impl World<'_> {
 
     #[inline(always)]
     fn deliver(&mut self, request: Receipt, outcome: Outcome, has_more: bool) {
-        let Sender::Cycle { who, cycle, .. } = request.sender else {
+        let Sender::Cycle { route, cycle, .. } = request.sender else {
             return self.hear_check(request.id, outcome.failure.is_none());
         };
-        let (caller, peers) = self.caller(who.caller);
+        let (caller, peers) = self.caller(route.caller);
         caller.on_reply((cycle, request), outcome, has_more, peers);
-        self.pass_news();
-    }
-
-    #[inline(always)]
-    fn pass_news(&mut self) {
-        if rarely(self.news.is_some()) {
-            self.on_news();
-        }
+        caller.take_news().and_then(|news| self.on_news(route.caller, news));
     }
 
     #[inline(never)]
-    fn on_news(&mut self) -> Option<()> {
-        match self.news.take()? {
-            News::StreamOpens { who, progress, node } => {
-                let id = ControllerId::new(who.caller.index());
-                self.on_stream_open((id, who.index), progress, self.plan.stream_source(id)?, node);
+    fn on_news(&mut self, caller: CallerId, news: News) -> Option<()> {
+        match news {
+            News::StreamOpens { member, progress, node } => {
+                let id = self.plan.controller_of(caller)?;
+                self.on_stream_open((id, member), progress, self.plan.stream_source(id)?, node);
             }
-            News::ForRequest(id, worked) => {
+            News::Ends { parent: Parent::Request(id), worked, .. } => {
                 self.at_source(id, |source, request, ctx| source.finish(request, worked, ctx))?
             }
-            News::ForConsumer(queue, consumer, worked) => {
-                self.actors.queues[queue].on_call_end(consumer, worked, &mut self.ctx);
+            News::Ends { parent: Parent::Consumer(queue), member, worked } => {
+                self.actors.queues[queue].on_call_end(member, worked, &mut self.ctx);
                 self.poll_queue(queue);
             }
+            News::Ends { parent: Parent::Instance(_), .. } => {}
         }
         Some(())
     }

@@ -287,7 +287,10 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         let Flight { attempt, backup, node, began: sent, paid, .. } = flight;
         let (retry, now) = (&self.policy.retry, self.now);
         let outcome = Outcome { hint: retry.hints.read(outcome.hint), ..outcome };
+        // A backup that has lost gets nothing back, or the budget would not bound backups.
+        let has_lost = !self.cycle.is_trying(attempt);
         if let Some((budget, account)) = self.budget() {
+            let paid = paid.map(|paid| if has_lost { Thousandths::default() } else { paid });
             let is_retried =
                 outcome.failure.is_some_and(|it| retry.covers(it, outcome.hint.is_some()));
             budget.answered(account, now, outcome, is_retried, paid);
@@ -296,7 +299,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.driver.note_load(node, -1);
         self.driver.note(self.cycle, Note::Hears { attempt, backup, outcome, sent });
         self.driver.hang_up(self.cycle, wire, false);
-        if !rarely(!self.cycle.is_trying(attempt)) {
+        if !rarely(has_lost) {
             self.cycle.node = node;
             self.settle_attempt();
             match outcome.failure {

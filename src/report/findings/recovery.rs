@@ -91,7 +91,7 @@ fn doubt_in_words(doubt: Doubt) -> &'static str {
         Doubt::OutlastsRun => "it does not end within the run",
         Doubt::NextEvent => "another event, or its own repeat, begins before recovery could show",
         Doubt::OtherEvent => {
-            "another event goes on, and may be the cause of what has not come back"
+            "another event goes on or has left its harm, and may be the cause of what has not come back"
         }
         Doubt::AlreadyBehind => "the backlog was already growing before it",
         Doubt::FewAttempts => "there were too few attempts around it",

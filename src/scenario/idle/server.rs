@@ -58,7 +58,7 @@ pub(super) fn of_source(plan: &Plan, index: SourceId, table: Written<'_>) -> Vec
         keys("publish_every", !is_followed, "no controller fetches from the source"),
         keys("conflicts", !spans_time, "attempts of one request with no `service_time` never overlap"),
         keys("backlog", !plan.has_workers(index), "the source has unlimited `workers`, so nothing ever waits in its backlog"),
-        keys("backlog.order backlog.aging backlog.drop_expired", backlog.size == 0, "the backlog's `size` is 0"),
+        keys("backlog.order backlog.aging", backlog.size == 0, "the backlog's `size` is 0"),
         keys("backlog.order backlog.aging", table.is("backlog.order", "priority") && !plan.gets_priorities(server), ONE_PRIORITY),
         keys("backlog.drop_expired", !expires, "no request comes with a `timeout` or a `deadline`"),
         keys("backlog.retry_after", backlog.size == UNLIMITED, "a backlog with no `size` never refuses"),

@@ -65,7 +65,7 @@ keys! {
         /// Waiting places. A full backlog refuses.
         pub(crate) size: u32 = CountOrUnlimited(0).or("unlimited"),
         pub(crate) discipline: Discipline = flatten::<NodeOrder>(),
-        /// A request whose timeout or deadline has passed is dropped when its turn comes.
+        /// A request whose timeout or deadline has passed is dropped when it would get a worker.
         pub(crate) drop_expired: bool = Flag.or("false"),
         /// The hint that comes with a full backlog's refusal.
         pub(crate) retry_after: Option<Delay> = Delay.optional(),

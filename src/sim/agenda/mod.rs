@@ -3,20 +3,22 @@
 //!
 //! Far events come from the [`wheel`], a sorted batch at a time. An event that falls within the
 //! batch, as a reply does, mostly comes after the others of its kind and joins the end of a line.
-//! Only the rest go through a heap. If that grows, the batch was too wide, and is split.
+//! Only the rest go through a heap. If many do, the batch was too wide, and is split.
 
 mod wheel;
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
+use crate::branch::rarely;
 use crate::time::{Span, Time};
 use wheel::Wheel;
 
 /// An event passes at most so many on its way into the line.
 const OVERTAKES: usize = 24;
-/// The most that the heap holds for long.
-const HEAP: usize = 32;
+/// A batch is split once so many, and a quarter of its own size, have gone through the heap.
+const DETOURS: usize = 32;
 /// Enough for cache misses to overlap, and few enough for what was read to stay in the cache.
 pub(super) const AHEAD: usize = 32;
 
@@ -33,9 +35,10 @@ pub(super) struct Agenda<E> {
     line: Sorted<E>,
     /// The time of the latest in the line.
     line_end: Time,
-    /// Until then, only the line has anything to give.
-    line_until: Time,
+    /// Until then, only the batch and the line have anything to give.
+    sorted_until: Time,
     heap: BinaryHeap<Keyed<E>>,
+    detours: usize,
     /// The rest of the `instant` that several events share: sorted, with the next entry last, and
     /// those that were scheduled during it.
     instant: Time,
@@ -48,30 +51,33 @@ pub(super) struct Agenda<E> {
 struct Sorted<E> {
     entries: Vec<Entry<E>>,
     taken: usize,
+    /// The time of the next.
+    first: Time,
 }
 
 /// By its time or its rank.
 struct Keyed<E>(u64, E);
 
 impl<E: Copy> Sorted<E> {
-    const EMPTY: Self = Self { entries: Vec::new(), taken: 0 };
+    const EMPTY: Self = Self { entries: Vec::new(), taken: 0, first: Time::NEVER };
 
     fn rest(&self) -> &[Entry<E>] {
         &self.entries[self.taken..]
     }
 
-    fn first_time(&self) -> Time {
-        self.entries.get(self.taken).map_or(Time::NEVER, |entry| entry.0)
+    fn second(&self) -> Time {
+        self.entries.get(self.taken + 1).map_or(Time::NEVER, |entry| entry.0)
     }
 
-    fn take(&mut self) -> Entry<E> {
-        self.taken += 1;
-        self.entries[self.taken - 1]
+    #[inline]
+    fn take(&mut self) -> &Entry<E> {
+        (self.first, self.taken) = (self.second(), self.taken + 1);
+        &self.entries[self.taken - 1]
     }
 
     fn clear(&mut self) {
         self.entries.clear();
-        self.taken = 0;
+        (self.taken, self.first) = (0, Time::NEVER);
     }
 }
 
@@ -86,8 +92,9 @@ impl<E: Copy> Agenda<E> {
             shown: 0,
             line: Sorted::EMPTY,
             line_end: Time::ZERO,
-            line_until: Time::ZERO,
+            sorted_until: Time::ZERO,
             heap: BinaryHeap::new(),
+            detours: 0,
             instant: Time::NEVER,
             tied: Vec::new(),
             latecomers: BinaryHeap::new(),
@@ -105,7 +112,7 @@ impl<E: Copy> Agenda<E> {
             }
         } else if time >= self.line_end && line.len() != line.capacity() {
             line.push((time, event));
-            self.line_end = time;
+            (self.line.first, self.line_end) = (self.line.first.min(time), time);
         } else {
             std::hint::cold_path();
             self.line_up(time, event);
@@ -114,35 +121,30 @@ impl<E: Copy> Agenda<E> {
 
     #[inline(never)]
     fn line_up(&mut self, time: Time, event: E) {
-        let Sorted { entries, taken } = &mut self.line;
+        let Sorted { entries, taken, first } = &mut self.line;
         if entries.len() == entries.capacity() {
             entries.drain(..std::mem::take(taken));
             entries.reserve(entries.len() + 256);
         }
         if entries[*taken..].iter().nth_back(OVERTAKES).is_some_and(|entry| entry.0 > time) {
-            self.line_until = self.line_until.min(time);
+            (self.sorted_until, self.detours) = (self.sorted_until.min(time), self.detours + 1);
             return self.heap.push(Keyed(time.0, event));
         }
         entries.push((time, event));
-        self.line_end = self.line_end.max(time);
+        (*first, self.line_end) = (time.min(*first), time.max(self.line_end));
         wheel::sink_last(&mut entries[*taken..]);
     }
 
     /// The next event before `limit`. `rank` is asked only about those that share their instant.
     #[inline(always)]
     pub(super) fn pop(&mut self, limit: Time, rank: impl Fn(Entry<E>) -> u64) -> Option<&Entry<E>> {
-        let Sorted { entries, taken } = &self.line;
-        if *taken < entries.len()
-            && taken + 1 < entries.len()
-            && entries[*taken].0 < self.line_until
-            && entries[*taken].0 != entries[taken + 1].0
-        {
-            self.line.taken += 1;
-            return Some(&self.line.entries[self.line.taken - 1]);
+        let (lined, batched) = (self.line.first, self.batch.first);
+        let second = select_unpredictable(lined < batched, &self.line, &self.batch).second();
+        if rarely(lined.min(batched) >= lined.max(batched).min(second).min(self.sorted_until)) {
+            self.popped = self.pop_any(limit, rank);
+            return self.popped.as_ref();
         }
-        std::hint::cold_path();
-        self.popped = self.pop_any(limit, rank);
-        self.popped.as_ref()
+        Some(select_unpredictable(lined < batched, &mut self.line, &mut self.batch).take())
     }
 
     #[inline(never)]
@@ -150,13 +152,15 @@ impl<E: Copy> Agenda<E> {
         if self.instant != Time::NEVER {
             return self.pop_tied(rank);
         }
+        if self.detours > self.batch.entries.len() / 4 + DETOURS {
+            self.split();
+        }
         let next = self.take_before(limit).or_else(|| self.refill(limit))?;
-        let others = self.batch.first_time().min(self.first_in_heap());
-        if others != next.0 && self.line.first_time() != next.0 {
-            self.line_until = others.min(limit);
+        if self.batch.first.min(self.line.first).min(self.first_in_heap()) != next.0 {
+            self.sorted_until = self.first_in_heap().min(limit);
             return Some(next);
         }
-        (self.instant, self.line_until) = (next.0, Time::ZERO);
+        (self.instant, self.sorted_until) = (next.0, Time::ZERO);
         self.gather(next, &rank);
         self.pop_tied(rank)
     }
@@ -165,43 +169,42 @@ impl<E: Copy> Agenda<E> {
         self.heap.peek().map_or(Time::NEVER, |entry| Time(entry.0))
     }
 
-    #[inline(always)]
+    #[inline]
     fn take_before(&mut self, limit: Time) -> Option<Entry<E>> {
-        let (batched, lined) = (self.batch.first_time(), self.line.first_time());
-        if self.first_in_heap() < batched.min(lined) {
-            self.take_from_heap(limit)
-        } else if lined < batched {
-            (lined < limit).then(|| self.line.take())
-        } else {
-            (batched < limit).then(|| self.batch.take())
+        let heaped = self.first_in_heap();
+        let sorted =
+            if self.line.first < self.batch.first { &mut self.line } else { &mut self.batch };
+        if heaped < sorted.first.min(limit) {
+            return self.heap.pop().map(|entry| (heaped, entry.1));
         }
+        (sorted.first < limit).then(|| *sorted.take())
     }
 
-    #[inline(never)]
-    fn take_from_heap(&mut self, limit: Time) -> Option<Entry<E>> {
-        if self.heap.len() > HEAP && self.instant == Time::NEVER {
-            let heaped = self.heap.drain().map(|entry| (Time(entry.0), entry.1));
-            let near = self.batch.rest().iter().chain(self.line.rest()).copied().chain(heaped);
-            near.for_each(|(time, event)| self.wheel.file(time, event));
-            self.clear();
-        }
-        (self.first_in_heap() < limit).then(|| self.heap.pop())?.map(|it| (Time(it.0), it.1))
+    /// Gives all near events back to the wheel, which has narrower slots for them.
+    #[cold]
+    fn split(&mut self) {
+        let heaped = self.heap.drain().map(|entry| (Time(entry.0), entry.1));
+        let near = self.batch.rest().iter().chain(self.line.rest()).copied().chain(heaped);
+        near.for_each(|(time, event)| self.wheel.file(time, event));
+        self.clear();
     }
 
     fn clear(&mut self) {
         [&mut self.batch, &mut self.line].into_iter().for_each(Sorted::clear);
-        (self.wheel_from, self.line_end, self.shown) = (Time::ZERO, Time::ZERO, 0);
+        (self.wheel_from, self.line_end) = (Time::ZERO, Time::ZERO);
+        (self.shown, self.detours) = (0, 0);
     }
 
     /// If no near event is left, takes the next batch, and the first of that.
     #[cold]
     fn refill(&mut self, limit: Time) -> Option<Entry<E>> {
-        if self.batch.rest().len() + self.line.rest().len() + self.heap.len() > 0 {
+        if self.batch.first.min(self.line.first).min(self.first_in_heap()) != Time::NEVER {
             return None;
         }
         self.clear();
         self.wheel_from = self.wheel.next_batch(limit, &mut self.batch.entries)?.min(self.end);
-        (self.batch.first_time() < limit).then(|| self.batch.take())
+        self.batch.first = self.batch.entries.first()?.0;
+        self.take_before(limit)
     }
 
     #[cold]
@@ -229,7 +232,7 @@ impl<E: Copy> Agenda<E> {
 
     /// Now and then it shows the next few of the far events.
     pub(super) fn upcoming(&mut self) -> &[Entry<E>] {
-        let Sorted { entries, taken } = &self.batch;
+        let Sorted { entries, taken, .. } = &self.batch;
         if *taken < self.shown {
             return &[];
         }
@@ -243,9 +246,9 @@ impl<E: Copy> Agenda<E> {
         &mut self,
         wanted: impl FnOnce(&Entry<E>) -> Option<T>,
     ) -> Option<T> {
-        let Sorted { entries, taken } = &mut self.batch;
+        let Sorted { entries, taken, .. } = &self.batch;
         let found = wanted(entries.get(*taken).filter(|_| *taken < self.shown)?)?;
-        *taken += 1;
+        self.batch.take();
         Some(found)
     }
 

@@ -5,8 +5,7 @@ use std::rc::Rc;
 
 use super::{Books, Call, News, Parent, Peers, Work};
 use crate::branch::rarely;
-use crate::ids::{ControllerId, Id};
-use crate::outcome::Failure;
+use crate::outcome::{Failure, Outcome};
 use crate::pacing::{Cycle, CycleHandle, Draw, Driver, Ending, Note, Outgoing, Wait, Wire};
 use crate::scenario::Target;
 use crate::sim::Happening;
@@ -30,22 +29,22 @@ fn place(cycle: &Cycle<Work>) -> (u32, u64) {
     (cycle.member(), cycle.id().to_bits())
 }
 
-/// Gives a copy the lineage of the chain that it is in. At the head of one, it gives it the cycle's
-/// ledger, if the same work could be served twice.
+/// Gives a copy the lineage of the chain that it is in. At the head of one, it opens a ledger if the
+/// same work could be served twice.
 #[inline(never)]
 fn inherit(work: &mut Work, id: RequestHandle, leads_on: bool, requests: &mut Requests) {
-    if let Some(lineage) = &work.call.lineage {
-        requests[id].lineage = Lineage::clone(lineage);
-        return;
-    }
-    let earlier = requests.get_mut(work.latest);
-    if work.ledger.is_none() && (leads_on || work.served > 0 || earlier.is_some()) {
+    let is_in_doubt = leads_on || work.served > 0 || requests.get(work.latest).is_some();
+    if work.call.lineage.is_none() && is_in_doubt {
         let ledger = Rc::new(Ledger::default());
         (0..work.served).for_each(|request| _ = ledger.enter(0, request));
-        earlier.into_iter().for_each(|earlier| earlier.lineage.ledger = Some(ledger.clone()));
-        work.ledger = Some(ledger);
+        if let Some(earlier) = requests.get_mut(work.latest) {
+            earlier.lineage.ledger = Some(ledger.clone());
+        }
+        work.call.lineage = Some(Rc::new(Lineage { ledger: Some(ledger), ..requests[id].lineage }));
     }
-    requests[id].lineage.ledger = work.ledger.clone();
+    if let Some(lineage) = &work.call.lineage {
+        requests[id].lineage = Lineage::clone(lineage);
+    }
 }
 
 impl Link<'_, '_> {
@@ -61,74 +60,64 @@ impl Link<'_, '_> {
 
     #[inline(always)]
     fn count(&mut self, cycle: &Cycle<Work>, note: Note) {
-        let (books, now) = (&mut *self.books, self.peers.ctx.now);
-        let (recoveries, step) = (&mut *self.peers.recoveries, cycle.work.step);
+        let (books, step) = (&mut *self.books, cycle.work.step);
         match note {
-            Note::Begins => {
-                if let Some(all) = &mut books.running {
-                    cold_path();
-                    all.insert(place(cycle));
-                }
-            }
             Note::Sends { index, .. } => books.tally.step(step).attempts += u64::from(index == 0),
-            Note::Hears { outcome, sent, .. } => {
-                if outcome.failure == Some(Failure::Timeout) {
-                    books.tally.step(step).timeouts += 1;
-                }
-                books.watch(recoveries, sent, now, outcome.failure.is_some());
+            Note::Hears { outcome: Outcome { failure: Some(Failure::Timeout), .. }, .. } => {
+                books.tally.step(step).timeouts += 1
             }
             Note::Waits(_, Wait::Retry(_)) => {
                 if let Some(endless) = &mut books.endless {
+                    let now = self.peers.ctx.now;
                     let earlier = if endless.instant.0 == now { endless.instant.1 } else { 0 };
                     endless.instant = (now, earlier + 1);
                     endless.retries += u64::from(cycle.attempt() > 10);
                 }
-                if books.role == Role::Stream {
-                    self.peers
-                        .fleets
-                        .on_stream_failure(ControllerId::new(books.id.index()), cycle.member());
+                if books.route.role == Role::Stream {
+                    self.peers.fleets.on_stream_failure(books.controller(), cycle.member());
                 }
             }
-            Note::Waits(..) | Note::LinesUp => {}
-            Note::ShortCircuits => {
-                books.tally.step(step).short_circuited += 1;
-                books.watch(recoveries, now, now, true);
-            }
-            Note::ExpiresUnsent { since } => books.watch(recoveries, since, now, true),
+            Note::ShortCircuits => books.tally.step(step).short_circuited += 1,
             Note::OpensBreaker => books.tally.step(step).breaker_opens += 1,
             Note::Ends(ending) => {
-                books.tally.count_ending(step, ending, cycle.began(), now);
-                if rarely(books.is_watched) && (cycle.is_retrying() || ending != Ending::Succeeded)
-                {
-                    books.watch_skipped_ticks(recoveries, cycle.began(), now);
-                }
+                books.tally.count_ending(step, ending, cycle.began(), self.peers.ctx.now);
                 self.tell_parent(cycle, ending);
             }
+            _ => {}
+        }
+    }
+
+    /// For restarts, recovery and traces.
+    #[inline(never)]
+    fn observe(&mut self, cycle: &Cycle<Work>, note: Note) {
+        let (books, Peers { ctx, recoveries, .. }) = (&mut *self.books, &mut self.peers);
+        if let (Note::Begins, Some(all)) = (note, &mut books.running) {
+            all.insert(place(cycle));
+        }
+        if let Some(watch) = &books.watch {
+            watch.note(cycle, note, ctx.now, recoveries);
+        }
+        if let Parent::Instance(cause) = cycle.work.call.parent {
+            ctx.tell(books.member(cycle), || Happening::Cycle(cause, note));
         }
     }
 
     #[inline(always)]
     fn tell_parent(&mut self, cycle: &Cycle<Work>, ending: Ending) {
-        let (Peers { ctx, fleets, news, .. }, who) = (&mut self.peers, self.books.member(cycle));
-        let worked = !matches!(ending, Ending::Failed(_));
-        let cause = match cycle.work.call.parent {
-            Parent::Instance(cause) => cause,
-            Parent::Request(id) => {
-                cold_path();
-                return **news = Some(News::ForRequest(id, worked));
-            }
-            Parent::Consumer(queue) => {
-                cold_path();
-                return **news = Some(News::ForConsumer(queue, who.index, worked));
-            }
+        let (books, member) = (&mut *self.books, cycle.member());
+        let Parent::Instance(cause) = cycle.work.call.parent else {
+            cold_path();
+            let worked = !matches!(ending, Ending::Failed(_));
+            return books.news =
+                Some(News::Ends { parent: cycle.work.call.parent, member, worked });
         };
-        let version = (ending == Ending::Succeeded).then_some(self.found.0);
-        if rarely(self.books.role == Role::Stream) && version.is_some() {
-            **news =
-                Some(News::StreamOpens { who, progress: cycle.progress(), node: self.found.1 });
+        let ((version, node), has_succeeded) = (self.found, ending == Ending::Succeeded);
+        if rarely(books.route.role == Role::Stream) && has_succeeded {
+            books.news = Some(News::StreamOpens { member, progress: cycle.progress(), node });
         }
+        let version = has_succeeded.then_some(version);
         let ended = Ended { cause, began: cycle.began(), has_tried: cycle.has_tried(), version };
-        fleets.on_end(ControllerId::new(who.caller.index()), who.index, ended, ctx);
+        self.peers.fleets.on_end(books.controller(), member, ended, self.peers.ctx);
     }
 }
 
@@ -161,9 +150,7 @@ impl Driver<Work> for Link<'_, '_> {
         let (id, request) = requests.insert(
             #[inline(always)]
             |id| {
-                let Books { client_number: client, role, is_solitary, .. } = *books;
-                let who = books.member(cycle);
-                let sender = Sender::Cycle { who, cycle: cycle.id(), client, role, is_solitary };
+                let sender = Sender::Cycle { route: books.route, member, cycle: cycle.id() };
                 let head = Lineage::new(books.origin.with_index(member), books.priority);
                 let lineage = Lineage { deadline: cycle.earliest_deadline(), ..head };
                 let mut request = Request::new(
@@ -205,16 +192,14 @@ impl Driver<Work> for Link<'_, '_> {
     }
 
     fn set_timer(&mut self, cycle: CycleHandle, at: Time) {
-        self.peers.ctx.schedule(at, Event::Timer(self.books.id, cycle.tag()));
+        self.peers.ctx.schedule(at, Event::Timer(self.books.route.caller, cycle.tag()));
     }
 
     #[inline(always)]
     fn note(&mut self, cycle: &Cycle<Work>, note: Note) {
         self.count(cycle, note);
-        if rarely(self.peers.ctx.is_traced)
-            && let Parent::Instance(cause) = cycle.work.call.parent
-        {
-            self.peers.ctx.tell(self.books.member(cycle), || Happening::Cycle(cause, note));
+        if rarely(self.books.is_observed) {
+            self.observe(cycle, note);
         }
     }
 
@@ -248,7 +233,7 @@ impl Driver<Work> for Link<'_, '_> {
     }
 
     fn offers(&self, member: u32, node: Option<u32>) -> bool {
-        self.balancer().is_none_or(|it| it.offers(Some((self.books.client_number, member)), node))
+        self.balancer().is_none_or(|it| it.offers(Some((self.books.route.client, member)), node))
     }
 
     fn pick(
@@ -258,7 +243,7 @@ impl Driver<Work> for Link<'_, '_> {
         shortlist: Option<Vec<u32>>,
         accepts: impl FnMut(u32) -> bool,
     ) -> Option<u32> {
-        let client = Some((self.books.client_number, cycle.member()));
+        let client = Some((self.books.route.client, cycle.member()));
         let key = || For::Node.of(cycle.work.call.key.with(copy));
         self.peers.balancers[self.books.balanced?].pick(client, key, shortlist, accepts)
     }

@@ -5,6 +5,7 @@ mod link;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -15,12 +16,12 @@ use super::context::{Context, Member};
 use super::fleet::Fleets;
 use super::recovery::Recoveries;
 use super::request::{
-    Ledger, Lineage, Origin, Path, Receipt, Request, RequestHandle, Requests, Role,
+    Ledger, Lineage, Origin, Path, Receipt, Request, RequestHandle, Requests, Role, Route,
 };
 use super::steps::{Row, Steps};
 use super::{Cause, Halt};
 use crate::branch::rarely;
-use crate::ids::{CallerId, FleetId, QueueId, SourceId, Table};
+use crate::ids::{CallerId, ControllerId, FleetId, Id, QueueId, SourceId, Table};
 use crate::metrics::{CallMetrics, CallerStep};
 use crate::outcome::Outcome;
 use crate::pacing::backoff::Progress;
@@ -31,6 +32,7 @@ use crate::slab::Tag;
 use crate::time::{Span, Time};
 use link::Link;
 use tally::Tally;
+use watch::Watch;
 
 /// Who waits for a cycle to end.
 #[derive(Clone, Copy)]
@@ -59,7 +61,6 @@ struct Work {
     step: u32,
     /// Most cycles have one request at a time and need no ledger. Until this one does: its latest
     /// copy, and how many of that one's requests have been served.
-    ledger: Option<Rc<Ledger>>,
     latest: RequestHandle,
     served: u32,
     /// When an outage last swallowed a request for it, here or down the chain.
@@ -70,13 +71,16 @@ struct Work {
 #[derive(Clone, Copy)]
 pub(super) enum News {
     StreamOpens {
-        who: Member,
+        member: u32,
         progress: Progress,
         node: u32,
     },
-    /// The onward call for a request has ended. This and the next say whether it worked.
-    ForRequest(RequestHandle, bool),
-    ForConsumer(QueueId, u32, bool),
+    /// The onward call of a request or a consumer.
+    Ends {
+        parent: Parent,
+        member: u32,
+        worked: bool,
+    },
 }
 
 /// The other actors, as far as a caller deals with them.
@@ -86,8 +90,6 @@ pub(super) struct Peers<'a> {
     pub(super) fleets: &'a mut Fleets,
     pub(super) balancers: &'a mut Table<SourceId, Balancer>,
     pub(super) recoveries: &'a mut Recoveries,
-    /// One call to a caller makes at most one.
-    pub(super) news: &'a mut Option<News>,
 }
 
 pub(super) struct Caller {
@@ -97,28 +99,26 @@ pub(super) struct Caller {
 
 /// All of a caller but its client.
 struct Books {
-    id: CallerId,
-    role: Role,
+    route: Route,
     fleet: Option<FleetId>,
     origin: Origin,
     priority: i32,
     path: Path,
-    /// Its group's place among its target's clients.
-    client_number: u16,
     /// Its target, if that has nodes to choose from.
     balanced: Option<SourceId>,
     probe_timeout: Option<Span>,
-    /// Whether its attempts tell of recovery from events.
-    is_watched: bool,
-    /// Of its ticks, if it is watched.
-    interval: Option<Span>,
-    is_solitary: bool,
+    /// Only if its attempts tell of recovery from events.
+    watch: Option<Watch>,
+    /// Whether that, `running` or a trace needs to hear of what its cycles do.
+    is_observed: bool,
     is_ever_paused: bool,
     /// Members and their cycles, where a restart must find them.
     running: Option<BTreeSet<(u32, u64)>>,
     /// Only for a policy that may retry for ever.
     endless: Option<Endless>,
     tally: Tally,
+    /// One call to a caller makes at most one.
+    news: Option<News>,
 }
 
 #[derive(Default)]
@@ -130,7 +130,7 @@ struct Endless {
 }
 
 impl Caller {
-    pub(super) fn new(plan: &Plan, id: CallerId, steps: Steps) -> Self {
+    pub(super) fn new(plan: &Plan, id: CallerId, steps: Steps, is_traced: bool) -> Self {
         let (calling, edge) = (plan.caller(id), &plan.edges[id]);
         let (policy, controller) = (&calling.call.policy, calling.controller);
         let role = match controller {
@@ -145,27 +145,29 @@ impl Caller {
         };
         let health = source.and_then(|source| plan.sources[source].health);
         let fleet = controller.map(|own| own.fleet);
-        let is_watched = role != Role::Stream && !plan.events.is_empty();
+        let is_solitary = plan.controller_of(id).is_some_and(|own| plan.is_solitary(own));
+        let interval = controller.and_then(|own| own.schedule.interval());
+        let watch = (role != Role::Stream && !plan.events.is_empty())
+            .then_some(Watch { caller: id, interval });
+        let running = fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new);
         let books = Books {
-            id,
-            role,
+            route: Route { caller: id, client: edge.client, role, is_solitary },
             fleet,
             origin: Origin::new(Some(id), edge.from, 0),
             priority: controller.map_or(0, |own| own.priority),
             path: Path::new(plan, edge.to),
-            client_number: edge.client,
             balanced: source.filter(|_| plan.balances(edge.to)),
             probe_timeout: health
                 .map(|health| health.timeout)
                 .or(policy.timeout)
                 .or(policy.deadline),
-            is_watched,
-            interval: controller.filter(|_| is_watched).and_then(|own| own.schedule.interval()),
-            is_solitary: plan.controller_of(id).is_some_and(|own| plan.is_solitary(own)),
+            is_observed: is_traced || watch.is_some() || running.is_some(),
+            watch,
             is_ever_paused: plan.pauses(edge.from),
-            running: fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new),
+            running,
             endless: (policy.retry.max_retries > 1000).then(Endless::default),
             tally: Tally::new(priorities, steps),
+            news: None,
         };
         Self { client: Client::of_group(policy.clone(), sizes(plan, id)), books }
     }
@@ -202,7 +204,7 @@ impl Caller {
             // Far more than any herd explains.
             && retries > 2_000_000 + 4 * self.client.cycle_count()
         {
-            peers.ctx.halt = Some(Halt::Loops { caller: self.books.id, at: now });
+            peers.ctx.halt = Some(Halt::Loops { caller: self.books.route.caller, at: now });
         }
         let (client, mut link) = self.link(peers);
         client.wake(id, &mut link);
@@ -220,6 +222,11 @@ impl Caller {
         let mut link =
             Link { books: &mut self.books, peers, found: (request.version, request.node) };
         self.client.hear((cycle, request.id.to_bits()), outcome, has_more, &mut link);
+    }
+
+    #[inline(always)]
+    pub(super) fn take_news(&mut self) -> Option<News> {
+        if rarely(self.books.news.is_some()) { self.books.news.take() } else { None }
     }
 
     /// Its target serves a request. Gives whether the answer can still decide the attempt.
@@ -289,13 +296,16 @@ impl Caller {
         fleets: &Fleets,
         recoveries: &mut Recoveries,
     ) -> Vec<u32> {
-        let (mut overdue, id) = (Vec::new(), self.books.id);
+        let (mut overdue, id) = (Vec::new(), self.books.route.caller);
         for cycle in self.client.cycles() {
             if cycle.is_running() && self.books.cut_off(cycle, end, fleets, recoveries) {
                 overdue.push(cycle.member());
             }
             if let Some(sent) = cycle.awaited_since() {
-                self.books.watch(recoveries, sent, end, true);
+                self.books
+                    .watch
+                    .iter()
+                    .for_each(|it| it.on_unanswered(cycle, sent, end, recoveries));
                 let swallowed = cycle.work.swallowed.filter(|time| *time >= sent);
                 if let Some(members) = members {
                     recoveries.on_hung(id, sent, swallowed, members);
@@ -372,28 +382,16 @@ impl Books {
         });
         let step = self.tally.count_cycle(lineage.map(|lineage| lineage.priority), row);
         let latest = RequestHandle::NONE;
-        (Work { call, step, ledger: None, latest, served: 0, swallowed: None }, terms)
+        (Work { call, step, latest, served: 0, swallowed: None }, terms)
     }
 
     fn member(&self, cycle: &Cycle<Work>) -> Member {
-        Member { caller: self.id, index: cycle.member() }
+        Member { caller: self.route.caller, index: cycle.member() }
     }
 
-    #[inline(always)]
-    fn watch(&self, recoveries: &mut Recoveries, began: Time, now: Time, failed: bool) {
-        if rarely(self.is_watched) {
-            recoveries.on_attempt(self.id, began, now, failed);
-        }
-    }
-
-    /// A cycle in trouble has kept its instance from ticking until then. Each of those ticks is an
-    /// attempt that did not succeed, or a fleet that sleeps in its backoff would look well.
-    #[inline(never)]
-    fn watch_skipped_ticks(&self, recoveries: &mut Recoveries, began: Time, until: Time) {
-        let ticks = std::iter::successors(Some(began), |tick| Some(*tick + self.interval?));
-        for tick in ticks.skip(1).take_while(|tick| *tick < until) {
-            recoveries.on_attempt(self.id, tick, tick, true);
-        }
+    /// Only for a caller whose members are instances.
+    fn controller(&self) -> ControllerId {
+        ControllerId::new(self.route.caller.index())
     }
 
     /// A restart or the end of the run cuts a cycle off. Gives whether it was overdue. Time that it
@@ -409,8 +407,8 @@ impl Books {
         let paused = fleet.and_then(|fleet| fleets.hosts(fleet).paused_since(cycle.member(), now));
         let age = paused.unwrap_or(now) - cycle.began();
         self.tally.count_unfinished(cycle.work.step, age, paused.is_some(), now);
-        if cycle.is_retrying() {
-            self.watch_skipped_ticks(recoveries, cycle.began(), cycle.began() + age);
+        if let Some(watch) = self.watch.as_ref().filter(|_| cycle.is_retrying()) {
+            watch.on_trouble(cycle, cycle.began() + age, recoveries);
         }
         // A first attempt that is no older than some success may just have been unlucky.
         cycle.is_retrying() || age > self.tally.slowest()

@@ -55,7 +55,9 @@ impl Tally {
     #[inline(always)]
     fn class(&mut self, step: u32) -> (&mut Class, bool) {
         let (step, count) = (step as usize, self.classes.len());
-        (&mut self.classes[if rarely(count > 1) { step % count } else { 0 }], !rarely(step < count))
+        let class =
+            if rarely(count != 1) { &mut self.classes[step % count] } else { &mut self.classes[0] };
+        (class, !rarely(step < count))
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ fn each_failure_is_retried_after_its_backoff_until_the_retries_are_spent() {
     let ((mut ctx, steps), key) = (context(&plan), Key::default());
     let (mut requests, mut recoveries) = (Requests::default(), Recoveries::new(&plan));
     let (mut fleets, mut balancers) = (Fleets::new(&plan, key, steps), Table::default());
-    let mut caller = Caller::new(&plan, CallerId::new(0), steps);
+    let mut caller = Caller::new(&plan, CallerId::new(0), steps, false);
     let (mut event, mut times, mut news) = (None, Vec::new(), None);
     let parent = Parent::Request(RequestHandle::NONE);
     let mut call = Some(Call { member: 0, parent, key, jitter: key, log_row: None, lineage: None });
@@ -25,7 +25,6 @@ fn each_failure_is_retried_after_its_backoff_until_the_retries_are_spent() {
             fleets: &mut fleets,
             balancers: &mut balancers,
             recoveries: &mut recoveries,
-            news: &mut news,
         };
         match event {
             None => caller.with(peers).begin(call.take().unwrap()),
@@ -38,9 +37,9 @@ fn each_failure_is_retried_after_its_backoff_until_the_retries_are_spent() {
             Some(Event::Timer(_, cycle)) => caller.on_timer(cycle, peers),
             Some(_) => panic!("an event of another actor"),
         }
-        event = next(&mut ctx);
+        (event, news) = (next(&mut ctx), caller.take_news());
     }
     assert_eq!(times, [at(10), at(1020)]);
-    assert!(matches!(news, Some(News::ForRequest(_, false))));
+    assert!(matches!(news, Some(News::Ends { worked: false, .. })));
     assert_eq!(caller.metrics(None).amplification.value, Some(2.0));
 }

@@ -282,6 +282,7 @@ impl Fleets {
         ctx.schedule(processes.plan(flow, settings, ctx.now), Event::FleetTick(id, flow));
     }
 
+    #[inline(always)]
     pub(super) fn on_fleet_tick(
         &mut self,
         id: ControllerId,
@@ -341,7 +342,7 @@ impl Fleets {
     }
 
     /// Whether a cycle that is due can start.
-    #[inline]
+    #[inline(always)]
     fn starts(&mut self, start: Start, ctx: &mut Context) -> bool {
         let (controller, index) = (&self.controllers[start.controller], start.instance as usize);
         let is_failing = |stream| self.controllers[stream].instances[index].is(Flag::Failing);

@@ -4,6 +4,7 @@ use super::schedule::Ticks;
 use crate::random::Key;
 use crate::scenario::{Controller, Plan, Schedule};
 use crate::sim::Cause;
+use crate::sim::agenda::AHEAD;
 use crate::sim::chance::For;
 use crate::time::{Epoch, Span, Time};
 
@@ -29,9 +30,11 @@ pub(super) struct Processes {
     latest: Time,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Process {
     key: Key,
+    /// Made together, so that none waits for another: those of the tick of that number and after.
+    drawn: (u64, Vec<Drawn>),
     /// Of the tick that is due.
     number: u64,
     due: Time,
@@ -40,6 +43,33 @@ struct Process {
     instance: u32,
     /// Decides whether it outlives a surge whose factor is below 1.
     luck: f64,
+}
+
+/// What is random about a tick.
+#[derive(Clone, Copy)]
+struct Drawn {
+    /// Since the one before, at one tick a second.
+    gap: f64,
+    instance: u32,
+    luck: f64,
+}
+
+impl Process {
+    #[inline]
+    fn draw(&mut self, size: u32) -> Drawn {
+        let (first, all) = &mut self.drawn;
+        if self.number - *first >= all.len() as u64 {
+            let draw = |number| {
+                let mut draws = self.key.with(number).draws();
+                let gap = draws.exponential() * 1e9;
+                Drawn { gap, instance: draws.below(size.into()) as u32, luck: draws.unit() }
+            };
+            *first = self.number;
+            all.clear();
+            all.extend((self.number..).take(AHEAD).map(draw));
+        }
+        all[(self.number - *first) as usize]
+    }
 }
 
 /// A tick that is dealt to an instance.
@@ -93,11 +123,11 @@ impl Processes {
                 (process.due, process.instance) = (time, log.instance(row, self.size));
             }
         } else if matches!(settings.schedule, Schedule::Poisson { .. }) && factor > 0.0 {
-            let mut draws = process.key.with(process.number).draws();
-            let gap = process.fraction + draws.exponential() * 1e9 / (self.rate * factor);
+            let Drawn { gap, instance, luck } = process.draw(self.size);
+            let gap = process.fraction + gap / (self.rate * factor);
             let whole = Span(gap as u64);
             (process.due, process.fraction) = (now + whole, (gap - whole.0 as f64).min(1.0));
-            (process.instance, process.luck) = (draws.below(self.size.into()) as u32, draws.unit());
+            (process.instance, process.luck) = (instance, luck);
         }
         process.due
     }

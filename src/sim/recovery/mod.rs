@@ -9,7 +9,7 @@ mod watch;
 use std::collections::BTreeSet;
 
 use crate::ids::{CallerId, EventId, Table};
-use crate::metrics::Recovered;
+use crate::metrics::{Doubt, Recovered};
 use crate::scenario::{Effect, Group, Plan};
 use crate::time::{Span, Time};
 use timeline::Timeline;
@@ -219,6 +219,16 @@ impl Recoveries {
         }
     }
 
+    /// An instance skips a tick, since it has `waited` so long for an answer.
+    pub(super) fn on_skipped_tick(&mut self, caller: CallerId, tick: Time, waited: Span) {
+        for aftermath in self.timelines[caller].iter().flat_map(|it| it.aftermaths_at(tick)) {
+            let watch = &mut self.watches[aftermath.watch];
+            if waited > watch.grace && tick + watch.grace < aftermath.until {
+                watch.attempts.record_after(tick - aftermath.from, true);
+            }
+        }
+    }
+
     /// At the end of the run, one of a caller's so many `members` still waits for the answer to an
     /// attempt, and so makes no other that could fail.
     /// If an outage `swallowed` a request for it, that one is to blame, and else any in which it began.
@@ -239,8 +249,26 @@ impl Recoveries {
         }
     }
 
-    /// For each event with an end.
+    /// For each event with an end. What an earlier event left behind is not laid to a later one.
     pub(super) fn verdicts(&self) -> impl Iterator<Item = (EventId, Recovered)> {
+        let all: Vec<_> = self.watches.iter().zip(self.own_verdicts()).collect();
+        let lasting: Vec<_> =
+            all.iter().filter(|it| matches!(it.1, Recovered::Never(_))).map(|it| it.0).collect();
+        all.into_iter().map(move |(watch, verdict)| {
+            let is_earlier = |other: &&Watch| {
+                other.deciding.is_some_and(|(_, until)| until == self.events[watch.event].first)
+                    && other.callers.iter().any(|it| watch.callers.contains(it))
+            };
+            let is_inherited =
+                matches!(verdict, Recovered::Never(_)) && lasting.iter().any(is_earlier);
+            (
+                watch.event,
+                if is_inherited { Recovered::Unknown(Doubt::OtherEvent) } else { verdict },
+            )
+        })
+    }
+
+    fn own_verdicts(&self) -> impl Iterator<Item = Recovered> {
         self.watches.iter().map(|watch| {
             let own = &self.events[watch.event];
             let goes_on = |other: &Occurrences, time| match (other.length, other.latest_start(time))
@@ -253,7 +281,7 @@ impl Recoveries {
                 |other: &Occurrences| other.touched.iter().any(|it| watch.callers.contains(it));
             let is_shared =
                 |time| self.events.iter().any(|other| goes_on(other, time) && meets(other));
-            (watch.event, watch.verdict(self.end, is_shared))
+            watch.verdict(self.end, is_shared)
         })
     }
 

@@ -76,8 +76,12 @@ impl Timeline {
             self.quiet.record(failed);
             self.slowest = self.slowest.max(if failed { Span::ZERO } else { now - began });
         }
-        let opened = self.aftermaths.partition_point(|it| it.from <= began);
-        self.aftermaths[..opened].iter().rev().take_while(move |it| began < it.until)
+        self.aftermaths_at(began)
+    }
+
+    pub(super) fn aftermaths_at(&self, time: Time) -> impl Iterator<Item = &Aftermath> {
+        let opened = self.aftermaths.partition_point(|it| it.from <= time);
+        self.aftermaths[..opened].iter().rev().take_while(move |it| time < it.until)
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -39,6 +39,7 @@ pub(super) struct Source {
     is_predictable: bool,
     /// Whether work that has been done can fail.
     is_fallible: bool,
+    drops_expired: bool,
     calls_onward: bool,
     /// Attempts that have won their race, where there are conflicts.
     commits: u64,
@@ -113,6 +114,7 @@ impl Source {
             is_instant,
             is_predictable: plan.is_predictable(id),
             is_fallible: false,
+            drops_expired: plan.has_workers(id) && plan.sources[id].backlog.drop_expired,
             calls_onward: plan.calls_of(Target::Source(id)).next().is_some(),
             commits: 0,
             tickets: 0,
@@ -193,8 +195,8 @@ impl Source {
         if rarely(request.node == NO_NODE) {
             return Err(request.answer(error(Failure::Error)));
         }
-        if let Sender::Cycle { who, client, .. } = request.sender {
-            return self.admission.admit((client, who.index), request, now);
+        if let Sender::Cycle { route, member, .. } = request.sender {
+            return self.admission.admit((route.client, member), request, now);
         }
         std::hint::cold_path();
         // A shallow health check is answered at the door.
@@ -235,6 +237,11 @@ impl Source {
     /// Gives it a worker, for which it has waited `since`.
     #[inline(always)]
     fn serve(&mut self, request: &mut Request, since: Time, ctx: &mut Context) -> Next {
+        if rarely(self.drops_expired) && ctx.now >= request.expires.min(request.lineage.deadline) {
+            // A caller with no timeout of its own must not wait for ever.
+            let dropped = Answer(Fate::Unanswered, Some(Failure::Timeout.into()));
+            return self.reject(request, dropped, ctx.now);
+        }
         let (node, Conditions { settings, slowdown, .. }) =
             (&mut self.nodes[request.node as usize], &self.conditions);
         let time = request.service_time + settings.contention.times(u64::from(node.busy) + 1);
@@ -351,11 +358,12 @@ impl Source {
     /// Gives back its place in the limits, unless it opens a stream, which keeps that.
     #[inline(never)]
     fn release(&mut self, request: &Request, fate: Fate, now: Time) {
-        let Sender::Cycle { who, client, role, .. } = request.sender else { return };
-        let opens = role == Role::Stream && fate == Fate::Served && request.is_last();
+        let Sender::Cycle { route, member, .. } = request.sender else { return };
+        let (who, own) = (Member { caller: route.caller, index: member }, (route.client, member));
+        let opens = route.role == Role::Stream && fate == Fate::Served && request.is_last();
         match opens && request.is_in_time(now) {
-            true => _ = self.seats.insert(who, ((client, who.index), request.node)),
-            false => self.admission.release((client, who.index), request.node),
+            true => _ = self.seats.insert(who, (own, request.node)),
+            false => self.admission.release(own, request.node),
         }
     }
 
@@ -372,15 +380,6 @@ impl Source {
     }
 
     pub(super) fn on_turn(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
-        let has_expired = ctx.now >= request.expires.min(request.lineage.deadline);
-        if self.settings().backlog.drop_expired && has_expired {
-            // A caller with no timeout of its own must not wait for ever.
-            return self.reject(
-                request,
-                Answer(Fate::Unanswered, Some(Failure::Timeout.into())),
-                ctx.now,
-            );
-        }
         self.serve(request, place(request).map_or(ctx.now, |place| place.since), ctx)
     }
 

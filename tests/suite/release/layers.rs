@@ -17,6 +17,7 @@ const LAYERS: &[&[&str]] = &[
     &["random"],
     &["outcome"],
     &["time", "ids", "keys", "slab"],
+    &["branch"],
 ];
 
 /// These work from results alone, though the engine is below them.

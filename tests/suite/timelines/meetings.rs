@@ -374,3 +374,25 @@ fn a_tick_at_the_very_end_of_a_long_cycle_is_skipped_with_jitter_as_without() {
     run(&[long]).arrive_at(&[1000, 5000, 9000]);
     run(&[long, "controller.c.tick_jitter = '1ns'"]).arrive_at(&[1000, 5000, 9000]);
 }
+
+#[test]
+fn an_idle_worker_drops_what_has_expired_on_the_way() {
+    let late = r#"
+        source.api = { network = "2s", workers = 1, service_time = "1s", backlog.drop_expired = true }
+        controller.c = { timeout = "1s", retry.max_retries = 0 }
+    "#;
+    run(&[late]).has("served", 0).has("unanswered", 1).has("utilization", 0);
+}
+
+#[test]
+fn a_backup_that_loses_gets_no_tokens_back() {
+    let hedged = r#"
+        source.api.service_time = "100ms"
+        [controller.c]
+        schedule = "ticker"
+        interval = "1s"
+        backup.after = "50ms"
+        retry.budget = { kind = "tokens", size = 15, cost = 5, refund = 0 }
+    "#;
+    run(&[hedged]).has("cycles", 10).has("backups", 3);
+}

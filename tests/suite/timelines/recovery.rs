@@ -152,3 +152,28 @@ fn a_fleet_that_sleeps_in_its_backoff_has_not_recovered_until_it_wakes() {
     assert!((89.5..90.5).contains(&sleeps("100s").baseline("recovery_s")));
     assert_eq!(sleeps("1h").baseline("recovered"), 0.0);
 }
+
+#[test]
+fn a_fleet_that_waits_for_slow_answers_has_not_recovered_until_they_come() {
+    let figures = after(
+        r#"
+        source.api.service_time = "100ms"
+        event.e = { kind = "slowdown", factor = 1000, at = "1m", lasts = "10s" }
+        "#,
+    );
+    assert!((89.5..90.5).contains(&figures.baseline("recovery_s")));
+}
+
+#[test]
+fn what_an_event_left_behind_is_not_laid_to_a_later_one() {
+    let figures = after(
+        r#"
+        source.api.service_time = "10ms"
+        controller.c.retry = { backoff = "fixed", min_delay = "1h" }
+        event.out = { kind = "outage", at = "1m", lasts = "10s" }
+        event.blip = { kind = "slowdown", factor = 1.01, at = "3m", lasts = "1s" }
+        "#,
+    );
+    assert_eq!(figures.baseline("out.recovered"), 0.0);
+    assert_eq!(figures.0.metric("baseline", "blip.recovered").unwrap().mean(), None);
+}
