@@ -9,7 +9,6 @@ mod wheel;
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
-use std::hint::select_unpredictable;
 
 use crate::branch::rarely;
 use crate::time::{Span, Time};
@@ -73,6 +72,17 @@ impl<E: Copy> Sorted<E> {
     fn take(&mut self) -> &Entry<E> {
         (self.first, self.taken) = (self.second(), self.taken + 1);
         &self.entries[self.taken - 1]
+    }
+
+    /// Takes the next, if it comes before `until` and a later one follows. Gives its place.
+    #[inline(always)]
+    fn take_lone(&mut self, until: Time) -> Option<usize> {
+        let (place, second) = (self.taken, self.entries.get(self.taken + 1)?.0);
+        if rarely(self.first >= until || self.first == second || place >= self.entries.len()) {
+            return None;
+        }
+        (self.first, self.taken) = (second, place + 1);
+        Some(place)
     }
 
     fn clear(&mut self) {
@@ -139,12 +149,18 @@ impl<E: Copy> Agenda<E> {
     #[inline(always)]
     pub(super) fn pop(&mut self, limit: Time, rank: impl Fn(Entry<E>) -> u64) -> Option<&Entry<E>> {
         let (lined, batched) = (self.line.first, self.batch.first);
-        let second = select_unpredictable(lined < batched, &self.line, &self.batch).second();
-        if rarely(lined.min(batched) >= lined.max(batched).min(second).min(self.sorted_until)) {
-            self.popped = self.pop_any(limit, rank);
-            return self.popped.as_ref();
+        if lined < batched {
+            if let Some(place) = self.line.take_lone(self.sorted_until) {
+                return Some(&self.line.entries[place]);
+            }
+        } else if batched < lined
+            && let Some(place) = self.batch.take_lone(self.sorted_until)
+        {
+            return Some(&self.batch.entries[place]);
         }
-        Some(select_unpredictable(lined < batched, &mut self.line, &mut self.batch).take())
+        std::hint::cold_path();
+        self.popped = self.pop_any(limit, rank);
+        self.popped.as_ref()
     }
 
     #[inline(never)]
