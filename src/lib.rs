@@ -26,8 +26,10 @@
 
 mod api;
 mod branch;
+mod bucket;
 #[cfg(feature = "cli")]
 mod cli;
+mod cost;
 mod experiment;
 #[cfg(any(fuzzing, all(test, feature = "cli")))]
 pub mod fuzzing;

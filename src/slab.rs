@@ -165,6 +165,10 @@ impl<T, K> Slab<T, K> {
         self.slots.iter().filter_map(|slot| slot.item.as_ref())
     }
 
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.slots.iter_mut().filter_map(|slot| slot.item.as_mut())
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.len
     }

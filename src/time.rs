@@ -205,27 +205,6 @@ impl Rate {
         self.count as f64 / self.period.as_secs()
     }
 
-    /// When a token bucket next holds a whole token, or none if it holds one `now`.
-    ///
-    /// A bucket is one number: when it is full again, in nanoseconds times `count`, so that no
-    /// rate is rounded. Zero is a full bucket.
-    #[inline(always)]
-    pub(crate) fn token_at(self, full_at: u128, burst: u32, now: Time) -> Option<Time> {
-        let reserve = u128::from(self.period.0) * u128::from(burst.saturating_sub(1));
-        let is_empty = full_at > u128::from(now.0) * u128::from(self.count) + reserve;
-        if is_empty { Some(self.time_of(full_at - reserve)) } else { None }
-    }
-
-    #[cold]
-    fn time_of(self, scaled: u128) -> Time {
-        u64::try_from(scaled.div_ceil(self.count.into())).map_or(Time::NEVER, Time)
-    }
-
-    pub(crate) fn take_token(self, full_at: &mut u128, now: Time) {
-        let now = u128::from(now.0) * u128::from(self.count);
-        *full_at = now.max(*full_at) + u128::from(self.period.0);
-    }
-
     /// The two sides of "700/10m".
     pub(crate) fn split(text: &str) -> Result<(f64, Span), String> {
         let expected = || "expected a rate such as \"50/s\", \"5000/h\" or \"700/10m\"".to_owned();

@@ -21,6 +21,9 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = examples![
         "deep-health-check", "aws-backoffs",
     ],
     "Queues": ["tiers", "load-levelling", "poison-message", "short-lease", "autoscale-overrun"],
+    "Work and change": [
+        "llm-batch", "staged-rollout", "morning-ramp", "telemetry-buffer", "long-polling",
+    ],
     "Real systems": ["starmap-direct", "starmap-central", "client-presets"],
     "Incidents": [
         "midnight-renewals", "whole-second-sleeps", "lease-clumps", "reconnect-storm",

@@ -7,8 +7,8 @@ use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::backoff::Shape;
 use crate::pacing::retry::Rule;
 use crate::pacing::{self, Ending, Stop, Wait};
-use crate::scenario::{Controller, Schedule, Variant};
-use crate::sim::{Cause, Fate, Happening, Note, Skip};
+use crate::scenario::{Controller, Schedule, Subject, Variant};
+use crate::sim::{Cause, Facts, Fate, Happening, Note, Skip};
 use crate::time::{Span, Time};
 
 pub(super) struct Story<'a> {
@@ -39,9 +39,15 @@ impl<'a> Story<'a> {
 
     pub(super) fn tell(&mut self, note: Note<'_>) -> io::Result<()> {
         let plan = &self.variant.plan;
-        let Some(controller) = note.controller.map(|index| &plan.controllers[index]) else {
-            return Ok(());
+        let Some(id) = note.controller else { return Ok(()) };
+        let editions = plan.editions(Subject::Controller(id));
+        let edition = match note.what {
+            Happening::Cycle(Facts { edition, .. }, _) | Happening::Changes(edition) => edition,
+            _ => 0,
         };
+        let Some((stack, revised)) = editions.get_index(edition.into()) else { return Ok(()) };
+        let (controller, events) =
+            (&revised.controllers[id], stack.iter().map(|id| &*plan.events[*id].name));
         let (name, fleet) = (plain(note.name), &plan.fleets[controller.fleet].name);
         match self.name.replace(name.clone()) {
             None => {
@@ -57,7 +63,8 @@ impl<'a> Story<'a> {
         }
         self.count(note.what);
         let width = plan.controllers.iter().map(|own| own.name.len()).max().unwrap_or(0);
-        let words = in_words(note.what, controller, plan.name(controller.call.target));
+        let words =
+            in_words(note.what, (controller, events.collect()), plan.name(controller.call.target));
         words.map_or(Ok(()), |words| {
             writeln!(self.out, "{:>13}  {:width$}  {words}", clock(note.now), controller.name)
         })
@@ -92,16 +99,23 @@ fn about(span: Span) -> Span {
     if span < Span::millis(1) { span } else { span.floor_to(Span::millis(1)) }
 }
 
-fn in_words(what: Happening, controller: &Controller, target: &str) -> Option<String> {
+/// Under the settings that these changes give its controller.
+fn in_words(
+    what: Happening,
+    (controller, changes): (&Controller, Vec<&str>),
+    target: &str,
+) -> Option<String> {
     Some(match what {
         Happening::Runs => "is running, with fresh data".into(),
-        Happening::Boots { at, offset } if offset.is_zero() => format!("boots at {}", clock(at)),
-        Happening::Boots { at, offset } => {
+        Happening::Boots { at, offset, .. } if offset.is_zero() => {
+            format!("boots at {}", clock(at))
+        }
+        Happening::Boots { at, offset, spread } => {
             format!(
                 "boots at {}, then waits {} (its startup offset within {})",
                 clock(at),
                 about(offset),
-                controller.startup_spread
+                spread
             )
         }
         Happening::Stops => "stops for a restart".into(),
@@ -112,14 +126,22 @@ fn in_words(what: Happening, controller: &Controller, target: &str) -> Option<St
         Happening::Skips(Skip::StreamIsWell) => {
             "no cycle: its stream is not failing (while_down)".into()
         }
-        Happening::Cycle(cause, note) => return of_cycle(cause, note, controller, target),
+        Happening::Changes(_) if changes.is_empty() => "is back at its usual settings".into(),
+        Happening::Changes(_) => format!("has the settings of event {}", changes.join(", then ")),
+        Happening::Buffers(count) => format!("tick: it waits in the buffer, which holds {count}"),
+        Happening::Keeps => "  its work will be tried again (keep_failed)".into(),
+        Happening::Drops => "drops work: the buffer is full".into(),
+        Happening::IsHeld(until) => {
+            format!("  nothing new: it is held until {} (long_poll)", clock(until))
+        }
+        Happening::Cycle(facts, note) => return of_cycle(facts, note, controller, target),
         Happening::LosesStream => "loses its stream".into(),
         Happening::Arrives { .. } | Happening::Settles { .. } => return None,
     })
 }
 
 fn of_cycle(
-    cause: Cause,
+    Facts { cause, cost, waited, .. }: Facts,
     note: pacing::Note,
     controller: &Controller,
     target: &str,
@@ -133,14 +155,22 @@ fn of_cycle(
         }
     };
     Some(match note {
-        Begins => match cause {
-            Cause::Startup => "startup cycle".into(),
-            Cause::Tick | Cause::Arrival => {
-                format!("tick ({})", schedule(controller.schedule))
-            }
-            Cause::Publication => "cycle for a new version (fetch_on_publish)".into(),
-            Cause::Reconnect => "cycle to open its stream again".into(),
-        },
+        Begins => {
+            let why = match cause {
+                _ if !waited.is_zero() => {
+                    format!("cycle for work that waited {} (buffer)", about(waited))
+                }
+                Cause::Startup => "startup cycle".into(),
+                Cause::Tick | Cause::Arrival => {
+                    format!("tick ({})", schedule(&controller.schedule))
+                }
+                Cause::Publication => "cycle for a new version (fetch_on_publish)".into(),
+                Cause::Reconnect => "cycle to open its stream again".into(),
+                Cause::Job => "takes a job of the batch".into(),
+            };
+            let cost = (cost.number() * 100.0).round() / 100.0;
+            if controller.has_costs() { format!("{why}, at a cost of {cost}") } else { why }
+        }
         Sends { attempt, backup, index: 0 } => {
             format!("  {}: request to {target}", copy(attempt, backup))
         }
@@ -162,7 +192,7 @@ fn of_cycle(
     })
 }
 
-fn schedule(schedule: Schedule) -> String {
+fn schedule(schedule: &Schedule) -> String {
     match schedule {
         Schedule::StablePhase { interval } => format!("its stable phase in {interval}"),
         Schedule::Aligned { interval, .. } => format!("aligned, every {interval}"),

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::CliError;
+use crate::cost::Cost;
 use crate::experiment::Runner;
 use crate::ids::ControllerId;
 use crate::results::ResultSet;
@@ -26,6 +27,7 @@ struct TraceRow {
     controller: Option<ControllerId>,
     instance: String,
     attempt: u32,
+    cost: Cost,
     fate: Option<Fate>,
 }
 
@@ -33,6 +35,8 @@ struct Tracer<'a, 'w> {
     sheet: &'a mut csv::Writer<&'w mut dyn Write>,
     variant: &'a str,
     plan: &'a Plan,
+    /// Whether the table has a column for them.
+    has_costs: bool,
     waiting: VecDeque<TraceRow>,
     set_aside: FxHashMap<u64, TraceRow>,
 }
@@ -46,15 +50,11 @@ pub(super) fn write(
     let mut simulated = Ok(());
     folder.write(FILE, |out| {
         let mut sheet = tables::sheet(out);
-        sheet.write_record([
-            "variant",
-            "time_ns",
-            "source",
-            "controller",
-            "instance",
-            "attempt",
-            "outcome",
-        ])?;
+        let columns =
+            ["variant", "time_ns", "source", "controller", "instance", "attempt", "outcome"];
+        let has_costs =
+            variants.iter().any(|it| it.plan.targets().any(|own| it.plan.gets_costs(own)));
+        sheet.write_record(columns.into_iter().chain(has_costs.then_some("cost")))?;
         for (variant, (name, found)) in variants.iter().zip(results.named()) {
             let Some(detail) = found.detail.as_ref().filter(|_| simulated.is_ok()) else { break };
             let (waiting, set_aside) = Default::default();
@@ -62,6 +62,7 @@ pub(super) fn write(
                 sheet: &mut sheet,
                 variant: &tables::text(name),
                 plan: &variant.plan,
+                has_costs,
                 waiting,
                 set_aside,
             };
@@ -80,7 +81,7 @@ pub(super) fn write(
 impl Tracer<'_, '_> {
     fn hear(&mut self, note: Note<'_>) -> io::Result<()> {
         match note.what {
-            Happening::Arrives { serial, target, attempt } => {
+            Happening::Arrives { serial, target, attempt, cost } => {
                 let (time, controller, instance) =
                     (note.now, note.controller, note.name.to_owned());
                 self.waiting.push_back(TraceRow {
@@ -90,6 +91,7 @@ impl Tracer<'_, '_> {
                     controller,
                     instance,
                     attempt,
+                    cost,
                     fate: None,
                 });
             }
@@ -132,6 +134,7 @@ impl Tracer<'_, '_> {
             instance,
             row.attempt,
             outcome,
+            self.has_costs.then(|| row.cost.to_string()).as_slice(),
         ))?)
     }
 }

@@ -139,6 +139,14 @@ impl Limits {
                     "give its retries a delay, or its target a `network` time; or bound `max_retries`",
                 )
             }
+            Halt::Spins { controller, at } => (
+                format!(
+                    "the failed jobs of controller.{} come round in a loop at {} without time advancing",
+                    variant.plan.controllers[controller].name,
+                    clock(at)
+                ),
+                "with `keep_failed` a cycle must take time to fail: remove the `breaker`, or give the target a `network` time",
+            ),
             Halt::Requests(at) => (
                 format!(
                     "a run passed the limit of {} requests by {}",

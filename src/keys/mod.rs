@@ -62,7 +62,19 @@ pub(crate) enum Type {
     Timestamp,
     Choice(&'static [&'static str]),
     Jitter,
+    /// A duration, or a share.
+    TickJitter,
     Delay,
+    /// A cost from this much up.
+    Amount(f64),
+    /// An amount, or a distribution of amounts.
+    Costs,
+    /// A rate, or a table of these keys.
+    RateOr(Keys),
+    /// Rates by the time at which they hold.
+    Points,
+    /// Part of a scenario. It is checked once it is merged over the rest.
+    Partial,
     /// The name of an entry in one of these sections.
     Name(&'static [&'static str]),
     List(&'static Type),
@@ -78,6 +90,8 @@ pub(crate) enum Absent {
     Nothing,
     Required,
     Value(&'static str),
+    /// The field's `Default`, spelled so. A scenario that is written out leaves it unsaid.
+    Unsaid(&'static str),
     /// The value for one choice of a selector, and for the others.
     By(&'static str, &'static [(&'static str, &'static str)], &'static str),
     /// With how the docs put it.

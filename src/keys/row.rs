@@ -25,6 +25,11 @@ impl Type {
         self.row(Absent::Value(value))
     }
 
+    /// For a feature that most scenarios have no use for, so that they print and store nothing of it.
+    pub(crate) const fn or_unsaid(self, value: &'static str) -> Row<false> {
+        self.row(Absent::Unsaid(value))
+    }
+
     pub(crate) const fn or_by(
         self,
         selector: &'static str,

@@ -113,7 +113,16 @@ impl MetricKind {
     /// Of a cycle or a message, from its beginning to its success.
     pub(crate) fn is_latency(self) -> bool {
         use MetricKind::*;
-        matches!(self, LatencyMean | LatencyP50 | LatencyP99 | LatencyP999 | LatencyMax)
+        matches!(
+            self,
+            LatencyMean
+                | LatencyP50
+                | LatencyP90
+                | LatencyP95
+                | LatencyP99
+                | LatencyP999
+                | LatencyMax
+        )
     }
 
     pub(crate) fn is_staleness(self) -> bool {
@@ -125,6 +134,10 @@ impl MetricKind {
         use MetricKind::*;
         self.definition().unit == Unit::Count
             && !matches!(self, PeakRpm | PeakIn(_) | PeakConcurrency | PeakBacklog | Starved)
+            && !matches!(
+                self,
+                PeakCost1s | PeakCost1m | PeakNodes | PeakLongPolls | PeakBuffer | JobsLeft
+            )
     }
 }
 
@@ -164,6 +177,17 @@ groups! {
         wait_mean_s: WaitMean(Seconds, Lower, "mean wait");
     }
 
+    /// `source.NAME.…`: what its requests cost, and what it took to serve them.
+    SpendingMetrics {
+        cost: TotalCost(Count, Lower, "cost of all requests");
+        cost_served: CostServed(Count, Neither, "cost served");
+        peak_cost_1s: PeakCost1s(Count, Lower, "cost of the dearest second");
+        peak_cost_1m: PeakCost1m(Count, Lower, "cost of the dearest minute");
+        node_seconds: NodeSeconds(Count, Lower, "node-seconds");
+        peak_nodes: PeakNodes(Count, Lower, "peak nodes");
+        peak_long_polls: PeakLongPolls(Count, Lower, "peak of long polls held");
+    }
+
     /// `source.NAME.limit.NAME.…`
     LimitMetrics {
         refused: Refused;
@@ -195,6 +219,10 @@ groups! {
         latency_p999_s: LatencyP999(Seconds, Lower, "p99.9 latency");
         latency_max_s: LatencyMax(Seconds, Lower, "worst latency");
         last_success_s: LastSuccess(Seconds, Neither, "time of the last success");
+        latency_p90_s: LatencyP90(Seconds, Lower, "p90 latency");
+        latency_p95_s: LatencyP95(Seconds, Lower, "p95 latency");
+        failed_latency_p50_s: FailedLatencyP50(Seconds, Neither, "median time to fail");
+        failed_latency_p99_s: FailedLatencyP99(Seconds, Neither, "p99 time to fail");
     }
 
     /// `controller.NAME.…`, over its instances.
@@ -206,6 +234,17 @@ groups! {
         version_lag_p99_s: VersionLagP99(Seconds, Lower, "p99 version lag");
         version_lag_max_s: VersionLagMax(Seconds, Lower, "worst version lag");
         refusals_top_1pct: RefusalsTop1pct(Share, Lower, "share of refusals on the unluckiest 1%");
+        version_lag_mean_s: VersionLagMean(Seconds, Lower, "mean version lag");
+        version_lag_p50_s: VersionLagP50(Seconds, Lower, "median version lag");
+    }
+
+    /// `controller.NAME.…`, of its batch or its buffers.
+    #[derive(Default)]
+    WorkMetrics {
+        finished_s: Finished(Seconds, Lower, "time to finish");
+        jobs_left: JobsLeft(Count, Lower, "jobs left");
+        dropped: Dropped(Count, Lower, "work dropped");
+        peak_buffer: PeakBuffer(Count, Lower, "fullest buffer");
     }
 
     /// `queue.NAME.…` and `queue.NAME.priority.P.…`

@@ -29,6 +29,15 @@ impl Censored {
         Reading::at_least_if(self.hides(quantile), all.quantile_s(quantile))
     }
 
+    /// The same, of the mean.
+    pub(crate) fn mean_so_far(&self) -> Reading {
+        let (ended, all) = (self.ended.total(), self.ended.total() + self.running.total());
+        // Those that are running will take longer yet, by about as long as they have.
+        let in_the_end = Total { nanos: all.nanos + self.running.total().nanos, ..all };
+        let rises = in_the_end.mean_s() > all.mean_s().map(|mean| mean * MARGIN);
+        Reading::at_least_if(rises || (ended.count == 0 && all.count > 0), all.mean_s())
+    }
+
     /// Of those that ended, in a line that they joined during the `measured` time.
     pub(crate) fn quantile(&self, quantile: f64, measured: Span) -> Reading {
         let piles_up = piles_up(self.ended.total(), self.running.total(), 1.0 - quantile, measured);

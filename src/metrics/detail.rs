@@ -5,8 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::Owner;
 
 /// A row of a CSV table. It is stored as a plain list, so new fields go last.
-pub(crate) trait CsvRow: Serialize {
+pub(crate) trait CsvRow {
     const COLUMNS: &[&str];
+
+    /// Its first so many cells.
+    fn write<S: serde::Serializer>(&self, count: usize, serializer: S) -> Result<S::Ok, S::Error>;
 }
 
 macro_rules! rows {
@@ -18,14 +21,18 @@ macro_rules! rows {
 
         impl CsvRow for $row {
             const COLUMNS: &[&str] = &[$(stringify!($field),)*];
+
+            fn write<S: serde::Serializer>(&self, count: usize, serializer: S) -> Result<S::Ok, S::Error> {
+                use serde::ser::SerializeTuple;
+                let (mut cells, mut places) = (serializer.serialize_tuple(count)?, 0..count);
+                $(if places.next().is_some() { cells.serialize_element(&self.$field)?; })*
+                cells.end()
+            }
         }
 
         impl Serialize for $row {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                use serde::ser::SerializeTuple;
-                let mut cells = serializer.serialize_tuple(Self::COLUMNS.len())?;
-                $(cells.serialize_element(&self.$field)?;)*
-                cells.end()
+                self.write(Self::COLUMNS.len(), serializer)
             }
         }
     )*};
@@ -63,6 +70,14 @@ rows! {
         completed: u64,
         /// Those of them whose caller no longer waited.
         completed_wasted: u64,
+        /// The rest are none for a source that has no use for them. Of the step's arrivals.
+        cost: Option<f64>,
+        cost_served: Option<f64>,
+        /// The dearest second that ends on an arrival of this step.
+        peak_cost_1s: Option<f64>,
+        peak_long_polls: Option<u64>,
+        /// At the step's end.
+        nodes_starting: Option<u64>,
     }
 
     /// One step of a controller or an onward call. All counts go by when the cycle began.
@@ -82,6 +97,10 @@ rows! {
         breakers_half_open: u64,
         /// At the step's end: instances with no data, data older than `stale_after`, or no stream.
         stale: u64,
+        /// The rest are none without a batch or buffers. At the step's end.
+        jobs_left: Option<u64>,
+        /// During the step.
+        dropped: Option<u64>,
     }
 
     /// One step of one priority of a queue. All counts go by when the thing happened.
@@ -149,6 +168,9 @@ pub(crate) struct LimitDetail {
     pub(crate) rule: String,
     /// The long-run rate that it admits, summed over its scopes, if it bounds all traffic.
     pub(crate) rps: Option<f64>,
+    /// The same, of a limit that counts cost.
+    #[serde(default)]
+    pub(crate) cost_per_s: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -164,6 +186,9 @@ pub(crate) struct CallerDetail {
     /// Whether `CallerStep::stale` says anything: it has a `stale_after` or is a stream.
     pub(crate) goes_stale: bool,
     pub(crate) stale_after_s: Option<f64>,
+    /// Of a batch: whether a job that fails is tried again.
+    #[serde(default)]
+    pub(crate) keeps_failed_jobs: Option<bool>,
     /// How many circuit breakers it has in all.
     pub(crate) breakers: u64,
     pub(crate) interval_s: Option<f64>,

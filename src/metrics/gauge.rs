@@ -28,6 +28,11 @@ impl Gauge {
         self.level == self.step_peak
     }
 
+    /// The step's peak so far was only a level that ended as the step began.
+    pub(crate) fn forget_step(&mut self) {
+        self.step_peak = self.level;
+    }
+
     /// Ends a step and gives its peak.
     pub(crate) fn end_step(&mut self, is_measured: bool) -> u64 {
         let peak = std::mem::replace(&mut self.step_peak, self.level);
@@ -53,6 +58,8 @@ pub(crate) struct Integral {
     since: Time,
     /// Level times nanoseconds.
     area: u128,
+    /// The part of that which lies in the warm-up.
+    unmeasured: u128,
 }
 
 impl Integral {
@@ -67,10 +74,15 @@ impl Integral {
 
     pub(crate) fn end_step(&mut self, now: Time, is_measured: bool) {
         self.set(now, self.level);
-        self.area = if is_measured { self.area } else { 0 };
+        self.unmeasured = if is_measured { self.unmeasured } else { self.area };
+    }
+
+    /// From time 0, in level times nanoseconds.
+    pub(crate) fn area_until(&self, now: Time) -> u128 {
+        self.area + u128::from(self.level) * u128::from((now - self.since).0)
     }
 
     pub(crate) fn level_seconds(&self) -> f64 {
-        self.area as f64 / 1e9
+        (self.area - self.unmeasured) as f64 / 1e9
     }
 }

@@ -10,6 +10,7 @@ mod gauge;
 mod histogram;
 mod id;
 mod recovery;
+mod spending;
 mod stored_names;
 
 use crate::time::Span;
@@ -23,6 +24,7 @@ pub(crate) use gauge::{Gauge, Integral};
 pub(crate) use histogram::Histogram;
 pub(crate) use id::{MetricId, Owner, Role};
 pub(crate) use recovery::{Attempts, Doubt, Harm, Recovered, Recovery};
+pub(crate) use spending::{CostWindow, Spent};
 
 /// The Wilson score interval of a share, `z` standard deviations wide on each side.
 pub(crate) fn wilson(hits: f64, trials: f64, z: f64) -> (f64, f64) {

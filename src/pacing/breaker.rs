@@ -258,6 +258,10 @@ impl Breaker {
         self.probes_in_flight = self.probes_in_flight.saturating_sub(1);
     }
 
+    pub(super) fn change_policy(&mut self, from: &BreakerPolicy, to: &BreakerPolicy) {
+        self.window.regroup(from.bucket, to.bucket);
+    }
+
     fn count(&mut self, policy: &BreakerPolicy, now: Time, error: bool) {
         if !matches!(policy.trip, Trip::Consecutive(_)) {
             self.window.slide(now.0 / policy.bucket.0, policy.buckets);

@@ -12,8 +12,7 @@ const FEW_NODES: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Breakers {
-    policy: BreakerPolicy,
-    are_by_node: bool,
+    policies: Policies,
     each: usize,
     /// By member and then by node.
     all: Vec<Breaker>,
@@ -23,6 +22,21 @@ pub(crate) struct Breakers {
     tripped: Vec<u32>,
     /// For the members that have most of their breakers tripped.
     indexes: FxHashMap<u32, Index>,
+}
+
+/// The one that the members began with, and the others that they have been given.
+#[derive(Debug)]
+struct Policies {
+    all: Vec<BreakerPolicy>,
+    /// By member; empty while all have the first.
+    places: Vec<u32>,
+}
+
+impl Policies {
+    #[inline]
+    fn of(&self, member: u32) -> &BreakerPolicy {
+        &self.all[self.places.get(member as usize).map_or(0, |place| *place as usize)]
+    }
 }
 
 /// A member's nodes by when their breakers let a call pass, so that it need not try them all.
@@ -51,12 +65,10 @@ impl Index {
 }
 
 impl Breakers {
-    /// With `nodes`, each member has one for each.
-    pub(crate) fn new(policy: BreakerPolicy, members: usize, nodes: Option<usize>) -> Self {
-        let each = nodes.unwrap_or(1);
+    /// Each member has so many.
+    pub(crate) fn new(policy: BreakerPolicy, members: usize, each: usize) -> Self {
         Self {
-            policy,
-            are_by_node: nodes.is_some(),
+            policies: Policies { all: vec![policy], places: Vec::new() },
             each,
             all: vec![Breaker::default(); members * each],
             open: 0,
@@ -66,12 +78,20 @@ impl Breakers {
         }
     }
 
-    pub(crate) fn set_policy(&mut self, policy: BreakerPolicy) {
-        self.policy = policy;
-    }
-
-    pub(crate) fn are_by_node(&self) -> bool {
-        self.are_by_node
+    /// The member's breakers keep what they have counted.
+    pub(crate) fn set_policy(&mut self, member: u32, policy: BreakerPolicy) {
+        let earlier = *self.policies.of(member);
+        if earlier == policy {
+            return;
+        }
+        let Policies { all, places } = &mut self.policies;
+        let place = all.iter().position(|known| *known == policy).unwrap_or(all.len());
+        all.extend((place == all.len()).then_some(policy));
+        places.resize(self.all.len() / self.each, 0);
+        places[member as usize] = place as u32;
+        let own = self.all[member as usize * self.each..][..self.each].iter_mut();
+        own.for_each(|breaker| breaker.change_policy(&earlier, &policy));
+        self.indexes.remove(&member);
     }
 
     pub(crate) fn count(&self) -> u64 {
@@ -85,7 +105,7 @@ impl Breakers {
 
     /// Of a member with one breaker. Unlike `allow`, it takes no probe's place.
     pub(crate) fn would_allow(&self, member: u32, now: Time) -> bool {
-        now >= self.all[member as usize * self.each].allows_from(&self.policy)
+        now >= self.all[member as usize * self.each].allows_from(self.policies.of(member))
     }
 
     /// The state in which the breaker lets a call pass, if it does.
@@ -137,7 +157,7 @@ impl Breakers {
     pub(crate) fn shortlist(&mut self, member: u32, nodes: u32, now: Time) -> Option<Vec<u32>> {
         let tripped = self.tripped.get(member as usize).copied().filter(|it| *it > nodes / 2)?;
         let own = self.all[member as usize * self.each..][..self.each].iter();
-        let times = own.map(|breaker| breaker.allows_from(&self.policy));
+        let times = own.map(|breaker| breaker.allows_from(self.policies.of(member)));
         let index =
             self.indexes.entry(member).or_insert_with(|| Index::new(times.collect(), tripped));
         let closed = index.ordered.range(..(Time::ZERO, nodes));
@@ -156,7 +176,7 @@ impl Breakers {
     ) -> (BreakerState, BreakerState) {
         let breaker = &mut self.all[member as usize * self.each + node as usize];
         let was = breaker.state();
-        act(breaker, &self.policy);
+        act(breaker, self.policies.of(member));
         let is = breaker.state();
         if was != is || !self.tripped.is_empty() {
             self.note_change((member, node), was, is);
@@ -176,7 +196,7 @@ impl Breakers {
             *tripped = *tripped + u32::from(was == closed) - u32::from(is == closed);
             match self.indexes.get_mut(&member) {
                 Some(index) if *tripped < index.worthwhile_from => _ = self.indexes.remove(&member),
-                Some(index) => index.set(node, breaker.allows_from(&self.policy)),
+                Some(index) => index.set(node, breaker.allows_from(self.policies.of(member))),
                 None => {}
             }
         }
@@ -191,8 +211,7 @@ mod tests {
 
     #[test]
     fn with_most_nodes_tripped_the_shortlist_has_the_rest_and_those_due_for_a_probe() {
-        let mut breakers =
-            Breakers::new(BreakerPolicy::new(Trip::Consecutive(1)).unwrap(), 1, Some(40));
+        let mut breakers = Breakers::new(BreakerPolicy::new(Trip::Consecutive(1)).unwrap(), 1, 40);
         for node in 0..38 {
             let now = Time::ZERO + Span::millis(node.into());
             assert!(breakers.report(0, node, true, now, || 0.0));

@@ -15,7 +15,8 @@ pub(crate) const MIN_SAMPLES: u32 = 10;
 
 const AMOUNT: Type = Type::Number(0.0, 1e6);
 const LIMIT: Row<false> = Type::Share.or("10%").unless("kind", &["tokens"]).about(
-    "No retry while this share of attempts failed (`error-rate`) or were retries (`share`).",
+    "No retry while this share of attempts failed as a breaker counts failures (`error-rate`), or \
+     of those sent were retries (`share`). It is asked before the wait.",
 );
 
 keys! {
@@ -147,7 +148,7 @@ impl Budget {
             }
             Self::Tokens(tokens) => {
                 let cost = tokens.cost(failure);
-                (cost.0 <= tokens.size.0 - account.spent, Some(cost))
+                (cost.0 <= tokens.size.0.saturating_sub(account.spent), Some(cost))
             }
         };
         if !granted {

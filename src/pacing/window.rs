@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use crate::time::Span;
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Bucket {
     index: u64,
@@ -34,6 +36,13 @@ impl RollingCounts {
         while let Some(bucket) = self.older.pop_front_if(|bucket| expired(bucket)) {
             self.samples -= u64::from(bucket.samples);
             self.errors -= u64::from(bucket.errors);
+        }
+    }
+
+    /// The buckets have another length from now on.
+    pub(super) fn regroup(&mut self, from: Span, to: Span) {
+        for bucket in self.older.iter_mut().chain([&mut self.newest]) {
+            bucket.index = from.times(bucket.index).0 / to.0;
         }
     }
 

@@ -158,7 +158,7 @@ impl Delay {
                 Some("give at least two percentiles, such as p50 and p99")
             }
             Self::Percentiles { points } if !points.is_sorted_by_key(|point| point.1) => {
-                Some("a higher percentile cannot be shorter")
+                Some("a higher percentile cannot be lower")
             }
             _ => None,
         }

@@ -1,6 +1,7 @@
 //! Keyed random draws. A draw depends on what it is for and never on the draws before it, so
 //! two variants see the same chance wherever their settings agree.
 
+mod costs;
 mod delay;
 mod exp;
 mod normal;
@@ -9,6 +10,7 @@ use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 
 use crate::time::Span;
+pub(crate) use costs::Costs;
 pub(crate) use delay::Delay;
 
 /// Names a family of draws. Each `with` narrows it.

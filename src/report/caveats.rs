@@ -33,7 +33,7 @@ pub(super) fn caveats(results: &ResultSet, shown: &[LabelledMetric]) -> Vec<Stri
         sentences
     };
     let mut caveats: Vec<_> =
-        [unfinished, starved, remaining].into_iter().flat_map(of_topic).collect();
+        [unfinished, starved, remaining, lost_jobs].into_iter().flat_map(of_topic).collect();
     caveats.extend(losses::caveats(results, shown));
     caveats.extend(results.baseline().filter(|it| it.is_unmarked()).map(|_| UNMARKED.into()));
     caveats
@@ -101,6 +101,30 @@ fn starved(variant: &VariantResults) -> Vec<Finding> {
              staleness and time to first success stop at the end of the run.{paused}"
         );
         Some((count, text))
+    };
+    Entity::all(variant, Role::Controller).iter().filter_map(caveat).collect()
+}
+
+/// A batch ends sooner for the jobs that fail, and a latency is shorter for the work that is dropped.
+fn lost_jobs(variant: &VariantResults) -> Vec<Finding> {
+    let caveat = |controller: &Entity| {
+        let (name, cycles) = (caller_name(controller.owner), controller.some(Cycles)?);
+        if let Some(dropped) = controller.some(Dropped) {
+            let text = format!(
+                "{name} dropped the work of {} a run from its buffers. The success rate and latency leave it out.",
+                counted(dropped, "tick")
+            );
+            return Some((dropped / cycles, text));
+        }
+        let mut callers = variant.detail.iter().flat_map(|detail| &detail.callers);
+        callers.find(|it| it.owner == *controller.owner && it.keeps_failed_jobs == Some(false))?;
+        let failed = controller.some(Failed)?;
+        let text = format!(
+            "{name} gave up on {} a run ({}), which its time to finish counts as ended. `buffer.keep_failed` tries them again.",
+            counted(failed, "job"),
+            share(failed / cycles)
+        );
+        Some((failed / cycles, text))
     };
     Entity::all(variant, Role::Controller).iter().filter_map(caveat).collect()
 }

@@ -44,13 +44,21 @@ enum Relevance {
     IfConcentrated,
     /// Where the priorities do not have rows of their own.
     IfUndivided,
+    /// Where a request can cost anything but 1.
+    IfCosted,
+    /// Where a batch has not finished, or more waits in buffers than can be running.
+    IfBehind,
 }
 
 const ANY: Relevance = Relevance::AboveZero;
 
 /// The most telling first.
 const HEADLINES: &[(Role, MetricKind, Relevance)] = &[
+    (Role::Controller, Finished, Relevance::Always),
+    (Role::Controller, JobsLeft, Relevance::IfBehind),
+    (Role::Controller, Dropped, ANY),
     (Role::Source, PeakRps, Relevance::Always),
+    (Role::Source, NodeSeconds, Relevance::IfDiffering),
     (Role::Source, Refused, Relevance::IfQueued),
     (Role::Event, HasRecovered, Relevance::BelowOne),
     (Role::Event, RecoveryTime, ANY),
@@ -70,6 +78,9 @@ const HEADLINES: &[(Role, MetricKind, Relevance)] = &[
     (Role::Source, CollisionRate, Relevance::IfPhased),
     (Role::Controller, RefusalsTop1pct, Relevance::IfConcentrated),
     (Role::Controller, VersionLagP99, ANY),
+    (Role::Source, PeakLongPolls, ANY),
+    (Role::Source, PeakCost1m, Relevance::IfCosted),
+    (Role::Controller, PeakBuffer, ANY),
     (Role::Controller, FirstSuccessP99, Relevance::IfDelayed),
     (Role::Controller, LatencyP99, ANY),
     (Role::Controller, ShortCircuited, ANY),
@@ -78,6 +89,7 @@ const HEADLINES: &[(Role, MetricKind, Relevance)] = &[
     (Role::Source, WaitMean, Relevance::Beside(PeakBacklog)),
     (Role::Queue, OldestAge, ANY),
     (Role::Queue, ConsumerSeconds, Relevance::IfDiffering),
+    (Role::Source, PeakNodes, Relevance::IfDiffering),
     (Role::Source, PeakIn(Span::millis(100)), Relevance::Always),
     (Role::Source, PeakRpm, Relevance::Always),
 ];
@@ -253,6 +265,14 @@ impl<'a> MetricIndex<'a> {
             }
             Relevance::IfConcentrated => {
                 caller.is_none_or(|it| it.size >= 100) && self.any(id, |part| part > 0.1)
+            }
+            Relevance::IfCosted => {
+                variants.iter().any(|it| mean(it, id) != mean(it, &owner.metric(PeakRpm)))
+            }
+            Relevance::IfBehind => {
+                let running =
+                    caller.filter(|it| it.keeps_failed_jobs.is_none()).map_or(0, |it| it.size);
+                self.any(id, |left| left > running as f64)
             }
             Relevance::IfUndivided => !is_divided(),
             Relevance::IfDiffering => self.differs(id),

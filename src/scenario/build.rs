@@ -1,5 +1,6 @@
 //! From a resolved document to the typed plan, with the files that it names.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,13 +9,15 @@ use serde::de::DeserializeOwned;
 
 use super::error::{nearest, quoted};
 use super::files::Files;
-use super::plan::{Log, Pool};
+use super::plan::{Log, Pool, TickJitter};
 use super::resolve::Resolved;
 use super::roster::Pattern;
 use super::tree::Node;
 use super::values::grouped;
-use super::{Error, Fleet, Plan, SHORT_WINDOW, Target};
+use super::{Controller, Error, Fleet, Load, Plan, SHORT_WINDOW, Schedule, Target};
+use crate::ids::QueueId;
 use crate::pacing::Breaking;
+use crate::time::Span;
 
 pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Result<Plan, Error> {
     let Resolved { written, plain, warnings } = resolved;
@@ -60,27 +63,75 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
         if controller.schedule.is_stream() {
             controller.call.policy.retry = controller.call.retry.clone().endless();
         }
+        if let Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } = &mut controller.schedule {
+            let rates = node.table().map(|table| files.rates(file, table)).transpose()?.flatten();
+            rates.inspect(|rates| curve.follow(rates, plan.start));
+            curve.take_mean(plan.duration);
+        }
+        measure_jitter(controller).map_err(|why| node.towards("tick_jitter").error(why))?;
     }
     plan.link();
-    for index in plan.queues.ids() {
-        let reaches = |target| plan.chain(target).any(|hop| hop == Target::Queue(index));
-        let senders = plan.controllers.iter().filter(|controller| reaches(controller.call.target));
-        // A deep health check sends a message too, at the default priority.
-        let checked = plan.sources.entries().any(|(source, spec)| {
-            spec.health.is_some_and(|health| health.deep) && reaches(Target::Source(source))
-        });
-        let priorities: std::collections::BTreeSet<i32> =
-            senders.map(|sender| sender.priority).chain(checked.then_some(0)).collect();
-        let queue = Arc::make_mut(&mut plan.queues[index]);
-        queue.priorities = priorities.into_iter().rev().collect();
-        if let Some(consumers) = queue.consumers {
-            queue.pools =
-                vec![Pool { name: String::new(), consumers, priorities: queue.priorities.clone() }];
-        }
+    for id in plan.queues.ids() {
+        let priorities = priorities(&plan, id);
+        set_priorities(&mut plan, id, &priorities);
     }
     let windows = std::mem::take(&mut plan.peak_windows).into_iter().chain([SHORT_WINDOW]);
-    plan.peak_windows = windows.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+    plan.peak_windows = windows.collect::<BTreeSet<_>>().into_iter().collect();
     Ok(plan)
+}
+
+/// Works out what depends on a plan and its revisions together.
+pub(super) fn complete(plan: &mut Plan) {
+    if plan.revised().count() == 1 {
+        return;
+    }
+    for id in plan.queues.ids() {
+        let all = plan.revised().flat_map(|own| own.queues[id].priorities.clone()).collect();
+        plan.revisions.plans.values_mut().for_each(|own| set_priorities(own, id, &all));
+        set_priorities(plan, id, &all);
+    }
+    plan.revisions.plans.values_mut().for_each(Plan::link);
+    plan.link();
+}
+
+/// Of the messages that can reach a queue.
+fn priorities(plan: &Plan, id: QueueId) -> BTreeSet<i32> {
+    let reaches = |target| plan.chain(target).any(|hop| hop == Target::Queue(id));
+    let senders = plan.controllers.iter().filter(|controller| reaches(controller.call.target));
+    // A deep health check sends a message too, at the default priority.
+    let checked = plan.sources.entries().any(|(source, spec)| {
+        spec.health.is_some_and(|health| health.deep) && reaches(Target::Source(source))
+    });
+    senders.map(|sender| sender.priority).chain(checked.then_some(0)).collect()
+}
+
+fn set_priorities(plan: &mut Plan, id: QueueId, priorities: &BTreeSet<i32>) {
+    let queue = Arc::make_mut(&mut plan.queues[id]);
+    queue.priorities = priorities.iter().copied().rev().collect();
+    if let Some(consumers) = queue.consumers {
+        queue.pools =
+            vec![Pool { name: String::new(), consumers, priorities: queue.priorities.clone() }];
+    }
+}
+
+fn measure_jitter(controller: &mut Controller) -> Result<(), &'static str> {
+    let interval = match controller.schedule {
+        Schedule::Poisson { interval, .. } => interval,
+        ref schedule => schedule.interval(),
+    };
+    (controller.tick_jitter, controller.tick_lead) = match controller.jitter {
+        TickJitter::Later(most) => (most, Span::ZERO),
+        TickJitter::Around(share) => {
+            let interval =
+                interval.ok_or("a share needs an `interval` to be of: give a duration")?;
+            let lead = Span::from_secs(interval.as_secs() * share).min(interval);
+            if !lead.is_zero() && controller.tick_jitter_step > lead {
+                return Err("`tick_jitter_step` is longer than this share of the interval");
+            }
+            (lead.times(2), lead)
+        }
+    };
+    Ok(())
 }
 
 /// Makes each client of a log an instance of the fleet: the one of that name, or a further one.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Error;
 use super::error::listed;
-use super::input::Replay;
+use super::input::{Rates, Replay};
 use super::resolve::Scope;
 use super::tree::{Node, Table};
 use crate::keys::Computed;
@@ -112,6 +112,11 @@ fn logs(scope: &Scope<'_>, include: impl Fn(&Table) -> bool) -> Result<Vec<Arc<R
     tables.filter_map(|table| scope.files.replay(scope.file, table).transpose()).collect()
 }
 
+fn tables_of_rates(scope: &Scope<'_>) -> Result<Vec<Arc<Rates>>, Error> {
+    let tables = controllers(scope).filter_map(|(_, node)| node.table());
+    tables.filter_map(|table| scope.files.rates(scope.file, table).transpose()).collect()
+}
+
 fn time_spread(scope: &Scope<'_>) -> Default {
     let log = scope.files.replay(scope.file, scope.done)?;
     Ok(log.map(|log| if log.whole_seconds { "1s" } else { "0s" }.to_owned()))
@@ -132,7 +137,8 @@ fn fleet_size(scope: &Scope<'_>) -> Default {
 fn start(scope: &Scope<'_>) -> Default {
     let logs = logs(scope, |_| true)?;
     let firsts = logs.iter().filter(|log| log.absolute).filter_map(|log| log.arrivals.first());
-    let first = firsts.map(|arrival| arrival.nanos).min();
+    let rates = tables_of_rates(scope)?.into_iter().filter(|rates| rates.absolute);
+    let first = firsts.map(|arrival| arrival.nanos).chain(rates.map(|rates| rates.rows[0].0)).min();
     let stamp = first.and_then(|nanos| jiff::Timestamp::from_nanosecond(nanos.into()).ok());
     Ok(Some(stamp.map_or("2026-01-01T00:00:00Z".to_owned(), |stamp| stamp.to_string())))
 }
@@ -143,13 +149,17 @@ fn duration(scope: &Scope<'_>) -> Default {
     let last = |log: &Arc<Replay>| {
         Some(Span(log.arrivals.last()?.nanos.saturating_sub(if log.absolute { start } else { 0 })))
     };
-    let Some(last) = logs(scope, |_| true)?.iter().filter_map(last).max() else {
-        return Err(scope.lacks("duration", "put duration = \"3h\" at the top of the file".into()));
-    };
     let replays = controllers(scope).filter_map(|(_, node)| node.table());
-    let lags = replays.filter_map(|controller| longest_lag(scope, controller));
-    let end = last + lags.max().unwrap_or_default();
-    Ok(Some(end.ceil_to(Span::SECOND).to_string()))
+    let lag = replays.filter_map(|controller| longest_lag(scope, controller)).max();
+    let replayed = logs(scope, |_| true)?.iter().filter_map(last).max();
+    let replayed = replayed.map(|last| (last + lag.unwrap_or_default()).ceil_to(Span::SECOND));
+    let end = |rates: Arc<Rates>| {
+        Span(rates.end().saturating_sub(if rates.absolute { start } else { 0 }))
+    };
+    match tables_of_rates(scope)?.into_iter().map(end).chain(replayed).max() {
+        Some(end) => Ok(Some(end.to_string())),
+        None => Err(scope.lacks("duration", "put duration = \"3h\" at the top of the file".into())),
+    }
 }
 
 /// From the time of a replayed row to a moment by which its request has arrived.

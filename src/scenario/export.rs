@@ -10,16 +10,18 @@ use super::tree::Node;
 use super::{Variant, files};
 
 /// Where a resolved document names files, and where those are.
-pub(super) fn inputs(written: &Node, scenario: &Path) -> Vec<([String; 3], PathBuf)> {
-    let of_section = |(section, key): (&'static str, &'static str)| {
+pub(super) fn inputs(written: &Node, scenario: &Path) -> Vec<(Vec<String>, PathBuf)> {
+    let of_section = |(section, keys): (&'static str, &'static str)| {
         written.get(section).into_iter().flat_map(Node::entries).filter_map(move |(name, entry)| {
+            let path = [section, name].into_iter().chain(keys.split('.')).map(str::to_owned);
             Some((
-                [section, name, key].map(str::to_owned),
-                files::locate(scenario, entry.get(key)?),
+                path.collect(),
+                files::locate(scenario, keys.split('.').try_fold(entry, Node::get)?),
             ))
         })
     };
-    [("fleet", "names_file"), ("controller", "file")].into_iter().flat_map(of_section).collect()
+    let places = [("fleet", "names_file"), ("controller", "file"), ("controller", "rate.file")];
+    places.into_iter().flat_map(of_section).collect()
 }
 
 /// With the paths of its files as the user gave them.
@@ -49,10 +51,9 @@ pub(crate) fn with_copies(variants: &[Variant]) -> String {
     let copies = copies(variants);
     render(variants, |variant| {
         let mut written = variant.written.clone();
-        for ([section, name, key], path) in &variant.inputs {
-            if let Some(file) =
-                written.get_mut(section).and_then(|entries| entries.get_mut(name)?.get_mut(key))
-            {
+        for (keys, path) in &variant.inputs {
+            let section = written.get_mut(&keys[0]);
+            if let Some(file) = keys[1..].iter().fold(section, |table, key| table?.get_mut(key)) {
                 *file = copies[path].as_str().into();
             }
         }

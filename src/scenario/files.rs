@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::input::{Inventory, Replay, Room};
+use super::input::{Inventory, Rates, Replay, Room};
 use super::tree::{Node, Table};
 use super::{Error, Variant};
 
-/// By the file and its two columns.
-type Cache<T> = Mutex<HashMap<(PathBuf, [Option<String>; 2]), Arc<T>>>;
+/// By the file and its columns.
+type Cache<T> = Mutex<HashMap<(PathBuf, Vec<Option<String>>), Arc<T>>>;
 
 pub(super) struct Files {
     /// The memory that all of them may take, and what they have taken.
@@ -18,12 +18,13 @@ pub(super) struct Files {
     bytes: AtomicU64,
     inventories: Cache<Inventory>,
     replays: Cache<Replay>,
+    rates: Cache<Rates>,
 }
 
 impl Files {
     pub(super) fn new(most_bytes: u64) -> Self {
-        let (inventories, replays) = Default::default();
-        Self { most_bytes, bytes: AtomicU64::new(0), inventories, replays }
+        let (inventories, replays, rates) = Default::default();
+        Self { most_bytes, bytes: AtomicU64::new(0), inventories, replays, rates }
     }
 
     fn room(&self) -> Room {
@@ -40,8 +41,8 @@ impl Files {
         scenario: &Path,
         fleet: &Table,
     ) -> Result<Option<Arc<Inventory>>, Error> {
-        let keys = ["names_file", "names_column", "keys_column"];
-        load(&self.inventories, scenario, fleet, keys, |path, names, keys| {
+        let keys = ("names_file", ["names_column", "keys_column"]);
+        load(&self.inventories, scenario, fleet, keys, |path, [names, keys]| {
             Inventory::read(path, names, keys, &self.room()).inspect(|own| self.count(own.bytes()))
         })
     }
@@ -52,11 +53,29 @@ impl Files {
         scenario: &Path,
         controller: &Table,
     ) -> Result<Option<Arc<Replay>>, Error> {
-        let keys = ["file", "time_column", "instance_column"];
-        load(&self.replays, scenario, controller, keys, |path, time, instance| {
-            Replay::read(path, time.unwrap_or_default(), instance, &self.room())
+        let keys = ("file", ["time_column", "instance_column", "cost_column"]);
+        load(&self.replays, scenario, controller, keys, |path, [time, instance, cost]| {
+            Replay::read(path, time.unwrap_or_default(), [instance, cost], &self.room())
                 .inspect(|own| self.count(own.bytes()))
         })
+    }
+
+    /// The table of rates of a resolved controller, if it has one.
+    pub(super) fn rates(
+        &self,
+        scenario: &Path,
+        controller: &Table,
+    ) -> Result<Option<Arc<Rates>>, Error> {
+        let Some(rate) = controller.get("rate").and_then(Node::table) else { return Ok(None) };
+        load(
+            &self.rates,
+            scenario,
+            rate,
+            ("file", ["time_column", "column"]),
+            |path, [time, rate]| {
+                Rates::read(path, time, rate, &self.room()).inspect(|own| self.count(own.bytes()))
+            },
+        )
     }
 }
 
@@ -77,21 +96,20 @@ pub(super) fn locate(scenario: &Path, file: &Node) -> PathBuf {
     scenario.parent().unwrap_or(Path::new("")).join(file.spelling().unwrap_or_default())
 }
 
-fn load<T>(
+fn load<T, const N: usize>(
     cache: &Cache<T>,
     scenario: &Path,
     table: &Table,
-    [file, first, second]: [&str; 3],
-    read: impl FnOnce(&Path, Option<&str>, Option<&str>) -> Result<T, String>,
+    (file, columns): (&str, [&str; N]),
+    read: impl FnOnce(&Path, [Option<&str>; N]) -> Result<T, String>,
 ) -> Result<Option<Arc<T>>, Error> {
     let Some(file) = table.get(file) else { return Ok(None) };
-    let key = (locate(scenario, file), [first, second].map(|key| table.get(key)?.spelling()));
+    let columns = columns.map(|key| table.get(key)?.spelling());
+    let key = (locate(scenario, file), columns.to_vec());
     let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
     if !cache.contains_key(&key) {
-        let (path, [first, second]) = &key;
-        let content =
-            read(path, first.as_deref(), second.as_deref()).map_err(|why| file.error(why))?;
-        cache.insert(key.clone(), Arc::new(content));
+        let content = read(&key.0, columns.each_ref().map(Option::as_deref));
+        cache.insert(key.clone(), Arc::new(content.map_err(|why| file.error(why))?));
     }
     Ok(cache.get(&key).cloned())
 }

@@ -1,13 +1,15 @@
 //! Scenario files: a document that overrides and presets edit, and that becomes a typed plan.
 //!
 //! ```text
-//! text ─▶ tree ─▶ (--set, variant, presets) ─▶ resolve ─▶ build ─▶ validate ─▶ Variant
+//! text ─▶ tree ─▶ (--set, variant, presets) ─▶ resolve ─▶ build ─▶ validate ─▶ changes ─▶ Variant
 //! ```
 
 mod build;
-mod cost;
+mod changes;
+mod curve;
 mod defaults;
 mod demand;
+mod effort;
 mod error;
 pub(crate) mod export;
 mod files;
@@ -19,7 +21,9 @@ mod paths;
 mod plan;
 pub(crate) mod policy;
 mod presets;
+mod publications;
 mod resolve;
+mod revisions;
 mod roster;
 #[cfg(feature = "cli")]
 pub(crate) mod schema;
@@ -41,6 +45,7 @@ use std::sync::Arc;
 use crate::ids::{ControllerId, FleetId, QueueId, SourceId};
 use crate::metrics::{Check, MetricId, Unit};
 use crate::pacing::{Backup, BreakerScope, Policy};
+pub(crate) use curve::{Curve, Load};
 pub use error::Error;
 #[cfg(feature = "cli")]
 pub(crate) use error::listed;
@@ -50,6 +55,9 @@ pub(crate) use files::input_bytes;
 pub(crate) use idle::idle_keys;
 pub(crate) use paths::{Setting, by_ending};
 pub(crate) use plan::*;
+pub(crate) use publications::Publications;
+use resolve::Resolved;
+pub(crate) use revisions::Stack;
 pub(crate) use roster::number_keys;
 pub(crate) use sections::{Section, metric_finder};
 pub(crate) use topology::{Calling, Edge, Group, applies};
@@ -61,7 +69,7 @@ pub(crate) const BASELINE: &str = "baseline";
 pub(crate) const MOST_ROWS: u64 = 1_000_000;
 const MOST_INSTANCES: u32 = 50_000_000;
 const MOST_BYTES: u64 = 1 << 20;
-const MOST_METRICS: usize = 20_000;
+const MOST_METRICS: usize = 30_000;
 const MOST_CHECKS: usize = 1000;
 /// Of all the variants of one file, resolved.
 const MOST_VARIANT_BYTES: u64 = 200_000_000;
@@ -88,13 +96,14 @@ pub(crate) struct Variant {
     /// With every default and preset filled in.
     pub(crate) written: toml::Table,
     /// The inventories and logs that it reads: where `written` names each, and where it is.
-    inputs: Vec<([String; 3], PathBuf)>,
+    inputs: Vec<(Vec<String>, PathBuf)>,
 }
 
 impl Variant {
     /// Roughly what it takes in memory, as a plan, as a document and in the stored scenario.
     pub(crate) fn bytes(&self) -> u64 {
-        (16 * self.written.to_string().len() + size_of_val(&*self.metrics)) as u64
+        let copies = 14 + 2 * self.plan.revised().count();
+        (copies * self.written.to_string().len() + size_of_val(&*self.metrics)) as u64
     }
 }
 
@@ -158,16 +167,25 @@ impl Document {
         self.finish(name, document, None)
     }
 
-    fn finish(
-        &self,
-        name: &str,
-        mut document: Node,
-        baseline: Option<&Variant>,
-    ) -> Result<Variant, Error> {
+    fn plan(&self, mut document: Node) -> Result<(Plan, Resolved), Error> {
         presets::expand(&mut document);
         let mut resolved = resolve::resolve(&document, &self.file, &self.files)?;
         let plan = build::build(&mut resolved, &self.file, &self.files)?;
-        validate::validate(&plan, &resolved.written)?;
+        validate::entities(&plan, &resolved.written)?;
+        Ok((plan, resolved))
+    }
+
+    fn finish(
+        &self,
+        name: &str,
+        document: Node,
+        baseline: Option<&Variant>,
+    ) -> Result<Variant, Error> {
+        let (mut plan, mut resolved) = self.plan(document.clone())?;
+        let revised =
+            changes::revise(&mut plan, (&document, &resolved.written), |it| self.plan(it))?;
+        build::complete(&mut plan);
+        validate::events(&plan, &resolved.written)?;
         let own_metrics = plan.metrics();
         if own_metrics.len() > MOST_METRICS {
             let [count, most] = [own_metrics.len(), MOST_METRICS].map(|n| grouped(n as u64));
@@ -180,14 +198,20 @@ impl Document {
             baseline.map(|baseline| &baseline.metrics).filter(|metrics| ***metrics == *own_metrics);
         let metrics = same.cloned().unwrap_or_else(|| own_metrics.into());
         let checks = checks(&resolved.written, &metrics, baseline)?;
-        let mut warnings = resolved.warnings;
+        let mut warnings = indexmap::IndexSet::<String>::from_iter(resolved.warnings);
+        warnings.extend(revised.iter().flat_map(|own| own.warnings.iter().cloned()));
         warnings.extend(checks.iter().filter_map(doubtful_bound));
-        warnings.extend(warnings::warnings(&plan, &resolved.written));
+        warnings.extend(warnings::warnings(&plan));
+        let verdicts = idle::verdicts(&plan, (&resolved.written, &revised), baseline.is_some());
+        if !revised.is_empty() {
+            let others: Vec<_> = revised.iter().map(|own| Some(&own.written)).collect();
+            changes::leave_unsaid(&mut resolved.written, Some(&document), &others);
+        }
         Ok(Variant {
             name: name.to_owned(),
             checks,
-            warnings,
-            verdicts: idle::verdicts(&plan, &resolved.written, baseline.is_some()),
+            warnings: warnings.into_iter().collect(),
+            verdicts,
             inputs: export::inputs(&resolved.written, &self.file),
             written: resolved.written.to_toml().try_into().unwrap_or_default(),
             metrics,

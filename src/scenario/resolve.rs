@@ -11,7 +11,7 @@ use super::tree::{Node, Origin, Table, Value};
 use super::values::{self, in_words, percentile, scalar};
 use super::{Error, Plan, defaults, thousands};
 use crate::keys::{Absent, Condition, Declared, Key, Keys, Type};
-use crate::random::Delay;
+use crate::random::{Costs, Delay};
 
 /// A key that one of these does not use is an error. For other selectors it is a warning.
 const MAIN_SELECTORS: [&str; 4] = ["kind", "schedule", "backoff", "trip"];
@@ -180,7 +180,7 @@ impl Resolver<'_> {
             _ if switched_off.is_some() && matches!(key.kind, Type::Flag) => {
                 return Ok(switched_off.cloned());
             }
-            Absent::Nothing => return Ok(None),
+            Absent::Nothing | Absent::Unsaid(_) => return Ok(None),
             Absent::Required => {
                 return Err(scope.lacks(key.name, format!("give {}", in_words(key.kind))));
             }
@@ -218,27 +218,30 @@ impl Resolver<'_> {
         let path = scope.path_of(name);
         self.warnings.extend(thousands::in_key(&path, kind, node));
         match (kind, &node.value) {
-            (Type::Table(keys), Value::Table(_) | Value::Flag(true)) => {
-                self.table(node, keys, &path, Some(scope))
-            }
+            (Type::Table(keys), Value::Table(_) | Value::Flag(true))
+            | (Type::RateOr(keys), Value::Table(_)) => self.table(node, keys, &path, Some(scope)),
             (Type::Named(keys), Value::Table(entries)) => {
                 self.named(node, entries, keys, &path, scope)
             }
-            (Type::Delay, Value::Table(_)) => self.distribution(node, &path, scope),
             (Type::Delay, _) => {
-                let constant =
-                    [("kind", "constant".into()), ("value", scalar(name, Type::Duration, node)?)];
-                Ok((node.clone(), values::table(constant)))
+                self.distribution((Delay::keys(), Type::Duration), name, node, scope)
+            }
+            (Type::Costs, _) => {
+                self.distribution((Costs::keys(), Type::Amount(0.0)), name, node, scope)
             }
             (Type::Weights, Value::Table(_)) => weights(node),
-            (Type::Table(_) | Type::Named(_) | Type::Weights, _) => Err(node
-                .error(format!("{}: expected {}", quoted(name), in_words(kind)))
-                .help(match kind {
-                    Type::Named(_) => Some(format!(
-                        "write [{path}.NAME], with single brackets and a name of your choice"
-                    )),
-                    _ => None,
-                })),
+            (Type::Points, Value::Table(_)) => points(node, &path, &mut self.warnings),
+            (Type::Partial, Value::Table(_)) => Ok((without_removed(node), values::table([]))),
+            (Type::Table(_) | Type::Named(_) | Type::Weights | Type::Points | Type::Partial, _) => {
+                Err(node.error(format!("{}: expected {}", quoted(name), in_words(kind))).help(
+                    match kind {
+                        Type::Named(_) => Some(format!(
+                            "write [{path}.NAME], with single brackets and a name of your choice"
+                        )),
+                        _ => None,
+                    },
+                ))
+            }
             (Type::List(item), _) => {
                 let each = |node: &Node| self.value(name, *item, node, scope);
                 let (written, plain): (Vec<_>, _) =
@@ -286,7 +289,18 @@ impl Resolver<'_> {
     }
 
     /// The keys of `percentiles` are too many to list, so they are taken out and read here.
-    fn distribution(&mut self, node: &Node, path: &str, scope: &Scope<'_>) -> Result<Both, Error> {
+    fn distribution(
+        &mut self,
+        (keys, unit): (Keys, Type),
+        name: &str,
+        node: &Node,
+        scope: &Scope<'_>,
+    ) -> Result<Both, Error> {
+        if node.table().is_none() {
+            let constant = [("kind", "constant".into()), ("value", scalar(name, unit, node)?)];
+            return Ok((node.clone(), values::table(constant)));
+        }
+        let path = &scope.path_of(name);
         let kind = node.get("kind");
         let listed = kind.and_then(Node::word) == Some("percentiles");
         let (mut rest, mut points) = (Table::new(), Vec::new());
@@ -299,15 +313,15 @@ impl Resolver<'_> {
             }
         }
         let (mut written, mut plain) =
-            self.table(&node.with(Value::Table(rest)), Delay::keys(), path, Some(scope))?;
+            self.table(&node.with(Value::Table(rest)), keys, path, Some(scope))?;
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         let doubt = |&(_, key, value): &(f64, &str, &Node)| {
-            thousands::in_key(&format!("{path}.{key}"), Type::Duration, value)
+            thousands::in_key(&format!("{path}.{key}"), unit, value)
         };
         self.warnings.extend(points.iter().filter_map(doubt));
         let point = |&(quantile, key, value): &(f64, &str, &Node)| {
             written.table_mut().map(|table| table.insert(key.to_owned(), value.clone()));
-            Ok(Plain::Array(vec![quantile.into(), scalar(key, Type::Duration, value)?]))
+            Ok(Plain::Array(vec![quantile.into(), scalar(key, unit, value)?]))
         };
         let points = points.iter().map(point).collect::<Result<Vec<_>, Error>>()?;
         plain.as_table_mut().map(|table| table.insert("points".into(), Plain::Array(points)));
@@ -378,6 +392,40 @@ fn weights(node: &Node) -> Result<Both, Error> {
         node.with(Value::Table(written)),
         Plain::Array(node.entries().map(pair).collect::<Result<_, Error>>()?),
     ))
+}
+
+/// The times and rates of a curve, in order of time.
+fn points(node: &Node, path: &str, warnings: &mut Vec<String>) -> Result<Both, Error> {
+    let mut points = std::collections::BTreeMap::new();
+    for (key, rate) in node.entries() {
+        let is_split = |error: Error| {
+            error.help(
+                rate.table().map(|_| "a time with a point goes in quotes: \"1.5h\"".to_owned()),
+            )
+        };
+        let time = scalar("at", Type::Duration, &rate.with(Value::Text(key.to_owned())))
+            .map_err(is_split)?;
+        warnings.extend(thousands::in_key(&format!("{path}.{key}"), Type::Rate, rate));
+        let point = Plain::Array(vec![time.clone(), values::per_second(key, rate)?.into()]);
+        if points.insert(time.as_integer(), point).is_some() {
+            return Err(rate.error(format!("the curve has two rates at {}", quoted(key))));
+        }
+    }
+    if points.is_empty() {
+        return Err(node.error(format!("`at`: expected {}", in_words(Type::Points))));
+    }
+    Ok((without_removed(node), Plain::Array(points.into_values().collect())))
+}
+
+/// Without what a variant has taken out of it.
+fn without_removed(node: &Node) -> Node {
+    let kept = |(key, inner): (&String, &Node)| {
+        (inner.value != Value::Removed).then(|| (key.clone(), without_removed(inner)))
+    };
+    node.table().map_or_else(
+        || node.clone(),
+        |all| node.with(Value::Table(all.iter().filter_map(kept).collect())),
+    )
 }
 
 /// An index into its section; where several sections may be meant, under the section's name.

@@ -5,14 +5,14 @@ use serde_json::{Map, Value, json};
 use super::Plan;
 use super::values::in_words;
 use crate::keys::{Absent, Declared, Key, Keys, Type};
-use crate::random::Delay;
+use crate::random::{Costs, Delay};
 
 /// It checks names and types. What is required, and which keys go together, depends on what a
 /// variant inherits, and is left to `fleetsim validate`.
 pub(crate) fn schema() -> Value {
     let mut top = table(Plan::keys());
     let variant = json!({"$ref": "#/definitions/variant"});
-    top["definitions"] = json!({"variant": top.clone(), "delay": delay()});
+    top["definitions"] = json!({"variant": top.clone(), "delay": distribution(Delay::keys(), Type::Duration), "costs": distribution(Costs::keys(), Type::Amount(0.0))});
     top["properties"]["variant"] = json!({
         "description": "Partial scenarios, each merged over the baseline.",
         "type": "object",
@@ -46,7 +46,7 @@ fn describe(key: &Key) -> Value {
     let default = match key.absent {
         Absent::Nothing => "none".to_owned(),
         Absent::Required => "required".to_owned(),
-        Absent::Value(text) => code(text),
+        Absent::Value(text) | Absent::Unsaid(text) => code(text),
         Absent::Computed(in_words, _) => in_words.to_owned(),
         Absent::By(_, special, otherwise) => {
             let special = special.iter().map(|(choice, text)| format!("`{text}` with `{choice}`"));
@@ -78,7 +78,7 @@ fn values(kind: Type) -> Value {
         Type::Duration | Type::Interval => text_or(json!({"const": 0})),
         Type::Rate | Type::Quota => json!({"type": "string", "pattern": "/"}),
         Type::QuotaOrUnlimited => or_unlimited(values(Type::Quota)),
-        Type::Share | Type::Jitter => {
+        Type::Share | Type::Jitter | Type::TickJitter => {
             text_or(json!({"type": "number", "minimum": 0, "maximum": 1}))
         }
         Type::Number(least, most) => json!({"type": "number", "minimum": least, "maximum": most}),
@@ -92,6 +92,19 @@ fn values(kind: Type) -> Value {
         Type::Timestamp => json!({}),
         Type::Choice(choices) => json!({"enum": choices}),
         Type::Delay => json!({"anyOf": [values(Type::Duration), {"$ref": "#/definitions/delay"}]}),
+        Type::Amount(least) => json!({"type": "number", "minimum": least}),
+        Type::Costs => {
+            json!({"anyOf": [values(Type::Amount(0.0)), {"$ref": "#/definitions/costs"}]})
+        }
+        Type::RateOr(keys) => {
+            let mut either = table(keys);
+            (either["type"], either["pattern"]) = (json!(["string", "object"]), "/".into());
+            either
+        }
+        Type::Points => {
+            json!({"type": "object", "additionalProperties": {"anyOf": [values(Type::Rate), {"enum": [0, false]}]}})
+        }
+        Type::Partial => json!({"$ref": "#/definitions/variant"}),
         Type::List(item) => json!({"type": "array", "items": values(*item)}),
         Type::Weights => {
             json!({"type": "object", "additionalProperties": {"type": ["number", "boolean"]}})
@@ -103,8 +116,9 @@ fn values(kind: Type) -> Value {
     }
 }
 
-fn delay() -> Value {
-    let mut delay = table(Delay::keys());
-    delay["patternProperties"] = json!({"^p(100|9999?|[1-9]?[0-9])$": {"anyOf": [values(Type::Duration), {"const": false}]}});
-    delay
+fn distribution(keys: Keys, unit: Type) -> Value {
+    let mut all = table(keys);
+    all["patternProperties"] =
+        json!({"^p(100|9999?|[1-9]?[0-9])$": {"anyOf": [values(unit), {"const": false}]}});
+    all
 }

@@ -11,11 +11,13 @@ use crate::metrics::*;
 pub(crate) enum Section {
     Source(SourceId),
     Windows(SourceId),
+    Spending(SourceId),
     Limit(SourceId, usize),
     Health(SourceId),
     /// Of a caller; of a queue's also by the index of a priority.
     Calls(CallerId, Option<usize>),
     Fleet(ControllerId),
+    Work(ControllerId),
     Queue(QueueId, Option<usize>),
     Recovery(EventId),
     EventPeak(EventId, SourceId),
@@ -48,9 +50,9 @@ impl Plan {
         for (id, source) in self.sources.entries() {
             let owner = self.owner(Target::Source(id));
             let name = || owner.name().clone();
-            sections
-                .extend([Section::Source(id), Section::Windows(id)].map(|s| (owner.clone(), s)));
-            for (number, limit) in source.limits.iter().enumerate() {
+            let own = [Section::Source(id), Section::Windows(id), Section::Spending(id)];
+            sections.extend(own.map(|section| (owner.clone(), section)));
+            for (number, limit) in self.ever_limits(id).into_iter().enumerate() {
                 let owner = Owner::Limit { source: name(), limit: limit.name.as_str().into() };
                 sections.push((owner, Section::Limit(id, number)));
             }
@@ -59,8 +61,8 @@ impl Plan {
         }
         for (id, controller) in self.controllers.entries() {
             let owner = Owner::Controller(controller.name.as_str().into());
-            sections.push((owner.clone(), Section::Calls(id.into(), None)));
-            sections.push((owner, Section::Fleet(id)));
+            let own = [Section::Calls(id.into(), None), Section::Fleet(id), Section::Work(id)];
+            sections.extend(own.map(|section| (owner.clone(), section)));
         }
         for (id, queue) in self.queues.entries() {
             let name = || queue.name.as_str().into();
@@ -91,6 +93,8 @@ impl Plan {
         let kinds = |section| match section {
             Section::Source(_) => SourceMetrics::KINDS,
             Section::Windows(_) => &windows,
+            Section::Spending(_) => SpendingMetrics::KINDS,
+            Section::Work(_) => WorkMetrics::KINDS,
             Section::Limit(..) => LimitMetrics::KINDS,
             Section::Health(_) => HealthMetrics::KINDS,
             Section::Calls(..) => CallMetrics::KINDS,

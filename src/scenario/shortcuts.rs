@@ -9,13 +9,17 @@ use crate::serving::rotation::Balance;
 impl Plan {
     /// Whether a source answers at the instant of arrival, so that nothing is ever in service.
     pub(crate) fn is_instant(&self, id: SourceId) -> bool {
-        let Source { service_time, contention, call, .. } = &*self.sources[id];
-        service_time.is_zero() && contention.is_zero() && call.is_none() && !self.has_workers(id)
+        !self.has_workers(id)
+            && self.ever_source(id).all(|it| !it.takes_time() && it.call.is_none())
     }
 
     /// Whether nothing that happens during a request's service can change its answer, or depends
     /// on when it ends.
     pub(crate) fn is_predictable(&self, id: SourceId) -> bool {
+        self.revised().all(|plan| plan.is_predictable_as_it_is(id))
+    }
+
+    fn is_predictable_as_it_is(&self, id: SourceId) -> bool {
         let Source {
             contention,
             conflicts,
@@ -24,12 +28,14 @@ impl Plan {
             // Judged below, with the events that scale them.
             workers: _,
             backlog: _,
+            autoscale: _,
             // These are settled before the service starts, or drawn by the request's key.
             name: _,
             _preset,
             identity: _,
             network: _,
             service_time: _,
+            service_time_per_cost: _,
             nodes: _,
             balance: _,
             error_rate: _,
@@ -71,17 +77,24 @@ impl Plan {
             schedule,
             tick_jitter,
             while_down,
+            buffer,
             // These only say when its own next cycle starts, and what that sends.
             name: _,
             _file,
             _time_column,
             _instance_column,
+            _cost_column,
+            jitter: _,
+            tick_lead: _,
             tick_jitter_step: _,
             startup_spread: _,
             startup: _,
             stale_after: _,
             requests: _,
             requests_on_change: _,
+            request_cost: _,
+            request_cost_on_change: _,
+            long_poll: _,
             priority: _,
             log: _,
         } = &*self.controllers[id];
@@ -93,6 +106,7 @@ impl Plan {
             Schedule::Poisson { .. }
             | Schedule::Replay { .. }
             | Schedule::Triggered
+            | Schedule::Batch { .. }
             | Schedule::Stream { .. } => false,
         };
         // The controllers of a fleet share the versions of a source.
@@ -100,12 +114,17 @@ impl Plan {
             .controllers
             .iter()
             .filter(|it| it.fleet == *fleet && it.call.target == call.target);
-        let counts_load = matches!(call.target, Target::Source(it) if self.sources[it].balance == Balance::LeastBusy);
+        // The balancer counts its request, or a node that goes takes the instance's breaker for it along.
+        let minds_others = |it: &Source| it.balance == Balance::LeastBusy || it.autoscale.is_some();
+        let is_minded =
+            matches!(call.target, Target::Source(it) if self.ever_source(it).any(minds_others));
         starts_only_itself
             && while_down.is_none()
             && self.triggers(id).next().is_none()
             && alike.count() == 1
-            && !counts_load
+            && !is_minded
+            && buffer.is_none()
+            && !self.changes(Subject::Controller(id))
             && !call.breaker.is_some_and(|breaker| breaker.probe_health)
             && self.keeps_waiting(self.caller(id.into()))
     }

@@ -49,15 +49,17 @@ impl Document {
         let rate = |whole| Rate::split(sample).map(|(_, period)| Scale::Rate { period, whole });
         match paths::full_path(&self.baseline, path, false)?.1 {
             Type::Duration | Type::Interval | Type::Delay => Ok(Scale::Duration),
-            Type::Jitter if parse_share(sample).and(parse_share(last)).is_none() => {
+            Type::Jitter | Type::TickJitter
+                if parse_share(sample).and(parse_share(last)).is_none() =>
+            {
                 Ok(Scale::Duration)
             }
             Type::Count(..) | Type::CountOrUnlimited(_) | Type::Priority | Type::Seed => {
                 Ok(Scale::Count)
             }
-            Type::Number(..) => Ok(Scale::Number),
-            Type::Share | Type::Jitter => Ok(Scale::Share),
-            Type::Rate => rate(false),
+            Type::Number(..) | Type::Amount(_) | Type::Costs => Ok(Scale::Number),
+            Type::Share | Type::Jitter | Type::TickJitter => Ok(Scale::Share),
+            Type::Rate | Type::RateOr(_) => rate(false),
             Type::Quota => rate(true),
             Type::QuotaOrUnlimited => rate(Rate::split(sample)?.0.max(Rate::split(last)?.0) > 1.0),
             _ => Err("only a duration, count, rate or share has a range".into()),

@@ -43,9 +43,12 @@ pub(super) fn in_key(path: &str, kind: Type, node: &Node) -> Option<String> {
     }
     let is_padded = find(&text)?.ends_with('0');
     let doubtful = match kind {
-        Type::Rate | Type::Quota | Type::QuotaOrUnlimited => is_padded || !is_varied,
+        Type::Rate | Type::RateOr(_) | Type::Quota | Type::QuotaOrUnlimited => {
+            is_padded || !is_varied
+        }
         Type::Duration | Type::Interval | Type::Delay => is_padded,
-        Type::Jitter => is_padded && text.parse::<f64>().is_err(),
+        Type::Amount(_) | Type::Costs => is_padded,
+        Type::Jitter | Type::TickJitter => is_padded && text.parse::<f64>().is_err(),
         Type::Number(_, most) => {
             is_padded && text.parse().is_ok_and(|number: f64| 1000.0 * number <= most)
         }

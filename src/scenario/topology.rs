@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use super::{Call, Controller, Effect, Event, Plan, Restart, Scale, Target};
+use super::{Call, Controller, Effect, Event, Plan, Publications, Restart, Scale, Subject, Target};
 use crate::ids::*;
 use crate::pacing::retry::UNLIMITED;
 use crate::serving::health::Checker;
@@ -40,7 +40,7 @@ pub(crate) struct Calling<'m> {
 }
 
 impl Plan {
-    /// Works out the call graph, and how far each event reaches in it.
+    /// Works out the call graph, how far each event reaches in it, and when versions appear.
     pub(super) fn link(&mut self) {
         let controllers =
             self.controllers.iter().map(|own| (Group::Fleet(own.fleet), own.call.target));
@@ -54,6 +54,7 @@ impl Plan {
         };
         self.edges = controllers.chain(servers).map(edge).collect();
         self.reaches = self.events.map(|_, event| self.reach(event));
+        self.publications = self.sources.map(|id, _| Publications::of(self, id));
     }
 
     pub(crate) fn controller_of(&self, caller: CallerId) -> Option<ControllerId> {
@@ -142,10 +143,10 @@ impl Plan {
     fn reach(&self, event: &Event) -> Vec<Target> {
         let sends = |(index, own): &(ControllerId, &Arc<Controller>)| match event.effect {
             Effect::Surge { controller, .. } => controller == *index,
-            _ => event.fleet() == Some(own.fleet),
+            _ => event.fleet() == Some(own.fleet) || event.changes(Subject::Controller(*index)),
         };
         let firsts = self.controllers.entries().filter(sends);
-        let firsts = firsts.map(|(_, own)| own.call.target).chain(event.target());
+        let firsts = firsts.map(|(_, own)| own.call.target).chain(event.servers());
         let mut reached: IndexSet<_> = firsts.flat_map(|it| self.chain(it)).collect();
         // A stream that is lost starts other controllers, which may call elsewhere.
         for (index, own) in self.controllers.entries() {
@@ -172,7 +173,8 @@ impl Plan {
                 own.log.as_ref().map_or(0, |log| log.rows_within(self.start, self.duration).len());
             let ticks =
                 own.schedule.tick_rate(self.fleets[own.fleet].size) * self.duration.as_secs();
-            (ticks + rows as f64) * f64::from(own.requests)
+            (ticks + rows as f64 + f64::from(own.schedule.jobs().unwrap_or(0)))
+                * f64::from(own.requests)
         };
         senders.map(sent).sum()
     }
@@ -186,23 +188,51 @@ impl Plan {
 
     pub(crate) fn most_nodes(&self, source: SourceId) -> u32 {
         let scaled = self.scalings(Target::Source(source)).filter_map(|scale| scale.nodes);
-        scaled.fold(self.sources[source].nodes, u32::max)
+        let own =
+            self.ever_source(source).map(|it| it.nodes.max(it.autoscale.map_or(0, |it| it.max)));
+        own.chain(scaled).max().unwrap_or(0)
+    }
+
+    /// Whether its nodes can come and go.
+    pub(crate) fn is_resized(&self, source: SourceId) -> bool {
+        let differs =
+            |it: &super::Source| it.autoscale.is_some() || it.nodes != self.sources[source].nodes;
+        self.ever_source(source).any(differs)
+            || self.scalings(Target::Source(source)).next().is_some()
     }
 
     /// Whether a request can ever have to wait for a worker.
     pub(crate) fn has_workers(&self, source: SourceId) -> bool {
-        let mut scaled = self.scalings(Target::Source(source)).filter_map(|scale| scale.workers);
-        self.sources[source].workers != UNLIMITED || scaled.any(|workers| workers != UNLIMITED)
+        let scaled = self.scalings(Target::Source(source)).filter_map(|scale| scale.workers);
+        self.ever_source(source).map(|it| it.workers).chain(scaled).any(|it| it != UNLIMITED)
+    }
+
+    /// Whether a request that reaches a server can cost anything but 1.
+    pub(crate) fn gets_costs(&self, server: Target) -> bool {
+        let reaches = |id: &ControllerId| {
+            self.chain(self.controllers[*id].call.target).any(|it| it == server)
+        };
+        let costly = self
+            .controllers
+            .ids()
+            .filter(|id| self.ever_controller(*id).any(Controller::has_costs));
+        costly.into_iter().any(|id| reaches(&id))
+    }
+
+    pub(crate) fn gets_long_polls(&self, server: Target) -> bool {
+        let mut own =
+            self.controllers.ids().filter(|id| self.controllers[*id].call.target == server);
+        own.any(|id| self.ever_controller(id).any(|it| it.long_poll.is_some()))
     }
 
     /// For each pool of a queue.
     pub(crate) fn most_consumers(&self, queue: QueueId) -> impl Iterator<Item = u32> {
-        let autoscaled = self.queues[queue].autoscale.map_or(0, |autoscale| autoscale.max);
-        self.queues[queue].pools.iter().map(move |pool| {
+        self.queues[queue].pools.iter().enumerate().map(move |(place, pool)| {
+            let own = self.revised().map(|plan| &plan.queues[queue]);
+            let own =
+                own.map(|it| it.pools[place].consumers.max(it.autoscale.map_or(0, |it| it.max)));
             let scalings = self.scalings(Target::Queue(queue)).filter(|scale| scale.is_of(pool));
-            scalings
-                .filter_map(|scale| scale.consumers)
-                .fold(pool.consumers.max(autoscaled), u32::max)
+            own.chain(scalings.filter_map(|scale| scale.consumers)).max().unwrap_or(0)
         })
     }
 
@@ -229,11 +259,8 @@ impl Plan {
     /// Whether a request to it could ever go anywhere but to a first node.
     pub(crate) fn balances(&self, target: Target) -> bool {
         let Target::Source(source) = target else { return false };
-        let scales = |event: &super::Event| {
-            event.target() == Some(target) && matches!(event.effect, Effect::Scale(_))
-        };
         let spec = &self.sources[source];
-        spec.nodes > 1 || spec.health.is_some() || self.events.iter().any(scales)
+        spec.nodes > 1 || spec.health.is_some() || self.is_resized(source)
     }
 
     /// How many check a source's health, each for itself.
@@ -283,6 +310,14 @@ impl super::Source {
 }
 
 impl Event {
+    /// Those that it hits, or whose settings it changes.
+    pub(crate) fn servers(&self) -> impl Iterator<Item = Target> {
+        let subjects = self.change().into_iter().flat_map(|change| &change.subjects);
+        let changed = subjects
+            .filter_map(|it| if let Subject::Server(server) = it { Some(*server) } else { None });
+        changed.chain(self.target())
+    }
+
     pub(crate) fn fleet(&self) -> Option<FleetId> {
         match self.effect {
             Effect::Restart(Restart { fleet, .. }) | Effect::Pause { fleet, .. } => Some(fleet),

@@ -23,6 +23,8 @@ pub(crate) enum Layer {
     File,
     Set,
     Variant,
+    /// By its place in a stack of changes.
+    Change(u16),
 }
 
 #[derive(Clone, Debug, Default)]

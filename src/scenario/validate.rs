@@ -7,12 +7,14 @@ use super::values::grouped;
 use super::*;
 use crate::pacing::RetryPolicy;
 use crate::pacing::backoff::Shape;
-use crate::random::Delay;
+use crate::pacing::retry::UNLIMITED;
+use crate::random::{Costs, Delay};
 use crate::serving::backlog::Order;
 use crate::serving::limit::Kind;
 use crate::time::Span;
 
-pub(super) fn validate(plan: &Plan, written: &Node) -> Result<(), Error> {
+/// Of a plan, or of one revision of it.
+pub(super) fn entities(plan: &Plan, written: &Node) -> Result<(), Error> {
     let judge = Judge { plan, written, path: String::new() };
     judge.top()?;
     for server in plan.targets() {
@@ -22,6 +24,22 @@ pub(super) fn validate(plan: &Plan, written: &Node) -> Result<(), Error> {
         let judge = judge.within(plan.caller_path(caller));
         judge.policy(caller.call)?;
         caller.controller.map_or(Ok(()), |controller| judge.controller(controller))?;
+    }
+    Ok(())
+}
+
+/// Of a plan that has its revisions.
+pub(super) fn events(plan: &Plan, written: &Node) -> Result<(), Error> {
+    let judge = Judge { plan, written, path: String::new() };
+    for stream in &plan.controllers {
+        if let Schedule::Stream { fetch_on_publish: Some(_), .. } = stream.schedule {
+            let cause = format!(
+                "{} has no `publish_every` and no `publish` event, so there would be nothing to fetch",
+                plan.path(stream.call.target)
+            );
+            let judge = judge.within(format!("controller.{}", stream.name));
+            judge.require(plan.publishes_to(stream), "fetch_on_publish", cause)?;
+        }
     }
     plan.events
         .iter()
@@ -113,6 +131,17 @@ impl Judge<'_> {
             "error_rate",
             "error_rate, glitch_rate and fatal_rate add up to more than 100%",
         )?;
+        if let Some(scaling) = source.autoscale {
+            self.require(scaling.min <= scaling.max, "autoscale.min", "min is above max")?;
+            self.require(
+                scaling.utilization > 0.0,
+                "autoscale.utilization",
+                "the target must be above 0",
+            )?;
+            let cause =
+                "an autoscaler goes by the workers' utilization: give each node some `workers`";
+            self.require((1..UNLIMITED).contains(&source.workers), "autoscale", cause)?;
+        }
         source.limits.iter().try_for_each(|limit| {
             let too_slow = matches!(limit.kind, Kind::Nginx(_))
                 && limit.kind.rate().is_some_and(|rate| rate.per_second() < 0.001);
@@ -176,7 +205,19 @@ impl Judge<'_> {
             self.require(fits, key, format!("`{key}` must name {kind}, in the same fleet"))
         };
         controller.while_down.map_or(Ok(()), |stream| sibling("while_down", stream, true))?;
-        let Target::Source(source) = controller.call.target else {
+        self.work(controller)?;
+        if let Target::Queue(_) = controller.call.target {
+            let versioned = [
+                ("long_poll", controller.long_poll.is_some()),
+                ("request_cost_on_change", controller.request_cost_on_change.is_some()),
+            ];
+            for (key, is_given) in versioned {
+                self.require(
+                    !is_given,
+                    key,
+                    format!("`{key}` needs a source: a queue has no versions"),
+                )?;
+            }
             self.require(
                 !controller.schedule.is_stream(),
                 "target",
@@ -185,7 +226,7 @@ impl Judge<'_> {
             let key = if controller.requests == 1 { "requests_on_change" } else { "requests" };
             let single = controller.requests == 1 && controller.requests_on_change == Some(1);
             return self.require(single, key, "an attempt sends one message to a queue");
-        };
+        }
         let Schedule::Stream { fetch_on_publish, fetch_on_open, .. } = controller.schedule else {
             return Ok(());
         };
@@ -201,23 +242,64 @@ impl Judge<'_> {
                 "`fetch_on_open` needs `fetch_on_publish`",
             );
         };
-        let source = &self.plan.sources[source];
-        let cause = format!(
-            "source.{} has no `publish_every`, so there would be nothing to fetch",
-            source.name
-        );
-        self.require(source.publish_every.is_some(), "fetch_on_publish", cause)?;
-        sibling("fetch_on_publish", fetcher, false)
+        sibling("fetch_on_publish", fetcher, false)?;
+        let is_batch = self.plan.controllers[fetcher].schedule.jobs().is_some();
+        self.require(
+            !is_batch,
+            "fetch_on_publish",
+            "a batch runs its jobs, and fetches no publications",
+        )
+    }
+
+    /// What its cycles are, and when they come.
+    fn work(&self, controller: &Controller) -> Result<(), Error> {
+        let on_change = controller.request_cost_on_change.as_ref();
+        for (key, costs) in [
+            ("request_cost", Some(&controller.request_cost)),
+            ("request_cost_on_change", on_change),
+        ] {
+            costs.and_then(Costs::flaw).map_or(Ok(()), |flaw| Err(self.node(key).error(flaw)))?;
+        }
+        self.delay("long_poll", controller.long_poll.as_ref())?;
+        let has_no_costs = controller.log.as_ref().is_some_and(|log| !log.rows.has_columns);
+        let has_column =
+            self.written.towards(self.path.trim_end_matches('.')).get("cost_column").is_some();
+        self.require(!(has_no_costs && has_column), "cost_column", "an access log has no columns")?;
+        let waits = controller.while_down.is_some() && controller.schedule.jobs().is_some();
+        self.require(
+            !waits,
+            "while_down",
+            "a batch has no ticks that could wait for a stream to fail",
+        )?;
+        let Schedule::Poisson { rate: Some(Load::Curve(_)), .. } = controller.schedule else {
+            return Ok(());
+        };
+        let curve = self.node("rate");
+        let Some(points) = curve.get("at") else { return Ok(()) };
+        if let Some(column) = curve
+            .get("column")
+            .or(curve.get("time_column"))
+            .filter(|it| it.origin.layer >= points.origin.layer)
+        {
+            return Err(column.error("a column needs a `file`"));
+        }
+        let every = curve.get("every").and_then(|every| every.spelling()?.parse::<Span>().ok());
+        match points.entries().find(|(time, _)| every.is_some() && time.parse().ok() > every) {
+            Some((time, point)) => {
+                Err(point.error(format!("{} is beyond the curve's `every`", quoted(time))))
+            }
+            None => Ok(()),
+        }
     }
 
     fn event(&self, event: &Event) -> Result<(), Error> {
-        let fits =
-            event.every.is_none_or(|every| event.length().is_some_and(|length| length <= every));
+        let fits = matches!(event.effect, Effect::Publish)
+            || event.every.is_none_or(|every| event.length().is_some_and(|length| length <= every));
         let fix = match (&event.effect, event.length()) {
             (Effect::Restart(_), Some(length)) => {
                 format!("`over` and `down_for` add up to {length}, which is more than `every`")
             }
-            (Effect::Pause { .. }, Some(length)) => {
+            (Effect::Pause { .. } | Effect::Change(_), Some(length)) => {
                 format!("`lasts` and `over` add up to {length}, which is more than `every`")
             }
             _ => "give it a `lasts` of at most `every`".to_owned(),
@@ -238,8 +320,8 @@ impl Judge<'_> {
                 )
             }
             (Effect::Surge { controller, .. }, _) => {
-                let poisson =
-                    matches!(self.plan.controllers[*controller].schedule, Schedule::Poisson { .. });
+                let mut own = self.plan.ever_controller(*controller);
+                let poisson = own.any(|it| matches!(it.schedule, Schedule::Poisson { .. }));
                 self.require(
                     poisson,
                     "controller",

@@ -8,6 +8,7 @@ use super::error::{quoted, suggestion};
 use super::input::parse_timestamp;
 use super::presets::SERVER_NAMES;
 use super::tree::{Node, Value};
+use crate::cost::Cost;
 use crate::keys::Type;
 use crate::pacing::retry::UNLIMITED;
 use crate::time::{Rate, Span, parse_share, refuse_thousands_point};
@@ -68,13 +69,18 @@ fn read(kind: Type, text: &str) -> Result<Plain, Option<String>> {
             }
             _ => read(Type::Quota, text),
         },
-        Type::Rate | Type::Quota => {
+        Type::Rate | Type::RateOr(_) | Type::Quota => {
             let Rate { count, period } = text.parse()?;
             Ok(table([("count", Plain::Integer(count as i64)), ("period", nanos(period))]))
         }
         Type::Share => share(text).ok_or(None),
         Type::Number(least, most) => {
             number.filter(|number| (least..=most).contains(number)).map(Plain::Float).ok_or(None)
+        }
+        Type::Amount(least) => {
+            refuse_thousands_point(text)?;
+            let fits = |number: &f64| (least..=Cost::MOST).contains(number);
+            number.filter(fits).map(|number| Plain::Integer(Cost::of(number).0 as i64)).ok_or(None)
         }
         Type::Count(least, most) => whole(least.into(), most.into()),
         Type::CountOrUnlimited(_) if is_unlimited(text) => Ok(UNLIMITED.into()),
@@ -84,8 +90,24 @@ fn read(kind: Type, text: &str) -> Result<Plain, Option<String>> {
         Type::Seed => text.parse::<u64>().map(|seed| Plain::Integer(seed as i64)).map_err(|_| None),
         Type::Timestamp => Ok(nanos(Span(parse_timestamp(text)?))),
         Type::Jitter => jitter(text).ok_or(None),
+        Type::TickJitter => match (text.parse::<Span>(), share(text)) {
+            (Ok(most), _) => Ok(table([("later", nanos(most))])),
+            // A bare 1 more likely lacks its unit than means 100%.
+            (_, Some(share)) if number != Some(1.0) => Ok(table([("around", share)])),
+            (Err(why), _) => Err(Some(why).filter(|_| !text.contains('%'))),
+        },
         _ => Ok(text.into()),
     }
+}
+
+/// A rate that may be 0.
+pub(super) fn per_second(name: &str, node: &Node) -> Result<f64, Error> {
+    let text = node.spelling().unwrap_or_default();
+    if text.split('/').next().is_some_and(|count| count.trim().parse() == Ok(0.0)) {
+        return Ok(0.0);
+    }
+    let rate = Rate::split(&text).map_err(|why| node.error(format!("{}: {why}", quoted(name))));
+    rate.map(|(count, period)| count / period.as_secs())
 }
 
 pub(super) fn is_unlimited(text: &str) -> bool {
@@ -150,6 +172,14 @@ pub(super) fn in_words(kind: Type) -> String {
                 .into()
         }
         Type::Delay => "a duration, or a table with a `kind` of distribution".into(),
+        Type::TickJitter => "a duration, or a share such as \"5%\"".into(),
+        Type::Amount(least) => format!("a number from {least} to 10^12"),
+        Type::Costs => "a number, or a table with a `kind` of distribution".into(),
+        Type::RateOr(_) => "a rate such as \"50/s\", or a curve".into(),
+        Type::Points => {
+            "a table of times and rates such as { 4h = \"50/s\", 14h = \"900/s\" }".into()
+        }
+        Type::Partial => "part of a scenario such as { controller.poll.interval = \"1m\" }".into(),
         Type::Name(sections) => format!("the name of a {}", sections.join(" or ")),
         Type::List(item) => format!("a list, each {}", in_words(*item)),
         Type::Weights => "a table of priorities and weights such as { 1 = 3, 0 = 1 }".into(),

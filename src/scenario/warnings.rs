@@ -3,26 +3,26 @@
 use super::topology::applies;
 use super::values::grouped;
 use super::*;
+use crate::cost::Counts;
 use crate::outcome::Failure;
 use crate::pacing::hints::NotBefore;
 use crate::pacing::pace::PaceScope;
 use crate::pacing::retry::UNLIMITED;
 use crate::random::Delay;
-use crate::serving::limit::Scope;
-use crate::time::{Rate, Span};
+use crate::serving::limit::{Limit, Scope};
+use crate::time::Span;
 
 /// The default `not_before_jitter`. It suits a poller, for which nothing waits.
 const POLLERS_WAIT: Span = Span::secs(300);
 
-pub(super) fn warnings(plan: &Plan, written: &Node) -> Vec<String> {
+pub(super) fn warnings(plan: &Plan) -> Vec<String> {
     let mut found = Vec::new();
     for (index, controller) in plan.controllers.entries() {
         of_controller(plan, index, &mut |text| {
             found.push(format!("controller.{} {text}", controller.name))
         });
     }
-    let demands: Vec<f64> =
-        plan.controllers.ids().map(|index| plan.demand(index, written)).collect();
+    let demands = demands(plan);
     for server in plan.targets() {
         let warn = &mut |text| found.push(format!("{} {text}", plan.path(server)));
         if plan.clients(server).is_empty() {
@@ -34,8 +34,7 @@ pub(super) fn warnings(plan: &Plan, written: &Node) -> Vec<String> {
         }
         if let Some(call) = plan.onward(server) {
             let path = plan.path(server) + ".call";
-            let pace = demand::pace_rate(written, &path);
-            let texts = [long_wait(plan, server, call), unshared_pace(plan, server, call, pace)];
+            let texts = [long_wait(plan, server, call), unshared_pace(plan, server, call)];
             found.extend(texts.into_iter().flatten().map(|text| format!("{path} {text}")));
         }
     }
@@ -47,7 +46,50 @@ pub(super) fn warnings(plan: &Plan, written: &Node) -> Vec<String> {
             found.push(format!("fleet.{} has no controller", fleet.name));
         }
     }
+    found.extend(of_revisions(plan, &found));
     found
+}
+
+fn demands(plan: &Plan) -> Vec<f64> {
+    plan.controllers.ids().map(|index| plan.demand(index)).collect()
+}
+
+/// What is new once changes are in force. One that reaches only some instances has no demand of
+/// its own to speak of.
+fn of_revisions(plan: &Plan, known: &[String]) -> Vec<String> {
+    let mut found = indexmap::IndexMap::new();
+    for (stack, revision) in &plan.revisions.plans {
+        let is_whole =
+            stack.iter().all(|id| plan.events[*id].change().is_some_and(|it| it.share == 1.0));
+        let demands = if is_whole { demands(revision) } else { Vec::new() };
+        let mut warn =
+            |path: &str, text| _ = found.entry(format!("{path} {text}")).or_insert(stack);
+        for (id, source) in revision.sources.entries() {
+            of_source(revision, id, &demands, &mut |text| {
+                warn(&format!("source.{}", source.name), text)
+            });
+        }
+        for own in &revision.controllers {
+            long_poll(own)
+                .into_iter()
+                .for_each(|text| warn(&format!("controller.{}", own.name), text));
+        }
+    }
+    found.retain(|text, _| !known.contains(text));
+    found
+        .iter()
+        .map(|(text, stack)| format!("under {}, {text}", changes::names(plan, stack)))
+        .collect()
+}
+
+fn long_poll(controller: &Controller) -> Option<String> {
+    let Policy { timeout, deadline, .. } = controller.call.policy;
+    let patience = [timeout, deadline].into_iter().flatten().min()?;
+    (controller.long_poll.as_ref()?.mean() >= patience).then(|| {
+        format!(
+            "gives up after {patience}, within its `long_poll`: a poll that finds nothing new fails"
+        )
+    })
 }
 
 fn of_controller(plan: &Plan, index: ControllerId, warn: &mut impl FnMut(String)) {
@@ -57,7 +99,14 @@ fn of_controller(plan: &Plan, index: ControllerId, warn: &mut impl FnMut(String)
     let starts_up = controller.startup != Startup::Never && (!fleet.running || restarts);
     let never = match controller.schedule {
         _ if fleet.boot_at >= plan.duration => Some("its fleet boots after the end of the run"),
-        _ if plan.triggers(index).next().is_some() => None,
+        _ if plan.triggers(index).next().is_some() || plan.changes(Subject::Controller(index)) => {
+            None
+        }
+        Schedule::Poisson { rate: Some(ref rate), .. }
+            if rate.per_second() == 0.0 && !starts_up =>
+        {
+            Some("its `rate` is 0 for the whole run")
+        }
         Schedule::Triggered => Some("no stream names it in `fetch_on_publish`"),
         Schedule::Once if fleet.running && !starts_up => {
             Some("`once` does not run in a `running` fleet")
@@ -79,7 +128,9 @@ fn of_controller(plan: &Plan, index: ControllerId, warn: &mut impl FnMut(String)
     if let Some(why) = never {
         warn(format!("never ticks: {why}"));
     }
-    if let (Some(log), Schedule::Replay { time_spread }) = (&controller.log, controller.schedule) {
+    long_poll(controller).into_iter().for_each(&mut *warn);
+    if let (Some(log), &Schedule::Replay { time_spread }) = (&controller.log, &controller.schedule)
+    {
         let rows_before = |end| log.rows_within(plan.start, end).len();
         let left_out = log.rows.arrivals.len() - rows_before(plan.duration);
         if left_out > 0 {
@@ -138,7 +189,7 @@ fn can_refuse(plan: &Plan, server: Target, caller: Group) -> bool {
         Target::Source(index) => {
             let source = &plan.sources[index];
             source.limits.iter().any(|limit| applies(limit, caller))
-                || (source.backlog.size != UNLIMITED && plan.has_workers(index))
+                || (source.backlog.can_refuse() && plan.has_workers(index))
         }
         Target::Queue(index) => {
             plan.queues[index].size != UNLIMITED || plan.queues[index].partition_rate.is_some()
@@ -176,14 +227,15 @@ fn long_wait(plan: &Plan, server: Target, call: &Call) -> Option<String> {
 }
 
 /// Of a server's onward call whose nodes or consumers each keep this `pace`.
-fn unshared_pace(plan: &Plan, server: Target, call: &Call, pace: Option<Rate>) -> Option<String> {
-    let (pace, group) = (pace?, Group::Server(server));
+fn unshared_pace(plan: &Plan, server: Target, call: &Call) -> Option<String> {
+    let (pace, group) = (call.pace?, Group::Server(server));
     let (Target::Source(target), callers) = (call.target, plan.size(group)) else { return None };
-    if call.pace?.per != PaceScope::Instance || callers < 2 {
+    if pace.per != PaceScope::Instance || callers < 2 {
         return None;
     }
     let source = &plan.sources[target];
-    let mut limits = source.limits.iter().filter(|limit| applies(limit, group));
+    let mut limits =
+        source.limits.iter().filter(|it| applies(it, group) && it.counts == pace.counts);
     limits.find_map(|limit| {
         let allowances = match limit.per {
             Scope::Source | Scope::Key => 1,
@@ -191,7 +243,7 @@ fn unshared_pace(plan: &Plan, server: Target, call: &Call, pace: Option<Rate>) -
             Scope::Instance => return None,
         };
         let quota = limit.kind.rate()?.per_second() * f64::from(allowances);
-        let load = overload(pace.per_second() * f64::from(callers), quota)?;
+        let load = overload(pace.rate.per_second() * f64::from(callers), quota)?;
         let members = if let Target::Source(_) = server { "nodes" } else { "consumers" };
         Some(format!(
             "has a `pace` for each of {} {members}, which together allow {load} of source.{}.limit.{} ({}): to share it, set pace.per = \"fleet\"",
@@ -203,12 +255,16 @@ fn unshared_pace(plan: &Plan, server: Target, call: &Call, pace: Option<Rate>) -
     })
 }
 
-/// Of the `demands` of all controllers, those sent straight to a server by the groups that count.
-fn demand(plan: &Plan, demands: &[f64], server: Target, counts: impl Fn(Group) -> bool) -> f64 {
-    let all = plan.controllers.iter().zip(demands);
-    let counted =
-        all.filter(|(own, _)| own.call.target == server && counts(Group::Fleet(own.fleet)));
-    counted.map(|(_, demand)| demand).sum()
+/// Of the `demands` of all controllers, those sent straight to a server, each times what one of its
+/// requests weighs.
+fn demand(
+    plan: &Plan,
+    demands: &[f64],
+    server: Target,
+    weight: impl Fn(&Controller) -> f64,
+) -> f64 {
+    let own = plan.controllers.iter().zip(demands).filter(|(own, _)| own.call.target == server);
+    own.map(|(own, demand)| demand * weight(own)).sum()
 }
 
 /// In percent, with a decimal where it would otherwise read as 100%.
@@ -220,7 +276,8 @@ fn overload(demand: f64, capacity: f64) -> Option<String> {
 
 /// Of so many workers or consumers, where the excess is too plain to be chance.
 fn overwork(plan: &Plan, demands: &[f64], server: Target, members: f64) -> Option<String> {
-    let busy = demand(plan, demands, server, |_| true) * plan.held(server, &mut Delay::mean);
+    let busy =
+        demand(plan, demands, server, |own| plan.held(server, own.mean_cost(), &mut Delay::mean));
     overload(busy, 1.2 * members).and(overload(busy, members))
 }
 
@@ -232,7 +289,11 @@ fn of_source(plan: &Plan, index: SourceId, demands: &[f64], warn: &mut impl FnMu
             _ => plan.allowances(index, limit),
         };
         let quota = limit.kind.rate().map_or(0.0, |rate| rate.per_second() * allowances as f64);
-        let demand = demand(plan, demands, server, |group| applies(limit, group));
+        let demand = demand(plan, demands, server, |own| match limit.counts {
+            _ if !applies(limit, Group::Fleet(own.fleet)) => 0.0,
+            Counts::Requests => 1.0,
+            Counts::Cost => own.mean_cost(),
+        });
         if let Some(load) = overload(demand, quota) {
             warn(format!(
                 "has a mean demand above its quota: {load} of limit.{} ({}), before any retry",
@@ -240,6 +301,12 @@ fn of_source(plan: &Plan, index: SourceId, demands: &[f64], warn: &mut impl FnMu
                 limit.in_words()
             ));
         }
+    }
+    for limit in source.limits.iter().filter(|limit| limit.counts == Counts::Cost) {
+        plan.controllers
+            .iter()
+            .filter_map(|own| too_dear(plan, own, (server, limit)))
+            .for_each(&mut *warn);
     }
     let scaled = plan.events_of(server).filter_map(|event| match &event.effect {
         Effect::Scale(scale) => scale.workers,
@@ -259,6 +326,30 @@ fn of_source(plan: &Plan, index: SourceId, demands: &[f64], warn: &mut impl FnMu
             ));
         }
     }
+}
+
+/// Of a controller whose requests can cost more than a limit could ever admit.
+fn too_dear(plan: &Plan, own: &Controller, (server, limit): (Target, &Limit)) -> Option<String> {
+    let is_met = match own.call.target == server {
+        true => applies(limit, Group::Fleet(own.fleet)),
+        false => limit.fleets.is_none() && plan.chain(own.call.target).any(|hop| hop == server),
+    };
+    let allowance = is_met.then(|| limit.kind.allowance())?;
+    let logged = own.log.as_ref().map_or(&[][..], |log| &log.rows.costs);
+    let dear = logged.iter().filter(|cost| **cost > allowance).count();
+    let (share, which) = match own.request_cost.share_above(allowance) {
+        _ if dear > 0 => (dear as f64 / logged.len() as f64, ""),
+        Some(share) if logged.is_empty() => (share, ""),
+        _ => (
+            own.request_cost_on_change.as_ref()?.share_above(allowance)?,
+            " that meet a new version",
+        ),
+    };
+    let percent: f64 = format!("{:.1e}", 100.0 * share).parse().ok()?;
+    Some(format!(
+        "always refuses, with no hint, about {percent}% of the requests of controller.{}{which}: they cost more than the whole allowance of limit.{} ({allowance})",
+        own.name, limit.name
+    ))
 }
 
 fn of_queue(plan: &Plan, index: QueueId, demands: &[f64], warn: &mut impl FnMut(String)) {

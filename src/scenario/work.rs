@@ -1,8 +1,8 @@
 //! What a plan is likely to cost, estimated before it runs.
 
-use super::cost::Fault;
+use super::effort::Fault;
 use super::*;
-use crate::time::Span;
+use crate::time::{Span, Time};
 
 /// Of one replication. It allows for the failures that are certain to come, not for refusals.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +40,18 @@ impl Work {
 
 impl Plan {
     pub(crate) fn work(&self) -> Work {
+        let mut all = Work::default();
+        for (plan, share) in self.weighed() {
+            let own = plan.work_as_it_is();
+            all.instances = own.instances;
+            all.requests += if share > 0.0 { share * own.requests } else { 0.0 };
+            all.chores += if share > 0.0 { share * own.chores } else { 0.0 };
+            all.blame(share * own.largest, || own.mostly);
+        }
+        all
+    }
+
+    fn work_as_it_is(&self) -> Work {
         let mut work = Work::default();
         self.controllers.ids().for_each(|index| self.add_controller(index, &mut work));
         let times = |every: Span| self.duration.0.div_ceil(every.0) as f64;
@@ -49,6 +61,8 @@ impl Plan {
             work.add_chores(rounds * self.checkers(index) as f64 * nodes, || {
                 format!("the health checks of source.{}", source.name)
             });
+            let looks = source.autoscale.map_or(0.0, |scaling| times(scaling.every));
+            work.add_chores(looks, || format!("the autoscaling of source.{}", source.name));
         }
         for (index, queue) in self.queues.entries() {
             let fewest = queue.autoscale.map_or(0, |autoscale| autoscale.min);
@@ -63,6 +77,7 @@ impl Plan {
         for event in &self.events {
             let visits = match (&event.effect, event.target()) {
                 (Effect::Restart(restart), _) => self.fleets[restart.fleet].size,
+                (Effect::Change(_), _) => work.instances as u32,
                 (_, Some(server)) => self.size(Group::Server(server)),
                 _ => 1,
             };
@@ -76,24 +91,26 @@ impl Plan {
         let controller @ Controller { name, call: policy, .. } = &*self.controllers[index];
         let fleet = &self.fleets[controller.fleet];
         work.instances += u64::from(fleet.size);
-        if controller.schedule.overlaps() {
+        if controller.schedule.is_dealt() {
             let early = self.cycle_rate(index) * fleet.boot_at.min(self.duration).as_secs();
             work.add_chores(early, || format!("the ticks of controller.{name} before `boot_at`"));
         }
-        let cost = self.cost(policy, false, None);
-        let cycles = self.cycles(index, cost.seconds * f64::from(controller.requests));
+        let effort = self.effort(policy, false, None);
+        let held = self.long_poll_seconds(controller);
+        let cycles = self.cycles(index, effort.seconds * f64::from(controller.requests) + held);
         if cycles == 0.0 {
             return;
         }
-        let cause = match cost.requests {
+        let cause = match effort.requests {
             f64::INFINITY => "retries without end and with no delay anywhere",
             100.0.. if self.onward(policy.target).is_some() => {
                 "retries and backups that multiply down the chain"
             }
             100.0.. => "retries and backups",
+            _ if controller.schedule.jobs().is_some() => "jobs",
             _ => "ticks",
         };
-        let requests = self.first_requests(controller, cycles) * cost.requests;
+        let requests = self.first_requests(controller, cycles) * effort.requests;
         work.add_requests(requests, || format!("the {cause} of controller.{name}"));
         let faults = self.events.iter().filter_map(Fault::of);
         for fault in faults.filter(|fault| self.chain(policy.target).any(|hop| hop == fault.server))
@@ -101,7 +118,7 @@ impl Plan {
             // A cycle may last as long as the outage, so each instance counts for one at most.
             let met = (cycles * self.share_of_run(fault.event)).min(fleet.size.into());
             if met >= 1.0 {
-                work.add_chores(met * self.cost(policy, false, Some(fault)).requests, || {
+                work.add_chores(met * self.effort(policy, false, Some(fault)).requests, || {
                     format!("the retries of controller.{name} during event.{}", fault.event.name)
                 });
             }
@@ -111,15 +128,28 @@ impl Plan {
     /// Of the first attempts of so many cycles, some of which find a new version.
     pub(super) fn first_requests(&self, controller: &Controller, cycles: f64) -> f64 {
         let size = f64::from(self.fleets[controller.fleet].size);
-        let versions = self.publish_every(controller).map_or(0, |every| self.duration.0 / every.0);
-        let changed = cycles.min(size * versions as f64);
+        let changed =
+            cycles.min(size * self.publication_rate(controller) * self.duration.as_secs());
         let on_change = controller.requests_on_change.unwrap_or(controller.requests);
         (cycles - changed) * f64::from(controller.requests) + changed * f64::from(on_change)
     }
 
-    pub(super) fn publish_every(&self, controller: &Controller) -> Option<Span> {
-        let Target::Source(source) = controller.call.target else { return None };
-        self.sources[source].publish_every
+    /// Whether the version of a controller's source ever rises.
+    pub(super) fn publishes_to(&self, controller: &Controller) -> bool {
+        matches!(controller.call.target, Target::Source(it) if !self.publications[it].is_empty())
+    }
+
+    /// The new versions a second of a controller's source.
+    fn publication_rate(&self, controller: &Controller) -> f64 {
+        let Target::Source(source) = controller.call.target else { return 0.0 };
+        self.publications[source].version_at(Time::ZERO + self.duration) as f64
+            / self.duration.as_secs()
+    }
+
+    /// For how long a poll is held, if publications came at random.
+    pub(super) fn long_poll_seconds(&self, controller: &Controller) -> f64 {
+        let longest = controller.long_poll.as_ref().map_or(0.0, |hold| hold.mean().as_secs());
+        longest / (1.0 + longest * self.publication_rate(controller))
     }
 
     /// A server's nodes or consumers over the run: the `usual` number, unless an event adds more.
@@ -137,9 +167,9 @@ impl Plan {
     pub(super) fn cycle_rate(&self, index: ControllerId) -> f64 {
         let controller = &self.controllers[index];
         let size = self.fleets[controller.fleet].size;
-        let publications = self.triggers(index).filter_map(|stream| self.publish_every(stream));
-        let triggered: f64 = publications.map(|every| f64::from(size) / every.as_secs()).sum();
-        controller.schedule.tick_rate(size) + triggered
+        let publications: f64 =
+            self.triggers(index).map(|stream| self.publication_rate(stream)).sum();
+        controller.schedule.tick_rate(size) + f64::from(size) * publications
     }
 
     /// The streams that start cycles of a controller.
@@ -161,6 +191,12 @@ impl Plan {
         });
         let rate = match controller.schedule {
             Schedule::Sleep { interval } => f64::from(fleet.size) / (interval.as_secs() + seconds),
+            Schedule::Batch { jobs } => {
+                let room = f64::from(fleet.size) * self.duration.as_secs() / seconds;
+                return room
+                    .min(jobs.into())
+                    .min(self.paced_rate(controller) * self.duration.as_secs());
+            }
             _ => self.cycle_rate(index),
         };
         let ticks = rate * (self.duration - fleet.boot_at).as_secs() * (1.0 + surges.sum::<f64>());

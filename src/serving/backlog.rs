@@ -41,7 +41,8 @@ keys! {
     pub(crate) struct QueueOrder {
         /// Who is next. Within a priority it is always the oldest.
         order: Order = Choice(&["priority", "fifo", "weighted"]).or("priority"),
-        /// A message gains a level of priority each time that it has waited this long.
+        /// A message gains a level of priority each time that it has waited this long. Only the
+        /// oldest of each priority competes.
         aging: Option<Span> = Interval.optional().with("order", &["priority"]),
         /// Each priority's share of the deliveries, as in `{ 1 = 3, 0 = 1 }`.
         weights: Vec<(i32, f64)> = Weights.required().with("order", &["weighted"]),

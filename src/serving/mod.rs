@@ -2,6 +2,8 @@
 
 pub(crate) mod autoscale;
 pub(crate) mod backlog;
+pub(crate) mod codel;
 pub(crate) mod health;
 pub(crate) mod limit;
+pub(crate) mod node_scaler;
 pub(crate) mod rotation;

@@ -18,16 +18,21 @@ pub(crate) struct Rotation {
     /// The nodes in rotation, in order.
     nodes: Vec<u32>,
     turn: usize,
-    /// For `least-busy`: each node's open requests and latest turn, which settles ties.
+    /// For `least-busy`: each node's open requests and latest change, which settles ties.
     loads: Vec<(u32, usize)>,
+    load_changes: usize,
     by_load: BTreeSet<((u32, usize), u32)>,
 }
 
 impl Rotation {
-    pub(crate) fn new(balance: Balance, most_nodes: u32) -> Self {
-        let tracked = if balance == Balance::LeastBusy { most_nodes as usize } else { 0 };
-        let loads = vec![(0, 0); tracked];
-        Self { balance, nodes: Vec::new(), turn: 0, loads, by_load: BTreeSet::new() }
+    /// `tracked` is the most nodes that it has, if it is ever `least-busy`, and else 0.
+    pub(crate) fn new(balance: Balance, tracked: u32) -> Self {
+        let (loads, by_load) = (vec![(0, 0); tracked as usize], BTreeSet::new());
+        Self { balance, nodes: Vec::new(), turn: 0, loads, load_changes: 0, by_load }
+    }
+
+    pub(crate) fn set_balance(&mut self, balance: Balance) {
+        self.balance = balance;
     }
 
     pub(crate) fn set(&mut self, nodes: impl Iterator<Item = u32>) {
@@ -97,8 +102,8 @@ impl Rotation {
     fn rank(&mut self, node: u32, change: i32) {
         let load = &mut self.loads[node as usize];
         let in_rotation = self.by_load.remove(&(*load, node));
-        self.turn += 1;
-        *load = (load.0.saturating_add_signed(change), self.turn);
+        self.load_changes += 1;
+        *load = (load.0.saturating_add_signed(change), self.load_changes);
         if in_rotation {
             self.by_load.insert((*load, node));
         }

@@ -29,6 +29,12 @@ pub(super) enum For {
     Poll,
     Tie,
     Carried,
+    Cost,
+    Again,
+    LongPoll,
+    Rate,
+    Shed,
+    Rank,
 }
 
 impl For {

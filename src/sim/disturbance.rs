@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::context::Context;
 use super::event;
 use super::fleet::Pause;
+use super::rollout::Rollout;
 use super::source::Conditions;
 use crate::ids::{ControllerId, EventId, FleetId, QueueId, SourceId};
 use crate::random::Key;
-use crate::scenario::{Effect, Event, Outage, Plan, Restart, Target};
+use crate::scenario::{Effect, Event, Fleet, Outage, Plan, Restart, Stack, Subject, Target};
 use crate::time::{Span, Time};
 
 /// At one instant, ends come before beginnings.
@@ -25,13 +26,14 @@ pub(super) struct Disturbances {
     turns: BTreeSet<(Time, Turn, EventId)>,
     /// In the order in which they began.
     under_way: Vec<EventId>,
+    pub(super) rollout: Rollout,
 }
 
 /// What an actor is to take up.
 pub(super) enum Change {
     Source(SourceId, Conditions),
-    /// Its outage, and the size at which each pool is held.
-    Queue(QueueId, Option<Outage>, Vec<Option<u32>>),
+    /// The edition of its settings, its outage, and the size at which each pool is held.
+    Queue(QueueId, usize, Option<Outage>, Vec<Option<u32>>),
     Surge(ControllerId, f64),
     Pause(FleetId, Pause),
     /// An outage begins, which closes streams.
@@ -42,7 +44,8 @@ impl Disturbances {
     pub(super) fn new(plan: &Plan, key: Key) -> Self {
         let turns =
             plan.events.entries().map(|(id, event)| (Time::ZERO + event.at, Turn::Begin, id));
-        Self { key: key.named("event"), turns: turns.collect(), under_way: Vec::new() }
+        let rollout = Rollout::new(plan, key);
+        Self { key: key.named("event"), turns: turns.collect(), under_way: Vec::new(), rollout }
     }
 
     pub(super) fn next(&self) -> Time {
@@ -64,22 +67,30 @@ impl Disturbances {
                 begun.push(id);
             }
         }
-        let lasting = turned.into_iter().filter_map(|id| self.in_force(plan, &plan.events[id]));
+        let lasting = turned.into_iter().map(|id| &plan.events[id]).flat_map(|event| {
+            let servers = event.servers().map(|server| self.in_force(plan, server));
+            servers.chain(self.surge(plan, event))
+        });
         let once = begun.iter().filter_map(|id| self.begin(plan, *id, ctx));
         (lasting.chain(once).collect(), begun)
     }
 
-    /// For what this event hits, from all the effects on that.
-    fn in_force(&self, plan: &Plan, event: &Event) -> Option<Change> {
-        let under_way = self.under_way.iter().map(|id| &plan.events[*id]);
-        let effects =
-            under_way.filter(|other| other.target() == event.target()).map(|it| &it.effect);
-        match (event.target(), &event.effect) {
-            (Some(Target::Source(id)), _) => Some(Change::Source(
+    /// From all the changes of a server, and then all the other effects on it.
+    fn in_force(&self, plan: &Plan, server: Target) -> Change {
+        let (subject, under_way) = (Subject::Server(server), self.under_way.iter().copied());
+        let stack: Stack =
+            under_way.clone().filter(|id| plan.events[*id].changes(subject)).collect();
+        let editions = plan.editions(subject);
+        let edition = editions.get_index_of(&stack).unwrap_or(0);
+        let own =
+            under_way.map(|id| &plan.events[id]).filter(|event| event.target() == Some(server));
+        let effects = own.map(|event| &event.effect);
+        match server {
+            Target::Source(id) => Change::Source(
                 id,
-                effects.fold(Conditions::usual(&plan.sources[id]), affected),
-            )),
-            (Some(Target::Queue(id)), _) => {
+                effects.fold(Conditions::usual(&editions[edition].sources[id], edition), affected),
+            ),
+            Target::Queue(id) => {
                 let outage = effects.clone().rev().find_map(|effect| match effect {
                     Effect::Outage(outage) => Some(outage.clone()),
                     _ => None,
@@ -90,17 +101,19 @@ impl Disturbances {
                         _ => None,
                     })
                 };
-                Some(Change::Queue(id, outage, plan.queues[id].pools.iter().map(size).collect()))
+                Change::Queue(id, edition, outage, plan.queues[id].pools.iter().map(size).collect())
             }
-            (None, &Effect::Surge { controller, .. }) => {
-                let factor = |effect: &Effect| match *effect {
-                    Effect::Surge { controller: other, factor } if other == controller => factor,
-                    _ => 1.0,
-                };
-                Some(Change::Surge(controller, effects.map(factor).product()))
-            }
-            (None, _) => None,
         }
+    }
+
+    /// From all the surges of the controller that this event hits, if it is one.
+    fn surge(&self, plan: &Plan, event: &Event) -> Option<Change> {
+        let Effect::Surge { controller, .. } = event.effect else { return None };
+        let factor = |id: &EventId| match plan.events[*id].effect {
+            Effect::Surge { controller: other, factor } if other == controller => factor,
+            _ => 1.0,
+        };
+        Some(Change::Surge(controller, self.under_way.iter().map(factor).product()))
     }
 
     /// What an event does once, as it begins.
@@ -115,9 +128,13 @@ impl Disturbances {
                 Some(Change::Pause(fleet, Pause { began: now, ends, over, key }))
             }
             (Effect::Restart(restart), _) => {
-                for (instance, delay) in restarting(restart, plan.fleets[restart.fleet].size, key) {
+                for (instance, delay) in restarting(restart, &plan.fleets[restart.fleet], key) {
                     ctx.schedule(now + delay, event::Event::Restart(id, instance));
                 }
+                None
+            }
+            (Effect::Change(_), _) => {
+                self.rollout.begin(plan, id, ctx);
                 None
             }
             _ => None,
@@ -135,17 +152,19 @@ fn affected(mut conditions: Conditions, effect: &Effect) -> Conditions {
         }
         Effect::Scale(scale) => {
             let settings = Arc::make_mut(&mut conditions.settings);
-            settings.nodes = scale.nodes.unwrap_or(settings.nodes);
             settings.workers = scale.workers.unwrap_or(settings.workers);
+            conditions.nodes = scale.nodes.unwrap_or(conditions.nodes);
+            conditions.is_pinned |= scale.nodes.is_some();
         }
+        Effect::Change(_) | Effect::Publish => {}
         Effect::Surge { .. } | Effect::Restart(_) | Effect::Pause { .. } => {}
     }
     conditions
 }
 
 /// Who restarts, and how much later. By selection sampling, so that it is exactly the share.
-fn restarting(restart: &Restart, size: u32, key: Key) -> impl Iterator<Item = (u32, Span)> {
-    let mut wanted = (f64::from(size) * restart.share).round() as u64;
+fn restarting(restart: &Restart, fleet: &Fleet, key: Key) -> impl Iterator<Item = (u32, Span)> {
+    let (size, mut wanted) = (fleet.size, u64::from(fleet.count(restart.share)));
     (0..size).filter_map(move |instance| {
         let mut draws = key.with(instance.into()).draws();
         (draws.below((size - instance).into()) < wanted).then(|| {

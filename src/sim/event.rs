@@ -15,20 +15,26 @@ use crate::time::Time;
 /// never removed: one that fires checks that its item is still due.
 #[derive(Clone, Copy)]
 pub(super) enum Event {
+    /// A change reaches an instance, or is undone.
+    Revise(ControllerId, u32),
     Restart(EventId, u32),
     /// A request times out, or its cancellation reaches the source.
     Timeout(Tag<Request>),
     /// A message's lease, or its delay after a failure, ends.
     Return(QueueId, Tag<Message>),
-    /// A limit's hold on a request, or its service, ends.
+    /// A request's hold, its time in the backlog, or its service ends.
     ServiceEnd(Tag<Request>),
     /// A consumer ends its service, has started, or polls.
     Consumer(QueueId, u32),
     Reply(Tag<Request>),
     Autoscale(QueueId),
+    /// A source's autoscaler looks, or nodes that it ordered have started.
+    ScaleNodes(SourceId),
     StreamLost(ControllerId, u32),
     Publish(ControllerId),
     CheckHealth(SourceId),
+    /// An instance looks for a job in its batch or its buffer.
+    Free(ControllerId, u32),
     /// An instance's startup wait ends, or it ticks.
     Tick(ControllerId, u32),
     /// The next tick of a Poisson process or a replay.
@@ -45,7 +51,8 @@ const _: () = assert!(size_of::<Event>() == 8);
 /// At one instant, what ends goes before what begins.
 #[derive(Clone, Copy)]
 enum Class {
-    Restart,
+    /// Changes, and then restarts.
+    Scenario,
     Timeout,
     LeaseEnd,
     ServiceEnd,
@@ -56,6 +63,7 @@ enum Class {
     StreamLost,
     Publish,
     Health,
+    Free,
     Tick,
     Start,
     Arrival,
@@ -66,7 +74,7 @@ impl Event {
     /// keyed draw, so that no instance always wins. The rest keep the order in which they came.
     pub(super) fn rank(self, now: Time, actors: &Actors) -> u64 {
         // An event whose item is gone does nothing, whenever it comes.
-        let (class, order) = self.order(now, actors).unwrap_or((Class::Restart, 0));
+        let (class, order) = self.order(now, actors).unwrap_or((Class::Scenario, 0));
         (class as u64) << 60 | order & (u64::MAX >> 4)
     }
 
@@ -78,7 +86,8 @@ impl Event {
             |controller, row: u32| draw(fleets.key(controller)) << 36 | u64::from(row);
         let pair = |first: usize, second: u32| (first as u64) << 32 | u64::from(second);
         Some(match self {
-            Self::Restart(event, instance) => (Class::Restart, pair(event.index(), instance)),
+            Self::Revise(controller, index) => (Class::Scenario, pair(controller.index(), index)),
+            Self::Restart(event, index) => (Class::Scenario, 1 << 48 | pair(event.index(), index)),
             Self::Timeout(request) => (Class::Timeout, draw(requests.find(request)?.key())),
             Self::Return(queue, message) => (Class::LeaseEnd, queues[queue].ticket(message)?),
             Self::ServiceEnd(request) => (Class::ServiceEnd, requests.find(request)?.serial),
@@ -88,12 +97,14 @@ impl Event {
             },
             Self::Reply(request) => (Class::Reply, requests.find(request)?.serial),
             Self::Autoscale(queue) => (Class::Autoscale, queue.index() as u64),
+            Self::ScaleNodes(source) => (Class::Autoscale, pair(1, source.index() as u32)),
+            Self::Free(controller, index) => (Class::Free, of_instance(controller, index)),
             Self::StreamLost(stream, index) => (Class::StreamLost, of_instance(stream, index)),
             Self::Publish(stream) => (Class::Publish, stream.index() as u64),
             Self::CheckHealth(source) => (Class::Health, source.index() as u64),
             Self::Tick(controller, index) => (Class::Tick, of_instance(controller, index)),
             Self::FleetTick(controller, flow) => {
-                (Class::Start, of_instance(controller, u32::MAX - flow as u32))
+                (Class::Start, of_instance(controller, u32::MAX - flow.number()))
             }
             Self::Start(start) => {
                 let (controller, key, log_row) = fleets.deferred(start)?;

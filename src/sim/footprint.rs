@@ -11,21 +11,24 @@ use super::steps::Steps;
 use super::world::Actors;
 use crate::metrics::{CallerStep, QueueStep, SourceStep};
 use crate::scenario::{Group, Plan, Target};
-use crate::serving::limit::Scope;
-use crate::time::Time;
+use crate::serving::limit::{Logged, Scope};
 
 /// In bytes, with every instance idle, one round of health checks under way, and the logs of
-/// sliding windows as full as they are likely to get.
+/// sliding windows and of costs as full as they are likely to get.
 pub(crate) fn footprint(plan: &Plan, detailed: bool) -> u64 {
-    let logs = plan.sources.entries().flat_map(|(id, source)| {
-        source.limits.iter().filter_map(move |limit| {
+    let logs = plan.sources.ids().flat_map(|id| {
+        plan.ever_limits(id).into_iter().filter_map(move |limit| {
             let rate = limit.kind.logs()?;
             let share = (rate.period.as_secs() / plan.duration.as_secs()).min(1.0);
             let room = rate.count as f64 * plan.allowances(id, limit) as f64;
             Some(room.min(share * plan.first_attempts_at(Target::Source(id))))
         })
     });
-    let logged = logs.sum::<f64>() * size_of::<Time>() as f64;
+    // The costs of the latest minute are logged too.
+    let costed = plan.sources.ids().map(Target::Source).filter(|server| plan.gets_costs(*server));
+    let minutes =
+        costed.map(|it| plan.first_attempts_at(it) * (60.0 / plan.duration.as_secs()).min(1.0));
+    let logged = logs.chain(minutes).sum::<f64>() * size_of::<Logged>() as f64;
     let checks =
         plan.sources.ids().map(|id| plan.checkers(id).saturating_mul(plan.most_nodes(id).into()));
     let checks = checks.fold(0, u64::saturating_add).saturating_mul(size_of::<Request>() as u64);
@@ -48,11 +51,11 @@ fn at_start(plan: &Plan, steps: Steps) -> u64 {
         add(Caller::footprint(plan, caller), 1);
         add(rows, size_of::<CallerStep>());
     }
-    for (id, source) in plan.sources.entries() {
+    for id in plan.sources.ids() {
         let members: u64 = plan.clients(Target::Source(id)).into_iter().map(size).sum();
         add(plan.most_nodes(id).into(), size_of::<Node>());
         add(rows, size_of::<SourceStep>());
-        for limit in &source.limits {
+        for limit in plan.ever_limits(id) {
             let scopes =
                 if limit.per == Scope::Instance { members } else { plan.allowances(id, limit) };
             add(scopes, limit.kind.bytes_per_scope() + size_of::<u64>());

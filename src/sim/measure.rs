@@ -1,12 +1,13 @@
 //! Reads a finished run: its metrics, and for the one that is drawn, its detail.
 
 use super::Run;
-use super::request::Stage;
 use super::steps::Steps;
 use super::world::Actors;
+use crate::cost::Counts;
 use crate::ids::{CallerId, EventId, Id, QueueId, SourceId};
 use crate::metrics::*;
-use crate::scenario::{Event, Group, Plan, Schedule, Section, Target, applies};
+use crate::scenario::{Controller, Event, Group, Plan, Schedule, Section, Target, applies};
+use crate::serving::limit::{Limit, Scope};
 use crate::time::Span;
 
 /// With the number of the replication, if it is to be drawn.
@@ -30,21 +31,24 @@ pub(super) fn read(plan: &Plan, mut actors: Actors, drawn: Option<u32>) -> Run {
 fn close(plan: &Plan, actors: &mut Actors) {
     let Actors { fleets, callers, requests, sources, queues, recoveries, steps, .. } = actors;
     for (own, caller) in plan.callers().zip(callers.iter_mut()) {
-        let overlaps = own.controller.is_some_and(|own| own.schedule.overlaps());
+        let controller = plan.controller_of(own.id);
+        let overlaps =
+            controller.is_some_and(|id| plan.ever_controller(id).all(|it| it.overlaps()));
         let size = match own.group {
             Group::Server(Target::Queue(queue)) => queues[queue].sizes().last().copied(),
             _ => None,
         };
         let members = (!overlaps).then(|| size.unwrap_or(plan.size(own.group).into()));
         let overdue = caller.close(steps.end, members, fleets, recoveries);
-        if let Some(controller) = plan.controller_of(own.id) {
+        if let Some(controller) = controller {
+            fleets
+                .buffered_since(controller)
+                .for_each(|since| caller.count_buffered(steps.end - since));
             overdue.into_iter().for_each(|index| fleets.mark_failed(controller, index));
         }
     }
     for request in requests.iter() {
-        let is_inside =
-            !matches!(request.stage, Stage::Travelling | Stage::Replying(_) | Stage::Over);
-        if let (Target::Source(source), true) = (request.target, is_inside) {
+        if let (Target::Source(source), true) = (request.target, request.is_inside()) {
             sources[source].meters_mut().count_left_inside(request);
         }
     }
@@ -69,6 +73,8 @@ fn section(
             let peaks = sources[id].meters().window_peaks();
             peaks.map(|(window, peak)| (MetricKind::PeakIn(window), peak.into())).collect()
         }
+        Section::Spending(id) => sources[id].meters().spending().readings(),
+        Section::Work(id) => fleets.work_metrics(id).readings(),
         Section::Limit(id, limit) => {
             LimitMetrics { refused: sources[id].refused_by(limit).into() }.readings()
         }
@@ -89,7 +95,7 @@ fn section(
     }
 }
 
-/// `last_success_s` is cut off while a `once` or `replay` controller has work left.
+/// `last_success_s` is cut off while a `once`, `replay` or `batch` controller has work left.
 fn call_metrics(plan: &Plan, actors: &Actors, id: CallerId, class: Option<usize>) -> CallMetrics {
     let (caller, controller) = (&actors.callers[id], plan.controller_of(id));
     let mut metrics = caller.metrics(class);
@@ -97,8 +103,11 @@ fn call_metrics(plan: &Plan, actors: &Actors, id: CallerId, class: Option<usize>
         controller.is_some_and(|own| match plan.controllers[own].schedule {
             Schedule::Once => actors.fleets.has_unsettled_instances(own),
             Schedule::Replay { .. } => {
-                caller.has_cycles_at_work() || actors.fleets.has_rows_left(own)
+                caller.has_cycles_at_work()
+                    || actors.fleets.has_rows_left(own)
+                    || actors.fleets.buffered(own).0 > 0
             }
+            Schedule::Batch { .. } => actors.fleets.work_metrics(own).finished_s.is_cut_off,
             _ => false,
         });
     metrics
@@ -134,20 +143,36 @@ fn timed<T: Clone>(steps: Steps, rows: &[T], time_s: fn(&mut T) -> &mut f64) -> 
 
 fn source_detail(plan: &Plan, actors: &Actors, id: SourceId) -> SourceDetail {
     let (source, clients) = (&plan.sources[id], plan.clients(Target::Source(id)));
-    let limits = source.limits.iter().map(|limit| {
-        let bounds_all =
-            !limit.free_unchanged && clients.iter().all(|group| applies(limit, *group));
-        let allowances = plan.allowances(id, limit) as f64;
-        let rps =
-            limit.kind.rate().filter(|_| bounds_all).map(|rate| rate.per_second() * allowances);
-        LimitDetail { name: limit.name.clone(), rule: limit.in_words(), rps }
+    let limits = plan.ever_limits(id).into_iter().map(|limit| {
+        let line = |plan: &Plan, own: &Limit| {
+            let bounds_all =
+                !own.free_unchanged && clients.iter().all(|group| applies(own, *group));
+            let is_steady = own.per != Scope::Node || plan.sources[id].autoscale.is_none();
+            let rate = own.kind.rate().filter(|_| bounds_all && is_steady);
+            (own.in_words(), rate.map(|rate| rate.per_second() * plan.allowances(id, own) as f64))
+        };
+        let mut lines = plan.revised().map(|plan| {
+            plan.sources[id]
+                .limits
+                .iter()
+                .find(|own| own.name == limit.name)
+                .map(|own| line(plan, own))
+        });
+        let (rule, rate) = match lines.next().flatten() {
+            Some(first) if lines.all(|other| other.as_ref() == Some(&first)) => first,
+            Some(_) => (format!("{} until it changes", limit.in_words()), None),
+            None => (format!("{} once it is switched on", limit.in_words()), None),
+        };
+        let [rps, cost_per_s] =
+            [Counts::Requests, Counts::Cost].map(|it| rate.filter(|_| limit.counts == it));
+        LimitDetail { name: limit.name.clone(), rule, rps, cost_per_s }
     });
     SourceDetail {
         name: source.name.clone(),
         limits: limits.collect(),
         has_workers: plan.has_workers(id),
         has_health: source.health.is_some(),
-        steps: timed(actors.steps, actors.sources[id].meters().series(), |step| &mut step.time_s),
+        steps: timed(actors.steps, &actors.sources[id].meters().series(), |step| &mut step.time_s),
     }
 }
 
@@ -157,16 +182,29 @@ fn caller_detail(plan: &Plan, actors: &Actors, id: CallerId) -> CallerDetail {
     let stale = controller.into_iter().flat_map(|own| fleets.stale_counts(own));
     let goes_stale =
         steps.iter_mut().zip(stale).map(|(step, stale)| step.stale = stale).count() > 0;
-    let schedule = calling.controller.map(|controller| controller.schedule);
+    for (step, (left, dropped)) in
+        steps.iter_mut().zip(controller.map_or(&[][..], |own| fleets.work_series(own)))
+    {
+        (step.jobs_left, step.dropped) = (Some(*left), Some(*dropped));
+    }
+    // What a change alters has no one value.
+    let steady = |value: fn(&Controller) -> Option<Span>| {
+        let first = value(calling.controller?);
+        first.filter(|_| {
+            controller.is_some_and(|own| plan.ever_controller(own).all(|it| value(it) == first))
+        })
+    };
+    let batch = calling.controller.filter(|own| own.schedule.jobs().is_some());
     CallerDetail {
         owner: plan.caller_owner(calling),
         target: plan.name(calling.call.target).to_owned(),
         size: plan.size(calling.group).into(),
-        is_stream: schedule.is_some_and(Schedule::is_stream),
+        is_stream: calling.controller.is_some_and(|own| own.schedule.is_stream()),
         goes_stale,
-        stale_after_s: calling.controller.and_then(|own| own.stale_after).map(Span::as_secs),
+        stale_after_s: steady(|own| own.stale_after).map(Span::as_secs),
+        keeps_failed_jobs: batch.map(|own| own.buffer.is_some_and(|it| it.keep_failed)),
         breakers,
-        interval_s: schedule.and_then(Schedule::interval).map(Span::as_secs),
+        interval_s: steady(|own| own.schedule.interval()).map(Span::as_secs),
         phases: controller.map(|own| fleets.phases(own)).unwrap_or_default(),
         latency,
         steps: timed(actors.steps, &steps, |step| &mut step.time_s),

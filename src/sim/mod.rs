@@ -18,6 +18,7 @@ mod observer;
 mod queue;
 mod recovery;
 mod request;
+mod rollout;
 mod source;
 mod steps;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! How progress, traces and stories leave a run.
 
+use crate::cost::Cost;
 use crate::ids::{CallerId, ControllerId};
 use crate::pacing;
 use crate::scenario::Target;
@@ -38,6 +39,11 @@ pub(crate) enum Halt {
         caller: CallerId,
         at: Time,
     },
+    /// A batch's failed jobs do.
+    Spins {
+        controller: ControllerId,
+        at: Time,
+    },
     Requests(Time),
     /// Endless retries come so fast that they would pass the limit on requests.
     Storm(Time),
@@ -66,22 +72,44 @@ pub(crate) enum Happening {
     Boots {
         at: Time,
         offset: Span,
+        spread: Span,
     },
     Stops,
     Skips(Skip),
-    /// In a cycle of its own, which had this cause.
-    Cycle(Cause, pacing::Note),
+    /// It has the settings of this edition from now on.
+    Changes(u16),
+    /// A tick waits in its buffer, which then holds so many.
+    Buffers(usize),
+    /// Work that failed will be tried again.
+    Keeps,
+    /// Its buffer is full.
+    Drops,
+    /// In a cycle of its own.
+    Cycle(Facts, pacing::Note),
+    /// Its long poll finds nothing new, and is held until then.
+    IsHeld(Time),
     LosesStream,
     /// A measured arrival. `serial` rises with each, and comes again when its fate is known.
     Arrives {
         serial: u64,
         target: Target,
         attempt: u32,
+        cost: Cost,
     },
     Settles {
         serial: u64,
         fate: Fate,
     },
+}
+
+/// Of a cycle.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Facts {
+    pub(crate) cause: Cause,
+    pub(crate) edition: u16,
+    pub(crate) cost: Cost,
+    /// In a buffer, since its tick.
+    pub(crate) waited: Span,
 }
 
 /// What started a cycle.
@@ -93,6 +121,8 @@ pub(crate) enum Cause {
     Arrival,
     Publication,
     Reconnect,
+    /// Of a batch.
+    Job,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -15,11 +15,13 @@ use super::event::Event;
 use super::steps::Row;
 use super::{Fate, Happening};
 use crate::branch::rarely;
+use crate::cost::Cost;
 use crate::ids::{CallerId, ControllerId, Id, SourceId};
 use crate::outcome::Outcome;
 use crate::pacing::{CycleHandle, Outgoing};
 use crate::random::{Delay, Key};
 use crate::scenario::{Group, Plan, Target};
+use crate::serving::limit::Applicant;
 use crate::slab::{Handle, Slab};
 use crate::time::{Span, Time};
 
@@ -111,6 +113,9 @@ impl Origin {
 pub(super) struct Lineage {
     pub(super) origin: Origin,
     pub(super) priority: i32,
+    pub(super) cost: Cost,
+    /// Of the settings of the controller at its head.
+    pub(super) edition: u16,
     pub(super) deadline: Time,
     /// Whether it works for a retry or a backup.
     pub(super) is_repeat: bool,
@@ -124,8 +129,18 @@ pub(super) struct Lineage {
 impl Lineage {
     /// At the head of a chain.
     pub(super) fn new(origin: Origin, priority: i32) -> Self {
-        let deadline = Time::NEVER;
-        Self { origin, priority, deadline, is_repeat: false, depth: 0, request: 0, ledger: None }
+        let (cost, deadline) = (Cost::ONE, Time::NEVER);
+        Self {
+            origin,
+            priority,
+            cost,
+            edition: 0,
+            deadline,
+            is_repeat: false,
+            depth: 0,
+            request: 0,
+            ledger: None,
+        }
     }
 }
 
@@ -257,6 +272,12 @@ impl Path {
         }
     }
 
+    /// The delays that a request still has before it are those of this path.
+    pub(super) fn take_over(&self, request: &mut Request) {
+        let Delays { service, way_home, .. } = self.draw(request.key());
+        (request.service_time, request.way_home) = (service, way_home);
+    }
+
     pub(super) fn way_of_cancellation(&self, request: Key) -> Span {
         self.network.draw(|| For::Cancel.of(request))
     }
@@ -268,6 +289,10 @@ pub(super) enum Stage {
     Travelling,
     /// By a limit.
     Held {
+        until: Time,
+    },
+    /// A long poll that has found nothing new.
+    Polling {
         until: Time,
     },
     Backlogged {
@@ -403,6 +428,10 @@ impl Request {
         ctx.schedule(arrives, Event::Arrival(id.tag()));
     }
 
+    pub(super) fn cycle_key(&self) -> Key {
+        self.cycle_key
+    }
+
     /// For all that it meets.
     pub(super) fn key(&self) -> Key {
         key(self.cycle_key, (self.attempt, self.backup, self.connect_try, self.index))
@@ -415,15 +444,19 @@ impl Request {
         let is_balancers = self.is_check() && self.lineage.origin.member().is_none();
         (self.serial, self.row) =
             (ctx.arrivals, if is_balancers { Row::UNMEASURED } else { ctx.row });
-        self.tell(ctx, |serial| Happening::Arrives {
-            serial,
-            target: self.target,
-            attempt: self.attempt,
+    }
+
+    /// Once its cost is settled.
+    #[inline(always)]
+    pub(super) fn announce(&self, ctx: &mut Context) {
+        self.tell(ctx, |serial| {
+            let Self { target, attempt, .. } = *self;
+            Happening::Arrives { serial, target, attempt, cost: self.lineage.cost }
         });
     }
 
     #[inline(always)]
-    fn tell(&self, ctx: &mut Context, what: impl FnOnce(u64) -> Happening) {
+    pub(super) fn tell(&self, ctx: &mut Context, what: impl FnOnce(u64) -> Happening) {
         if rarely(ctx.is_traced) && self.row.is_measured() {
             ctx.tell(self.lineage.origin.member(), || what(self.serial));
         }
@@ -542,8 +575,27 @@ impl Request {
         matches!(self.interest, Interest::Awaited | Interest::AwaitedWithTimer)
     }
 
+    /// Whether its target has it, and has yet to answer.
+    pub(super) fn is_inside(&self) -> bool {
+        !matches!(self.stage, Stage::Travelling | Stage::Replying(_) | Stage::Over)
+    }
+
     /// Whether both ends are done with it, so that it can be removed.
     pub(super) fn is_closed(&self) -> bool {
         self.stage == Stage::Over && !self.is_awaited()
+    }
+}
+
+impl Applicant for Request {
+    fn cost(&self) -> Cost {
+        self.lineage.cost
+    }
+
+    fn is_unchanged(&self) -> bool {
+        !self.found.is_new
+    }
+
+    fn luck(&self) -> Key {
+        For::Shed.of(self.key())
     }
 }

@@ -1,27 +1,29 @@
 //! Builds the actors, takes events from the agenda, and passes what one actor gives to the next.
 
+mod events;
+
 use super::balancer::Balancer;
 use super::caller::{Call, Caller, News, Parent, Peers};
 use super::chance::For;
 use super::context::{Context, Member};
-use super::disturbance::{Change, Disturbances};
+use super::disturbance::Disturbances;
 use super::event::Event;
 use super::fleet::{Fleets, Flow};
 use super::queue::{self, Queue};
 use super::recovery::{Level, Recoveries};
 use super::request::*;
-use super::source::{Conditions, Next, Source};
+use super::source::{Next, Seat, Source};
 use super::steps::Steps;
 use super::{Fate, Halt, Note, Observer, Usage, footprint};
-use crate::ids::{CallerId, ControllerId, EventId, Id, QueueId, SourceId, Table};
+use crate::ids::{CallerId, ControllerId, QueueId, SourceId, Table};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::CycleId;
 use crate::pacing::backoff::Progress;
 use crate::random::Key;
-use crate::scenario::{Edge, Effect, Group, Plan, Restart, Schedule, Target};
+use crate::scenario::{Group, Plan, Schedule, Target};
 use crate::serving::health;
 use crate::slab::Tag;
-use crate::time::Time;
+use crate::time::{Span, Time};
 
 /// The observer hears of progress after so many events.
 const EVENTS_PER_REPORT: u32 = 1 << 16;
@@ -70,8 +72,11 @@ impl<'a> World<'a> {
 
     fn open(&mut self) {
         let plan = self.plan;
-        for (id, _) in plan.sources.entries().filter(|(_, source)| source.health.is_some()) {
-            self.ctx.schedule(Time::ZERO, Event::CheckHealth(id));
+        for (source, balancer) in
+            self.actors.sources.iter_mut().zip(self.actors.balancers.iter_mut())
+        {
+            source.apply(source.conditions().clone(), &mut self.ctx);
+            balancer.plan_round(Time::ZERO, &mut self.ctx);
         }
         self.actors.queues.iter_mut().for_each(|queue| queue.open(&mut self.ctx));
         for (id, controller) in plan.controllers.entries() {
@@ -83,7 +88,7 @@ impl<'a> World<'a> {
                 self.flush_notes();
             }
             self.actors.fleets.open_schedule(id, &mut self.ctx);
-            self.plan_publication(id);
+            self.plan_publication(id, None);
         }
     }
 
@@ -95,8 +100,10 @@ impl<'a> World<'a> {
         while self.ctx.now < steps.end {
             // Steps and the scenario's events stay out of the agenda, to go first at their instant.
             let step_end = steps.end_of(self.ctx.row);
-            let limit =
-                step_end.min(self.actors.disturbances.next()).min(self.actors.recoveries.next());
+            let warms_up = steps.warmup > Time::ZERO && self.ctx.now <= steps.warmup;
+            let settled = if warms_up { steps.warmup + Span(1) } else { Time::NEVER };
+            let next_turn = self.actors.disturbances.next().min(self.actors.recoveries.next());
+            let limit = step_end.min(settled).min(next_turn);
             // Notes are told in order of time, so with a listener nothing is done early.
             self.ctx.horizon = if self.ctx.is_traced { Time::ZERO } else { limit };
             until_report = self.dispatch(limit, until_report);
@@ -105,6 +112,9 @@ impl<'a> World<'a> {
                 until_report = self.dispatch(limit, EVENTS_PER_REPORT);
             }
             self.ctx.now = limit;
+            if limit == settled {
+                self.begin_measuring();
+            }
             if limit == step_end {
                 self.end_step();
             }
@@ -145,6 +155,15 @@ impl<'a> World<'a> {
             Event::Start(start) => {
                 fleets.on_deferred(start, ctx).map(|(id, call)| self.begin(id.into(), call))?
             }
+            Event::Free(id, index) => {
+                fleets.on_free(id, index, ctx).map(|call| self.begin(id.into(), call))?
+            }
+            Event::ScaleNodes(id) => {
+                let source = &mut self.actors.sources[id];
+                let conditions = source.on_scale(ctx).then(|| source.conditions().clone())?;
+                self.change_source(id, conditions);
+            }
+            Event::Revise(id, index) => self.revise_instance(id, index)?,
             Event::Consumer(id, consumer) => {
                 queues[id].on_consumer(consumer, ctx);
                 self.poll_queue(id);
@@ -164,7 +183,7 @@ impl<'a> World<'a> {
             }
             Event::Publish(id) => {
                 fleets.on_publish(id, ctx);
-                self.plan_publication(id);
+                self.plan_publication(id, Some(self.ctx.now));
             }
             Event::CheckHealth(id) => self.check_health(id)?,
             Event::Restart(event, instance) => self.restart(event, instance),
@@ -173,14 +192,23 @@ impl<'a> World<'a> {
         Some(())
     }
 
+    /// Once the instant at which the warm-up ends is over.
+    fn begin_measuring(&mut self) {
+        let Actors { sources, queues, fleets, .. } = &mut self.actors;
+        sources.iter_mut().for_each(|source| source.meters_mut().begin_measuring());
+        queues.iter_mut().for_each(Queue::begin_measuring);
+        fleets.begin_measuring();
+    }
+
     fn end_step(&mut self) {
-        let (Actors { sources, balancers, queues, callers, .. }, Context { now, row, .. }) =
+        let (Actors { sources, balancers, queues, callers, fleets, .. }, Context { now, row, .. }) =
             (&mut self.actors, &mut self.ctx);
         for (source, balancer) in sources.iter_mut().zip(balancers.iter()) {
             source.end_step(*row, balancer.healthy_nodes(), *now);
         }
         queues.iter_mut().for_each(|queue| queue.end_step(*row, *now));
         callers.iter_mut().for_each(|caller| caller.end_step(*row));
+        fleets.end_step(*row);
         *row = row.next();
     }
 
@@ -190,6 +218,7 @@ impl<'a> World<'a> {
             Level::Backlog(Target::Source(id)) => sources[id].meters().backlog(),
             Level::Backlog(Target::Queue(id)) => queues[id].backlog(),
             Level::Paced(id) => callers[id].paced(),
+            Level::Buffered(id) => fleets.buffered(id),
             Level::LostStreams(id) => fleets.lost_streams(id),
         });
     }
@@ -291,18 +320,17 @@ impl World<'_> {
             (&mut self.actors, &mut self.ctx);
         let request = requests.find_mut(request)?;
         request.arrive(ctx);
-        if let Some(controller) = request.controller() {
-            fleets.on_arrival(controller, request, ctx.now);
-        }
+        let until = request.controller().and_then(|own| fleets.on_arrival(own, request, ctx.now));
+        request.announce(ctx);
         let Target::Source(id) = request.target else {
             let id = request.id;
             return self.enqueue(id);
         };
         let source = &mut sources[id];
-        if request.node >= source.settings().nodes {
+        if request.node >= source.conditions().nodes {
             balancers[id].redirect(request);
         }
-        let next = source.on_arrival(request, ctx);
+        let next = source.on_arrival(request, until, ctx);
         let request = request.receipt();
         match next {
             // As `follow` would, but inlined: this is the most common way by far.
@@ -329,7 +357,11 @@ impl World<'_> {
 
     #[inline(never)]
     fn on_service_end(&mut self, request: Tag<Request>) -> Option<()> {
-        let id = self.actors.requests.find(request)?.id;
+        let request = self.actors.requests.find_mut(request)?;
+        if request.stage == (Stage::Polling { until: self.ctx.now }) {
+            self.actors.fleets.find(request.controller()?, request, self.ctx.now);
+        }
+        let id = request.id;
         self.at_source(id, |source, request, ctx| source.on_service_end(request, ctx))
     }
 
@@ -381,7 +413,7 @@ impl World<'_> {
         let (key, lineage) = (For::Onward.of(request.key()), Some(request.lineage_below().into()));
         let (member, parent) = (request.node, Parent::Request(id));
         let caller = self.plan.calls_of(request.target).next()?;
-        self.begin(caller, Call { member, parent, key, jitter: key, log_row: None, lineage });
+        self.begin(caller, Call::new(member, parent, (key, key), lineage));
         Some(())
     }
 
@@ -506,10 +538,8 @@ impl World<'_> {
 impl World<'_> {
     fn check_health(&mut self, id: SourceId) -> Option<()> {
         let (plan, ctx, target) = (self.plan, &mut self.ctx, Target::Source(id));
-        let (Actors { balancers, requests, fleets, sources, queues, .. }, health) =
-            (&mut self.actors, plan.sources[id].health?);
-        ctx.schedule(ctx.now + health.interval, Event::CheckHealth(id));
-        if health.by == health::Checker::Balancer {
+        let Actors { balancers, requests, fleets, sources, queues, .. } = &mut self.actors;
+        if balancers[id].begin_round(ctx)? == health::Checker::Balancer {
             balancers[id].check_nodes(None, Some(ctx.now), requests, ctx);
             return Some(());
         }
@@ -558,14 +588,14 @@ impl World<'_> {
         }
     }
 
-    fn plan_publication(&mut self, stream: ControllerId) {
-        let fetches = matches!(
-            self.plan.controllers[stream].schedule,
-            Schedule::Stream { fetch_on_publish: Some(_), .. }
-        );
-        let source = self.plan.stream_source(stream).filter(|_| fetches);
-        if let Some(every) = source.and_then(|source| self.plan.sources[source].publish_every) {
-            self.ctx.schedule(self.ctx.now + every, Event::Publish(stream));
+    /// The first of the run, or the one `after` a time.
+    fn plan_publication(&mut self, stream: ControllerId, after: Option<Time>) {
+        let schedule = &self.plan.controllers[stream].schedule;
+        let fetches = matches!(schedule, Schedule::Stream { fetch_on_publish: Some(_), .. });
+        if let Some(source) = self.plan.stream_source(stream).filter(|_| fetches) {
+            let all = &self.plan.publications[source];
+            let next = after.map_or_else(|| all.time_of(1), |time| all.next_after(time));
+            self.ctx.schedule(next, Event::Publish(stream));
         }
     }
 
@@ -573,9 +603,11 @@ impl World<'_> {
     fn assume_stream_open(&mut self, id: ControllerId, index: u32, source: SourceId) {
         let (node, client) =
             (index % self.plan.sources[source].nodes, self.plan.edges[id.into()].client);
+        let seat =
+            Seat { member: (client, index), node, cost: self.actors.fleets.stream_cost(id, index) };
         self.actors.fleets.open_stream((id, index), node, None, Time::ZERO);
         self.actors.balancers[source].note_load(node, 1);
-        if !self.actors.sources[source].seat(Member { caller: id.into(), index }, client, node) {
+        if !self.actors.sources[source].seat(Member { caller: id.into(), index }, seat) {
             self.close_stream(id, index, source);
         }
     }
@@ -606,12 +638,8 @@ impl World<'_> {
 
     fn close_stream(&mut self, id: ControllerId, index: u32, source: SourceId) {
         self.release_stream(id, index, source);
-        self.actors.fleets.close_stream(
-            id,
-            index,
-            &self.plan.sources[source].network,
-            &mut self.ctx,
-        );
+        let network = &self.actors.sources[source].conditions().settings.network;
+        self.actors.fleets.close_stream(id, index, network, &mut self.ctx);
     }
 
     /// Those on nodes that are out or gone.
@@ -625,87 +653,5 @@ impl World<'_> {
                 }
             }
         }
-    }
-}
-
-/// The scenario's events.
-impl World<'_> {
-    fn disturb(&mut self) {
-        let (changes, begun) = self.actors.disturbances.on_due(self.plan, &mut self.ctx);
-        for change in changes {
-            match change {
-                Change::Source(id, conditions) => self.change_source(id, conditions),
-                Change::Queue(id, outage, sizes) => {
-                    self.actors.queues[id].apply(outage, &sizes, &mut self.ctx);
-                    self.poll_queue(id);
-                }
-                Change::Surge(id, factor) => {
-                    self.actors.fleets.set_surge(id, factor, &mut self.ctx)
-                }
-                Change::Pause(fleet, pause) => self.actors.fleets.pause(fleet, pause),
-                Change::Outage(source) => self.close_streams(source),
-            }
-        }
-        for id in self.plan.sources.ids().filter(|_| !begun.is_empty()) {
-            let meters = self.actors.sources[id].meters_mut();
-            if begun.iter().any(|event| self.plan.touches(*event, Target::Source(id))) {
-                meters.end_stretches(self.ctx.now);
-            }
-            begun.iter().for_each(|event| meters.begin_stretch(event.index(), self.ctx.now));
-        }
-        self.flush_notes();
-    }
-
-    fn change_source(&mut self, id: SourceId, conditions: Conditions) {
-        let (was, is) = (self.actors.balancers[id].nodes(), conditions.settings.nodes);
-        // A node that returns is reset again, since it finished what it held after its removal.
-        let (changed, server) = (was.min(is)..was.max(is), Target::Source(id));
-        self.actors.balancers[id].apply(&conditions, self.ctx.now);
-        self.actors.sources[id].apply(conditions, self.ctx.now);
-        (0..self.plan.most_nodes(id)).for_each(|node| self.serve_backlog(id, node));
-        if is < was {
-            self.close_streams(id);
-        }
-        for (caller, edge) in self.plan.edges.entries().filter(|_| is != was) {
-            if edge.to == server {
-                changed.clone().for_each(|node| self.actors.callers[caller].reset_node(node));
-            } else if edge.from == Group::Server(server) {
-                changed.clone().for_each(|node| self.reset_member(caller, node));
-            }
-        }
-    }
-
-    /// An instance, a node or a consumer leaves, and what it has learnt goes with it.
-    fn reset_member(&mut self, caller: CallerId, member: u32) {
-        self.actors.callers[caller].reset_member(member);
-        if let Edge { to: Target::Source(source), client, .. } = self.plan.edges[caller] {
-            self.actors.balancers[source].reset_client((client, member));
-        }
-    }
-
-    fn restart(&mut self, event: EventId, index: u32) {
-        let plan = self.plan;
-        let Effect::Restart(restart) = &plan.events[event].effect else { return };
-        let hosts = self.actors.fleets.hosts(restart.fleet);
-        if hosts.first_boot(index) > self.ctx.now {
-            return;
-        }
-        // One that is down already stays so for the longer of the two.
-        let down_for = restart.down_for.max(hosts.boot(index) - self.ctx.now);
-        let restart = &Restart { down_for, ..*restart };
-        for id in plan.controllers.ids().filter(|id| plan.controllers[*id].fleet == restart.fleet) {
-            plan.stream_source(id)
-                .into_iter()
-                .for_each(|source| self.release_stream(id, index, source));
-            self.reset_member(id.into(), index);
-            self.actors.fleets.stop(id, index, restart, &mut self.ctx);
-            let (caller, peers) = self.caller(id.into());
-            if caller.restart(index, peers) {
-                self.actors.fleets.mark_failed(id, index);
-            }
-        }
-        // Under the name that it had.
-        self.flush_notes();
-        self.actors.fleets.reboot(index, restart, &mut self.ctx);
     }
 }

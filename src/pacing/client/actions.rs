@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::{Client, Cycle, CycleHandle, Draw, Driver, Ending, Note, Outgoing, Sizes, Terms, Wire};
+use crate::cost::Cost;
 use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::Policy;
-use crate::time::Time;
+use crate::time::{Span, Time};
 
 /// Names a cycle: one attempt and its retries. It is never used again for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -141,21 +142,22 @@ impl<W> Driver<W> for Recorder {
         }
     }
 
-    fn probe(&mut self, _: &Cycle<W>, _: u32) {
+    fn probe(&mut self, _: &Cycle<W>, _: u32, _: Option<Span>) {
         self.actions.push(Action::Probe);
     }
 }
 
 impl<W> Client<W> {
     pub(crate) fn new(policy: Policy) -> Self {
-        Self::of_group(policy, Sizes::ONE)
+        Self::of_group(vec![policy], Sizes::ONE)
     }
 
     /// Cycles that begin from now on follow the policy of `other`, and those under way keep theirs.
-    /// The breaker, the budget and the pace take its settings, and keep what they have counted.
+    /// The breaker, the budget and the pace keep what they have counted.
     pub fn adopt(&mut self, mut other: Self) {
-        if let Some(policy) = other.policies.pop() {
-            self.guards.follow(&policy);
+        if let Some((policy, earlier)) = other.policies.pop().zip(self.policies.last()) {
+            self.guards.provide_for(&policy);
+            self.guards.switch(0, earlier, &policy);
             if self.cycles.len() == 0 {
                 self.policies.clear();
             }
@@ -171,8 +173,20 @@ impl<W> Client<W> {
 
     /// Begins a cycle, and keeps `work` for as long as any of its requests may be asked for.
     pub fn begin(&mut self, work: W, now: Duration, random: f64) -> (CycleId, Vec<Action>) {
-        let mut recorder = self.recorder(now, random);
-        let cycle = self.start(work, Terms::of(0), &mut recorder);
+        self.begin_with_cost(work, 1.0, now, random)
+    }
+
+    /// The same, for a pace with `counts = "cost"`: each of its requests takes so many slots.
+    pub fn begin_with_cost(
+        &mut self,
+        work: W,
+        cost: f64,
+        now: Duration,
+        random: f64,
+    ) -> (CycleId, Vec<Action>) {
+        let (mut recorder, policy) = (self.recorder(now, random), self.policies.len() as u32 - 1);
+        let terms = Terms { cost: Cost::of(cost), policy, ..Terms::of(0) };
+        let cycle = self.start(work, terms, &mut recorder);
         (CycleId(cycle.to_bits()), recorder.actions)
     }
 
@@ -204,6 +218,8 @@ impl<W> Client<W> {
     /// The health endpoint has answered, or has failed to.
     pub fn on_probe(&mut self, is_healthy: bool, now: Duration, random: f64) {
         let Recorder { now, random, .. } = self.recorder(now, random);
-        self.guards.report((0, 0), !is_healthy, now, || random);
+        if let Some(breaker) = self.policies.last().and_then(|policy| policy.breaker) {
+            self.guards.report((breaker.per, 0, 0), !is_healthy, now, || random);
+        }
     }
 }

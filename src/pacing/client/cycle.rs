@@ -2,6 +2,7 @@
 
 use super::flights::{Flight, Flights};
 use super::{CycleId, NO_NODE};
+use crate::cost::Cost;
 use crate::pacing::Policy;
 use crate::pacing::backoff::Progress;
 use crate::pacing::budget::Thousandths;
@@ -55,12 +56,16 @@ pub(crate) struct Terms {
     pub(crate) deadline: Time,
     /// Whether it works for a retry or a backup further up.
     pub(crate) is_repeat: bool,
+    /// Of each of its requests, for the pace.
+    pub(crate) cost: Cost,
+    /// Its place among the client's policies.
+    pub(crate) policy: u32,
 }
 
 impl Terms {
     /// At the head of a chain.
     pub(crate) fn of(member: u32) -> Self {
-        Self { member, deadline: Time::NEVER, is_repeat: false }
+        Self { member, deadline: Time::NEVER, is_repeat: false, cost: Cost::ONE, policy: 0 }
     }
 }
 
@@ -75,8 +80,6 @@ pub(crate) struct Cycle<W> {
     pub(crate) work: W,
     pub(super) id: CycleHandle,
     pub(super) terms: Terms,
-    /// Its place among the client's policies.
-    pub(super) policy: u32,
     pub(super) began: Time,
     pub(super) deadline: Time,
     pub(super) state: State,
@@ -97,18 +100,11 @@ pub(crate) struct Cycle<W> {
 
 impl<W> Cycle<W> {
     #[inline(always)]
-    pub(super) fn new(
-        id: CycleHandle,
-        work: W,
-        terms: Terms,
-        (number, policy): (usize, &Policy),
-        now: Time,
-    ) -> Self {
+    pub(super) fn new(id: CycleHandle, work: W, terms: Terms, policy: &Policy, now: Time) -> Self {
         Self {
             work,
             id,
             terms,
-            policy: number as u32,
             began: now,
             deadline: policy.deadline.map_or(Time::NEVER, |deadline| now + deadline),
             state: State::Trying,
@@ -129,6 +125,10 @@ impl<W> Cycle<W> {
 
     pub(crate) fn member(&self) -> u32 {
         self.terms.member
+    }
+
+    pub(crate) fn policy(&self) -> usize {
+        self.terms.policy as usize
     }
 
     pub(crate) fn began(&self) -> Time {

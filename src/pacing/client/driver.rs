@@ -133,6 +133,7 @@ pub(crate) trait Driver<W> {
     /// A copy to this node has opened (+1) or closed (−1).
     fn note_load(&mut self, _node: u32, _change: i32) {}
 
-    /// Asks the health endpoint on behalf of a half-open breaker.
-    fn probe(&mut self, cycle: &Cycle<W>, node: u32);
+    /// Asks the health endpoint on behalf of a half-open breaker: that of a node, or with
+    /// [`NO_NODE`] that of the whole target. The policy would wait for `patience`.
+    fn probe(&mut self, cycle: &Cycle<W>, node: u32, patience: Option<Span>);
 }

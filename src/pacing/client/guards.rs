@@ -1,6 +1,7 @@
 //! What outlives a cycle: the breakers, retry budgets and paces of a client's members.
 
 use super::{CycleHandle, NO_NODE};
+use crate::bucket::Bucket;
 use crate::pacing::breakers::Breakers;
 use crate::pacing::budget::Account;
 use crate::pacing::pace::{PaceScope, Pacer};
@@ -20,8 +21,9 @@ pub(crate) struct Sizes {
 impl Sizes {
     pub(super) const ONE: Self = Self { members: 1, keys: 1, nodes: 1 };
 
-    fn guarded_nodes(self, scope: BreakerScope) -> Option<usize> {
-        (scope == BreakerScope::Node).then_some(self.nodes as usize)
+    /// Of one member.
+    fn breakers(self, scope: BreakerScope) -> usize {
+        if scope == BreakerScope::Node { self.nodes as usize } else { 1 }
     }
 
     fn paces(self, scope: PaceScope) -> usize {
@@ -36,98 +38,124 @@ impl Sizes {
 /// Each is there only once a policy has had a use for it.
 pub(crate) struct Guards {
     sizes: Sizes,
-    pub(super) breakers: Option<Breakers>,
+    /// By [`BreakerScope`].
+    breakers: [Option<Breakers>; 2],
     /// By member.
     pub(super) accounts: Vec<Account>,
-    pub(super) pacer: Option<Pacer<CycleHandle>>,
+    /// By [`PaceScope`].
+    pacers: [Option<Pacer<CycleHandle>>; 3],
 }
 
 impl Guards {
-    pub(super) fn new(policy: &Policy, sizes: Sizes) -> Self {
-        let mut guards = Self { sizes, breakers: None, accounts: Vec::new(), pacer: None };
-        guards.follow(policy);
+    pub(super) fn new(policies: &[Policy], sizes: Sizes) -> Self {
+        let (breakers, accounts, pacers) = Default::default();
+        let mut guards = Self { sizes, breakers, accounts, pacers };
+        policies.iter().for_each(|policy| guards.provide_for(policy));
         guards
     }
 
-    /// Takes up a policy's settings, and keeps what has been counted.
-    pub(super) fn follow(&mut self, policy: &Policy) {
-        let members = self.sizes.members as usize;
+    pub(super) fn provide_for(&mut self, policy: &Policy) {
+        let (sizes, members) = (self.sizes, self.sizes.members as usize);
         if let Some(own) = policy.breaker {
-            let new = || Breakers::new(own.policy, members, self.sizes.guarded_nodes(own.per));
-            self.breakers.get_or_insert_with(new).set_policy(own.policy);
+            let new = || Breakers::new(own.policy, members, sizes.breakers(own.per));
+            self.breakers[own.per as usize].get_or_insert_with(new);
         }
         if policy.retry.budget.is_some() {
             self.accounts.resize(members, Account::default());
         }
         if let Some(pace) = policy.pace {
-            let new = || Pacer::new(pace, self.sizes.paces(pace.per));
-            self.pacer.get_or_insert_with(new).set_pace(pace);
+            let new = || Pacer::new(pace.rate, sizes.paces(pace.per));
+            self.pacers[pace.per as usize].get_or_insert_with(new);
+        }
+    }
+
+    /// A member goes from one policy to another. What it keeps stays as it was counted, and what is
+    /// switched on or off starts afresh.
+    pub(super) fn switch(&mut self, member: u32, from: &Policy, to: &Policy) {
+        if from.breaker.map(|it| it.per) != to.breaker.map(|it| it.per) {
+            self.breakers.iter_mut().flatten().for_each(|all| all.reset_member(member));
+        }
+        if let Some(own) = to.breaker {
+            self.breakers(own.per).into_iter().for_each(|all| all.set_policy(member, own.policy));
+        }
+        let kind = |policy: &Policy| policy.retry.budget.as_ref().map(std::mem::discriminant);
+        if kind(from) != kind(to) {
+            self.accounts[member as usize] = Account::default();
         }
     }
 
     pub(super) fn footprint(policy: &Policy, sizes: Sizes) -> u64 {
         const WINDOW: usize = 64;
-        let breaker =
-            |scope| sizes.guarded_nodes(scope).unwrap_or(1) * (size_of::<Breaker>() + WINDOW);
+        let breaker = |scope| sizes.breakers(scope) * (size_of::<Breaker>() + WINDOW);
         let each = policy.breaker.map_or(0, |it| breaker(it.per))
             + policy.retry.budget.map_or(0, |_| size_of::<Account>() + WINDOW);
-        let paces = policy.pace.map_or(0, |pace| sizes.paces(pace.per) * size_of::<u128>());
+        let paces = policy.pace.map_or(0, |pace| sizes.paces(pace.per) * size_of::<Bucket>());
         each as u64 * u64::from(sizes.members) + paces as u64
     }
 
+    #[inline]
+    pub(super) fn breakers(&mut self, scope: BreakerScope) -> Option<&mut Breakers> {
+        self.breakers[scope as usize].as_mut()
+    }
+
+    pub(super) fn pacer(&mut self, scope: PaceScope) -> Option<&mut Pacer<CycleHandle>> {
+        self.pacers[scope as usize].as_mut()
+    }
+
+    /// The breakers of a scope, and which of a member's guards this node.
+    #[inline]
+    fn guard_of(&mut self, scope: BreakerScope, node: u32) -> Option<(&mut Breakers, u32)> {
+        let own = if scope == BreakerScope::Node { node } else { 0 };
+        self.breakers(scope).zip(Some(own).filter(|own| *own != NO_NODE))
+    }
+
     /// Tells a breaker how a copy to a node, or a probe of it, ended. Gives whether that opened it.
+    #[inline]
     pub(crate) fn report(
         &mut self,
-        (member, node): (u32, u32),
+        (scope, member, node): (BreakerScope, u32, u32),
         is_fault: bool,
         now: Time,
         random: impl FnOnce() -> f64,
     ) -> bool {
-        let Some(breakers) = &mut self.breakers else { return false };
-        let own = if breakers.are_by_node() { node } else { 0 };
-        own != NO_NODE && breakers.report(member, own, is_fault, now, random)
+        let guard = self.guard_of(scope, node);
+        guard.is_some_and(|(all, own)| all.report(member, own, is_fault, now, random))
     }
 
     /// A copy that a breaker let pass will have no result.
-    pub(super) fn cancel(&mut self, member: u32, node: u32) {
-        let Some(breakers) = &mut self.breakers else { return };
-        let own = if breakers.are_by_node() { node } else { 0 };
-        if own != NO_NODE {
-            breakers.cancel(member, own);
-        }
+    pub(super) fn cancel(&mut self, (scope, member, node): (BreakerScope, u32, u32)) {
+        self.guard_of(scope, node).into_iter().for_each(|(all, own)| all.cancel(member, own));
     }
 
     /// A member starts afresh.
     pub(crate) fn reset_member(&mut self, member: u32) {
-        if let Some(breakers) = &mut self.breakers {
-            breakers.reset_member(member);
-        }
+        self.breakers.iter_mut().flatten().for_each(|all| all.reset_member(member));
         if let Some(account) = self.accounts.get_mut(member as usize) {
             *account = Account::default();
         }
-        if let Some(pacer) = self.pacer.as_mut().filter(|it| it.scope() == PaceScope::Instance) {
-            pacer.refill(member);
-        }
+        self.pacer(PaceScope::Instance).into_iter().for_each(|pacer| pacer.refill(member));
     }
 
     /// The target has lost this node.
     pub(crate) fn reset_node(&mut self, node: u32) {
-        if let Some(breakers) = self.breakers.as_mut().filter(|it| it.are_by_node()) {
-            breakers.reset_node(node);
-        }
+        self.breakers(BreakerScope::Node).into_iter().for_each(|all| all.reset_node(node));
     }
 
     pub(crate) fn breaker_count(&self) -> u64 {
-        self.breakers.as_ref().map_or(0, Breakers::count)
+        self.breakers.iter().flatten().map(Breakers::count).max().unwrap_or(0)
     }
 
     /// How many breakers are open, and how many half-open.
     pub(crate) fn tripped(&self) -> (u64, u64) {
-        self.breakers.as_ref().map_or((0, 0), Breakers::tripped)
+        self.breakers.iter().flatten().map(Breakers::tripped).fold((0, 0), added)
     }
 
     /// How many wait for the pace, and the most that ever did.
     pub(crate) fn paced(&self) -> (u64, u64) {
-        self.pacer.as_ref().map_or((0, 0), Pacer::waiting)
+        self.pacers.iter().flatten().map(Pacer::waiting).fold((0, 0), added)
     }
+}
+
+fn added(sum: (u64, u64), more: (u64, u64)) -> (u64, u64) {
+    (sum.0 + more.0, sum.1 + more.1)
 }

@@ -80,7 +80,7 @@ use super::backoff::Progress;
 /// # Ok::<(), fleetsim::Error>(())
 /// ```
 pub struct Client<W = ()> {
-    /// Every policy that it has had. New cycles take the last, and each keeps its own.
+    /// Every policy that it has had or may have. Each cycle keeps the one with which it began.
     policies: Vec<Policy>,
     guards: Guards,
     cycles: Slab<Cycle<W>, CycleId>,
@@ -96,9 +96,14 @@ impl<W> fmt::Debug for Client<W> {
 
 /// For a driver that stands in for many callers, with many nodes to choose from.
 impl<W> Client<W> {
-    pub(crate) fn of_group(policy: Policy, sizes: Sizes) -> Self {
-        let guards = Guards::new(&policy, sizes);
-        Self { policies: vec![policy], guards, cycles: Slab::default(), sent: 0 }
+    /// Every member begins with the first of the `policies`.
+    pub(crate) fn of_group(policies: Vec<Policy>, sizes: Sizes) -> Self {
+        Self { guards: Guards::new(&policies, sizes), policies, cycles: Slab::default(), sent: 0 }
+    }
+
+    /// A member's guards go from one of the policies to another, by their places.
+    pub(crate) fn switch(&mut self, member: u32, from: usize, to: usize) {
+        self.guards.switch(member, &self.policies[from], &self.policies[to]);
     }
 
     /// Of an idle client. A window of results is taken to have a few buckets in use.
@@ -141,11 +146,10 @@ impl<W> Client<W> {
         driver: &mut D,
         first: impl FnOnce(&mut Step<'_, W, D>),
     ) -> CycleHandle {
-        let (number, now) = (self.policies.len() - 1, driver.now());
-        let policy = &self.policies[number];
+        let (policy, now) = (&self.policies[terms.policy as usize], driver.now());
         let (id, cycle) = self.cycles.insert(
             #[inline(always)]
-            |id| Cycle::new(id, work, terms, (number, policy), now),
+            |id| Cycle::new(id, work, terms, policy, now),
         );
         driver.note(cycle, Note::Begins);
         first(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
@@ -168,7 +172,7 @@ impl<W> Client<W> {
             id,
             #[inline(always)]
             |cycle| {
-                let (policy, now) = (&self.policies[cycle.policy as usize], driver.now());
+                let (policy, now) = (&self.policies[cycle.policy()], driver.now());
                 act(&mut Step { cycle, policy, guards: &mut self.guards, driver, now });
                 if rarely(!cycle.is_over()) {
                     return true;
@@ -237,6 +241,6 @@ impl<W> Client<W> {
 
     /// A place in a pace's line is an entry of a tree.
     pub(crate) fn bytes(&self) -> usize {
-        self.cycles.bytes() + 48 * self.guards.paced().0 as usize
+        self.cycles.bytes() + 112 * self.guards.paced().0 as usize
     }
 }

@@ -21,9 +21,14 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// Whether the member's one breaker would stop a copy now.
-    pub(super) fn is_open(&self) -> bool {
-        let stops = |breakers: &Breakers| !breakers.would_allow(self.cycle.member(), self.now);
-        self.has_breaker(BreakerScope::Source) && self.guards.breakers.as_ref().is_some_and(stops)
+    pub(super) fn is_open(&mut self) -> bool {
+        let stops = |breakers: &mut Breakers| !breakers.would_allow(self.cycle.member(), self.now);
+        self.has_breaker(BreakerScope::Source)
+            && self.guards.breakers(BreakerScope::Source).is_some_and(stops)
+    }
+
+    fn probe(&mut self, node: u32) {
+        self.driver.probe(self.cycle, node, self.policy.timeout.or(self.policy.deadline));
     }
 
     #[inline(always)]
@@ -38,13 +43,14 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     /// A new copy first meets the breaker that guards the whole target.
     #[inline(never)]
     fn pass_and_choose(&mut self, copy: u64) -> Option<u32> {
-        if let (Some(breakers), Some(settings)) = (&mut self.guards.breakers, &self.policy.breaker)
+        if let Some(settings) = &self.policy.breaker
             && settings.per == BreakerScope::Source
+            && let Some(breakers) = self.guards.breakers(BreakerScope::Source)
         {
             let state = breakers.allow(self.cycle.member(), 0, self.now);
             let (passes, probes) = passes_or_probes(state, settings);
             if probes {
-                self.driver.probe(self.cycle, NO_NODE);
+                self.probe(NO_NODE);
             }
             if !passes || self.driver.nodes().is_none() {
                 return passes.then_some(0);
@@ -79,7 +85,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     fn choose(&mut self, copy: u64, previous: u32) -> Option<u32> {
         let (member, now) = (self.cycle.member(), self.now);
         let settings = self.policy.breaker.as_ref().filter(|it| it.per == BreakerScope::Node);
-        let mut by_node = self.guards.breakers.as_mut().zip(settings);
+        let mut by_node = self.guards.breakers(BreakerScope::Node).zip(settings);
         let (driver, choice) = (&mut *self.driver, self.policy.retry.node);
         let shunned = if choice == NodeChoice::Other { previous } else { NO_NODE };
         let shortlist = (by_node.as_mut().zip(driver.nodes()))
@@ -87,8 +93,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         let mut probed = Vec::new();
         let mut passes = |node: &u32| {
             let Some((breakers, settings)) = &mut by_node else { return true };
-            let own = if breakers.are_by_node() { *node } else { 0 };
-            let (passes, probes) = passes_or_probes(breakers.allow(member, own, now), settings);
+            let (passes, probes) = passes_or_probes(breakers.allow(member, *node, now), settings);
             probed.extend(probes.then_some(*node));
             passes
         };
@@ -106,7 +111,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             }
         };
         node.inspect(|node| driver.note_load(*node, 1));
-        probed.into_iter().for_each(|node| driver.probe(self.cycle, node));
+        probed.into_iter().for_each(|node| self.probe(node));
         node
     }
 
@@ -119,8 +124,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     #[inline(never)]
     fn report(&mut self, node: u32, is_fault: bool) {
+        let Some(Breaking { per, .. }) = self.policy.breaker else { return };
         let random = || self.driver.random(self.cycle, Draw::OpenTime);
-        if self.guards.report((self.cycle.member(), node), is_fault, self.now, random) {
+        if self.guards.report((per, self.cycle.member(), node), is_fault, self.now, random) {
             self.driver.note(self.cycle, Note::OpensBreaker);
         }
     }

@@ -130,14 +130,15 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         pace: &Pace,
     ) -> Result<Option<Turn>, Stop> {
         let (scope, is_stopped) = (self.pace_scope(pace.per), index == 0 && self.is_open());
-        let Some(pacer) = &mut self.guards.pacer else { return Ok(None) };
-        if matches!(hold, Some(Hold::InLine(_))) || pacer.is_free(scope, self.now) {
+        let Some(pacer) = self.guards.pacer(pace.per) else { return Ok(None) };
+        let claim = pace.claim(self.cycle.terms.cost);
+        if matches!(hold, Some(Hold::InLine(_))) || pacer.is_free(scope, claim, self.now) {
             return Ok(None);
         }
         if is_stopped {
             return Err(Stop::Breaker);
         }
-        let (turn, slot) = pacer.join(scope, self.cycle.id, self.now);
+        let (turn, slot) = pacer.join(scope, self.cycle.id, claim, self.now);
         for at in slot.into_iter().chain([self.cycle.deadline]) {
             self.driver.set_timer(self.cycle.id, at);
         }
@@ -146,14 +147,15 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     fn take_slot(&mut self, hold: Option<Hold>, pace: &Pace) {
-        let scope = self.pace_scope(pace.per);
-        self.guards.pacer.iter_mut().for_each(|pacer| pacer.take(scope, self.now));
+        let (scope, claim) = (self.pace_scope(pace.per), pace.claim(self.cycle.terms.cost));
+        self.guards.pacer(pace.per).into_iter().for_each(|it| it.take(scope, claim, self.now));
         self.leave_line(hold);
     }
 
     /// Wakes the next in line when its slot comes.
     fn leave_line(&mut self, hold: Option<Hold>) {
-        if let (Some(Hold::InLine(turn)), Some(pacer)) = (hold, &mut self.guards.pacer)
+        if let (Some(Hold::InLine(turn)), Some(pace)) = (hold, &self.policy.pace)
+            && let Some(pacer) = self.guards.pacer(pace.per)
             && let Some((_, next, slot)) = pacer.leave(turn, self.now)
         {
             self.driver.set_timer(next, slot);
@@ -203,7 +205,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     /// Does the first thing that is due. Each has a timer of its own.
     pub(super) fn on_timer(&mut self) {
-        let (now, deadline, pacer) = (self.now, self.cycle.deadline, &self.guards.pacer);
+        let (now, deadline) = (self.now, self.cycle.deadline);
+        let pacer = self.policy.pace.as_ref().and_then(|pace| self.guards.pacer(pace.per));
         let is_due = |flight: &Flight| match flight.hold {
             Some(_) if now >= deadline => true,
             Some(Hold::Paused { until }) => now >= until,
@@ -341,8 +344,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     fn give_up(&mut self, flight: Flight, cancel: bool) {
         self.leave_line(flight.hold);
         let Some(wire) = flight.wire else { return self.refund(flight.paid) };
-        if self.policy.breaker.is_some() {
-            self.guards.cancel(self.cycle.member(), flight.node);
+        if let Some(breaker) = &self.policy.breaker {
+            self.guards.cancel((breaker.per, self.cycle.member(), flight.node));
         }
         self.driver.note_load(flight.node, -1);
         self.driver.hang_up(self.cycle, wire, cancel);

@@ -5,7 +5,7 @@ use super::timeline::{COARSE, FINE, TimeSeries, Viewport};
 use crate::metrics::{CallerDetail, CallerStep, MetricKind, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
 use crate::report::names::caller_name;
-use crate::report::words::{duration, share};
+use crate::report::words::{duration, number, share};
 use crate::results::ResultSet;
 
 pub(super) type CallerSubject<'a> = Subject<'a, CallerDetail>;
@@ -40,12 +40,42 @@ impl Sample<'_, CallerDetail> {
 
 pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     let callers = callers(results);
-    let charts = [cycles, breakers, stale, peaks];
+    let charts = [jobs, cycles, breakers, stale, peaks];
     charts.iter().flat_map(|chart| callers.iter().filter_map(|it| chart(it, viewport))).collect()
 }
 
 fn ever(caller: &CallerSubject, test: impl Fn(&CallerStep) -> bool) -> bool {
     caller.any(|part| part.steps.iter().any(&test))
+}
+
+/// A batch as it is worked off, or buffers as they fill and drain.
+fn jobs(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {
+    let is_batch = caller.any(|part| part.keeps_failed_jobs.is_some());
+    let panel = |shown: &Sample<CallerDetail>| {
+        let time = TimeSeries::new(shown.detail, &shown.part.steps, viewport, FINE);
+        let left = time.most(|step| step.jobs_left.unwrap_or(0) as f64);
+        let metric = |kind| shown.variant.shown(&shown.part.owner.metric(kind));
+        let note = match (metric(MetricKind::Finished), metric(MetricKind::JobsLeft)) {
+            (Some(finished), _) => format!("done in {}", duration(finished)),
+            (None, Some(left)) if is_batch => format!("{} left", number(left)),
+            (None, Some(_)) => {
+                format!("{} dropped", number(metric(MetricKind::Dropped).unwrap_or(0.0)))
+            }
+            (None, None) => "no buffer".into(),
+        };
+        let y = Axis::new(
+            if is_batch { "Jobs" } else { "Ticks, waiting or running" },
+            Unit::Count,
+            Extent::FromZero,
+        );
+        Panel { note, ..time.panel(y, vec![time.line(&left).ink(shown.ink)]) }
+    };
+    let title = format!(
+        "{} ({})",
+        if is_batch { "Jobs left" } else { "Work in the buffers" },
+        caller.in_words()
+    );
+    ever(caller, |step| step.jobs_left > Some(0)).then(|| caller.overlaid("jobs", title, panel))
 }
 
 fn cycles(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {

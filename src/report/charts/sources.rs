@@ -18,7 +18,7 @@ const FAR_ABOVE: f64 = 10.0;
 
 pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     let sources = Subject::all(results, |detail| &detail.sources, |source| source.name.clone());
-    let charts = [load, outcomes, goodput, backlog, nodes];
+    let charts = [load, cost, outcomes, goodput, backlog, long_polls, nodes];
     charts.iter().flat_map(|chart| sources.iter().filter_map(|it| chart(it, viewport))).collect()
 }
 
@@ -99,7 +99,7 @@ fn load(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
         };
         marks.extend(if is_stacked { time.stack(layers) } else { time.lines(layers) });
         let peak = highest(&tops);
-        marks.extend(limits(source, shown.part, peak));
+        marks.extend(limits(source, shown.part, peak, |limit| limit.rps));
         // A check of the busiest second says nothing of the rate within less than one.
         marks.extend(checks(shown, peak).into_iter().filter(|_| bars != Bars::Narrow));
         let top = time.columns.iter().zip(tops).find(|it| it.1 == peak && peak > 0.0);
@@ -144,15 +144,43 @@ fn checks(shown: &Sample<SourceDetail>, peak: f64) -> Vec<Mark> {
     checks.map(|check| Form::Level(check.bound).keyed(Ink::Check, key(check))).collect()
 }
 
-/// A line for each limit.
-fn limits(source: &SourceSubject, part: &SourceDetail, peak: f64) -> Vec<Mark> {
+fn cost(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
+    let panel = |shown: &Sample<SourceDetail>| {
+        let time = timeline(shown, viewport, COARSE);
+        // In a variant with no costs, each request costs 1.
+        let all = time.flow(|step| step.cost.unwrap_or(step.requests as f64));
+        let served = time.flow(|step| step.cost_served.unwrap_or(step.served as f64));
+        let rest = all.iter().zip(&served).map(|(all, served)| (all - served).max(0.0)).collect();
+        let mut marks =
+            time.stack(vec![(served, Ink::Usual, "served"), (rest, Ink::Bad, "not served")]);
+        marks.extend(limits(source, shown.part, highest(&all), |limit| limit.cost_per_s));
+        let dearest = time.most(|step| step.peak_cost_1s.unwrap_or(step.peak_rps as f64));
+        let note = format!("dearest second: {}", number(highest(&dearest)));
+        Panel {
+            note,
+            ..time.panel(Axis::new("Cost a second", Unit::Ratio, Extent::FromZero), marks)
+        }
+    };
+    let how = format!("means over {}, by time of arrival", each(source, viewport, COARSE));
+    let figure =
+        || source.panels("cost", format!("Cost of the requests to {}", source.name), panel);
+    ever(source, |step| step.cost.is_some()).then(|| figure().noting(how))
+}
+
+/// A line for each limit that has a `level` in this chart.
+fn limits(
+    source: &SourceSubject,
+    part: &SourceDetail,
+    peak: f64,
+    level: fn(&LimitDetail) -> Option<f64>,
+) -> Vec<Mark> {
     let line = |(limit, ink): (&LimitDetail, Ink)| {
         let differs = |it: &LimitDetail| it.name == limit.name && it.rule != limit.rule;
         let key = match source.any(|part| part.limits.iter().any(differs)) {
             true => format!("limit {}", limit.name),
             false => format!("limit {} ({})", limit.name, limit.rule),
         };
-        Some(Form::Level(limit.rps.filter(|rps| *rps <= FAR_ABOVE * peak)?).keyed(ink, key))
+        Some(Form::Level(level(limit).filter(|rate| *rate <= FAR_ABOVE * peak)?).keyed(ink, key))
     };
     let inks = [Ink::Text, Ink::Odd, Ink::Warning].into_iter().cycle();
     part.limits.iter().zip(inks).filter_map(line).collect()
@@ -242,6 +270,22 @@ fn backlog(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
         }
         _ => return None,
     };
+    Some(inside(source, viewport, (stem, what), count))
+}
+
+fn long_polls(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
+    let held = |step: &SourceStep| step.peak_long_polls.unwrap_or(0);
+    ever(source, |step| held(step) > 0)
+        .then(|| inside(source, viewport, ("long-polls", "held as long polls"), held))
+}
+
+/// How many requests are in some state.
+fn inside(
+    source: &SourceSubject,
+    viewport: Viewport,
+    (stem, what): (&str, &str),
+    count: fn(&SourceStep) -> u64,
+) -> Figure {
     let figure = source.panels(stem, format!("Requests {what} at {}", source.name), |shown| {
         let time = timeline(shown, viewport, FINE);
         let counts = time.most(|step| count(step) as f64);
@@ -249,7 +293,7 @@ fn backlog(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
         let y = Axis::new("Requests", Unit::Count, Extent::FromZero);
         Panel { note, ..time.panel(y, time.stack(vec![(counts, shown.ink, "")])) }
     });
-    Some(figure.noting(format!("the most in {}", each(source, viewport, FINE))))
+    figure.noting(format!("the most in {}", each(source, viewport, FINE)))
 }
 
 fn nodes(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
@@ -262,6 +306,7 @@ fn nodes(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
             (time.at_most(lost, |it| it.nodes_working as f64 - ejected(it)), Ink::Usual, "working"),
             (time.at_most(lost, ejected), Ink::Warning, "working, but failing its checks"),
             (time.at_most(lost, |it| down(it) as f64), Ink::Bad, "down"),
+            (time.at_most(lost, |it| it.nodes_starting.unwrap_or(0) as f64), Ink::Soft, "starting"),
         ]);
         if shown.part.has_health {
             let healthy = time.line(&time.least(|step| step.nodes_healthy));
@@ -271,10 +316,12 @@ fn nodes(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
     };
     let changes = |part: &SourceDetail| {
         let differs = |it: &[SourceStep]| {
-            (it[0].nodes, it[0].nodes_working) != (it[1].nodes, it[1].nodes_working)
+            let state = |it: &SourceStep| (it.nodes, it.nodes_working, it.nodes_starting);
+            state(&it[0]) != state(&it[1])
         };
         part.has_health
-            || (part.steps.iter().any(|it| it.nodes > 1) && part.steps.windows(2).any(differs))
+            || (part.steps.iter().any(|it| it.nodes > 1 || it.nodes_starting > Some(0))
+                && part.steps.windows(2).any(differs))
     };
     source.any(changes).then(|| source.panels("nodes", format!("Nodes of {}", source.name), panel))
 }

@@ -37,14 +37,19 @@ pub(super) fn last_change(detail: &Detail) -> f64 {
         Some(steps.windows(2).rfind(|it| happens(&it[0], &it[1]))?[1].time_s())
     }
     let sources = detail.sources.iter().map(|source| {
-        last(&source.steps, |_, it| {
-            it.requests > 0 || it.peak_concurrency > 0 || it.peak_backlog > 0
+        last(&source.steps, |before, it| {
+            it.requests > 0
+                || it.peak_concurrency > 0
+                || it.peak_backlog > 0
+                || it.peak_long_polls > Some(0)
+                || it.nodes != before.nodes
         })
     });
-    let callers = detail
-        .callers
-        .iter()
-        .map(|caller| last(&caller.steps, |before, it| it.cycles > 0 || it.stale != before.stale));
+    let callers = detail.callers.iter().map(|caller| {
+        last(&caller.steps, |before, it| {
+            it.cycles > 0 || it.jobs_left > Some(0) || it.stale != before.stale
+        })
+    });
     let queues = detail.queues.iter().flat_map(|queue| &queue.priorities).map(|level| {
         last(&level.steps, |before, it| {
             it.peak_backlog > 0
@@ -138,7 +143,12 @@ impl<'a, S: TimeStep> TimeSeries<'a, S> {
 
     /// A second.
     pub(super) fn rate(&self, count: impl Fn(&S) -> u64) -> Vec<f64> {
-        let sum = |column: &Column<S>| column.steps.iter().map(|it| count(it) as f64).sum::<f64>();
+        self.flow(|step| count(step) as f64)
+    }
+
+    /// The same, of an amount.
+    pub(super) fn flow(&self, amount: impl Fn(&S) -> f64) -> Vec<f64> {
+        let sum = |column: &Column<S>| column.steps.iter().map(&amount).sum::<f64>();
         self.columns.iter().map(|column| sum(column) / (column.to - column.from)).collect()
     }
 
@@ -212,8 +222,8 @@ impl<'a, S: TimeStep> TimeSeries<'a, S> {
                 marks.push(Form::Stretch(f64::NAN, f64::NAN).keyed(Ink::Event(place), key));
                 continue;
             }
-            // A restart or a change of size without an end is a moment, not a fault that goes on.
-            let goes_on = !["restart", "scale"].contains(&event.kind.as_str());
+            // A restart, a publication or a change without an end is a moment, not a fault that goes on.
+            let goes_on = !["restart", "scale", "change", "publish"].contains(&event.kind.as_str());
             let lasts = event.lasts_s.or(goes_on.then_some(f64::INFINITY));
             let first = ((start - event.at_s) / every).floor().max(0.0);
             let times = (0..MOST_REPEATS as u32 + 2)

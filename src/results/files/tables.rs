@@ -228,57 +228,62 @@ fn checks(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     Ok(())
 }
 
-/// A table of the shown replication, whose rows have some columns `before` their own.
+/// So many of a row's columns.
+struct First<'a, R>(&'a R, usize);
+
+impl<R: CsvRow> Serialize for First<'_, R> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.write(self.1, serializer)
+    }
+}
+
+/// A table of the shown replication, whose rows have some columns `before` their own. Those from
+/// `left_out` on are not written.
 fn shown<R: CsvRow>(
     results: &ResultSet,
     sheet: &mut Sheet<'_>,
-    before: &[&str],
+    (before, left_out): (&[&str], Option<&str>),
     groups: impl Fn(&Detail) -> Vec<(Vec<String>, Cow<'_, [R]>)>,
 ) -> csv::Result<()>
 where
     [R]: ToOwned,
 {
-    sheet.write_record(["variant", "replication"].iter().chain(before).chain(R::COLUMNS))?;
+    let columns = R::COLUMNS.iter().take_while(|column| Some(**column) != left_out);
+    let count = columns.clone().count();
+    sheet.write_record(["variant", "replication"].iter().chain(before).chain(columns))?;
     for (name, detail) in details(results) {
         for (cells, rows) in groups(detail) {
-            rows.iter()
-                .try_for_each(|row| sheet.serialize((&name, detail.replication, &cells, row)))?;
+            let mut rows = rows.iter().map(|row| First(row, count));
+            rows.try_for_each(|row| sheet.serialize((&name, detail.replication, &cells, row)))?;
         }
     }
     Ok(())
 }
 
-/// A step of the first release, whose shards may be merged. Its later columns are not zeros.
-#[derive(Clone)]
-struct EarlyStep(SourceStep);
-
-impl CsvRow for EarlyStep {
-    const COLUMNS: &[&str] = SourceStep::COLUMNS.split_at(19).0;
-}
-
-impl Serialize for EarlyStep {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let cells = serde_json::json!(self.0);
-        serializer.collect_seq(cells.as_array().into_iter().flatten().take(Self::COLUMNS.len()))
-    }
-}
-
 fn source_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    let name = |source: &SourceDetail| vec![text(&source.name).into()];
-    if results.baseline().is_some_and(VariantResults::is_unmarked) {
-        return shown::<EarlyStep>(results, sheet, &["source"], |detail| {
-            let steps =
-                |source: &SourceDetail| source.steps.iter().cloned().map(EarlyStep).collect();
-            detail.sources.iter().map(|source| (name(source), steps(source))).collect()
-        });
-    }
-    shown::<SourceStep>(results, sheet, &["source"], |detail| {
+    let mut firsts =
+        details(results).flat_map(|(_, it)| &it.sources).filter_map(|it| it.steps.first());
+    let left_out = match () {
+        // The first release, whose shards may be merged, did not count these. They are not zeros.
+        () if results.baseline().is_some_and(VariantResults::is_unmarked) => Some("completed"),
+        () if firsts
+            .any(|it| it.cost.is_some() || it.peak_long_polls.or(it.nodes_starting).is_some()) =>
+        {
+            None
+        }
+        () => Some("cost"),
+    };
+    shown::<SourceStep>(results, sheet, (&["source"], left_out), |detail| {
+        let name = |source: &SourceDetail| vec![text(&source.name).into()];
         detail.sources.iter().map(|source| (name(source), Cow::from(&source.steps))).collect()
     })
 }
 
 fn cycle_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    shown::<CallerStep>(results, sheet, &["caller"], |detail| {
+    let mut firsts =
+        details(results).flat_map(|(_, it)| &it.callers).filter_map(|it| it.steps.first());
+    let left_out = firsts.all(|step| step.jobs_left.is_none()).then_some("jobs_left");
+    shown::<CallerStep>(results, sheet, (&["caller"], left_out), |detail| {
         detail
             .callers
             .iter()
@@ -288,7 +293,7 @@ fn cycle_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
 }
 
 fn queue_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    shown::<QueueStep>(results, sheet, &["queue", "priority"], |detail| {
+    shown::<QueueStep>(results, sheet, (&["queue", "priority"], None), |detail| {
         let classes = detail
             .queues
             .iter()
@@ -310,7 +315,7 @@ fn instances(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
         key: text(&row.key).into(),
         ..*row
     };
-    shown::<InstanceRow>(results, sheet, &["controller"], |detail| {
+    shown::<InstanceRow>(results, sheet, (&["controller"], None), |detail| {
         let controllers =
             detail.callers.iter().filter(|caller| caller.owner.role() == Role::Controller);
         controllers

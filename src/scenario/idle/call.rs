@@ -1,6 +1,7 @@
 //! The rules for a call's policy.
 
 use super::reach::Setback;
+use super::server::ALL_COST_ONE;
 use super::{Rule, Written, keys, whole};
 use crate::ids::ControllerId;
 use crate::outcome::{Failure, Outcome};
@@ -113,7 +114,7 @@ fn of_guards(plan: &Plan, caller: Calling<'_>, met: &[Setback], table: Written<'
     let budget = too_few(by_samples.then_some(budget::MIN_SAMPLES.into()), Some(budget::WINDOW));
     let breaker = too_few(table.number("breaker.min_samples").or(table.number("breaker.errors")), table.span("breaker.window"));
     let faultless = !met.iter().any(|(failure, _)| Outcome::from(*failure).is_fault());
-    let one_in_flight = caller.controller.is_some_and(|own| !own.schedule.overlaps())
+    let one_in_flight = caller.controller.is_some_and(|own| !own.overlaps())
         && policy.backup.is_none()
         && policy.breaker.is_some_and(|breaker| !breaker.probe_health);
     let capped = table.span("breaker.open_max").is_some_and(|most| Some(most) <= table.span("breaker.open_for"));
@@ -138,6 +139,10 @@ fn of_timing(plan: &Plan, Calling { call: policy, group, controller, .. }: Calli
     let unbroken = requests == 1 || (policy.pace.is_none() && !plan.pauses(group));
     let longest = policy.timeout.filter(|_| unbroken).map_or(Span::FOREVER, |each| each.times(requests.into()));
     let (after, count) = policy.backup.map_or((Span::ZERO, 1), |backup| (backup.after, backup.count));
+    let has_costs = match group {
+        Group::Server(server) => plan.gets_costs(server),
+        Group::Fleet(_) => controller.is_some_and(Controller::has_costs),
+    };
     let times_probes = policy.breaker.is_some_and(|breaker| breaker.probe_health);
     vec![
         keys("timeout", policy.timeout >= Some(deadline) && !times_probes, "the `deadline` ends the cycle first"),
@@ -145,6 +150,7 @@ fn of_timing(plan: &Plan, Calling { call: policy, group, controller, .. }: Calli
         whole("backup", after > longest, format!("an attempt has timed out before {after} (`after`) have passed")),
         whole("backup", after >= deadline, format!("the `deadline` ends the cycle before a copy is due at {after}")),
         keys("pace.per", plan.size(group) == 1, "there is only one to keep the pace"),
+        keys("pace.counts", !has_costs, ALL_COST_ONE),
     ]
 }
 
@@ -157,28 +163,33 @@ fn most_attempts(plan: &Plan, caller: Calling<'_>, met: &[Setback], window: Span
     let window = window + policy.backup.and(policy.timeout).unwrap_or_default();
     let ticks = |every: Span| (window + controller.tick_jitter).0.div_ceil(every.0) as f64;
     // One cycle may be under way when the window opens, or be that of the startup.
-    let mut cycles = match controller.schedule {
+    let mut cycles = match &controller.schedule {
+        _ if controller.buffer.is_some() => return None,
         Schedule::Poisson { .. } => most_arrivals(plan, caller, index, &retried, window)?,
-        Schedule::Replay { .. } | Schedule::Stream { .. } => return None,
+        Schedule::Replay { .. } | Schedule::Stream { .. } | Schedule::Batch { .. } => return None,
         schedule => 1.0 + schedule.interval().map_or(0.0, ticks),
     };
     // A tick that jitter put off may have waited for that cycle.
     cycles += f64::from(!controller.tick_jitter.is_zero());
     for stream in plan.triggers(index) {
-        if matches!(stream.schedule, Schedule::Stream { fetch_on_open: true, .. }) {
+        let (Schedule::Stream { fetch_on_open: false, .. }, Target::Source(source)) =
+            (&stream.schedule, stream.call.target)
+        else {
             return None;
-        }
+        };
+        let events =
+            plan.events_of(stream.call.target).filter(|it| matches!(it.effect, Effect::Publish));
+        let periods = events
+            .map(|it| it.every.unwrap_or(plan.duration))
+            .chain(plan.sources[source].publish_every);
         // A publication from before the window may still be due.
-        cycles += 1.0 + plan.publish_every(stream).map_or(0.0, ticks);
+        cycles += 1.0 + periods.map(ticks).sum::<f64>();
     }
     let by_count =
         if retried.is_empty() { 0.0 } else { cycles * f64::from(policy.retry.max_retries) };
     let hinted = retried.iter().any(|(_, hint)| hint.is_some());
-    let shortest = policy
-        .waits(&retried, 0.0)
-        .into_iter()
-        .min()
-        .filter(|_| !hinted && !controller.schedule.overlaps());
+    let shortest =
+        policy.waits(&retried, 0.0).into_iter().min().filter(|_| !hinted && !controller.overlaps());
     let by_time = shortest.map_or(f64::INFINITY, |wait| (window.as_secs() / wait.as_secs()).ceil());
     let copies = 1.0 + policy.backup.map_or(0.0, |backup| backup.count.into());
     let by_node = policy.breaker.is_some_and(|breaker| breaker.per == BreakerScope::Node);
@@ -196,6 +207,7 @@ fn most_arrivals(
 ) -> Option<f64> {
     let holds = |hop| matches!(hop, Target::Source(source) if plan.has_workers(source));
     let gathers = plan.pauses(group)
+        || plan.controllers[index].long_poll.is_some()
         || retried.iter().any(|(_, hint)| hint.is_some())
         || plan.chain(policy.target).any(holds);
     let surges = plan.events.iter().map(|event| match event.effect {
@@ -203,7 +215,10 @@ fn most_arrivals(
         _ => 1.0,
     });
     let size = plan.size(group);
-    let rate = plan.controllers[index].schedule.tick_rate(size) / f64::from(size);
+    let rate = match &plan.controllers[index].schedule {
+        Schedule::Poisson { rate: Some(rate), .. } => rate.highest(),
+        schedule => schedule.tick_rate(size),
+    } / f64::from(size);
     let mean = rate * surges.product::<f64>() * window.as_secs();
     (!gathers).then(|| (mean + 8.0 * mean.sqrt() + 8.0).ceil())
 }

@@ -1,6 +1,6 @@
 //! The rules for events.
 
-use super::server::NO_HINT_IS_OBEYED;
+use super::server::{NO_HINT_IS_OBEYED, is_followed};
 use super::{Rule, keys, whole};
 use crate::scenario::*;
 
@@ -29,11 +29,16 @@ pub(super) fn of_event(plan: &Plan, event: &Event) -> Vec<Rule> {
         Effect::Restart(Restart { fleet, share, .. }) => {
             let hashed = plan.controllers.iter().any(|own| own.fleet == *fleet && plan.hashes_names(own));
             vec![
-                whole("", (f64::from(plan.fleets[*fleet].size) * share).round() == 0.0, "its `share` of the fleet rounds to no instance"),
+                whole("", plan.fleets[*fleet].count(*share) == 0, "its `share` of the fleet rounds to no instance"),
                 keys("new_names", !hashed, "no controller of the fleet has a stable phase or a startup offset"),
             ]
         }
         Effect::Pause { .. } => Vec::new(),
+        Effect::Publish => vec![whole("", !event.servers().any(|it| is_followed(plan, it)), "no controller fetches from the source")],
+        Effect::Change(Change { share, subjects, .. }) => {
+            let is_nobody = |it: &Subject| matches!(*it, Subject::Controller(own) if plan.fleets[plan.controllers[own].fleet].count(*share) == 0);
+            vec![whole("", !subjects.is_empty() && subjects.iter().all(is_nobody), "its `share` of the fleet rounds to no instance")]
+        }
         Effect::Scale(scale) => vec![whole("", is_alone && keeps_size(plan, event, scale), "it sets the size that holds anyway")],
     };
     own.into_iter().chain([repeats]).collect()
@@ -44,7 +49,9 @@ fn keeps_size(plan: &Plan, event: &Event, scale: &Scale) -> bool {
     match event.target() {
         Some(Target::Source(index)) => {
             let source = &plan.sources[index];
-            keeps(scale.nodes, source.nodes) && keeps(scale.workers, source.workers)
+            source.autoscale.is_none()
+                && keeps(scale.nodes, source.nodes)
+                && keeps(scale.workers, source.workers)
         }
         Some(Target::Queue(index)) => {
             let queue = &plan.queues[index];

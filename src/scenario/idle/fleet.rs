@@ -19,7 +19,7 @@ pub(super) fn of_fleet(plan: &Plan, index: FleetId, top: Written<'_>) -> Vec<Rul
     });
     let reads_clock = any(&|caller| {
         let obeyed = |(_, hint): &(_, Option<Hint>)| matches!(hint, Some(Hint::At(_))) && caller.call.obeys(*hint);
-        matches!(caller.controller.map(|own| own.schedule), Some(Schedule::StablePhase { .. } | Schedule::Aligned { .. }))
+        matches!(caller.controller.map(|own| &own.schedule), Some(Schedule::StablePhase { .. } | Schedule::Aligned { .. }))
             || plan.setbacks(caller).iter().any(obeyed)
     });
     vec![
@@ -53,14 +53,17 @@ impl Plan {
 }
 
 #[rustfmt::skip]
-pub(super) fn of_controller(plan: &Plan, controller: &Controller) -> Vec<Rule> {
+pub(super) fn of_controller(plan: &Plan, caller: Calling<'_>, controller: &Controller) -> Vec<Rule> {
+    let can_fail = !plan.setbacks(caller).is_empty() || plan.restarts(controller.fleet);
+    let is_triggered = plan.controller_of(caller.id).is_some_and(|id| plan.triggers(id).next().is_some());
+    let sleeps_alone = matches!(controller.schedule, Schedule::Sleep { .. }) && !is_triggered;
     const RUNNING: &str = "its fleet is `running`, and no event restarts it";
     let (boots, loses) = (plan.boots(controller.fleet), plan.loses_stream(controller));
     let Controller { tick_jitter, tick_jitter_step, .. } = *controller;
     let forgets = |event: &Event| {
         matches!(event.effect, Effect::Restart(Restart { fleet, state: KeptState::Lose, .. }) if fleet == controller.fleet)
     };
-    let is_ever_behind = plan.publish_every(controller).is_some()
+    let is_ever_behind = plan.publishes_to(controller)
         || !plan.fleets[controller.fleet].running
         || plan.events.iter().any(forgets);
     let chain = || plan.chain(controller.call.target);
@@ -76,7 +79,10 @@ pub(super) fn of_controller(plan: &Plan, controller: &Controller) -> Vec<Rule> {
         keys("tick_jitter_step", tick_jitter.is_zero(), "there is no `tick_jitter`"),
         keys("tick_jitter", tick_jitter <= tick_jitter_step, "`tick_jitter_step` rounds every draw down to 0"),
         keys("time_column instance_column", controller.log.as_ref().is_some_and(|log| !log.rows.has_columns), "an access log has no columns"),
-        keys("requests_on_change", !is_ever_behind, "its fleet is `running`, and its source has no `publish_every`"),
+        keys("requests_on_change request_cost_on_change", !is_ever_behind, "its fleet is `running`, and its source has no `publish_every` or `publish` event"),
+        keys("buffer.size", controller.schedule.jobs().is_some(), "the jobs of a batch wait in no buffer"),
+        keys("buffer.size", sleeps_alone && controller.buffer.is_some_and(|it| !it.keep_failed), "after a `sleep` no tick finds its instance busy"),
+        keys("buffer.keep_failed", !can_fail, "nothing can make a cycle fail"),
         keys("priority", !chain().any(ranks), "no source that it reaches has `workers` and backlog.order = \"priority\""),
         keys("priority", !chain().any(competes), "all that wait with it have the same priority"),
         keys("healthy_after", !loses, "no event closes the stream"),

@@ -11,8 +11,9 @@ mod usual;
 
 use std::collections::HashSet;
 
+use super::resolve::Resolved;
 use super::tree::{Layer, Node};
-use super::{Plan, Target, Variant};
+use super::{Plan, Target, Variant, changes};
 use crate::time::Span;
 
 /// Some keys of a table, and why they have no effect if they have none.
@@ -66,7 +67,32 @@ pub(super) struct Verdict {
     own: bool,
 }
 
-pub(super) fn verdicts(plan: &Plan, written: &Node, is_named_variant: bool) -> Vec<Verdict> {
+/// A key that has an effect in any revision has one.
+pub(super) fn verdicts(
+    plan: &Plan,
+    (written, revised): (&Node, &[Resolved]),
+    is_named_variant: bool,
+) -> Vec<Verdict> {
+    let all = [written].into_iter().chain(revised.iter().map(|own| &own.written));
+    let all =
+        plan.revised().zip(all).flat_map(|(own, written)| as_it_is(own, written, is_named_variant));
+    let mut by_path = indexmap::IndexMap::<String, Verdict>::new();
+    for verdict in all {
+        if verdict.why.is_none() || !by_path.contains_key(&verdict.path) {
+            by_path.insert(verdict.path.clone(), verdict);
+        }
+    }
+    let futile = changes::futile(plan, written, revised);
+    for (id, event) in plan.events.entries().filter(|(_, event)| event.change().is_some()) {
+        let path = format!("event.{}.set", event.name);
+        let why = futile.contains(&id).then(|| "it sets what holds anyway".to_owned());
+        let own = is_named_variant && is_changed(written.towards(&path));
+        by_path.insert(path.clone(), Verdict { path, why, own });
+    }
+    by_path.into_values().collect()
+}
+
+fn as_it_is(plan: &Plan, written: &Node, is_named_variant: bool) -> Vec<Verdict> {
     let mut found = Vec::new();
     let mut judge = |path: String, rules: &dyn Fn(Written<'_>) -> Vec<Rule>| {
         let table = Written(written.towards(&path));
@@ -77,7 +103,7 @@ pub(super) fn verdicts(plan: &Plan, written: &Node, is_named_variant: bool) -> V
     }
     for caller in plan.callers() {
         judge(plan.caller_path(caller), &|table| {
-            let own = caller.controller.map(|own| fleet::of_controller(plan, own));
+            let own = caller.controller.map(|own| fleet::of_controller(plan, caller, own));
             own.into_iter().flatten().chain(call::of_policy(plan, caller, table)).collect()
         });
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::cost::Counts;
 use crate::outcome::{Failure, Hint};
 use crate::pacing::backoff::Progress;
 use crate::pacing::hints::NotBefore;
@@ -29,12 +30,10 @@ impl Plan {
                 let source @ Source { backlog, .. } = &*self.sources[index];
                 for limit in source.limits.iter().filter(|limit| applies(limit, group)) {
                     add(true, (Failure::Refused, self.hint_of(limit)));
+                    add(limit.counts == Counts::Cost, (Failure::Refused, None));
                 }
                 let (waits, hint) = (self.has_workers(index), backlog.retry_after.as_ref());
-                add(
-                    waits && backlog.size != UNLIMITED,
-                    (Failure::Refused, hint.map(|_| RETRY_AFTER)),
-                );
+                add(waits && backlog.can_refuse(), (Failure::Refused, hint.map(|_| RETRY_AFTER)));
                 add(waits && backlog.drop_expired, (Failure::Timeout, None));
                 add(
                     source.error_rate > 0.0 || self.onward_can_fail(policy.target),
@@ -87,8 +86,11 @@ impl Plan {
 
     /// Whether it is a stream that can be closed.
     pub(super) fn loses_stream(&self, controller: &Controller) -> bool {
-        let closes = |event: &Event| matches!(event.effect, Effect::Outage(_) | Effect::Scale(_));
-        controller.schedule.is_stream() && self.events_of(controller.call.target).any(closes)
+        let (server, closes) =
+            (controller.call.target, |event: &Event| matches!(event.effect, Effect::Outage(_)));
+        let may_shrink = matches!(server, Target::Source(it) if self.is_resized(it))
+            || self.changes(Subject::Server(server));
+        controller.schedule.is_stream() && (may_shrink || self.events_of(server).any(closes))
     }
 
     /// Whether any of its instances boots during the run.

@@ -3,13 +3,13 @@
 use super::{Rule, Written, keys, whole};
 use crate::ids::{QueueId, SourceId};
 use crate::outcome::Hint;
-use crate::pacing::retry::UNLIMITED;
 use crate::scenario::*;
 use crate::serving::health::Checker;
 use crate::serving::limit::{Limit, Scope};
 use crate::time::{Span, Time};
 
 pub(super) const NO_HINT_IS_OBEYED: &str = "no caller waits for such a hint";
+pub(super) const ALL_COST_ONE: &str = "no request that meets it has a `request_cost`";
 const ONE_PRIORITY: &str = "all that reach it have the same priority";
 
 impl Plan {
@@ -22,14 +22,18 @@ impl Plan {
 
     /// Whether it answers every request at the instant of its arrival.
     fn answers_at_once(&self, index: SourceId) -> bool {
-        self.is_instant(index) && !self.sources[index].can_hold()
+        self.is_instant(index)
+            && !self.sources[index].can_hold()
+            && !self.gets_long_polls(Target::Source(index))
     }
 }
 
-impl Source {
-    pub(super) fn takes_time(&self) -> bool {
-        !(self.service_time.is_zero() && self.contention.is_zero())
-    }
+/// Whether anything fetches from a source, or listens for its versions.
+pub(super) fn is_followed(plan: &Plan, server: Target) -> bool {
+    let listens = |own: &Controller| {
+        matches!(own.schedule, Schedule::Stream { fetch_on_publish: Some(_), .. })
+    };
+    plan.callers_of(server).any(|caller| fetches(caller) || caller.controller.is_some_and(listens))
 }
 
 /// Whether it fetches versions, as a stream and an onward call do not.
@@ -45,7 +49,6 @@ pub(super) fn of_source(plan: &Plan, index: SourceId, table: Written<'_>) -> Vec
     let only_reports = plan.has_one_node(server)
         && source.health.is_some_and(|health| health.by == Checker::Balancer && !health.deep && health.panics(0, 1))
         && !any(&|caller| caller.call.breaker.is_some_and(|breaker| breaker.probe_health));
-    let is_followed = any(&fetches) || any_controller(&|own| matches!(own.schedule, Schedule::Stream { fetch_on_publish: Some(_), .. }));
     let spans_time = !plan.answers_at_once(index) || any_controller(&|own| own.requests > 1 || own.requests_on_change > Some(1));
     let expires = any(&|caller| caller.call.timeout.is_some()) || plan.gets_deadlines(server);
     let never_busy = !source.takes_time() && source.call.is_none() && table.number("workers") > Some(0.0);
@@ -55,13 +58,14 @@ pub(super) fn of_source(plan: &Plan, index: SourceId, table: Written<'_>) -> Vec
         whole("health", only_reports, "with one node, which `panic_below` keeps in rotation, the checks only report"),
         keys("workers", never_busy, "with no `service_time`, no worker is ever busy"),
         keys("publish_every", source.publish_every >= Some(plan.duration), "the run ends before the first publication"),
-        keys("publish_every", !is_followed, "no controller fetches from the source"),
+        keys("publish_every", !is_followed(plan, server), "no controller fetches from the source"),
         keys("conflicts", !spans_time, "attempts of one request with no `service_time` never overlap"),
         keys("backlog", !plan.has_workers(index), "the source has unlimited `workers`, so nothing ever waits in its backlog"),
-        keys("backlog.order backlog.aging", backlog.size == 0, "the backlog's `size` is 0"),
+        keys("backlog.order backlog.aging backlog.max_wait backlog.codel", backlog.size == 0, "the backlog's `size` is 0"),
         keys("backlog.order backlog.aging", table.is("backlog.order", "priority") && !plan.gets_priorities(server), ONE_PRIORITY),
         keys("backlog.drop_expired", !expires, "no request comes with a `timeout` or a `deadline`"),
-        keys("backlog.retry_after", backlog.size == UNLIMITED, "a backlog with no `size` never refuses"),
+        keys("backlog.retry_after", !backlog.can_refuse(), "a backlog with no `size`, `max_wait` or `codel` never refuses"),
+        keys("autoscale.utilization autoscale.down_after", source.autoscale.is_some_and(|it| it.min == it.max), "`min` equals `max`"),
         keys("backlog.retry_after", !any(&|caller| caller.call.heeds_retry_after()), NO_HINT_IS_OBEYED),
     ]
 }
@@ -78,6 +82,8 @@ pub(super) fn of_limit(plan: &Plan, index: SourceId, limit: &Limit, table: Writt
         whole("", limit.fleets.is_some() && !any(&|_| true), "none of its `fleets` calls this source itself"),
         keys("max", !holds_places, "with no `service_time`, no request is unanswered when the next arrives"),
         keys("per", limit.per != Scope::Source && allowances == 1, "there is only one to share the allowance among"),
+        keys("per", table.is("kind", "random") && table.at("penalty").is_none(), "it sheds the same share of everyone's requests"),
+        keys("counts", !plan.gets_costs(server), ALL_COST_ONE),
         keys("hint", !any(&|caller| hints.iter().any(|hint| caller.call.heeds(Some(*hint)))), "no caller acts on a hint"),
         keys("rounding hint_jitter", !any(&|caller| caller.call.obeys(plan.hint_of(limit))), NO_HINT_IS_OBEYED),
         keys("nodelay delay", table.number("burst") == Some(0.0), "with no `burst` there is no excess"),

@@ -29,7 +29,7 @@ fn add_defaults(keys: Keys, usual: &mut Vec<Usual>) {
         };
         match key.absent {
             Absent::Nothing | Absent::Required => {}
-            Absent::Value(text) => add(Some(text)),
+            Absent::Value(text) | Absent::Unsaid(text) => add(Some(text)),
             Absent::By(_, special, otherwise) => {
                 special.iter().for_each(|(_, text)| add(Some(text)));
                 add(Some(otherwise));

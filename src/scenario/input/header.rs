@@ -14,6 +14,9 @@ pub(super) fn folded(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+/// In the order in which they were wanted.
+pub(super) type Cells<'a> = [Option<&'a str>; 3];
+
 /// The header row, and where the wanted columns are in it.
 pub(super) struct Header {
     pub(super) delimiter: char,
@@ -80,17 +83,26 @@ impl Header {
             && self.columns.first().is_some_and(|column| is_value(row.cell(*column)))
     }
 
-    /// Hands `each` the line number and the first two wanted cells of every row. Neither is empty.
-    pub(super) fn rows(
+    /// The names of the columns that were not wanted.
+    pub(super) fn others(&self) -> Vec<String> {
+        let others = (0..self.row.width()).filter(|column| !self.columns.contains(column));
+        others
+            .map(|column| self.row.cell(column).to_owned())
+            .filter(|name| !name.is_empty())
+            .collect()
+    }
+
+    /// Hands `each` the line number and the wanted cells of every row. None of those is empty.
+    pub(super) fn cells(
         &self,
         text: Text,
-        mut each: impl FnMut(u64, &str, Option<&str>) -> Result<(), String>,
+        mut each: impl FnMut(u64, Cells<'_>) -> Result<(), String>,
     ) -> Result<(), String> {
         let (mut rows, mut spent) = (Rows::new(text.whole(), self.delimiter), Row::default());
         while let Some(row) = rows.next(spent)? {
             if row.line > self.row.line && !row.is_remark() {
-                let take = |first: &str, second: Option<&str>| each(row.line, first, second);
-                self.pick(&row, take).map_err(|error| at_line(row.line, error))?;
+                self.pick(&row, |cells| each(row.line, cells))
+                    .map_err(|error| at_line(row.line, error))?;
             }
             spent = row;
         }
@@ -100,7 +112,7 @@ impl Header {
     fn pick(
         &self,
         row: &Row,
-        take: impl FnOnce(&str, Option<&str>) -> Result<(), String>,
+        take: impl FnOnce(Cells<'_>) -> Result<(), String>,
     ) -> Result<(), String> {
         if let Some(extra) = row.cells().skip(self.row.width()).find(|cell| !cell.is_empty()) {
             return Err(format!(
@@ -122,7 +134,8 @@ impl Header {
             )),
             cell => Ok(cell),
         });
-        take(cells.next().transpose()?.unwrap_or_default(), cells.next().transpose()?)
+        let mut next = || cells.next().transpose();
+        take([next()?, next()?, next()?])
     }
 }
 

@@ -67,7 +67,8 @@ impl Inventory {
         let header = Header::find(&text, &wanted, &[])?;
         let (mut names, mut keys) = (Names::default(), Distinct::default());
         let mut of_instance = Vec::new();
-        header.rows(text, |_, name, key| {
+        header.cells(text, |_, [name, key, _]| {
+            let name = name.unwrap_or_default();
             of_instance.extend(key.map(|key| keys.number(key)).transpose()?);
             names.push(plausible(name)?)?;
             room.keep(names.bytes() + keys.bytes() + size_of_val(of_instance.as_slice()))

@@ -1,13 +1,15 @@
-//! The user's own files: inventories of hosts, and arrivals to replay.
+//! The user's own files: inventories of hosts, arrivals to replay, and tables of rates.
 //!
 //! A file gives what a clean copy of it would give, or an error that names the file, the line and
 //! the likely fix. Nothing is guessed or dropped in silence.
 
 mod access_log;
+mod amounts;
 mod header;
 mod inventory;
 mod names;
 mod number;
+mod rates;
 mod replay;
 mod room;
 mod rows;
@@ -19,6 +21,7 @@ mod timestamp;
 
 pub(crate) use inventory::{Inventory, Keys};
 pub(crate) use names::Names;
+pub(crate) use rates::Rates;
 pub(crate) use replay::Replay;
 pub(crate) use room::Room;
 pub(crate) use text::{is_invisible, read_text};

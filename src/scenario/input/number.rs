@@ -1,4 +1,4 @@
-//! A time written as a number, read exactly: a float would lose nanoseconds of a Unix time.
+//! Numbers as people write them. A time is read exactly: a float would lose nanoseconds of it.
 
 use super::timestamp::LATEST;
 use crate::time::Span;
@@ -53,6 +53,14 @@ pub(super) fn nanos(text: &str, marks: Marks) -> Result<u64, &'static str> {
         }
     }
     Err(NOT_A_TIME)
+}
+
+/// A number that is not negative.
+pub(super) fn real(text: &str, marks: Marks) -> Option<f64> {
+    let (mantissa, exponent) = split_exponent(text.strip_prefix('+').unwrap_or(text));
+    let (digits, decimals) = digits(mantissa, marks)?;
+    let (digits, scale) = (digits as f64, libm::exp10((exponent - decimals).abs().into()));
+    Some(if exponent < decimals { digits / scale } else { digits * scale })
 }
 
 /// The digits as one integer, and how many of them are decimals.

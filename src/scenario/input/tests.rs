@@ -1,5 +1,6 @@
 //! Files as people save them give what a clean file gives, or a message with the line and cause.
 
+use super::Rates;
 use super::{Inventory, Replay, Room, parse_timestamp, read_text};
 use crate::random::Key;
 
@@ -26,7 +27,7 @@ fn hosts(bytes: impl AsRef<[u8]>) -> Result<String, String> {
 
 /// Each arrival as `seconds@client`, with wall-clock times counted from `ORIGIN`.
 fn replay(bytes: impl AsRef<[u8]>, instance: Option<&str>) -> Result<String, String> {
-    let replay = Replay::parse(bytes.as_ref(), "time", instance, &Room::new(u64::MAX, 0))?;
+    let replay = Replay::parse(bytes.as_ref(), "time", [instance, None], &Room::new(u64::MAX, 0))?;
     let arrivals = replay.arrivals.iter().map(|arrival| {
         let nanos = i128::from(arrival.nanos) - i128::from(ORIGIN) * i128::from(replay.absolute);
         let client = replay.instances.as_ref().map(|names| names.get(arrival.instance as usize));
@@ -201,7 +202,7 @@ fn a_unix_time_is_exact_in_any_unit() {
         let log = Replay::parse(
             format!("time_ms\n{text}").as_bytes(),
             "time_ms",
-            None,
+            [None; 2],
             &Room::new(u64::MAX, 0),
         )
         .unwrap();
@@ -281,8 +282,9 @@ fn times_that_could_be_misread_are_refused() {
         ("2026-01-31 14:00:00\ntime\n", "line 1: this looks like data"),
     ];
     assert_refused(|bytes| replay(bytes, None), &cases);
-    let error = Replay::parse(&b"Time (ms)\n250\n"[..], "time_ms", None, &Room::new(u64::MAX, 0))
-        .unwrap_err();
+    let error =
+        Replay::parse(&b"Time (ms)\n250\n"[..], "time_ms", [None; 2], &Room::new(u64::MAX, 0))
+            .unwrap_err();
     assert!(error.starts_with("line 2: the column's name says that these are not seconds"));
 }
 
@@ -290,7 +292,7 @@ fn times_that_could_be_misread_are_refused() {
 fn arrivals_are_sorted_and_ties_keep_their_order() {
     let file = "time,who\n2,b\n1,c\n2,a\n1,b\n";
     assert_eq!(replay(file, Some("who")).as_deref(), Ok("1@c 1@b 2@b 2@a"));
-    let log = Replay::parse(file.as_bytes(), "time", None, &Room::new(u64::MAX, 0)).unwrap();
+    let log = Replay::parse(file.as_bytes(), "time", [None; 2], &Room::new(u64::MAX, 0)).unwrap();
     assert_eq!((log.instances, log.absolute, log.whole_seconds), (None, false, false));
 }
 
@@ -340,11 +342,55 @@ fn no_bytes_cause_a_panic() {
         }
         let _ = list(&bytes);
         let _ = Inventory::parse(&bytes[..], Some("who"), Some("time"), &Room::new(u64::MAX, 0));
-        if let Ok(log) = Replay::parse(&bytes[..], "time", Some("who"), &Room::new(u64::MAX, 0)) {
+        if let Ok(log) =
+            Replay::parse(&bytes[..], "time", [Some("who"), None], &Room::new(u64::MAX, 0))
+        {
             assert!(!log.arrivals.is_empty() && log.arrivals.is_sorted_by_key(|a| a.nanos));
         }
         for cell in String::from_utf8_lossy(&bytes).split(['\n', '\t', '|']) {
             let _ = parse_timestamp(cell);
         }
+    }
+}
+
+fn rates(bytes: impl AsRef<[u8]>, column: Option<&str>) -> Result<Vec<(u64, f64)>, String> {
+    let table = Rates::parse(bytes.as_ref(), None, column, &Room::new(u64::MAX, 0))?;
+    Ok(table
+        .rows
+        .iter()
+        .map(|(time, rate)| ((time - table.rows[0].0) / 1_000_000_000, *rate))
+        .collect())
+}
+
+#[test]
+fn a_table_of_rates_is_read_as_each_tool_writes_it() {
+    let locust = "Timestamp,User Count,Type,Name,Requests/s\n1773738000,7,GET,/a,1\n\
+                  1773738000,7,,Aggregated,2.5\n1773738060,7,,Aggregated,1200\n";
+    for (text, column) in [
+        ("\"Time\",\"api\"\n2026-03-17 09:00:00,2.5\n2026-03-17 09:01:00,1200\n", None),
+        (
+            "sep=,\nTime,api\n2026-03-17 09:01:00,1.2K req/s\n2026-03-17 09:00:00,150 req/min\n",
+            None,
+        ),
+        ("Load last week\n\nTIME;api;db\n0;2,5;1\n\n60;1.200;1\n", Some("api")),
+        (locust, Some("Requests/s")),
+    ] {
+        for saved in as_saved(text) {
+            assert_eq!(rates(saved, column), Ok(vec![(0, 2.5), (60, 1200.0)]), "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_table_of_rates_that_is_in_doubt_is_refused_with_the_cause() {
+    for (text, cause) in [
+        ("time,a,b\n0,1,2\n1,1,2\n", "set `column`"),
+        ("time;a\n0;1,200\n1;3\n", "line 2: \"1,200\" may have decimals or thousands"),
+        ("time,a\n0,1\n1,-1\n", "line 3: \"-1\" is not a number"),
+        ("time,a\n0,1\n1,\n", "line 3: nothing in column"),
+        ("time,a\n0,1\n0,2\n", "two rows have one time"),
+        ("time,a\n0,1\n", "one row"),
+    ] {
+        assert!(rates(text, None).is_err_and(|error| error.contains(cause)), "{text}");
     }
 }

@@ -53,7 +53,7 @@ impl TimeColumn {
             self.first_line = line;
         }
         let nanos = self.choose(line, text, self.previous.1)?;
-        self.arrivals.push(Arrival { nanos, instance });
+        self.arrivals.push(Arrival { nanos, instance, row: self.arrivals.len() as u32 });
         if self.arrivals.first().is_some_and(|first| absolute(first.nanos) != absolute(nanos)) {
             return Err(format!(
                 "{} mixes wall-clock times with seconds from time 0: use one kind throughout",

@@ -6,9 +6,10 @@ mod tests;
 use super::Plan;
 use super::error::{listed, nearest, quoted};
 use super::tree::{Layer, Node, Origin, Table, Value};
+use super::values::percentile;
 use super::{Error, presets};
 use crate::keys::{Absent, Declared, Keys, Type};
-use crate::random::Delay;
+use crate::random::{Costs, Delay};
 
 /// A `PATH=VALUE`.
 #[derive(Clone, Debug)]
@@ -42,8 +43,10 @@ fn ends_with(name: &str, ending: &str) -> bool {
     name.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
-/// These lose a tie, by section and last part: a controller has the same name, and more use for it.
-const YIELDING: [(&str, &str); 2] = [("source.", ".preset"), ("queue.", ".latency_max_s")];
+/// These lose a tie, by section and part: a controller or a queue has the same name, and had it first
+/// or has more use for it.
+const YIELDING: [(&str, &str); 3] =
+    [("source", "preset"), ("queue", "latency_max_s"), ("source", "autoscale")];
 
 /// Of the names that end so, the one with the fewest parts.
 pub(crate) fn by_ending<'a>(
@@ -54,7 +57,9 @@ pub(crate) fn by_ending<'a>(
     let parts = |name: &str| name.split('.').count();
     let matches = names.clone().filter(|name| ends_with(name, ending));
     let rank = |name: &str| {
-        let is = |(section, last): &(&str, &str)| name.starts_with(section) && name.ends_with(last);
+        let is = |(section, part): &(&str, &str)| {
+            name.starts_with(section) && name.split('.').skip(2).any(|own| own == *part)
+        };
         (parts(name), YIELDING.iter().any(is))
     };
     let best = matches.clone().map(rank).min();
@@ -88,13 +93,16 @@ pub(super) fn full_path(
     presets::expand(&mut expanded);
     let mut walk = Walk { found: Vec::new(), choices: Vec::new(), removing };
     walk.table(Some(&expanded), Plan::keys(), "", true);
-    // The parts of a distribution that is not written yet are found by the name of its delay.
+    // The parts of a distribution or a curve that is not written yet are found by the name of its key.
     if !walk.found.iter().any(|(path, ..)| ends_with(path, ending))
-        && let Some((delay, part)) = ending.rsplit_once('.')
-        && let Some(kind) = type_in_delay(part)
-        && walk.found.iter().any(|it| matches!(it.1, Type::Delay) && ends_with(&it.0, delay))
+        && let Some((whole, part)) = ending.rsplit_once('.')
+        && let Some(kind) = walk
+            .found
+            .iter()
+            .filter(|it| ends_with(&it.0, whole))
+            .find_map(|it| type_of_part(it.1, part))
     {
-        let (path, _) = full_path(document, delay, removing)?;
+        let (path, _) = full_path(document, whole, removing)?;
         return Ok((format!("{path}.{part}"), kind));
     }
     let in_use = walk.found.iter().any(|(path, _, in_use)| *in_use && ends_with(path, ending));
@@ -115,14 +123,22 @@ fn type_at(keys: Keys, path: &str) -> Option<Type> {
         (Type::Named(keys), _) => {
             rest.split_once('.').map_or(Some(Type::Table(keys)), |(_, rest)| type_at(keys, rest))
         }
-        (Type::Delay, _) => type_in_delay(rest),
-        (Type::Weights, _) if !rest.contains('.') => Some(Type::Number(0.0, f64::MAX)),
-        _ => None,
+        (kind, _) => type_of_part(kind, rest),
     }
 }
 
-fn type_in_delay(part: &str) -> Option<Type> {
-    type_at(Delay::keys(), part).or(super::values::percentile(part).map(|_| Type::Duration))
+/// Within a value whose parts are listed only where they are given.
+fn type_of_part(whole: Type, part: &str) -> Option<Type> {
+    let of_distribution = |keys, unit| type_at(keys, part).or(percentile(part).map(|_| unit));
+    match whole {
+        Type::Delay => of_distribution(Delay::keys(), Type::Duration),
+        Type::Costs => of_distribution(Costs::keys(), Type::Amount(0.0)),
+        Type::RateOr(keys) => type_at(keys, part),
+        Type::Partial => type_at(Plan::keys(), part),
+        Type::Points if !part.contains('.') => Some(Type::Rate),
+        Type::Weights if !part.contains('.') => Some(Type::Number(0.0, f64::MAX)),
+        _ => None,
+    }
 }
 
 /// Lists every path that a document could have, with its type and whether it is in use.
@@ -164,20 +180,25 @@ impl<'a> Walk<'a> {
                         self.table(Some(entry), keys, &format!("{path}.{name}."), in_use);
                     }
                 }
-                Type::Delay | Type::Weights => self.given_parts(node, &path, key.kind, in_use),
-                _ => {}
+                whole => self.given_parts(node, (&path, ""), whole, in_use),
             }
         }
         self.choices.truncate(outer_choices);
     }
 
-    fn given_parts(&mut self, node: Option<&Node>, path: &str, kind: Type, in_use: bool) {
-        for (name, _) in node.into_iter().flat_map(Node::entries) {
-            let part = match kind {
-                Type::Delay => type_at(Delay::keys(), name).unwrap_or(Type::Duration),
-                _ => Type::Number(0.0, f64::MAX),
-            };
-            self.found.push((format!("{path}.{name}"), part, in_use));
+    /// Those of a `whole` at a path, from some `inner` path of it on.
+    fn given_parts(
+        &mut self,
+        node: Option<&Node>,
+        (path, inner): (&str, &str),
+        whole: Type,
+        in_use: bool,
+    ) {
+        for (name, part) in node.into_iter().flat_map(Node::entries) {
+            let inner = format!("{inner}{name}");
+            let kind = type_of_part(whole, &inner).unwrap_or(Type::Text);
+            self.found.push((format!("{path}.{inner}"), kind, in_use));
+            self.given_parts(Some(part), (path, &(inner + ".")), whole, in_use);
         }
     }
 }

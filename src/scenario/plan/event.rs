@@ -1,26 +1,29 @@
 //! What disturbs a run.
 
+use serde::de::IgnoredAny;
+
 use super::{Pool, Target};
 use crate::ids::{ControllerId, FleetId, QueueId, SourceId};
 use crate::keys::{Computed, Row, Type, choices, keys};
 use crate::pacing::retry::UNLIMITED;
 use crate::random::Delay;
-use crate::time::Span;
+use crate::time::{Span, Time};
 
 keys! {
-    #[derive(Debug)]
+    #[derive(Clone, Debug)]
     pub(crate) struct Event {
         pub(crate) name: String = Supplied,
         /// When it begins.
         pub(crate) at: Span = Duration.required(),
         /// How long it goes on. Left out, it goes on to the end of the run.
-        pub(crate) lasts: Option<Span> = Interval.optional().unless("kind", &["restart"]),
+        pub(crate) lasts: Option<Span> =
+            Interval.optional().unless("kind", &["restart", "publish"]),
         /// Repeats it, counted from one beginning to the next.
         pub(crate) every: Option<Span> = Interval.optional(),
         /// The source that it hits.
         pub(in crate::scenario) source: Option<SourceId> = Name(&["source"])
             .or_else("the only one", EventSource)
-            .with("kind", &["outage", "slowdown", "errors", "scale"])
+            .with("kind", &["outage", "slowdown", "errors", "scale", "publish"])
             .instead_of("queue"),
         /// The queue that it hits. A broker that is out neither accepts nor delivers.
         pub(in crate::scenario) queue: Option<QueueId> = Name(&["queue"])
@@ -37,12 +40,14 @@ const FACTOR: Row = Type::Number(0.0, 1e6)
 const FLEET: Row = Type::Name(&["fleet"])
     .or_else("the only one", Computed::OnlyFleet)
     .about("The fleet that it hits.");
+const SHARE: Row = Type::Share.or("100%").about("How much of the fleet restarts, or changes.");
 const OVER: Row = Type::Duration.or("0s").about(
-    "Each instance restarts, or resumes after the pause, at a uniform random time in this span.",
+    "Each instance restarts, resumes after the pause, or changes at a uniform random time in this \
+     span.",
 );
 
 keys! {
-    #[derive(Debug)]
+    #[derive(Clone, Debug)]
     pub(crate) enum Effect {
         /// What happens.
         kind = Choice(Self::NAMES).required().before("at");
@@ -60,7 +65,27 @@ keys! {
         "restart" => Restart(Restart),
         "pause" => Pause { fleet: FleetId = FLEET, over: Span = OVER },
         "scale" => Scale(Scale),
+        "change" => Change(Change),
+        "publish" => Publish,
     }
+}
+
+keys! {
+    #[derive(Clone, Debug)]
+    pub(crate) struct Change {
+        pub(crate) share: f64 = SHARE,
+        pub(crate) over: Span = OVER,
+        /// The settings that change, as a variant gives them.
+        pub(in crate::scenario) _set: IgnoredAny = Partial.required(),
+        pub(crate) subjects: Vec<Subject> = Derived,
+    }
+}
+
+/// What has settings that can change: a controller, or a server with its onward call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Controller(ControllerId),
+    Server(Target),
 }
 
 keys! {
@@ -88,8 +113,7 @@ keys! {
     #[derive(Clone, Copy, Debug)]
     pub(crate) struct Restart {
         pub(crate) fleet: FleetId = FLEET,
-        /// How much of the fleet restarts.
-        pub(crate) share: f64 = Share.or("100%"),
+        pub(crate) share: f64 = SHARE,
         pub(crate) over: Span = OVER,
         /// From an instance's stop to its boot.
         pub(crate) down_for: Span = Duration.or("0s"),
@@ -105,7 +129,7 @@ choices! {
 }
 
 keys! {
-    #[derive(Debug)]
+    #[derive(Clone, Debug)]
     pub(crate) struct Scale {
         /// The source's workers on each node from now on.
         pub(crate) workers: Option<u32> = CountOrUnlimited(0).optional(),
@@ -139,7 +163,9 @@ impl Event {
     pub(crate) fn length(&self) -> Option<Span> {
         match self.effect {
             Effect::Restart(Restart { over, down_for, .. }) => Some(over + down_for),
-            Effect::Pause { over, .. } => self.lasts.map(|lasts| lasts + over),
+            Effect::Pause { over, .. } | Effect::Change(Change { over, .. }) => {
+                self.lasts.map(|lasts| lasts + over)
+            }
             _ => self.lasts,
         }
     }
@@ -147,6 +173,20 @@ impl Event {
     /// How many times it begins in a run.
     pub(crate) fn occurrences(&self, duration: Span) -> u64 {
         (duration - self.at).0.div_ceil(self.every.unwrap_or(Span::FOREVER).0)
+    }
+
+    /// The latest of its beginnings up to that time.
+    pub(crate) fn latest_start(&self, time: Time) -> Option<Time> {
+        let (first, every) = (Time::ZERO + self.at, self.every.unwrap_or(Span::FOREVER));
+        (time >= first).then(|| first + (time - first).floor_to(every))
+    }
+
+    pub(crate) fn change(&self) -> Option<&Change> {
+        if let Effect::Change(change) = &self.effect { Some(change) } else { None }
+    }
+
+    pub(crate) fn changes(&self, subject: Subject) -> bool {
+        self.change().is_some_and(|change| change.subjects.contains(&subject))
     }
 
     pub(crate) fn kind(&self) -> &'static str {
@@ -158,6 +198,8 @@ impl Event {
             Effect::Restart(_) => "restart",
             Effect::Pause { .. } => "pause",
             Effect::Scale(_) => "scale",
+            Effect::Change(_) => "change",
+            Effect::Publish => "publish",
         }
     }
 }

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Call;
+use crate::cost::Cost;
 use crate::ids::{ControllerId, FleetId};
 use crate::keys::{Row, Type, choices, keys};
+use crate::random::{Costs, Delay};
 use crate::scenario::MOST_INSTANCES;
+use crate::scenario::curve::{Load, curve_keys};
 use crate::scenario::input::Replay;
 use crate::scenario::roster::Roster;
-use crate::time::{Epoch, Rate, Span, Time};
+use crate::time::{Epoch, Span, Time};
 
 keys! {
     #[derive(Clone, Debug)]
@@ -35,6 +39,13 @@ keys! {
     }
 }
 
+impl Fleet {
+    /// How many instances a share of it is.
+    pub(crate) fn count(&self, share: f64) -> u32 {
+        (f64::from(self.size) * share).round() as u32
+    }
+}
+
 keys! {
     #[derive(Clone, Debug)]
     pub(crate) struct Controller {
@@ -51,10 +62,22 @@ keys! {
         /// The CSV's column of instance names. Left out, the instances take turns.
         pub(in crate::scenario) _instance_column: IgnoredAny =
             Text.optional().with("schedule", &["replay"]).before("time_spread"),
-        /// Each tick comes later by a fresh uniform draw below this.
-        pub(crate) tick_jitter: Span = Duration.or("0s").unless("schedule", &["stream"]),
+        /// The CSV's column of costs.
+        pub(in crate::scenario) _cost_column: IgnoredAny = Text
+            .optional()
+            .with("schedule", &["replay"])
+            .instead_of("request_cost")
+            .before("time_spread"),
+        /// Each tick comes later by a fresh uniform draw below this duration, or moves either way
+        /// by up to this share of `interval`.
+        pub(in crate::scenario) jitter: TickJitter =
+            TickJitter.or("0s").unless("schedule", &["stream", "batch"]).named("tick_jitter"),
+        /// The width of that draw, and how long before the tick it begins.
+        pub(crate) tick_jitter: Span = Derived,
+        pub(crate) tick_lead: Span = Derived,
         /// That draw is rounded down to this.
-        pub(crate) tick_jitter_step: Span = Interval.or("1ns").unless("schedule", &["stream"]),
+        pub(crate) tick_jitter_step: Span =
+            Interval.or("1ns").unless("schedule", &["stream", "batch"]),
         /// After boot the controller waits its startup offset, which is less than this.
         pub(crate) startup_spread: Span = Duration
             .or_by("schedule", &[("stable-phase", "15m"), ("stream", "15m")], "0s")
@@ -66,7 +89,7 @@ keys! {
                 &[("stable-phase", "if-stale"), ("aligned", "never"), ("poisson", "never")],
                 "always",
             )
-            .unless("schedule", &["replay", "triggered"]),
+            .unless("schedule", &["replay", "triggered", "batch"]),
         /// Data this old is stale, for `if-stale` and in the chart of stale instances.
         pub(crate) stale_after: Option<Span> =
             Duration.or_else("1.5 × `interval`", StaleAfter).unless("schedule", &["stream"]),
@@ -77,6 +100,18 @@ keys! {
         pub(crate) requests_on_change: Option<u32> = Count(1, 100_000)
             .or_else("`requests`", SameAs("requests"))
             .unless("schedule", &["stream"]),
+        /// What each request costs. It is drawn once for a cycle, and passed down a chain.
+        pub(crate) request_cost: Costs = Costs.or_unsaid("1").instead_of("cost_column"),
+        /// Used instead when a request arrives to a version that the instance lacks. A pace still
+        /// charges `request_cost`.
+        pub(crate) request_cost_on_change: Option<Costs> =
+            Costs.optional().unless("schedule", &["stream"]),
+        /// The source holds a request that finds no new version, with no worker, until a
+        /// publication or for this long.
+        pub(crate) long_poll: Option<Delay> = Delay.optional().unless("schedule", &["stream"]),
+        /// An instance runs one cycle at a time, and a tick that finds it busy waits here.
+        pub(crate) buffer: Option<Buffer> =
+            Table(Buffer::keys()).optional().unless("schedule", &["stream", "once"]),
         /// Higher goes first. It is passed down a chain.
         pub(crate) priority: i32 = Priority.or("0"),
         /// A stream of the same fleet: ticks run only while it is failing.
@@ -87,11 +122,57 @@ keys! {
     }
 }
 
+impl Controller {
+    /// Whether an instance can have several cycles at once.
+    pub(crate) fn overlaps(&self) -> bool {
+        self.schedule.is_dealt() && self.buffer.is_none()
+    }
+
+    /// Whether a request of it can cost anything but 1.
+    pub(crate) fn has_costs(&self) -> bool {
+        !self.request_cost.is_always_one()
+            || self.request_cost_on_change.is_some()
+            || self.log.as_ref().is_some_and(|log| !log.rows.costs.is_empty())
+    }
+
+    /// Of a request that meets no new version.
+    pub(crate) fn mean_cost(&self) -> f64 {
+        match self.log.as_ref().map_or(&[][..], |log| &log.rows.costs) {
+            [] => self.request_cost.mean().number(),
+            all => all.iter().map(|cost| cost.number()).sum::<f64>() / all.len() as f64,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(in crate::scenario) enum TickJitter {
+    Later(Span),
+    Around(f64),
+}
+
+impl Default for TickJitter {
+    fn default() -> Self {
+        Self::Later(Span::ZERO)
+    }
+}
+
+keys! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Buffer {
+        /// Waiting places in each instance, besides the running cycle. A full buffer drops the newest.
+        pub(crate) size: u32 = CountOrUnlimited(0).or("unlimited"),
+        /// A failed cycle's work returns to the buffer until the next tick. In a batch it returns
+        /// to the jobs, at once.
+        pub(crate) keep_failed: bool = Flag.or("false"),
+    }
+}
+
 const INTERVAL: Row<false> =
     Type::Interval.required().instead_of("rate").about("The time between one instance's ticks.");
 
 keys! {
-    #[derive(Clone, Copy, Debug)]
+    #[derive(Clone, Debug)]
     pub(crate) enum Schedule {
         /// When its cycles start.
         schedule = Choice(Self::NAMES).or("stable-phase");
@@ -108,7 +189,7 @@ keys! {
         "poisson" => Poisson {
             interval: Option<Span> = INTERVAL,
             /// Arrivals of the whole fleet, each dealt to a random instance.
-            rate: Option<Rate> = Rate.optional().instead_of("interval").before("interval"),
+            rate: Option<Load> = RateOr(curve_keys()).optional().instead_of("interval").before("interval"),
         },
         "replay" => Replay {
             /// Scatters each row across this span, since coarse stamps invent bursts.
@@ -116,6 +197,10 @@ keys! {
                 Duration.or_else("1s for a log in whole seconds, else 0s", TimeSpread),
         },
         "triggered" => Triggered,
+        "batch" => Batch {
+            /// The cycles that the fleet works through. A free instance takes the next.
+            jobs: u32 = Count(1, ANY).required().before("file"),
+        },
         "stream" => Stream {
             /// A stream that was open this long forgets its backoff, and adds its startup offset to
             /// the first wait.
@@ -131,8 +216,8 @@ keys! {
 }
 
 impl Schedule {
-    pub(crate) fn interval(self) -> Option<Span> {
-        match self {
+    pub(crate) fn interval(&self) -> Option<Span> {
+        match *self {
             Self::StablePhase { interval }
             | Self::Aligned { interval, .. }
             | Self::Ticker { interval }
@@ -141,8 +226,8 @@ impl Schedule {
         }
     }
 
-    /// Ticks a second, for a whole fleet of `size`.
-    pub(crate) fn tick_rate(self, size: u32) -> f64 {
+    /// Ticks a second, for a whole fleet of `size`. Of a curve, it is the mean over the run.
+    pub(crate) fn tick_rate(&self, size: u32) -> f64 {
         let each = |interval: Span| f64::from(size) / interval.as_secs();
         match self {
             Self::Poisson { rate: Some(rate), .. } => rate.per_second(),
@@ -151,11 +236,16 @@ impl Schedule {
         }
     }
 
-    pub(crate) fn is_stream(self) -> bool {
+    pub(crate) fn is_stream(&self) -> bool {
         matches!(self, Self::Stream { .. })
     }
 
-    pub(crate) fn overlaps(self) -> bool {
+    pub(crate) fn jobs(&self) -> Option<u32> {
+        if let Self::Batch { jobs } = self { Some(*jobs) } else { None }
+    }
+
+    /// Whether the ticks are the whole fleet's, and each is dealt to an instance.
+    pub(crate) fn is_dealt(&self) -> bool {
         matches!(self, Self::Poisson { .. } | Self::Replay { .. })
     }
 }
@@ -190,6 +280,10 @@ impl Log {
         let client = self.rows.instances.as_ref().map(|_| self.rows.arrivals[row].instance);
         let listed = |client: u32| self.instances.get(client as usize).copied().unwrap_or(client);
         client.map_or((row % size as usize) as u32, listed)
+    }
+
+    pub(crate) fn cost(&self, row: usize) -> Option<Cost> {
+        self.rows.costs.get(self.rows.arrivals.get(row)?.row as usize).copied()
     }
 
     /// The rows that fall within a run.

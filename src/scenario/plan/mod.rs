@@ -10,6 +10,8 @@ use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
+use super::publications::Publications;
+use super::revisions::Revisions;
 use super::topology::Edge;
 use crate::ids::*;
 use crate::keys::keys;
@@ -71,5 +73,9 @@ keys! {
         pub(crate) edges: Table<CallerId, Edge> = Derived,
         /// By event, the servers whose load or answers it can change.
         pub(super) reaches: Table<EventId, Vec<Target>> = Derived,
+        /// When each source's version rises.
+        pub(crate) publications: Table<SourceId, Publications> = Derived,
+        /// What its `change` events make of it.
+        pub(super) revisions: Revisions = Derived,
     }
 }

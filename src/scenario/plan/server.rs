@@ -4,12 +4,15 @@ use serde::de::IgnoredAny;
 
 use super::Call;
 use crate::keys::keys;
+use crate::pacing::retry::UNLIMITED;
 use crate::random::Delay;
 use crate::scenario::presets;
 use crate::serving::autoscale::Autoscale;
 use crate::serving::backlog::{Discipline, NodeOrder, QueueOrder};
+use crate::serving::codel::Codel;
 use crate::serving::health::Health;
 use crate::serving::limit::Limit;
+use crate::serving::node_scaler::NodeScaling;
 use crate::serving::rotation::Balance;
 use crate::time::{Rate, Span};
 
@@ -26,6 +29,8 @@ keys! {
         pub(crate) network: Delay = Delay.or("10ms"),
         /// How long a request holds a worker.
         pub(crate) service_time: Delay = Delay.or("0s"),
+        /// Times the request's cost, it is added to the service time.
+        pub(crate) service_time_per_cost: Span = Duration.or_unsaid("0s"),
         /// Added to the service time for each request in service on the node, itself included, when
         /// it starts.
         pub(crate) contention: Span = Duration.or("0s"),
@@ -56,6 +61,8 @@ keys! {
         pub(crate) call: Option<Call> = Table(Call::onward_keys()).optional(),
         /// Checks that take failing nodes out of rotation.
         pub(crate) health: Option<Health> = Table(Health::keys()).optional(),
+        /// Sets the nodes by their workers' utilization. It begins with `nodes`.
+        pub(crate) autoscale: Option<NodeScaling> = Table(NodeScaling::keys()).optional(),
     }
 }
 
@@ -67,8 +74,24 @@ keys! {
         pub(crate) discipline: Discipline = flatten::<NodeOrder>(),
         /// A request whose timeout or deadline has passed is dropped when it would get a worker.
         pub(crate) drop_expired: bool = Flag.or("false"),
-        /// The hint that comes with a full backlog's refusal.
+        /// The hint that comes with each of its refusals.
         pub(crate) retry_after: Option<Delay> = Delay.optional(),
+        /// A request that has waited this long is refused.
+        pub(crate) max_wait: Option<Span> = Interval.optional(),
+        /// Controlled delay: while no wait is short, the long ones are refused.
+        pub(crate) codel: Option<Codel> = Table(Codel::keys()).optional(),
+    }
+}
+
+impl Source {
+    pub(crate) fn takes_time(&self) -> bool {
+        !(self.service_time.is_zero() && (self.service_time_per_cost + self.contention).is_zero())
+    }
+}
+
+impl Waiting {
+    pub(crate) fn can_refuse(&self) -> bool {
+        self.size != UNLIMITED || self.max_wait.is_some() || self.codel.is_some()
     }
 }
 
@@ -86,7 +109,7 @@ keys! {
         pub(crate) network: Delay = Delay.or("0s"),
         pub(crate) discipline: Discipline = flatten::<QueueOrder>(),
         /// A higher priority interrupts the service of a lower one, which keeps its place and later
-        /// resumes.
+        /// resumes, with the rest of its lease.
         pub(crate) preempt: bool = Flag.or("false").with("order", &["priority"]).before("weights"),
         /// Waiting places. A full queue refuses new messages, but takes back those that return.
         pub(crate) size: u32 = CountOrUnlimited(0).or("unlimited"),

@@ -1,8 +1,9 @@
 //! A bound on the requests that are admitted and not yet answered.
 
-use super::{Rule, Verdict};
+use super::{Ask, Rule, Verdict};
+use crate::cost::Cost;
 use crate::keys::keys;
-use crate::time::{Epoch, Span, Time};
+use crate::time::Span;
 
 keys! {
     #[derive(Clone, Copy, Debug)]
@@ -13,18 +14,27 @@ keys! {
 }
 
 impl Rule for Concurrency {
-    type State = u32;
+    type State = Cost;
+
+    fn allowance(&self) -> Cost {
+        Cost::whole(self.max.into())
+    }
 
     /// A place may come free at any moment, so the boundary is the next one.
-    fn check(&self, inside: &u32, now: Time, _: Epoch) -> Verdict {
-        Verdict::unless((*inside >= self.max).then_some(now + Span(1)))
+    fn check(&self, inside: &Cost, ask: Ask) -> Verdict {
+        Verdict::unless((*inside + ask.cost > self.allowance()).then_some(ask.now + Span(1)))
     }
 
-    fn charge(&self, inside: &mut u32, _: Time, _: Epoch) {
-        *inside += 1;
+    fn charge(&self, inside: &mut Cost, ask: Ask) {
+        *inside = *inside + ask.cost;
     }
 
-    fn release(&self, inside: &mut u32) {
-        *inside -= 1;
+    fn release(&self, inside: &mut Cost, cost: Cost) {
+        *inside = *inside - cost;
+    }
+
+    /// Those inside are counted afresh, since they may have come before the limit did.
+    fn take_over(&self, _: &Self, inside: &mut Cost, _: Ask) {
+        *inside = Cost::default();
     }
 }

@@ -2,10 +2,13 @@
 
 mod concurrency;
 mod fixed_window;
+mod limiter;
 mod nginx;
+mod random;
 mod sliding_window;
 mod token_bucket;
 
+use crate::cost::{Cost, Counts};
 use crate::ids::FleetId;
 use crate::keys::{Row, Type, choices, keys};
 use crate::outcome::Hint;
@@ -13,7 +16,10 @@ use crate::random::Key;
 use crate::time::{Epoch, Rate, Span, Time};
 use concurrency::Concurrency;
 pub(crate) use fixed_window::FixedWindow;
+pub(crate) use limiter::{Applicant, Limiter};
 use nginx::Nginx;
+use random::Random;
+pub(crate) use sliding_window::Logged;
 use sliding_window::SlidingWindow;
 use token_bucket::TokenBucket;
 
@@ -23,7 +29,8 @@ pub(crate) enum Verdict {
     Admit {
         hold: Span,
     },
-    /// Asking again before the boundary is of no use.
+    /// Asking again before the boundary is of no use. It is never, for a request that is dearer
+    /// than the whole allowance.
     Refuse {
         boundary: Time,
     },
@@ -37,15 +44,35 @@ impl Verdict {
     }
 }
 
+/// A request, as a limit sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Ask {
+    pub(crate) now: Time,
+    pub(crate) epoch: Epoch,
+    pub(crate) cost: Cost,
+    pub(crate) luck: Key,
+}
+
+impl Ask {
+    /// For a rule that counts requests and draws nothing.
+    pub(crate) fn one(now: Time, epoch: Epoch) -> Self {
+        Self { now, epoch, cost: Cost::ONE, luck: Key::default() }
+    }
+}
+
 /// Checking and charging are apart, since a request that one limit refuses is charged to none.
 pub(crate) trait Rule {
     /// What it keeps for each scope. The default is a scope that has seen no request.
     type State: Clone + Default;
 
-    fn check(&self, state: &Self::State, now: Time, epoch: Epoch) -> Verdict;
-    fn charge(&self, state: &mut Self::State, now: Time, epoch: Epoch);
+    /// The most that it could admit at once.
+    fn allowance(&self) -> Cost;
+    fn check(&self, state: &Self::State, ask: Ask) -> Verdict;
+    fn charge(&self, state: &mut Self::State, ask: Ask);
+    /// It replaces an `earlier` rule at the time of `ask`, and keeps what that has counted.
+    fn take_over(&self, earlier: &Self, state: &mut Self::State, ask: Ask);
     /// A request that was charged has been answered.
-    fn release(&self, _state: &mut Self::State) {}
+    fn release(&self, _state: &mut Self::State, _cost: Cost) {}
     /// What the state holds on the heap.
     fn bytes(_state: &Self::State) -> usize {
         0
@@ -79,26 +106,45 @@ macro_rules! kinds {
             pub(crate) fn bytes_per_scope(self) -> usize {
                 match self { $(Self::$kind(_) => size_of::<<$kind as Rule>::State>(),)* }
             }
+
+            pub(crate) fn allowance(self) -> Cost {
+                match self { $(Self::$kind(rule) => rule.allowance(),)* }
+            }
         }
 
         impl Meter {
             /// Adds to `bytes` what its state grows by.
             #[inline(always)]
-            fn admit(&mut self, scope: usize, charges: bool, (now, epoch): (Time, Epoch), bytes: &mut usize) -> Verdict {
+            fn admit(&mut self, scope: usize, charges: bool, ask: Ask, bytes: &mut usize) -> Verdict {
                 match self { $(Self::$kind(rule, states) => {
                     let state = &mut states[scope];
-                    let verdict = rule.check(state, now, epoch);
+                    let verdict = rule.check(state, ask);
                     if let Verdict::Admit { .. } = verdict && charges {
                         let before = <$kind as Rule>::bytes(state);
-                        rule.charge(state, now, epoch);
+                        rule.charge(state, ask);
                         *bytes += <$kind as Rule>::bytes(state) - before;
                     }
                     verdict
                 })* }
             }
 
-            fn release(&mut self, scope: usize) {
-                match self { $(Self::$kind(rule, states) => rule.release(&mut states[scope]),)* }
+            fn charge(&mut self, scope: usize, ask: Ask) {
+                match self { $(Self::$kind(rule, states) => rule.charge(&mut states[scope], ask),)* }
+            }
+
+            fn release(&mut self, scope: usize, cost: Cost) {
+                match self { $(Self::$kind(rule, states) => rule.release(&mut states[scope], cost),)* }
+            }
+
+            /// One of another kind has counted nothing that it could use.
+            fn take_over(&mut self, earlier: Self, ask: Ask) {
+                match (self, earlier) {
+                    $((Self::$kind(rule, states), Self::$kind(earlier, counted)) => {
+                        *states = counted;
+                        states.iter_mut().for_each(|state| rule.take_over(&earlier, state, ask));
+                    })*
+                    _ => {}
+                }
             }
         }
     };
@@ -110,6 +156,7 @@ kinds! {
     "sliding-window" => SlidingWindow,
     "nginx" => Nginx,
     "concurrency" => Concurrency,
+    "random" => Random,
 }
 
 impl Kind {
@@ -117,6 +164,7 @@ impl Kind {
     pub(crate) fn is_done_on_arrival(self) -> bool {
         match self {
             Self::TokenBucket(_) | Self::FixedWindow(_) | Self::SlidingWindow(_) => true,
+            Self::Random(_) => true,
             Self::Nginx(nginx) => nginx.nodelay,
             Self::Concurrency(_) => false,
         }
@@ -137,7 +185,7 @@ impl Kind {
             | Self::FixedWindow(FixedWindow { rate, .. })
             | Self::SlidingWindow(SlidingWindow { rate, .. })
             | Self::Nginx(Nginx { rate, .. }) => Some(rate),
-            Self::Concurrency(_) => None,
+            Self::Concurrency(_) | Self::Random(_) => None,
         }
     }
 }
@@ -170,7 +218,7 @@ keys! {
         pub(crate) per: Scope = Choice(Scope::NAMES).or("source"),
         /// A wait counted from the reply's receipt, an instant on the wall clock, or nothing.
         hint: HintStyle = Choice(HintStyle::NAMES)
-            .or_by("kind", &[("nginx", "none"), ("concurrency", "none")], "retry-after"),
+            .or_by("kind", &[("nginx", "none"), ("concurrency", "none"), ("random", "none")], "retry-after"),
         /// Of hints, to whole seconds.
         rounding: Rounding = Choice(Rounding::NAMES).or("up").unless("hint", &["none"]),
         /// Up to this much is added to each hint, before rounding.
@@ -180,12 +228,20 @@ keys! {
         /// A refusal locks its scope out for this long. Refusals in that time do not lengthen it.
         penalty: Option<Span> = Duration.optional(),
         /// A poll that finds no new version must be admitted, but is not charged.
-        pub(crate) free_unchanged: bool = Flag.or("false").unless("kind", &["concurrency"]),
+        pub(crate) free_unchanged: bool =
+            Flag.or("false").unless("kind", &["concurrency", "random"]),
+        /// What its rate, its burst and its `max` count. It admits a request only if its whole cost
+        /// fits.
+        pub(crate) counts: Counts =
+            Choice(Counts::NAMES).or_unsaid("requests").unless("kind", &["random"]),
     }
 }
 
 impl Limit {
     pub(crate) fn hint(&self, boundary: Time, now: Time, epoch: Epoch, key: Key) -> Option<Hint> {
+        if boundary == Time::NEVER {
+            return None;
+        }
         let boundary = || boundary + key.within(self.hint_jitter);
         let rounded = |span: Span| match self.rounding {
             Rounding::Up => span.ceil_to(Span::SECOND),
@@ -202,71 +258,16 @@ impl Limit {
     pub(crate) fn in_words(&self) -> String {
         let rule = match self.kind {
             Kind::Concurrency(Concurrency { max }) => format!("{max} at once"),
+            Kind::Random(Random { share }) => format!("sheds {}%", (share * 1e6).round() / 1e4),
             kind => kind.rate().map(|rate| rate.to_string()).unwrap_or_default(),
         };
+        let rule = if self.counts == Counts::Cost { format!("cost of {rule}") } else { rule };
         match self.per {
             Scope::Source => rule,
             Scope::Node => rule + " per node",
             Scope::Key => rule + " per key",
             Scope::Instance => rule + " per instance",
         }
-    }
-}
-
-/// A limit at work.
-pub(crate) struct Limiter {
-    meter: Meter,
-    epoch: Epoch,
-    penalty: Span,
-    /// By scope; empty without a penalty.
-    locked_until: Vec<Time>,
-    /// What its scopes have come to hold on the heap.
-    bytes: usize,
-}
-
-impl Limiter {
-    pub(crate) fn new(limit: &Limit, scopes: usize, epoch: Epoch) -> Self {
-        Self {
-            meter: limit.kind.meter(scopes),
-            epoch,
-            penalty: limit.penalty.unwrap_or_default(),
-            locked_until: vec![Time::ZERO; limit.penalty.map_or(0, |_| scopes)],
-            bytes: 0,
-        }
-    }
-
-    /// If it `charges`, it does so where it admits.
-    #[inline(always)]
-    pub(crate) fn admit(&mut self, scope: usize, charges: bool, now: Time) -> Verdict {
-        if self.locked_until.is_empty() {
-            return self.meter.admit(scope, charges, (now, self.epoch), &mut self.bytes);
-        }
-        self.admit_unless_locked(scope, charges, now)
-    }
-
-    /// A refusal starts the penalty, unless one is running.
-    #[cold]
-    fn admit_unless_locked(&mut self, scope: usize, charges: bool, now: Time) -> Verdict {
-        let until = &mut self.locked_until[scope];
-        let is_free = now >= *until;
-        match self.meter.admit(scope, charges && is_free, (now, self.epoch), &mut self.bytes) {
-            verdict @ Verdict::Admit { .. } if is_free => verdict,
-            Verdict::Admit { .. } => Verdict::Refuse { boundary: *until },
-            Verdict::Refuse { boundary } => {
-                if is_free {
-                    *until = now + self.penalty;
-                }
-                Verdict::Refuse { boundary: boundary.max(*until) }
-            }
-        }
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    pub(crate) fn release(&mut self, scope: usize) {
-        self.meter.release(scope);
     }
 }
 

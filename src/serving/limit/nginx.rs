@@ -1,8 +1,9 @@
 //! nginx's `limit_req`, in its own arithmetic: thousandths of a request, and whole milliseconds.
 
-use super::{Rule, Verdict};
+use super::{Ask, Rule, Verdict};
+use crate::cost::Cost;
 use crate::keys::keys;
-use crate::time::{Epoch, Rate, Span, Time};
+use crate::time::{Rate, Span};
 
 const MILLISECOND: Span = Span::millis(1);
 
@@ -19,9 +20,10 @@ keys! {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Zone {
-    excess: u64,
+    /// nginx's excess, and the one request that is none.
+    level: u64,
     last_ms: u64,
 }
 
@@ -33,37 +35,43 @@ impl Nginx {
         u64::try_from(drain).unwrap_or(u64::MAX).max(1)
     }
 
-    /// The zone as it would be with one more request.
-    fn with_request(&self, zone: Option<Zone>, now: Time, epoch: Epoch) -> Zone {
-        let last_ms = epoch.unix(now).0 / MILLISECOND.0;
-        let excess = zone.map_or(0, |zone| {
-            let drained = self.drain().saturating_mul(last_ms - zone.last_ms) / 1000;
-            (zone.excess + 1000).saturating_sub(drained)
-        });
-        Zone { excess, last_ms }
+    /// The zone as it is now, with so many thousandths more.
+    fn with(&self, more: u64, zone: Zone, ask: Ask) -> Zone {
+        let last_ms = ask.epoch.unix(ask.now).0 / MILLISECOND.0;
+        let drained = self.drain().saturating_mul(last_ms - zone.last_ms) / 1000;
+        Zone { level: zone.level.saturating_sub(drained).saturating_add(more), last_ms }
     }
 }
 
-impl Rule for Nginx {
-    type State = Option<Zone>;
+fn thousandths(cost: Cost) -> u64 {
+    cost.times(1000) as u64
+}
 
-    fn check(&self, zone: &Option<Zone>, now: Time, epoch: Epoch) -> Verdict {
-        let excess = self.with_request(*zone, now, epoch).excess;
-        let (burst, delay) = (1000 * u64::from(self.burst), 1000 * u64::from(self.delay));
-        match zone {
-            Some(zone) if excess > burst => {
-                let wait_ms = ((zone.excess + 1000 - burst) * 1000).div_ceil(self.drain());
-                Verdict::Refuse { boundary: epoch.time(MILLISECOND.times(zone.last_ms + wait_ms)) }
-            }
-            _ if self.nodelay => Verdict::ADMIT,
-            _ => {
-                let hold_ms = excess.saturating_sub(delay) * 1000 / self.drain();
-                Verdict::Admit { hold: MILLISECOND.times(hold_ms) }
-            }
-        }
+impl Rule for Nginx {
+    type State = Zone;
+
+    fn allowance(&self) -> Cost {
+        Cost::whole(u64::from(self.burst) + 1)
     }
 
-    fn charge(&self, zone: &mut Option<Zone>, now: Time, epoch: Epoch) {
-        *zone = Some(self.with_request(*zone, now, epoch));
+    fn check(&self, zone: &Zone, ask: Ask) -> Verdict {
+        let (more, most) = (thousandths(ask.cost), thousandths(self.allowance()));
+        let level = self.with(more, *zone, ask).level;
+        if level > most {
+            let wait_ms = ((zone.level + more - most) * 1000).div_ceil(self.drain());
+            let boundary = ask.epoch.time(MILLISECOND.times(zone.last_ms + wait_ms));
+            return Verdict::Refuse { boundary };
+        }
+        let held = level.saturating_sub(1000 * (u64::from(self.delay) + 1));
+        let hold_ms = if self.nodelay { 0 } else { held * 1000 / self.drain() };
+        Verdict::Admit { hold: MILLISECOND.times(hold_ms) }
+    }
+
+    fn charge(&self, zone: &mut Zone, ask: Ask) {
+        *zone = self.with(thousandths(ask.cost), *zone, ask);
+    }
+
+    fn take_over(&self, earlier: &Self, zone: &mut Zone, ask: Ask) {
+        *zone = earlier.with(0, *zone, ask);
     }
 }

@@ -10,7 +10,7 @@ fn rate(text: &str) -> Rate {
 
 /// Offers a request, and charges it if it is admitted.
 fn offer(meter: &mut Meter, now: Time, epoch: Epoch) -> Verdict {
-    meter.admit(0, true, (now, epoch), &mut 0)
+    meter.admit(0, true, Ask::one(now, epoch), &mut 0)
 }
 
 /// The times that a limit admits of a seeded, bursty load. Every boundary is checked on the way.
@@ -22,7 +22,7 @@ fn admitted(kind: Kind) -> Vec<Time> {
         match offer(&mut meter, now, EPOCH) {
             Verdict::Admit { .. } => admitted.push(now),
             Verdict::Refuse { boundary } => {
-                let mut at = |time| meter.admit(0, false, (time, EPOCH), &mut 0);
+                let mut at = |time| meter.admit(0, false, Ask::one(time, EPOCH), &mut 0);
                 assert!(matches!(at(boundary), Verdict::Admit { .. }), "{kind:?} hints early");
                 assert_eq!(
                     at(boundary - Span(1)),
@@ -94,4 +94,42 @@ fn the_sliding_counter_weighs_the_previous_window() {
         (0..offers).filter(|_| offer(&mut meter, now, Epoch(0)) == Verdict::ADMIT).count()
     };
     assert_eq!((admits(30, 42), admits(75, 30)), (42, 18));
+}
+
+#[test]
+fn no_limit_admits_more_cost_than_it_allows_and_every_boundary_is_exact() {
+    let (rate, window) = (rate("700/3s"), Span::secs(3));
+    for (kind, most) in [
+        (Kind::SlidingWindow(SlidingWindow { rate, exact: true }), 700.0),
+        (Kind::SlidingWindow(SlidingWindow { rate, exact: false }), 1400.0),
+        (Kind::FixedWindow(FixedWindow::by_the_clock(rate)), 1400.0),
+        (Kind::TokenBucket(TokenBucket { rate, burst: 400 }), 1100.0),
+        (Kind::Nginx(Nginx { rate, burst: 399, delay: 0, nodelay: true }), 1100.0),
+    ] {
+        let (mut meter, mut now, mut admitted) = (kind.meter(1), Time::ZERO, Vec::new());
+        for step in 0..3000 {
+            let key = Key::new(4, step);
+            now = now + key.within(Span::millis(400));
+            let cost = Cost(key.with(0).draws().below(Cost::whole(300).0));
+            let mut at = |time, charges| {
+                meter.admit(0, charges, Ask { cost, ..Ask::one(time, EPOCH) }, &mut 0)
+            };
+            match at(now, true) {
+                Verdict::Admit { .. } => admitted.push((now, cost.number())),
+                refusal @ Verdict::Refuse { boundary } => {
+                    assert_eq!(
+                        [at(boundary - Span(1), false), at(boundary, false)],
+                        [refusal, Verdict::ADMIT]
+                    );
+                }
+            }
+        }
+        let from = |first: usize| {
+            let within =
+                admitted[first..].iter().take_while(|it| it.0 < admitted[first].0 + window);
+            within.map(|it| it.1).sum::<f64>()
+        };
+        let found = (0..admitted.len()).map(from).fold(0.0, f64::max);
+        assert!((650.0..=most).contains(&found), "{kind:?} admitted {found}");
+    }
 }

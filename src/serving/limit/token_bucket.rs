@@ -1,8 +1,10 @@
 //! A bucket that starts full and refills continuously.
 
-use super::{Rule, Verdict};
+use super::{Ask, Rule, Verdict};
+use crate::bucket::Bucket;
+use crate::cost::Cost;
 use crate::keys::keys;
-use crate::time::{Epoch, Rate, Time};
+use crate::time::Rate;
 
 keys! {
     #[derive(Clone, Copy, Debug)]
@@ -14,15 +16,23 @@ keys! {
 }
 
 impl Rule for TokenBucket {
-    type State = u128;
+    type State = Bucket;
 
-    #[inline(always)]
-    fn check(&self, full_at: &u128, now: Time, _: Epoch) -> Verdict {
-        Verdict::unless(self.rate.token_at(*full_at, self.burst, now))
+    fn allowance(&self) -> Cost {
+        Cost::whole(self.burst.into())
     }
 
-    #[inline]
-    fn charge(&self, full_at: &mut u128, now: Time, _: Epoch) {
-        self.rate.take_token(full_at, now);
+    #[inline(always)]
+    fn check(&self, bucket: &Bucket, ask: Ask) -> Verdict {
+        Verdict::unless(bucket.short_until(self.rate, self.burst, ask.cost, ask.now))
+    }
+
+    #[inline(always)]
+    fn charge(&self, bucket: &mut Bucket, ask: Ask) {
+        bucket.take(self.rate, ask.cost, ask.now);
+    }
+
+    fn take_over(&self, earlier: &Self, bucket: &mut Bucket, ask: Ask) {
+        bucket.convert(earlier.rate, (self.rate, self.burst), ask.now);
     }
 }

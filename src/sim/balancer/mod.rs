@@ -5,6 +5,7 @@ mod monitor;
 
 use super::chance::For;
 use super::context::Context;
+use super::event::Event;
 use super::request::{Checker, Lineage, Origin, Path, Request, Requests, Sender};
 use super::source::Conditions;
 use crate::ids::SourceId;
@@ -13,7 +14,7 @@ use crate::pacing::{NO_NODE, Outgoing};
 use crate::random::Key;
 use crate::scenario::{Plan, Target};
 use crate::serving::health;
-use crate::serving::rotation::Rotation;
+use crate::serving::rotation::{Balance, Rotation};
 use crate::time::{Span, Time};
 pub(super) use monitor::Checked;
 use monitor::Monitor;
@@ -30,6 +31,7 @@ pub(super) struct Balancer {
     /// Whether the rotation has yet to hear of a change in the nodes or their health.
     is_stale: bool,
     monitor: Option<Monitor>,
+    next_round: Time,
     /// The members of all clients are numbered in one run. By client, its first.
     first_members: Vec<u32>,
 }
@@ -47,14 +49,19 @@ pub(super) struct HealthCheck {
 impl Balancer {
     pub(super) fn new(plan: &Plan, source: SourceId, key: Key) -> Self {
         let (settings, target) = (&plan.sources[source], Target::Source(source));
+        let counts_load = plan.ever_source(source).any(|it| it.balance == Balance::LeastBusy);
         Self {
             source,
             key: For::Probe.of(key.named("source").named(&settings.name)),
             path: Path::new(plan, target),
             nodes: settings.nodes,
-            rotation: Rotation::new(settings.balance, plan.most_nodes(source)),
+            rotation: Rotation::new(
+                settings.balance,
+                if counts_load { plan.most_nodes(source) } else { 0 },
+            ),
             is_stale: true,
             monitor: settings.health.map(|health| Monitor::new(plan, source, health)),
+            next_round: Time::NEVER,
             first_members: plan.first_members(target),
         }
     }
@@ -65,7 +72,32 @@ impl Balancer {
 
     pub(super) fn apply(&mut self, conditions: &Conditions, now: Time) {
         self.monitor.iter_mut().for_each(|monitor| monitor.follow(conditions, now));
-        (self.nodes, self.is_stale) = (conditions.settings.nodes, true);
+        (self.nodes, self.is_stale) = (conditions.nodes, true);
+        self.rotation.set_balance(conditions.settings.balance);
+    }
+
+    pub(super) fn set_path(&mut self, path: Path) {
+        self.path = path;
+    }
+
+    pub(super) fn check_timeout(&self) -> Option<Span> {
+        self.monitor.as_ref().map(|monitor| monitor.health.timeout)
+    }
+
+    /// Plans its next round of checks, at a multiple of their interval from this time on.
+    pub(super) fn plan_round(&mut self, from: Time, ctx: &mut Context) {
+        let Some(monitor) = &self.monitor else { return };
+        let due = Time::ZERO + from.elapsed().ceil_to(monitor.health.interval);
+        if std::mem::replace(&mut self.next_round, due) != due {
+            ctx.schedule(due, Event::CheckHealth(self.source));
+        }
+    }
+
+    /// Who checks, if a round is due now.
+    pub(super) fn begin_round(&mut self, ctx: &mut Context) -> Option<health::Checker> {
+        let by = self.monitor.as_ref().filter(|_| self.next_round == ctx.now)?.health.by;
+        self.plan_round(ctx.now + Span(1), ctx);
+        Some(by)
     }
 
     fn number(&self, (client, member): ClientMember) -> u32 {

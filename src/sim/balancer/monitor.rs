@@ -133,16 +133,14 @@ impl Monitor {
 
     /// Notes which nodes an event now harms. A removed node is forgotten, and so returns healthy.
     pub(super) fn follow(&mut self, conditions: &Conditions, now: Time) {
+        self.health = conditions.settings.health.unwrap_or(self.health);
         let [slowdown, errors] =
             [conditions.slowdown - 1.0, conditions.settings.error_rate - self.usual_error_rate]
                 .map(|it| it.max(0.0));
         for (fault, node) in self.faults.iter_mut().zip(0..) {
             let outages = conditions.outages.iter().filter(|outage| outage.covers(node)).count();
-            let harms = if node < conditions.settings.nodes {
-                [outages as f64, slowdown, errors]
-            } else {
-                [0.0; 3]
-            };
+            let harms =
+                if node < conditions.nodes { [outages as f64, slowdown, errors] } else { [0.0; 3] };
             if harms.iter().zip(fault.harms).any(|(new, old)| *new > old) {
                 let earlier = (fault.began, fault.ended);
                 *fault = Fault {
@@ -157,7 +155,7 @@ impl Monitor {
             }
             fault.harms = harms;
         }
-        let removed = conditions.settings.nodes as usize..self.nodes as usize;
+        let removed = conditions.nodes as usize..self.nodes as usize;
         for (opinions, checker) in
             self.opinions.chunks_mut(self.faults.len()).zip(&mut self.checkers)
         {
@@ -165,7 +163,7 @@ impl Monitor {
                 checker.downs -= u32::from(std::mem::take(opinion).opinion.down);
             }
         }
-        self.nodes = conditions.settings.nodes;
+        self.nodes = conditions.nodes;
     }
 
     /// Whether the check changed the checker's opinion.

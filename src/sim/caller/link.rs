@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use super::{Books, Call, News, Parent, Peers, Work};
 use crate::branch::rarely;
+use crate::cost::Cost;
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::{Cycle, CycleHandle, Draw, Driver, Ending, Note, Outgoing, Wait, Wire};
 use crate::scenario::Target;
-use crate::sim::Happening;
 use crate::sim::balancer::{Balancer, HealthCheck};
 use crate::sim::chance::For;
 use crate::sim::event::Event;
@@ -16,7 +16,8 @@ use crate::sim::fleet::{Ended, Hosts};
 use crate::sim::request::{
     Checker, Interest, Ledger, Lineage, Request, RequestHandle, Requests, Role, Sender, Stage,
 };
-use crate::time::Time;
+use crate::sim::{Facts, Happening};
+use crate::time::{Span, Time};
 
 pub(super) struct Link<'a, 'p> {
     pub(super) books: &'a mut Books,
@@ -34,16 +35,18 @@ fn place(cycle: &Cycle<Work>) -> (u32, u64) {
 #[inline(never)]
 fn inherit(work: &mut Work, id: RequestHandle, leads_on: bool, requests: &mut Requests) {
     let is_in_doubt = leads_on || work.served > 0 || requests.get(work.latest).is_some();
-    if work.call.lineage.is_none() && is_in_doubt {
+    if let Some(lineage) = &work.call.lineage {
+        let own = &mut requests[id].lineage;
+        *own = Lineage { deadline: own.deadline, ..Lineage::clone(lineage) };
+    }
+    if is_in_doubt && requests[id].lineage.ledger.is_none() {
         let ledger = Rc::new(Ledger::default());
         (0..work.served).for_each(|request| _ = ledger.enter(0, request));
         if let Some(earlier) = requests.get_mut(work.latest) {
             earlier.lineage.ledger = Some(ledger.clone());
         }
-        work.call.lineage = Some(Rc::new(Lineage { ledger: Some(ledger), ..requests[id].lineage }));
-    }
-    if let Some(lineage) = &work.call.lineage {
-        requests[id].lineage = Lineage::clone(lineage);
+        requests[id].lineage.ledger = Some(ledger);
+        work.call.lineage = Some(Rc::new(requests[id].lineage.clone()));
     }
 }
 
@@ -80,7 +83,8 @@ impl Link<'_, '_> {
             Note::ShortCircuits => books.tally.step(step).short_circuited += 1,
             Note::OpensBreaker => books.tally.step(step).breaker_opens += 1,
             Note::Ends(ending) => {
-                books.tally.count_ending(step, ending, cycle.began(), self.peers.ctx.now);
+                let ticked = Time(cycle.began().0 - cycle.work.call.waited.0);
+                books.tally.count_ending(step, ending, ticked, self.peers.ctx.now);
                 self.tell_parent(cycle, ending);
             }
             _ => {}
@@ -98,7 +102,10 @@ impl Link<'_, '_> {
             watch.note(cycle, note, ctx.now, recoveries);
         }
         if let Parent::Instance(cause) = cycle.work.call.parent {
-            ctx.tell(books.member(cycle), || Happening::Cycle(cause, note));
+            let Call { lineage, waited, .. } = &cycle.work.call;
+            let cost = lineage.as_ref().map_or(Cost::ONE, |lineage| lineage.cost);
+            let facts = Facts { cause, edition: cycle.policy() as u16, cost, waited: *waited };
+            ctx.tell(books.member(cycle), || Happening::Cycle(facts, note));
         }
     }
 
@@ -116,7 +123,14 @@ impl Link<'_, '_> {
             books.news = Some(News::StreamOpens { member, progress: cycle.progress(), node });
         }
         let version = has_succeeded.then_some(version);
-        let ended = Ended { cause, began: cycle.began(), has_tried: cycle.has_tried(), version };
+        let ended = Ended {
+            cause,
+            began: cycle.began(),
+            has_tried: cycle.has_tried(),
+            has_failed: matches!(ending, Ending::Failed(_)),
+            edition: cycle.policy() as u16,
+            version,
+        };
         self.peers.fleets.on_end(books.controller(), member, ended, self.peers.ctx);
     }
 }
@@ -220,7 +234,7 @@ impl Driver<Work> for Link<'_, '_> {
     }
 
     fn clock_skew(&self, member: u32) -> i64 {
-        self.hosts().map_or(0, |hosts| hosts.skew(member))
+        self.books.fleet.map_or(0, |_| self.peers.fleets.skew(self.books.controller(), member))
     }
 
     fn key(&self, member: u32) -> u32 {
@@ -256,13 +270,13 @@ impl Driver<Work> for Link<'_, '_> {
         }
     }
 
-    fn probe(&mut self, cycle: &Cycle<Work>, node: u32) {
+    fn probe(&mut self, cycle: &Cycle<Work>, node: u32, patience: Option<Span>) {
         let Target::Source(source) = self.books.path.target else { return };
         let check = HealthCheck {
             origin: self.books.origin.with_index(cycle.member()),
             checker: Checker::Breaker { step: cycle.work.step },
             node,
-            timeout: self.books.probe_timeout,
+            timeout: self.peers.balancers[source].check_timeout().or(patience),
             key: For::Probe.of(cycle.work.call.key).with(cycle.attempt().into()).with(node.into()),
         };
         self.peers.balancers[source].send_check(check, self.peers.requests, self.peers.ctx);

@@ -25,7 +25,7 @@ use crate::ids::{CallerId, ControllerId, FleetId, Id, QueueId, SourceId, Table};
 use crate::metrics::{CallMetrics, CallerStep};
 use crate::outcome::Outcome;
 use crate::pacing::backoff::Progress;
-use crate::pacing::{Client, Cycle, CycleHandle, CycleId, Sizes, Terms};
+use crate::pacing::{BreakerScope, Client, Cycle, CycleHandle, CycleId, NO_NODE, Sizes, Terms};
 use crate::random::Key;
 use crate::scenario::{Group, Plan, Target};
 use crate::slab::Tag;
@@ -50,8 +50,22 @@ pub(super) struct Call {
     pub(super) key: Key,
     pub(super) jitter: Key,
     pub(super) log_row: Option<u32>,
-    /// None at the head of a chain.
+    /// None at the head of a chain, for a controller whose cycles are all alike.
     pub(super) lineage: Option<Rc<Lineage>>,
+    /// In a buffer. It counts in the latency.
+    pub(super) waited: Span,
+}
+
+impl Call {
+    #[inline(always)]
+    pub(super) fn new(
+        member: u32,
+        parent: Parent,
+        (key, jitter): (Key, Key),
+        lineage: Option<Rc<Lineage>>,
+    ) -> Self {
+        Self { member, parent, key, jitter, log_row: None, lineage, waited: Span::ZERO }
+    }
 }
 
 /// What the simulator keeps with each of a client's cycles.
@@ -106,7 +120,8 @@ struct Books {
     path: Path,
     /// Its target, if that has nodes to choose from.
     balanced: Option<SourceId>,
-    probe_timeout: Option<Span>,
+    /// Of an onward call, whose members all have the same.
+    edition: u16,
     /// Only if its attempts tell of recovery from events.
     watch: Option<Watch>,
     /// Whether that, `running` or a trace needs to hear of what its cycles do.
@@ -132,7 +147,9 @@ struct Endless {
 impl Caller {
     pub(super) fn new(plan: &Plan, id: CallerId, steps: Steps, is_traced: bool) -> Self {
         let (calling, edge) = (plan.caller(id), &plan.edges[id]);
-        let (policy, controller) = (&calling.call.policy, calling.controller);
+        let (controller, editions) = (calling.controller, plan.editions(plan.subject(id)));
+        let editions = || editions.values().map(|own| own.caller(id));
+        let policies: Vec<_> = editions().map(|own| own.call.policy.clone()).collect();
         let role = match controller {
             Some(own) if own.schedule.is_stream() => Role::Stream,
             Some(_) => Role::Controller,
@@ -143,12 +160,12 @@ impl Caller {
             Group::Server(Target::Queue(queue)) => plan.queues[queue].priorities.clone(),
             _ => Vec::new(),
         };
-        let health = source.and_then(|source| plan.sources[source].health);
         let fleet = controller.map(|own| own.fleet);
         let is_solitary = plan.controller_of(id).is_some_and(|own| plan.is_solitary(own));
-        let interval = controller.and_then(|own| own.schedule.interval());
+        let skipping = editions().map(|own| own.controller.filter(|own| own.buffer.is_none()));
+        let intervals = skipping.map(|own| own?.schedule.interval());
         let watch = (role != Role::Stream && !plan.events.is_empty())
-            .then_some(Watch { caller: id, interval });
+            .then(|| Watch { caller: id, intervals: intervals.collect() });
         let running = fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new);
         let books = Books {
             route: Route { caller: id, client: edge.client, role, is_solitary },
@@ -157,24 +174,40 @@ impl Caller {
             priority: controller.map_or(0, |own| own.priority),
             path: Path::new(plan, edge.to),
             balanced: source.filter(|_| plan.balances(edge.to)),
-            probe_timeout: health
-                .map(|health| health.timeout)
-                .or(policy.timeout)
-                .or(policy.deadline),
+            edition: 0,
             is_observed: is_traced || watch.is_some() || running.is_some(),
             watch,
             is_ever_paused: plan.pauses(edge.from),
             running,
-            endless: (policy.retry.max_retries > 1000).then(Endless::default),
+            endless: policies.iter().any(|it| it.retry.max_retries > 1000).then(Endless::default),
             tally: Tally::new(priorities, steps),
             news: None,
         };
-        Self { client: Client::of_group(policy.clone(), sizes(plan, id)), books }
+        Self { client: Client::of_group(policies, sizes(plan, id)), books }
     }
 
     /// In bytes, while it is idle.
     pub(super) fn footprint(plan: &Plan, id: CallerId) -> u64 {
-        Client::<Work>::footprint(plan.caller(id).call, sizes(plan, id))
+        let each = plan
+            .revised()
+            .map(|own| Client::<Work>::footprint(own.caller(id).call, sizes(plan, id)));
+        each.max().unwrap_or(0)
+    }
+
+    /// An instance goes from one edition of its settings to another.
+    pub(super) fn revise_member(&mut self, member: u32, (from, to): (u16, u16)) {
+        self.client.switch(member, from.into(), to.into());
+    }
+
+    /// All of an onward call's so many members do.
+    pub(super) fn revise(&mut self, members: u32, to: u16) {
+        let from = std::mem::replace(&mut self.books.edition, to);
+        (0..members).for_each(|member| self.revise_member(member, (from, to)));
+    }
+
+    /// Its target's delays have changed.
+    pub(super) fn set_path(&mut self, path: Path) {
+        self.books.path = path;
     }
 
     #[inline(always)]
@@ -253,7 +286,8 @@ impl Caller {
         now: Time,
     ) {
         let random = || For::Breaker.of(probe.key().with(1)).unit();
-        let breaker = (probe.lineage.origin.index(), node);
+        let scope = if node == NO_NODE { BreakerScope::Source } else { BreakerScope::Node };
+        let breaker = (scope, probe.lineage.origin.index(), node);
         let opens = self.client.guards_mut().report(breaker, !passed, now, random);
         self.books.tally.step(step).breaker_opens += u64::from(opens);
     }
@@ -313,6 +347,11 @@ impl Caller {
             }
         }
         overdue
+    }
+
+    /// The run ends with work in a buffer that has waited so long.
+    pub(super) fn count_buffered(&mut self, age: Span) {
+        self.books.tally.count_buffered(age);
     }
 
     pub(super) fn key_of(&self, cycle: Tag<CycleId>) -> Option<Key> {
@@ -379,6 +418,9 @@ impl Books {
             member,
             deadline: lineage.deadline,
             is_repeat: lineage.is_repeat,
+            cost: lineage.cost,
+            policy: if self.route.role == Role::Onward { self.edition } else { lineage.edition }
+                .into(),
         });
         let step = self.tally.count_cycle(lineage.map(|lineage| lineage.priority), row);
         let latest = RequestHandle::NONE;
@@ -406,12 +448,17 @@ impl Books {
         let fleet = self.fleet.filter(|_| cycle.awaited_since().is_none());
         let paused = fleet.and_then(|fleet| fleets.hosts(fleet).paused_since(cycle.member(), now));
         let age = paused.unwrap_or(now) - cycle.began();
-        self.tally.count_unfinished(cycle.work.step, age, paused.is_some(), now);
+        self.tally.count_unfinished(
+            cycle.work.step,
+            age + cycle.work.call.waited,
+            paused.is_some(),
+            now,
+        );
         if let Some(watch) = self.watch.as_ref().filter(|_| cycle.is_retrying()) {
             watch.on_trouble(cycle, cycle.began() + age, recoveries);
         }
         // A first attempt that is no older than some success may just have been unlucky.
-        cycle.is_retrying() || age > self.tally.slowest()
+        cycle.is_retrying() || age + cycle.work.call.waited > self.tally.slowest()
     }
 }
 

@@ -1,7 +1,7 @@
 //! What is counted of a caller. All counts go by when their cycle began.
 
 use crate::branch::rarely;
-use crate::metrics::{CallMetrics, CallerStep, Censored, ratio};
+use crate::metrics::{CallMetrics, CallerStep, Censored, Reading, ratio};
 use crate::pacing::Ending;
 use crate::sim::steps::{Row, Steps};
 use crate::time::{Span, Time};
@@ -21,6 +21,8 @@ pub(super) struct Tally {
 #[derive(Clone, Default)]
 struct Class {
     latency: Censored,
+    /// Of the cycles that failed. Those that are running are in `latency`.
+    failures: Censored,
     /// Meaningless until `latency` has one that has ended.
     last_success: Time,
     unfinished: u64,
@@ -74,7 +76,12 @@ impl Tally {
                 }
             }
             Ending::Fallback => self.step(step).fallbacks += 1,
-            Ending::Failed(_) => self.step(step).failed += 1,
+            Ending::Failed(_) => {
+                self.step(step).failed += 1;
+                if let (class, true) = self.class(step) {
+                    class.failures.ended.record(now - began);
+                }
+            }
         }
     }
 
@@ -91,6 +98,10 @@ impl Tally {
         if now == end && !is_paused {
             class.latency.running.record(age);
         }
+    }
+
+    pub(super) fn count_buffered(&mut self, age: Span) {
+        self.classes[0].latency.running.record(age);
     }
 
     pub(super) fn slowest(&self) -> Span {
@@ -128,6 +139,14 @@ impl Tally {
         let oldest = classes.iter().map(|class| class.oldest_unfinished).max().unwrap_or_default();
         let last_success = classes.iter().map(|class| class.last_success).max();
         let last_success = last_success.filter(|_| latency.ended.count() > 0);
+        let longest = latency.quantile(1.0, measured);
+        let failures = Censored::merged(classes.iter().map(|class| &class.failures));
+        let failures = Censored { running: latency.running.clone(), ..failures };
+        // Work that is no older than some success may well succeed.
+        let to_fail = |quantile| {
+            let Reading { value, is_cut_off } = failures.quantile(quantile, measured);
+            Reading::at_least_if(is_cut_off && longest.is_cut_off, value)
+        };
         CallMetrics {
             cycles: (all.cycles + total(|class| class.carried)).into(),
             succeeded: all.succeeded.into(),
@@ -145,8 +164,12 @@ impl Tally {
             latency_p50_s: latency.quantile(0.5, measured),
             latency_p99_s: latency.quantile(0.99, measured),
             latency_p999_s: latency.quantile(0.999, measured),
-            latency_max_s: latency.quantile(1.0, measured),
+            latency_max_s: longest,
             last_success_s: last_success.map(|time| time.elapsed().as_secs()).into(),
+            latency_p90_s: latency.quantile(0.9, measured),
+            latency_p95_s: latency.quantile(0.95, measured),
+            failed_latency_p50_s: to_fail(0.5),
+            failed_latency_p99_s: to_fail(0.99),
         }
     }
 }

@@ -17,7 +17,7 @@ fn each_failure_is_retried_after_its_backoff_until_the_retries_are_spent() {
     let mut caller = Caller::new(&plan, CallerId::new(0), steps, false);
     let (mut event, mut times, mut news) = (None, Vec::new(), None);
     let parent = Parent::Request(RequestHandle::NONE);
-    let mut call = Some(Call { member: 0, parent, key, jitter: key, log_row: None, lineage: None });
+    let mut call = Some(Call::new(0, parent, (key, key), None));
     while news.is_none() {
         let peers = Peers {
             ctx: &mut ctx,

@@ -8,8 +8,8 @@ use crate::time::{Span, Time};
 
 pub(super) struct Watch {
     pub(super) caller: CallerId,
-    /// Of its ticks, if it has any.
-    pub(super) interval: Option<Span>,
+    /// By edition: that of its ticks, if a long cycle skips them.
+    pub(super) intervals: Vec<Option<Span>>,
 }
 
 impl Watch {
@@ -64,7 +64,8 @@ impl Watch {
     }
 
     fn skipped(&self, cycle: &Cycle<Work>, until: Time) -> impl Iterator<Item = Time> {
-        let ticks = std::iter::successors(Some(cycle.began()), |tick| Some(*tick + self.interval?));
+        let interval = self.intervals[cycle.policy()];
+        let ticks = std::iter::successors(Some(cycle.began()), move |tick| Some(*tick + interval?));
         ticks.skip(1).take_while(move |tick| *tick < until)
     }
 }

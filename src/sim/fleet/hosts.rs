@@ -98,9 +98,8 @@ impl Hosts {
         };
     }
 
-    /// How many nanoseconds its wall clock is ahead.
-    pub(in crate::sim) fn skew(&self, instance: u32) -> i64 {
-        let most = self.settings.clock_skew;
+    /// How many nanoseconds its wall clock is ahead, by at `most` so much either way.
+    pub(super) fn skew(&self, instance: u32, most: Span) -> i64 {
         self.draw(For::Skew, instance).within(most.times(2)).0 as i64 - most.0 as i64
     }
 

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::editions::{Edition, Editions};
 use crate::branch::rarely;
 use crate::metrics::Censored;
-use crate::scenario::{Controller, KeptState};
+use crate::scenario::KeptState;
 use crate::sim::steps::Steps;
 use crate::time::{Span, Time};
 
@@ -47,6 +48,11 @@ impl Instance {
         self.flags = self.flags & !(1 << flag as u8) | u8::from(on) << flag as u8;
     }
 
+    /// Sets it, or else leaves it as it is.
+    pub(super) fn raise(&mut self, flag: Flag, on: bool) {
+        self.flags |= u8::from(on) << flag as u8;
+    }
+
     /// Whether a cycle of it can start.
     pub(super) fn is_free(&self) -> bool {
         self.is(Flag::Ready) && !self.is(Flag::Busy)
@@ -65,7 +71,10 @@ impl Instance {
 /// Measures the gaps between the successes of a controller's instances.
 pub(super) struct Freshness {
     steps: Steps,
+    /// The least that any edition has.
     stale_after: Span,
+    /// By instance, where editions differ: its own, and since when.
+    limits: Vec<(Span, Time)>,
     pub(super) first_success: Censored,
     /// By instance, where restarts can lose data: the boot since which it has had none.
     cold_since: FxHashMap<u32, Time>,
@@ -73,14 +82,28 @@ pub(super) struct Freshness {
     stale_changes: Vec<i64>,
 }
 
+/// The age at which data is stale.
+fn limit(Edition { settings, .. }: &Edition) -> Span {
+    if settings.schedule.is_stream() {
+        Span::ZERO
+    } else {
+        settings.stale_after.unwrap_or(Span::FOREVER)
+    }
+}
+
 impl Freshness {
-    pub(super) fn new(spec: &Controller, steps: Steps, detailed: bool) -> Self {
-        let stale_after =
-            if spec.schedule.is_stream() { Some(Span::ZERO) } else { spec.stale_after };
-        let rows = if detailed && stale_after.is_some() { steps.rows() + 1 } else { 0 };
+    pub(super) fn new(editions: &Editions, size: u32, steps: Steps) -> Self {
+        let stale_after = editions.all().map(limit).min().unwrap_or(Span::FOREVER);
+        let rows =
+            if steps.are_drawn && stale_after != Span::FOREVER { steps.rows() + 1 } else { 0 };
+        let differ = editions.all().any(|edition| limit(edition) != stale_after);
         Self {
             steps,
-            stale_after: stale_after.unwrap_or(Span::FOREVER),
+            stale_after,
+            limits: vec![
+                (limit(&editions.usual), Time::ZERO);
+                if differ { size as usize } else { 0 }
+            ],
             first_success: Censored::default(),
             cold_since: FxHashMap::default(),
             stale_changes: vec![0; rows],
@@ -118,7 +141,7 @@ impl Freshness {
         if !instance.is(Flag::HasData) {
             self.close_first_gap(index, boot(), now);
         } else if rarely(now - since > self.stale_after) {
-            self.mark_stale(since + self.stale_after, now);
+            self.mark_expired(index, since, now);
         }
     }
 
@@ -146,7 +169,7 @@ impl Freshness {
             instance.set(flag, false);
         }
         if kept == KeptState::Lose && instance.is(Flag::HasData) {
-            self.mark_stale(instance.fresh_at + self.stale_after, now);
+            self.mark_expired(index, instance.fresh_at, now);
             instance.set(Flag::HasData, false);
             self.cold_since.insert(index, boot);
         } else if let Some(since) = self.cold_since.get_mut(&index).filter(|since| **since > now) {
@@ -154,7 +177,29 @@ impl Freshness {
         }
     }
 
-    pub(super) fn mark_stale(&mut self, from: Time, until: Time) {
+    /// The time so far is judged by the limit that it had.
+    pub(super) fn revise(
+        &mut self,
+        (instance, index): (&Instance, u32),
+        edition: &Edition,
+        now: Time,
+    ) {
+        if (index as usize) < self.limits.len() {
+            if instance.is(Flag::HasData) && !instance.is(Flag::Open) {
+                self.mark_expired(index, instance.fresh_at, now);
+            }
+            self.limits[index as usize] = (limit(edition), now);
+        }
+    }
+
+    #[inline(never)]
+    fn mark_expired(&mut self, index: u32, fresh_at: Time, now: Time) {
+        let (limit, since) =
+            self.limits.get(index as usize).copied().unwrap_or((self.stale_after, Time::ZERO));
+        self.mark_stale((fresh_at + limit).max(since), now);
+    }
+
+    fn mark_stale(&mut self, from: Time, until: Time) {
         if from < until && !self.stale_changes.is_empty() {
             let Self { steps, stale_changes, .. } = self;
             stale_changes[steps.row_at(from).index()] += 1;

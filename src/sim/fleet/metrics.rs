@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use super::Fleets;
 use super::instance::{Flag, Instance};
 use crate::ids::ControllerId;
-use crate::metrics::{Censored, FleetMetrics, InstanceRow, Reading, ratio};
+use crate::metrics::{Censored, FleetMetrics, InstanceRow, Reading, WorkMetrics, ratio};
 use crate::scenario::{Group, Target};
 use crate::sim::request::Origin;
-use crate::time::Span;
+use crate::time::{Span, Time};
 
 const WORST_INSTANCES: usize = 1000;
 
@@ -69,7 +69,32 @@ impl Fleets {
             version_lag_p99_s: lag(0.99).unwrap_or_default(),
             version_lag_max_s: lag(1.0).unwrap_or_default(),
             refusals_top_1pct: share_of_unluckiest(&controller.instances).into(),
+            version_lag_mean_s: controller
+                .versions
+                .map(|it| self.versions[it].lag.mean_so_far())
+                .unwrap_or_default(),
+            version_lag_p50_s: lag(0.5).unwrap_or_default(),
         }
+    }
+
+    /// Empty with neither a batch nor buffers.
+    pub(in crate::sim) fn work_metrics(&self, id: ControllerId) -> WorkMetrics {
+        self.controllers[id].jobs.as_ref().map(|jobs| jobs.metrics()).unwrap_or_default()
+    }
+
+    /// By row, the jobs left and those dropped; none with neither a batch nor buffers.
+    pub(in crate::sim) fn work_series(&self, id: ControllerId) -> &[(u64, u64)] {
+        self.controllers[id].jobs.as_ref().map_or(&[], |jobs| jobs.series())
+    }
+
+    /// How many wait in its buffers, and the most that have.
+    pub(in crate::sim) fn buffered(&self, id: ControllerId) -> (u64, u64) {
+        self.controllers[id].jobs.as_ref().map_or((0, 0), |jobs| jobs.backlog())
+    }
+
+    /// When the ticks came that wait in its buffers.
+    pub(in crate::sim) fn buffered_since(&self, id: ControllerId) -> impl Iterator<Item = Time> {
+        self.controllers[id].jobs.iter().flat_map(|jobs| jobs.waiting_since())
     }
 
     /// Whether an instance has yet to start up, or to end its cycle.

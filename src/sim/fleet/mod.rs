@@ -1,25 +1,30 @@
 //! Fleets: their instances, and the controllers that decide when those start cycles.
 
 mod controller;
+mod editions;
 mod hosts;
 mod instance;
+mod jobs;
 mod metrics;
+mod planning;
 mod process;
 mod schedule;
 mod streams;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod versions;
 
 use std::num::NonZeroU64;
 
 use super::agenda::Entry;
 use super::caller::Call;
+use super::chance::For;
 use super::context::Context;
 use super::event::Event;
 use super::request::{Found, Request};
-use super::steps::Steps;
-use super::{Cause, Happening, Skip};
+use super::steps::{Row, Steps};
+use super::{Cause, Halt, Happening, Skip};
 use crate::branch::rarely;
 use crate::ids::{ControllerId, FleetId, Table};
 use crate::random::Key;
@@ -29,6 +34,7 @@ use crate::time::{Span, Time};
 use controller::Controller;
 pub(super) use hosts::{Hosts, Pause};
 use instance::Flag;
+use jobs::{Fared, Job};
 pub(super) use process::Flow;
 pub(super) use schedule::Start;
 use versions::Versions;
@@ -49,6 +55,9 @@ pub(super) struct Ended {
     pub(super) began: Time,
     /// Whether an attempt left, or was stopped by the breaker.
     pub(super) has_tried: bool,
+    pub(super) has_failed: bool,
+    /// Of the settings under which it ran.
+    pub(super) edition: u16,
     /// The one that it found, if it succeeded.
     pub(super) version: Option<u64>,
 }
@@ -75,9 +84,10 @@ impl Fleets {
     /// In bytes, with every instance idle.
     pub(super) fn footprint(plan: &Plan) -> u64 {
         let size = |fleet: FleetId| u64::from(plan.fleets[fleet].size);
-        let controllers = plan.controllers.iter();
-        let controllers = controllers
-            .map(|it| size(it.fleet).saturating_mul(Controller::bytes_per_instance(plan, it)));
+        let controllers = plan.controllers.entries();
+        let controllers = controllers.map(|(id, it)| {
+            size(it.fleet).saturating_mul(Controller::bytes_per_instance(plan, id))
+        });
         let life = (size_of::<hosts::Life>() + size_of::<Entry<Event>>()) as u64;
         let lives = plan.fleets.ids().filter(|it| plan.restarts(*it)).map(|it| size(it) * life);
         let versions =
@@ -87,6 +97,7 @@ impl Fleets {
 
     pub(super) fn bytes(&self) -> usize {
         self.deferred.bytes()
+            + self.controllers.iter().flat_map(|it| &it.jobs).map(|it| it.bytes()).sum::<usize>()
     }
 
     #[inline(always)]
@@ -106,24 +117,18 @@ impl Fleets {
         instance.set(Flag::Ready, true);
         instance.set(Flag::HasData, true);
         ctx.tell(controller.member(index), || Happening::Runs);
-        let point = controller.wall_clock_tick(index, hosts);
-        let Some(first) = controller.ticks.first_under_way(index, point) else { return };
-        controller.set_alarm(index, first, ctx);
-        for (number, at) in controller.ticks.carried_in(index, first).collect::<Vec<_>>() {
-            self.defer(self.controllers[id].start_of(index, Cause::Tick, number), at, ctx);
-        }
+        self.look_for_work(id, index, ctx);
+        self.plan_under_way(id, index, ctx);
     }
 
     /// Starts what belongs to the whole fleet.
     pub(super) fn open_schedule(&mut self, id: ControllerId, ctx: &mut Context) {
-        [Flow::Usual, Flow::Carried]
-            .into_iter()
-            .for_each(|flow| self.plan_fleet_tick(id, flow, ctx));
+        self.plan_flows(id, Flow::AT_START, ctx);
     }
 
     pub(super) fn set_surge(&mut self, id: ControllerId, factor: f64, ctx: &mut Context) {
-        self.controllers[id].processes.set_surge(factor);
-        self.plan_fleet_tick(id, Flow::Surge, ctx);
+        let flows = self.controllers[id].processes.set_surge(factor);
+        self.plan_flows(id, flows, ctx);
     }
 
     pub(super) fn pause(&mut self, fleet: FleetId, pause: Pause) {
@@ -150,11 +155,20 @@ impl Fleets {
         } else if let Some(versions) = controller.versions {
             self.versions[versions].put_off_boot(index, ctx.now, boot);
         }
-        if controller.ticks.are_deferred() {
-            controller.ticks.take_late(index, None, ctx.now);
-        }
+        controller.ticks.take_late(index, (None, None), ctx.now);
         if let Some(missed) = controller.missed.get_mut(index as usize) {
             *missed = None;
+        }
+        let kept = controller
+            .editions
+            .of(index)
+            .settings
+            .buffer
+            .filter(|_| restart.state == KeptState::Keep);
+        if let Some(idle) =
+            controller.jobs.as_mut().and_then(|it| it.stop(index, kept, (ctx.now, ctx.row)))
+        {
+            self.look_for_work(id, idle, ctx);
         }
     }
 
@@ -172,7 +186,21 @@ impl Fleets {
     }
 
     pub(super) fn key(&self, id: ControllerId) -> Key {
-        self.controllers[id].ticks.key
+        self.controllers[id].editions.usual.timing.key
+    }
+
+    /// How many nanoseconds an instance's wall clock is ahead.
+    pub(super) fn skew(&self, id: ControllerId, index: u32) -> i64 {
+        let controller = &self.controllers[id];
+        self.hosts[controller.settings.fleet].skew(index, controller.timing(index).clock_skew)
+    }
+
+    pub(super) fn begin_measuring(&mut self) {
+        self.controllers.iter_mut().flat_map(|it| &mut it.jobs).for_each(|it| it.begin_measuring());
+    }
+
+    pub(super) fn end_step(&mut self, row: Row) {
+        self.controllers.iter_mut().flat_map(|it| &mut it.jobs).for_each(|it| it.end_step(row));
     }
 }
 
@@ -191,43 +219,41 @@ impl Fleets {
             return None;
         }
         if controller.is_prompt && controller.instances[index as usize].is_free() {
-            let keys = controller.ticks.keys_at(index, now);
-            return Some(controller.call(index, Cause::Tick, keys, now));
+            let keys = controller.ticks.keys_at(&controller.editions.usual.timing, index, now);
+            return Some(controller.call(index, (Cause::Tick, keys), true, now));
         }
-        let (cause, number) = self.judge_tick(id, index, ctx)?;
-        Some(self.open_cycle(Start::new(id, index, cause, number), now))
+        let mut call = None;
+        self.judge_tick(id, index, &mut call, ctx);
+        call
     }
 
-    /// The cause and the number of the cycle that it starts now, if any.
+    /// Gives its `call` in place, so that the caller's own can stay in registers.
     #[cold]
     fn judge_tick(
         &mut self,
         id: ControllerId,
         index: u32,
+        call: &mut Option<Call>,
         ctx: &mut Context,
-    ) -> Option<(Cause, u64)> {
-        let (controller, now) = (&mut self.controllers[id], ctx.now);
+    ) {
+        let (controller, now) = (&self.controllers[id], ctx.now);
         if !controller.instances[index as usize].is(Flag::Ready) {
-            return self.start_up(id, index, ctx).map(|number| (Cause::Startup, number));
+            return *call = self.start_up(id, index, ctx);
         }
-        let start = Start::new(id, index, Cause::Tick, controller.ticks.number(index, now));
-        let starts = if controller.ticks.are_deferred() {
-            controller.plan_next_tick(index, now, ctx);
-            let jitter = controller.ticks.jitter(index, Cause::Tick, start.number);
-            let is_skipped = jitter.is_zero() && controller.ticks.has_just_overrun(index, now);
-            !is_skipped && self.starts_after(start, jitter, ctx)
-        } else if self.starts(start, ctx) {
-            true
-        } else {
-            self.controllers[id].plan_next_tick(index, now, ctx);
-            false
-        };
-        starts.then_some((Cause::Tick, start.number))
-    }
-
-    #[inline(always)]
-    fn open_cycle(&mut self, start: Start, now: Time) -> Call {
-        self.controllers[start.controller].open_cycle(start, now)
+        let timing = *controller.timing(index);
+        let start =
+            Start::new(id, index, Cause::Tick, controller.ticks.number(&timing, index, now));
+        if !timing.are_deferred {
+            *call = self.start(start, ctx);
+            return if call.is_none() {
+                self.plan_next_tick(id, index, now, ctx)
+            };
+        }
+        self.plan_next_tick(id, index, now, ctx);
+        let jitter = timing.jitter(index, Cause::Tick, start.number);
+        if !(jitter.is_zero() && self.controllers[id].ticks.has_just_overrun(index, now)) {
+            *call = self.start_after(start, jitter, ctx);
+        }
     }
 
     /// The keys of the cycles that these ticks, of which it is the controller, are likely to start.
@@ -236,10 +262,10 @@ impl Fleets {
         id: ControllerId,
         ticks: &[Entry<Event>],
     ) -> impl Iterator<Item = Key> {
-        let Controller { ticks: own, instances, .. } = &mut self.controllers[id];
+        let Controller { ticks: own, instances, editions, .. } = &mut self.controllers[id];
         ticks.iter().filter_map(move |entry| match *entry {
             (at, Event::Tick(of, index)) if of == id && instances[index as usize].is_free() => {
-                Some(own.keys_at(index, at).0)
+                Some(own.keys_at(&editions.usual.timing, index, at).0)
             }
             _ => None,
         })
@@ -250,11 +276,12 @@ impl Fleets {
         self.controllers[id].ticks_alone
     }
 
-    /// The number of its startup cycle, if that starts.
-    fn start_up(&mut self, id: ControllerId, index: u32, ctx: &mut Context) -> Option<u64> {
-        let controller = &mut self.controllers[id];
+    /// Its startup cycle, if that starts.
+    fn start_up(&mut self, id: ControllerId, index: u32, ctx: &mut Context) -> Option<Call> {
+        let (controller, now) = (&mut self.controllers[id], ctx.now.0 as i64);
+        controller.note_latest(index, |latest| (latest.tick, latest.cycle_end) = (now, now));
         let (settings, instance) =
-            (&controller.settings, &mut controller.instances[index as usize]);
+            (&controller.editions.of(index).settings, &mut controller.instances[index as usize]);
         instance.set(Flag::Ready, true);
         let too_old =
             settings.stale_after.is_some_and(|stale| ctx.now - instance.fresh_at >= stale);
@@ -266,20 +293,49 @@ impl Fleets {
         if !runs && settings.startup == Startup::IfStale {
             ctx.tell(controller.member(index), || Happening::Skips(Skip::Fresh));
         }
-        let fleet = settings.fleet;
-        let start =
-            controller.start_of(index, Cause::Startup, self.hosts[fleet].restarts(index).into());
-        if runs && self.starts(start, ctx) {
-            return Some(start.number);
+        let start = controller.start_of(
+            index,
+            Cause::Startup,
+            self.hosts[settings.fleet].restarts(index).into(),
+        );
+        // With a buffer, no tick is lost to a long startup cycle.
+        let ticks_meanwhile =
+            settings.buffer.is_some() && controller.timing(index).grid().is_some();
+        let call = if runs { self.start(start, ctx) } else { None };
+        if call.is_none() || ticks_meanwhile {
+            self.plan_first_tick(id, index, ctx.now, ctx);
         }
-        self.controllers[id].plan_first_tick(index, ctx.now, &self.hosts[fleet], ctx);
-        self.fetch_missed(id, index, ctx);
-        None
+        if call.is_none() {
+            self.fetch_missed(id, index, ctx);
+            self.look_for_work(id, index, ctx);
+        }
+        call
     }
 
-    fn plan_fleet_tick(&mut self, id: ControllerId, flow: Flow, ctx: &mut Context) {
-        let Controller { processes, settings, .. } = &mut self.controllers[id];
-        ctx.schedule(processes.plan(flow, settings, ctx.now), Event::FleetTick(id, flow));
+    /// It does so before any tick of this instant. Gives whether there may be any.
+    fn look_for_work(&self, id: ControllerId, index: u32, ctx: &mut Context) -> bool {
+        let has_some = self.controllers[id].jobs.as_ref().is_some_and(|it| it.may_have_some(index));
+        if has_some {
+            ctx.schedule(ctx.now, Event::Free(id, index));
+        }
+        has_some
+    }
+
+    /// An instance takes the next job of its batch or its buffer.
+    pub(super) fn on_free(
+        &mut self,
+        id: ControllerId,
+        index: u32,
+        ctx: &mut Context,
+    ) -> Option<Call> {
+        let controller = &mut self.controllers[id];
+        let jobs =
+            controller.jobs.as_mut().filter(|_| controller.instances[index as usize].is_free())?;
+        if jobs.spins() {
+            ctx.halt = Some(Halt::Spins { controller: id, at: ctx.now });
+        }
+        let job = jobs.take(index)?;
+        Some(controller.open_job(index, job, ctx.now))
     }
 
     #[inline(always)]
@@ -289,24 +345,27 @@ impl Fleets {
         flow: Flow,
         ctx: &mut Context,
     ) -> Option<Call> {
-        let Controller { processes, settings, ticks, .. } = &mut self.controllers[id];
+        let Controller { processes, settings, editions, .. } = &mut self.controllers[id];
         if !processes.is_due(flow, ctx.now) {
             return None;
         }
-        let dealt = processes.take(flow, settings, ticks, ctx.now);
+        let dealt = processes.take(flow, editions, ctx.now);
         ctx.schedule(processes.plan(flow, settings, ctx.now), Event::FleetTick(id, flow));
         let dealt = dealt?;
-        let start = Start::new(id, dealt.instance, Cause::Arrival, dealt.number);
-        self.starts_after(start, dealt.delay, ctx).then(|| self.open_cycle(start, ctx.now))
+        self.start_after(
+            Start::new(id, dealt.instance, Cause::Arrival, dealt.number),
+            dealt.delay,
+            ctx,
+        )
     }
 
-    /// Whether it starts now.
-    #[inline]
-    fn starts_after(&mut self, start: Start, delay: Span, ctx: &mut Context) -> bool {
-        if !delay.is_zero() {
-            self.defer(start, ctx.now + delay, ctx);
+    #[inline(always)]
+    fn start_after(&mut self, start: Start, delay: Span, ctx: &mut Context) -> Option<Call> {
+        if delay.is_zero() {
+            return self.start(start, ctx);
         }
-        delay.is_zero() && self.starts(start, ctx)
+        self.defer(start, ctx.now + delay, ctx);
+        None
     }
 
     /// What the instance itself put off does not outlive a restart. What comes from outside does.
@@ -326,8 +385,9 @@ impl Fleets {
     pub(super) fn deferred(&self, start: Tag<Start>) -> Option<(ControllerId, Key, Option<u32>)> {
         let start = *self.deferred.find(start)?;
         let controller = &self.controllers[start.controller];
-        let (key, _) = controller.ticks.keys(start.instance, start.cause, start.number);
-        Some((start.controller, key, controller.log_row(start)))
+        let (key, _) =
+            controller.timing(start.instance).keys(start.instance, start.cause, start.number);
+        Some((start.controller, key, controller.log_row(start.cause, start.number)))
     }
 
     pub(super) fn on_deferred(
@@ -337,40 +397,60 @@ impl Fleets {
     ) -> Option<(ControllerId, Call)> {
         let start = self.deferred.take(start)?;
         let is_void = start.life.is_some_and(|life| life != self.life(start));
-        (!is_void && self.starts(start, ctx))
-            .then(|| (start.controller, self.open_cycle(start, ctx.now)))
+        Some((start.controller, if is_void { None } else { self.start(start, ctx) }?))
     }
 
-    /// Whether a cycle that is due can start.
+    /// A cycle that is due starts, if it can.
     #[inline(always)]
-    fn starts(&mut self, start: Start, ctx: &mut Context) -> bool {
+    fn start(&mut self, start: Start, ctx: &mut Context) -> Option<Call> {
         let (controller, index) = (&self.controllers[start.controller], start.instance as usize);
         let is_failing = |stream| self.controllers[stream].instances[index].is(Flag::Failing);
         let is_needed = controller.settings.while_down.is_none_or(is_failing);
-        let starts = is_needed && controller.instances[index].is_free();
-        if !starts {
-            self.skip(start, is_needed, ctx);
+        if is_needed && controller.instances[index].is_free() && controller.jobs.is_none() {
+            return Some(self.controllers[start.controller].open_cycle(start, ctx.now));
         }
-        starts
+        self.hold(start, is_needed, ctx)
     }
 
-    /// A publication or a jittered tick that cannot start now is made up for later.
+    /// It goes through the buffer if there is one. Else a publication or a jittered tick that cannot
+    /// start now is made up for later, and any other is skipped.
     #[cold]
-    fn skip(&mut self, start: Start, is_needed: bool, ctx: &mut Context) {
-        let (controller, index) = (&mut self.controllers[start.controller], start.instance);
-        match start.cause {
-            Cause::Publication if is_needed => {
-                controller.missed[index as usize] = NonZeroU64::new(start.number)
+    fn hold(&mut self, start: Start, is_needed: bool, ctx: &mut Context) -> Option<Call> {
+        let Start { instance: index, cause, number, .. } = start;
+        let (controller, now) = (&mut self.controllers[start.controller], ctx.now);
+        let (edition, instance) =
+            (controller.editions.of(index), controller.instances[index as usize]);
+        let is_due = is_needed && instance.is(Flag::Ready);
+        if let Some((jobs, buffer)) =
+            controller.jobs.as_mut().zip(edition.settings.buffer).filter(|_| is_due)
+        {
+            let job = Job { cause, number, tries: 0, ticked: Some(now) };
+            match jobs.on_tick(index, job, instance.is_free(), buffer, ctx.row) {
+                Fared::Runs(job) => return Some(controller.open_job(index, job, now)),
+                Fared::Waits(count) => {
+                    ctx.tell(controller.member(index), || Happening::Buffers(count))
+                }
+                _ => ctx.tell(controller.member(index), || Happening::Drops),
             }
-            Cause::Tick if is_needed && controller.ticks.are_deferred() => {
-                controller.ticks.note_late(index, start.number)
+            return None;
+        }
+        match cause {
+            Cause::Arrival if is_due && !edition.one_at_a_time => {
+                return Some(controller.open_cycle(start, now));
+            }
+            Cause::Publication if is_needed => {
+                controller.missed[index as usize] = NonZeroU64::new(number)
+            }
+            Cause::Tick if is_needed && edition.timing.are_deferred => {
+                controller.ticks.note_late(index, number)
             }
             _ => {}
         }
-        if controller.instances[index as usize].is(Flag::Ready) {
+        if instance.is(Flag::Ready) {
             let why = if is_needed { Skip::Busy } else { Skip::StreamIsWell };
             ctx.tell(controller.member(index), || Happening::Skips(why));
         }
+        None
     }
 
     fn fetch_missed(&mut self, id: ControllerId, index: u32, ctx: &mut Context) {
@@ -403,22 +483,50 @@ impl Fleets {
 
 /// Cycles under way, and their ends.
 impl Fleets {
-    /// An instance's request arrives. What the first of an attempt finds sets how many follow.
+    /// An instance's request arrives. Gives until when the source is to hold it, if it is a long poll
+    /// that finds nothing new.
     #[inline(always)]
-    pub(super) fn on_arrival(&mut self, id: ControllerId, request: &mut Request, now: Time) {
+    pub(super) fn on_arrival(
+        &mut self,
+        id: ControllerId,
+        request: &mut Request,
+        now: Time,
+    ) -> Option<Time> {
         let (controller, index) = (&mut self.controllers[id], request.lineage.origin.index());
         let instance = &mut controller.instances[index as usize];
         if request.row.is_measured() && instance.requests != u32::MAX {
             instance.requests += 1;
         }
-        if rarely(request.index > 0) {
-            return;
+        if rarely(controller.minds_arrivals) { self.meet(id, request, now) } else { None }
+    }
+
+    #[inline(never)]
+    fn meet(&self, id: ControllerId, request: &mut Request, now: Time) -> Option<Time> {
+        if request.index == 0 {
+            self.find(id, request, now);
         }
-        let (settings, found) = (&controller.settings, &mut request.found);
+        let controller = &self.controllers[id];
+        let (settings, versions) =
+            (&controller.editions.nth(request.lineage.edition).settings, controller.fetches()?);
+        if let Some(costs) =
+            settings.request_cost_on_change.as_ref().filter(|_| request.found.is_new)
+        {
+            request.lineage.cost = costs.draw(|| For::Cost.of(request.cycle_key()));
+        }
+        let longest =
+            settings.long_poll.as_ref().filter(|_| request.index == 0 && !request.found.is_new)?;
+        let published = self.versions[versions].publications.next_after(now);
+        Some(published.min(now + longest.draw(|| For::LongPoll.of(request.key()))))
+    }
+
+    /// What the first request of an attempt finds sets how many follow.
+    pub(super) fn find(&self, id: ControllerId, request: &mut Request, now: Time) {
+        let (controller, found) = (&self.controllers[id], &mut request.found);
+        let settings = &controller.editions.nth(request.lineage.edition).settings;
         found.requests = settings.requests;
         if let Some(versions) = controller.fetches() {
             let version = self.versions[versions].current(now);
-            let is_new = self.versions[versions].lacks(index, version);
+            let is_new = self.versions[versions].lacks(request.lineage.origin.index(), version);
             let requests = settings.requests_on_change.filter(|_| is_new).unwrap_or(found.requests);
             *found = Found { requests, version, is_new, ..*found };
         }
@@ -434,6 +542,7 @@ impl Fleets {
         let (controller, now) = (&mut self.controllers[id], ctx.now);
         let hosts = || &self.hosts[controller.settings.fleet];
         let instance = &mut controller.instances[index as usize];
+        let was_busy = instance.is(Flag::Busy);
         instance.set(Flag::Busy, false);
         if let Some(version) = ended.version {
             controller.freshness.succeed((instance, index), now, || hosts().first_boot(index));
@@ -444,35 +553,49 @@ impl Fleets {
             instance.set(Flag::Failed, true);
         }
         if ended.cause == Cause::Tick && controller.is_prompt {
-            controller.plan_next_tick(index, ended.began, ctx);
-        } else if rarely(ended.cause != Cause::Arrival) {
-            self.plan_after(id, index, (ended.cause, ended.began), ctx);
+            controller.plan_usual_tick(index, ended.began, ctx);
+        } else if rarely(ended.cause != Cause::Arrival || controller.is_flexible) {
+            self.plan_after(id, index, (Ended { ..ended }, was_busy), ctx);
         }
     }
 
-    /// What an instance does next, once the cycle that had this cause and beginning has ended.
+    /// What an instance does next, once a cycle has ended.
     #[inline(never)]
     fn plan_after(
         &mut self,
         id: ControllerId,
         index: u32,
-        (cause, began): (Cause, Time),
+        (ended, was_busy): (Ended, bool),
         ctx: &mut Context,
     ) {
         let (controller, now) = (&mut self.controllers[id], ctx.now);
-        let are_deferred = controller.ticks.are_deferred();
-        match cause {
-            Cause::Tick if !are_deferred => controller.plan_next_tick(index, began, ctx),
-            Cause::Startup => controller.plan_first_tick(
-                index,
-                began,
-                &self.hosts[controller.settings.fleet],
-                ctx,
-            ),
+        let (own, timing) = (controller.editions.nth(ended.edition), *controller.timing(index));
+        // A cycle that overlaps others did not make its instance busy, and does not free it.
+        controller.instances[index as usize].raise(Flag::Busy, was_busy && !own.one_at_a_time);
+        let returns_to = own.settings.buffer.filter(|it| it.keep_failed && ended.has_failed);
+        match controller.jobs.as_mut().map(|jobs| jobs.on_end(index, returns_to, (now, ctx.row))) {
+            Some(Fared::Waits(_) | Fared::Returns) => {
+                ctx.tell(controller.member(index), || Happening::Keeps)
+            }
+            Some(Fared::IsDropped) => ctx.tell(controller.member(index), || Happening::Drops),
             _ => {}
         }
-        let tick_began = (cause == Cause::Tick).then_some(began);
-        if are_deferred && let Some(number) = controller.ticks.take_late(index, tick_began, now) {
+        controller.note_latest(index, |latest| latest.cycle_end = now.0 as i64);
+        let is_planned =
+            controller.alarm(index).is_some() || !controller.instances[index as usize].is_free();
+        let (is_flexible, keeps_late) = (controller.is_flexible, controller.jobs.is_none());
+        match ended.cause {
+            _ if self.look_for_work(id, index, ctx) || is_planned => {}
+            Cause::Startup => self.plan_first_tick(id, index, ended.began, ctx),
+            Cause::Tick if !timing.are_deferred => self.plan_next_tick(id, index, ended.began, ctx),
+            _ if is_flexible && timing.sleeps => self.controllers[id].sleep(index, ctx),
+            _ => {}
+        }
+        let cycle = ((ended.cause == Cause::Tick).then_some(ended.began), timing.grid());
+        if keeps_late
+            && (timing.are_deferred || is_flexible)
+            && let Some(number) = self.controllers[id].ticks.take_late(index, cycle, now)
+        {
             self.defer(Start::new(id, index, Cause::Tick, number), now, ctx);
         }
         self.fetch_missed(id, index, ctx);

@@ -1,16 +1,23 @@
 //! Schedules that belong to a whole fleet: Poisson processes and replays.
 
-use super::schedule::Ticks;
+use super::editions::Editions;
 use crate::random::Key;
-use crate::scenario::{Controller, Plan, Schedule};
+use crate::scenario::{Controller, Curve, Load, Plan, Schedule};
 use crate::sim::Cause;
 use crate::sim::agenda::AHEAD;
 use crate::sim::chance::For;
 use crate::time::{Epoch, Span, Time};
 
-/// The processes that add up to a Poisson schedule. A replay has only the first.
+/// One of the processes that add up to a Poisson schedule. A replay has only the first.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::sim) enum Flow {
+pub(in crate::sim) struct Flow {
+    /// Its place among the controller's rates.
+    rate: u16,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
     Usual,
     /// A process of its own, so that it moves none of the other ticks.
     Surge,
@@ -18,16 +25,34 @@ pub(in crate::sim) enum Flow {
     Carried,
 }
 
+impl Flow {
+    pub(super) const AT_START: [Self; 2] =
+        [Self { rate: 0, kind: Kind::Usual }, Self { rate: 0, kind: Kind::Carried }];
+
+    pub(in crate::sim) fn number(self) -> u32 {
+        3 * u32::from(self.rate) + self.kind as u32
+    }
+}
+
 pub(super) struct Processes {
     start: Epoch,
     size: u32,
-    /// Ticks a second.
-    rate: f64,
     surge: f64,
-    /// By [`Flow`].
-    flows: [Process; 3],
+    /// Each deals to the whole fleet, and a tick counts if its instance has that rate.
+    rates: Vec<Rate>,
+    /// By edition, its place among those.
+    places: Vec<u16>,
     /// When the latest cycle that has been dealt starts.
     latest: Time,
+}
+
+struct Rate {
+    per_second: f64,
+    curve: Option<Curve>,
+    /// The instances that have it.
+    members: u32,
+    /// By [`Kind`].
+    flows: [Process; 3],
 }
 
 #[derive(Default)]
@@ -80,20 +105,33 @@ pub(super) struct Dealt {
 }
 
 impl Processes {
-    pub(super) fn new(plan: &Plan, settings: &Controller, key: Key) -> Self {
-        let process = |purpose: For| Process { key: purpose.of(key), ..Process::default() };
-        let mut flows = [For::Arrival, For::Surge, For::Carried].map(process);
-        let size = plan.fleets[settings.fleet].size;
+    pub(super) fn new(plan: &Plan, editions: &Editions) -> Self {
+        let (settings, key) = (&editions.usual.settings, editions.usual.timing.key);
+        let (size, mut rates) = (plan.fleets[settings.fleet].size, Vec::<Rate>::new());
+        let mut place = |schedule: &Schedule| {
+            let (per_second, curve) = match schedule {
+                Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } => {
+                    (0.0, Some(curve.clone()))
+                }
+                Schedule::Poisson { .. } => (schedule.tick_rate(size), None),
+                _ => (0.0, None),
+            };
+            let known =
+                rates.iter().position(|it| it.per_second == per_second && it.curve == curve);
+            known.unwrap_or_else(|| {
+                let key =
+                    if rates.is_empty() { key } else { For::Rate.of(key).with(rates.len() as u64) };
+                let process = |purpose: For| Process { key: purpose.of(key), ..Process::default() };
+                let flows = [For::Arrival, For::Surge, For::Carried].map(process);
+                rates.push(Rate { per_second, curve, members: 0, flows });
+                rates.len() - 1
+            }) as u16
+        };
+        let places = editions.all().map(|edition| place(&edition.settings.schedule)).collect();
         let rows = settings.log.as_ref().map(|log| log.rows_within(plan.start, plan.duration));
-        flows[Flow::Usual as usize].number = rows.map_or(0, |rows| rows.start as u64);
-        Self {
-            start: plan.start,
-            size,
-            rate: settings.schedule.tick_rate(size),
-            surge: 1.0,
-            flows,
-            latest: Time::ZERO,
-        }
+        rates[0].flows[Kind::Usual as usize].number = rows.map_or(0, |rows| rows.start as u64);
+        rates[0].members = size;
+        Self { start: plan.start, size, surge: 1.0, rates, places, latest: Time::ZERO }
     }
 
     /// The row of a log that a cycle of this number replays.
@@ -101,69 +139,99 @@ impl Processes {
         (number / 2) as u32
     }
 
-    /// The tick of the surge that was due is void.
-    pub(super) fn set_surge(&mut self, factor: f64) {
+    fn process(&mut self, flow: Flow) -> &mut Process {
+        &mut self.rates[usize::from(flow.rate)].flows[flow.kind as usize]
+    }
+
+    /// The ticks of these that were due are void. Gives them, to be planned again.
+    fn restart(&mut self, flows: Vec<Flow>) -> Vec<Flow> {
+        flows.iter().for_each(|flow| self.process(*flow).number += 1);
+        flows
+    }
+
+    pub(super) fn set_surge(&mut self, factor: f64) -> Vec<Flow> {
         self.surge = factor;
-        self.flows[Flow::Surge as usize].number += 1;
+        self.restart(
+            (0..self.rates.len() as u16).map(|rate| Flow { rate, kind: Kind::Surge }).collect(),
+        )
+    }
+
+    /// An instance goes from one edition to another. A rate runs only while some instance has it.
+    pub(super) fn move_member(&mut self, from: u16, to: u16) -> Vec<Flow> {
+        let [from, rate] = [from, to].map(|edition| self.places[usize::from(edition)]);
+        let was_idle = self.rates[usize::from(rate)].members == 0;
+        self.rates[usize::from(from)].members -= 1;
+        self.rates[usize::from(rate)].members += 1;
+        let flows = [Kind::Usual, Kind::Surge].map(|kind| Flow { rate, kind });
+        self.restart(flows.into_iter().filter(|_| was_idle).collect())
     }
 
     /// Draws a flow's next tick, and gives when it is due.
     #[inline]
     pub(super) fn plan(&mut self, flow: Flow, settings: &Controller, now: Time) -> Time {
-        let process = &mut self.flows[flow as usize];
-        let factor = match flow {
-            Flow::Usual => 1.0,
-            Flow::Surge => self.surge - 1.0,
-            Flow::Carried => f64::from(now.elapsed() < settings.tick_jitter),
+        let Rate { per_second, curve, members, flows } = &mut self.rates[usize::from(flow.rate)];
+        let process = &mut flows[flow.kind as usize];
+        let factor = match flow.kind {
+            _ if *members == 0 => 0.0,
+            Kind::Usual => 1.0,
+            Kind::Surge => self.surge - 1.0,
+            Kind::Carried => f64::from(now.elapsed() < settings.tick_jitter),
         };
         process.due = Time::NEVER;
-        if let Some(log) = settings.log.as_ref().filter(|_| flow == Flow::Usual) {
+        if let Some(log) = settings.log.as_ref().filter(|_| flow.kind == Kind::Usual) {
             let row = process.number as usize;
             if let Some(time) = log.time(row, self.start) {
                 (process.due, process.instance) = (time, log.instance(row, self.size));
             }
-        } else if matches!(settings.schedule, Schedule::Poisson { .. }) && factor > 0.0 {
+        } else if factor > 0.0 && (*per_second > 0.0 || curve.is_some()) {
             let Drawn { gap, instance, luck } = process.draw(self.size);
-            let gap = process.fraction + gap / (self.rate * factor);
-            let whole = Span(gap as u64);
-            (process.due, process.fraction) = (now + whole, (gap - whole.0 as f64).min(1.0));
             (process.instance, process.luck) = (instance, luck);
+            if let Some(curve) = curve {
+                process.due = curve.time_of(curve.ticks_by(now) + gap / 1e9 / factor).max(now);
+            } else {
+                let gap = process.fraction + gap / (*per_second * factor);
+                let whole = Span(gap as u64);
+                (process.due, process.fraction) = (now + whole, (gap - whole.0 as f64).min(1.0));
+            }
         }
         process.due
     }
 
     pub(super) fn has_rows_left(&self, end: Time) -> bool {
-        self.latest >= end || self.flows[Flow::Usual as usize].due != Time::NEVER
+        self.latest >= end || self.rates[0].flows[Kind::Usual as usize].due != Time::NEVER
     }
 
-    pub(super) fn is_due(&self, flow: Flow, now: Time) -> bool {
-        self.flows[flow as usize].due == now
+    pub(super) fn is_due(&mut self, flow: Flow, now: Time) -> bool {
+        self.process(flow).due == now
     }
 
     /// Takes the tick that is due. None if it is thinned out.
     #[inline]
-    pub(super) fn take(
-        &mut self,
-        flow: Flow,
-        settings: &Controller,
-        ticks: &Ticks,
-        now: Time,
-    ) -> Option<Dealt> {
-        let Process { number: own, instance, luck, .. } = self.flows[flow as usize];
-        self.flows[flow as usize].number += 1;
-        let number =
-            if flow == Flow::Carried { u64::MAX / 16 - own } else { 2 * own + flow as u64 };
-        let scatter = match settings.schedule {
+    pub(super) fn take(&mut self, flow: Flow, editions: &Editions, now: Time) -> Option<Dealt> {
+        let process = self.process(flow);
+        let Process { number: own, instance, luck, .. } = *process;
+        process.number += 1;
+        if editions.are_several()
+            && self.places[usize::from(editions.number_of(instance))] != flow.rate
+        {
+            return None;
+        }
+        let number = match flow.kind {
+            Kind::Carried => u64::MAX / 16 - own,
+            kind => (u64::from(flow.rate) << 48) + 2 * own + kind as u64,
+        };
+        let edition = editions.of(instance);
+        let scatter = match edition.settings.schedule {
             Schedule::Replay { time_spread } => {
-                For::Scatter.of(ticks.key).with(own).within(time_spread)
+                For::Scatter.of(edition.timing.key).with(own).within(time_spread)
             }
             _ => Span::ZERO,
         };
-        let delay = scatter + ticks.jitter(instance, Cause::Arrival, number);
+        let delay = scatter + edition.timing.jitter(instance, Cause::Arrival, number);
         // One that ticked before the run lands now only if its jitter is long enough.
-        let delay = match flow {
-            Flow::Carried => (delay > now.elapsed()).then_some(Span::ZERO)?,
-            Flow::Usual | Flow::Surge => delay,
+        let delay = match flow.kind {
+            Kind::Carried => (delay > now.elapsed()).then_some(Span::ZERO)?,
+            Kind::Usual | Kind::Surge => delay,
         };
         self.latest = self.latest.max(now + delay);
         (luck < self.surge).then_some(Dealt { instance, number, delay })

@@ -2,6 +2,7 @@
 
 use super::Fleets;
 use super::instance::Flag;
+use crate::cost::Cost;
 use crate::ids::ControllerId;
 use crate::pacing::backoff::Progress;
 use crate::random::Delay;
@@ -37,6 +38,13 @@ impl Fleets {
         controller.streams.get(index).filter(|_| is_open).map(|stream| stream.node)
     }
 
+    /// Of a stream that has been open since long before the run.
+    pub(in crate::sim) fn stream_cost(&self, id: ControllerId, index: u32) -> Cost {
+        let controller = &self.controllers[id];
+        let key = || For::Cost.of(controller.timing(index).keys(index, Cause::Startup, 0).0);
+        controller.settings.request_cost.draw(key)
+    }
+
     /// With no `progress`, it has been open since long before the run.
     pub(in crate::sim) fn open_stream(
         &mut self,
@@ -46,7 +54,11 @@ impl Fleets {
         now: Time,
     ) {
         let controller = &mut self.controllers[id];
-        let Schedule::Stream { healthy_after, .. } = controller.settings.schedule else { return };
+        let Schedule::Stream { healthy_after, .. } =
+            controller.editions.of(index).settings.schedule
+        else {
+            return;
+        };
         let stream = &mut controller.streams[index as usize];
         let healthy_at = progress.map_or(Time::ZERO, |_| now + healthy_after);
         *stream = Stream { healthy_at, progress: progress.unwrap_or_default(), node, ..*stream };
@@ -82,8 +94,9 @@ impl Fleets {
         let controller = &mut self.controllers[id];
         controller.instances[index as usize].set(Flag::Closing, true);
         let losses = controller.streams[index as usize].losses;
-        let key =
-            || For::Closing.of(controller.ticks.keys(index, Cause::Reconnect, losses.into()).0);
+        let key = || {
+            For::Closing.of(controller.timing(index).keys(index, Cause::Reconnect, losses.into()).0)
+        };
         ctx.schedule(ctx.now + network.draw(key), Event::StreamLost(id, index));
     }
 
@@ -130,7 +143,7 @@ impl Fleets {
         ctx: &mut Context,
     ) {
         if let Schedule::Stream { fetch_on_publish: Some(fetcher), fetch_on_open: true, .. } =
-            self.controllers[id].settings.schedule
+            self.controllers[id].editions.of(index).settings.schedule
             && self.may_be_behind(fetcher, index, ctx.now)
         {
             let stream = &self.controllers[id];
@@ -157,7 +170,7 @@ impl Fleets {
 
     fn trigger(&mut self, fetcher: ControllerId, index: u32, number: u64, ctx: &mut Context) {
         let fetcher = &self.controllers[fetcher];
-        let at = ctx.now + fetcher.ticks.jitter(index, Cause::Publication, number);
+        let at = ctx.now + fetcher.timing(index).jitter(index, Cause::Publication, number);
         self.defer(fetcher.start_of(index, Cause::Publication, number), at, ctx);
     }
 }

@@ -18,7 +18,14 @@ fn next_call(fleets: &mut Fleets, ctx: &mut Context) -> Option<Call> {
 
 fn succeed(fleets: &mut Fleets, call: &Call, at: Time, ctx: &mut Context) {
     let began = std::mem::replace(&mut ctx.now, at);
-    let ended = Ended { cause: Cause::Startup, began, has_tried: true, version: Some(0) };
+    let ended = Ended {
+        cause: Cause::Startup,
+        began,
+        has_tried: true,
+        has_failed: false,
+        edition: 0,
+        version: Some(0),
+    };
     fleets.on_end(ControllerId::new(0), call.member, ended, ctx);
 }
 

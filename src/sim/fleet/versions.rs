@@ -5,13 +5,13 @@ use rustc_hash::FxHashMap;
 use super::Hosts;
 use crate::ids::{FleetId, SourceId};
 use crate::metrics::Censored;
-use crate::scenario::{Controller, Plan, Target};
-use crate::time::{Span, Time};
+use crate::scenario::{Controller, Plan, Publications, Target};
+use crate::time::Time;
 
 pub(super) struct Versions {
     pub(super) fleet: FleetId,
     source: SourceId,
-    every: Span,
+    pub(super) publications: Publications,
     warmup: Time,
     /// The oldest version that each instance lacks. Version 0 is there from the start.
     wanted: Vec<u64>,
@@ -30,15 +30,22 @@ impl Versions {
 
     /// The fleets and sources between which versions make a difference.
     pub(super) fn needed(plan: &Plan) -> impl Iterator<Item = (FleetId, SourceId)> {
-        let pairs =
-            plan.controllers.iter().filter(|own| !own.schedule.is_stream()).filter_map(|own| {
-                let Target::Source(index) = own.call.target else { return None };
-                let source = &plan.sources[index];
-                let matters = source.publish_every.is_some()
-                    || source.limits.iter().any(|limit| limit.free_unchanged)
-                    || own.requests_on_change != Some(own.requests);
-                matters.then_some((own.fleet, index))
-            });
+        let fetchers = plan.controllers.entries().filter(|(_, own)| !own.schedule.is_stream());
+        let pairs = fetchers.filter_map(|(id, own)| {
+            let Target::Source(source) = own.call.target else { return None };
+            let minds = |own: &Controller| {
+                own.requests_on_change != Some(own.requests)
+                    || own.request_cost_on_change.is_some()
+                    || own.long_poll.is_some()
+            };
+            let matters = !plan.publications[source].is_empty()
+                || plan
+                    .ever_source(source)
+                    .flat_map(|it| &it.limits)
+                    .any(|limit| limit.free_unchanged)
+                || plan.ever_controller(id).any(minds);
+            matters.then_some((own.fleet, source))
+        });
         pairs.collect::<std::collections::BTreeSet<_>>().into_iter()
     }
 
@@ -46,7 +53,7 @@ impl Versions {
         let new = |(fleet, source): (FleetId, SourceId)| Self {
             fleet,
             source,
-            every: plan.sources[source].publish_every.unwrap_or(Span::FOREVER),
+            publications: plan.publications[source].clone(),
             warmup: Time::ZERO + plan.warmup,
             wanted: vec![plan.fleets[fleet].running.into(); plan.fleets[fleet].size as usize],
             cold_since: FxHashMap::default(),
@@ -61,7 +68,7 @@ impl Versions {
     }
 
     pub(super) fn current(&self, now: Time) -> u64 {
-        now.0 / self.every.0
+        self.publications.version_at(now)
     }
 
     pub(super) fn lacks(&self, instance: u32, version: u64) -> bool {
@@ -70,13 +77,13 @@ impl Versions {
 
     /// Whether a fetch now could find something new.
     pub(super) fn may_be_behind(&self, instance: u32, now: Time) -> bool {
-        self.every == Span::FOREVER || self.lacks(instance, self.current(now))
+        self.publications.is_empty() || self.lacks(instance, self.current(now))
     }
 
     /// The oldest publication that it lacks, or its later cold boot.
     fn behind_since(&self, instance: u32, first_boot: impl FnOnce() -> Time) -> Time {
         let wanted = self.wanted[instance as usize];
-        let published = Time::ZERO + self.every.times(wanted.max(1));
+        let published = self.publications.time_of(wanted.max(1));
         let cold = || self.cold_since.get(&instance).copied().unwrap_or_else(first_boot);
         if wanted == 0 { published.max(cold()) } else { published }
     }

@@ -39,8 +39,14 @@ pub(in crate::sim) struct Message {
     deliveries: u32,
     /// When its lease, or its delay after a failure, ends.
     due: Time,
-    /// The service that a preemption left undone.
-    remainder: Option<Span>,
+    remainder: Option<Remainder>,
+}
+
+/// What a preemption left of a delivery.
+#[derive(Clone, Copy)]
+pub(super) struct Remainder {
+    pub(super) service: Span,
+    pub(super) lease: Span,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -140,13 +146,13 @@ impl Broker {
     }
 
     /// Leases out the next message of these priorities. One that was preempted comes with the rest
-    /// of its service, and is no new delivery.
+    /// of its service and its lease, and is no new delivery.
     pub(super) fn lease(
         &mut self,
         priorities: &[i32],
         settings: &scenario::Queue,
         ctx: &Context,
-    ) -> Option<(Delivery, Option<Span>)> {
+    ) -> Option<(Delivery, Option<Remainder>)> {
         let id = self.backlog.pop(&settings.discipline, ctx.now, |it| priorities.contains(&it))?;
         self.set_state(id, State::Leased { since: ctx.now }, ctx.now);
         let message = &mut self.messages[id];
@@ -184,8 +190,8 @@ impl Broker {
         due.inspect(|id| self.give_back(*id, Span::ZERO, settings, ctx)).is_some()
     }
 
-    /// It waits again in its place, with the `rest` of its service to do.
-    pub(super) fn suspend(&mut self, id: MessageHandle, rest: Span, now: Time) {
+    /// It waits again in its place, with the `rest` of its delivery to come.
+    pub(super) fn suspend(&mut self, id: MessageHandle, rest: Remainder, now: Time) {
         self.messages[id].remainder = Some(rest);
         self.set_state(id, State::Waiting, now);
     }
@@ -240,8 +246,17 @@ impl Broker {
         let sender = envelope.lineage.origin.number();
         self.sessions.remove(&(sender, envelope.ticket));
         self.messages.remove(id);
-        if let Some(next) = settings.sessions.then(|| self.first_of_session(sender)).flatten() {
+        let next = settings.sessions.then(|| self.first_of_session(sender)).flatten();
+        if let Some(next) = next.filter(|next| self.messages[*next].state == State::Blocked) {
             self.set_state(next, State::Waiting, now);
+        }
+    }
+
+    /// Messages no longer wait for earlier ones of their session.
+    pub(super) fn unblock(&mut self, now: Time) {
+        let blocked = self.messages.iter().filter(|message| message.state == State::Blocked);
+        for id in blocked.map(|message| message.id).collect::<Vec<_>>() {
+            self.set_state(id, State::Waiting, now);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::broker::Delivery;
+use super::broker::{Delivery, Remainder};
 use super::pools::Duty;
 use super::{Next, Queue};
 use crate::sim::caller::{Call, Parent};
@@ -19,7 +19,7 @@ pub(super) struct Job {
 
 impl Job {
     /// Its place among those that may be preempted.
-    fn rank(&self, consumer: u32) -> (i32, i64, Reverse<u64>, u32) {
+    pub(super) fn rank(&self, consumer: u32) -> (i32, i64, Reverse<u64>, u32) {
         let envelope = &self.delivery.envelope;
         (envelope.lineage.priority, self.delivery.level, Reverse(envelope.ticket), consumer)
     }
@@ -60,7 +60,7 @@ impl Queue {
         self.broker.tally.count_busy(delivery.envelope.class, 1);
         let key = delivery.envelope.key.with(delivery.number.into());
         let crashes = For::Crash.of(key).chance(settings.crash_rate);
-        let work = remainder.unwrap_or_else(|| {
+        let work = remainder.map(|rest| rest.service).unwrap_or_else(|| {
             let service = settings.service_time.draw(|| For::Service.of(key));
             if crashes { For::Crash.of(key).with(0).within(service) } else { service }
         });
@@ -70,7 +70,8 @@ impl Queue {
         } else {
             settings.lease_renew
         };
-        let job = Job { delivery, lease_ends: ctx.now + settings.lease.max(renewed), crashes };
+        let lease = remainder.map_or(settings.lease.max(renewed), |rest| rest.lease);
+        let job = Job { delivery, lease_ends: ctx.now + lease, crashes };
         if settings.preempt {
             self.pools[pool].serving.insert(job.rank(consumer));
         }
@@ -114,11 +115,12 @@ impl Queue {
     }
 
     fn preempt(&mut self, consumer: u32, ctx: &mut Context) {
-        let Some(Job { delivery, .. }) = self.take_job(consumer) else { return };
+        let Some(Job { delivery, lease_ends, .. }) = self.take_job(consumer) else { return };
         if self.broker.holds(&delivery) {
+            let service = self.consumers[consumer as usize].due - ctx.now;
             self.broker.suspend(
                 delivery.message,
-                self.consumers[consumer as usize].due - ctx.now,
+                Remainder { service, lease: lease_ends - ctx.now },
                 ctx.now,
             );
         }
@@ -161,8 +163,7 @@ impl Queue {
             For::Onward.of(envelope.key.with(number.into())),
             Some(envelope.lineage.clone().into()),
         );
-        let parent = Parent::Consumer(self.id);
-        let call = Call { member: consumer, parent, key, jitter: key, log_row: None, lineage };
+        let call = Call::new(consumer, Parent::Consumer(self.id), (key, key), lineage);
         self.outbox.push_back(Next::Calls(caller, call));
         self.assign(consumer, Duty::Calling(job), Time::NEVER, ctx);
     }

@@ -3,6 +3,7 @@
 mod broker;
 mod jobs;
 mod pools;
+mod revision;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -22,7 +23,7 @@ use crate::metrics::{QueueMetrics, QueueStep};
 use crate::outcome::{Hint, Outcome};
 use crate::random::Key;
 use crate::scenario::{self, Outage, Plan, Target};
-use crate::serving::limit::{FixedWindow, Rule, Verdict};
+use crate::serving::limit::{Ask, FixedWindow, Rule, Verdict};
 use crate::slab::Tag;
 use crate::time::{Epoch, Time};
 pub(super) use broker::Message;
@@ -41,6 +42,8 @@ pub(super) struct Queue {
     broker: Broker,
     pools: Vec<Pool>,
     consumers: Vec<Consumer>,
+    /// Of its autoscaler.
+    next_look: Time,
     onward: Option<CallerId>,
     outbox: VecDeque<Next>,
     /// The consumers at the end of each step.
@@ -67,6 +70,7 @@ impl Queue {
             broker: Broker::new(id, Tally::new(settings.priorities.len(), steps)),
             pools,
             consumers,
+            next_look: Time::NEVER,
             onward: plan.calls_of(Target::Queue(id)).next(),
             outbox: VecDeque::new(),
             sizes: Vec::new(),
@@ -124,9 +128,10 @@ impl Queue {
         let (settings, refused) =
             (&*self.settings, |hint| Answer(Fate::Refused, Some(Outcome::refused(hint))));
         let partition = (lineage.origin.index() % settings.partitions) as usize;
-        let window = settings.partition_rate.map(FixedWindow::by_the_clock);
+        let (window, ask) =
+            (settings.partition_rate.map(FixedWindow::by_the_clock), Ask::one(now, self.epoch));
         if let Some(Verdict::Refuse { boundary }) =
-            window.map(|it| it.check(&self.partitions[partition], now, self.epoch))
+            window.map(|it| it.check(&self.partitions[partition], ask))
         {
             return refused(Some(Hint::After(boundary - now)));
         }
@@ -138,7 +143,7 @@ impl Queue {
         if is_full && (is_blocked() || !(0..self.pools.len()).any(takes_it)) {
             return refused(None);
         }
-        window.inspect(|window| window.charge(&mut self.partitions[partition], now, self.epoch));
+        window.inspect(|window| window.charge(&mut self.partitions[partition], ask));
         Answer::SERVED
     }
 
@@ -163,6 +168,10 @@ impl Queue {
         let serves =
             move |pool: &usize| priority.is_none_or(|priority| self.serves(*pool, priority));
         (0..self.pools.len()).filter(serves).map(|pool| &self.pools[pool])
+    }
+
+    pub(super) fn begin_measuring(&mut self) {
+        self.broker.tally.begin_measuring();
     }
 
     pub(super) fn end_step(&mut self, row: Row, now: Time) {

@@ -82,8 +82,27 @@ impl Queue {
                 ctx,
             );
         }
-        if let Some(autoscale) = self.settings.autoscale {
-            ctx.schedule(ctx.now + autoscale.every, Event::Autoscale(self.id));
+        self.plan_look(ctx);
+    }
+
+    /// Unless one is due sooner.
+    pub(super) fn plan_look(&mut self, ctx: &mut Context) {
+        let due = self.settings.autoscale.map(|autoscale| ctx.now + autoscale.every);
+        if due.is_none_or(|due| due < self.next_look) {
+            self.next_look = due.unwrap_or(Time::NEVER);
+            ctx.schedule(self.next_look, Event::Autoscale(self.id));
+        }
+    }
+
+    /// After a change of settings. An autoscaler goes on from the size that it has, or is `given`.
+    pub(super) fn follow_size(&mut self, index: usize, is_given: bool, ctx: &mut Context) {
+        let (pool, own) = (&self.pools[index], self.settings.pools[index].consumers);
+        let (size, startup) = match self.settings.autoscale.filter(|_| !is_given) {
+            Some(autoscale) => (pool.wanted, autoscale.startup),
+            None => (own, Span::ZERO),
+        };
+        if !pool.is_pinned {
+            self.resize(index, self.within_bounds(size), startup, ctx);
         }
     }
 
@@ -123,8 +142,11 @@ impl Queue {
     }
 
     pub(in crate::sim) fn on_autoscale(&mut self, ctx: &mut Context) {
-        let Some(autoscale) = self.settings.autoscale else { return };
-        ctx.schedule(ctx.now + autoscale.every, Event::Autoscale(self.id));
+        let Some(autoscale) = self.settings.autoscale.filter(|_| self.next_look == ctx.now) else {
+            return;
+        };
+        self.next_look = Time::NEVER;
+        self.plan_look(ctx);
         for index in 0..self.pools.len() {
             let served =
                 self.settings.priorities.iter().enumerate().filter(|it| self.serves(index, *it.1));
@@ -174,6 +196,11 @@ impl Queue {
         let on = &mut self.pools[self.consumers[consumer as usize].pool].on;
         on.set(ctx.now, on.level() + 1);
         self.consumers[consumer as usize].on_since = ctx.now;
+        self.await_work(consumer, ctx);
+    }
+
+    /// One that polls first does so at its own point of the interval.
+    pub(super) fn await_work(&mut self, consumer: u32, ctx: &mut Context) {
         match self.settings.poll_every {
             Some(every) => {
                 let phase = For::Poll.of(self.key).with(consumer.into()).within(every);

@@ -124,6 +124,11 @@ impl Tally {
         (waiting.0 + returning.0, waiting.1 + returning.1)
     }
 
+    pub(super) fn begin_measuring(&mut self) {
+        self.backlog.forget_step();
+        self.classes.iter_mut().for_each(|class| class.backlog.forget_step());
+    }
+
     pub(super) fn note_backlog(&mut self) {
         self.backlog.set(self.waiting);
         self.classes.iter_mut().for_each(|class| class.backlog.set(class.waiting));

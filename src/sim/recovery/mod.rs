@@ -74,8 +74,9 @@ impl Recoveries {
         }
         let events = plan.events.map(|id, event| {
             let first = Time::ZERO + event.at;
-            // Capacity that is changed for good is part of the cure, or of what is usual.
-            let counts = event.lasts.is_some() || !matches!(event.effect, Effect::Scale(_));
+            // Capacity that is changed for good is part of the cure, or of what is usual, as publications are.
+            let counts = event.lasts.is_some()
+                || !matches!(event.effect, Effect::Scale(_) | Effect::Publish);
             let touched = plan.edges.entries().filter_map(|(caller, edge)| {
                 let own = if let Group::Server(server) = edge.from { server } else { edge.to };
                 let timeline =

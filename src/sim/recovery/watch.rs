@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::ids::{CallerId, ControllerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery};
-use crate::scenario::{Calling, Effect, Event, Group, OutageMode, Plan, Target};
+use crate::scenario::{Calling, Effect, Event, Group, OutageMode, Plan, Subject, Target};
 use crate::time::{Span, Time};
 
 /// If one in so many of a caller's members still hangs from the event, it has not recovered.
@@ -16,6 +16,8 @@ pub(in crate::sim) enum Level {
     Backlog(Target),
     /// The line for a caller's pace.
     Paced(CallerId),
+    /// What waits in the buffers of a controller's instances.
+    Buffered(ControllerId),
     /// The instances of a controller whose stream is not open.
     LostStreams(ControllerId),
 }
@@ -136,39 +138,45 @@ fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool {
     let is_head = !matches!(caller.group, Group::Server(Target::Source(_)));
     let consumes =
         |from: Target| is_head && plan.chain(from).any(|hop| caller.group == Group::Server(hop));
+    let shares_target = |controller: ControllerId| {
+        let target = plan.controllers[controller].call.target;
+        is_head && caller.call.target == target || consumes(target)
+    };
+    let depends_on = |server: Target| {
+        let mut chain = plan.chain(caller.call.target);
+        let reached = chain.find(|hop| *hop == server || matches!(hop, Target::Queue(_)));
+        is_head && reached == Some(server) || consumes(server)
+    };
     match (event.fleet(), &event.effect) {
         (Some(fleet), _) => {
             let mut own = plan.controllers.iter().filter(|own| own.fleet == fleet);
             caller.group == Group::Fleet(fleet) || own.any(|own| consumes(own.call.target))
         }
-        (_, Effect::Surge { controller, .. }) => {
-            let target = plan.controllers[*controller].call.target;
-            is_head && caller.call.target == target || consumes(target)
-        }
-        _ => {
-            let mut chain = plan.chain(caller.call.target);
-            let reached =
-                chain.find(|hop| Some(*hop) == event.target() || matches!(hop, Target::Queue(_)));
-            is_head && reached == event.target() || event.target().is_some_and(consumes)
-        }
+        (_, Effect::Surge { controller, .. }) => shares_target(*controller),
+        (_, Effect::Change(change)) => change.subjects.iter().any(|subject| match *subject {
+            Subject::Controller(controller) => shares_target(controller),
+            Subject::Server(server) => depends_on(server),
+        }),
+        _ => event.target().is_some_and(depends_on),
     }
 }
 
 /// Every place in which a caller's work can wait.
 fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
     let first = if let Group::Server(queue) = caller.group { queue } else { caller.call.target };
-    let mut levels = Vec::from_iter(caller.call.pace.map(|_| Level::Paced(caller.id)));
+    let is_paced = |id: &CallerId| plan.revised().any(|own| own.caller(*id).call.pace.is_some());
+    let buffers = caller.controller.and_then(|own| own.buffer).and(plan.controller_of(caller.id));
+    let mut levels = Vec::from_iter(Some(caller.id).filter(is_paced).map(Level::Paced));
+    levels.extend(buffers.map(Level::Buffered));
     for server in plan.chain(first) {
         let can_wait = match server {
-            Target::Source(source) => plan.has_workers(source) || plan.sources[source].can_hold(),
+            Target::Source(id) => {
+                plan.has_workers(id) || plan.ever_source(id).any(|it| it.can_hold())
+            }
             Target::Queue(_) => true,
         };
         levels.extend(can_wait.then_some(Level::Backlog(server)));
-        levels.extend(
-            plan.calls_of(server)
-                .filter(|it| plan.caller(*it).call.pace.is_some())
-                .map(Level::Paced),
-        );
+        levels.extend(plan.calls_of(server).filter(is_paced).map(Level::Paced));
     }
     levels
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::branch::rarely;
+use crate::cost::Cost;
 use crate::ids::SourceId;
 use crate::outcome::Outcome;
 use crate::scenario::{Fleet, Group, Plan, Target, applies, number_keys};
@@ -14,17 +14,27 @@ use crate::sim::request::{Answer, Answered, Request};
 use crate::time::{Epoch, Span, Time};
 
 pub(super) struct Admission {
+    /// One for each limit that the source ever has, in force or not.
     limits: Vec<Enforced>,
     groups: Vec<ClientGroup>,
     epoch: Epoch,
+    /// Whether any of them ever does.
     counts_concurrency: bool,
 }
 
 struct Enforced {
-    limit: Limit,
     limiter: Limiter,
+    is_in_force: bool,
     /// A request that two limits refuse counts for both.
     refused: u64,
+}
+
+/// A place in the concurrency limits.
+#[derive(Clone, Copy)]
+pub(in crate::sim) struct Seat {
+    pub(in crate::sim) member: ClientMember,
+    pub(in crate::sim) node: u32,
+    pub(in crate::sim) cost: Cost,
 }
 
 /// A group that calls the source.
@@ -41,8 +51,7 @@ impl Enforced {
     /// If it `charges`, it does so at once where it admits.
     #[inline(always)]
     fn ask(&mut self, scope: usize, request: &Request, charges: bool, now: Time) -> Verdict {
-        let charges = charges && (!rarely(self.limit.free_unchanged) || request.found.is_new);
-        let verdict = self.limiter.admit(scope, charges, now);
+        let verdict = self.limiter.admit(scope, request, charges, now);
         if let Verdict::Refuse { .. } = verdict {
             self.refused += u64::from(request.row.is_measured());
         }
@@ -51,7 +60,7 @@ impl Enforced {
 
     #[cold]
     fn refuse(&self, request: &mut Request, boundary: Time, now: Time, epoch: Epoch) -> Answered {
-        let hint = self.limit.hint(boundary, now, epoch, For::Hint.of(request.key()));
+        let hint = self.limiter.limit().hint(boundary, now, epoch, For::Hint.of(request.key()));
         request.answer(Answer(Fate::Refused, Some(Outcome::refused(hint))))
     }
 }
@@ -81,9 +90,14 @@ impl ClientGroup {
 }
 
 impl Admission {
-    pub(super) fn new(plan: &Plan, source: SourceId) -> Self {
-        let (limits, target) = (&plan.sources[source].limits, Target::Source(source));
-        let (groups, by_key) = (plan.clients(target), limits.iter().any(|it| it.per == Scope::Key));
+    /// With these limits in force.
+    pub(super) fn new(plan: &Plan, source: SourceId, in_force: &[Limit]) -> Self {
+        let (target, ever) = (Target::Source(source), plan.ever_limits(source).into_iter());
+        let own = |limit: &Limit| in_force.iter().find(|it| it.name == limit.name);
+        let limits: Vec<_> =
+            ever.map(|limit| own(limit).map_or((limit, false), |own| (own, true))).collect();
+        let (groups, by_key) =
+            (plan.clients(target), in_force.iter().any(|it| it.per == Scope::Key));
         let (keys, key_count) = number_keys(plan, groups.iter().copied().filter(|_| by_key));
         let scopes = |per| match per {
             Scope::Source => 1,
@@ -91,9 +105,13 @@ impl Admission {
             Scope::Key => key_count,
             Scope::Instance => groups.iter().map(|group| plan.size(*group)).sum(),
         };
-        let enforced = |limit: &Limit| Enforced {
-            limiter: Limiter::new(limit, scopes(limit.per) as usize, plan.start),
-            limit: limit.clone(),
+        let enforced = |&(limit, is_in_force): &(&Limit, bool)| Enforced {
+            limiter: Limiter::new(
+                limit,
+                if is_in_force { scopes(limit.per) as usize } else { 0 },
+                plan.start,
+            ),
+            is_in_force,
             refused: 0,
         };
         let mut keys = keys.into_iter();
@@ -106,16 +124,29 @@ impl Admission {
             first_member,
             keys: keys.next().unwrap_or_default(),
             limits: (0..)
-                .zip(limits)
-                .filter(|it| applies(it.1, *group))
-                .map(|it| (it.0, it.1.per))
+                .zip(&limits)
+                .filter(|(_, (limit, is_in_force))| *is_in_force && applies(limit, *group))
+                .map(|(place, (limit, _))| (place, limit.per))
                 .collect(),
         };
         Self {
             limits: limits.iter().map(enforced).collect(),
             groups: groups.iter().zip(plan.first_members(target)).map(group).collect(),
             epoch: plan.start,
-            counts_concurrency: limits.iter().any(|it| matches!(it.kind, Kind::Concurrency(_))),
+            counts_concurrency: plan
+                .ever_source(source)
+                .flat_map(|it| &it.limits)
+                .any(|it| matches!(it.kind, Kind::Concurrency(_))),
+        }
+    }
+
+    /// Each limit that stays in force keeps what it has counted, but for those that are inside.
+    pub(super) fn take_over(&mut self, earlier: Self, now: Time) {
+        for (own, earlier) in self.limits.iter_mut().zip(earlier.limits) {
+            own.refused = earlier.refused;
+            if own.is_in_force && earlier.is_in_force {
+                own.limiter.take_over(earlier.limiter, now);
+            }
         }
     }
 
@@ -169,29 +200,26 @@ impl Admission {
         }
     }
 
-    /// Gives a stream that is open from the start its place in the concurrency limits, if it can.
-    pub(super) fn seat(&mut self, (group, member): ClientMember, node: u32) -> bool {
-        let mut own: Vec<_> = self.groups[usize::from(group)].allowances(member, node).collect();
-        own.retain(|(limit, _)| matches!(self.limits[*limit].limit.kind, Kind::Concurrency(_)));
-        let has_room = own.iter().all(|(limit, scope)| {
-            matches!(
-                self.limits[*limit].limiter.admit(*scope, false, Time::ZERO),
-                Verdict::Admit { .. }
-            )
-        });
-        for (limit, scope) in own.into_iter().filter(|_| has_room) {
-            self.limits[limit].limiter.admit(scope, true, Time::ZERO);
-        }
-        has_room
+    /// For a stream that is open from the start.
+    pub(super) fn has_room(&mut self, Seat { member: (group, member), node, cost }: Seat) -> bool {
+        let mut own = self.groups[usize::from(group)].allowances(member, node);
+        own.all(|(limit, scope)| self.limits[limit].limiter.has_room(scope, cost))
     }
 
     pub(super) fn counts_concurrency(&self) -> bool {
         self.counts_concurrency
     }
 
-    pub(super) fn release(&mut self, (group, member): ClientMember, node: u32) {
+    /// Counts one that is inside already.
+    pub(super) fn occupy(&mut self, Seat { member: (group, member), node, cost }: Seat) {
         for (limit, scope) in self.groups[usize::from(group)].allowances(member, node) {
-            self.limits[limit].limiter.release(scope);
+            self.limits[limit].limiter.occupy(scope, cost);
+        }
+    }
+
+    pub(super) fn release(&mut self, Seat { member: (group, member), node, cost }: Seat) {
+        for (limit, scope) in self.groups[usize::from(group)].allowances(member, node) {
+            self.limits[limit].limiter.release(scope, cost);
         }
     }
 

@@ -5,9 +5,11 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
+use super::costs::CostMeter;
 use crate::branch::rarely;
+use crate::ids::SourceId;
 use crate::metrics::*;
-use crate::scenario::Plan;
+use crate::scenario::{Plan, Target};
 use crate::sim::Fate;
 use crate::sim::request::{Request, Stage};
 use crate::sim::steps::{Row, Steps};
@@ -28,6 +30,11 @@ pub(in crate::sim) struct Meters {
     ending: Ends,
     /// By a limit.
     held: Gauge,
+    /// Each is none where the source has no use for it.
+    long_polls: Option<Gauge>,
+    costs: Option<Box<CostMeter>>,
+    /// With those that are starting.
+    nodes: (Gauge, Integral),
     /// None if its workers are always unlimited.
     workers: Option<Workers>,
     /// By event: the busiest second from its start to that of the next that touches the source.
@@ -80,7 +87,8 @@ impl Ends {
 }
 
 impl Meters {
-    pub(super) fn new(plan: &Plan, is_instant: bool, has_workers: bool, steps: Steps) -> Self {
+    pub(super) fn new(plan: &Plan, id: SourceId, steps: Steps) -> Self {
+        let target = Target::Source(id);
         Self {
             steps,
             collision_window: plan.collision_window,
@@ -88,10 +96,13 @@ impl Meters {
             step: SourceStep::default(),
             arrivals: Arrivals::new(plan.windows(), plan.collision_window),
             indirect: FxHashMap::default(),
-            in_service: (!is_instant).then(Gauge::default),
+            in_service: (!plan.is_instant(id)).then(Gauge::default),
             ending: Ends::default(),
             held: Gauge::default(),
-            workers: has_workers.then(Workers::default),
+            long_polls: plan.gets_long_polls(target).then(Gauge::default),
+            costs: plan.gets_costs(target).then(|| Box::new(CostMeter::new(steps))),
+            nodes: Default::default(),
+            workers: plan.has_workers(id).then(Workers::default),
             event_peaks: vec![None; plan.events.len()],
         }
     }
@@ -111,6 +122,9 @@ impl Meters {
         }
         if request.controller().is_none() {
             self.count_indirect(sender);
+        }
+        if let Some(costs) = &mut self.costs {
+            costs.count_arrival(request, now);
         }
     }
 
@@ -148,6 +162,9 @@ impl Meters {
         if fate == Fate::Served && (!request.is_check() || request.row.is_measured()) {
             self.step.completed += 1;
             self.step.completed_wasted += u64::from(is_wasted);
+            if let Some(costs) = &mut self.costs {
+                costs.count_served(request);
+            }
         }
     }
 
@@ -194,6 +211,29 @@ impl Meters {
         self.held.add(change);
     }
 
+    pub(super) fn count_long_polls(&mut self, change: i64) {
+        self.long_polls.iter_mut().for_each(|held| held.add(change));
+    }
+
+    pub(super) fn count_nodes(&mut self, count: u32, now: Time) {
+        self.nodes.0.set(count.into());
+        self.nodes.1.set(now, count.into());
+    }
+
+    /// The time that its workers have been busy, and that they have been there, since time 0.
+    pub(super) fn worked(&self, now: Time) -> [u128; 2] {
+        self.workers.as_ref().map_or([0; 2], |it| [it.busy, it.all].map(|it| it.area_until(now)))
+    }
+
+    /// Just after the instant at which the warm-up ends. What ended then makes no peak.
+    pub(in crate::sim) fn begin_measuring(&mut self) {
+        self.count_in_service(0, self.steps.warmup);
+        let backlog = self.workers.as_mut().map(|it| &mut it.backlog);
+        let gauges =
+            [self.in_service.as_mut(), self.long_polls.as_mut(), backlog, Some(&mut self.nodes.0)];
+        gauges.into_iter().flatten().for_each(Gauge::forget_step);
+    }
+
     /// How many wait, for a worker or in a limit, and the most that have.
     pub(in crate::sim) fn backlog(&self) -> (u64, u64) {
         let (waiting, most) = self.workers.as_ref().map_or((0, 0), |it| it.backlog.reading());
@@ -219,6 +259,9 @@ impl Meters {
             (self.series.push_mut(std::mem::take(&mut self.step)), row.is_measured());
         (step.peak_rps, step.peak_repeats, step.collisions) = self.arrivals.end_step();
         step.peak_concurrency = self.in_service.as_mut().map_or(0, |it| it.end_step(is_measured));
+        step.peak_long_polls = self.long_polls.as_mut().map(|it| it.end_step(is_measured));
+        self.nodes.0.end_step(is_measured);
+        self.nodes.1.end_step(now, is_measured);
         if let Some(Workers { all, busy, backlog, .. }) = &mut self.workers {
             step.peak_backlog = backlog.end_step(is_measured);
             [all, busy].into_iter().for_each(|it| it.end_step(now, is_measured));
@@ -238,11 +281,35 @@ impl Meters {
     /// An entry of a map or of a backlog, with its share of the empty room.
     pub(super) fn bytes(&self) -> usize {
         let entries = self.indirect.len() + self.backlog().0 as usize;
-        self.arrivals.bytes() + 48 * entries + self.ending.len() * size_of::<Time>()
+        self.arrivals.bytes()
+            + 48 * entries
+            + self.ending.len() * size_of::<Time>()
+            + self.costs.as_ref().map_or(0, |it| it.bytes())
     }
 
-    pub(in crate::sim) fn series(&self) -> &[SourceStep] {
-        &self.series
+    pub(in crate::sim) fn series(&self) -> Vec<SourceStep> {
+        let mut series = self.series.clone();
+        self.costs.iter().for_each(|costs| costs.fill_in(&mut series));
+        series
+    }
+
+    /// Where every request costs 1, the costs are counts.
+    pub(in crate::sim) fn spending(&self) -> SpendingMetrics {
+        let total =
+            |cell: fn(&SourceStep) -> u64| self.series[1..].iter().map(cell).sum::<u64>() as f64;
+        let peak = |window: usize| self.arrivals.peaks()[window].most as f64;
+        let counts = || [total(|it| it.requests), total(|it| it.served), peak(0), peak(1)];
+        let [cost, cost_served, peak_cost_1s, peak_cost_1m] =
+            self.costs.as_ref().map_or_else(counts, |costs| costs.totals()).map(Reading::from);
+        SpendingMetrics {
+            cost,
+            cost_served,
+            peak_cost_1s,
+            peak_cost_1m,
+            node_seconds: self.nodes.1.level_seconds().into(),
+            peak_nodes: self.nodes.0.peak().into(),
+            peak_long_polls: self.long_polls.map_or(0, |it| it.peak()).into(),
+        }
     }
 
     pub(in crate::sim) fn indirect(&self) -> FxHashMap<u64, u64> {

@@ -1,67 +1,61 @@
-//! Sources. A request meets, in turn: an outage, the limits, the backlog, a worker, the onward
-//! call, and the chance of an error.
+//! Sources. A request meets, in turn: an outage, the limits, the hold of a long poll, the backlog, a
+//! worker, the onward call, and the chance of an error.
 
 mod admission;
+mod conditions;
+mod costs;
 mod meters;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 
-use super::Fate;
-use super::balancer::ClientMember;
 use super::chance::For;
 use super::context::{Context, Member};
 use super::event::Event;
 use super::request::{Answer, Answered, Interest, Request, RequestHandle, Role, Sender, Stage};
 use super::steps::{Row, Steps};
+use super::{Fate, Happening};
 use crate::branch::rarely;
 use crate::ids::SourceId;
 use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::NO_NODE;
-use crate::pacing::retry::UNLIMITED;
 use crate::random::{Delay, Key};
 use crate::scenario::{self, Outage, OutageMode, Plan, Target};
 use crate::serving::backlog::{Backlog, Place};
+use crate::serving::codel::Waits;
 use crate::time::{Span, Time};
 use admission::Admission;
+pub(super) use admission::Seat;
+pub(super) use conditions::Conditions;
+use conditions::Scaling;
 use meters::Meters;
 
 pub(super) struct Source {
+    id: SourceId,
     conditions: Conditions,
     admission: Admission,
     nodes: Vec<Node>,
+    scaling: Option<Scaling>,
+    ever_scales: bool,
+    has_workers: bool,
     /// Whether it answers at the instant of arrival, so that nothing is ever in service.
     is_instant: bool,
     /// Whether the answer to a request is settled when its service starts.
     is_predictable: bool,
     /// Whether work that has been done can fail.
     is_fallible: bool,
-    drops_expired: bool,
+    /// Whether a request can be turned away when it would get a worker.
+    judges_turns: bool,
+    /// Whether a service can take more, or less, than its draw.
+    adds_to_service: bool,
     calls_onward: bool,
     /// Attempts that have won their race, where there are conflicts.
     commits: u64,
     tickets: u64,
     /// The open streams that hold a place in a concurrency limit.
-    seats: FxHashMap<Member, (ClientMember, u32)>,
+    seats: FxHashMap<Member, Seat>,
     meters: Meters,
-}
-
-/// The settings that are in force, and what the scenario's events do besides.
-#[derive(Clone)]
-pub(super) struct Conditions {
-    pub(super) settings: Arc<scenario::Source>,
-    /// The latest comes last, and decides.
-    pub(super) outages: Vec<Outage>,
-    pub(super) slowdown: f64,
-}
-
-impl Conditions {
-    pub(super) fn usual(settings: &Arc<scenario::Source>) -> Self {
-        Self { settings: settings.clone(), outages: Vec::new(), slowdown: 1.0 }
-    }
 }
 
 #[derive(Clone, Default)]
@@ -69,6 +63,7 @@ pub(super) struct Node {
     added: Time,
     busy: u32,
     backlog: Backlog<RequestHandle>,
+    waits: Waits,
 }
 
 /// What follows for a request.
@@ -106,39 +101,31 @@ fn error(failure: Failure) -> Answer {
 
 impl Source {
     pub(super) fn new(plan: &Plan, id: SourceId, steps: Steps) -> Self {
-        let (is_instant, conditions) = (plan.is_instant(id), Conditions::usual(&plan.sources[id]));
+        let conditions = Conditions::usual(&plan.sources[id], 0);
         let mut source = Self {
+            id,
             conditions: conditions.clone(),
-            admission: Admission::new(plan, id),
+            admission: Admission::new(plan, id, &conditions.settings.limits),
             nodes: vec![Node::default(); plan.most_nodes(id) as usize],
-            is_instant,
+            scaling: None,
+            ever_scales: plan.ever_source(id).any(|it| it.autoscale.is_some()),
+            has_workers: plan.has_workers(id),
+            is_instant: plan.is_instant(id),
             is_predictable: plan.is_predictable(id),
             is_fallible: false,
-            drops_expired: plan.has_workers(id) && plan.sources[id].backlog.drop_expired,
+            judges_turns: false,
+            adds_to_service: false,
             calls_onward: plan.calls_of(Target::Source(id)).next().is_some(),
             commits: 0,
             tickets: 0,
             seats: FxHashMap::default(),
-            meters: Meters::new(plan, is_instant, plan.has_workers(id), steps),
+            meters: Meters::new(plan, id, steps),
         };
-        source.apply(conditions, Time::ZERO);
+        source.take_up(conditions, Time::ZERO);
         source
     }
 
-    /// Nodes may then have workers free for what waits.
-    pub(super) fn apply(&mut self, conditions: Conditions, now: Time) {
-        let scenario::Source { nodes, workers, .. } = *conditions.settings;
-        let workers = if workers == UNLIMITED { 0 } else { u64::from(workers) };
-        self.meters.count_workers(u64::from(nodes) * workers, now);
-        let added = self.nodes.get_mut(self.conditions.settings.nodes as usize..nodes as usize);
-        added.into_iter().flatten().for_each(|node| node.added = now);
-        let scenario::Source { error_rate, glitch_rate, fatal_rate, conflicts, .. } =
-            *conditions.settings;
-        self.is_fallible = conflicts || error_rate + glitch_rate + fatal_rate > 0.0;
-        self.conditions = conditions;
-    }
-
-    pub(super) fn settings(&self) -> &scenario::Source {
+    fn settings(&self) -> &scenario::Source {
         &self.conditions.settings
     }
 
@@ -157,28 +144,46 @@ impl Source {
 
     /// None for a node that has been removed.
     pub(super) fn up_since(&self, node: u32) -> Option<Time> {
-        (node < self.settings().nodes).then(|| self.nodes[node as usize].added)
+        (node < self.conditions.nodes).then(|| self.nodes[node as usize].added)
     }
 
     pub(super) fn is_up(&self, node: u32) -> bool {
-        node < self.settings().nodes && self.outage_at(node).is_none()
+        node < self.conditions.nodes && self.outage_at(node).is_none()
     }
 
+    /// A long poll is held `until` then, or for as long as a limit holds it.
     #[inline(always)]
-    pub(super) fn on_arrival(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
+    pub(super) fn on_arrival(
+        &mut self,
+        request: &mut Request,
+        until: Option<Time>,
+        ctx: &mut Context,
+    ) -> Next {
         self.meters.count_arrival(request, ctx.now);
         if request.index == 0 {
             request.found.commits = self.commits;
         }
-        match self.admit(request, ctx.now) {
-            Ok(Span::ZERO) => self.enter(request, ctx),
-            Ok(hold) => {
-                std::hint::cold_path();
-                self.meters.count_held(1);
-                stay(request, Stage::Held { until: ctx.now + hold }, ctx.now + hold, ctx)
-            }
-            Err(Answered { .. }) => Next::Answered(ctx.now),
+        match (self.admit(request, ctx.now), until) {
+            (Ok(Span::ZERO), None) => self.enter(request, ctx),
+            (Ok(hold), until) => self.hold(request, (ctx.now + hold, until), ctx),
+            (Err(Answered { .. }), _) => Next::Answered(ctx.now),
         }
+    }
+
+    #[cold]
+    fn hold(
+        &mut self,
+        request: &mut Request,
+        (admitted, polls): (Time, Option<Time>),
+        ctx: &mut Context,
+    ) -> Next {
+        let Some(until) = polls.map(|until| until.max(admitted)) else {
+            self.meters.count_held(1);
+            return stay(request, Stage::Held { until: admitted }, admitted, ctx);
+        };
+        self.meters.count_long_polls(1);
+        request.tell(ctx, |_| Happening::IsHeld(until));
+        stay(request, Stage::Polling { until }, until, ctx)
     }
 
     /// How long the limits hold it, unless it gets no further. Every rule at the door is here.
@@ -223,8 +228,11 @@ impl Source {
     fn wait(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
         let (node, settings) = (&mut self.nodes[request.node as usize], &self.conditions.settings);
         if node.backlog.len() >= settings.backlog.size as usize {
-            let refusal = refusal(settings.backlog.retry_after.as_ref(), request.key());
-            return self.reject(request, Answer(Fate::Refused, Some(refusal)), ctx.now);
+            let answer = self.shed(request);
+            return self.reject(request, answer, ctx.now);
+        }
+        if let Some(most) = settings.backlog.max_wait {
+            ctx.schedule(ctx.now + most, Event::ServiceEnd(request.id.tag()));
         }
         self.tickets += 1;
         request.stage = Stage::Backlogged { since: ctx.now, ticket: self.tickets };
@@ -237,15 +245,17 @@ impl Source {
     /// Gives it a worker, for which it has waited `since`.
     #[inline(always)]
     fn serve(&mut self, request: &mut Request, since: Time, ctx: &mut Context) -> Next {
-        if rarely(self.drops_expired) && ctx.now >= request.expires.min(request.lineage.deadline) {
-            // A caller with no timeout of its own must not wait for ever.
-            let dropped = Answer(Fate::Unanswered, Some(Failure::Timeout.into()));
-            return self.reject(request, dropped, ctx.now);
+        if rarely(self.judges_turns)
+            && let Some(answer) = self.judge_turn(request, ctx.now - since, ctx.now)
+        {
+            return self.reject(request, answer, ctx.now);
         }
-        let (node, Conditions { settings, slowdown, .. }) =
-            (&mut self.nodes[request.node as usize], &self.conditions);
-        let time = request.service_time + settings.contention.times(u64::from(node.busy) + 1);
-        let ends = ctx.now + if *slowdown == 1.0 { time } else { time.scaled(*slowdown) };
+        let time = if rarely(self.adds_to_service) {
+            self.service_time(request)
+        } else {
+            request.service_time
+        };
+        let ends = ctx.now + time;
         if self.is_predictable
             && ends < ctx.horizon
             && request.is_in_time(ends)
@@ -255,12 +265,44 @@ impl Source {
             return self.complete(request, ends, ctx.horizon);
         }
         std::hint::cold_path();
-        node.busy += 1;
+        self.nodes[request.node as usize].busy += 1;
         self.meters.count_start(request, since, ctx.now);
         stay(request, Stage::Serving { until: ends }, ends, ctx)
     }
 
-    /// A limit's hold on it, or its service, ends.
+    /// What it gets in place of a worker, if anything. Every rule at the end of the backlog is here.
+    #[inline(never)]
+    fn judge_turn(&mut self, request: &Request, waited: Span, now: Time) -> Option<Answer> {
+        let (backlog, waits) =
+            (&self.conditions.settings.backlog, &mut self.nodes[request.node as usize].waits);
+        if backlog.drop_expired && now >= request.expires.min(request.lineage.deadline) {
+            // A caller with no timeout of its own must not wait for ever.
+            return Some(Answer(Fate::Unanswered, Some(Failure::Timeout.into())));
+        }
+        let is_shed = backlog.max_wait.is_some_and(|most| waited >= most)
+            || backlog.codel.is_some_and(|codel| codel.sheds(waits, waited, now));
+        is_shed.then(|| self.shed(request))
+    }
+
+    /// The backlog's refusal.
+    fn shed(&self, request: &Request) -> Answer {
+        Answer(
+            Fate::Refused,
+            Some(refusal(self.settings().backlog.retry_after.as_ref(), request.key())),
+        )
+    }
+
+    #[inline(never)]
+    fn service_time(&self, request: &Request) -> Span {
+        let Conditions { settings, slowdown, .. } = &self.conditions;
+        let for_cost = request.lineage.cost.times(settings.service_time_per_cost.0);
+        let time = request.service_time
+            + u64::try_from(for_cost).map_or(Span::FOREVER, Span)
+            + settings.contention.times(u64::from(self.nodes[request.node as usize].busy) + 1);
+        if *slowdown == 1.0 { time } else { time.scaled(*slowdown) }
+    }
+
+    /// Its hold, the time that it may wait, or its service ends.
     #[inline(always)]
     pub(super) fn on_service_end(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
         match (request.stage, self.calls_onward) {
@@ -276,8 +318,31 @@ impl Source {
                 request.expect_nothing_before(Time::NEVER, ctx);
                 Next::Calls
             }
+            _ => self.on_wait_end(request, ctx),
+        }
+    }
+
+    #[cold]
+    fn on_wait_end(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
+        let most = self.settings().backlog.max_wait.unwrap_or(Span::FOREVER);
+        match request.stage {
+            Stage::Polling { until } if until == ctx.now => {
+                self.meters.count_long_polls(-1);
+                request.found.commits = self.commits;
+                self.enter(request, ctx)
+            }
+            Stage::Backlogged { since, .. } if ctx.now - since >= most => {
+                self.withdraw(request, self.shed(request), ctx.now)
+            }
             _ => Next::Stays,
         }
+    }
+
+    /// A long poll that it holds meets an outage as that begins, as a stream does.
+    pub(super) fn on_outage(&mut self, request: &mut Request, now: Time) -> Next {
+        let answer =
+            self.outage_at(request.node).map(|outage| outage_answer(outage, request.key()));
+        answer.map_or(Next::Stays, |answer| self.withdraw(request, answer, now))
     }
 
     /// Its service is over, and so is its onward call, which may not have `worked`.
@@ -358,12 +423,14 @@ impl Source {
     /// Gives back its place in the limits, unless it opens a stream, which keeps that.
     #[inline(never)]
     fn release(&mut self, request: &Request, fate: Fate, now: Time) {
-        let Sender::Cycle { route, member, .. } = request.sender else { return };
-        let (who, own) = (Member { caller: route.caller, index: member }, (route.client, member));
+        let (Sender::Cycle { route, member, .. }, Some(seat)) = (request.sender, seat(request))
+        else {
+            return;
+        };
         let opens = route.role == Role::Stream && fate == Fate::Served && request.is_last();
         match opens && request.is_in_time(now) {
-            true => _ = self.seats.insert(who, (own, request.node)),
-            false => self.admission.release(own, request.node),
+            true => _ = self.seats.insert(Member { caller: route.caller, index: member }, seat),
+            false => self.admission.release(seat),
         }
     }
 
@@ -385,6 +452,11 @@ impl Source {
 
     /// Its cancellation has arrived. One that is calling onward runs to its end.
     pub(super) fn on_cancel(&mut self, request: &mut Request, now: Time) -> Next {
+        self.withdraw(request, Answer(Fate::Unanswered, None), now)
+    }
+
+    /// Takes it from wherever it waits or is served.
+    fn withdraw(&mut self, request: &mut Request, answer: Answer, now: Time) -> Next {
         match (request.stage, place(request)) {
             (_, Some(place)) => {
                 self.nodes[request.node as usize].backlog.remove(place);
@@ -392,31 +464,33 @@ impl Source {
             }
             (Stage::Serving { .. }, _) => self.free_worker(request.node, now),
             (Stage::Held { .. }, _) => self.meters.count_held(-1),
+            (Stage::Polling { .. }, _) => self.meters.count_long_polls(-1),
             _ => return Next::Stays,
         }
-        self.reject(request, Answer(Fate::Unanswered, None), now)
+        self.reject(request, answer, now)
     }
 
     /// Whether the limits have room for a stream that is open from the start.
-    pub(super) fn seat(&mut self, who: Member, client: u16, node: u32) -> bool {
-        let has_room = self.admission.seat((client, who.index), node);
+    pub(super) fn seat(&mut self, who: Member, seat: Seat) -> bool {
+        let has_room = self.admission.has_room(seat);
         if has_room && self.admission.counts_concurrency() {
-            self.seats.insert(who, ((client, who.index), node));
+            self.admission.occupy(seat);
+            self.seats.insert(who, seat);
         }
         has_room
     }
 
     /// A stream closes.
     pub(super) fn unseat(&mut self, who: Member) {
-        if let Some((client, node)) = self.seats.remove(&who) {
-            self.admission.release(client, node);
-        }
+        self.seats.remove(&who).into_iter().for_each(|seat| self.admission.release(seat));
     }
 
     pub(super) fn end_step(&mut self, row: Row, healthy: f64, now: Time) {
-        let nodes = self.settings().nodes;
+        let nodes = self.conditions.nodes;
         let down = self.conditions.outages.iter().map(|it| it.nodes_down.unwrap_or(nodes)).max();
+        let starting = self.ever_scales.then(|| self.starting().unwrap_or(0).into());
         let step = self.meters.end_step(row, now);
+        step.nodes_starting = starting;
         (step.nodes, step.nodes_healthy) = (nodes.into(), healthy);
         step.nodes_working = nodes.saturating_sub(down.unwrap_or(0)).into();
     }
@@ -442,4 +516,10 @@ fn stay(request: &mut Request, stage: Stage, until: Time, ctx: &mut Context) -> 
 fn place(request: &Request) -> Option<Place> {
     let Stage::Backlogged { since, ticket } = request.stage else { return None };
     Some(Place { priority: request.lineage.priority, ticket, since })
+}
+
+/// A health check passes no limit.
+fn seat(request: &Request) -> Option<Seat> {
+    let Sender::Cycle { route, member, .. } = request.sender else { return None };
+    Some(Seat { member: (route.client, member), node: request.node, cost: request.lineage.cost })
 }

@@ -10,7 +10,7 @@ fn one_request_is_served_one_waits_and_the_third_is_refused() {
     let mut source = Source::new(&plan, SourceId::new(0), steps);
     let [first, second, third] = [(); 3].map(|()| {
         let request = arrival(&plan, &mut requests, &mut ctx);
-        (request.id, source.on_arrival(request, &mut ctx))
+        (request.id, source.on_arrival(request, None, &mut ctx))
     });
     assert_eq!([first.1, second.1, third.1], [Next::Stays, Next::Stays, Next::Answered(at(0))]);
     assert!(matches!(requests[third.0].stage, Stage::Answered(Answer(Fate::Refused, _))));
@@ -31,7 +31,7 @@ fn a_predictable_service_is_settled_early_only_before_the_horizon() {
     let mut source = Source::new(&plan, SourceId::new(0), steps);
     let answers = [1001, 1000].map(|horizon| {
         ctx.horizon = at(horizon);
-        source.on_arrival(arrival(&plan, &mut requests, &mut ctx), &mut ctx)
+        source.on_arrival(arrival(&plan, &mut requests, &mut ctx), None, &mut ctx)
     });
     assert_eq!(answers, [Next::Answered(at(1000)), Next::Stays]);
 }

@@ -48,7 +48,10 @@ fn row(name: &str, description: &str, table: Option<&str>) -> String {
     let lines: Vec<&str> = description.lines().collect();
     let [about, value, default, conditions @ ..] = &lines[..] else { panic!("{description}") };
     let value = value.trim_start_matches("Value: ").split(" such as ").next().unwrap();
-    let value = table.map_or(value.replace("`kind` of distribution", "[`kind`](#delays)"), link);
+    let value = match table.map(link) {
+        Some(table) if value == "a rate" => format!("a rate, or {table}"),
+        table => table.unwrap_or(value.replace("`kind` of distribution", "[`kind`](#delays)")),
+    };
     let default = default.trim_start_matches("Default: ");
     let meaning = [&[*about], conditions].concat().join(" ");
     format!("| `{name}` | {value} | {default} | {meaning} |\n")

@@ -15,7 +15,8 @@ const LAYERS: &[&[&str]] = &[
     &["scenario"],
     &["pacing", "serving", "metrics"],
     &["random"],
-    &["outcome"],
+    &["outcome", "bucket"],
+    &["cost"],
     &["time", "ids", "keys", "slab"],
     &["branch"],
 ];

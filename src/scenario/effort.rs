@@ -1,4 +1,4 @@
-//! What one cycle is likely to cost, with its retries, its backups and the chain below it.
+//! What one cycle is likely to take, with its retries, its backups and the chain below it.
 
 use super::*;
 use crate::outcome::Failure;
@@ -8,7 +8,7 @@ use crate::time::Span;
 
 impl Plan {
     /// Of one cycle under a policy, all the way down its chain.
-    pub(super) fn cost(&self, policy: &Call, marked: bool, fault: Option<Fault<'_>>) -> Cost {
+    pub(super) fn effort(&self, policy: &Call, marked: bool, fault: Option<Fault<'_>>) -> Effort {
         let retry = &policy.retry;
         let marked = marked && retry.chain_stop;
         let (network, source) = match policy.target {
@@ -19,7 +19,7 @@ impl Plan {
         let source = source.filter(|_| own_fault.is_none());
         // A hop that stops under a mark repeats only for first attempts; the lower figure is taken.
         let onward = source.and_then(|source| source.call.as_ref());
-        let below = onward.map_or(Cost::default(), |onward| self.cost(onward, true, fault));
+        let below = onward.map_or(Effort::default(), |onward| self.effort(onward, true, fault));
         let own = |rate: fn(&Source) -> f64| {
             (1.0 - below.failing) * source.map_or(0.0, |source| rate(source))
         };
@@ -43,7 +43,8 @@ impl Plan {
             wait = wait.max(waits.take(20).last().unwrap_or_default());
             retried += share;
         }
-        let service = source.map_or(Span::ZERO, |source| source.service_time.mean());
+        let service =
+            source.map_or(Span::ZERO, |it| it.service_time.mean() + it.service_time_per_cost);
         let trip = 2.0 * network.mean().as_secs() + service.as_secs() + below.seconds;
         let outage = fault.map(|fault| self.length_in_run(fault.event));
         let limits = [retry.max_duration, retry.max_elapsed, outage].into_iter().flatten();
@@ -63,7 +64,7 @@ impl Plan {
         let backups = backup.map_or(0.0, |Backup { after, count, .. }| {
             (trip / 2.0 / after.as_secs()).floor().min(count.into())
         });
-        Cost { requests: attempts * (1.0 + backups) * (1.0 + below.requests), failing, seconds }
+        Effort { requests: attempts * (1.0 + backups) * (1.0 + below.requests), failing, seconds }
     }
 }
 
@@ -90,7 +91,7 @@ impl<'m> Fault<'m> {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Cost {
+pub(super) struct Effort {
     pub(super) requests: f64,
     failing: f64,
     /// Without the waits between attempts.

@@ -1,0 +1,52 @@
+//! A token bucket, as a limit and a pace both keep one.
+
+use crate::cost::Cost;
+use crate::time::{Rate, Time};
+
+/// One number: when it is full again, in nanoseconds times its rate's `count`, so that no rate is
+/// rounded. A token is then worth the rate's `period`. The default is a full bucket.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Bucket(u128);
+
+fn scaled(time: Time, rate: Rate) -> u128 {
+    u128::from(time.0) * u128::from(rate.count)
+}
+
+fn worth(tokens: u32, rate: Rate) -> u128 {
+    u128::from(rate.period.0) * u128::from(tokens)
+}
+
+impl Bucket {
+    /// When it can pay `cost`, or none if it can `now`. For more than `burst`, it saves up from
+    /// when it was last [topped up](Self::top_up).
+    #[inline(always)]
+    pub(crate) fn short_until(self, rate: Rate, burst: u32, cost: Cost, now: Time) -> Option<Time> {
+        let (owed, size) = (self.0 + cost.times(rate.period.0), worth(burst, rate));
+        if owed > scaled(now, rate) + size { Some(time_of(owed - size, rate)) } else { None }
+    }
+
+    /// What it could have gained while it was full is lost.
+    #[inline(always)]
+    pub(crate) fn top_up(&mut self, rate: Rate, now: Time) {
+        self.0 = self.0.max(scaled(now, rate));
+    }
+
+    #[inline(always)]
+    pub(crate) fn take(&mut self, rate: Rate, cost: Cost, now: Time) {
+        self.top_up(rate, now);
+        self.0 += cost.times(rate.period.0);
+    }
+
+    /// At another rate it lacks as many tokens as it did, up to its new `burst`.
+    pub(crate) fn convert(&mut self, from: Rate, (to, burst): (Rate, u32), now: Time) {
+        let [old, new] = [from, to].map(|rate| u128::from(rate.period.0));
+        let lacks = self.0.saturating_sub(scaled(now, from));
+        let lacks = (lacks / old).saturating_mul(new) + (lacks % old * new).div_ceil(old);
+        self.0 = scaled(now, to) + lacks.min(worth(burst, to));
+    }
+}
+
+#[cold]
+fn time_of(scaled: u128, rate: Rate) -> Time {
+    u64::try_from(scaled.div_ceil(rate.count.into())).map_or(Time::NEVER, Time)
+}

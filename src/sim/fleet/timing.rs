@@ -1,0 +1,155 @@
+//! When the instances of a controller tick under one edition of its settings, and the draws that
+//! belong to each cycle.
+//!
+//! Ticks lie on a grid. With jitter, an instance wakes at each point of the grid, or its `lead`
+//! before it, and defers that tick's cycle, so that every tick runs once, in whatever order. `sleep`
+//! has no grid.
+
+use crate::random::Key;
+use crate::scenario::{Controller, Fleet, Schedule};
+use crate::sim::Cause;
+use crate::sim::chance::For;
+use crate::time::{Span, Time};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Timing {
+    pub(super) key: Key,
+    same_random: bool,
+    pub(super) interval: Option<Span>,
+    pub(super) phase: Phase,
+    pub(super) clock_skew: Span,
+    pub(super) sleeps: bool,
+    /// Whether each tick plans the next, and does not leave that to the end of its cycle.
+    pub(super) are_deferred: bool,
+    jitter: Span,
+    pub(super) lead: Span,
+    jitter_step: Span,
+    /// Sets its ticks' numbers apart from those of an edition with another interval.
+    first_number: u64,
+}
+
+/// Where in the interval of the wall clock an instance ticks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Free,
+    Stable,
+    At(Span),
+}
+
+/// The first point after `time` of the grid through `point`. Either may lie before the run.
+pub(super) fn first_after(time: i64, point: i64, interval: Span) -> Time {
+    Time((time + 1 + (point - time - 1).rem_euclid(interval.0 as i64)) as u64)
+}
+
+impl Timing {
+    /// `series` is the same for editions with one interval. A controller that is `flexible` always
+    /// has its next tick planned.
+    pub(super) fn new(
+        settings: &Controller,
+        fleet: &Fleet,
+        key: Key,
+        series: usize,
+        flexible: bool,
+    ) -> Self {
+        let (interval, sleeps) =
+            (settings.schedule.interval(), matches!(settings.schedule, Schedule::Sleep { .. }));
+        Self {
+            key: key.named("controller").named(&settings.name),
+            same_random: fleet.same_random,
+            interval,
+            phase: match settings.schedule {
+                Schedule::StablePhase { .. } => Phase::Stable,
+                Schedule::Aligned { interval, offset } => Phase::At(Span(offset.0 % interval.0)),
+                _ => Phase::Free,
+            },
+            clock_skew: fleet.clock_skew,
+            sleeps,
+            are_deferred: (flexible || !settings.tick_jitter.is_zero())
+                && interval.is_some()
+                && !sleeps,
+            jitter: settings.tick_jitter,
+            lead: settings.tick_lead,
+            jitter_step: settings.tick_jitter_step,
+            first_number: (series as u64) << 48,
+        }
+    }
+
+    /// The interval, unless it sleeps.
+    pub(super) fn grid(&self) -> Option<Span> {
+        self.interval.filter(|_| !self.sleeps)
+    }
+
+    /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
+    #[inline(always)]
+    pub(super) fn keys(&self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
+        self.keys_from(self.common(cause, number), instance)
+    }
+
+    pub(super) fn common(&self, cause: Cause, number: u64) -> Key {
+        self.key.with(number.wrapping_mul(8).wrapping_add(cause as u64))
+    }
+
+    pub(super) fn keys_from(&self, common: Key, instance: u32) -> (Key, Key) {
+        let own = common.with(instance.into());
+        (own, if self.same_random { common } else { own })
+    }
+
+    /// A job meets the same whichever instance takes it.
+    pub(super) fn keys_of_job(&self, job: u64) -> (Key, Key) {
+        let own = self.common(Cause::Job, job);
+        (own, if self.same_random { self.key } else { own })
+    }
+
+    pub(super) fn jitter(&self, instance: u32, cause: Cause, number: u64) -> Span {
+        if self.jitter.is_zero() {
+            return Span::ZERO;
+        }
+        let key = For::TickJitter.of(self.keys(instance, cause, number).1);
+        key.within(self.jitter).floor_to(self.jitter_step)
+    }
+
+    /// Of the tick on its grid for which an instance wakes then.
+    #[inline]
+    pub(super) fn number(&self, wakes: i64) -> u64 {
+        let round = |interval: Span| wakes.div_euclid(interval.0 as i64) as u64;
+        self.interval.map_or(0, round).wrapping_add(self.first_number)
+    }
+
+    /// The length of an instance's sleep of this number.
+    pub(super) fn sleep(&self, instance: u32, number: u64) -> Span {
+        self.interval.unwrap_or_default() - self.lead + self.jitter(instance, Cause::Tick, number)
+    }
+
+    /// When an instance that booted long ago first wakes. Without a `point`, its grid lies at random.
+    pub(super) fn first_under_way(&self, instance: u32, point: Option<i64>) -> Option<Time> {
+        let (interval, key) =
+            (self.interval?, || For::FirstTick.of(self.key).with(instance.into()));
+        if !self.sleeps {
+            let point = point.unwrap_or_else(|| key().within(interval).0 as i64);
+            return Some(first_after(-1, point - self.lead.0 as i64, interval));
+        }
+        // The rest of a sleep, of which the longer ones are met more often.
+        let (mut draws, step, least) =
+            (key().draws(), self.jitter_step.min(self.jitter), interval - self.lead);
+        loop {
+            let rest = Span(draws.below((least + self.jitter).0));
+            if rest < least + Span(draws.below(self.jitter.0)).floor_to(step) {
+                return Some(Time::ZERO + rest);
+            }
+        }
+    }
+
+    /// The ticks before the `first` that jitter carries into the run: each one's number and time.
+    pub(super) fn carried_in(
+        self,
+        instance: u32,
+        first: Time,
+    ) -> impl Iterator<Item = (u64, Time)> {
+        let (most, interval) =
+            self.grid().map_or((0, Span::ZERO), |it| (self.jitter.0.div_ceil(it.0), it));
+        (1..=most).filter_map(move |back| {
+            let late = first + self.jitter(instance, Cause::Tick, back.wrapping_neg());
+            Some((back.wrapping_neg(), Time(late.0.checked_sub(interval.times(back).0)?)))
+        })
+    }
+}

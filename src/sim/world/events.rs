@@ -1,0 +1,148 @@
+//! What the scenario's events do, where that concerns more than one actor.
+
+use super::{Actors, World};
+use crate::ids::{CallerId, ControllerId, EventId, Id, SourceId};
+use crate::scenario::{Edge, Effect, Group, Plan, Restart, Subject, Target};
+use crate::sim::disturbance::Change;
+use crate::sim::request::{Path, Stage};
+use crate::sim::source::Conditions;
+
+impl World<'_> {
+    pub(super) fn disturb(&mut self) {
+        let (changes, begun) = self.actors.disturbances.on_due(self.plan, &mut self.ctx);
+        for change in changes {
+            match change {
+                Change::Source(id, conditions) => self.change_source(id, conditions),
+                Change::Queue(id, edition, outage, sizes) => {
+                    let server = Target::Queue(id);
+                    let revised = self.plan.editions(Subject::Server(server))[edition];
+                    if self.actors.queues[id].revise(&revised.queues[id], &mut self.ctx) {
+                        self.revise_calls(server, (revised, edition));
+                    }
+                    self.actors.queues[id].apply(outage, &sizes, &mut self.ctx);
+                    self.poll_queue(id);
+                }
+                Change::Surge(id, factor) => {
+                    self.actors.fleets.set_surge(id, factor, &mut self.ctx)
+                }
+                Change::Pause(fleet, pause) => self.actors.fleets.pause(fleet, pause),
+                Change::Outage(source) => {
+                    self.close_streams(source);
+                    self.cut_long_polls(source);
+                }
+            }
+        }
+        for id in self.plan.sources.ids().filter(|_| !begun.is_empty()) {
+            let meters = self.actors.sources[id].meters_mut();
+            if begun.iter().any(|event| self.plan.touches(*event, Target::Source(id))) {
+                meters.end_stretches(self.ctx.now);
+            }
+            begun.iter().for_each(|event| meters.begin_stretch(event.index(), self.ctx.now));
+        }
+        self.flush_notes();
+    }
+
+    pub(super) fn change_source(&mut self, id: SourceId, conditions: Conditions) {
+        let (server, source) = (Target::Source(id), &mut self.actors.sources[id]);
+        let (was, edition) = (source.conditions().nodes, conditions.edition);
+        let is_revised = source.conditions().edition != edition;
+        source.apply(conditions, &mut self.ctx);
+        let is = source.conditions().nodes;
+        // A node that returns is reset again, since it finished what it held after its removal.
+        let changed = was.min(is)..was.max(is);
+        self.actors.balancers[id].apply(source.conditions(), self.ctx.now);
+        if is_revised {
+            let inside =
+                self.actors.requests.iter().filter(|it| it.target == server && it.is_inside());
+            source.revise(self.plan, inside, &mut self.ctx);
+            self.actors.balancers[id].plan_round(self.ctx.now, &mut self.ctx);
+            self.revise_calls(
+                server,
+                (self.plan.editions(Subject::Server(server))[edition], edition),
+            );
+        }
+        (0..self.plan.most_nodes(id)).for_each(|node| self.serve_backlog(id, node));
+        if is < was {
+            self.close_streams(id);
+        }
+        for (caller, edge) in self.plan.edges.entries().filter(|_| is != was) {
+            if edge.to == server {
+                changed.clone().for_each(|node| self.actors.callers[caller].reset_node(node));
+            } else if edge.from == Group::Server(server) {
+                changed.clone().for_each(|node| self.reset_member(caller, node));
+            }
+        }
+    }
+
+    /// The calls to a server and from it follow another edition of its settings.
+    fn revise_calls(&mut self, server: Target, (revised, edition): (&Plan, usize)) {
+        let (Actors { callers, requests, balancers, .. }, path) =
+            (&mut self.actors, Path::new(revised, server));
+        requests.iter_mut().filter(|it| it.target == server).for_each(|it| path.take_over(it));
+        for (id, edge) in self.plan.edges.entries() {
+            if edge.to == server {
+                callers[id].set_path(path.clone());
+            } else if edge.from == Group::Server(server) {
+                callers[id].revise(self.plan.size(edge.from), edition as u16);
+            }
+        }
+        if let Target::Source(id) = server {
+            balancers[id].set_path(path);
+        }
+    }
+
+    pub(super) fn revise_instance(&mut self, id: ControllerId, index: u32) -> Option<()> {
+        let stack = self.actors.disturbances.rollout.stack(self.plan, id, index, self.ctx.now);
+        let editions = self.actors.fleets.revise(id, index, &stack, &mut self.ctx)?;
+        self.actors.callers[id.into()].revise_member(index, editions);
+        Some(())
+    }
+
+    /// In the order in which they came.
+    fn cut_long_polls(&mut self, source: SourceId) {
+        let held =
+            self.actors.requests.iter().filter(|it| matches!(it.stage, Stage::Polling { .. }));
+        let mut own: Vec<_> = held
+            .filter(|it| it.target == Target::Source(source))
+            .map(|it| (it.serial, it.id))
+            .collect();
+        own.sort_by_key(|(serial, _)| *serial);
+        for (_, id) in own {
+            self.at_source(id, |source, request, ctx| source.on_outage(request, ctx.now));
+        }
+    }
+
+    /// An instance, a node or a consumer leaves, and what it has learnt goes with it.
+    pub(super) fn reset_member(&mut self, caller: CallerId, member: u32) {
+        self.actors.callers[caller].reset_member(member);
+        if let Edge { to: Target::Source(source), client, .. } = self.plan.edges[caller] {
+            self.actors.balancers[source].reset_client((client, member));
+        }
+    }
+
+    pub(super) fn restart(&mut self, event: EventId, index: u32) {
+        let plan = self.plan;
+        let Effect::Restart(restart) = &plan.events[event].effect else { return };
+        let hosts = self.actors.fleets.hosts(restart.fleet);
+        if hosts.first_boot(index) > self.ctx.now {
+            return;
+        }
+        // One that is down already stays so for the longer of the two.
+        let down_for = restart.down_for.max(hosts.boot(index) - self.ctx.now);
+        let restart = &Restart { down_for, ..*restart };
+        for id in plan.controllers.ids().filter(|id| plan.controllers[*id].fleet == restart.fleet) {
+            plan.stream_source(id)
+                .into_iter()
+                .for_each(|source| self.release_stream(id, index, source));
+            self.reset_member(id.into(), index);
+            self.actors.fleets.stop(id, index, restart, &mut self.ctx);
+            let (caller, peers) = self.caller(id.into());
+            if caller.restart(index, peers) {
+                self.actors.fleets.mark_failed(id, index);
+            }
+        }
+        // Under the name that it had.
+        self.flush_notes();
+        self.actors.fleets.reboot(index, restart, &mut self.ctx);
+    }
+}
