@@ -50,8 +50,10 @@ fn own_name(scope: &Scope<'_>) -> Default {
 }
 
 fn stale_after(scope: &Scope<'_>) -> Default {
-    let longer = |interval: Span| (interval + Span(interval.0 / 2)).min(Span::LONGEST);
-    Ok(span(scope.done, "interval").map(|interval| longer(interval).to_string()))
+    let held = scope.done.get("long_poll").and_then(|node| scope.delay(node));
+    let held = held.map_or(Span::ZERO, |delay| delay.bound().unwrap_or(delay.mean().times(4)));
+    let longer = |usual: Span| (usual + Span(usual.0 / 2)).min(Span::LONGEST);
+    Ok(span(scope.done, "interval").map(|interval| longer(interval + held).to_string()))
 }
 
 fn resolution(scope: &Scope<'_>) -> Default {

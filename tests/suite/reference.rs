@@ -51,3 +51,13 @@ fn predictions_agree_with_live_servers() {
 fn features_that_meet_give_the_counted_figures() {
     agrees("mended");
 }
+
+#[test]
+fn costs_batches_buffers_and_curves_agree_with_arithmetic() {
+    agrees("work");
+}
+
+#[test]
+fn changes_and_autoscaling_agree_with_arithmetic() {
+    agrees("change");
+}

@@ -55,7 +55,11 @@ fn jobs(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {
         let time = TimeSeries::new(shown.detail, &shown.part.steps, viewport, FINE);
         let left = time.most(|step| step.jobs_left.unwrap_or(0) as f64);
         let metric = |kind| shown.variant.shown(&shown.part.owner.metric(kind));
+        let failed = metric(MetricKind::Failed).unwrap_or(0.0);
         let note = match (metric(MetricKind::Finished), metric(MetricKind::JobsLeft)) {
+            (Some(finished), _) if shown.part.keeps_failed_jobs == Some(false) && failed > 0.0 => {
+                format!("ended in {}, {} failed", duration(finished), number(failed))
+            }
             (Some(finished), _) => format!("done in {}", duration(finished)),
             (None, Some(left)) if is_batch => format!("{} left", number(left)),
             (None, Some(_)) => {

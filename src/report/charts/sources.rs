@@ -145,26 +145,26 @@ fn checks(shown: &Sample<SourceDetail>, peak: f64) -> Vec<Mark> {
 }
 
 fn cost(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
-    let panel = |shown: &Sample<SourceDetail>| {
+    let panel = |shown: &Sample<SourceDetail>, is_stacked: bool| {
         let time = timeline(shown, viewport, COARSE);
         // In a variant with no costs, each request costs 1.
         let all = time.flow(|step| step.cost.unwrap_or(step.requests as f64));
         let served = time.flow(|step| step.cost_served.unwrap_or(step.served as f64));
         let rest = all.iter().zip(&served).map(|(all, served)| (all - served).max(0.0)).collect();
-        let mut marks =
-            time.stack(vec![(served, Ink::Usual, "served"), (rest, Ink::Bad, "not served")]);
+        let layers = vec![(served, Ink::Usual, "served"), (rest, Ink::Bad, "not served")];
+        let mut marks = if is_stacked { time.stack(layers) } else { time.lines(layers) };
         marks.extend(limits(source, shown.part, highest(&all), |limit| limit.cost_per_s));
         let dearest = time.most(|step| step.peak_cost_1s.unwrap_or(step.peak_rps as f64));
         let note = format!("dearest second: {}", number(highest(&dearest)));
         Panel {
             note,
-            ..time.panel(Axis::new("Cost a second", Unit::Ratio, Extent::FromZero), marks)
+            ..time.panel(Axis::new("Cost a second", Unit::Ratio, Extent::Elastic), marks)
         }
     };
     let how = format!("means over {}, by time of arrival", each(source, viewport, COARSE));
-    let figure =
-        || source.panels("cost", format!("Cost of the requests to {}", source.name), panel);
-    ever(source, |step| step.cost.is_some()).then(|| figure().noting(how))
+    let title = format!("Cost of the requests to {}", source.name);
+    let figure = |is_stacked| source.panels("cost", title.clone(), |it| panel(it, is_stacked));
+    ever(source, |step| step.cost.is_some()).then(|| stacked_if_linear(true, figure).noting(how))
 }
 
 /// A line for each limit that has a `level` in this chart.

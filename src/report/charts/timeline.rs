@@ -225,6 +225,11 @@ impl<'a, S: TimeStep> TimeSeries<'a, S> {
             // A restart, a publication or a change without an end is a moment, not a fault that goes on.
             let goes_on = !["restart", "scale", "change", "publish"].contains(&event.kind.as_str());
             let lasts = event.lasts_s.or(goes_on.then_some(f64::INFINITY));
+            // All moments look alike, so the time tells them apart.
+            let moment = match event.every_s {
+                Some(_) => format!("{key} begins"),
+                None => format!("{key} at {}", duration(event.at_s)),
+            };
             let first = ((start - event.at_s) / every).floor().max(0.0);
             let times = (0..MOST_REPEATS as u32 + 2)
                 .map(|nth| event.at_s + (first + f64::from(nth)) * every);
@@ -233,8 +238,7 @@ impl<'a, S: TimeStep> TimeSeries<'a, S> {
                     Some(lasts) => (at + lasts > start).then(|| {
                         Form::Stretch(at, (at + lasts).min(end)).keyed(Ink::Event(place), &key)
                     }),
-                    None => (at >= start)
-                        .then(|| Form::Moment(at).keyed(Ink::Soft, format!("{key} begins"))),
+                    None => (at >= start).then(|| Form::Moment(at).keyed(Ink::Soft, &moment)),
                 });
             }
         }

@@ -174,7 +174,7 @@ pub(super) fn collisions(results: &ResultSet) -> Vec<Figure> {
     rates.iter().filter(happens).take(MOST_PANELS).map(figure).collect()
 }
 
-/// Peak load against staleness, with the variants that nothing beats on both. A startup spread
+/// Load against staleness or lag, with the variants that nothing beats on both. A startup spread
 /// leaves staleness alone, and is paid for in the time to the first success.
 fn trade_off(results: &ResultSet) -> Option<Figure> {
     let metrics = MetricIndex::of(results);
@@ -186,8 +186,9 @@ fn trade_off(results: &ResultSet) -> Option<Figure> {
             (!results.variants.iter().any(|it| fails(it, metric)), !metrics.is_checked(metric))
         })
     };
-    let load = find(&[|kind| kind == PeakRps])?;
-    let delay = find(&[MetricKind::is_staleness, |kind| kind == FirstSuccessP99])?;
+    let load = find(&[|kind| kind == PeakRps, |kind| kind == MeanRps])?;
+    let is_lag = |kind| matches!(kind, VersionLagMean | VersionLagP50 | VersionLagP99 | VersionLagMax);
+    let delay = find(&[MetricKind::is_staleness, |kind| kind == FirstSuccessP99, is_lag])?;
     let point = |it: &VariantResults| mean(it, &delay.id).zip(mean(it, &load.id));
     let points = results.variants.iter().enumerate();
     let mut points: Vec<_> = points.filter_map(|(at, it)| Some((point(it)?, at, it))).collect();

@@ -90,7 +90,11 @@ keys! {
                 "always",
             )
             .unless("schedule", &["replay", "triggered", "batch"]),
-        /// Data this old is stale, for `if-stale` and in the chart of stale instances.
+        /// The source holds a request that finds no new version, with no worker, until a
+        /// publication or for this long.
+        pub(crate) long_poll: Option<Delay> = Delay.optional().unless("schedule", &["stream"]),
+        /// Data this old is stale, for `if-stale` and in the chart of stale instances. By default a
+        /// `long_poll` adds to the interval: its longest, or else four times its mean.
         pub(crate) stale_after: Option<Span> =
             Duration.or_else("1.5 × `interval`", StaleAfter).unless("schedule", &["stream"]),
         /// Requests in an attempt, one after another. The first failure fails the attempt.
@@ -106,9 +110,6 @@ keys! {
         /// charges `request_cost`.
         pub(crate) request_cost_on_change: Option<Costs> =
             Costs.optional().unless("schedule", &["stream"]),
-        /// The source holds a request that finds no new version, with no worker, until a
-        /// publication or for this long.
-        pub(crate) long_poll: Option<Delay> = Delay.optional().unless("schedule", &["stream"]),
         /// An instance runs one cycle at a time, and a tick that finds it busy waits here.
         pub(crate) buffer: Option<Buffer> =
             Table(Buffer::keys()).optional().unless("schedule", &["stream", "once"]),

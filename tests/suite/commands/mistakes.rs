@@ -85,3 +85,26 @@ fn an_event_that_overlaps_its_repeat_names_the_keys_that_make_it_long() {
         assert_refused(&Desk::with(FLEET), &arguments, &[fix]);
     }
 }
+
+#[test]
+fn a_combination_without_meaning_is_refused_with_the_reason() {
+    let base = "duration = '1m'\nfleet.f.size = 2\nsource.api.workers = 1\n[controller.c]\n";
+    let change = |rest| format!("interval = '9s'\n[event.e]\nkind = 'change'\nat = '9s'\n{rest}");
+    for (rest, reason) in [
+        (change("set.fleet.f.size = 3"), "who the instances are"),
+        (change("set.controller.c.target = 'api'"), "connected to what"),
+        (change("set.controller.d.interval = '1s'"), "cannot add one"),
+        (change("set.duration = '2m'"), "cannot set"),
+        (change("set.controller.c.schedule = 'stream'"), "for the whole run"),
+        (change("set.controller.c.buffer.size = 1"), "for the whole run"),
+        (change("share = '10%'\nset.source.api.workers = 2"), "change at once"),
+        (change("set.controller.c.retry.min_delay = '1d'"), "in force then: event.e"),
+        ("interval = '9s'\njobs = 5".to_owned(), "batch"),
+        ("schedule = 'batch'".to_owned(), "jobs"),
+        ("schedule = 'once'\ntick_jitter = '5%'".to_owned(), "interval"),
+        ("schedule = 'stream'\nlong_poll = '9s'".to_owned(), "long_poll"),
+        ("interval = '9s'\nrequest_cost = -1".to_owned(), "request_cost"),
+    ] {
+        assert_refused(&Desk::with(&format!("{base}{rest}")), "validate s.toml", &[reason]);
+    }
+}

@@ -12,6 +12,7 @@ const EVERYTHING: &str = "
     [source.api]\nlimit.quota = { kind = 'token-bucket', rate = '9/s' }\nhealth.interval = '9s'
     [queue.jobs]\nservice_time = '1s'\ncall.target = 'api'
     [controller.send]\nschedule = 'once'\ntarget = 'jobs'
+    [controller.poll]\ninterval = '9s'\ntarget = 'api'\nrequest_cost = 2\nbuffer.size = 1
     [event.blip]\nkind = 'outage'\nsource = 'api'\nat = '9s'\nlasts = '9s'";
 
 /// The names in code font in the first column of a text's tables.

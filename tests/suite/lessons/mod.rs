@@ -3,6 +3,7 @@
 mod overload;
 mod pacing;
 mod queues;
+mod work;
 
 use std::fs;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::plan::Plan;
-use super::traced::{Traced, is_of, most_within, nanos};
+use super::traced::{Arrival, Traced, cost, is_of, most_within, nanos};
 use super::trial::Verdict;
 use crate::support::Row;
 
@@ -14,18 +14,26 @@ pub(super) fn hold(run: &Traced<'_>) -> Verdict {
         nothing_is_served_by_nobody(run, source)?;
     }
     run.plan.tables_with("pace.rate").try_for_each(|caller| the_pace_is_kept(run, caller))?;
-    if run.plan.has("queue.q") { pools_keep_their_size(run) } else { Ok(()) }
+    if run.plan.has("queue.q") && !run.plan.changes("queue.q") { pools_keep_their_size(run) } else { Ok(()) }
 }
 
 pub(super) fn names_tell_apart(plan: &Plan) -> bool {
     plan.get("fleet.f.names") != Some("clone") && plan.tables_with("new_names").next().is_none()
 }
 
-/// The greatest value that a key has at the start, or from some `scale` event.
+/// The greatest value that a key has at the start, or from some `scale` or `change` event.
 fn most(plan: &Plan, server: &str, key: &str, default: f64) -> f64 {
+    let path = format!("{server}.{key}");
+    let changed = plan.events("change").filter_map(|own| plan.number(&format!("{own}.set.{path}")));
     let scaled =
         plan.events_at("scale", server).filter_map(|own| plan.number(&format!("{own}.{key}")));
-    scaled.fold(plan.number(&format!("{server}.{key}")).unwrap_or(default), f64::max)
+    scaled.chain(changed).fold(plan.number(&path).unwrap_or(default), f64::max)
+}
+
+fn most_nodes(plan: &Plan, source: &str) -> f64 {
+    let is_changed = plan.changes(&format!("{source}.autoscale"));
+    let scaled = if is_changed { f64::INFINITY } else { most(plan, source, "autoscale.max", 0.0) };
+    most(plan, source, "nodes", 1.0).max(scaled)
 }
 
 /// Health checks pass no limit and wait for no pace, and the trace does not mark them.
@@ -40,8 +48,9 @@ fn fleet_of<'a>(plan: &'a Plan, row: &Row) -> Option<&'a str> {
     plan.get(&format!("controller.{}.fleet", row["controller"])).filter(|_| is_direct)
 }
 
-/// The times of arrivals, for each instance or key that can be told, or else for all together.
-fn by_scope(run: &Traced<'_>, per: &str, rows: &[&Row]) -> Vec<Vec<u64>> {
+/// The times and amounts of arrivals, for each instance or key that can be told, or else for all together.
+fn by_scope(run: &Traced<'_>, (rule, per): (&str, &str), rows: &[&Row]) -> Vec<Vec<Arrival>> {
+    let counts_cost = run.plan.get(&format!("{rule}.counts")) == Some("cost");
     let instances = if per == "key" { run.table("instances") } else { Vec::new() };
     let scope = |row: &Row| {
         if per != "instance" && per != "key" {
@@ -54,19 +63,19 @@ fn by_scope(run: &Traced<'_>, per: &str, rows: &[&Row]) -> Vec<Vec<u64>> {
     };
     let mut scopes = BTreeMap::<_, Vec<_>>::new();
     for (scope, row) in rows.iter().filter_map(|row| Some((scope(row)?, row))) {
-        scopes.entry(scope).or_default().push(nanos(row));
+        scopes.entry(scope).or_default().push((nanos(row), if counts_cost { cost(row) } else { 1.0 }));
     }
     scopes.into_values().collect()
 }
 
 /// The smallest bucket that would have admitted them all.
-fn burst_of(times: &[u64], (count, period): (f64, u64)) -> f64 {
+fn burst_of(times: &[Arrival], (count, period): (f64, u64)) -> f64 {
     let (mut level, mut highest, mut last) = (0.0_f64, 0.0_f64, 0);
-    for time in times {
-        level = (level - (time - last) as f64 * count / period as f64).max(0.0) + 1.0;
+    for (time, amount) in times {
+        level = (level - (time - last) as f64 * count / period as f64).max(0.0) + amount;
         (highest, last) = (highest.max(level), *time);
     }
-    highest - 1e-6
+    highest - 1e-4
 }
 
 fn limits_are_kept(run: &Traced<'_>, source: &str) -> Verdict {
@@ -74,12 +83,13 @@ fn limits_are_kept(run: &Traced<'_>, source: &str) -> Verdict {
     for limit in plan.tables_with("kind").filter(|own| own.starts_with(&prefix)) {
         let key = |key| format!("{limit}.{key}");
         let (per, fleets) = (plan.get(&key("per")).unwrap_or("source"), plan.get(&key("fleets")));
-        let shares = if per == "node" { most(plan, source, "nodes", 1.0) } else { 1.0 };
-        if is_checked(plan, source) || plan.has(&key("free_unchanged")) {
+        let shares = if per == "node" { most_nodes(plan, source) } else { 1.0 };
+        let is_loose = plan.has(&key("free_unchanged")) || plan.has(&key("share")) || plan.changes(limit);
+        if is_checked(plan, source) || is_loose {
             continue;
         }
         let Some((count, period)) = plan.rate(&key("rate")) else {
-            let is_whole = matches!(per, "source" | "node") && fleets.is_none();
+            let is_whole = matches!(per, "source" | "node") && fleets.is_none() && !plan.has(&key("counts"));
             let peak = run.values.sum(source, "peak_concurrency");
             let fits = peak <= shares * plan.number(&key("max")).unwrap();
             let is_loose = !is_whole || plan.has(&format!("{source}.health.deep"));
@@ -92,7 +102,7 @@ fn limits_are_kept(run: &Traced<'_>, source: &str) -> Verdict {
             matches!(&*row["outcome"], "served" | "conflict") && fleets.is_none_or(is_named)
         });
         let (rate, burst) = ((count * shares, period), plan.number(&key("burst")));
-        for times in by_scope(run, per, &served) {
+        for times in by_scope(run, (limit, per), &served) {
             let (found, allowed) = match plan.get(&key("kind")).unwrap() {
                 "token-bucket" => (burst_of(&times, rate), burst.unwrap_or(1.0)),
                 // It counts in whole milliseconds.
@@ -104,11 +114,11 @@ fn limits_are_kept(run: &Traced<'_>, source: &str) -> Verdict {
                     (most_within(&times, period), 2.0 * count)
                 }
                 _ => {
-                    let windows = times.chunk_by(|one, next| one / period == next / period);
-                    (windows.map(<[u64]>::len).max().unwrap_or(0) as f64, count)
+                    let windows = times.chunk_by(|one, next| one.0 / period == next.0 / period);
+                    (windows.map(|own| most_within(own, period)).fold(0.0, f64::max), count)
                 }
             };
-            ensure!(found <= allowed * shares, "{limit} let through {found} for {allowed}");
+            ensure!(found <= allowed * shares + 1e-4, "{limit} let through {found} for {allowed}");
         }
     }
     Ok(())
@@ -118,7 +128,12 @@ fn the_pace_is_kept(run: &Traced<'_>, caller: &str) -> Verdict {
     let (plan, key) = (run.plan, |key| format!("{caller}.{key}"));
     let (target, per) = (plan.target(caller), plan.get(&key("pace.per")).unwrap_or("instance"));
     // Only over a constant network does an arrival tell when it left. Connect tries take no slot.
-    let is_plain = plan.span(&format!("{target}.network")).is_some() && !is_checked(plan, &target);
+    let is_plain = plan.network(&target).is_some() && !is_checked(plan, &target);
+    // A pace does not know the cost on change.
+    let has_other_costs = plan.tables_with("request_cost_on_change").next().is_some();
+    if plan.changes(&key("pace")) || (plan.has(&key("pace.counts")) && has_other_costs) {
+        return Ok(());
+    }
     if !is_plain || plan.has(&key("retry.connect_tries")) || plan.has(&key("preset")) {
         return Ok(());
     }
@@ -129,15 +144,17 @@ fn the_pace_is_kept(run: &Traced<'_>, caller: &str) -> Verdict {
     let mut sent = run.arrivals(&target);
     let scopes = if caller.starts_with("controller") {
         sent.retain(|row| is_of(row, "controller", caller));
-        by_scope(run, per, &sent)
+        by_scope(run, (&key("pace"), per), &sent)
     } else {
         sent.retain(|row| fleet_of(plan, row).is_none());
-        by_scope(run, if per == "instance" { per } else { "fleet" }, &sent)
+        by_scope(run, (&key("pace"), if per == "instance" { per } else { "fleet" }), &sent)
     };
     let (rate, allowed) = (plan.rate(&key("pace.rate")).unwrap(), plan.number(&key("pace.burst")));
-    for burst in scopes.iter().map(|times| burst_of(times, rate)) {
+    for times in &scopes {
+        // What is dearer than the burst saves up for itself.
+        let (burst, dearest) = (burst_of(times, rate), times.iter().map(|own| own.1).fold(0.0, f64::max));
         ensure!(
-            burst <= allowed.unwrap_or(1.0),
+            burst <= allowed.unwrap_or(1.0).max(dearest),
             "{caller} passed its pace, with a burst of {burst}"
         );
     }
@@ -145,12 +162,12 @@ fn the_pace_is_kept(run: &Traced<'_>, caller: &str) -> Verdict {
 }
 
 fn nodes_hold_no_more_than_they_can(run: &Traced<'_>, source: &str) -> Verdict {
-    let nodes = most(run.plan, source, "nodes", 1.0);
+    let nodes = most_nodes(run.plan, source);
     let workers = most(run.plan, source, "workers", f64::INFINITY);
-    let places = run.plan.number(&format!("{source}.backlog.size")).unwrap_or(f64::INFINITY);
+    let places = most(run.plan, source, "backlog.size", f64::INFINITY);
     for (metric, each) in [("peak_concurrency", workers), ("peak_backlog", places)] {
         let peak = run.values.sum(source, metric);
-        ensure!(peak <= nodes * each, "{source}.{metric} is {peak}, on {nodes} nodes of {each}");
+        ensure!(peak == 0.0 || peak <= nodes * each || nodes.is_infinite(), "{source}.{metric} is {peak}, on {nodes} nodes of {each}");
     }
     for row in run.table("timeseries").iter().filter(|row| is_of(row, "source", source)) {
         let cell = |column| row[column].parse::<f64>().unwrap_or(0.0);
@@ -170,7 +187,7 @@ fn nothing_is_served_by_nobody(run: &Traced<'_>, source: &str) -> Verdict {
         since.is_some_and(|since| since < span("lasts").unwrap_or(u64::MAX))
     };
     let nodes = |event: &str| plan.number(&format!("{event}.nodes"));
-    let network = plan.span(&format!("{source}.network"));
+    let network = plan.network(source);
     for row in run.arrivals(source).into_iter().filter(|row| row["outcome"] == "served") {
         let time = nanos(row);
         let mut outages = plan.events_at("outage", source);

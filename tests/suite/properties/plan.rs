@@ -57,7 +57,24 @@ impl Plan {
 
     /// The tables that have this key, such as `source.api.call` for `target`.
     pub(super) fn tables_with<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter_map(move |(own, _)| own.strip_suffix(key)?.strip_suffix('.'))
+        let at_first = self.0.iter().filter(|(own, _)| !own.contains(".set."));
+        at_first.filter_map(move |(own, _)| own.strip_suffix(key)?.strip_suffix('.'))
+    }
+
+    /// Whether a `change` event sets this key, something in it, or a table that holds it.
+    pub(super) fn changes(&self, key: &str) -> bool {
+        let mut set = self.0.iter().filter_map(|(own, _)| own.split_once(".set."));
+        set.any(|(_, own)| is_within(own, key) || is_within(key, own))
+    }
+
+    pub(super) fn ever_has(&self, key: &str) -> bool {
+        self.has(key) || self.changes(key)
+    }
+
+    /// The delay to a source or queue, if it is always the same.
+    pub(super) fn network(&self, server: &str) -> Option<u64> {
+        let key = format!("{server}.network");
+        self.span(&key).filter(|_| !self.changes(&key))
     }
 
     /// The table of the source or queue that a caller calls.

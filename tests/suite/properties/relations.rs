@@ -2,15 +2,16 @@
 
 use super::generator::Dice;
 use super::plan::Plan;
-use super::trial::{Stop, Verdict, for_all};
+use super::trial::{Stop, Verdict, for_all, only_if};
 use super::values::{Values, is_among};
 
 /// What has happened, and so cannot be undone by what happens later.
 const COUNTS: &str = "requests retries backups served refused errors conflicts wasted duplicates
     false_downs succeeded failed fallbacks attempts timeouts short_circuited breaker_opens
-    completed dead_letters rejected deliveries out_of_order empty_polls";
+    completed dead_letters rejected deliveries out_of_order empty_polls cost cost_served dropped";
 const MAXIMA: &str = "peak_100ms peak_rps peak_rpm peak_concurrency peak_backlog latency_max_s
-    last_success_s staleness_max_s version_lag_max_s consumer_seconds";
+    last_success_s staleness_max_s version_lag_max_s consumer_seconds peak_cost_1s peak_cost_1m
+    node_seconds peak_nodes peak_long_polls peak_buffer";
 
 fn only_grows(name: &str) -> bool {
     is_among(name, COUNTS) || is_among(name, MAXIMA)
@@ -40,7 +41,7 @@ fn a_warm_up_hides_no_failure() {
         let restarts = plan.events("restart").next().is_some();
         let running = if restarts { "" } else { "unfinished unfinished_max_s" };
         whole.against(&warmed, &change, |name, whole, warmed| {
-            if is_among(name, "starved remaining oldest_s") || is_among(name, running) {
+            if is_among(name, "starved remaining oldest_s jobs_left finished_s") || is_among(name, running) {
                 whole == warmed
             } else {
                 warmed <= whole || !(only_grows(name) || is_among(name, "cycles messages"))
@@ -86,6 +87,14 @@ const DORMANT: &[&str] = &[
     "SOURCE.limit.idle: kind = <'token-bucket'|'nginx'; nodelay = true>; rate = '1000/s'; burst = 1000000; $scope",
     "SOURCE.limit.idle: kind = <'fixed-window'|'sliding-window'>; rate = '1000000/s'; penalty = '1s'; $scope",
     "SOURCE.limit.idle: kind = 'concurrency'; max = 1000000; $scope",
+    "SOURCE.limit.idle: kind = 'token-bucket'; rate = '1000/s'; burst = 1000000; counts = 'cost'",
+    "SOURCE.limit.idle: kind = 'random'; share = 0",
+    "SOURCE.backlog.max_wait: = '1h'",
+    "SOURCE.backlog.codel: target = '1h'",
+    "event.idle: kind = 'publish'; source = SOURCE_NAME; at = '1h'",
+    "event.idle: kind = 'change'; <at = '1h'|share = 0; $when>; set.controller.c.timeout = '1ms'",
+    "event.idle: $change; set.SOURCE.limit.spare = { kind = 'concurrency', max = 1000000 }",
+    "event.idle: $staged; set.controller.c.retry.max_elapsed = '1000h'",
     "SOURCE.workers: = 1000000",
     "SOURCE.backlog.size: = 1000000",
     "SOURCE.health: interval = '1s'; down_after = 10000",
@@ -118,13 +127,14 @@ fn add_one(plan: &Plan, changes: &[&str], dice: &mut Dice) -> Verdict<(Plan, Str
         let place = change.split(':').next().unwrap();
         let owner = place.split('.').take(2).collect::<Vec<_>>().join(".");
         // A preset sets keys that the plan does not show.
-        let is_preset = place.starts_with(caller) && plan.has(&format!("{caller}.preset"));
-        let is_new = !plan.has(place) && !is_preset && (plan.has(&owner) || owner == place);
+        let is_preset = (place.starts_with(caller) && plan.has(&format!("{caller}.preset")))
+            || (change.contains("max_elapsed") && plan.text().contains("preset"));
+        let is_new = !plan.ever_has(place) && !is_preset && (plan.has(&owner) || owner == place);
         // A breaker's health probes take their timeout from `health`, and any jitter lengthens the
         // span in which a running fleet's first sleep ends.
         let has_effect = match place.rsplit('.').next() {
             Some("health") => plan.tables_with("probe_health").next().is_some(),
-            Some("tick_jitter") => plan.get(&format!("{caller}.schedule")) == Some("sleep"),
+            Some("tick_jitter") => plan.text().contains("'sleep'"),
             _ => false,
         };
         let changed = plan.with(&change);
@@ -162,6 +172,7 @@ fn a_feature_that_never_triggers_changes_nothing() {
 const SLIGHT: &[&str] = &[
     "SOURCE.service_time: = '1ns'",
     "SOURCE.contention: = '1ns'",
+    "SOURCE.service_time_per_cost: = '1ns'",
     "SOURCE.glitch_rate: = 1e-12",
     "queue.q.crash_rate: = 1e-12",
     "queue.q.poison_rate: = 1e-12",
@@ -178,6 +189,7 @@ fn almost_nothing_changes_almost_nothing() {
         let uneven = |server| {
             format!("{server}: network = {{ kind = 'uniform', min = '1ms', max = '90ms' }}\n")
         };
+        only_if(!plan.text().contains(".network"))?;
         let plan = plan.with(&plan.tables_with("network").map(uneven).collect::<String>());
         let (changed, change) = add_one(&plan, SLIGHT, dice)?;
         Values::of(&plan)?.against(&Values::of(&changed)?, &change, |name, before, after| {
@@ -209,13 +221,26 @@ fn what_was_reserved_is_returned() {
 
 fn storm_and_calm(plan: &Plan, dice: &mut Dice) -> Plan {
     let schedule = "schedule interval offset file time_column instance_column time_spread startup \
-                    startup_spread stale_after while_down start running boot_at boot_over";
+                    startup_spread stale_after while_down start running boot_at boot_over \
+                    jobs buffer cost_column";
     // These rightly remember the past, or never come to rest.
     let lasting = "budget breaker preset health poll_every publish_every requests_on_change \
-                   free_unchanged new_names max_retries not_before";
+                   free_unchanged new_names max_retries not_before long_poll codel \
+                   request_cost_on_change";
     let mut calm = plan.without_any(schedule).without_any(lasting).without("controller.c.rate");
     let others = plan.tables_with("schedule").filter(|own| *own != "controller.c");
-    calm = others.chain(plan.events("surge")).fold(calm, |calm, table| calm.without(table));
+    let others = others.chain(plan.events("surge")).chain(plan.events("publish"));
+    calm = others.fold(calm, |calm, table| calm.without(table));
+    if plan.get("controller.c.tick_jitter").is_some_and(|jitter| jitter.ends_with('%')) {
+        calm = calm.without("controller.c.tick_jitter");
+    }
+    for change in plan.events("change") {
+        let set = format!("{change}.set");
+        let is_other = ["s", "fetch"].iter().any(|own| calm.has(&format!("{set}.controller.{own}")));
+        if is_other || !calm.has(&set) {
+            calm = calm.without(change);
+        }
+    }
     calm.0.retain(|(key, value)| {
         let is_event = key.starts_with("event");
         !(if is_event {
@@ -226,7 +251,7 @@ fn storm_and_calm(plan: &Plan, dice: &mut Dice) -> Plan {
     });
     let mut soft =
         String::from(if calm.has("queue.q") { "queue.q: max_deliveries = 2\n" } else { "" });
-    for event in calm.tables_with("at").filter(|own| !calm.has(&format!("{own}.state"))) {
+    for event in calm.tables_with("at").filter(|own| own.starts_with("event") && !calm.has(&format!("{own}.state"))) {
         soft += &format!("{event}: lasts = '5s'\n");
     }
     calm.tables_with("target").for_each(|caller| {

@@ -15,6 +15,7 @@ fn everything_ends_in_exactly_one_way() {
             let plan = plan.without("warmup");
             hand_overs_agree(&plan, &Values::of(&plan)?)
         } else {
+            no_job_is_lost(plan, &values)?;
             hand_overs_agree(plan, &values)
         }
     });
@@ -28,12 +29,18 @@ fn sums_hold(values: &Values) -> Verdict {
         "duplicates <= served",
         "peak_100ms <= peak_rps",
         "peak_rps <= peak_rpm",
+        "cost_served <= cost",
+        "peak_cost_1s <= peak_cost_1m",
+        "peak_cost_1m <= cost",
     ];
     let of_caller = [
         "cycles == succeeded + failed + fallbacks + unfinished",
         "succeeded + timeouts <= attempts",
         "fallbacks <= short_circuited",
-        "latency_p50_s <= latency_p99_s",
+        "latency_p50_s <= latency_p90_s",
+        "latency_p90_s <= latency_p95_s",
+        "latency_p95_s <= latency_p99_s",
+        "failed_latency_p50_s <= failed_latency_p99_s",
         "latency_p99_s <= latency_p999_s",
         "latency_p999_s <= latency_max_s",
     ];
@@ -60,6 +67,43 @@ fn sums_hold(values: &Values) -> Verdict {
     Ok(())
 }
 
+/// A batch's jobs, and the ticks that a buffer takes, have ended, were dropped, or are left.
+fn no_job_is_lost(plan: &Plan, values: &Values) -> Verdict {
+    let is_changed = |keys: &str| keys.split(' ').any(|key| plan.changes(&format!("controller.c.{key}")));
+    if is_changed("jobs buffer") || !(plan.has("controller.c.buffer") || plan.has("controller.c.jobs")) {
+        return Ok(());
+    }
+    let is_kept = plan.has("controller.c.buffer.keep_failed");
+    let ended = if is_kept { "succeeded fallbacks" } else { "succeeded fallbacks failed" };
+    let counted = values.sum("controller.c", ended) + values.sum("controller.c", "dropped jobs_left");
+    let is_scheduled = matches!(plan.get("controller.c.schedule"), Some("aligned" | "ticker" | "poisson"));
+    let is_disturbed = plan.events("restart").chain(plan.events("pause")).next().is_some();
+    let jobs = match plan.number("controller.c.jobs") {
+        Some(jobs) => jobs,
+        // With a source that answers at once, each tick is one cycle.
+        None if is_scheduled && !is_disturbed && !plan.has("controller.s") && plan.get("controller.c.startup") != Some("if-stale") => {
+            let mut own = plan.clone();
+            own.0.retain(|(key, _)| {
+                let is_tick = |part| is_among(part, TICKS) && key.contains("controller.c") && !key.contains(".pace") && !key.contains(".breaker");
+                !key.contains('.') || key.starts_with("fleet") || key.split('.').any(is_tick)
+            });
+            if own.has("event") || plan.has("event.surge") || plan.changes("fleet") {
+                return Ok(());
+            }
+            let name = plan.get("controller.c.target").unwrap();
+            let alone = own.with(&format!("source.{name}: network = 0\ncontroller.c: fleet = 'f'; buffer.size = 'unlimited'"));
+            Values::of(&alone)?.sum("controller.c", "cycles")
+        }
+        None => return Ok(()),
+    };
+    ensure!(counted == jobs, "of {jobs} jobs, {counted} have ended, were dropped or are left");
+    let most = plan.number("controller.c.buffer.size").unwrap_or(f64::INFINITY);
+    ensure!(values.sum("controller.c", "peak_buffer") <= most, "a buffer held more than {most}");
+    Ok(())
+}
+
+const TICKS: &str = "schedule interval offset rate tick_jitter tick_jitter_step startup startup_spread stale_after";
+
 fn parts_make_the_whole(values: &Values) -> Verdict {
     let counts = "messages completed dead_letters rejected remaining deliveries duplicates \
                   call.cycles call.succeeded call.failed call.unfinished call.attempts";
@@ -83,14 +127,14 @@ fn hand_overs_agree(plan: &Plan, values: &Values) -> Verdict {
         let sent =
             |metrics| plan.callers_of(server).map(|own| values.sum(own, metrics)).sum::<f64>();
         let any_caller_has = |keys: &str| {
-            let has = |caller| keys.split(' ').any(|key| plan.has(&format!("{caller}.{key}")));
+            let has = |caller| keys.split(' ').any(|key| plan.ever_has(&format!("{caller}.{key}")));
             plan.callers_of(server).any(has)
         };
         let is_checked =
             plan.has(&format!("{server}.health")) || any_caller_has("breaker.probe_health");
         let is_one_each = !is_checked
             && !any_caller_has("requests requests_on_change retry.connect_tries preset");
-        let is_near = plan.span(&format!("{server}.network")) == Some(0);
+        let is_near = plan.network(server) == Some(0);
         let (arrived, answered) = if is_queue {
             (own("messages"), own("messages") - own("rejected"))
         } else {

@@ -34,9 +34,20 @@ pub(super) fn nanos(row: &Row) -> u64 {
     row["time_ns"].parse().unwrap()
 }
 
-pub(super) fn most_within(times: &[u64], window: u64) -> f64 {
-    let from = |first: usize| times[first..].partition_point(|time| *time < times[first] + window);
-    (0..times.len()).map(from).max().unwrap_or(0) as f64
+/// The trace has no such column if every request costs 1.
+pub(super) fn cost(row: &Row) -> f64 {
+    row.get("cost").map_or(1.0, |cost| cost.parse().unwrap())
+}
+
+/// A time, and what it counts for.
+pub(super) type Arrival = (u64, f64);
+
+pub(super) fn most_within(arrivals: &[Arrival], window: u64) -> f64 {
+    let from = |first: usize| {
+        let within = arrivals[first..].iter().take_while(|own| own.0 < arrivals[first].0 + window);
+        within.map(|own| own.1).sum()
+    };
+    (0..arrivals.len()).map(from).fold(0.0, f64::max)
 }
 
 #[test]
@@ -59,6 +70,8 @@ fn the_tables_agree_and_no_bound_is_passed() {
         plain.against(&drawn, "detail for charts", |name, plain, value| {
             drawn.0.contains_key(name) && plain == value
         })?;
+        let stored = Values::of_file(&desk.path("output/s/scenario.toml"))?;
+        drawn.against(&stored, "the stored scenario", |_, drawn, stored| drawn == stored)?;
         let run = Traced { plan, values, trace: desk.rows("output/s/trace.csv"), desk };
         the_metrics_follow_from_the_trace(&run)?;
         the_series_add_up_to_the_metrics(&run)?;
@@ -79,9 +92,17 @@ fn the_metrics_follow_from_the_trace(run: &Traced<'_>) -> Verdict {
         ensure!(fits, "{source} has {} retries, and {later} in the trace", sum("retries"));
 
         let times: Vec<u64> = own.iter().copied().map(nanos).collect();
-        let peaks = [100, 1000, 60_000].map(|millis| most_within(&times, millis * 1_000_000));
+        let ones: Vec<Arrival> = times.iter().map(|time| (*time, 1.0)).collect();
+        let peaks = [100, 1000, 60_000].map(|millis| most_within(&ones, millis * 1_000_000));
         let told = ["peak_100ms", "peak_rps", "peak_rpm"].map(sum);
         ensure!(peaks == told, "{source} has peaks {told:?}, and {peaks:?} in the trace");
+
+        let costs: Vec<Arrival> = own.iter().map(|row| (nanos(row), cost(row))).collect();
+        let served = own.iter().filter(|row| row["outcome"] == "served").copied().map(cost).sum();
+        let [second, minute, all] = [1, 60, 1000].map(|secs| most_within(&costs, secs * 1_000_000_000));
+        let (counted, told) = ([second, minute, all, served], ["peak_cost_1s", "peak_cost_1m", "cost", "cost_served"].map(sum));
+        let fits = counted.iter().zip(told).all(|(counted, told)| (counted - told).abs() < 1e-4);
+        ensure!(fits, "{source} has costs {told:?}, and {counted:?} in the trace");
 
         let window = run.plan.span("collision_window").unwrap_or(10_000_000);
         let collides = |index: &usize| {
@@ -119,7 +140,7 @@ fn the_series_add_up_to_the_metrics(run: &Traced<'_>) -> Verdict {
             let is_loose = !slack.is_empty() && run.plan.has("warmup");
             let slack = if is_loose { run.values.sum(owner, slack) } else { 0.0 };
             let Some(told) = run.values.0[&format!("{owner}.{column}")] else { continue };
-            let fits = (series..=series + slack).contains(&told);
+            let fits = (series - 1e-4..=series + slack + 1e-4).contains(&told);
             ensure!(fits, "{owner}.{column} is {told}, and {series} in the time series");
         }
         Ok(())
@@ -130,6 +151,11 @@ fn the_series_add_up_to_the_metrics(run: &Traced<'_>) -> Verdict {
         let columns = "requests retries backups served refused errors conflicts unanswered wasted
                        duplicates peak_rps peak_concurrency peak_backlog";
         agree(source, &steps, columns, "")?;
+        for column in ["cost", "cost_served", "peak_cost_1s", "peak_long_polls"] {
+            if steps.iter().any(|row| row.get(column).is_some_and(|cell| !cell.is_empty())) {
+                agree(source, &steps, column, "")?;
+            }
+        }
     }
     let series = run.table("timeseries-cycles");
     for caller in run.plan.tables_with("target") {

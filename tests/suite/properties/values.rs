@@ -1,6 +1,7 @@
 //! Every metric of one run.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use fleetsim::Scenario;
 
@@ -12,7 +13,15 @@ pub(super) struct Values(pub(super) BTreeMap<String, Option<f64>>);
 
 impl Values {
     pub(super) fn of(plan: &Plan) -> Verdict<Self> {
-        let results = match Scenario::parse(&plan.text()).and_then(|scenario| scenario.run()) {
+        Self::first(Scenario::parse(&plan.text()))
+    }
+
+    pub(super) fn of_file(path: &Path) -> Verdict<Self> {
+        Self::first(Scenario::load(path))
+    }
+
+    fn first(scenario: Result<Scenario, fleetsim::Error>) -> Verdict<Self> {
+        let results = match scenario.and_then(|scenario| scenario.run()) {
             Ok(results) => results,
             Err(error) => {
                 // Endless retries with no delay at all are rightly refused.

@@ -396,3 +396,28 @@ fn a_backup_that_loses_gets_no_tokens_back() {
     "#;
     run(&[hedged]).has("cycles", 10).has("backups", 3);
 }
+
+#[test]
+fn a_preempted_message_keeps_the_rest_of_its_lease() {
+    // It has used 2 s of its 3 when it is put aside, and needs 2 more.
+    run(&[r#"
+        duration = "20s"
+        fleet = { f.boot_at = "1s", g = { size = 1, boot_at = "3s" } }
+        queue.q = { network = "0s", service_time = "4s", lease = "3s", max_deliveries = 1, preempt = true }
+        controller.c.target = "q"
+        controller.urgent = { fleet = "g", target = "q", schedule = "once", priority = 1 }
+    "#])
+    .has("priority.0.dead_letters", 1);
+}
+
+#[test]
+fn work_that_ends_with_the_warm_up_is_in_no_peak() {
+    run(&[r#"
+        duration = "20s"
+        warmup = "5s"
+        fleet = { f = { size = 3, boot_at = "1s" }, g = { size = 1, boot_at = "10s" } }
+        source.api.service_time = "4s"
+        controller.late = { fleet = "g", target = "api", schedule = "once" }
+    "#])
+    .has("peak_concurrency", 1);
+}

@@ -1,6 +1,8 @@
 //! Small scenarios against timelines that were worked out from the rules. Times are milliseconds.
 
 mod breakers;
+mod changes;
+mod costs;
 mod kitex;
 mod limits;
 mod meetings;
@@ -11,6 +13,7 @@ mod retries;
 mod schedules;
 mod sources;
 mod streams;
+mod work;
 
 use toml::{Table, Value};
 
