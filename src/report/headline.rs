@@ -30,6 +30,8 @@ enum Relevance {
     AboveZero,
     BelowOne,
     IfDiffering,
+    /// Where it differs, and a source has several nodes.
+    IfScaled,
     /// Where something beside it is above zero.
     Beside(MetricKind),
     /// Where a fleet keeps an interval or a stream, and so has a reason to be fresh.
@@ -58,7 +60,7 @@ const HEADLINES: &[(Role, MetricKind, Relevance)] = &[
     (Role::Controller, JobsLeft, Relevance::IfBehind),
     (Role::Controller, Dropped, ANY),
     (Role::Source, PeakRps, Relevance::Always),
-    (Role::Source, NodeSeconds, Relevance::IfDiffering),
+    (Role::Source, NodeSeconds, Relevance::IfScaled),
     (Role::Source, Refused, Relevance::IfQueued),
     (Role::Event, HasRecovered, Relevance::BelowOne),
     (Role::Event, RecoveryTime, ANY),
@@ -276,6 +278,9 @@ impl<'a> MetricIndex<'a> {
             }
             Relevance::IfUndivided => !is_divided(),
             Relevance::IfDiffering => self.differs(id),
+            Relevance::IfScaled => {
+                self.differs(id) && self.any(&owner.metric(PeakNodes), |nodes| nodes > 1.0)
+            }
             Relevance::BelowOne => {
                 self.results.variants.iter().any(|it| mean(it, id).is_some_and(|mean| mean < 1.0))
             }

@@ -187,7 +187,8 @@ fn trade_off(results: &ResultSet) -> Option<Figure> {
         })
     };
     let load = find(&[|kind| kind == PeakRps, |kind| kind == MeanRps])?;
-    let is_lag = |kind| matches!(kind, VersionLagMean | VersionLagP50 | VersionLagP99 | VersionLagMax);
+    let is_lag =
+        |kind| matches!(kind, VersionLagMean | VersionLagP50 | VersionLagP99 | VersionLagMax);
     let delay = find(&[MetricKind::is_staleness, |kind| kind == FirstSuccessP99, is_lag])?;
     let point = |it: &VariantResults| mean(it, &delay.id).zip(mean(it, &load.id));
     let points = results.variants.iter().enumerate();

@@ -14,7 +14,11 @@ pub(super) fn hold(run: &Traced<'_>) -> Verdict {
         nothing_is_served_by_nobody(run, source)?;
     }
     run.plan.tables_with("pace.rate").try_for_each(|caller| the_pace_is_kept(run, caller))?;
-    if run.plan.has("queue.q") && !run.plan.changes("queue.q") { pools_keep_their_size(run) } else { Ok(()) }
+    if run.plan.has("queue.q") && !run.plan.changes("queue.q") {
+        pools_keep_their_size(run)
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn names_tell_apart(plan: &Plan) -> bool {
@@ -63,7 +67,10 @@ fn by_scope(run: &Traced<'_>, (rule, per): (&str, &str), rows: &[&Row]) -> Vec<V
     };
     let mut scopes = BTreeMap::<_, Vec<_>>::new();
     for (scope, row) in rows.iter().filter_map(|row| Some((scope(row)?, row))) {
-        scopes.entry(scope).or_default().push((nanos(row), if counts_cost { cost(row) } else { 1.0 }));
+        scopes
+            .entry(scope)
+            .or_default()
+            .push((nanos(row), if counts_cost { cost(row) } else { 1.0 }));
     }
     scopes.into_values().collect()
 }
@@ -84,12 +91,14 @@ fn limits_are_kept(run: &Traced<'_>, source: &str) -> Verdict {
         let key = |key| format!("{limit}.{key}");
         let (per, fleets) = (plan.get(&key("per")).unwrap_or("source"), plan.get(&key("fleets")));
         let shares = if per == "node" { most_nodes(plan, source) } else { 1.0 };
-        let is_loose = plan.has(&key("free_unchanged")) || plan.has(&key("share")) || plan.changes(limit);
+        let is_loose =
+            plan.has(&key("free_unchanged")) || plan.has(&key("share")) || plan.changes(limit);
         if is_checked(plan, source) || is_loose {
             continue;
         }
         let Some((count, period)) = plan.rate(&key("rate")) else {
-            let is_whole = matches!(per, "source" | "node") && fleets.is_none() && !plan.has(&key("counts"));
+            let is_whole =
+                matches!(per, "source" | "node") && fleets.is_none() && !plan.has(&key("counts"));
             let peak = run.values.sum(source, "peak_concurrency");
             let fits = peak <= shares * plan.number(&key("max")).unwrap();
             let is_loose = !is_whole || plan.has(&format!("{source}.health.deep"));
@@ -152,7 +161,8 @@ fn the_pace_is_kept(run: &Traced<'_>, caller: &str) -> Verdict {
     let (rate, allowed) = (plan.rate(&key("pace.rate")).unwrap(), plan.number(&key("pace.burst")));
     for times in &scopes {
         // What is dearer than the burst saves up for itself.
-        let (burst, dearest) = (burst_of(times, rate), times.iter().map(|own| own.1).fold(0.0, f64::max));
+        let (burst, dearest) =
+            (burst_of(times, rate), times.iter().map(|own| own.1).fold(0.0, f64::max));
         ensure!(
             burst <= allowed.unwrap_or(1.0).max(dearest),
             "{caller} passed its pace, with a burst of {burst}"
@@ -167,7 +177,10 @@ fn nodes_hold_no_more_than_they_can(run: &Traced<'_>, source: &str) -> Verdict {
     let places = most(run.plan, source, "backlog.size", f64::INFINITY);
     for (metric, each) in [("peak_concurrency", workers), ("peak_backlog", places)] {
         let peak = run.values.sum(source, metric);
-        ensure!(peak == 0.0 || peak <= nodes * each || nodes.is_infinite(), "{source}.{metric} is {peak}, on {nodes} nodes of {each}");
+        ensure!(
+            peak == 0.0 || peak <= nodes * each || nodes.is_infinite(),
+            "{source}.{metric} is {peak}, on {nodes} nodes of {each}"
+        );
     }
     for row in run.table("timeseries").iter().filter(|row| is_of(row, "source", source)) {
         let cell = |column| row[column].parse::<f64>().unwrap_or(0.0);

@@ -55,9 +55,11 @@ impl Plan {
         Some((count.parse().ok()?, nanos(period).or(nanos(&format!("1{period}")))?))
     }
 
-    /// The tables that have this key, such as `source.api.call` for `target`.
+    /// The tables that have this key, such as `source.api.call` for `target`. What a change sets is
+    /// not among them, and neither is CoDel, whose `target` is no server.
     pub(super) fn tables_with<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
-        let at_first = self.0.iter().filter(|(own, _)| !own.contains(".set."));
+        let at_first =
+            self.0.iter().filter(|(own, _)| !own.contains(".set.") && !own.contains(".codel."));
         at_first.filter_map(move |(own, _)| own.strip_suffix(key)?.strip_suffix('.'))
     }
 

@@ -41,7 +41,9 @@ fn a_warm_up_hides_no_failure() {
         let restarts = plan.events("restart").next().is_some();
         let running = if restarts { "" } else { "unfinished unfinished_max_s" };
         whole.against(&warmed, &change, |name, whole, warmed| {
-            if is_among(name, "starved remaining oldest_s jobs_left finished_s") || is_among(name, running) {
+            if is_among(name, "starved remaining oldest_s jobs_left finished_s")
+                || is_among(name, running)
+            {
                 whole == warmed
             } else {
                 warmed <= whole || !(only_grows(name) || is_among(name, "cycles messages"))
@@ -236,7 +238,8 @@ fn storm_and_calm(plan: &Plan, dice: &mut Dice) -> Plan {
     }
     for change in plan.events("change") {
         let set = format!("{change}.set");
-        let is_other = ["s", "fetch"].iter().any(|own| calm.has(&format!("{set}.controller.{own}")));
+        let is_other =
+            ["s", "fetch"].iter().any(|own| calm.has(&format!("{set}.controller.{own}")));
         if is_other || !calm.has(&set) {
             calm = calm.without(change);
         }
@@ -251,7 +254,10 @@ fn storm_and_calm(plan: &Plan, dice: &mut Dice) -> Plan {
     });
     let mut soft =
         String::from(if calm.has("queue.q") { "queue.q: max_deliveries = 2\n" } else { "" });
-    for event in calm.tables_with("at").filter(|own| own.starts_with("event") && !calm.has(&format!("{own}.state"))) {
+    for event in calm
+        .tables_with("at")
+        .filter(|own| own.starts_with("event") && !calm.has(&format!("{own}.state")))
+    {
         soft += &format!("{event}: lasts = '5s'\n");
     }
     calm.tables_with("target").for_each(|caller| {

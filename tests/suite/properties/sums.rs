@@ -69,29 +69,45 @@ fn sums_hold(values: &Values) -> Verdict {
 
 /// A batch's jobs, and the ticks that a buffer takes, have ended, were dropped, or are left.
 fn no_job_is_lost(plan: &Plan, values: &Values) -> Verdict {
-    let is_changed = |keys: &str| keys.split(' ').any(|key| plan.changes(&format!("controller.c.{key}")));
-    if is_changed("jobs buffer") || !(plan.has("controller.c.buffer") || plan.has("controller.c.jobs")) {
+    let is_changed =
+        |keys: &str| keys.split(' ').any(|key| plan.changes(&format!("controller.c.{key}")));
+    if is_changed("jobs buffer")
+        || !(plan.has("controller.c.buffer") || plan.has("controller.c.jobs"))
+    {
         return Ok(());
     }
     let is_kept = plan.has("controller.c.buffer.keep_failed");
     let ended = if is_kept { "succeeded fallbacks" } else { "succeeded fallbacks failed" };
-    let counted = values.sum("controller.c", ended) + values.sum("controller.c", "dropped jobs_left");
-    let is_scheduled = matches!(plan.get("controller.c.schedule"), Some("aligned" | "ticker" | "poisson"));
+    let counted =
+        values.sum("controller.c", ended) + values.sum("controller.c", "dropped jobs_left");
+    let is_scheduled =
+        matches!(plan.get("controller.c.schedule"), Some("aligned" | "ticker" | "poisson"));
     let is_disturbed = plan.events("restart").chain(plan.events("pause")).next().is_some();
     let jobs = match plan.number("controller.c.jobs") {
         Some(jobs) => jobs,
         // With a source that answers at once, each tick is one cycle.
-        None if is_scheduled && !is_disturbed && !plan.has("controller.s") && plan.get("controller.c.startup") != Some("if-stale") => {
+        None if is_scheduled
+            && !is_disturbed
+            && !plan.has("controller.s")
+            && plan.get("controller.c.startup") != Some("if-stale") =>
+        {
             let mut own = plan.clone();
             own.0.retain(|(key, _)| {
-                let is_tick = |part| is_among(part, TICKS) && key.contains("controller.c") && !key.contains(".pace") && !key.contains(".breaker");
+                let is_tick = |part| {
+                    is_among(part, TICKS)
+                        && key.contains("controller.c")
+                        && !key.contains(".pace")
+                        && !key.contains(".breaker")
+                };
                 !key.contains('.') || key.starts_with("fleet") || key.split('.').any(is_tick)
             });
             if own.has("event") || plan.has("event.surge") || plan.changes("fleet") {
                 return Ok(());
             }
             let name = plan.get("controller.c.target").unwrap();
-            let alone = own.with(&format!("source.{name}: network = 0\ncontroller.c: fleet = 'f'; buffer.size = 'unlimited'"));
+            let alone = own.with(&format!(
+                "source.{name}: network = 0\ncontroller.c: fleet = 'f'; buffer.size = 'unlimited'"
+            ));
             Values::of(&alone)?.sum("controller.c", "cycles")
         }
         None => return Ok(()),
@@ -102,7 +118,8 @@ fn no_job_is_lost(plan: &Plan, values: &Values) -> Verdict {
     Ok(())
 }
 
-const TICKS: &str = "schedule interval offset rate tick_jitter tick_jitter_step startup startup_spread stale_after";
+const TICKS: &str =
+    "schedule interval offset rate tick_jitter tick_jitter_step startup startup_spread stale_after";
 
 fn parts_make_the_whole(values: &Values) -> Verdict {
     let counts = "messages completed dead_letters rejected remaining deliveries duplicates \

@@ -99,8 +99,12 @@ fn the_metrics_follow_from_the_trace(run: &Traced<'_>) -> Verdict {
 
         let costs: Vec<Arrival> = own.iter().map(|row| (nanos(row), cost(row))).collect();
         let served = own.iter().filter(|row| row["outcome"] == "served").copied().map(cost).sum();
-        let [second, minute, all] = [1, 60, 1000].map(|secs| most_within(&costs, secs * 1_000_000_000));
-        let (counted, told) = ([second, minute, all, served], ["peak_cost_1s", "peak_cost_1m", "cost", "cost_served"].map(sum));
+        let [second, minute, all] =
+            [1, 60, 1000].map(|secs| most_within(&costs, secs * 1_000_000_000));
+        let (counted, told) = (
+            [second, minute, all, served],
+            ["peak_cost_1s", "peak_cost_1m", "cost", "cost_served"].map(sum),
+        );
         let fits = counted.iter().zip(told).all(|(counted, told)| (counted - told).abs() < 1e-4);
         ensure!(fits, "{source} has costs {told:?}, and {counted:?} in the trace");
 

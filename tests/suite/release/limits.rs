@@ -128,7 +128,7 @@ fn a_file_cannot_be_too_large_too_deep_or_too_crowded() {
         (format!("checks = [{}]", "'peak_rps < 9',".repeat(1001)), "1000 checks"),
         (numbered(30_000, |n| format!("[variant.v{n}]\n")), "variants"),
         (numbered(501, |n| format!("fleet.f{n}.size = 1\n")), "500 entries"),
-        (numbered(150, events), "metrics; the limit is 20,000"),
+        (numbered(180, events), "metrics; the limit is 30,000"),
     ] {
         assert_foreseen(&format!("{SMALL}{more}"), "poll.target=api poll.fleet=agents", cause);
     }

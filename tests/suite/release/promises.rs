@@ -27,8 +27,10 @@ fn keys(root: &Value, schema: &Value, document: Option<&Value>, path: &str) -> B
     for other in schema["anyOf"].as_array().into_iter().flatten() {
         descend(other, document, path);
     }
-    if let Some(name) = schema["$ref"].as_str().and_then(|link| link.rsplit('/').next()) {
-        descend(&root["definitions"][name], document, if name == "delay" { name } else { "" });
+    // A change's `set` has the keys of a scenario, and so itself again.
+    let link = schema["$ref"].as_str().filter(|_| !path.ends_with(".set"));
+    if let Some(name) = link.and_then(|link| link.rsplit('/').next()) {
+        descend(&root["definitions"][name], document, if name == "variant" { "" } else { name });
     }
     for each in ["items", "additionalProperties"].iter().filter_map(|own| schema.get(own)) {
         match document {
@@ -48,7 +50,7 @@ fn keys(root: &Value, schema: &Value, document: Option<&Value>, path: &str) -> B
     }
     let choices = list(&schema["enum"]).into_iter();
     let chosen = choices.filter(|choice| document.is_none_or(|document| document == choice));
-    found.extend(chosen.map(|choice| format!("{path}={}", choice.as_str().unwrap())));
+    found.extend(chosen.filter_map(|choice| Some(format!("{path}={}", choice.as_str()?))));
     found
 }
 

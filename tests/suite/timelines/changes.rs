@@ -2,11 +2,13 @@
 
 use super::*;
 
-const TICKER: &str = r#"controller.c = { schedule = "ticker", interval = "1s", retry.max_retries = 0 }"#;
+const TICKER: &str =
+    r#"controller.c = { schedule = "ticker", interval = "1s", retry.max_retries = 0 }"#;
 
 #[test]
 fn the_pending_tick_comes_one_new_interval_after_the_last_or_at_once() {
-    let slower = r#"event.e = { kind = "change", at = "1500ms", set.controller.c.interval = "3s" }"#;
+    let slower =
+        r#"event.e = { kind = "change", at = "1500ms", set.controller.c.interval = "3s" }"#;
     run(&[TICKER, slower]).arrive_at(&[0, 1000, 4000, 7000]);
     run(&[TICKER, slower, r#"event.e.lasts = "5s""#])
         .arrive_at(&[0, 1000, 4000, 6500, 7500, 8500, 9500]);
@@ -35,32 +37,41 @@ fn a_running_cycle_ends_under_its_old_settings() {
 
 #[test]
 fn changes_stack_and_each_is_undone_by_itself() {
-    let ran = run(&[TICKER, r#"
+    let ran = run(&[
+        TICKER,
+        r#"
         duration = "6s"
         event.late = { kind = "change", at = "2s", lasts = "1s", set.controller.c.request_cost = 3 }
         event.early = { kind = "change", at = "1s", lasts = "4s", set.controller.c.request_cost = 2 }
-    "#]);
+    "#,
+    ]);
     assert_eq!(ran.column("cost"), ["1", "2", "3", "2", "2", "1"]);
 }
 
 #[test]
 fn a_larger_share_includes_the_smaller() {
-    let ran = run(&[TICKER, r#"
+    let ran = run(&[
+        TICKER,
+        r#"
         duration = "3s"
         fleet.f.size = 30
         event.first = { kind = "change", at = "500ms", share = "25%", set.controller.c.request_cost = 2 }
         event.second = { kind = "change", at = "1500ms", share = "50%", set.controller.c.request_cost = 3 }
-    "#]);
+    "#,
+    ]);
     assert_eq!(ran.times_of("cost", "2"), [1000.0; 8]);
     assert_eq!(ran.times_of("cost", "3"), [2000.0; 15]);
 }
 
 #[test]
 fn a_limit_keeps_what_it_has_counted() {
-    run(&[TICKER, r#"
+    run(&[
+        TICKER,
+        r#"
         source.api.limit.l = { kind = "fixed-window", rate = "3/10s" }
         event.e = { kind = "change", at = "1500ms", set.source.api.limit.l.rate = "4/10s" }
-    "#])
+    "#,
+    ])
     .end_as("served", &[0, 1000, 2000, 3000]);
 }
 
@@ -69,8 +80,13 @@ fn a_limit_and_a_pace_can_be_switched_on_and_off() {
     let spell = r#"event.e = { kind = "change", at = "2s", lasts = "3s" }"#;
     let shed = r#"event.e.set.source.api.limit.shed = { kind = "random", share = "100%" }"#;
     run(&[TICKER, spell, shed]).end_as("refused", &[2000, 3000, 4000]).has("shed.refused", 3);
-    run(&[TICKER, spell, "controller.c.pace.rate = '1/4s'\nevent.e.set.controller.c.pace = false"])
-        .arrive_at(&[0, 4000, 5000, 9000]);
+    run(&[
+        TICKER,
+        spell,
+        "controller.c.pace.rate = '1/4s'\nevent.e.set.controller.c.pace = false",
+        "event.e.lasts = '5s'",
+    ])
+    .arrive_at(&[0, 4000, 5000, 6000, 8000]);
 }
 
 #[test]

@@ -36,9 +36,12 @@ fn what_is_dearer_than_the_allowance_is_refused_with_no_hint_and_waits_at_a_pace
         source.api.limit.l = { kind = "token-bucket", rate = "1/s", burst = 2, counts = "cost" }
     "#])
     .end_as("refused", &[0, 100, 200]);
-    run(&[r#"
+    run(&[
+        r#"
         controller.c = { schedule = "batch", jobs = 2, request_cost = 5 }
-    "#, r#"controller.c.pace = { rate = "1/s", burst = 2, counts = "cost" }"#])
+    "#,
+        r#"controller.c.pace = { rate = "1/s", burst = 2, counts = "cost" }"#,
+    ])
     .arrive_at(&[3000, 8000]);
 }
 

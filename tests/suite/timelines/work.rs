@@ -32,9 +32,12 @@ fn a_failed_job_has_ended_unless_it_is_kept() {
 
 #[test]
 fn a_restart_returns_its_job_to_the_batch() {
-    run(&[BATCH, r#"event.e = { kind = "restart", at = "500ms", down_for = "1s", state = "lose" }"#])
-        .arrive_at(&[0, 0, 1500, 1500, 2500, 2500, 3500])
-        .has("succeeded", 5);
+    run(&[
+        BATCH,
+        r#"event.e = { kind = "restart", at = "500ms", down_for = "1s", state = "lose" }"#,
+    ])
+    .arrive_at(&[0, 0, 1500, 1500, 2500, 2500, 3500])
+    .has("succeeded", 5);
 }
 
 const BUFFER: &str = r#"
@@ -80,21 +83,27 @@ fn a_long_poll_is_held_until_a_publication_or_its_time() {
 
 #[test]
 fn a_held_poll_takes_no_worker() {
-    run(&[WATCH, r#"
+    run(&[
+        WATCH,
+        r#"
         source.api = { workers = 1, service_time = "100ms" }
         fleet.g = { size = 1, boot_at = "2s" }
         controller.other = { fleet = "g", target = "api", schedule = "once" }
-    "#])
+    "#,
+    ])
     .has("other.latency_max_s", 0.1)
     .has("peak_long_polls", 1);
 }
 
 #[test]
 fn an_outage_ends_the_polls_that_are_held() {
-    run(&[WATCH, r#"
+    run(&[
+        WATCH,
+        r#"
         controller.c.retry.max_retries = 0
         event.e = { kind = "outage", at = "2s", lasts = "100ms" }
-    "#])
+    "#,
+    ])
     .arrive_at(&[0, 1000, 3000, 7000])
     .has("failed", 1);
 }
@@ -114,7 +123,8 @@ fn a_share_of_jitter_moves_a_tick_either_way() {
 
 #[test]
 fn a_curve_is_linear_between_its_points_and_wraps_or_is_flat_beyond_them() {
-    let ramp = r#"controller.c = { schedule = "poisson", rate.at = { 2s = "0/s", 4s = "1000/s" } }"#;
+    let ramp =
+        r#"controller.c = { schedule = "poisson", rate.at = { 2s = "0/s", 4s = "1000/s" } }"#;
     let wrapped = r#"controller.c.rate.every = "6s""#;
     for (layers, expected) in [
         (&[ramp][..], [0.0, 1000.0, 2000.0, 2000.0, 2000.0]),
