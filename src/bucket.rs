@@ -37,12 +37,18 @@ impl Bucket {
         self.0 += cost.times(rate.period.0);
     }
 
-    /// At another rate it lacks as many tokens as it did, up to its new `burst`.
-    pub(crate) fn convert(&mut self, from: Rate, (to, burst): (Rate, u32), now: Time) {
+    /// At another rate and size it holds as many tokens as it did, as far as they fit. So no change
+    /// makes a token.
+    pub(crate) fn convert(
+        &mut self,
+        (from, held): (Rate, u32),
+        (to, burst): (Rate, u32),
+        now: Time,
+    ) {
         let [old, new] = [from, to].map(|rate| u128::from(rate.period.0));
-        let lacks = self.0.saturating_sub(scaled(now, from));
-        let lacks = (lacks / old).saturating_mul(new) + (lacks % old * new).div_ceil(old);
-        self.0 = scaled(now, to) + lacks.min(worth(burst, to));
+        let tokens = worth(held, from).saturating_sub(self.0.saturating_sub(scaled(now, from)));
+        let tokens = (tokens / old).saturating_mul(new) + tokens % old * new / old;
+        self.0 = scaled(now, to) + worth(burst, to).saturating_sub(tokens);
     }
 }
 

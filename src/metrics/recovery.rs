@@ -152,6 +152,15 @@ impl Recovery {
         self.before = Attempts::sum(&[self.before, attempts]);
     }
 
+    /// With the same attempts before, and none after.
+    pub(crate) fn afresh(&self) -> Self {
+        Self { before: self.before, after: Vec::new() }
+    }
+
+    pub(crate) fn last_failure(&self) -> Span {
+        self.after.iter().map(|bin| bin.last_failure).max().unwrap_or_default()
+    }
+
     pub(crate) fn has_before(&self) -> bool {
         self.before.attempts > 0
     }

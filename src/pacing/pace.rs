@@ -15,7 +15,7 @@ choices! {
 }
 
 keys! {
-    #[derive(Clone, Copy, Debug)]
+    #[derive(Clone, Copy, Debug, PartialEq)]
     pub(crate) struct Pace {
         /// Slots.
         pub(crate) rate: Rate = Rate.required(),
@@ -30,107 +30,102 @@ keys! {
     }
 }
 
-/// What one request asks of its scope's bucket. It brings its own pace, since a cycle keeps the
-/// settings with which it began.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Claim {
-    rate: Rate,
-    burst: u32,
-    slots: Cost,
-}
-
 impl Pace {
-    pub(crate) fn claim(&self, cost: Cost) -> Claim {
-        Claim { rate: self.rate, burst: self.burst, slots: self.counts.of(cost) }
+    fn size(&self) -> (Rate, u32) {
+        (self.rate, self.burst)
     }
 }
 
 /// A place in the line of one scope.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Turn {
+    pub(crate) per: PaceScope,
     scope: u32,
     number: u64,
 }
 
-/// A pace at work: for each scope a token bucket, and the waiters `W` in line for it.
+/// The paces of one [`PaceScope`] at work: for each scope a token bucket, and the waiters `W` in
+/// line for it. Each request brings its pace, since a change can give the members different ones.
 #[derive(Debug)]
 pub(crate) struct Pacer<W> {
+    per: PaceScope,
     buckets: Vec<Bucket>,
-    /// The rate at which the buckets are kept, but for those that have been claimed at another.
-    rate: Rate,
-    other_rates: FxHashMap<u32, Rate>,
-    lines: BTreeMap<Turn, (W, Claim)>,
+    /// The rate and burst at which the buckets are kept, but for those in `resized`.
+    size: (Rate, u32),
+    resized: FxHashMap<u32, (Rate, u32)>,
+    /// By scope, and then in order of coming.
+    lines: BTreeMap<(u32, u64), W>,
     joined: u64,
     most_waiting: usize,
 }
 
 impl<W: Copy> Pacer<W> {
-    pub(crate) fn new(rate: Rate, scopes: usize) -> Self {
-        let (buckets, other_rates) = (vec![Bucket::default(); scopes], FxHashMap::default());
-        Self { buckets, rate, other_rates, lines: BTreeMap::new(), joined: 0, most_waiting: 0 }
+    pub(crate) fn new(pace: &Pace, scopes: usize) -> Self {
+        Self {
+            per: pace.per,
+            buckets: vec![Bucket::default(); scopes],
+            size: pace.size(),
+            resized: FxHashMap::default(),
+            lines: BTreeMap::new(),
+            joined: 0,
+            most_waiting: 0,
+        }
     }
 
-    /// Whether this waiter is the first in line, and its slot has come.
-    pub(crate) fn is_due(&self, turn: Turn, now: Time) -> bool {
+    pub(crate) fn first(&self, scope: u32) -> Option<(Turn, W)> {
+        let (&(own, number), waiter) = self.lines.range((scope, 0)..).next()?;
+        (own == scope).then_some((Turn { per: self.per, scope, number }, *waiter))
+    }
+
+    pub(crate) fn is_first(&self, turn: Turn) -> bool {
+        self.first(turn.scope).is_some_and(|(first, _)| first == turn)
+    }
+
+    /// Whether the slot has come that [`next_slot`](Self::next_slot) gave.
+    pub(crate) fn is_paid(&self, turn: Turn, pace: &Pace, cost: Cost, now: Time) -> bool {
         let bucket = self.buckets[turn.scope as usize];
-        self.first(turn.scope).is_some_and(|(first, (_, Claim { rate, burst, slots }))| {
-            first == turn && bucket.short_until(rate, burst, slots, now).is_none()
-        })
-    }
-
-    fn first(&self, scope: u32) -> Option<(Turn, (W, Claim))> {
-        let (turn, waiter) = self.lines.range(Turn { scope, number: 0 }..).next()?;
-        (turn.scope == scope).then_some((*turn, *waiter))
+        bucket.short_until(pace.rate, pace.burst, pace.counts.of(cost), now).is_none()
     }
 
     /// A request is the next to leave, and the bucket begins to pay for it. Gives when it has.
-    fn next_slot(&mut self, scope: u32, Claim { rate, burst, slots }: Claim, now: Time) -> Time {
+    pub(crate) fn next_slot(&mut self, scope: u32, pace: &Pace, cost: Cost, now: Time) -> Time {
         let bucket = &mut self.buckets[scope as usize];
-        let kept_at = self.other_rates.get(&scope).copied().unwrap_or(self.rate);
-        if kept_at != rate {
-            bucket.convert(kept_at, (rate, burst), now);
-            self.other_rates.insert(scope, rate);
+        let size = self.resized.get(&scope).copied().unwrap_or(self.size);
+        if size != pace.size() {
+            bucket.convert(size, pace.size(), now);
+            self.resized.insert(scope, pace.size());
         }
-        bucket.top_up(rate, now);
-        bucket.short_until(rate, burst, slots, now).unwrap_or(now)
+        bucket.top_up(pace.rate, now);
+        bucket.short_until(pace.rate, pace.burst, pace.counts.of(cost), now).unwrap_or(now)
     }
 
-    /// Whether a newcomer may leave at once.
-    pub(crate) fn is_free(&mut self, scope: u32, claim: Claim, now: Time) -> bool {
-        self.first(scope).is_none() && self.next_slot(scope, claim, now) == now
-    }
-
-    /// Gives its place, and when its slot comes if it is the first in line.
-    pub(crate) fn join(
-        &mut self,
-        scope: u32,
-        waiter: W,
-        claim: Claim,
-        now: Time,
-    ) -> (Turn, Option<Time>) {
-        let slot = self.first(scope).is_none().then(|| self.next_slot(scope, claim, now));
+    pub(crate) fn join(&mut self, scope: u32, waiter: W) -> Turn {
         self.joined += 1;
-        let turn = Turn { scope, number: self.joined };
-        self.lines.insert(turn, (waiter, claim));
+        self.lines.insert((scope, self.joined), waiter);
         self.most_waiting = self.most_waiting.max(self.lines.len());
-        (turn, slot)
+        Turn { per: self.per, scope, number: self.joined }
     }
 
-    /// Gives the waiter that this makes the first in line, and when its slot comes.
-    pub(crate) fn leave(&mut self, turn: Turn, now: Time) -> Option<(Turn, W, Time)> {
-        self.lines.remove(&turn);
-        let (next, (waiter, claim)) = self.first(turn.scope).filter(|(next, _)| *next > turn)?;
-        Some((next, waiter, self.next_slot(turn.scope, claim, now)))
+    /// Gives the scope, if this makes another the first in its line.
+    pub(crate) fn leave(&mut self, turn: Turn) -> Option<u32> {
+        self.lines.remove(&(turn.scope, turn.number));
+        self.first(turn.scope).filter(|(next, _)| next.number > turn.number).map(|_| turn.scope)
     }
 
     /// From the nanosecond at which it leaves, as a source's bucket of the same rate will count it.
     /// What it costs beyond `burst` has been paid while it waited.
-    pub(crate) fn take(&mut self, scope: u32, Claim { rate, burst, slots }: Claim, now: Time) {
-        self.buckets[scope as usize].take(rate, slots.min(Cost::whole(burst.into())), now);
+    pub(crate) fn take(&mut self, scope: u32, pace: &Pace, cost: Cost, now: Time) {
+        let slots = pace.counts.of(cost).min(Cost::whole(pace.burst.into()));
+        self.buckets[scope as usize].take(pace.rate, slots, now);
     }
 
-    pub(crate) fn refill(&mut self, scope: u32) {
+    /// Its bucket is full, whatever pace it has next.
+    pub(crate) fn refill(&mut self, scope: u32, pace: Option<Pace>) {
         self.buckets[scope as usize] = Bucket::default();
+        match pace.map(|own| own.size()).filter(|size| *size != self.size) {
+            Some(size) => self.resized.insert(scope, size),
+            None => self.resized.remove(&scope),
+        };
     }
 
     /// How many wait now, and the most that ever did.
@@ -144,44 +139,36 @@ mod tests {
     use super::*;
     use crate::time::Span;
 
-    fn pacer(rate: &str, burst: u32) -> (Pacer<char>, Claim) {
-        let rate = rate.parse().unwrap();
-        (Pacer::new(rate, 2), Claim { rate, burst, slots: Cost::ONE })
+    fn pacer(rate: &str, burst: u32) -> (Pacer<char>, Pace) {
+        let (rate, per) = (rate.parse().unwrap(), PaceScope::Instance);
+        let pace = Pace { rate, burst, per, counts: Counts::Cost };
+        (Pacer::new(&pace, 2), pace)
     }
 
     #[test]
     fn a_waiter_that_gives_up_leaves_its_slot_to_the_next() {
-        let ((mut pacer, one), slot) = (pacer("10/s", 2), Time::ZERO + Span::millis(100));
-        for _ in 0..2 {
-            assert!(pacer.is_free(0, one, Time::ZERO));
-            pacer.take(0, one, Time::ZERO);
-        }
-        let [a, b, c] = ['a', 'b', 'c'].map(|waiter| pacer.join(0, waiter, one, Time::ZERO));
-        assert_eq!([a.1, b.1, c.1], [Some(slot), None, None]);
-        assert!(!pacer.is_free(0, one, slot) && pacer.is_free(1, one, slot));
-        assert_eq!(pacer.leave(b.0, Time::ZERO), None);
-        assert_eq!(pacer.leave(a.0, Time::ZERO), Some((c.0, 'c', slot)));
+        let (mut pacer, pace) = pacer("10/s", 2);
+        pacer.take(0, &pace, Cost::whole(2), Time::ZERO);
+        let [a, b, c] = ['a', 'b', 'c'].map(|waiter| pacer.join(0, waiter));
+        assert_eq!([pacer.leave(b), pacer.leave(a)], [None, Some(0)]);
+        assert_eq!([0, 1].map(|scope| pacer.first(scope)), [Some((c, 'c')), None]);
+        let slots = [0, 1].map(|scope| pacer.next_slot(scope, &pace, Cost::ONE, Time::ZERO));
+        assert_eq!(slots, [Time::ZERO + Span::millis(100), Time::ZERO]);
     }
 
     #[test]
     fn slots_are_rounded_up_to_whole_nanoseconds() {
-        let (mut pacer, one) = pacer("3/s", 1);
-        pacer.take(0, one, Time::ZERO);
-        let (turn, slot) = pacer.join(0, 'a', one, Time::ZERO);
-        (1..3000).for_each(|_| _ = pacer.join(0, 'b', one, Time::ZERO));
-        let (mut turn, mut now) = (turn, slot.unwrap());
-        loop {
-            pacer.take(0, one, now);
-            let Some(next) = pacer.leave(turn, now) else { break };
-            (turn, now) = (next.0, next.2);
+        let ((mut pacer, pace), mut now) = (pacer("3/s", 1), Time::ZERO);
+        for _ in 0..3000 {
+            pacer.take(0, &pace, Cost::ONE, now);
+            now = pacer.next_slot(0, &pace, Cost::ONE, now);
         }
         assert_eq!(now, Time(3000 * 333_333_334));
     }
 
     #[test]
     fn idle_time_pays_for_no_more_than_the_burst() {
-        let ((mut pacer, one), now) = (pacer("10/s", 20), Time::ZERO + Span::secs(60));
-        let (_, slot) = pacer.join(0, 'a', Claim { slots: Cost::whole(50), ..one }, now);
-        assert_eq!(slot, Some(now + Span::secs(3)));
+        let ((mut pacer, pace), now) = (pacer("10/s", 20), Time::ZERO + Span::secs(60));
+        assert_eq!(pacer.next_slot(0, &pace, Cost::whole(50), now), now + Span::secs(3));
     }
 }

@@ -202,6 +202,13 @@ fn keeps_its_structure(plan: &Plan, revision: &Plan, set: &Node) -> Result<(), E
             path("schedule"),
             "a stream, a replay and a batch are one for the whole run",
         )?;
+        let has_costs =
+            |own: &Controller| own.log.as_ref().is_some_and(|log| !log.rows.costs.is_empty());
+        require(
+            has_costs(was) == has_costs(is),
+            path("request_cost"),
+            "the log's `cost_column` gives it",
+        )?;
         require(was.buffer.is_some() == is.buffer.is_some(), path("buffer"), THERE)?;
     }
     for server in plan.targets() {

@@ -62,6 +62,8 @@ pub(crate) struct Curve {
     corners: Arc<[Corner]>,
     every: Option<Span>,
     mean: f64,
+    /// If it follows a file, and does not repeat.
+    pub(super) file_ends: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,7 +97,7 @@ impl Curve {
                 *last = Corner { seconds, rate, ticks };
                 Some(*last)
             });
-        Self { corners: corners.collect(), every, mean: 0.0 }
+        Self { corners: corners.collect(), every, mean: 0.0, file_ends: None }
     }
 
     /// Takes its rates from a file. There are none before the first row or after the last.
@@ -109,6 +111,7 @@ impl Curve {
             rows.flat_map(|((time, rate), before)| [before, rate].map(|it| (seconds(time), it)));
         let end = self.every.map(|period| (period.as_secs(), 0.0));
         *self = Self::through([(0.0, 0.0)].into_iter().chain(steps).chain(end), self.every);
+        self.file_ends = self.every.is_none().then(|| Span(file.end().saturating_sub(origin)));
     }
 
     pub(super) fn take_mean(&mut self, duration: Span) {

@@ -87,7 +87,14 @@ fn changes(table: &Table, base: &Table) -> Table {
             let inner = value.as_table().zip(base.get(key).and_then(Value::as_table));
             (
                 key.clone(),
-                inner.map_or_else(|| value.clone(), |(table, base)| changes(table, base).into()),
+                inner.map_or_else(
+                    || value.clone(),
+                    |(table, base)| {
+                        // Some points of a curve would be taken for all.
+                        let kept = table.clone().into_iter().filter(|_| key == "at");
+                        Table::from_iter(kept.chain(changes(table, base))).into()
+                    },
+                ),
             )
         });
     let removed = base.keys().filter(|key| !table.contains_key(*key));

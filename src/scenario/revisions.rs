@@ -174,6 +174,11 @@ impl Plan {
         self.revised().map(move |plan| &*plan.controllers[id])
     }
 
+    /// Whether a controller's cycles may always overlap, so that none holds up its instance.
+    pub(crate) fn overlaps(&self, id: ControllerId) -> bool {
+        self.ever_controller(id).all(|own| own.overlaps())
+    }
+
     /// Each limit that a source ever has, as it first is.
     pub(crate) fn ever_limits(&self, id: SourceId) -> Vec<&Limit> {
         let mut by_name = IndexMap::new();

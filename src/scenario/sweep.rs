@@ -46,7 +46,7 @@ impl Document {
 
     /// The scale of a setting, given its first and last value.
     pub(crate) fn scale(&self, path: &str, [sample, last]: [&str; 2]) -> Result<Scale, String> {
-        let rate = |whole| Rate::split(sample).map(|(_, period)| Scale::Rate { period, whole });
+        let rate = |whole| split_from_zero(sample).map(|(_, period)| Scale::Rate { period, whole });
         match paths::full_path(&self.baseline, path, false)?.1 {
             Type::Duration | Type::Interval | Type::Delay => Ok(Scale::Duration),
             Type::Jitter | Type::TickJitter
@@ -67,6 +67,14 @@ impl Document {
     }
 }
 
+/// A point of a curve can be 0. Any other rate is refused where it is set.
+fn split_from_zero(text: &str) -> Result<(f64, Span), String> {
+    match text.strip_prefix("0/") {
+        Some(period) => Rate::split(&format!("1/{period}")).map(|(_, period)| (0.0, period)),
+        None => Rate::split(text),
+    }
+}
+
 impl Scale {
     pub(crate) fn read(self, text: &str) -> Result<f64, String> {
         let text = text.trim().trim_matches('"');
@@ -81,7 +89,7 @@ impl Scale {
             Self::Number => number.ok_or("expected a number".into()),
             Self::Share => parse_share(text).ok_or("expected a share such as 10%".into()),
             Self::Rate { period, .. } => {
-                Rate::split(text).map(|(count, own)| count * (period.as_secs() / own.as_secs()))
+                split_from_zero(text).map(|(count, own)| count * (period.as_secs() / own.as_secs()))
             }
         }
         .map_err(|why| format!("{}: {why}", quoted(text)))

@@ -187,6 +187,9 @@ impl Node {
             (Value::Table(table), Value::Table(entries)) => {
                 for (key, node) in entries {
                     match table.get_mut(&key) {
+                        Some(inherited) if key == "at" && node.is_whole_curve() => {
+                            *inherited = node
+                        }
                         Some(inherited) => inherited.merge(node),
                         None => drop(table.insert(key, node)),
                     }
@@ -195,6 +198,16 @@ impl Node {
             (_, Value::Flag(false)) => *self = Self { value: Value::Removed, origin: over.origin },
             (_, value) => *self = Self { value, origin: over.origin },
         }
+    }
+
+    /// Several points are a curve, which is replaced whole as a list is. One point, or a `false`
+    /// among them, edits the curve that is there.
+    fn is_whole_curve(&self) -> bool {
+        let is_point = |(time, rate): (&String, &Self)| {
+            time.parse::<crate::time::Span>().is_ok()
+                && matches!(rate.value, Value::Text(_) | Value::Integer(_))
+        };
+        self.table().is_some_and(|points| points.len() > 1 && points.iter().all(is_point))
     }
 
     pub(super) fn move_to(&mut self, layer: Layer) {

@@ -271,6 +271,14 @@ impl Judge<'_> {
             "while_down",
             "a batch has no ticks that could wait for a stream to fail",
         )?;
+        let is_kept =
+            controller.schedule.jobs().and(controller.buffer).is_some_and(|it| it.keep_failed);
+        self.require(
+            !is_kept || controller.call.breaker.is_none_or(|breaker| breaker.fallback),
+            "breaker",
+            "an open breaker fails a job in no time, so with `keep_failed` a batch would spin: \
+             use endless retries with a backoff, or a `fallback`",
+        )?;
         let Schedule::Poisson { rate: Some(Load::Curve(_)), .. } = controller.schedule else {
             return Ok(());
         };

@@ -129,6 +129,25 @@ fn of_controller(plan: &Plan, index: ControllerId, warn: &mut impl FnMut(String)
         warn(format!("never ticks: {why}"));
     }
     long_poll(controller).into_iter().for_each(&mut *warn);
+    if controller.long_poll.is_some()
+        && let Target::Source(source) = controller.call.target
+    {
+        let is_free = plan.sources[source].limits.iter().any(|limit| limit.free_unchanged);
+        let keys = [
+            (is_free, "a limit with `free_unchanged`"),
+            (controller.request_cost_on_change.is_some(), "`request_cost_on_change`"),
+        ];
+        for (_, what) in keys.into_iter().filter(|(is_used, _)| *is_used) {
+            warn(format!(
+                "has a `long_poll`, which is charged as it arrives: {what} misses each version that a held poll fetches"
+            ));
+        }
+    }
+    if let Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } = &controller.schedule
+        && let Some(end) = curve.file_ends.filter(|end| *end < plan.duration)
+    {
+        warn(format!("has no rate after {end}, where its file ends"));
+    }
     if let (Some(log), &Schedule::Replay { time_spread }) = (&controller.log, &controller.schedule)
     {
         let rows_before = |end| log.rows_within(plan.start, end).len();
@@ -307,6 +326,12 @@ fn of_source(plan: &Plan, index: SourceId, demands: &[f64], warn: &mut impl FnMu
             .iter()
             .filter_map(|own| too_dear(plan, own, (server, limit)))
             .for_each(&mut *warn);
+    }
+    if let Some(scaling) = source.autoscale.filter(|own| source.nodes > own.max) {
+        warn(format!(
+            "begins with {} `nodes`, above the {} of `autoscale.max`",
+            source.nodes, scaling.max
+        ));
     }
     let scaled = plan.events_of(server).filter_map(|event| match &event.effect {
         Effect::Scale(scale) => scale.workers,

@@ -32,8 +32,7 @@ fn close(plan: &Plan, actors: &mut Actors) {
     let Actors { fleets, callers, requests, sources, queues, recoveries, steps, .. } = actors;
     for (own, caller) in plan.callers().zip(callers.iter_mut()) {
         let controller = plan.controller_of(own.id);
-        let overlaps =
-            controller.is_some_and(|id| plan.ever_controller(id).all(|it| it.overlaps()));
+        let overlaps = controller.is_some_and(|id| plan.overlaps(id));
         let size = match own.group {
             Group::Server(Target::Queue(queue)) => queues[queue].sizes().last().copied(),
             _ => None,

@@ -152,17 +152,19 @@ impl<W> Client<W> {
         Self::of_group(vec![policy], Sizes::ONE)
     }
 
-    /// Cycles that begin from now on follow the policy of `other`, and those under way keep theirs.
-    /// The breaker, the budget and the pace keep what they have counted.
-    pub fn adopt(&mut self, mut other: Self) {
-        if let Some((policy, earlier)) = other.policies.pop().zip(self.policies.last()) {
-            self.guards.provide_for(&policy);
-            self.guards.switch(0, earlier, &policy);
-            if self.cycles.len() == 0 {
-                self.policies.clear();
-            }
-            self.policies.push(policy);
+    /// Cycles that begin from now on follow the policy of `other`, and those under way keep theirs,
+    /// but for the pace, which changes for all. The breaker, the budget and the pace keep what they
+    /// have counted.
+    pub fn adopt(&mut self, mut other: Self, now: Duration) -> Vec<Action> {
+        let (mut recorder, earlier) = (self.recorder(now, 0.0), self.policies.len() - 1);
+        other.policies.iter().for_each(|policy| self.guards.provide_for(policy));
+        self.policies.append(&mut other.policies);
+        let latest = self.policies.len() - 1;
+        self.switch(0, (earlier, latest), &mut recorder);
+        if self.cycles.len() == 0 {
+            self.policies.drain(..latest);
         }
+        recorder.actions
     }
 
     fn recorder(&mut self, now: Duration, random: f64) -> Recorder {

@@ -1,10 +1,11 @@
 //! What outlives a cycle: the breakers, retry budgets and paces of a client's members.
 
-use super::{CycleHandle, NO_NODE};
+use super::NO_NODE;
+use super::paces::Paces;
 use crate::bucket::Bucket;
 use crate::pacing::breakers::Breakers;
 use crate::pacing::budget::Account;
-use crate::pacing::pace::{PaceScope, Pacer};
+use crate::pacing::pace::PaceScope;
 use crate::pacing::{Breaker, BreakerScope, Policy};
 use crate::time::Time;
 
@@ -26,7 +27,7 @@ impl Sizes {
         if scope == BreakerScope::Node { self.nodes as usize } else { 1 }
     }
 
-    fn paces(self, scope: PaceScope) -> usize {
+    pub(super) fn paces(self, scope: PaceScope) -> usize {
         match scope {
             PaceScope::Instance => self.members as usize,
             PaceScope::Key => self.keys as usize,
@@ -42,14 +43,16 @@ pub(crate) struct Guards {
     breakers: [Option<Breakers>; 2],
     /// By member.
     pub(super) accounts: Vec<Account>,
-    /// By [`PaceScope`].
-    pacers: [Option<Pacer<CycleHandle>>; 3],
+    pub(super) paces: Paces,
+    /// Whether any member can have a pace.
+    pub(super) is_paced: bool,
 }
 
 impl Guards {
     pub(super) fn new(policies: &[Policy], sizes: Sizes) -> Self {
-        let (breakers, accounts, pacers) = Default::default();
-        let mut guards = Self { sizes, breakers, accounts, pacers };
+        let (breakers, accounts) = Default::default();
+        let paces = Paces::new(policies.first().and_then(|first| first.pace), sizes);
+        let mut guards = Self { sizes, breakers, accounts, paces, is_paced: false };
         policies.iter().for_each(|policy| guards.provide_for(policy));
         guards
     }
@@ -63,10 +66,7 @@ impl Guards {
         if policy.retry.budget.is_some() {
             self.accounts.resize(members, Account::default());
         }
-        if let Some(pace) = policy.pace {
-            let new = || Pacer::new(pace.rate, sizes.paces(pace.per));
-            self.pacers[pace.per as usize].get_or_insert_with(new);
-        }
+        self.is_paced |= policy.pace.is_some();
     }
 
     /// A member goes from one policy to another. What it keeps stays as it was counted, and what is
@@ -96,10 +96,6 @@ impl Guards {
     #[inline]
     pub(super) fn breakers(&mut self, scope: BreakerScope) -> Option<&mut Breakers> {
         self.breakers[scope as usize].as_mut()
-    }
-
-    pub(super) fn pacer(&mut self, scope: PaceScope) -> Option<&mut Pacer<CycleHandle>> {
-        self.pacers[scope as usize].as_mut()
     }
 
     /// The breakers of a scope, and which of a member's guards this node.
@@ -133,7 +129,7 @@ impl Guards {
         if let Some(account) = self.accounts.get_mut(member as usize) {
             *account = Account::default();
         }
-        self.pacer(PaceScope::Instance).into_iter().for_each(|pacer| pacer.refill(member));
+        self.paces.reset_member(member);
     }
 
     /// The target has lost this node.
@@ -152,7 +148,7 @@ impl Guards {
 
     /// How many wait for the pace, and the most that ever did.
     pub(crate) fn paced(&self) -> (u64, u64) {
-        self.pacers.iter().flatten().map(Pacer::waiting).fold((0, 0), added)
+        self.paces.waiting().fold((0, 0), added)
     }
 }
 

@@ -5,6 +5,7 @@ mod cycle;
 mod driver;
 mod flights;
 mod guards;
+mod paces;
 mod route;
 mod step;
 #[cfg(test)]
@@ -102,8 +103,19 @@ impl<W> Client<W> {
     }
 
     /// A member's guards go from one of the policies to another, by their places.
-    pub(crate) fn switch(&mut self, member: u32, from: usize, to: usize) {
+    pub(crate) fn switch(
+        &mut self,
+        member: u32,
+        (from, to): (usize, usize),
+        driver: &mut impl Driver<W>,
+    ) {
         self.guards.switch(member, &self.policies[from], &self.policies[to]);
+        let whose = (member, driver.key(member));
+        if let Some((first, slot)) =
+            self.guards.paces.set(whose, self.policies[to].pace, driver.now())
+        {
+            driver.set_timer(first, slot);
+        }
     }
 
     /// Of an idle client. A window of results is taken to have a few buckets in use.
@@ -239,8 +251,7 @@ impl<W> Client<W> {
         &mut self.guards
     }
 
-    /// A place in a pace's line is an entry of a tree.
     pub(crate) fn bytes(&self) -> usize {
-        self.cycles.bytes() + 112 * self.guards.paced().0 as usize
+        self.cycles.bytes() + self.guards.paces.bytes()
     }
 }

@@ -3,13 +3,14 @@
 use super::cycle::State;
 use super::flights::{Flight, Hold};
 use super::guards::Guards;
+use super::paces::{self, Waiter};
 use super::{Cycle, Draw, Driver, Ending, Note, Outgoing, Stop, Wait, Wire};
 use crate::branch::rarely;
 use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::Policy;
 use crate::pacing::backoff::Progress;
 use crate::pacing::budget::{Account, Budget, Exhausted, Thousandths};
-use crate::pacing::pace::{Pace, PaceScope, Turn};
+use crate::pacing::pace::{Pace, Turn};
 use crate::time::{Span, Time};
 
 pub(super) struct Step<'a, W, D> {
@@ -87,9 +88,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         if rarely(resumes > self.now) {
             return Ok(Some(self.aside().hold_for_pause(flight.hold, resumes)));
         }
-        if rarely(self.policy.pace.is_some())
-            && let Some(pace) = &self.policy.pace
-            && let Some(turn) = self.aside().line_up((flight.hold, flight.index), pace)?
+        if rarely(self.guards.is_paced)
+            && let Some(turn) = self.aside().line_up(flight.hold, flight.index)?
         {
             return Ok(Some(Hold::InLine(turn)));
         }
@@ -97,10 +97,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             flight.node = self.route(flight)?;
             self.cycle.node = flight.node;
         }
-        if rarely(self.policy.pace.is_some())
-            && let Some(pace) = &self.policy.pace
-        {
-            self.aside().take_slot(flight.hold, pace);
+        if rarely(self.guards.is_paced) {
+            self.aside().take_slot(flight.hold);
         }
         self.send(flight);
         Ok(None)
@@ -114,31 +112,38 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         Hold::Paused { until }
     }
 
-    fn pace_scope(&self, scope: PaceScope) -> u32 {
-        match scope {
-            PaceScope::Instance => self.cycle.member(),
-            PaceScope::Key => self.driver.key(self.cycle.member()),
-            PaceScope::Fleet => 0,
-        }
+    /// Its member's pace, and which bucket and line of it.
+    fn pace(&self) -> Option<(Pace, u32)> {
+        let member = self.cycle.member();
+        let pace = self.guards.paces.of(member)?;
+        Some((pace, paces::scope(pace.per, member, || self.driver.key(member))))
+    }
+
+    fn waiter(&self) -> Waiter {
+        Waiter { cycle: self.cycle.id, member: self.cycle.member(), cost: self.cycle.terms.cost }
     }
 
     /// Its place in the pace's line, if it must wait. It does not join the line if its breaker is
     /// open already.
-    fn line_up(
-        &mut self,
-        (hold, index): (Option<Hold>, u32),
-        pace: &Pace,
-    ) -> Result<Option<Turn>, Stop> {
-        let (scope, is_stopped) = (self.pace_scope(pace.per), index == 0 && self.is_open());
-        let Some(pacer) = self.guards.pacer(pace.per) else { return Ok(None) };
-        let claim = pace.claim(self.cycle.terms.cost);
-        if matches!(hold, Some(Hold::InLine(_))) || pacer.is_free(scope, claim, self.now) {
+    fn line_up(&mut self, hold: Option<Hold>, index: u32) -> Result<Option<Turn>, Stop> {
+        let Some((pace, scope)) = self.pace() else { return Ok(None) };
+        if matches!(hold, Some(Hold::InLine(turn)) if turn.per == pace.per) {
+            return Ok(None);
+        }
+        let (waiter, is_stopped) = (self.waiter(), index == 0 && self.is_open());
+        let pacer = self.guards.paces.pacer(&pace);
+        let slot = pacer
+            .first(scope)
+            .is_none()
+            .then(|| pacer.next_slot(scope, &pace, waiter.cost, self.now));
+        if slot == Some(self.now) {
             return Ok(None);
         }
         if is_stopped {
             return Err(Stop::Breaker);
         }
-        let (turn, slot) = pacer.join(scope, self.cycle.id, claim, self.now);
+        let turn = pacer.join(scope, waiter);
+        self.leave_line(hold);
         for at in slot.into_iter().chain([self.cycle.deadline]) {
             self.driver.set_timer(self.cycle.id, at);
         }
@@ -146,17 +151,17 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         Ok(Some(turn))
     }
 
-    fn take_slot(&mut self, hold: Option<Hold>, pace: &Pace) {
-        let (scope, claim) = (self.pace_scope(pace.per), pace.claim(self.cycle.terms.cost));
-        self.guards.pacer(pace.per).into_iter().for_each(|it| it.take(scope, claim, self.now));
+    fn take_slot(&mut self, hold: Option<Hold>) {
+        if let Some((pace, scope)) = self.pace() {
+            self.guards.paces.pacer(&pace).take(scope, &pace, self.cycle.terms.cost, self.now);
+        }
         self.leave_line(hold);
     }
 
     /// Wakes the next in line when its slot comes.
     fn leave_line(&mut self, hold: Option<Hold>) {
-        if let (Some(Hold::InLine(turn)), Some(pace)) = (hold, &self.policy.pace)
-            && let Some(pacer) = self.guards.pacer(pace.per)
-            && let Some((_, next, slot)) = pacer.leave(turn, self.now)
+        if let Some(Hold::InLine(turn)) = hold
+            && let Some((next, slot)) = self.guards.paces.leave(turn, self.now)
         {
             self.driver.set_timer(next, slot);
         }
@@ -206,11 +211,11 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     /// Does the first thing that is due. Each has a timer of its own.
     pub(super) fn on_timer(&mut self) {
         let (now, deadline) = (self.now, self.cycle.deadline);
-        let pacer = self.policy.pace.as_ref().and_then(|pace| self.guards.pacer(pace.per));
+        let (paces, waiter) = (&self.guards.paces, self.waiter());
         let is_due = |flight: &Flight| match flight.hold {
             Some(_) if now >= deadline => true,
             Some(Hold::Paused { until }) => now >= until,
-            Some(Hold::InLine(turn)) => pacer.as_ref().is_some_and(|it| it.is_due(turn, now)),
+            Some(Hold::InLine(turn)) => paces.is_due(turn, waiter, now),
             None => false,
         };
         if let Some((place, &mut flight)) = self.cycle.flights.find(is_due) {

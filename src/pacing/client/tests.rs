@@ -51,7 +51,7 @@ fn a_cycle_ends_under_the_policy_with_which_it_began() {
     let backup = Backup { after: Span::SECOND, count: 1, cancel: false };
     let mut client = Client::new(Policy { backup: Some(backup), ..Policy::default() });
     let (old, _) = client.begin((), NOW, 0.0);
-    client.adopt(Client::new(Policy { timeout: Some(Span::SECOND), ..Policy::default() }));
+    client.adopt(Client::new(Policy { timeout: Some(Span::SECOND), ..Policy::default() }), NOW);
     let expiry = |actions: &[Action]| match actions {
         [Action::Send { expires, .. }] => *expires,
         _ => panic!("{actions:?}"),

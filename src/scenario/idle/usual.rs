@@ -34,6 +34,8 @@ fn add_defaults(keys: Keys, usual: &mut Vec<Usual>) {
                 special.iter().for_each(|(_, text)| add(Some(text)));
                 add(Some(otherwise));
             }
+            // A fleet's `size` is never idle, and would make every other `size` usual.
+            Absent::Computed(..) if key.name == "size" => {}
             Absent::Computed(..) => add(None),
         }
         if let Type::Table(inner) | Type::Named(inner) = key.kind {

@@ -33,6 +33,6 @@ impl Rule for TokenBucket {
     }
 
     fn take_over(&self, earlier: &Self, bucket: &mut Bucket, ask: Ask) {
-        bucket.convert(earlier.rate, (self.rate, self.burst), ask.now);
+        bucket.convert((earlier.rate, earlier.burst), (self.rate, self.burst), ask.now);
     }
 }

@@ -195,14 +195,16 @@ impl Caller {
     }
 
     /// An instance goes from one edition of its settings to another.
-    pub(super) fn revise_member(&mut self, member: u32, (from, to): (u16, u16)) {
-        self.client.switch(member, from.into(), to.into());
+    pub(super) fn revise_member(&mut self, member: u32, (from, to): (u16, u16), peers: Peers<'_>) {
+        let (client, mut link) = self.link(peers);
+        client.switch(member, (from.into(), to.into()), &mut link);
     }
 
     /// All of an onward call's so many members do.
-    pub(super) fn revise(&mut self, members: u32, to: u16) {
+    pub(super) fn revise(&mut self, members: u32, to: u16, peers: Peers<'_>) {
         let from = std::mem::replace(&mut self.books.edition, to);
-        (0..members).for_each(|member| self.revise_member(member, (from, to)));
+        let (client, mut link) = self.link(peers);
+        (0..members).for_each(|member| client.switch(member, (from.into(), to.into()), &mut link));
     }
 
     /// Its target's delays have changed.
@@ -292,8 +294,8 @@ impl Caller {
         self.books.tally.step(step).breaker_opens += u64::from(opens);
     }
 
-    /// A member stops. Gives whether one of its cycles was overdue.
-    pub(super) fn restart(&mut self, member: u32, peers: Peers<'_>) -> bool {
+    /// A member stops. Gives whether one of its cycles was overdue. `members` is as for `close`.
+    pub(super) fn restart(&mut self, member: u32, members: Option<u64>, peers: Peers<'_>) -> bool {
         let own = self
             .books
             .running
@@ -308,6 +310,15 @@ impl Caller {
             let cycle = client.cycle(id).filter(|cycle| cycle.is_running());
             is_overdue |=
                 cycle.is_some_and(|cycle| link.books.cut_off(cycle, ctx.now, fleets, recoveries));
+            if let Some(cycle) = cycle
+                && let Some((sent, watch)) = cycle.awaited_since().zip(link.books.watch.as_ref())
+            {
+                watch.on_wait(cycle, sent, ctx.now, recoveries);
+                let swallowed = cycle.work.swallowed.filter(|time| *time >= sent);
+                if let Some(members) = swallowed.and(members) {
+                    recoveries.on_hung(watch.caller, (sent, ctx.now), swallowed, members);
+                }
+            }
             client.abandon(id, &mut link);
         }
         is_overdue
@@ -342,7 +353,7 @@ impl Caller {
                     .for_each(|it| it.on_unanswered(cycle, sent, end, recoveries));
                 let swallowed = cycle.work.swallowed.filter(|time| *time >= sent);
                 if let Some(members) = members {
-                    recoveries.on_hung(id, sent, swallowed, members);
+                    recoveries.on_hung(id, (sent, end), swallowed, members);
                 }
             }
         }

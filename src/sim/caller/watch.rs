@@ -57,7 +57,13 @@ impl Watch {
     }
 
     /// So is one that a first attempt skips by taking longer than any did before the event.
-    fn on_wait(&self, cycle: &Cycle<Work>, sent: Time, until: Time, recoveries: &mut Recoveries) {
+    pub(super) fn on_wait(
+        &self,
+        cycle: &Cycle<Work>,
+        sent: Time,
+        until: Time,
+        recoveries: &mut Recoveries,
+    ) {
         for tick in self.skipped(cycle, until).take_while(|_| !cycle.is_retrying()) {
             recoveries.on_skipped_tick(self.caller, tick, tick - sent);
         }

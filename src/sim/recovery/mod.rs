@@ -171,7 +171,7 @@ impl Recoveries {
                 until = until.min(timeline.open(index, now, self.end));
             }
         }
-        watch.current = (now, until);
+        (watch.current, watch.latest) = ((now, until), watch.attempts.afresh());
         if !watch.is_decided && watch.deciding.is_none_or(|(from, to)| to - from < until - now) {
             watch.deciding = Some(watch.current);
         }
@@ -215,7 +215,7 @@ impl Recoveries {
         for aftermath in timeline.record(began, now, failed) {
             let watch = &mut self.watches[aftermath.watch];
             if began + watch.grace < aftermath.until {
-                watch.attempts.record_after(began - aftermath.from, failed);
+                watch.record(aftermath.from, began, failed);
             }
         }
     }
@@ -225,18 +225,18 @@ impl Recoveries {
         for aftermath in self.timelines[caller].iter().flat_map(|it| it.aftermaths_at(tick)) {
             let watch = &mut self.watches[aftermath.watch];
             if waited > watch.grace && tick + watch.grace < aftermath.until {
-                watch.attempts.record_after(tick - aftermath.from, true);
+                watch.record(aftermath.from, tick, true);
             }
         }
     }
 
-    /// At the end of the run, one of a caller's so many `members` still waits for the answer to an
-    /// attempt, and so makes no other that could fail.
+    /// Until the end of the run or a restart, one of a caller's so many `members` has waited for the
+    /// answer to an attempt, and so made no other that could fail.
     /// If an outage `swallowed` a request for it, that one is to blame, and else any in which it began.
     pub(super) fn on_hung(
         &mut self,
         caller: CallerId,
-        began: Time,
+        (began, until): (Time, Time),
         swallowed: Option<Time>,
         members: u64,
     ) {
@@ -244,7 +244,7 @@ impl Recoveries {
         let concerned = self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller));
         for watch in concerned.filter(|watch| watch.is_hang || swallowed.is_none()) {
             let ends = self.events[watch.event].latest_start(met).map(|it| it + watch.length);
-            if ends.is_some_and(|ends| met < ends && ends + watch.grace < self.end) {
+            if ends.is_some_and(|ends| met < ends && ends + watch.grace < until) {
                 watch.hung.entry(caller).or_insert((0, members)).0 += 1;
             }
         }

@@ -29,7 +29,9 @@ pub(super) struct Watch {
     /// The callers that it concerns; and those of them that are not streams.
     pub(super) callers: Vec<CallerId>,
     pub(super) attempters: Vec<CallerId>,
+    /// Of all its aftermaths together, by the time since each began; and of the latest alone.
     pub(super) attempts: Recovery,
+    pub(super) latest: Recovery,
     /// An attempt that began less than this before an aftermath ends is left out, since it may be
     /// slow without being in trouble.
     pub(super) grace: Span,
@@ -72,6 +74,7 @@ impl Watch {
                 .map(|it| it.id)
                 .collect(),
             attempts: Recovery::default(),
+            latest: Recovery::default(),
             grace: Span::ZERO,
             hung: BTreeMap::new(),
             backlogs: (backlogs.into_iter().collect(), Drain::default()),
@@ -82,6 +85,14 @@ impl Watch {
             deciding: None,
             is_decided: false,
         })
+    }
+
+    /// An attempt `began` in the aftermath that runs `from` then.
+    pub(super) fn record(&mut self, from: Time, began: Time, failed: bool) {
+        self.attempts.record_after(began - from, failed);
+        if from == self.current.0 {
+            self.latest.record_after(began - from, failed);
+        }
     }
 
     /// `is_shared` tells whether another event goes on at a time, and could be to blame.
@@ -102,6 +113,18 @@ impl Watch {
         let attempts = match self.attempts.has_before() {
             true => self.attempts.judge(),
             false => Recovered::After(Span::ZERO),
+        };
+        // Earlier repeats cannot vouch for one whose trouble has lasted as long as theirs, and goes on.
+        let attempts = match (attempts, self.latest.judge()) {
+            (
+                Recovered::After(time),
+                own @ (Recovered::Never(_) | Recovered::Unknown(Doubt::RunEnds { .. })),
+            ) if self.latest.last_failure() >= time => match self.current {
+                (start, stop) if stop - start >= until - from => own,
+                (_, stop) if stop < end => Recovered::Unknown(Doubt::NextEvent),
+                _ => return Recovered::Unknown(Doubt::RunEnds { more: None }),
+            },
+            _ => attempts,
         };
         let (backlogs, streams) = (self.backlogs.1.outlook(), self.streams.1.outlook());
         let harm = match (attempts, backlogs, streams) {

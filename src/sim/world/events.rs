@@ -1,6 +1,6 @@
 //! What the scenario's events do, where that concerns more than one actor.
 
-use super::{Actors, World};
+use super::World;
 use crate::ids::{CallerId, ControllerId, EventId, Id, SourceId};
 use crate::scenario::{Edge, Effect, Group, Plan, Restart, Subject, Target};
 use crate::sim::disturbance::Change;
@@ -76,25 +76,30 @@ impl World<'_> {
 
     /// The calls to a server and from it follow another edition of its settings.
     fn revise_calls(&mut self, server: Target, (revised, edition): (&Plan, usize)) {
-        let (Actors { callers, requests, balancers, .. }, path) =
-            (&mut self.actors, Path::new(revised, server));
-        requests.iter_mut().filter(|it| it.target == server).for_each(|it| path.take_over(it));
-        for (id, edge) in self.plan.edges.entries() {
+        let (plan, path) = (self.plan, Path::new(revised, server));
+        self.actors
+            .requests
+            .iter_mut()
+            .filter(|it| it.target == server)
+            .for_each(|it| path.take_over(it));
+        for (id, edge) in plan.edges.entries() {
+            let (caller, peers) = self.caller(id);
             if edge.to == server {
-                callers[id].set_path(path.clone());
+                caller.set_path(path.clone());
             } else if edge.from == Group::Server(server) {
-                callers[id].revise(self.plan.size(edge.from), edition as u16);
+                caller.revise(plan.size(edge.from), edition as u16, peers);
             }
         }
         if let Target::Source(id) = server {
-            balancers[id].set_path(path);
+            self.actors.balancers[id].set_path(path);
         }
     }
 
     pub(super) fn revise_instance(&mut self, id: ControllerId, index: u32) -> Option<()> {
         let stack = self.actors.disturbances.rollout.stack(self.plan, id, index, self.ctx.now);
         let editions = self.actors.fleets.revise(id, index, &stack, &mut self.ctx)?;
-        self.actors.callers[id.into()].revise_member(index, editions);
+        let (caller, peers) = self.caller(id.into());
+        caller.revise_member(index, editions, peers);
         Some(())
     }
 
@@ -137,7 +142,8 @@ impl World<'_> {
             self.reset_member(id.into(), index);
             self.actors.fleets.stop(id, index, restart, &mut self.ctx);
             let (caller, peers) = self.caller(id.into());
-            if caller.restart(index, peers) {
+            let size = plan.fleets[restart.fleet].size.into();
+            if caller.restart(index, (!plan.overlaps(id)).then_some(size), peers) {
                 self.actors.fleets.mark_failed(id, index);
             }
         }

@@ -101,6 +101,10 @@ fn a_combination_without_meaning_is_refused_with_the_reason() {
         (change("set.controller.c.retry.min_delay = '1d'"), "in force then: event.e"),
         ("interval = '9s'\njobs = 5".to_owned(), "batch"),
         ("schedule = 'batch'".to_owned(), "jobs"),
+        (
+            "schedule = 'batch'\njobs = 9\nbuffer.keep_failed = true\nbreaker = {}".to_owned(),
+            "spin",
+        ),
         ("schedule = 'once'\ntick_jitter = '5%'".to_owned(), "interval"),
         ("schedule = 'stream'\nlong_poll = '9s'".to_owned(), "long_poll"),
         ("interval = '9s'\nrequest_cost = -1".to_owned(), "request_cost"),

@@ -147,3 +147,37 @@ fn a_new_node_is_paid_for_at_once_and_works_after_its_startup() {
     .has("peak_nodes", 2)
     .has("utilization", 1);
 }
+
+#[test]
+fn a_new_pace_holds_for_those_in_line() {
+    let line = r#"
+        fleet.f.size = 5
+        controller.c.pace = { rate = "1/s", per = "fleet" }
+        event.e = { kind = "change", at = "1500ms" }
+    "#;
+    let change = |to: &str| run(&[line, &format!("event.e.set.controller.c.pace{to}")]);
+    // Half a slot is paid for by then.
+    change(".rate = '10/s'").arrive_at(&[0, 1000, 1550, 1650, 1750]);
+    change(".rate = '1/2s'").arrive_at(&[0, 1000, 2500, 4500, 6500]);
+    change(" = false").arrive_at(&[0, 1000, 1500, 1500, 1500]);
+    change(".per = 'instance'").arrive_at(&[0, 1000, 1500, 1500, 1500]);
+    run(&[r#"
+        fleet.f.size = 4
+        source.api.call = { target = "db", pace.rate = "1/s" }
+        source.db.network = "0s"
+        event.e = { kind = "change", at = "1s", set.source.api.call.pace.rate = "10/s" }
+    "#])
+    .reach("db", &[0, 1000, 1100, 1200]);
+}
+
+#[test]
+fn a_smaller_burst_for_a_while_makes_no_tokens() {
+    run(&[
+        TICKER,
+        r#"
+        source.api.limit.l = { kind = "token-bucket", rate = "1/h", burst = 3 }
+        event.e = { kind = "change", at = "4s", lasts = "1s", set.source.api.limit.l.burst = 1 }
+    "#,
+    ])
+    .end_as("served", &[0, 1000, 2000]);
+}

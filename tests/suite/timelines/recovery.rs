@@ -177,3 +177,32 @@ fn what_an_event_left_behind_is_not_laid_to_a_later_one() {
     assert_eq!(figures.baseline("out.recovered"), 0.0);
     assert_eq!(figures.0.metric("baseline", "blip.recovered").unwrap().mean(), None);
 }
+
+#[test]
+fn earlier_repeats_do_not_vouch_for_one_that_leaves_every_breaker_open() {
+    let ran = run(&[r#"
+        duration = "100s"
+        fleet.f = { size = 20, running = true }
+        event.o = { kind = "outage", at = "20s", lasts = "5s", every = "30s" }
+        [controller.c]
+        schedule = "ticker"
+        interval = "1s"
+        retry.max_retries = 0
+        breaker = { trip = "threshold", errors = 12, window = "100s", open_for = "500s" }
+    "#]);
+    assert_eq!(ran.figures.0.metric("baseline", "recovered").unwrap().mean(), None);
+}
+
+#[test]
+fn a_hang_that_only_a_restart_ends_has_not_recovered() {
+    let hang = r#"
+        duration = "120s"
+        fleet.f = { size = 20, running = true }
+        source.api.nodes = 2
+        controller.c = { schedule = "ticker", interval = "1s" }
+        event.o = { kind = "outage", mode = "hang", at = "20s", lasts = "1s" }
+        event.r = { kind = "restart", at = "100s", state = "keep" }
+    "#;
+    run(&[hang]).has("o.recovered", 0);
+    run(&[hang, "event.o.nodes_down = 1"]).has("o.recovered", 0);
+}

@@ -1,6 +1,7 @@
 //! Batches, buffers, long polls, jitter as a share, and curves.
 
 use super::*;
+use crate::support::Desk;
 
 const BATCH: &str = r#"
     fleet.f.size = 2
@@ -134,5 +135,27 @@ fn a_curve_is_linear_between_its_points_and_wraps_or_is_flat_beyond_them() {
         run(layers).times().iter().for_each(|time| counts[*time as usize / 2000] += 1.0);
         let is_near = |(count, mean): (&f64, f64)| (count - mean).abs() <= 4.0 * mean.sqrt();
         assert!(counts.iter().zip(expected).all(is_near), "{counts:?}");
+    }
+}
+
+#[test]
+fn several_points_replace_a_curve_and_one_edits_it() {
+    let desk = Desk::with(
+        r#"
+        duration = "9s"
+        fleet.f.size = 1
+        source.api = {}
+        controller.c = { schedule = "poisson", rate.at = { 0s = "0/s", 3s = "0/s", 6s = "9/s" } }
+        variant.whole.controller.c.rate.at = { 1s = "0/s", 2s = "0/s" }
+        variant.point.controller.c.rate.at.6s = "0/s"
+        variant.early.controller.c.rate.at = { 0s = "9/s", 3s = "9/s", 6s = "9/s" }
+    "#,
+    );
+    desk.write("stored.toml", desk.run("validate s.toml").stdout);
+    for file in ["s.toml", "stored.toml"] {
+        let figures = Figures::of(&desk.read(file));
+        let rate = |variant| figures.mean(variant, "mean_rps");
+        assert_eq!([rate("whole"), rate("point")], [0.0; 2]);
+        assert!((7.5..10.5).contains(&rate("early")));
     }
 }
