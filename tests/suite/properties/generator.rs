@@ -172,7 +172,7 @@ fn fill_in(plan: &mut Plan, hops: &[&str], dice: &mut Dice) {
         lines.extend(lines_of(dice.pick(&usual)).map(str::to_owned));
     }
     // The default of five minutes would put most retries after the end.
-    for caller in plan.0.iter().filter_map(|(key, _)| key.strip_suffix(".target")) {
+    for caller in plan.tables_with("target") {
         let is_set = |key| plan.has(&format!("{caller}.{key}"));
         let is_default =
             plan.get(&format!("{caller}.retry.backoff")).is_none_or(|own| own == "decorrelated");

@@ -86,7 +86,7 @@ fn a_limit_and_a_pace_can_be_switched_on_and_off() {
         "controller.c.pace.rate = '1/4s'\nevent.e.set.controller.c.pace = false",
         "event.e.lasts = '5s'",
     ])
-    .arrive_at(&[0, 4000, 5000, 6000, 8000]);
+    .arrive_at(&[0, 2000, 3000, 4000, 5000, 6000, 7000]);
 }
 
 #[test]
