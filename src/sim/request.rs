@@ -582,7 +582,7 @@ impl Request {
 
     /// Whether both ends are done with it, so that it can be removed.
     pub(super) fn is_closed(&self) -> bool {
-        self.stage == Stage::Over && !self.is_awaited()
+        matches!(self.stage, Stage::Over) && !self.is_awaited()
     }
 }
 

@@ -358,7 +358,7 @@ impl World<'_> {
     #[inline(never)]
     fn on_service_end(&mut self, request: Tag<Request>) -> Option<()> {
         let request = self.actors.requests.find_mut(request)?;
-        if request.stage == (Stage::Polling { until: self.ctx.now }) {
+        if matches!(request.stage, Stage::Polling { until } if until == self.ctx.now) {
             self.actors.fleets.find(request.controller()?, request, self.ctx.now);
         }
         let id = request.id;

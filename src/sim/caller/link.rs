@@ -192,7 +192,7 @@ impl Driver<Work> for Link<'_, '_> {
             RequestHandle::from_bits(wire),
             #[inline(always)]
             |request| {
-                if !rarely(request.stage != Stage::Over) {
+                if !rarely(!matches!(request.stage, Stage::Over)) {
                     return false;
                 }
                 request.interest = if cancel { Interest::Cancelled } else { Interest::Gone };

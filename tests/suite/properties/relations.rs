@@ -193,6 +193,8 @@ fn almost_nothing_changes_almost_nothing() {
         };
         only_if(!plan.text().contains(".network"))?;
         let plan = plan.with(&plan.tables_with("network").map(uneven).collect::<String>());
+        let codels = plan.0.iter().filter(|(key, _)| key.ends_with("codel.interval"));
+        let plan = plan.with(&codels.map(|(key, _)| format!("{key}: = '317ms'\n")).collect::<String>());
         let (changed, change) = add_one(&plan, SLIGHT, dice)?;
         Values::of(&plan)?.against(&Values::of(&changed)?, &change, |name, before, after| {
             let is_close = |(one, other): (f64, f64)| (one - other).abs() <= 1e-4 + 2e-3 * one;
