@@ -49,6 +49,11 @@ impl Outcome {
         Self { failure: Some(Failure::Refused), hint }
     }
 
+    /// Whether it tells a caller to slow down.
+    pub(crate) fn is_overload(self) -> bool {
+        matches!(self.failure, Some(Failure::Refused | Failure::Timeout))
+    }
+
     /// Whether it speaks against the source's health; a bad request or a lost race does not.
     pub(crate) fn is_fault(self) -> bool {
         !matches!(self.failure, None | Some(Failure::Fatal | Failure::Conflict))

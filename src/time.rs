@@ -200,6 +200,13 @@ pub(crate) struct Rate {
     pub(crate) period: Span,
 }
 
+/// For a pace that has no rate of its own: more than any run can reach.
+impl Default for Rate {
+    fn default() -> Self {
+        Self { count: 1_000_000_000_000, period: Span::SECOND }
+    }
+}
+
 impl Rate {
     pub(crate) fn per_second(self) -> f64 {
         self.count as f64 / self.period.as_secs()

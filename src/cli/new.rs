@@ -24,6 +24,7 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = examples![
     "Work and change": [
         "llm-batch", "staged-rollout", "morning-ramp", "telemetry-buffer", "long-polling",
     ],
+    "Services": ["cache-stampede", "checkout", "search-shards", "adaptive-clients"],
     "Real systems": ["starmap-direct", "starmap-central", "client-presets"],
     "Incidents": [
         "midnight-renewals", "whole-second-sleeps", "lease-clumps", "reconnect-storm",

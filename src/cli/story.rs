@@ -7,7 +7,8 @@ use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::backoff::Shape;
 use crate::pacing::retry::Rule;
 use crate::pacing::{self, Ending, Stop, Wait};
-use crate::scenario::{Controller, Schedule, Subject, Variant};
+use crate::scenario::{Controller, Plan, Schedule, Subject, Variant};
+use crate::serving::cache::Lookup;
 use crate::sim::{Cause, Facts, Fate, Happening, Note, Skip};
 use crate::time::{Span, Time};
 
@@ -63,8 +64,7 @@ impl<'a> Story<'a> {
         }
         self.count(note.what);
         let width = plan.controllers.iter().map(|own| own.name.len()).max().unwrap_or(0);
-        let words =
-            in_words(note.what, (controller, events.collect()), plan.name(controller.call.target));
+        let words = in_words(note.what, (controller, events.collect()), plan);
         words.map_or(Ok(()), |words| {
             writeln!(self.out, "{:>13}  {:width$}  {words}", clock(note.now), controller.name)
         })
@@ -103,8 +103,9 @@ fn about(span: Span) -> Span {
 fn in_words(
     what: Happening,
     (controller, changes): (&Controller, Vec<&str>),
-    target: &str,
+    plan: &Plan,
 ) -> Option<String> {
+    let target = plan.name(controller.call.target);
     Some(match what {
         Happening::Runs => "is running, with fresh data".into(),
         Happening::Boots { at, offset, .. } if offset.is_zero() => {
@@ -135,6 +136,21 @@ fn in_words(
             format!("  nothing new: it is held until {} (long_poll)", clock(until))
         }
         Happening::Cycle(facts, note) => return of_cycle(facts, note, controller, target),
+        Happening::LooksUp(source, key, lookup) => {
+            format!("    {} looks up key {key}: {}", plan.name(source), found(lookup))
+        }
+        Happening::CallEnds(caller, end) => {
+            let caller = plan.caller(caller);
+            format!(
+                "    {} to {} {}",
+                plan.caller_path(caller),
+                plan.name(caller.call.target),
+                ending(end)
+            )
+        }
+        Happening::IsAborted(source) => {
+            format!("    {} drops the request (abort)", plan.name(source))
+        }
         Happening::LosesStream => "loses its stream".into(),
         Happening::Arrives { .. } | Happening::Settles { .. } => return None,
     })
@@ -185,11 +201,35 @@ fn of_cycle(
             format!("  waits {} ({})", about(wait), reason(rule, controller))
         }
         LinesUp => "  waits for a slot of its pace".into(),
-        Ends(Ending::Succeeded) => "  succeeds".into(),
-        Ends(Ending::Fallback) => "  falls back: the breaker is open".into(),
-        Ends(Ending::Failed(stop)) => format!("  fails: {}", stopped_by(stop)),
-        ShortCircuits | ExpiresUnsent { .. } | OpensBreaker => return None,
+        WaitsForPool => "  waits for a slot of its pool".into(),
+        GetsSlot { waited } if !waited.is_zero() => {
+            format!("  gets a slot of its pool after {}", about(waited))
+        }
+        FailsUnsent { failure: Failure::Timeout, .. } => {
+            "  timeout, unsent: no slot came free (pool.wait)".into()
+        }
+        FailsUnsent { .. } => "  unreachable, unsent: its channel waits to reconnect".into(),
+        Ends(end) => format!("  {}", ending(end)),
+        ShortCircuits | ExpiresUnsent { .. } | OpensBreaker | GetsSlot { .. } => return None,
     })
+}
+
+fn ending(ending: Ending) -> String {
+    match ending {
+        Ending::Succeeded => "succeeds".into(),
+        Ending::Fallback => "falls back: its attempt is stopped (breaker.fallback)".into(),
+        Ending::Failed(stop) => format!("fails: {}", stopped_by(stop)),
+    }
+}
+
+fn found(lookup: Lookup) -> &'static str {
+    match lookup {
+        Lookup::Hit => "a hit",
+        Lookup::Stale { fetches: true } => "stale, so it answers and fetches in the background",
+        Lookup::Stale { fetches: false } => "stale, and being fetched",
+        Lookup::Miss => "a miss",
+        Lookup::Coalesced => "a miss, which waits for another's fetch (coalesce)",
+    }
 }
 
 fn schedule(schedule: &Schedule) -> String {
@@ -227,6 +267,7 @@ fn reason(rule: Wait, controller: &Controller) -> String {
             format!("{backoff}, plus its startup offset of {}", about(offset))
         }
         Wait::Pause => "the fleet is paused".into(),
+        Wait::Hint => "an earlier hint holds it back: hint_scope".into(),
     }
 }
 
@@ -241,6 +282,10 @@ fn stopped_by(stop: Stop) -> &'static str {
         Stop::DeadlinePassedDown => "the retry could not start before the deadline (deadline_stop)",
         Stop::Deadline => "its deadline has come",
         Stop::Breaker => "the breaker is open",
+        Stop::Throttle => "too few attempts are accepted (throttle)",
+        Stop::Held => "an earlier hint holds it back (while_held)",
+        Stop::LongHint => "the hint is too long (long_hint)",
+        Stop::Aborted => "the request that it works for is aborted",
     }
 }
 

@@ -145,7 +145,7 @@ impl Limits {
                     variant.plan.controllers[controller].name,
                     clock(at)
                 ),
-                "with `keep_failed` a cycle must take time to fail: give the target a `network` time",
+                "with `keep_failed` a cycle must take time to fail: give the target a `network` time, or the cycle a retry with a delay",
             ),
             Halt::Requests(at) => (
                 format!(

@@ -42,6 +42,7 @@ impl Key {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Type {
     Duration,
+    DurationOrUnlimited,
     /// A duration above zero.
     Interval,
     Rate,

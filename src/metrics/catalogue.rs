@@ -199,6 +199,14 @@ groups! {
         false_downs: FalseDowns(Count, Lower, "false ejections");
     }
 
+    /// `source.NAME.cache.…`
+    CacheMetrics {
+        hit_rate: HitRate(Share, Higher, "hit rate");
+        misses: Misses(Count, Lower, "misses");
+        coalesced: Coalesced(Count, Neither, "coalesced misses");
+        stale: StaleAnswers(Count, Lower, "stale answers");
+    }
+
     /// `controller.NAME.…`, and `….call.…` of a source or queue.
     CallMetrics {
         cycles: Cycles(Count, Neither, "cycles");
@@ -211,7 +219,7 @@ groups! {
         attempts: Attempts(Count, Lower, "attempts");
         amplification: Amplification(Ratio, Lower, "attempts per cycle");
         timeouts: Timeouts(Count, Lower, "timeouts");
-        short_circuited: ShortCircuited(Count, Neither, "attempts stopped by the breaker");
+        short_circuited: ShortCircuited(Count, Neither, "attempts stopped unsent");
         breaker_opens: BreakerOpens(Count, Neither, "breaker openings");
         latency_mean_s: LatencyMean(Seconds, Lower, "mean latency");
         latency_p50_s: LatencyP50(Seconds, Lower, "median latency");
@@ -223,6 +231,8 @@ groups! {
         latency_p95_s: LatencyP95(Seconds, Lower, "p95 latency");
         failed_latency_p50_s: FailedLatencyP50(Seconds, Neither, "median time to fail");
         failed_latency_p99_s: FailedLatencyP99(Seconds, Neither, "p99 time to fail");
+        pool_wait_mean_s: PoolWaitMean(Seconds, Lower, "mean wait for the pool");
+        pool_timeouts: PoolTimeouts(Count, Lower, "waits for the pool that ran out");
     }
 
     /// `controller.NAME.…`, over its instances.

@@ -78,6 +78,10 @@ rows! {
         peak_long_polls: Option<u64>,
         /// At the step's end.
         nodes_starting: Option<u64>,
+        /// Of the step's arrivals: fresh answers, stale ones, and all misses.
+        cache_hits: Option<u64>,
+        cache_stale: Option<u64>,
+        cache_misses: Option<u64>,
     }
 
     /// One step of a controller or an onward call. All counts go by when the cycle began.
@@ -97,10 +101,15 @@ rows! {
         breakers_half_open: u64,
         /// At the step's end: instances with no data, data older than `stale_after`, or no stream.
         stale: u64,
-        /// The rest are none without a batch or buffers. At the step's end.
+        /// These two are none without a batch or buffers. At the step's end.
         jobs_left: Option<u64>,
         /// During the step.
         dropped: Option<u64>,
+        /// These are none without a pool or a pace that adapts. The last two are means over the
+        /// members, at the step's end.
+        pool_timeouts: Option<u64>,
+        pool_size: Option<f64>,
+        pace_rate: Option<f64>,
     }
 
     /// One step of one priority of a queue. All counts go by when the thing happened.

@@ -14,13 +14,14 @@ pub(crate) enum Owner {
         limit: Arc<str>,
     },
     Health(Arc<str>),
-    /// The onward call of a source.
-    SourceCall(Arc<str>),
+    Cache(Arc<str>),
+    /// The `call` of a source, or one of its `calls`.
+    SourceCall(Arc<str>, Option<Arc<str>>),
     Controller(Arc<str>),
     /// As a whole, or at one priority.
     Queue(Arc<str>, Option<i32>),
     /// The call of a queue's consumers: for all messages, or for those of one priority.
-    QueueCall(Arc<str>, Option<i32>),
+    QueueCall(Arc<str>, Option<i32>, Option<Arc<str>>),
     /// Only an event with an end has metrics of its own.
     Event(Arc<str>),
     /// A source in the wake of an event.
@@ -36,6 +37,7 @@ pub(crate) enum Role {
     Source,
     Limit,
     Health,
+    Cache,
     Controller,
     /// Of a source, or of a queue as a whole.
     Call,
@@ -52,11 +54,12 @@ impl Owner {
             Self::Source(_) => Role::Source,
             Self::Limit { .. } => Role::Limit,
             Self::Health(_) => Role::Health,
+            Self::Cache(_) => Role::Cache,
             Self::Controller(_) => Role::Controller,
-            Self::SourceCall(_) | Self::QueueCall(_, None) => Role::Call,
+            Self::SourceCall(..) | Self::QueueCall(_, None, _) => Role::Call,
             Self::Queue(_, None) => Role::Queue,
             Self::Queue(_, Some(_)) => Role::Priority,
-            Self::QueueCall(_, Some(_)) => Role::PriorityCall,
+            Self::QueueCall(_, Some(_), _) => Role::PriorityCall,
             Self::Event(_) => Role::Event,
             Self::EventSource { .. } => Role::EventSource,
         }
@@ -66,9 +69,11 @@ impl Owner {
     pub(crate) fn entity(&self) -> Self {
         let name = self.name().clone();
         match self {
-            Self::Source(_) | Self::Limit { .. } | Self::Health(_) | Self::SourceCall(_) => {
-                Self::Source(name)
-            }
+            Self::Source(_)
+            | Self::Limit { .. }
+            | Self::Health(_)
+            | Self::Cache(_)
+            | Self::SourceCall(..) => Self::Source(name),
             Self::Controller(_) => Self::Controller(name),
             Self::Queue(..) | Self::QueueCall(..) => Self::Queue(name, None),
             Self::Event(_) | Self::EventSource { .. } => Self::Event(name),
@@ -81,10 +86,11 @@ impl Owner {
             Self::Source(name)
             | Self::Limit { source: name, .. }
             | Self::Health(name)
-            | Self::SourceCall(name)
+            | Self::Cache(name)
+            | Self::SourceCall(name, _)
             | Self::Controller(name)
             | Self::Queue(name, _)
-            | Self::QueueCall(name, _)
+            | Self::QueueCall(name, ..)
             | Self::Event(name)
             | Self::EventSource { event: name, .. } => name,
         }
@@ -92,14 +98,18 @@ impl Owner {
 
     /// Which part of that entity it is: "limit.burst", with a dot between the words.
     pub(crate) fn part(&self, between: char) -> Option<String> {
+        let call = |name: &Option<Arc<str>>| {
+            name.as_ref().map_or("call".into(), |name| format!("calls{between}{name}"))
+        };
         Some(match self {
             Self::Source(_) | Self::Controller(_) | Self::Queue(_, None) | Self::Event(_) => None?,
             Self::Limit { limit, .. } => format!("limit{between}{limit}"),
             Self::Health(_) => "health".into(),
-            Self::SourceCall(_) | Self::QueueCall(_, None) => "call".into(),
+            Self::Cache(_) => "cache".into(),
+            Self::SourceCall(_, name) | Self::QueueCall(_, None, name) => call(name),
             Self::Queue(_, Some(priority)) => format!("priority{between}{priority}"),
-            Self::QueueCall(_, Some(priority)) => {
-                format!("priority{between}{priority}{between}call")
+            Self::QueueCall(_, Some(priority), name) => {
+                format!("priority{between}{priority}{between}{}", call(name))
             }
             Self::EventSource { source, .. } => format!("source{between}{source}"),
         })

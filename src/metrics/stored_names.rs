@@ -21,13 +21,19 @@ impl FromStr for Owner {
                 Self::Limit { source: source.into(), limit: limit.into() }
             }
             ["source", name, "health"] => Self::Health(name.into()),
-            ["source", name, "call"] => Self::SourceCall(name.into()),
+            ["source", name, "call"] => Self::SourceCall(name.into(), None),
+            ["source", name, "calls", call] => Self::SourceCall(name.into(), Some(call.into())),
+            ["source", name, "cache"] => Self::Cache(name.into()),
             ["controller", name] => Self::Controller(name.into()),
             ["queue", name] => Self::Queue(name.into(), None),
-            ["queue", name, "call"] => Self::QueueCall(name.into(), None),
+            ["queue", name, "call"] => Self::QueueCall(name.into(), None, None),
+            ["queue", name, "calls", call] => Self::QueueCall(name.into(), None, Some(call.into())),
             ["queue", name, "priority", level] => Self::Queue(name.into(), number(level)?),
             ["queue", name, "priority", level, "call"] => {
-                Self::QueueCall(name.into(), number(level)?)
+                Self::QueueCall(name.into(), number(level)?, None)
+            }
+            ["queue", name, "priority", level, "calls", call] => {
+                Self::QueueCall(name.into(), number(level)?, Some(call.into()))
             }
             ["event", name] => Self::Event(name.into()),
             ["event", event, "source", source] => {
@@ -86,11 +92,15 @@ mod tests {
         let limit = Owner::Limit { source: "limit".into(), limit: "call".into() };
         for (name, owner, kind) in [
             ("controller.call.cycles", Owner::Controller("call".into()), MetricKind::Cycles),
-            ("source.health.call.cycles", Owner::SourceCall("health".into()), MetricKind::Cycles),
+            (
+                "source.health.call.cycles",
+                Owner::SourceCall("health".into(), None),
+                MetricKind::Cycles,
+            ),
             ("source.limit.limit.call.refused", limit, MetricKind::Refused),
             (
                 "queue.priority.priority.-1.call.failed",
-                Owner::QueueCall("priority".into(), Some(-1)),
+                Owner::QueueCall("priority".into(), Some(-1), None),
                 MetricKind::Failed,
             ),
             ("source.a.peak_1m30s", Owner::Source("a".into()), MetricKind::PeakIn(Span::secs(90))),

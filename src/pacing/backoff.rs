@@ -37,7 +37,7 @@ pub(crate) enum Jitter {
 }
 
 impl Jitter {
-    pub(super) fn apply(self, wait: Span, random: f64) -> Span {
+    pub(crate) fn apply(self, wait: Span, random: f64) -> Span {
         match self {
             Self::None => wait,
             Self::Full => wait.scaled(random),

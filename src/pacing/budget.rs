@@ -14,7 +14,7 @@ pub(crate) const WINDOW: Span = Span(BUCKET.0 * BUCKETS as u64);
 pub(crate) const MIN_SAMPLES: u32 = 10;
 
 const AMOUNT: Type = Type::Number(0.0, 1e6);
-const LIMIT: Row<false> = Type::Share.or("10%").unless("kind", &["tokens"]).about(
+const LIMIT: Row<false> = Type::Share.or("10%").unless("kind", &["tokens", "concurrent"]).about(
     "No retry while this share of attempts failed as a breaker counts failures (`error-rate`), or \
      of those sent were retries (`share`). It is asked before the wait.",
 );
@@ -22,13 +22,18 @@ const LIMIT: Row<false> = Type::Share.or("10%").unless("kind", &["tokens"]).abou
 keys! {
     #[derive(Clone, Copy, Debug)]
     pub(crate) enum Budget {
-        /// Kitex's two, over the last 10 s and from 10 attempts up; or a store of tokens.
+        /// Kitex's two, over the last 10 s and from 10 attempts up; a store of tokens; or Envoy's
+        /// cap on concurrent retries.
         kind = Choice(Self::NAMES).required();
         /// No retry while this share of recent attempts failed.
         "error-rate" => ErrorRate { limit: f64 = LIMIT },
         /// No retry while this share of recent attempts were retries.
         "share" => Share { limit: f64 = LIMIT },
         "tokens" => Tokens(Tokens),
+        "concurrent" => Concurrent {
+            /// A retry holds one of so many places, from the decision to retry until its attempt ends.
+            max: u32 = Count(1, MILLION).or("3"),
+        },
     }
 }
 
@@ -128,7 +133,14 @@ impl Budget {
                 let cost = tokens.cost(outcome.failure);
                 account.spent = account.spent.saturating_add(cost.0).min(tokens.size.0);
             }
-            Self::Share { .. } | Self::Tokens(_) => {}
+            Self::Share { .. } | Self::Tokens(_) | Self::Concurrent { .. } => {}
+        }
+    }
+
+    /// An attempt that has left is over, with an answer or without.
+    pub(crate) fn ended(&self, account: &mut Account, paid: Option<Thousandths>) {
+        if let (Self::Concurrent { .. }, Some(place)) = (self, paid) {
+            account.refund(place);
         }
     }
 
@@ -143,6 +155,7 @@ impl Budget {
             Self::ErrorRate { limit } | Self::Share { limit } => {
                 (!account.window(now).reaches(limit, MIN_SAMPLES), None)
             }
+            Self::Concurrent { max } => (account.spent < max, Some(Thousandths(1))),
             Self::Tokens(tokens) if tokens.charge == Charge::Failures => {
                 (2 * u64::from(account.spent) < tokens.size.0.into(), None)
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::backoff::Progress;
+use super::line::Sharing;
 use crate::keys::{choices, keys};
 use crate::outcome::Hint;
 use crate::time::Span;
@@ -36,7 +37,17 @@ choices! {
 
 choices! {
     #[derive(Default)]
-    enum LongHint { #[default] "clamp" => Clamp, "ignore" => Ignore }
+    enum LongHint { #[default] "clamp" => Clamp, "ignore" => Ignore, "give-up" => GiveUp }
+}
+
+choices! {
+    #[derive(Default)]
+    enum HintScope { #[default] "cycle" => Cycle, "instance" => Instance, "key" => Key, "fleet" => Fleet }
+}
+
+choices! {
+    #[derive(Default)]
+    enum WhileHeld { #[default] "wait" => Wait, "drop" => Drop }
 }
 
 choices! {
@@ -81,7 +92,7 @@ keys! {
         min_hint: Span = Duration.or("0s").unless("not_before", &["never"]),
         /// The longest hint that is taken as it is.
         max_hint: Option<Span> = Duration.optional().unless("not_before", &["never"]),
-        /// A longer one is cut to `max_hint`, or counts as none.
+        /// A longer one is cut to `max_hint`, counts as none, or ends the cycle.
         long_hint: LongHint = Choice(LongHint::NAMES).or("clamp").unless("not_before", &["never"]),
         /// A hinted wait becomes the backoff's previous wait, leaves the backoff as it was, or
         /// starts it afresh.
@@ -91,6 +102,13 @@ keys! {
         /// A hint can only lengthen the backoff's wait, and by at most this.
         pub(super) hint_over_backoff: Option<Span> =
             Duration.optional().unless("not_before", &["never"]),
+        /// Added to every hint.
+        hint_margin: Span = Duration.or_unsaid("0s").unless("not_before", &["never"]),
+        /// Whose requests a hint holds back until it ends, whether or not a retry follows.
+        hint_scope: HintScope = Choice(HintScope::NAMES).or_unsaid("cycle").unless("not_before", &["never"]),
+        /// A request that is held back waits, or its cycle ends as a breaker would end it.
+        while_held: WhileHeld = Choice(WhileHeld::NAMES).or_unsaid("wait")
+            .unless("not_before", &["never"]).unless("schedule", &["stream"]),
     }
 }
 
@@ -103,13 +121,44 @@ impl HintPolicy {
         })
     }
 
+    /// Who else is held back by a cycle's hint.
+    pub(crate) fn shared_by(&self) -> Option<Sharing> {
+        match self.hint_scope {
+            HintScope::Cycle => None,
+            HintScope::Instance => Some(Sharing::Instance),
+            HintScope::Key => Some(Sharing::Key),
+            HintScope::Fleet => Some(Sharing::Fleet),
+        }
+    }
+
+    /// For a stream, which waits where another would give up.
+    pub(super) fn endless(self) -> Self {
+        let gives_up = self.long_hint == LongHint::GiveUp;
+        Self { max_hint: self.max_hint.filter(|_| !gives_up), ..self }
+    }
+
+    pub(crate) fn drops(&self) -> bool {
+        self.while_held == WhileHeld::Drop
+    }
+
+    /// What it makes of a hint of this length.
+    pub(super) fn taken(&self, hint: Span) -> Option<Span> {
+        let taken =
+            match self.max_hint.filter(|most| hint > *most).map(|most| (most, self.long_hint)) {
+                None | Some((_, LongHint::GiveUp)) => hint,
+                Some((most, LongHint::Clamp)) => most,
+                Some((_, LongHint::Ignore)) => return None,
+            };
+        (hint >= self.min_hint).then_some(taken + self.hint_margin)
+    }
+
+    pub(super) fn gives_up(&self, hint: Span) -> bool {
+        self.long_hint == LongHint::GiveUp && self.max_hint.is_some_and(|most| hint > most)
+    }
+
     /// The wait after a refusal, or none if the backoff is to set it.
     pub(super) fn wait(&self, hint: Option<Span>, random: f64) -> Option<Span> {
-        let longest = self.max_hint.unwrap_or(Span::FOREVER);
-        let hint = hint
-            .filter(|hint| *hint >= self.min_hint)
-            .filter(|hint| *hint <= longest || self.long_hint == LongHint::Clamp)
-            .map(|hint| hint.min(longest));
+        let hint = hint.and_then(|hint| self.taken(hint));
         let applies = match self.not_before {
             NotBefore::Always => true,
             NotBefore::IfHinted => hint.is_some(),

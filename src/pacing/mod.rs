@@ -29,17 +29,24 @@
 //! # Ok::<(), pacing::Error>(())
 //! ```
 
+pub(crate) mod adaptive;
+mod aimd;
 pub(crate) mod backoff;
 mod breaker;
 pub(crate) mod breakers;
 pub(crate) mod budget;
+mod channel;
 mod client;
+mod cubic;
 mod decorrelated;
 pub(crate) mod hints;
+pub(crate) mod line;
 pub(crate) mod pace;
 mod phase;
 mod policy;
+pub(crate) mod pool;
 pub(crate) mod retry;
+mod throttle;
 mod window;
 
 use std::fmt;

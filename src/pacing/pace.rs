@@ -1,29 +1,27 @@
-//! A client's own rate limit. Requests wait their turn in a line, and one takes its slot only as
-//! it leaves, so a request that gives up costs the others nothing.
-
-use std::collections::BTreeMap;
+//! A client's own rate limit. A request takes its slot only as it leaves the line, so one that
+//! gives up costs the others nothing.
 
 use rustc_hash::FxHashMap;
 
+use super::adaptive::{Adapt, Adaptive};
+use super::line::Sharing;
 use crate::bucket::Bucket;
 use crate::cost::{Cost, Counts};
-use crate::keys::{choices, keys};
+use crate::keys::keys;
+use crate::outcome::Outcome;
 use crate::time::{Rate, Time};
-
-choices! {
-    pub(crate) enum PaceScope { "instance" => Instance, "key" => Key, "fleet" => Fleet }
-}
 
 keys! {
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub(crate) struct Pace {
-        /// Slots.
-        pub(crate) rate: Rate = Rate.required(),
+        pub(crate) adapt: Adapt = flatten::<Adapt>(),
+        /// Slots. With `aimd`, the start and the most.
+        pub(crate) rate: Rate = Rate.required().unless("adapt", &["aws"]),
         /// Slots that can be saved up.
-        burst: u32 = Count(1, ANY).or("1"),
+        pub(super) burst: u32 = Count(1, ANY).or("1").unless("adapt", &["aws"]),
         /// Who shares the slots. For an onward call, `instance` is each node or consumer, and the
         /// others are all of them.
-        pub(crate) per: PaceScope = Choice(PaceScope::NAMES).or("instance"),
+        pub(crate) per: Sharing = Choice(Sharing::NAMES).or("instance"),
         /// With `cost`, a request takes as many slots as its `request_cost`. One that is dearer than
         /// `burst` waits until it is paid for.
         pub(crate) counts: Counts = Choice(Counts::NAMES).or_unsaid("requests"),
@@ -31,64 +29,60 @@ keys! {
 }
 
 impl Pace {
+    pub(crate) fn adapts(&self) -> bool {
+        self.adapt != Adapt::Steady
+    }
+
     fn size(&self) -> (Rate, u32) {
         (self.rate, self.burst)
     }
 }
 
-/// A place in the line of one scope.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Turn {
-    pub(crate) per: PaceScope,
-    scope: u32,
-    number: u64,
-}
-
-/// The paces of one [`PaceScope`] at work: for each scope a token bucket, and the waiters `W` in
-/// line for it. Each request brings its pace, since a change can give the members different ones.
+/// A token bucket for each scope. Each request brings its pace, since a change can give the
+/// members different ones.
 #[derive(Debug)]
-pub(crate) struct Pacer<W> {
-    per: PaceScope,
+pub(crate) struct Pacer {
     buckets: Vec<Bucket>,
     /// The rate and burst at which the buckets are kept, but for those in `resized`.
     size: (Rate, u32),
     resized: FxHashMap<u32, (Rate, u32)>,
-    /// By scope, and then in order of coming.
-    lines: BTreeMap<(u32, u64), W>,
-    joined: u64,
-    most_waiting: usize,
+    /// In place of the buckets, once a pace adapts.
+    adaptive: Vec<Option<Adaptive>>,
 }
 
-impl<W: Copy> Pacer<W> {
+impl Pacer {
     pub(crate) fn new(pace: &Pace, scopes: usize) -> Self {
-        Self {
-            per: pace.per,
-            buckets: vec![Bucket::default(); scopes],
-            size: pace.size(),
-            resized: FxHashMap::default(),
-            lines: BTreeMap::new(),
-            joined: 0,
-            most_waiting: 0,
-        }
+        let (buckets, resized) = (vec![Bucket::default(); scopes], FxHashMap::default());
+        Self { buckets, size: pace.size(), resized, adaptive: Vec::new() }
     }
 
-    pub(crate) fn first(&self, scope: u32) -> Option<(Turn, W)> {
-        let (&(own, number), waiter) = self.lines.range((scope, 0)..).next()?;
-        (own == scope).then_some((Turn { per: self.per, scope, number }, *waiter))
+    pub(crate) fn bytes_per_scope(pace: &Pace) -> usize {
+        size_of::<Bucket>() + usize::from(pace.adapts()) * size_of::<Adaptive>()
     }
 
-    pub(crate) fn is_first(&self, turn: Turn) -> bool {
-        self.first(turn.scope).is_some_and(|(first, _)| first == turn)
+    fn adaptive(&mut self, scope: u32, pace: &Pace, now: Time) -> Option<&mut Adaptive> {
+        pace.adapts().then_some(())?;
+        self.adaptive.resize(self.buckets.len(), None);
+        let own = &mut self.adaptive[scope as usize];
+        own.take_if(|own| !own.follows(pace));
+        Some(own.get_or_insert_with(|| Adaptive::new(pace, now)))
     }
 
     /// Whether the slot has come that [`next_slot`](Self::next_slot) gave.
-    pub(crate) fn is_paid(&self, turn: Turn, pace: &Pace, cost: Cost, now: Time) -> bool {
-        let bucket = self.buckets[turn.scope as usize];
+    pub(crate) fn is_paid(&self, scope: u32, pace: &Pace, cost: Cost, now: Time) -> bool {
+        if let Some(Some(own)) = self.adaptive.get(scope as usize).filter(|_| pace.adapts()) {
+            return own.is_paid(now);
+        }
+        let bucket = self.buckets[scope as usize];
         bucket.short_until(pace.rate, pace.burst, pace.counts.of(cost), now).is_none()
     }
 
     /// A request is the next to leave, and the bucket begins to pay for it. Gives when it has.
     pub(crate) fn next_slot(&mut self, scope: u32, pace: &Pace, cost: Cost, now: Time) -> Time {
+        let slots = pace.counts.of(cost);
+        if let Some(own) = self.adaptive(scope, pace, now) {
+            return own.next_slot(pace, slots.number(), now);
+        }
         let bucket = &mut self.buckets[scope as usize];
         let size = self.resized.get(&scope).copied().unwrap_or(self.size);
         if size != pace.size() {
@@ -96,41 +90,48 @@ impl<W: Copy> Pacer<W> {
             self.resized.insert(scope, pace.size());
         }
         bucket.top_up(pace.rate, now);
-        bucket.short_until(pace.rate, pace.burst, pace.counts.of(cost), now).unwrap_or(now)
-    }
-
-    pub(crate) fn join(&mut self, scope: u32, waiter: W) -> Turn {
-        self.joined += 1;
-        self.lines.insert((scope, self.joined), waiter);
-        self.most_waiting = self.most_waiting.max(self.lines.len());
-        Turn { per: self.per, scope, number: self.joined }
-    }
-
-    /// Gives the scope, if this makes another the first in its line.
-    pub(crate) fn leave(&mut self, turn: Turn) -> Option<u32> {
-        self.lines.remove(&(turn.scope, turn.number));
-        self.first(turn.scope).filter(|(next, _)| next.number > turn.number).map(|_| turn.scope)
+        bucket.short_until(pace.rate, pace.burst, slots, now).unwrap_or(now)
     }
 
     /// From the nanosecond at which it leaves, as a source's bucket of the same rate will count it.
     /// What it costs beyond `burst` has been paid while it waited.
     pub(crate) fn take(&mut self, scope: u32, pace: &Pace, cost: Cost, now: Time) {
-        let slots = pace.counts.of(cost).min(Cost::whole(pace.burst.into()));
-        self.buckets[scope as usize].take(pace.rate, slots, now);
+        let slots = pace.counts.of(cost);
+        if let Some(own) = self.adaptive(scope, pace, now) {
+            return own.take(pace, slots.number(), now);
+        }
+        self.buckets[scope as usize].take(
+            pace.rate,
+            slots.min(Cost::whole(pace.burst.into())),
+            now,
+        );
     }
 
-    /// Its bucket is full, whatever pace it has next.
+    /// The first in line has left, and nothing is saved up for it any more.
+    pub(crate) fn forget_first(&mut self, scope: u32) {
+        self.adaptive.get_mut(scope as usize).into_iter().flatten().for_each(Adaptive::stop_saving);
+    }
+
+    pub(crate) fn learn(&mut self, scope: u32, pace: &Pace, outcome: Outcome, now: Time) {
+        self.adaptive(scope, pace, now).into_iter().for_each(|own| own.learn(pace, outcome, now));
+    }
+
+    /// Slots a second. None while it holds nothing back.
+    pub(crate) fn rate(&self, scope: u32, pace: &Pace, now: Time) -> Option<f64> {
+        match self.adaptive.get(scope as usize) {
+            Some(Some(own)) if own.follows(pace) => own.rate(pace, now),
+            _ => pace.first_rate(),
+        }
+    }
+
+    /// It starts afresh, whatever pace it has next.
     pub(crate) fn refill(&mut self, scope: u32, pace: Option<Pace>) {
         self.buckets[scope as usize] = Bucket::default();
+        self.adaptive.get_mut(scope as usize).map(Option::take);
         match pace.map(|own| own.size()).filter(|size| *size != self.size) {
             Some(size) => self.resized.insert(scope, size),
             None => self.resized.remove(&scope),
         };
-    }
-
-    /// How many wait now, and the most that ever did.
-    pub(crate) fn waiting(&self) -> (u64, u64) {
-        (self.lines.len() as u64, self.most_waiting as u64)
     }
 }
 
@@ -139,21 +140,10 @@ mod tests {
     use super::*;
     use crate::time::Span;
 
-    fn pacer(rate: &str, burst: u32) -> (Pacer<char>, Pace) {
-        let (rate, per) = (rate.parse().unwrap(), PaceScope::Instance);
-        let pace = Pace { rate, burst, per, counts: Counts::Cost };
+    fn pacer(rate: &str, burst: u32) -> (Pacer, Pace) {
+        let (rate, per) = (rate.parse().unwrap(), Sharing::Instance);
+        let pace = Pace { adapt: Adapt::Steady, rate, burst, per, counts: Counts::Cost };
         (Pacer::new(&pace, 2), pace)
-    }
-
-    #[test]
-    fn a_waiter_that_gives_up_leaves_its_slot_to_the_next() {
-        let (mut pacer, pace) = pacer("10/s", 2);
-        pacer.take(0, &pace, Cost::whole(2), Time::ZERO);
-        let [a, b, c] = ['a', 'b', 'c'].map(|waiter| pacer.join(0, waiter));
-        assert_eq!([pacer.leave(b), pacer.leave(a)], [None, Some(0)]);
-        assert_eq!([0, 1].map(|scope| pacer.first(scope)), [Some((c, 'c')), None]);
-        let slots = [0, 1].map(|scope| pacer.next_slot(scope, &pace, Cost::ONE, Time::ZERO));
-        assert_eq!(slots, [Time::ZERO + Span::millis(100), Time::ZERO]);
     }
 
     #[test]

@@ -1,7 +1,10 @@
 //! The settings of a client.
 
+use super::channel::Channel;
 use super::pace::Pace;
+use super::pool::Pool;
 use super::retry::Retry;
+use super::throttle::Throttle;
 use super::{BreakerKeys, BreakerPolicy};
 use crate::keys::{choices, keys};
 use crate::time::Span;
@@ -16,6 +19,14 @@ keys! {
         pub(crate) retry: Retry = Table(Retry::keys()).or("{}"),
         /// The caller's own rate limit: each request first waits for a slot.
         pub(crate) pace: Option<Pace> = Table(Pace::keys()).optional(),
+        /// The most requests in flight. One that finds no slot free waits its turn, after the pace.
+        pub(crate) pool: Option<Pool> = Table(Pool::keys()).optional().unless("schedule", &["stream"]),
+        /// Each instance, node or consumer stops some of its own attempts while too few are
+        /// accepted. That ends the cycle as a breaker would.
+        pub(crate) throttle: Option<Throttle> = Table(Throttle::keys()).optional().unless("schedule", &["stream"]),
+        /// gRPC's. After `unreachable`, attempts fail at once and unsent until it has reconnected by
+        /// a backoff of its own.
+        pub(crate) channel: Option<Channel> = Table(Channel::keys()).optional().unless("schedule", &["stream"]),
         /// A circuit breaker for each instance, node or consumer that calls.
         pub(crate) breaker: Option<Breaking> =
             Table(Breaking::keys()).optional().unless("schedule", &["stream"]),
@@ -57,5 +68,28 @@ keys! {
         pub(crate) count: u8 = Count(0, 100).or("1"),
         /// The losers are cancelled, one network delay after the first answer.
         pub(crate) cancel: bool = Flag.or("false"),
+    }
+}
+
+impl Policy {
+    /// Whether one cycle's answers can hold up another in any way but by the breaker, the budget
+    /// or a steady pace.
+    pub(crate) fn adapts(&self) -> bool {
+        self.pace.is_some_and(|pace| pace.adapts())
+            || self.pool.is_some()
+            || self.throttle.is_some()
+            || self.channel.is_some()
+            || self.retry.hints.shared_by().is_some()
+    }
+
+    /// The key by which it can end a cycle in no time, as failed.
+    pub(crate) fn short_circuits(&self) -> Option<&'static str> {
+        match () {
+            () if self.breaker.is_some_and(|breaker| breaker.fallback) => None,
+            () if self.breaker.is_some() => Some("breaker"),
+            () if self.throttle.is_some() => Some("throttle"),
+            () => (self.retry.hints.shared_by().is_some() && self.retry.hints.drops())
+                .then_some("retry.while_held"),
+        }
     }
 }

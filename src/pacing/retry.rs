@@ -95,7 +95,12 @@ impl Retry {
     pub(crate) fn endless(self) -> Self {
         use Failure::*;
         let on = [Refused, Error, Glitch, Fatal, Timeout, Unreachable, Conflict].map(Trigger::Any);
-        Self { max_retries: UNLIMITED, on: Triggers(on.to_vec()), ..self }
+        Self {
+            max_retries: UNLIMITED,
+            on: Triggers(on.to_vec()),
+            hints: self.hints.endless(),
+            ..self
+        }
     }
 
     pub(crate) fn covers(&self, failure: Failure, hinted: bool) -> bool {

@@ -55,6 +55,10 @@ impl RollingCounts {
         }
     }
 
+    pub(super) fn samples(&self) -> u64 {
+        self.samples
+    }
+
     pub(super) fn errors(&self) -> u64 {
         self.errors
     }

@@ -5,6 +5,7 @@ mod costs;
 mod delay;
 mod exp;
 mod normal;
+mod zipf;
 
 use rand::Rng;
 use rand_pcg::Pcg64Mcg;

@@ -45,10 +45,13 @@ pub(super) fn variant_list(mut names: Vec<String>) -> String {
     plain(&list(&names))
 }
 
-/// "controller poll", or "calls from front".
+/// "controller poll", "calls from front", or "stock calls from front".
 pub(super) fn caller_name(caller: &Owner) -> String {
-    match caller.role() {
-        Role::Call => format!("calls from {}", caller.name()),
+    match caller {
+        Owner::SourceCall(server, Some(call)) | Owner::QueueCall(server, None, Some(call)) => {
+            format!("{call} calls from {server}")
+        }
+        _ if caller.role() == Role::Call => format!("calls from {}", caller.name()),
         _ => caller.path(' '),
     }
 }

@@ -14,7 +14,7 @@ use super::resolve::Resolved;
 use super::roster::Pattern;
 use super::tree::Node;
 use super::values::grouped;
-use super::{Controller, Error, Fleet, Load, Plan, SHORT_WINDOW, Schedule, Target};
+use super::{Controller, Error, Fleet, Load, Onward, Plan, SHORT_WINDOW, Schedule, Target};
 use crate::ids::QueueId;
 use crate::pacing::Breaking;
 use crate::time::Span;
@@ -70,6 +70,7 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
         }
         measure_jitter(controller).map_err(|why| node.towards("tick_jitter").error(why))?;
     }
+    gather_calls(&mut plan).map_err(|why| written.towards("source").error(why))?;
     plan.link();
     for id in plan.queues.ids() {
         let priorities = priorities(&plan, id);
@@ -78,6 +79,27 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
     let windows = std::mem::take(&mut plan.peak_windows).into_iter().chain([SHORT_WINDOW]);
     plan.peak_windows = windows.collect::<BTreeSet<_>>().into_iter().collect();
     Ok(plan)
+}
+
+/// Makes each server's `call` the first of its `calls`.
+fn gather_calls(plan: &mut Plan) -> Result<(), String> {
+    const MOST_CALLS: usize = 1000;
+    let sources =
+        plan.sources.iter_mut().map(Arc::make_mut).map(|it| (&mut it.call, &mut it.calls));
+    let queues = plan.queues.iter_mut().map(Arc::make_mut).map(|it| (&mut it.call, &mut it.calls));
+    let mut count = 0;
+    for (call, calls) in sources.chain(queues) {
+        calls.splice(..0, call.take().map(Onward::single));
+        count += calls.len();
+    }
+    match count {
+        0..=MOST_CALLS => Ok(()),
+        _ => Err(format!(
+            "{} onward calls; the limit is {}",
+            grouped(count as u64),
+            grouped(MOST_CALLS as u64)
+        )),
+    }
 }
 
 /// Works out what depends on a plan and its revisions together.
@@ -190,12 +212,16 @@ fn locate_refusal(written: &Node, plain: &toml::Value, error: &toml::de::Error) 
         let nodes = written.get(section).into_iter().flat_map(Node::entries).map(|(_, node)| node);
         nodes.zip(plain.get(section).and_then(toml::Value::as_array).into_iter().flatten())
     });
-    let place = entries.into_iter().find_map(|(node, entry)| match entry.get("call") {
-        Some(call) => {
-            refuses::<Breaking>(call.get("breaker")).then(|| node.towards("call.breaker"))
-        }
-        None if refuses::<Pattern>(entry.get("names")) => Some(node.towards("names")),
-        None => refuses::<Breaking>(entry.get("breaker")).then(|| node.towards("breaker")),
+    let tables = entries.into_iter().flat_map(|(node, entry)| {
+        let calls = node.get("calls").into_iter().flat_map(Node::entries).map(|(_, own)| own);
+        let calls =
+            calls.zip(entry.get("calls").and_then(toml::Value::as_array).into_iter().flatten());
+        calls.chain(node.get("call").zip(entry.get("call"))).chain([(node, entry)])
     });
+    let place =
+        tables.into_iter().find_map(|(node, table)| match refuses::<Pattern>(table.get("names")) {
+            true => Some(node.towards("names")),
+            false => refuses::<Breaking>(table.get("breaker")).then(|| node.towards("breaker")),
+        });
     place.unwrap_or(written).error(error.message())
 }

@@ -14,11 +14,12 @@ const MOST_REVISIONS: usize = 1000;
 const MOST_REVISED_BYTES: usize = 20_000_000;
 
 /// By section, the keys that say what a thing is and not how it behaves.
-const STRUCTURAL: [(&str, &str, &str); 7] = [
+const STRUCTURAL: [(&str, &str, &str); 8] = [
     ("controller", "fleet target while_down fetch_on_publish", "it says what is connected to what"),
     ("controller", "file time_column instance_column cost_column", FILES),
     ("controller", "rate.file rate.column rate.time_column", FILES),
     ("source", "identity", "it is a name"),
+    ("source", "cache.warm", "it says how the run begins"),
     ("source", "call.target health.by", "it says what is connected to what"),
     ("queue", "call.target", "it says what is connected to what"),
     (
@@ -212,14 +213,24 @@ fn keeps_its_structure(plan: &Plan, revision: &Plan, set: &Node) -> Result<(), E
         require(was.buffer.is_some() == is.buffer.is_some(), path("buffer"), THERE)?;
     }
     for server in plan.targets() {
-        let path = |key| format!("{}.{key}", plan.path(server));
-        require(
-            plan.onward(server).is_some() == revision.onward(server).is_some(),
-            path("call"),
-            THERE,
-        )?;
+        let path = |key: &str| format!("{}.{key}", plan.path(server));
+        let calls = |own: &Plan| {
+            own.onward(server).iter().map(|it| (it.key(), it.call.target)).collect::<Vec<_>>()
+        };
+        let (was, is) = (calls(plan), calls(revision));
+        if let Some((key, _)) =
+            was.iter().chain(&is).find(|own| was.contains(own) != is.contains(own))
+        {
+            require(
+                false,
+                path(key),
+                "its other keys can, but it has one `target` for the whole run",
+            )?;
+        }
         match server {
             Target::Source(id) => {
+                let has_cache = |own: &Plan| own.sources[id].cache.is_some();
+                require(has_cache(plan) == has_cache(revision), path("cache"), THERE)?;
                 let has_health = |own: &Plan| own.sources[id].health.is_some();
                 require(has_health(plan) == has_health(revision), path("health"), THERE)
             }

@@ -75,7 +75,9 @@ fn only_fleet(scope: &Scope<'_>) -> Default {
 
 fn only_target(scope: &Scope<'_>) -> Default {
     let others = ["source", "queue"].into_iter().flat_map(|section| {
-        scope.names(section).filter(move |name| scope.path != format!("{section}.{name}.call"))
+        scope
+            .names(section)
+            .filter(move |name| !scope.path.starts_with(&format!("{section}.{name}.")))
     });
     only(scope, "target", "[source.NAME] or [queue.NAME]", others.collect())
 }

@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::cost::Counts;
-use crate::pacing::pace::PaceScope;
+use crate::pacing::line::Sharing;
+use crate::pacing::pool::Sizing;
 use crate::random::{Delay, Key};
 use crate::time::Span;
 
@@ -26,17 +27,22 @@ impl Plan {
         (cycles * requests(cycles)).min(self.paced_rate(controller))
     }
 
-    /// The most requests a second that a controller's pace lets its fleet send.
+    /// The most requests a second that a controller's pace and pool let its fleet send.
     pub(super) fn paced_rate(&self, controller: &Controller) -> f64 {
         let fleet = &self.fleets[controller.fleet];
-        controller.call.pace.map_or(f64::INFINITY, |pace| {
-            let paces = match pace.per {
-                PaceScope::Instance => fleet.size,
-                PaceScope::Key => fleet.roster.key_count(fleet.size),
-                PaceScope::Fleet => 1,
-            };
+        let shared = |per| match per {
+            Sharing::Instance => f64::from(fleet.size),
+            Sharing::Key => fleet.roster.key_count(fleet.size).into(),
+            Sharing::Fleet => 1.0,
+        };
+        let by_pool = controller.call.pool.map_or(f64::INFINITY, |pool| {
+            let most = if let Sizing::Aimd { max, .. } = pool.sizing { max } else { pool.size };
+            f64::from(most) * shared(pool.per)
+                / self.trip(&controller.call, controller.mean_cost(), &mut Delay::mean)
+        });
+        controller.call.pace.map_or(by_pool, |pace| {
             let slots = if pace.counts == Counts::Cost { controller.mean_cost() } else { 1.0 };
-            pace.rate.per_second() * f64::from(paces) / slots
+            by_pool.min(pace.rate.per_second() * shared(pace.per) / slots)
         })
     }
 
@@ -111,6 +117,19 @@ impl Plan {
             }
             Target::Queue(index) => time(&self.queues[index].service_time),
         };
-        own.as_secs() + self.onward(server).map_or(0.0, |call| self.trip(call, cost, time))
+        // So that no warning rests on a guess, a cache is taken to hit, and a call by chance not to be made.
+        let is_cached = matches!(server, Target::Source(id) if self.sources[id].cache.is_some());
+        let calls = self.onward(server).iter().filter(|own| !is_cached && own.share == 1.0);
+        own.as_secs() + in_stages(calls.map(|own| (own.stage, self.trip(&own.call, cost, time))))
     }
+}
+
+/// How long calls take that have these stages and these lengths.
+pub(super) fn in_stages(calls: impl Iterator<Item = (u32, f64)>) -> f64 {
+    let mut longest = std::collections::BTreeMap::new();
+    for (stage, seconds) in calls {
+        let own: &mut f64 = longest.entry(stage).or_default();
+        *own = own.max(seconds);
+    }
+    longest.values().sum()
 }

@@ -1,9 +1,11 @@
 //! What one cycle is likely to take, with its retries, its backups and the chain below it.
 
 use super::*;
+use crate::ids::SourceId;
 use crate::outcome::Failure;
 use crate::pacing::backoff::Progress;
 use crate::pacing::retry::UNLIMITED;
+use crate::serving::cache::CacheScope;
 use crate::time::Span;
 
 impl Plan {
@@ -18,8 +20,7 @@ impl Plan {
         let own_fault = fault.filter(|fault| fault.server == policy.target);
         let source = source.filter(|_| own_fault.is_none());
         // A hop that stops under a mark repeats only for first attempts; the lower figure is taken.
-        let onward = source.and_then(|source| source.call.as_ref());
-        let below = onward.map_or(Effort::default(), |onward| self.effort(onward, true, fault));
+        let below = source.map_or(Effort::default(), |_| self.effort_below(policy.target, fault));
         let own = |rate: fn(&Source) -> f64| {
             (1.0 - below.failing) * source.map_or(0.0, |source| rate(source))
         };
@@ -31,7 +32,10 @@ impl Plan {
             (Failure::Glitch, own(|source| source.glitch_rate)),
             (Failure::Fatal, own(|source| source.fatal_rate)),
         ];
-        let guarded = marked || retry.budget.is_some() || policy.breaker.is_some();
+        let guarded = marked
+            || retry.budget.is_some()
+            || policy.breaker.is_some()
+            || policy.throttle.is_some();
         let (mut retried, mut given_up, mut wait) = (0.0, 0.0, Span::ZERO);
         for (failure, share) in failures.into_iter().filter(|(_, share)| *share > 0.0) {
             if guarded || !retry.covers(failure, false) {
@@ -65,6 +69,44 @@ impl Plan {
             (trip / 2.0 / after.as_secs()).floor().min(count.into())
         });
         Effort { requests: attempts * (1.0 + backups) * (1.0 + below.requests), failing, seconds }
+    }
+
+    /// Of all the calls that a source makes for one request.
+    fn effort_below(&self, server: Target, fault: Option<Fault<'_>>) -> Effort {
+        let (misses, mut all) = (self.miss_rate(server), Effort::default());
+        let seconds = self.onward(server).iter().map(|own| {
+            let (each, made) = (self.effort(&own.call, true, fault), misses * own.share);
+            // One failure of so many is taken to be enough: exact for a call that needs all, or one.
+            let spare = f64::from(own.count - own.need());
+            let fails =
+                1.0 - libm::pow(1.0 - libm::pow(each.failing, spare + 1.0), own.need().into());
+            all.requests +=
+                if made > 0.0 { made * f64::from(own.count) * each.requests } else { 0.0 };
+            all.failing += if own.optional { 0.0 } else { (1.0 - all.failing) * made * fails };
+            (own.stage, if made > 0.0 { made * each.seconds } else { 0.0 })
+        });
+        Effort { seconds: super::demand::in_stages(seconds), ..all }
+    }
+
+    /// If each key were fetched once in each `ttl`.
+    fn miss_rate(&self, server: Target) -> f64 {
+        let Target::Source(id) = server else { return 1.0 };
+        self.sources[id].cache.map_or(1.0, |cache| {
+            let fetches =
+                self.cached_keys(id) * (self.duration.as_secs() / cache.ttl.as_secs()).max(1.0);
+            (fetches / self.first_attempts_at(server)).min(1.0)
+        })
+    }
+
+    /// Roughly how many keys of a source's cache are asked for in a run.
+    pub(crate) fn cached_keys(&self, id: SourceId) -> f64 {
+        self.sources[id].cache.map_or(0.0, |cache| {
+            let caches = if cache.per == CacheScope::Node { self.sources[id].nodes } else { 1 };
+            let asked = self.first_attempts_at(Target::Source(id)) / f64::from(caches);
+            // Of a steep law, only the keys come up that are expected at least once.
+            let reached = libm::pow(asked, 1.0 / cache.zipf.max(1.0));
+            f64::from(caches) * reached.min(cache.keys.into())
+        })
     }
 }
 

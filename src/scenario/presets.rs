@@ -18,9 +18,28 @@ pub(super) const CLIENT_NAMES: &[&str] = &[
     "polly",
     "cenkalti",
     "go-retryablehttp",
+    "openai",
+    "anthropic",
+    "botocore-legacy",
+    "botocore-adaptive",
+    "google-api-core",
+    "opentelemetry",
+    "stripe",
+    "got",
+    "ky",
+    "axios-retry",
+    "octokit",
+    "prometheus-remote-write",
+    "kafka-reconnect",
 ];
-pub(super) const SERVER_NAMES: &[&str] =
-    &["github-anonymous", "github-token", "docker-hub", "docker-hub-personal"];
+pub(super) const SERVER_NAMES: &[&str] = &[
+    "github-anonymous",
+    "github-token",
+    "docker-hub",
+    "docker-hub-personal",
+    "github-actions",
+    "docker-hub-hourly",
+];
 
 static PRESETS: std::sync::LazyLock<DeTable<'static>> = std::sync::LazyLock::new(|| {
     DeTable::parse(include_str!("presets.toml")).map(|table| table.into_inner()).unwrap_or_default()
@@ -34,8 +53,16 @@ pub(super) fn expand(document: &mut Node) {
     for (section, entries) in document.table_mut().into_iter().flatten() {
         for (_, entry) in entries.table_mut().into_iter().flatten() {
             expand_in(entry, if section == "source" { "server" } else { "client" });
-            if let Some(call) = entry.table_mut().and_then(|table| table.get_mut("call")) {
-                expand_in(call, "client");
+            for (key, node) in entry.table_mut().into_iter().flatten() {
+                match key.as_str() {
+                    "call" => _ = expand_in(node, "client"),
+                    "calls" => node
+                        .table_mut()
+                        .into_iter()
+                        .flatten()
+                        .for_each(|(_, call)| _ = expand_in(call, "client")),
+                    _ => {}
+                }
             }
         }
     }

@@ -107,9 +107,10 @@ impl Resolver<'_> {
             if let Some(node) = self.choose(key, keys, &scope)? {
                 let (written, value) = self.value(key.name, key.kind, &node, &scope)?;
                 done.insert(key.name.to_owned(), written);
-                // To the plan, an unlimited quota is none.
-                let is_quota = matches!(key.kind, Type::QuotaOrUnlimited);
-                if !(is_quota && value.as_str().is_some_and(values::is_unlimited)) {
+                // To the plan, an unlimited quota or duration is none.
+                let is_bound =
+                    matches!(key.kind, Type::QuotaOrUnlimited | Type::DurationOrUnlimited);
+                if !(is_bound && value.as_str().is_some_and(values::is_unlimited)) {
                     plain.insert(key.name.to_owned(), value);
                 }
             }

@@ -75,7 +75,7 @@ fn values(kind: Type) -> Value {
     let or_unlimited =
         |other: Value| json!({"anyOf": [other, {"const": "unlimited"}, {"const": "unbounded"}]});
     match kind {
-        Type::Duration | Type::Interval => text_or(json!({"const": 0})),
+        Type::Duration | Type::DurationOrUnlimited | Type::Interval => text_or(json!({"const": 0})),
         Type::Rate | Type::Quota => json!({"type": "string", "pattern": "/"}),
         Type::QuotaOrUnlimited => or_unlimited(values(Type::Quota)),
         Type::Share | Type::Jitter | Type::TickJitter => {

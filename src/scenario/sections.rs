@@ -14,6 +14,7 @@ pub(crate) enum Section {
     Spending(SourceId),
     Limit(SourceId, usize),
     Health(SourceId),
+    Cache(SourceId),
     /// Of a caller; of a queue's also by the index of a priority.
     Calls(CallerId, Option<usize>),
     Fleet(ControllerId),
@@ -32,9 +33,16 @@ impl Plan {
     }
 
     pub(crate) fn caller_owner(&self, caller: Calling<'_>) -> Owner {
+        let call = caller
+            .onward
+            .map(|own| own.name.as_str())
+            .filter(|name| !name.is_empty())
+            .map(Into::into);
         match caller.group {
-            Group::Server(it @ Target::Source(_)) => Owner::SourceCall(self.name(it).into()),
-            Group::Server(it @ Target::Queue(_)) => Owner::QueueCall(self.name(it).into(), None),
+            Group::Server(it @ Target::Source(_)) => Owner::SourceCall(self.name(it).into(), call),
+            Group::Server(it @ Target::Queue(_)) => {
+                Owner::QueueCall(self.name(it).into(), None, call)
+            }
             Group::Fleet(_) => {
                 Owner::Controller(caller.controller.map_or("", |it| &it.name).into())
             }
@@ -44,8 +52,13 @@ impl Plan {
     /// In the order of the metrics.
     pub(crate) fn sections(&self) -> Vec<(Owner, Section)> {
         let mut sections = Vec::new();
-        let calls = |server, owner, class| {
-            self.calls_of(server).next().map(|caller| (owner, Section::Calls(caller, class)))
+        let calls = |server, (class, priority)| {
+            self.calls_of(server).map(move |caller| match self.caller_owner(self.caller(caller)) {
+                Owner::QueueCall(queue, _, call) => {
+                    (Owner::QueueCall(queue, priority, call), Section::Calls(caller, class))
+                }
+                owner => (owner, Section::Calls(caller, None)),
+            })
         };
         for (id, source) in self.sources.entries() {
             let owner = self.owner(Target::Source(id));
@@ -57,7 +70,8 @@ impl Plan {
                 sections.push((owner, Section::Limit(id, number)));
             }
             sections.extend(source.health.map(|_| (Owner::Health(name()), Section::Health(id))));
-            sections.extend(calls(Target::Source(id), Owner::SourceCall(name()), None));
+            sections.extend(source.cache.map(|_| (Owner::Cache(name()), Section::Cache(id))));
+            sections.extend(calls(Target::Source(id), (None, None)));
         }
         for (id, controller) in self.controllers.entries() {
             let owner = Owner::Controller(controller.name.as_str().into());
@@ -69,11 +83,7 @@ impl Plan {
             let each = queue.priorities.iter().copied().enumerate().map(Some);
             for (class, priority) in [None].into_iter().chain(each).map(Option::unzip) {
                 sections.push((Owner::Queue(name(), priority), Section::Queue(id, class)));
-                sections.extend(calls(
-                    Target::Queue(id),
-                    Owner::QueueCall(name(), priority),
-                    class,
-                ));
+                sections.extend(calls(Target::Queue(id), (class, priority)));
             }
         }
         for (id, event) in self.events.entries() {
@@ -97,6 +107,7 @@ impl Plan {
             Section::Work(_) => WorkMetrics::KINDS,
             Section::Limit(..) => LimitMetrics::KINDS,
             Section::Health(_) => HealthMetrics::KINDS,
+            Section::Cache(_) => CacheMetrics::KINDS,
             Section::Calls(..) => CallMetrics::KINDS,
             Section::Fleet(_) => FleetMetrics::KINDS,
             Section::Queue(..) => QueueMetrics::KINDS,

@@ -10,7 +10,7 @@ impl Plan {
     /// Whether a source answers at the instant of arrival, so that nothing is ever in service.
     pub(crate) fn is_instant(&self, id: SourceId) -> bool {
         !self.has_workers(id)
-            && self.ever_source(id).all(|it| !it.takes_time() && it.call.is_none())
+            && self.ever_source(id).all(|it| !it.takes_time() && it.calls.is_empty())
     }
 
     /// Whether nothing that happens during a request's service can change its answer, or depends
@@ -24,7 +24,11 @@ impl Plan {
             contention,
             conflicts,
             limits,
-            call,
+            calls,
+            // These matter only with calls, or to a request that outlasts its caller.
+            call: _,
+            cache: _,
+            abort: _,
             // Judged below, with the events that scale them.
             workers: _,
             backlog: _,
@@ -47,7 +51,7 @@ impl Plan {
         let mut callers = self.callers().filter(|caller| caller.call.target == Target::Source(id));
         contention.is_zero()
             && !conflicts
-            && call.is_none()
+            && calls.is_empty()
             && !self.has_workers(id)
             && limits.iter().all(|limit| limit.kind.is_done_on_arrival())
             && callers.all(|caller| self.keeps_waiting(caller))
@@ -55,16 +59,37 @@ impl Plan {
 
     /// Whether a caller waits for each request until its answer or its timeout.
     fn keeps_waiting(&self, caller: Calling<'_>) -> bool {
-        let Policy { backup, timeout: _, deadline: _, retry: _, pace: _, breaker: _ } =
-            &caller.call.policy;
-        backup.is_none() && !caller.controller.is_some_and(|own| self.restarts(own.fleet))
+        let Policy {
+            backup,
+            timeout: _,
+            deadline: _,
+            retry: _,
+            pace: _,
+            breaker: _,
+            pool: _,
+            throttle: _,
+            channel: _,
+        } = &caller.call.policy;
+        let is_aborted = matches!(caller.group, Group::Server(server) if self.aborts(server));
+        backup.is_none()
+            && !is_aborted
+            && !caller.controller.is_some_and(|own| self.restarts(own.fleet))
     }
 
     /// Whether the beginning of a cycle, too, concerns its instance alone.
     pub(crate) fn ticks_alone(&self, id: ControllerId) -> bool {
         let call = &self.controllers[id].call;
-        let Policy { pace, backup: _, timeout: _, deadline: _, retry: _, breaker: _ } =
-            &call.policy;
+        let Policy {
+            pace,
+            backup: _,
+            timeout: _,
+            deadline: _,
+            retry: _,
+            breaker: _,
+            pool: _,
+            throttle: _,
+            channel: _,
+        } = &call.policy;
         self.is_solitary(id) && pace.is_none() && !self.balances(call.target)
     }
 
@@ -124,6 +149,7 @@ impl Plan {
             && alike.count() == 1
             && !is_minded
             && buffer.is_none()
+            && !call.adapts()
             && !self.changes(Subject::Controller(id))
             && !call.breaker.is_some_and(|breaker| breaker.probe_health)
             && self.keeps_waiting(self.caller(id.into()))

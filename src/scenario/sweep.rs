@@ -48,7 +48,9 @@ impl Document {
     pub(crate) fn scale(&self, path: &str, [sample, last]: [&str; 2]) -> Result<Scale, String> {
         let rate = |whole| split_from_zero(sample).map(|(_, period)| Scale::Rate { period, whole });
         match paths::full_path(&self.baseline, path, false)?.1 {
-            Type::Duration | Type::Interval | Type::Delay => Ok(Scale::Duration),
+            Type::Duration | Type::DurationOrUnlimited | Type::Interval | Type::Delay => {
+                Ok(Scale::Duration)
+            }
             Type::Jitter | Type::TickJitter
                 if parse_share(sample).and(parse_share(last)).is_none() =>
             {

@@ -46,7 +46,7 @@ pub(super) fn in_key(path: &str, kind: Type, node: &Node) -> Option<String> {
         Type::Rate | Type::RateOr(_) | Type::Quota | Type::QuotaOrUnlimited => {
             is_padded || !is_varied
         }
-        Type::Duration | Type::Interval | Type::Delay => is_padded,
+        Type::Duration | Type::DurationOrUnlimited | Type::Interval | Type::Delay => is_padded,
         Type::Amount(_) | Type::Costs => is_padded,
         Type::Jitter | Type::TickJitter => is_padded && text.parse::<f64>().is_err(),
         Type::Number(_, most) => {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use super::{Call, Controller, Effect, Event, Plan, Publications, Restart, Scale, Subject, Target};
+use super::{
+    Call, Controller, Effect, Event, Onward, Plan, Publications, Restart, Scale, Subject, Target,
+};
 use crate::ids::*;
 use crate::pacing::retry::UNLIMITED;
 use crate::serving::health::Checker;
@@ -28,29 +30,37 @@ pub(crate) struct Edge {
     pub(crate) to: Target,
     /// The place of `from` among the [clients](Plan::clients) of `to`.
     pub(crate) client: u16,
+    /// Among the calls of a server.
+    place: usize,
 }
 
-/// A controller, or the onward call of a source or queue, with its settings.
+/// A controller, or an onward call of a source or queue, with its settings.
 #[derive(Clone, Copy)]
 pub(crate) struct Calling<'m> {
     pub(crate) id: CallerId,
     pub(crate) group: Group,
     pub(crate) call: &'m Call,
     pub(crate) controller: Option<&'m Controller>,
+    pub(crate) onward: Option<&'m Onward>,
 }
 
 impl Plan {
     /// Works out the call graph, how far each event reaches in it, and when versions appear.
     pub(super) fn link(&mut self) {
         let controllers =
-            self.controllers.iter().map(|own| (Group::Fleet(own.fleet), own.call.target));
-        let servers =
-            self.targets().filter_map(|it| Some((Group::Server(it), self.onward(it)?.target)));
+            self.controllers.iter().map(|own| (Group::Fleet(own.fleet), own.call.target, 0));
+        let servers = self.targets().flat_map(|it| {
+            self.onward(it)
+                .iter()
+                .enumerate()
+                .map(move |(place, own)| (Group::Server(it), own.call.target, place))
+        });
         let mut clients = FxHashMap::<Target, IndexSet<Group>>::default();
-        let edge = |(from, to)| Edge {
+        let edge = |(from, to, place)| Edge {
             from,
             to,
             client: clients.entry(to).or_default().insert_full(from).0 as u16,
+            place,
         };
         self.edges = controllers.chain(servers).map(edge).collect();
         self.reaches = self.events.map(|_, event| self.reach(event));
@@ -62,13 +72,22 @@ impl Plan {
     }
 
     pub(crate) fn caller(&self, id: CallerId) -> Calling<'_> {
-        let group = self.edges[id].from;
-        let controller = self.controller_of(id).map(|own| &*self.controllers[own]);
-        let call = match group {
-            Group::Server(server) => self.onward(server),
-            Group::Fleet(_) => controller.map(|own| &own.call),
-        };
-        Calling { id, group, call: call.expect("an edge has a call"), controller }
+        match self.edges[id] {
+            Edge { from: group @ Group::Server(server), place, .. } => {
+                let onward = &self.onward(server)[place];
+                Calling { id, group, call: &onward.call, controller: None, onward: Some(onward) }
+            }
+            Edge { from: group, .. } => {
+                let controller = &*self.controllers[ControllerId::new(id.index())];
+                Calling {
+                    id,
+                    group,
+                    call: &controller.call,
+                    controller: Some(controller),
+                    onward: None,
+                }
+            }
+        }
     }
 
     pub(crate) fn callers(&self) -> impl Iterator<Item = Calling<'_>> {
@@ -96,23 +115,45 @@ impl Plan {
         }
     }
 
-    pub(crate) fn onward(&self, server: Target) -> Option<&Call> {
+    pub(crate) fn onward(&self, server: Target) -> &[Onward] {
         match server {
-            Target::Source(source) => self.sources[source].call.as_ref(),
-            Target::Queue(queue) => self.queues[queue].call.as_ref(),
+            Target::Source(source) => &self.sources[source].calls,
+            Target::Queue(queue) => &self.queues[queue].calls,
         }
     }
 
     /// `first` and all that it calls, directly or not, nearest first and each once.
     pub(crate) fn chain(&self, first: Target) -> impl Iterator<Item = Target> + use<> {
-        let (mut found, mut visited) = (vec![first], 0);
-        while let Some(&server) = found.get(visited) {
-            for next in self.calls_of(server).map(|call| self.edges[call].to) {
-                found.extend(Some(next).filter(|next| !found.contains(next)));
-            }
+        self.walk(first, |_| true)
+    }
+
+    /// The same, but not beyond a queue: all that a call to `first` waits for.
+    pub(crate) fn awaited(&self, first: Target) -> impl Iterator<Item = Target> + use<> {
+        self.walk(first, |server| matches!(server, Target::Source(_)))
+    }
+
+    fn walk(&self, first: Target, goes_on: fn(Target) -> bool) -> indexmap::set::IntoIter<Target> {
+        let mut found = IndexSet::<_, rustc_hash::FxBuildHasher>::from_iter([first]);
+        let mut visited = 0;
+        while let Some(&server) = found.get_index(visited) {
+            found.extend(
+                self.onward(server).iter().filter(|_| goes_on(server)).map(|own| own.call.target),
+            );
             visited += 1;
         }
         found.into_iter()
+    }
+
+    /// How often one request to `first` leads to one at `server`, if nothing fails or is cached.
+    fn visits(&self, first: Target, server: Target) -> f64 {
+        let each =
+            |own: &Onward| own.share * f64::from(own.count) * self.visits(own.call.target, server);
+        if first == server { 1.0 } else { self.onward(first).iter().map(each).sum() }
+    }
+
+    /// Whether a server ever drops a request that its caller has given up.
+    pub(crate) fn aborts(&self, server: Target) -> bool {
+        matches!(server, Target::Source(id) if self.ever_source(id).any(|own| own.abort))
     }
 
     pub(crate) fn name(&self, server: Target) -> &str {
@@ -130,10 +171,7 @@ impl Plan {
 
     /// "controller.poll" or "source.api.call"
     pub(crate) fn caller_path(&self, caller: Calling<'_>) -> String {
-        match (caller.controller, caller.group) {
-            (_, Group::Server(server)) => self.path(server) + ".call",
-            (controller, _) => format!("controller.{}", controller.map_or("", |own| &own.name)),
-        }
+        self.caller_owner(caller).to_string()
     }
 
     pub(crate) fn events_of(&self, server: Target) -> impl Iterator<Item = &Event> {
@@ -166,8 +204,6 @@ impl Plan {
 
     /// Roughly how many first attempts of cycles reach a server in a run.
     pub(crate) fn first_attempts_at(&self, server: Target) -> f64 {
-        let reaches = |own: &Controller| self.chain(own.call.target).any(|hop| hop == server);
-        let senders = self.controllers.iter().filter(|own| reaches(own));
         let sent = |own: &Arc<Controller>| {
             let rows =
                 own.log.as_ref().map_or(0, |log| log.rows_within(self.start, self.duration).len());
@@ -175,8 +211,9 @@ impl Plan {
                 own.schedule.tick_rate(self.fleets[own.fleet].size) * self.duration.as_secs();
             (ticks + rows as f64 + f64::from(own.schedule.jobs().unwrap_or(0)))
                 * f64::from(own.requests)
+                * self.visits(own.call.target, server)
         };
-        senders.map(sent).sum()
+        self.controllers.iter().map(sent).sum()
     }
 
     fn scalings(&self, server: Target) -> impl Iterator<Item = &Scale> {

@@ -1,5 +1,7 @@
 //! The rules that span several keys, and the stated limits that need no estimate.
 
+use rustc_hash::FxHashMap;
+
 use super::error::{listed, quoted, suggestion};
 use super::topology::LONGEST_CHAIN;
 use super::tree::Node;
@@ -7,6 +9,7 @@ use super::values::grouped;
 use super::*;
 use crate::pacing::RetryPolicy;
 use crate::pacing::backoff::Shape;
+use crate::pacing::pool::Sizing;
 use crate::pacing::retry::UNLIMITED;
 use crate::random::{Costs, Delay};
 use crate::serving::backlog::Order;
@@ -17,12 +20,16 @@ use crate::time::Span;
 pub(super) fn entities(plan: &Plan, written: &Node) -> Result<(), Error> {
     let judge = Judge { plan, written, path: String::new() };
     judge.top()?;
+    let mut depths = FxHashMap::default();
     for server in plan.targets() {
+        judge.graph(&mut vec![server], &mut depths)?;
         judge.within(plan.path(server)).server(server)?;
     }
     for caller in plan.callers() {
         let judge = judge.within(plan.caller_path(caller));
         judge.policy(caller.call)?;
+        let is_reachable = caller.onward.is_none_or(|own| own.need() <= own.count);
+        judge.require(is_reachable, "need", "`need` is above `count`")?;
         caller.controller.map_or(Ok(()), |controller| judge.controller(controller))?;
     }
     Ok(())
@@ -101,20 +108,49 @@ impl Judge<'_> {
         self.require(instances <= MOST_INSTANCES.into(), "fleet", cause)
     }
 
-    fn server(&self, server: Target) -> Result<(), Error> {
-        let next = |hop: &Target| self.plan.onward(*hop).map(|call| call.target);
-        let chain: Vec<Target> =
-            std::iter::successors(Some(server), next).take(LONGEST_CHAIN + 1).collect();
-        if let Some(again) = chain.iter().skip(1).position(|hop| *hop == server) {
-            let names: Vec<&str> =
-                chain[..again + 2].iter().map(|hop| self.plan.name(*hop)).collect();
-            return Err(self
-                .node("call.target")
-                .error(format!("this chain loops: {}", names.join(" → "))));
+    /// Of the last server on a `way` of calls: how deep its graph is, and to how many calls one
+    /// request leads.
+    fn graph(
+        &self,
+        way: &mut Vec<Target>,
+        known: &mut FxHashMap<Target, (usize, u64)>,
+    ) -> Result<(usize, u64), Error> {
+        let (server, mut depth, mut calls) = (way[way.len() - 1], 1, 0);
+        if let Some(own) = known.get(&server) {
+            return Ok(*own);
         }
-        let loops_later = chain.last().is_some_and(|last| chain[..chain.len() - 1].contains(last));
-        let cause = format!("a chain can be at most {LONGEST_CHAIN} deep");
-        self.require(chain.len() <= LONGEST_CHAIN || loops_later, "call.target", cause)?;
+        for own in self.plan.onward(server) {
+            let (judge, target) =
+                (self.within(format!("{}.{}", self.plan.path(server), own.key())), own.call.target);
+            if let Some(again) = way.iter().position(|hop| *hop == target) {
+                let names: Vec<&str> =
+                    way[again..].iter().chain([&target]).map(|hop| self.plan.name(*hop)).collect();
+                return Err(judge
+                    .node("target")
+                    .error(format!("this chain loops: {}", names.join(" → "))));
+            }
+            way.push(target);
+            let below = self.graph(way, known)?;
+            way.pop();
+            (depth, calls) = (depth.max(1 + below.0), calls + u64::from(own.count) * (1 + below.1));
+            judge.require(
+                depth <= LONGEST_CHAIN,
+                "target",
+                format!("a chain can be at most {LONGEST_CHAIN} deep"),
+            )?;
+            let cause = format!(
+                "one request to {} leads to {} calls or more; the limit is {}",
+                self.plan.path(server),
+                grouped(calls),
+                grouped(MOST_FAN_OUT.into())
+            );
+            judge.require(calls <= MOST_FAN_OUT.into(), "count", cause)?;
+        }
+        known.insert(server, (depth, calls));
+        Ok((depth, calls))
+    }
+
+    fn server(&self, server: Target) -> Result<(), Error> {
         match server {
             Target::Source(source) => self.source(&self.plan.sources[source]),
             Target::Queue(queue) => self.queue(&self.plan.queues[queue]),
@@ -131,6 +167,8 @@ impl Judge<'_> {
             "error_rate",
             "error_rate, glitch_rate and fatal_rate add up to more than 100%",
         )?;
+        let cause = "a cache stands before a source's calls: give it a `call`";
+        self.require(source.cache.is_none() || !source.calls.is_empty(), "cache", cause)?;
         if let Some(scaling) = source.autoscale {
             self.require(scaling.min <= scaling.max, "autoscale.min", "min is above max")?;
             self.require(
@@ -190,6 +228,14 @@ impl Judge<'_> {
             RetryPolicy::new(least.into(), most.into(), 0)
                 .map_err(|why| self.node(key).error(why.to_string()))?;
         }
+        if let Some((size, Sizing::Aimd { min, max })) =
+            policy.pool.map(|pool| (pool.size, pool.sizing))
+        {
+            let cause = format!("`size` must be from `min` ({min}) to `max` ({max})");
+            self.require((min..=max).contains(&size), "pool.size", cause)?;
+        }
+        let is_ordered = policy.channel.is_none_or(|own| own.min_delay <= own.max_delay);
+        self.require(is_ordered, "channel.min_delay", "min_delay is longer than max_delay")?;
         let needs_source = policy
             .breaker
             .is_some_and(|breaker| breaker.probe_health || breaker.per == BreakerScope::Node);
@@ -273,12 +319,12 @@ impl Judge<'_> {
         )?;
         let is_kept =
             controller.schedule.jobs().and(controller.buffer).is_some_and(|it| it.keep_failed);
-        self.require(
-            !is_kept || controller.call.breaker.is_none_or(|breaker| breaker.fallback),
-            "breaker",
-            "an open breaker fails a job in no time, so with `keep_failed` a batch would spin: \
-             use endless retries with a backoff, or a `fallback`",
-        )?;
+        if let Some(key) = controller.call.short_circuits().filter(|_| is_kept) {
+            return Err(self.node(key).error(format!(
+                "`{key}` can fail a job in no time, so with `keep_failed` a batch would spin: use endless \
+                 retries with a backoff, or a breaker's `fallback`"
+            )));
+        }
         let Schedule::Poisson { rate: Some(Load::Curve(_)), .. } = controller.schedule else {
             return Ok(());
         };
@@ -327,6 +373,11 @@ impl Judge<'_> {
                     format!("the source has only {nodes} in `nodes`"),
                 )
             }
+            (Effect::Flush { .. }, Some(Target::Source(source))) => self.require(
+                self.plan.sources[source].cache.is_some(),
+                "source",
+                "this source has no `cache` to flush",
+            ),
             (Effect::Surge { controller, .. }, _) => {
                 let mut own = self.plan.ever_controller(*controller);
                 let poisson = own.any(|it| matches!(it.schedule, Schedule::Poisson { .. }));

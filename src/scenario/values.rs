@@ -55,7 +55,8 @@ fn read(kind: Type, text: &str) -> Result<Plain, Option<String>> {
         number.filter(fits).map(|number| Plain::Integer(number as i64)).ok_or(None)
     };
     match kind {
-        Type::Duration => Ok(nanos(text.parse()?)),
+        Type::DurationOrUnlimited if is_unlimited(text) => Ok(text.into()),
+        Type::Duration | Type::DurationOrUnlimited => Ok(nanos(text.parse()?)),
         Type::Interval => {
             Some(text.parse()?).filter(|span: &Span| !span.is_zero()).map(nanos).ok_or(None)
         }
@@ -147,6 +148,7 @@ pub(super) fn percentile(key: &str) -> Option<f64> {
 pub(super) fn in_words(kind: Type) -> String {
     match kind {
         Type::Duration => "a duration such as \"15m\"".into(),
+        Type::DurationOrUnlimited => "a duration, or \"unlimited\"".into(),
         Type::Interval => "a duration above 0 such as \"15m\"".into(),
         Type::Rate => "a rate such as \"50/s\"".into(),
         Type::Quota => "a whole count per period such as \"5000/h\"".into(),

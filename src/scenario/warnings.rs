@@ -6,7 +6,7 @@ use super::*;
 use crate::cost::Counts;
 use crate::outcome::Failure;
 use crate::pacing::hints::NotBefore;
-use crate::pacing::pace::PaceScope;
+use crate::pacing::line::Sharing;
 use crate::pacing::retry::UNLIMITED;
 use crate::random::Delay;
 use crate::serving::limit::{Limit, Scope};
@@ -32,8 +32,8 @@ pub(super) fn warnings(plan: &Plan) -> Vec<String> {
             Target::Source(source) => of_source(plan, source, &demands, warn),
             Target::Queue(queue) => of_queue(plan, queue, &demands, warn),
         }
-        if let Some(call) = plan.onward(server) {
-            let path = plan.path(server) + ".call";
+        for own @ Onward { call, .. } in plan.onward(server) {
+            let path = format!("{}.{}", plan.path(server), own.key());
             let texts = [long_wait(plan, server, call), unshared_pace(plan, server, call)];
             found.extend(texts.into_iter().flatten().map(|text| format!("{path} {text}")));
         }
@@ -247,9 +247,9 @@ fn long_wait(plan: &Plan, server: Target, call: &Call) -> Option<String> {
 
 /// Of a server's onward call whose nodes or consumers each keep this `pace`.
 fn unshared_pace(plan: &Plan, server: Target, call: &Call) -> Option<String> {
-    let (pace, group) = (call.pace?, Group::Server(server));
+    let (pace, group) = (call.pace.filter(|own| !own.adapts())?, Group::Server(server));
     let (Target::Source(target), callers) = (call.target, plan.size(group)) else { return None };
-    if pace.per != PaceScope::Instance || callers < 2 {
+    if pace.per != Sharing::Instance || callers < 2 {
         return None;
     }
     let source = &plan.sources[target];

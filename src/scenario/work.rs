@@ -103,8 +103,8 @@ impl Plan {
         }
         let cause = match effort.requests {
             f64::INFINITY => "retries without end and with no delay anywhere",
-            100.0.. if self.onward(policy.target).is_some() => {
-                "retries and backups that multiply down the chain"
+            100.0.. if !self.onward(policy.target).is_empty() => {
+                "calls, retries and backups that multiply down the chain"
             }
             100.0.. => "retries and backups",
             _ if controller.schedule.jobs().is_some() => "jobs",

@@ -2,6 +2,7 @@
 
 pub(crate) mod autoscale;
 pub(crate) mod backlog;
+pub(crate) mod cache;
 pub(crate) mod codel;
 pub(crate) mod health;
 pub(crate) mod limit;

@@ -35,6 +35,11 @@ pub(super) enum For {
     Rate,
     Shed,
     Rank,
+    Throttle,
+    Channel,
+    Share,
+    Item,
+    Ttl,
 }
 
 impl For {

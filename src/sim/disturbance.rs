@@ -38,6 +38,8 @@ pub(super) enum Change {
     Pause(FleetId, Pause),
     /// An outage begins, which closes streams.
     Outage(SourceId),
+    /// A share of a cache is emptied, by this draw.
+    Flush(SourceId, f64, Key),
 }
 
 impl Disturbances {
@@ -123,6 +125,9 @@ impl Disturbances {
         let key = self.key.named(&event.name).with(occurrence);
         match (&event.effect, event.target()) {
             (Effect::Outage(_), Some(Target::Source(source))) => Some(Change::Outage(source)),
+            (&Effect::Flush { share }, Some(Target::Source(source))) => {
+                Some(Change::Flush(source, share, key))
+            }
             (&Effect::Pause { fleet, over }, _) => {
                 let ends = event.lasts.map_or(Time::NEVER, |lasts| now + lasts);
                 Some(Change::Pause(fleet, Pause { began: now, ends, over, key }))
@@ -156,7 +161,7 @@ fn affected(mut conditions: Conditions, effect: &Effect) -> Conditions {
             conditions.nodes = scale.nodes.unwrap_or(conditions.nodes);
             conditions.is_pinned |= scale.nodes.is_some();
         }
-        Effect::Change(_) | Effect::Publish => {}
+        Effect::Change(_) | Effect::Publish | Effect::Flush { .. } => {}
         Effect::Surge { .. } | Effect::Restart(_) | Effect::Pause { .. } => {}
     }
     conditions

@@ -11,9 +11,10 @@ use super::steps::Steps;
 use super::world::Actors;
 use crate::metrics::{CallerStep, QueueStep, SourceStep};
 use crate::scenario::{Group, Plan, Target};
+use crate::serving::cache::Cache;
 use crate::serving::limit::{Logged, Scope};
 
-/// In bytes, with every instance idle, one round of health checks under way, and the logs of
+/// In bytes, with every instance idle, one round of health checks under way, and caches and the logs of
 /// sliding windows and of costs as full as they are likely to get.
 pub(crate) fn footprint(plan: &Plan, detailed: bool) -> u64 {
     let logs = plan.sources.ids().flat_map(|id| {
@@ -28,7 +29,9 @@ pub(crate) fn footprint(plan: &Plan, detailed: bool) -> u64 {
     let costed = plan.sources.ids().map(Target::Source).filter(|server| plan.gets_costs(*server));
     let minutes =
         costed.map(|it| plan.first_attempts_at(it) * (60.0 / plan.duration.as_secs()).min(1.0));
-    let logged = logs.chain(minutes).sum::<f64>() * size_of::<Logged>() as f64;
+    let cached = plan.sources.ids().map(|id| plan.cached_keys(id)).sum::<f64>();
+    let logged = logs.chain(minutes).sum::<f64>() * size_of::<Logged>() as f64
+        + cached * Cache::<()>::BYTES_OF_A_KEY as f64;
     let checks =
         plan.sources.ids().map(|id| plan.checkers(id).saturating_mul(plan.most_nodes(id).into()));
     let checks = checks.fold(0, u64::saturating_add).saturating_mul(size_of::<Request>() as u64);
@@ -70,10 +73,11 @@ fn at_start(plan: &Plan, steps: Steps) -> u64 {
 
 /// What the actors have come to hold since the start.
 pub(super) fn grown(actors: &Actors) -> usize {
-    let Actors { fleets, callers, requests, sources, queues, recoveries, .. } = actors;
+    let Actors { fleets, callers, requests, sources, queues, joins, recoveries, .. } = actors;
     let each = callers.iter().map(Caller::bytes).chain(sources.iter().map(Source::bytes));
     each.chain(queues.iter().map(Queue::bytes)).sum::<usize>()
         + fleets.bytes()
+        + joins.bytes()
         + requests.bytes()
         + recoveries.bytes()
 }

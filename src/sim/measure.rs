@@ -37,6 +37,8 @@ fn close(plan: &Plan, actors: &mut Actors) {
             Group::Server(Target::Queue(queue)) => queues[queue].sizes().last().copied(),
             _ => None,
         };
+        // With a quorum, a cycle can hang and hold nobody up.
+        let overlaps = overlaps || own.onward.is_some_and(|call| call.need() < call.count);
         let members = (!overlaps).then(|| size.unwrap_or(plan.size(own.group).into()));
         let overdue = caller.close(steps.end, members, fleets, recoveries);
         if let Some(controller) = controller {
@@ -73,6 +75,7 @@ fn section(
             peaks.map(|(window, peak)| (MetricKind::PeakIn(window), peak.into())).collect()
         }
         Section::Spending(id) => sources[id].meters().spending().readings(),
+        Section::Cache(id) => sources[id].cache_metrics().readings(),
         Section::Work(id) => fleets.work_metrics(id).readings(),
         Section::Limit(id, limit) => {
             LimitMetrics { refused: sources[id].refused_by(limit).into() }.readings()
@@ -171,7 +174,7 @@ fn source_detail(plan: &Plan, actors: &Actors, id: SourceId) -> SourceDetail {
         limits: limits.collect(),
         has_workers: plan.has_workers(id),
         has_health: source.health.is_some(),
-        steps: timed(actors.steps, &actors.sources[id].meters().series(), |step| &mut step.time_s),
+        steps: timed(actors.steps, &actors.sources[id].series(), |step| &mut step.time_s),
     }
 }
 

@@ -13,6 +13,7 @@ mod disturbance;
 mod event;
 mod fleet;
 mod footprint;
+mod joins;
 mod measure;
 mod observer;
 mod queue;

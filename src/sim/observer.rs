@@ -4,6 +4,7 @@ use crate::cost::Cost;
 use crate::ids::{CallerId, ControllerId};
 use crate::pacing;
 use crate::scenario::Target;
+use crate::serving::cache::Lookup;
 use crate::time::{Span, Time};
 
 pub(crate) trait Observer {
@@ -88,6 +89,10 @@ pub(crate) enum Happening {
     Cycle(Facts, pacing::Note),
     /// Its long poll finds nothing new, and is held until then.
     IsHeld(Time),
+    /// For one of its requests: a key is looked up in a cache, an onward call ends, or a source aborts.
+    LooksUp(Target, u32, Lookup),
+    CallEnds(CallerId, pacing::Ending),
+    IsAborted(Target),
     LosesStream,
     /// A measured arrival. `serial` rises with each, and comes again when its fate is known.
     Arrives {

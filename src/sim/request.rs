@@ -12,6 +12,7 @@ use super::balancer::Checked;
 use super::chance::For;
 use super::context::{Context, Member};
 use super::event::Event;
+use super::joins::JoinHandle;
 use super::steps::Row;
 use super::{Fate, Happening};
 use crate::branch::rarely;
@@ -120,8 +121,9 @@ pub(super) struct Lineage {
     /// Whether it works for a retry or a backup.
     pub(super) is_repeat: bool,
     pub(super) depth: u8,
-    /// Which request of the first cycle's attempt it works for.
-    pub(super) request: u32,
+    /// Which request of the first cycle's attempt it works for; below a named call, a hash of that
+    /// and the way down.
+    pub(super) piece: u64,
     /// Only where the same work could be served twice.
     pub(super) ledger: Option<Rc<Ledger>>,
 }
@@ -138,27 +140,27 @@ impl Lineage {
             deadline,
             is_repeat: false,
             depth: 0,
-            request: 0,
+            piece: 0,
             ledger: None,
         }
     }
 }
 
-/// What has been served for one cycle, by depth and request, to tell duplicates.
+/// What has been served for one cycle, by depth and piece, to tell duplicates.
 #[derive(Default)]
 pub(super) struct Ledger {
     /// A bit for each of the first eight of both.
     few: Cell<u64>,
-    rest: RefCell<FxHashSet<(u8, u32)>>,
+    rest: RefCell<FxHashSet<(u8, u64)>>,
 }
 
 impl Ledger {
     /// Whether it had been served before.
-    pub(super) fn enter(&self, depth: u8, request: u32) -> bool {
-        if depth >= 8 || request >= 8 {
-            return !self.rest.borrow_mut().insert((depth, request));
+    pub(super) fn enter(&self, depth: u8, piece: u64) -> bool {
+        if depth >= 8 || piece >= 8 {
+            return !self.rest.borrow_mut().insert((depth, piece));
         }
-        let bit = 1 << (8 * u32::from(depth) + request);
+        let bit = 1 << (8 * u64::from(depth) + piece);
         self.few.replace(self.few.get() | bit) & bit != 0
     }
 }
@@ -175,6 +177,8 @@ pub(super) struct Path {
     drawn: Drawn,
     /// Whether the target calls another.
     pub(super) leads_on: bool,
+    /// Whether the target hears of it when a caller gives up.
+    pub(super) aborts: bool,
 }
 
 /// The delays of one request. They are drawn together, so that the processor can overlap them.
@@ -226,6 +230,7 @@ impl Path {
             fixed,
             drawn: Drawn::default(),
             leads_on,
+            aborts: matches!(target, Target::Source(id) if plan.sources[id].abort),
         }
     }
 
@@ -284,7 +289,7 @@ impl Path {
 }
 
 /// Where it is, as its target sees it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Stage {
     Travelling,
     /// By a limit.
@@ -302,7 +307,8 @@ pub(super) enum Stage {
     Serving {
         until: Time,
     },
-    Calling,
+    /// With its calls, if they are its own to abort.
+    Calling(Option<JoinHandle>),
     /// For a moment, until the answer is passed on.
     Answered(Answer),
     Replying(Outcome),
@@ -527,14 +533,13 @@ impl Request {
         Lineage {
             is_repeat: lineage.is_repeat || self.is_repeat(),
             depth: lineage.depth + 1,
-            request: self.piece_of_work(),
+            piece: self.piece_of_work(),
             ..lineage
         }
     }
 
-    /// Which request of the first cycle's attempt it is, or works for.
-    fn piece_of_work(&self) -> u32 {
-        if self.lineage.depth == 0 { self.index } else { self.lineage.request }
+    fn piece_of_work(&self) -> u64 {
+        if self.lineage.depth == 0 { self.index.into() } else { self.lineage.piece }
     }
 
     /// Notes that it is served, and gives whether that had been done for its cycle before.

@@ -1,15 +1,16 @@
 //! Builds the actors, takes events from the agenda, and passes what one actor gives to the next.
 
+mod calls;
 mod events;
 
 use super::balancer::Balancer;
 use super::caller::{Call, Caller, News, Parent, Peers};
-use super::chance::For;
 use super::context::{Context, Member};
 use super::disturbance::Disturbances;
 use super::event::Event;
 use super::fleet::{Fleets, Flow};
-use super::queue::{self, Queue};
+use super::joins::Joins;
+use super::queue::Queue;
 use super::recovery::{Level, Recoveries};
 use super::request::*;
 use super::source::{Next, Seat, Source};
@@ -43,6 +44,7 @@ pub(super) struct Actors {
     pub(super) balancers: Table<SourceId, Balancer>,
     pub(super) sources: Table<SourceId, Source>,
     pub(super) queues: Table<QueueId, Queue>,
+    pub(super) joins: Joins,
     pub(super) disturbances: Disturbances,
     pub(super) recoveries: Recoveries,
 }
@@ -62,8 +64,9 @@ impl<'a> World<'a> {
             callers: plan.edges.map(|id, _| Caller::new(plan, id, steps, observer.listens())),
             requests: Requests::default(),
             balancers: plan.sources.map(|id, _| Balancer::new(plan, id, key)),
-            sources: plan.sources.map(|id, _| Source::new(plan, id, steps)),
+            sources: plan.sources.map(|id, _| Source::new(plan, id, key, steps)),
             queues: plan.queues.map(|id, _| Queue::new(plan, id, key, steps)),
+            joins: Joins::new(plan),
             disturbances: Disturbances::new(plan, key),
             recoveries: Recoveries::new(plan),
         };
@@ -207,7 +210,7 @@ impl<'a> World<'a> {
             source.end_step(*row, balancer.healthy_nodes(), *now);
         }
         queues.iter_mut().for_each(|queue| queue.end_step(*row, *now));
-        callers.iter_mut().for_each(|caller| caller.end_step(*row));
+        callers.iter_mut().for_each(|caller| caller.end_step(*row, fleets, *now));
         fleets.end_step(*row);
         *row = row.next();
     }
@@ -217,7 +220,7 @@ impl<'a> World<'a> {
         recoveries.on_due(self.ctx.now, |level| match level {
             Level::Backlog(Target::Source(id)) => sources[id].meters().backlog(),
             Level::Backlog(Target::Queue(id)) => queues[id].backlog(),
-            Level::Paced(id) => callers[id].paced(),
+            Level::InLine(id) => callers[id].in_line(),
             Level::Buffered(id) => fleets.buffered(id),
             Level::LostStreams(id) => fleets.lost_streams(id),
         });
@@ -407,16 +410,6 @@ impl World<'_> {
         self.ctx.now = now;
     }
 
-    #[inline(never)]
-    fn call_onward(&mut self, id: RequestHandle) -> Option<()> {
-        let request = &self.actors.requests[id];
-        let (key, lineage) = (For::Onward.of(request.key()), Some(request.lineage_below().into()));
-        let (member, parent) = (request.node, Parent::Request(id));
-        let caller = self.plan.calls_of(request.target).next()?;
-        self.begin(caller, Call::new(member, parent, (key, key), lineage));
-        Some(())
-    }
-
     /// Its target is done with a request.
     #[inline(never)]
     fn answer(&mut self, id: RequestHandle) {
@@ -450,17 +443,6 @@ impl World<'_> {
         }
     }
 
-    /// A request that is awaited will have no answer. Tells each cycle up its chain.
-    #[cold]
-    fn on_swallowed(&mut self, mut id: RequestHandle) -> Option<()> {
-        while let Sender::Cycle { route, cycle, .. } = self.actors.requests.get(id)?.sender {
-            let parent = self.actors.callers[route.caller].on_swallowed(cycle, self.ctx.now)?;
-            let Parent::Request(above) = parent else { break };
-            id = above;
-        }
-        Some(())
-    }
-
     #[inline(never)]
     fn on_reply(&mut self, request: Tag<Request>) -> Option<()> {
         let request = self.actors.requests.find_mut(request)?;
@@ -481,8 +463,7 @@ impl World<'_> {
             Interest::Awaited | Interest::AwaitedWithTimer => {
                 self.hear(request.id, Failure::Timeout.into())
             }
-            Interest::Cancelled => self
-                .at_source(request.id, |source, request, ctx| source.on_cancel(request, ctx.now))?,
+            Interest::Cancelled => self.on_cancel(request.id)?,
             Interest::Gone => {}
         }
         Some(())
@@ -507,30 +488,23 @@ impl World<'_> {
 
     #[inline(never)]
     fn on_news(&mut self, caller: CallerId, news: News) -> Option<()> {
+        self.note_news(caller, news);
+        self.poll_joins();
+        Some(())
+    }
+
+    fn note_news(&mut self, caller: CallerId, news: News) -> Option<()> {
         match news {
             News::StreamOpens { member, progress, node } => {
                 let id = self.plan.controller_of(caller)?;
                 self.on_stream_open((id, member), progress, self.plan.stream_source(id)?, node);
             }
-            News::Ends { parent: Parent::Request(id), worked, .. } => {
-                self.at_source(id, |source, request, ctx| source.finish(request, worked, ctx))?
-            }
-            News::Ends { parent: Parent::Consumer(queue), member, worked } => {
-                self.actors.queues[queue].on_call_end(member, worked, &mut self.ctx);
-                self.poll_queue(queue);
+            News::Ends { parent: Parent::Join(join, place), worked } => {
+                self.actors.joins.on_end(join, place, worked)
             }
             News::Ends { parent: Parent::Instance(_), .. } => {}
         }
         Some(())
-    }
-
-    fn poll_queue(&mut self, id: QueueId) {
-        while let Some(next) = self.actors.queues[id].poll() {
-            match next {
-                queue::Next::Calls(caller, call) => self.begin(caller, call),
-                queue::Next::Leaves(caller, consumer) => self.reset_member(caller, consumer),
-            }
-        }
     }
 }
 

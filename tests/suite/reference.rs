@@ -61,3 +61,13 @@ fn costs_batches_buffers_and_curves_agree_with_arithmetic() {
 fn changes_and_autoscaling_agree_with_arithmetic() {
     agrees("change");
 }
+
+#[test]
+fn callers_that_adapt_agree_with_erlang_envoy_and_grpc() {
+    agrees("adapt");
+}
+
+#[test]
+fn graphs_and_caches_agree_with_theory_and_haproxy() {
+    agrees("graph");
+}

@@ -153,8 +153,7 @@ impl<W> Client<W> {
     }
 
     /// Cycles that begin from now on follow the policy of `other`, and those under way keep theirs,
-    /// but for the pace, which changes for all. The breaker, the budget and the pace keep what they
-    /// have counted.
+    /// but for the pace and the pool, which change for all. What the client has counted, it keeps.
     pub fn adopt(&mut self, mut other: Self, now: Duration) -> Vec<Action> {
         let (mut recorder, earlier) = (self.recorder(now, 0.0), self.policies.len() - 1);
         other.policies.iter().for_each(|policy| self.guards.provide_for(policy));

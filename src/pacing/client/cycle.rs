@@ -17,7 +17,7 @@ pub(crate) type CycleHandle = Handle<CycleId>;
 pub enum Ending {
     /// An attempt succeeded.
     Succeeded,
-    /// A breaker with `fallback` stopped it.
+    /// It was stopped before it left, and its breaker has a `fallback`.
     Fallback,
     /// It failed, for this reason.
     Failed(Stop),
@@ -45,6 +45,21 @@ pub enum Stop {
     Deadline,
     /// `breaker`
     Breaker,
+    /// `throttle`
+    Throttle,
+    /// `retry.while_held`
+    Held,
+    /// `retry.long_hint`
+    LongHint,
+    /// The request that it worked for was aborted.
+    Aborted,
+}
+
+impl Stop {
+    /// Whether the client stops an attempt to spare its target.
+    pub(super) fn is_short_circuit(self) -> bool {
+        matches!(self, Self::Breaker | Self::Throttle | Self::Held)
+    }
 }
 
 /// Who begins a cycle, and what is passed down to it along a chain of calls.
@@ -169,6 +184,11 @@ impl<W> Cycle<W> {
     pub(crate) fn awaited_since(&self) -> Option<Time> {
         let is_out = |flight: &&Flight| flight.hold.is_none() && self.is_trying(flight.attempt);
         self.flights.iter().find(is_out).map(|flight| flight.began)
+    }
+
+    /// Since when each of its requests has waited for the pool.
+    pub(crate) fn pool_waits(&self) -> impl Iterator<Item = Time> {
+        self.flights.iter().filter_map(|flight| flight.hold?.for_pool_since())
     }
 
     pub(super) fn is_over(&self) -> bool {

@@ -2,7 +2,7 @@
 //! made by another.
 
 use super::{Cycle, CycleHandle, Ending};
-use crate::outcome::Outcome;
+use crate::outcome::{Failure, Outcome};
 use crate::pacing::retry::Rule;
 use crate::time::{Span, Time};
 
@@ -38,14 +38,22 @@ pub(crate) enum Draw {
     /// The first wait of a stream that was lost.
     Reconnect,
     OpenTime,
+    Throttle {
+        copy: u64,
+    },
+    Channel,
 }
 
 /// The rule that set a wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wait {
     Retry(Rule),
-    Reconnect { offset: Span },
+    Reconnect {
+        offset: Span,
+    },
     Pause,
+    /// One that holds back more than its own cycle.
+    Hint,
 }
 
 /// Something that happened in a cycle.
@@ -67,7 +75,17 @@ pub(crate) enum Note {
     Waits(Span, Wait),
     /// For a slot of the pace.
     LinesUp,
-    /// The breaker stops a copy.
+    WaitsForPool,
+    GetsSlot {
+        waited: Span,
+    },
+    /// The wait for the pool runs out, or the channel is down, for a copy that was made at `since`.
+    FailsUnsent {
+        index: u32,
+        failure: Failure,
+        since: Time,
+    },
+    /// The breaker, the throttle or a hint stops a copy.
     ShortCircuits,
     /// The deadline comes while the attempt that was made at `since` is held.
     ExpiresUnsent {

@@ -1,8 +1,9 @@
 //! The copies of a cycle's attempts that are under way.
 
 use super::Wire;
+use super::pools::Slot;
 use crate::pacing::budget::Thousandths;
-use crate::pacing::pace::Turn;
+use crate::pacing::line::Turn;
 use crate::time::Time;
 
 /// One copy of an attempt, from its making until it is answered or given up.
@@ -22,6 +23,8 @@ pub(super) struct Flight {
     /// From when its first request has left.
     pub(super) wire: Option<Wire>,
     pub(super) hold: Option<Hold>,
+    /// Of the request that is out.
+    pub(super) slot: Option<Slot>,
 }
 
 impl Flight {
@@ -34,8 +37,20 @@ impl Flight {
 /// What keeps a request from leaving.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Hold {
-    Paused { until: Time },
-    InLine(Turn),
+    /// A pause or a hint.
+    Until(Time),
+    ForPace(Turn),
+    ForPool {
+        turn: Turn,
+        since: Time,
+        until: Time,
+    },
+}
+
+impl Hold {
+    pub(super) fn for_pool_since(self) -> Option<Time> {
+        if let Self::ForPool { since, .. } = self { Some(since) } else { None }
+    }
 }
 
 /// Oldest first. Only backups make a second, so the first lies in the cycle itself.

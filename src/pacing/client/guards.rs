@@ -1,39 +1,21 @@
-//! What outlives a cycle: the breakers, retry budgets and paces of a client's members.
+//! What outlives a cycle: all that a client's members have learnt, and the lines in which they wait.
 
-use super::NO_NODE;
-use super::paces::Paces;
-use crate::bucket::Bucket;
+use super::paces::{Paces, Wake};
+use super::pools::Pools;
+use super::{NO_NODE, Sizes};
 use crate::pacing::breakers::Breakers;
 use crate::pacing::budget::Account;
-use crate::pacing::pace::PaceScope;
+use crate::pacing::channel::Connection;
+use crate::pacing::line::Sharing;
+use crate::pacing::pace::Pacer;
+use crate::pacing::pool::Usage;
+use crate::pacing::throttle::History;
 use crate::pacing::{Breaker, BreakerScope, Policy};
 use crate::time::Time;
 
-/// How many a client stands for.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sizes {
-    pub(crate) members: u32,
-    /// The tokens or addresses that they share.
-    pub(crate) keys: u32,
-    /// The most that their target ever has.
-    pub(crate) nodes: u32,
-}
-
-impl Sizes {
-    pub(super) const ONE: Self = Self { members: 1, keys: 1, nodes: 1 };
-
-    /// Of one member.
-    fn breakers(self, scope: BreakerScope) -> usize {
-        if scope == BreakerScope::Node { self.nodes as usize } else { 1 }
-    }
-
-    pub(super) fn paces(self, scope: PaceScope) -> usize {
-        match scope {
-            PaceScope::Instance => self.members as usize,
-            PaceScope::Key => self.keys as usize,
-            PaceScope::Fleet => 1,
-        }
-    }
+/// How many one member has.
+fn breakers(sizes: Sizes, scope: BreakerScope) -> usize {
+    if scope == BreakerScope::Node { sizes.nodes as usize } else { 1 }
 }
 
 /// Each is there only once a policy has had a use for it.
@@ -41,18 +23,34 @@ pub(crate) struct Guards {
     sizes: Sizes,
     /// By [`BreakerScope`].
     breakers: [Option<Breakers>; 2],
-    /// By member.
+    /// These three are by member.
     pub(super) accounts: Vec<Account>,
+    pub(super) histories: Vec<History>,
+    pub(super) connections: Vec<Connection>,
+    /// By [`Sharing`] and scope: until when a hint holds requests back.
+    pub(super) hinted: [Vec<Time>; 3],
     pub(super) paces: Paces,
-    /// Whether any member can have a pace.
-    pub(super) is_paced: bool,
+    pub(super) pools: Pools,
+    /// Whether any policy has one of those in `gates.rs`.
+    pub(super) has_gates: bool,
 }
 
 impl Guards {
     pub(super) fn new(policies: &[Policy], sizes: Sizes) -> Self {
-        let (breakers, accounts) = Default::default();
+        let (breakers, accounts, histories, connections, hinted) = Default::default();
         let paces = Paces::new(policies.first().and_then(|first| first.pace), sizes);
-        let mut guards = Self { sizes, breakers, accounts, paces, is_paced: false };
+        let pools = Pools::new(policies.first().and_then(|first| first.pool), sizes);
+        let mut guards = Self {
+            sizes,
+            breakers,
+            accounts,
+            histories,
+            connections,
+            hinted,
+            paces,
+            pools,
+            has_gates: false,
+        };
         policies.iter().for_each(|policy| guards.provide_for(policy));
         guards
     }
@@ -60,18 +58,33 @@ impl Guards {
     pub(super) fn provide_for(&mut self, policy: &Policy) {
         let (sizes, members) = (self.sizes, self.sizes.members as usize);
         if let Some(own) = policy.breaker {
-            let new = || Breakers::new(own.policy, members, sizes.breakers(own.per));
+            let new = || Breakers::new(own.policy, members, breakers(sizes, own.per));
             self.breakers[own.per as usize].get_or_insert_with(new);
         }
         if policy.retry.budget.is_some() {
             self.accounts.resize(members, Account::default());
         }
-        self.is_paced |= policy.pace.is_some();
+        if policy.throttle.is_some() {
+            self.histories.resize(members, History::default());
+        }
+        if policy.channel.is_some() {
+            self.connections.resize(members, Connection::default());
+        }
+        if let Some(per) = policy.retry.hints.shared_by() {
+            self.hinted[per as usize].resize(sizes.scopes(per), Time::ZERO);
+        }
+        self.has_gates |= policy.pace.is_some() || policy.adapts();
     }
 
-    /// A member goes from one policy to another. What it keeps stays as it was counted, and what is
-    /// switched on or off starts afresh.
-    pub(super) fn switch(&mut self, member: u32, from: &Policy, to: &Policy) {
+    /// A member that has this `key` goes from one policy to another. What it keeps stays as it was
+    /// counted, and what is switched on or off starts afresh.
+    pub(super) fn switch(
+        &mut self,
+        (member, key): (u32, u32),
+        from: &Policy,
+        to: &Policy,
+        now: Time,
+    ) -> [Wake; 2] {
         if from.breaker.map(|it| it.per) != to.breaker.map(|it| it.per) {
             self.breakers.iter_mut().flatten().for_each(|all| all.reset_member(member));
         }
@@ -80,17 +93,42 @@ impl Guards {
         }
         let kind = |policy: &Policy| policy.retry.budget.as_ref().map(std::mem::discriminant);
         if kind(from) != kind(to) {
-            self.accounts[member as usize] = Account::default();
+            reset(&mut self.accounts, member);
         }
+        match from.throttle.zip(to.throttle) {
+            Some((earlier, own)) => own.take_over(&earlier, &mut self.histories[member as usize]),
+            None => reset(&mut self.histories, member),
+        }
+        if from.channel.is_none() {
+            reset(&mut self.connections, member);
+        }
+        [self.paces.set((member, key), to.pace, now), self.pools.set((member, key), to.pool, now)]
     }
 
     pub(super) fn footprint(policy: &Policy, sizes: Sizes) -> u64 {
         const WINDOW: usize = 64;
-        let breaker = |scope| sizes.breakers(scope) * (size_of::<Breaker>() + WINDOW);
+        let breaker = |scope| breakers(sizes, scope) * (size_of::<Breaker>() + WINDOW);
         let each = policy.breaker.map_or(0, |it| breaker(it.per))
-            + policy.retry.budget.map_or(0, |_| size_of::<Account>() + WINDOW);
-        let paces = policy.pace.map_or(0, |pace| sizes.paces(pace.per) * size_of::<Bucket>());
-        each as u64 * u64::from(sizes.members) + paces as u64
+            + policy.retry.budget.map_or(0, |_| size_of::<Account>() + WINDOW)
+            + policy.throttle.map_or(0, |_| size_of::<History>() + WINDOW)
+            + policy.channel.map_or(0, |_| size_of::<Connection>());
+        let shared = [
+            policy.pace.map(|pace| (pace.per, Pacer::bytes_per_scope(&pace))),
+            policy.pool.map(|pool| (pool.per, size_of::<Usage>())),
+            policy.retry.hints.shared_by().map(|per| (per, size_of::<Time>())),
+        ];
+        let shared =
+            shared.into_iter().flatten().map(|(per, bytes)| (sizes.scopes(per) * bytes) as u64);
+        each as u64 * u64::from(sizes.members) + shared.sum::<u64>()
+    }
+
+    /// Beyond its footprint.
+    pub(super) fn bytes(&self) -> usize {
+        /// A place in a line is an entry of a tree.
+        const PLACE: usize = 112;
+        self.paces.settings.bytes()
+            + self.pools.settings.bytes()
+            + PLACE * self.in_line().0 as usize
     }
 
     #[inline]
@@ -124,17 +162,22 @@ impl Guards {
     }
 
     /// A member starts afresh.
-    pub(crate) fn reset_member(&mut self, member: u32) {
+    pub(super) fn reset_member(&mut self, member: u32, now: Time) -> [Wake; 2] {
         self.breakers.iter_mut().flatten().for_each(|all| all.reset_member(member));
-        if let Some(account) = self.accounts.get_mut(member as usize) {
-            *account = Account::default();
-        }
-        self.paces.reset_member(member);
+        reset(&mut self.accounts, member);
+        reset(&mut self.histories, member);
+        reset(&mut self.connections, member);
+        reset(&mut self.hinted[Sharing::Instance as usize], member);
+        [self.paces.reset_member(member, now), self.pools.reset_member(member, now)]
     }
 
     /// The target has lost this node.
     pub(crate) fn reset_node(&mut self, node: u32) {
         self.breakers(BreakerScope::Node).into_iter().for_each(|all| all.reset_node(node));
+    }
+
+    pub(crate) fn members(&self) -> u32 {
+        self.sizes.members
     }
 
     pub(crate) fn breaker_count(&self) -> u64 {
@@ -146,10 +189,19 @@ impl Guards {
         self.breakers.iter().flatten().map(Breakers::tripped).fold((0, 0), added)
     }
 
-    /// How many wait for the pace, and the most that ever did.
-    pub(crate) fn paced(&self) -> (u64, u64) {
-        self.paces.waiting().fold((0, 0), added)
+    /// How many wait for a pace or a pool, and the most that ever did.
+    pub(crate) fn in_line(&self) -> (u64, u64) {
+        self.paces.waiting().chain(self.pools.waiting()).fold((0, 0), added)
     }
+
+    /// The size of a member's pool and the rate of its pace, given its key.
+    pub(crate) fn allowances(&self, whose: (u32, u32), now: Time) -> [Option<f64>; 2] {
+        [self.pools.size(whose).map(f64::from), self.paces.rate(whose, now)]
+    }
+}
+
+fn reset<T: Default>(all: &mut [T], member: u32) {
+    all.get_mut(member as usize).map(std::mem::take);
 }
 
 fn added(sum: (u64, u64), more: (u64, u64)) -> (u64, u64) {

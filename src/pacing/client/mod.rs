@@ -4,8 +4,11 @@ mod actions;
 mod cycle;
 mod driver;
 mod flights;
+mod gates;
 mod guards;
+mod members;
 mod paces;
+mod pools;
 mod route;
 mod step;
 #[cfg(test)]
@@ -23,13 +26,13 @@ pub(crate) use cycle::{Cycle, CycleHandle, Terms};
 pub use cycle::{Ending, Stop};
 pub(crate) use driver::{Draw, Driver, NO_NODE, Note, Outgoing, Wait, Wire};
 use guards::Guards;
-pub(crate) use guards::Sizes;
+pub(crate) use members::Sizes;
 use step::Step;
 
 use super::backoff::Progress;
 
-/// A caller's pace, breaker, timeout, backups, retry budget, backoff and hints. The simulator runs
-/// this very type, so a service that uses it behaves as it was simulated.
+/// A caller's pace, pool, throttle, breaker, timeout, backups, retry budget, backoff and hints. The
+/// simulator runs this very type, so a service that uses it behaves as it was simulated.
 ///
 /// It reads no clock, draws no random number and sends nothing. Tell it what happened
 /// ([`begin`](Self::begin), [`on_reply`](Self::on_reply), [`on_timer`](Self::on_timer)) with the
@@ -38,7 +41,7 @@ use super::backoff::Progress;
 ///
 /// ```text
 ///            begin
-///              │           pause, pace
+///              │         hint, pace, pool
 ///              ▼         ┌────────────┐   breaker open, deadline
 ///   ┌──────▶ attempt ───▶│    held    │───────────────────────────┐
 ///   │          ▲         └─────┬──────┘                           │
@@ -109,13 +112,15 @@ impl<W> Client<W> {
         (from, to): (usize, usize),
         driver: &mut impl Driver<W>,
     ) {
-        self.guards.switch(member, &self.policies[from], &self.policies[to]);
-        let whose = (member, driver.key(member));
-        if let Some((first, slot)) =
-            self.guards.paces.set(whose, self.policies[to].pace, driver.now())
-        {
-            driver.set_timer(first, slot);
-        }
+        let (from, to) = (&self.policies[from], &self.policies[to]);
+        let due = self.guards.switch((member, driver.key(member)), from, to, driver.now());
+        due.into_iter().flatten().for_each(|(cycle, at)| driver.set_timer(cycle, at));
+    }
+
+    /// A member forgets all that it has learnt.
+    pub(crate) fn reset_member(&mut self, member: u32, driver: &mut impl Driver<W>) {
+        let due = self.guards.reset_member(member, driver.now());
+        due.into_iter().flatten().for_each(|(cycle, at)| driver.set_timer(cycle, at));
     }
 
     /// Of an idle client. A window of results is taken to have a few buckets in use.
@@ -221,6 +226,11 @@ impl<W> Client<W> {
         self.step(id, driver, |step| step.abandon());
     }
 
+    /// Ends a cycle as failed, because nobody waits for it any more.
+    pub(crate) fn cancel<D: Driver<W>>(&mut self, id: CycleHandle, driver: &mut D) {
+        self.step(id, driver, |step| step.cancel());
+    }
+
     pub(crate) fn cycle(&self, id: Handle<CycleId>) -> Option<&Cycle<W>> {
         self.cycles.get(id)
     }
@@ -242,7 +252,6 @@ impl<W> Client<W> {
         self.cycles.len()
     }
 
-    /// What outlives a cycle: breakers, budgets and paces.
     pub(crate) fn guards(&self) -> &Guards {
         &self.guards
     }
@@ -252,6 +261,6 @@ impl<W> Client<W> {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.cycles.bytes() + self.guards.paces.bytes()
+        self.cycles.bytes() + self.guards.bytes()
     }
 }

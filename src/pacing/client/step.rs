@@ -3,14 +3,12 @@
 use super::cycle::State;
 use super::flights::{Flight, Hold};
 use super::guards::Guards;
-use super::paces::{self, Waiter};
 use super::{Cycle, Draw, Driver, Ending, Note, Outgoing, Stop, Wait, Wire};
 use crate::branch::rarely;
 use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::Policy;
 use crate::pacing::backoff::Progress;
 use crate::pacing::budget::{Account, Budget, Exhausted, Thousandths};
-use crate::pacing::pace::{Pace, Turn};
 use crate::time::{Span, Time};
 
 pub(super) struct Step<'a, W, D> {
@@ -19,6 +17,20 @@ pub(super) struct Step<'a, W, D> {
     pub(super) guards: &'a mut Guards,
     pub(super) driver: &'a mut D,
     pub(super) now: Time,
+}
+
+/// Why a request does not leave.
+#[derive(Clone, Copy)]
+pub(super) enum Unsent {
+    Stops(Stop),
+    /// As if its target had answered so.
+    Fails(Failure),
+}
+
+impl From<Stop> for Unsent {
+    fn from(why: Stop) -> Self {
+        Self::Stops(why)
+    }
 }
 
 fn require(holds: bool, otherwise: Stop) -> Result<(), Stop> {
@@ -55,11 +67,12 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             expires: Time::NEVER,
             wire: None,
             hold: None,
+            slot: None,
         };
         match self.depart(&mut flight) {
             Ok(None) => self.cycle.flights.push(flight),
             Ok(hold) => self.cycle.flights.push(Flight { hold, ..flight }),
-            Err(why) => self.aside().stop(Flight { ..flight }, why),
+            Err(why) => self.aside().stay(Flight { ..flight }, why),
         }
     }
 
@@ -69,16 +82,16 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.cycle.flights.remove(place);
         match self.depart(&mut flight) {
             Ok(hold) => self.cycle.flights.insert(place, Flight { hold, ..flight }),
-            Err(why) => self.stop(flight, why),
+            Err(why) => self.stay(flight, why),
         }
     }
 
     /// Sends a copy's next request, or gives what holds it. Every rule that comes before sending is
     /// here.
     #[inline(always)]
-    fn depart(&mut self, flight: &mut Flight) -> Result<Option<Hold>, Stop> {
+    fn depart(&mut self, flight: &mut Flight) -> Result<Option<Hold>, Unsent> {
         if rarely(self.now >= self.cycle.deadline) {
-            return Err(Stop::Deadline);
+            return Err(Stop::Deadline.into());
         }
         let starts_retry = flight.attempt > 1 && flight.backup == 0 && flight.index == 0;
         if flight.hold.is_some() && starts_retry {
@@ -86,95 +99,30 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
         let resumes = self.driver.resumes(self.cycle.member());
         if rarely(resumes > self.now) {
-            return Ok(Some(self.aside().hold_for_pause(flight.hold, resumes)));
+            return Ok(Some(self.aside().hold_until(flight.hold, resumes, Wait::Pause)));
         }
-        if rarely(self.guards.is_paced)
-            && let Some(turn) = self.aside().line_up(flight.hold, flight.index)?
+        if rarely(self.guards.has_gates)
+            && let Some(hold) = self.aside().pass_gates(Flight { ..*flight })?
         {
-            return Ok(Some(Hold::InLine(turn)));
+            return Ok(Some(hold));
         }
         if flight.index == 0 {
             flight.node = self.route(flight)?;
             self.cycle.node = flight.node;
         }
-        if rarely(self.guards.is_paced) {
-            self.aside().take_slot(flight.hold);
+        if rarely(self.guards.has_gates) {
+            flight.slot = self.aside().take_slots(flight.hold);
         }
         self.send(flight);
         Ok(None)
-    }
-
-    #[cold]
-    fn hold_for_pause(&mut self, hold: Option<Hold>, until: Time) -> Hold {
-        self.leave_line(hold);
-        self.driver.set_timer(self.cycle.id, until.min(self.cycle.deadline));
-        self.driver.note(self.cycle, Note::Waits(until - self.now, Wait::Pause));
-        Hold::Paused { until }
-    }
-
-    /// Its member's pace, and which bucket and line of it.
-    fn pace(&self) -> Option<(Pace, u32)> {
-        let member = self.cycle.member();
-        let pace = self.guards.paces.of(member)?;
-        Some((pace, paces::scope(pace.per, member, || self.driver.key(member))))
-    }
-
-    fn waiter(&self) -> Waiter {
-        Waiter { cycle: self.cycle.id, member: self.cycle.member(), cost: self.cycle.terms.cost }
-    }
-
-    /// Its place in the pace's line, if it must wait. It does not join the line if its breaker is
-    /// open already.
-    fn line_up(&mut self, hold: Option<Hold>, index: u32) -> Result<Option<Turn>, Stop> {
-        let Some((pace, scope)) = self.pace() else { return Ok(None) };
-        if matches!(hold, Some(Hold::InLine(turn)) if turn.per == pace.per) {
-            return Ok(None);
-        }
-        let (waiter, is_stopped) = (self.waiter(), index == 0 && self.is_open());
-        let pacer = self.guards.paces.pacer(&pace);
-        let slot = pacer
-            .first(scope)
-            .is_none()
-            .then(|| pacer.next_slot(scope, &pace, waiter.cost, self.now));
-        if slot == Some(self.now) {
-            return Ok(None);
-        }
-        if is_stopped {
-            return Err(Stop::Breaker);
-        }
-        let turn = pacer.join(scope, waiter);
-        self.leave_line(hold);
-        for at in slot.into_iter().chain([self.cycle.deadline]) {
-            self.driver.set_timer(self.cycle.id, at);
-        }
-        self.driver.note(self.cycle, Note::LinesUp);
-        Ok(Some(turn))
-    }
-
-    fn take_slot(&mut self, hold: Option<Hold>) {
-        if let Some((pace, scope)) = self.pace() {
-            self.guards.paces.pacer(&pace).take(scope, &pace, self.cycle.terms.cost, self.now);
-        }
-        self.leave_line(hold);
-    }
-
-    /// Wakes the next in line when its slot comes.
-    fn leave_line(&mut self, hold: Option<Hold>) {
-        if let Some(Hold::InLine(turn)) = hold
-            && let Some((next, slot)) = self.guards.paces.leave(turn, self.now)
-        {
-            self.driver.set_timer(next, slot);
-        }
     }
 
     #[inline(always)]
     fn send(&mut self, flight: &mut Flight) {
         let (now, deadline) = (self.now, self.cycle.deadline);
         if flight.index == 0 {
-            (flight.began, self.cycle.has_tried) = (now, true);
-            if let Some((budget, account)) = self.budget() {
-                budget.sent(account, now, flight.attempt > 1 || flight.backup > 0);
-            }
+            flight.began = now;
+            self.count_attempt(flight);
             if rarely(self.policy.backup.is_some()) {
                 self.aside().plan_backup();
             }
@@ -183,6 +131,15 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.transmit(flight);
         let Flight { attempt, backup, index, .. } = *flight;
         self.driver.note(self.cycle, Note::Sends { attempt, backup, index });
+    }
+
+    #[inline(always)]
+    fn count_attempt(&mut self, flight: &Flight) {
+        let now = self.now;
+        self.cycle.has_tried = true;
+        if let Some((budget, account)) = self.budget() {
+            budget.sent(account, now, flight.attempt > 1 || flight.backup > 0);
+        }
     }
 
     #[inline(always)]
@@ -210,15 +167,17 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     /// Does the first thing that is due. Each has a timer of its own.
     pub(super) fn on_timer(&mut self) {
-        let (now, deadline) = (self.now, self.cycle.deadline);
-        let (paces, waiter) = (&self.guards.paces, self.waiter());
-        let is_due = |flight: &Flight| match flight.hold {
-            Some(_) if now >= deadline => true,
-            Some(Hold::Paused { until }) => now >= until,
-            Some(Hold::InLine(turn)) => paces.is_due(turn, waiter, now),
-            None => false,
-        };
-        if let Some((place, &mut flight)) = self.cycle.flights.find(is_due) {
+        let now = self.now;
+        let is_due =
+            |(_, flight): &(usize, &Flight)| flight.hold.is_some_and(|hold| self.is_due(hold));
+        let due = self
+            .cycle
+            .flights
+            .iter()
+            .enumerate()
+            .find(is_due)
+            .map(|(place, flight)| (place, *flight));
+        if let Some((place, flight)) = due {
             return self.resume(place, flight);
         }
         if now < self.cycle.timer {
@@ -245,12 +204,36 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
     }
 
-    /// A copy does not leave. If the breaker stops a backup, the others may still answer.
     #[cold]
+    fn stay(&mut self, mut flight: Flight, why: Unsent) {
+        let failure = match why {
+            Unsent::Stops(why) => return self.stop(flight, why),
+            Unsent::Fails(failure) => failure,
+        };
+        let (index, note) =
+            (flight.index, Note::FailsUnsent { index: flight.index, failure, since: flight.began });
+        if index == 0 && flight.backup > 0 {
+            // The copies that are out may still answer.
+            self.driver.note(self.cycle, note);
+            self.give_up(flight, false);
+            return self.plan_backup();
+        } else if index == 0 {
+            // The breaker counts only what it has let pass.
+            match self.route(&flight) {
+                Ok(node) => flight.node = node,
+                Err(why) => return self.stop(flight, why),
+            }
+            self.count_attempt(&flight);
+        }
+        self.leave_line(flight.hold);
+        self.conclude(flight, failure.into(), note);
+    }
+
+    /// A copy does not leave. If a backup is short-circuited, the others may still answer.
     fn stop(&mut self, flight: Flight, why: Stop) {
         let decides =
-            self.cycle.is_trying(flight.attempt) && (why != Stop::Breaker || flight.backup == 0);
-        if why == Stop::Breaker {
+            self.cycle.is_trying(flight.attempt) && (!why.is_short_circuit() || flight.backup == 0);
+        if why.is_short_circuit() {
             self.cycle.has_tried = true;
             self.driver.note(self.cycle, Note::ShortCircuits);
         } else if decides {
@@ -259,7 +242,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.give_up(flight, false);
         if decides {
             let falls_back =
-                why == Stop::Breaker && self.policy.breaker.is_some_and(|it| it.fallback);
+                why.is_short_circuit() && self.policy.breaker.is_some_and(|it| it.fallback);
             self.settle_attempt();
             self.fail(if falls_back { Ending::Fallback } else { Ending::Failed(why) });
         } else if self.cycle.is_trying(flight.attempt) {
@@ -277,36 +260,58 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             return std::hint::cold_path();
         };
         match outcome.failure {
-            None if has_more => self
-                .aside()
-                .resume(place, Flight { index: flight.index + 1, connect_try: 0, ..flight }),
+            None if has_more => self.aside().go_on(place, Flight { ..flight }),
             Some(Failure::Unreachable)
                 if self.aside().connect_again(place, Flight { ..flight }) => {}
             _ => {
                 self.cycle.flights.remove(place);
-                self.conclude(flight, wire, outcome);
+                if rarely(self.guards.has_gates) {
+                    self.aside().tell_gates(Flight { ..flight }, outcome);
+                }
+                let Flight { attempt, backup, began: sent, .. } = flight;
+                let outcome =
+                    Outcome { hint: self.policy.retry.hints.read(outcome.hint), ..outcome };
+                let note = Note::Hears { attempt, backup, outcome, sent };
+                self.conclude(Flight { wire: Some(wire), ..flight }, outcome, note);
             }
         }
     }
 
-    /// A copy has its answer. Every rule that learns from one is here.
+    /// A request has succeeded, and its attempt has a further one.
+    #[inline(never)]
+    fn go_on(&mut self, place: usize, flight: Flight) {
+        if self.guards.has_gates {
+            self.tell_gates(flight, Outcome::SERVED);
+        }
+        self.resume(
+            place,
+            Flight { index: flight.index + 1, connect_try: 0, slot: None, ..flight },
+        );
+    }
+
+    /// A copy has its result. Every rule that learns from one is here.
     #[inline(always)]
-    fn conclude(&mut self, flight: Flight, wire: Wire, outcome: Outcome) {
-        let Flight { attempt, backup, node, began: sent, paid, .. } = flight;
+    fn conclude(&mut self, flight: Flight, outcome: Outcome, note: Note) {
+        let Flight { attempt, node, paid, wire, .. } = flight;
         let (retry, now) = (&self.policy.retry, self.now);
-        let outcome = Outcome { hint: retry.hints.read(outcome.hint), ..outcome };
-        // A backup that has lost gets nothing back, or the budget would not bound backups.
+        // A backup that has lost gets no tokens back, or the budget would not bound backups.
         let has_lost = !self.cycle.is_trying(attempt);
         if let Some((budget, account)) = self.budget() {
+            budget.ended(account, paid);
             let paid = paid.map(|paid| if has_lost { Thousandths::default() } else { paid });
             let is_retried =
                 outcome.failure.is_some_and(|it| retry.covers(it, outcome.hint.is_some()));
             budget.answered(account, now, outcome, is_retried, paid);
         }
+        if rarely(self.guards.has_gates) {
+            self.aside().tell_throttle(outcome.is_fault());
+        }
         self.tell_breaker(node, outcome);
         self.driver.note_load(node, -1);
-        self.driver.note(self.cycle, Note::Hears { attempt, backup, outcome, sent });
-        self.driver.hang_up(self.cycle, wire, false);
+        self.driver.note(self.cycle, note);
+        if let Some(wire) = wire {
+            self.driver.hang_up(self.cycle, wire, false);
+        }
         if !rarely(has_lost) {
             self.cycle.node = node;
             self.settle_attempt();
@@ -349,6 +354,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     fn give_up(&mut self, flight: Flight, cancel: bool) {
         self.leave_line(flight.hold);
         let Some(wire) = flight.wire else { return self.refund(flight.paid) };
+        self.release(flight.slot, None);
+        self.budget().into_iter().for_each(|(budget, account)| budget.ended(account, flight.paid));
         if let Some(breaker) = &self.policy.breaker {
             self.guards.cancel((breaker.per, self.cycle.member(), flight.node));
         }
@@ -356,11 +363,24 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.driver.hang_up(self.cycle, wire, cancel);
     }
 
+    pub(super) fn cancel(&mut self) {
+        if self.cycle.is_running() {
+            self.cycle
+                .flights
+                .take_all()
+                .into_iter()
+                .for_each(|flight| self.give_up(flight, false));
+            self.settle_attempt();
+            self.fail(Ending::Failed(Stop::Aborted));
+        }
+    }
+
     /// Its member's breakers and budget are reset, so nothing need be given back to those.
     pub(super) fn abandon(&mut self) {
         self.cycle.state = State::Ended;
         for flight in self.cycle.flights.take_all() {
             self.leave_line(flight.hold);
+            self.release(flight.slot, None);
             if let Some(wire) = flight.wire {
                 self.driver.note_load(flight.node, -1);
                 self.driver.hang_up(self.cycle, wire, false);
@@ -377,6 +397,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         require(retry.has_retries_after(self.cycle.attempt), Stop::MaxRetries)?;
         require(retry.max_duration.is_none_or(|most| now - began <= most), Stop::MaxDuration)?;
         let hint = hint.map(|hint| hint.wait(now, self.driver.clock_skew(self.cycle.member())));
+        require(!hint.is_some_and(|hint| retry.hints.gives_up(hint)), Stop::LongHint)?;
         let random = self.driver.random(self.cycle, Draw::Backoff);
         let (wait, rule) = retry.wait(failure, hint, &mut self.cycle.progress, random);
         self.may_retry_at(now + wait)?;
@@ -384,7 +405,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         Ok((wait, Wait::Retry(rule)))
     }
 
-    /// Asked again of a retry that a pause or the pace has held.
+    /// Asked again of a retry that has been held.
     fn may_retry_at(&self, start: Time) -> Result<(), Stop> {
         let (retry, age) = (&self.policy.retry, start - self.cycle.began);
         require(retry.max_elapsed.is_none_or(|most| age <= most), Stop::MaxElapsed)?;

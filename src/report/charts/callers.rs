@@ -40,7 +40,7 @@ impl Sample<'_, CallerDetail> {
 
 pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     let callers = callers(results);
-    let charts = [jobs, cycles, breakers, stale, peaks];
+    let charts = [jobs, cycles, pool, pace, breakers, stale, peaks];
     charts.iter().flat_map(|chart| callers.iter().filter_map(|it| chart(it, viewport))).collect()
 }
 
@@ -107,6 +107,37 @@ fn cycles(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {
     let figure =
         || caller.panels("cycles", title, panel).noting("by when they began; blank where none did");
     ever(caller, |step| step.failed > 0 || step.fallbacks > 0).then(figure)
+}
+
+fn pool(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {
+    let y = || Axis::new("Slots", Unit::Ratio, Extent::FromZero);
+    allowance(caller, viewport, ("pool", "Size of the pool"), y, |step| step.pool_size)
+}
+
+fn pace(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {
+    let y = || Axis::new("Slots a second", Unit::Ratio, Extent::FromZero);
+    allowance(caller, viewport, ("pace", "Rate of the pace"), y, |step| step.pace_rate)
+}
+
+/// What a caller allows itself, if that ever moves.
+fn allowance(
+    caller: &CallerSubject,
+    viewport: Viewport,
+    (stem, title): (&str, &str),
+    y: fn() -> Axis,
+    level: fn(&CallerStep) -> Option<f64>,
+) -> Option<Figure> {
+    let panel = |shown: &Sample<CallerDetail>| {
+        let time = TimeSeries::new(shown.detail, &shown.part.steps, viewport, FINE);
+        let last = time.columns.iter().filter_map(|it| Some((it.to, level(it.steps.last()?)?)));
+        let points: Vec<_> = last.collect();
+        let note = if points.is_empty() { format!("no {stem}") } else { String::new() };
+        Panel { note, ..time.panel(y(), vec![Form::Line(points).ink(shown.ink)]) }
+    };
+    let moves =
+        caller.any(|part| part.steps.windows(2).any(|pair| level(&pair[0]) != level(&pair[1])));
+    let title = format!("{title} ({})", caller.in_words());
+    moves.then(|| caller.overlaid(stem, title, panel).noting("the mean over those who call"))
 }
 
 fn breakers(caller: &CallerSubject, viewport: Viewport) -> Option<Figure> {

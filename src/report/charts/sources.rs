@@ -18,7 +18,7 @@ const FAR_ABOVE: f64 = 10.0;
 
 pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     let sources = Subject::all(results, |detail| &detail.sources, |source| source.name.clone());
-    let charts = [load, cost, outcomes, goodput, backlog, long_polls, nodes];
+    let charts = [load, cost, cache, outcomes, goodput, backlog, long_polls, nodes];
     charts.iter().flat_map(|chart| sources.iter().filter_map(|it| chart(it, viewport))).collect()
 }
 
@@ -224,6 +224,17 @@ fn outcomes(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
         ("outcomes", format!("How requests to {} ended", source.name)),
         &layers,
     ))
+}
+
+fn cache(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
+    let layers: [Series; _] = [
+        (|step| step.cache_hits.unwrap_or(0), Ink::Usual, "hits"),
+        (|step| step.cache_stale.unwrap_or(0), Ink::Warning, "stale answers"),
+        (|step| step.cache_misses.unwrap_or(0), Ink::Bad, "misses"),
+    ];
+    let title = format!("What requests found in the cache of {}", source.name);
+    ever(source, |step| step.cache_hits.is_some())
+        .then(|| parts(source, viewport, ("cache", title), &layers))
 }
 
 fn goodput(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {

@@ -223,7 +223,8 @@ impl<'a, S: TimeStep> TimeSeries<'a, S> {
                 continue;
             }
             // A restart, a publication or a change without an end is a moment, not a fault that goes on.
-            let goes_on = !["restart", "scale", "change", "publish"].contains(&event.kind.as_str());
+            let goes_on =
+                !["restart", "scale", "change", "publish", "flush"].contains(&event.kind.as_str());
             let lasts = event.lasts_s.or(goes_on.then_some(f64::INFINITY));
             // All moments look alike, so the time tells them apart.
             let moment = match event.every_s {

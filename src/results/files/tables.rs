@@ -261,15 +261,16 @@ where
 }
 
 fn source_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    let mut firsts =
-        details(results).flat_map(|(_, it)| &it.sources).filter_map(|it| it.steps.first());
+    let firsts =
+        || details(results).flat_map(|(_, it)| &it.sources).filter_map(|it| it.steps.first());
     let left_out = match () {
         // The first release, whose shards may be merged, did not count these. They are not zeros.
         () if results.baseline().is_some_and(VariantResults::is_unmarked) => Some("completed"),
-        () if firsts
+        () if firsts().any(|it| it.cache_hits.is_some()) => None,
+        () if firsts()
             .any(|it| it.cost.is_some() || it.peak_long_polls.or(it.nodes_starting).is_some()) =>
         {
-            None
+            Some("cache_hits")
         }
         () => Some("cost"),
     };
@@ -280,9 +281,12 @@ fn source_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> 
 }
 
 fn cycle_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    let mut firsts =
-        details(results).flat_map(|(_, it)| &it.callers).filter_map(|it| it.steps.first());
-    let left_out = firsts.all(|step| step.jobs_left.is_none()).then_some("jobs_left");
+    let steps = || details(results).flat_map(|(_, it)| &it.callers).flat_map(|it| &it.steps);
+    let left_out = match () {
+        () if steps().any(|it| it.pool_timeouts.is_some() || it.pace_rate.is_some()) => None,
+        () if steps().any(|it| it.jobs_left.is_some()) => Some("pool_timeouts"),
+        () => Some("jobs_left"),
+    };
     shown::<CallerStep>(results, sheet, (&["caller"], left_out), |detail| {
         detail
             .callers

@@ -5,9 +5,12 @@ use super::server::ALL_COST_ONE;
 use super::{Rule, Written, keys, whole};
 use crate::ids::ControllerId;
 use crate::outcome::{Failure, Outcome};
+use crate::pacing::adaptive::Adapt;
 use crate::pacing::backoff::Shape;
 use crate::pacing::budget::{self, Budget};
 use crate::pacing::hints::NotBefore;
+use crate::pacing::line::Sharing;
+use crate::pacing::pool::Sizing;
 use crate::scenario::*;
 use crate::time::Span;
 
@@ -16,7 +19,8 @@ const WAITS: &str = "retry.backoff retry.min_delay retry.max_delay retry.growth 
                      retry.delay_step retry.max_duration retry.max_elapsed retry.deadline_stop";
 const AFTER_REFUSAL: &str = "retry.refused_min_delay retry.not_before";
 const OF_HINTED_WAIT: &str = "retry.not_before_jitter retry.after_hint retry.hint_over_backoff";
-const OF_HINT: &str = "retry.hint_stretch retry.min_hint retry.max_hint retry.long_hint";
+const OF_HINT: &str =
+    "retry.hint_stretch retry.min_hint retry.max_hint retry.long_hint retry.hint_margin";
 const OF_REPEATS: &str = "retry.chain_stop retry.budget";
 
 pub(super) fn of_policy(plan: &Plan, caller: Calling<'_>, table: Written<'_>) -> Vec<Rule> {
@@ -25,6 +29,8 @@ pub(super) fn of_policy(plan: &Plan, caller: Calling<'_>, table: Written<'_>) ->
     rules.extend(of_hints(caller.call, &met, table));
     rules.extend(of_guards(plan, caller, &met, table));
     rules.extend(of_timing(plan, caller));
+    rules.extend(of_adapting(plan, caller, &met));
+    rules.extend(caller.onward.into_iter().flat_map(|own| of_onward(own, &met)));
     rules
 }
 
@@ -73,6 +79,9 @@ fn of_retries(plan: &Plan, caller: Calling<'_>, met: &[Setback], table: Written<
 #[rustfmt::skip]
 fn of_hints(policy: &Call, met: &[Setback], table: Written<'_>) -> Vec<Rule> {
     let (retry, retried) = (&policy.retry, policy.retried(met));
+    // A hint that holds back others counts whether or not a retry follows.
+    let (is_shared, is_read) = (retry.hints.shared_by().is_some(), met.iter().any(|(_, hint)| retry.hints.read(*hint).is_some()));
+    let holds = is_shared && is_read;
     let no_refusal = !can_meet(&retried, Failure::Refused);
     let none_sent = met.iter().all(|(_, hint)| hint.is_none());
     let no_hint = retried.iter().all(|(_, hint)| hint.is_none());
@@ -88,11 +97,13 @@ fn of_hints(policy: &Call, met: &[Setback], table: Written<'_>) -> Vec<Rule> {
     let is_starmaps = retry.backoff.shape == Shape::Decorrelated || !retry.hints.not_before_jitter.is_zero();
     let ignores = retry.hints.not_before == NotBefore::Never && !retry.asks_for_hint();
     vec![
-        keys(AFTER_REFUSAL, no_refusal, why),
-        keys("retry.not_before", unhinted && !is_starmaps, why),
+        keys(AFTER_REFUSAL, no_refusal && !holds, why),
+        keys("retry.not_before", unhinted && !is_starmaps && !holds, why),
         keys(OF_HINTED_WAIT, no_refusal || unhinted, why),
-        keys(OF_HINT, no_hint, why),
-        keys("retry.hints", retry.max_retries == 0 && policy.backup.is_none(), why),
+        keys(OF_HINT, no_hint && !holds, why),
+        keys("retry.hint_scope retry.while_held", !is_read, "no refusal comes with a hint that it reads"),
+        keys("retry.while_held", !is_shared, "`hint_scope` is cycle"),
+        keys("retry.hints", retry.max_retries == 0 && policy.backup.is_none() && !is_shared, why),
         keys("retry.hints", none_sent, "no refusal comes with a hint"),
         keys("retry.hints", ignores && policy.backup.is_none(), "`not_before` is never, and no retry depends on a hint"),
         keys("retry.long_hint", table.at("retry.max_hint").is_none(), "there is no `max_hint`"),
@@ -136,7 +147,7 @@ fn of_timing(plan: &Plan, Calling { call: policy, group, controller, .. }: Calli
     let deadline = controller.and_then(|own| own.call.deadline).unwrap_or(Span::FOREVER);
     let requests = controller.map_or(1, |own| own.requests.max(own.requests_on_change.unwrap_or(1)));
     // Between the requests of an attempt, no timeout runs.
-    let unbroken = requests == 1 || (policy.pace.is_none() && !plan.pauses(group));
+    let unbroken = requests == 1 || (policy.pace.is_none() && !policy.adapts() && !plan.pauses(group));
     let longest = policy.timeout.filter(|_| unbroken).map_or(Span::FOREVER, |each| each.times(requests.into()));
     let (after, count) = policy.backup.map_or((Span::ZERO, 1), |backup| (backup.after, backup.count));
     let has_costs = match group {
@@ -151,6 +162,34 @@ fn of_timing(plan: &Plan, Calling { call: policy, group, controller, .. }: Calli
         whole("backup", after >= deadline, format!("the `deadline` ends the cycle before a copy is due at {after}")),
         keys("pace.per", plan.size(group) == 1, "there is only one to keep the pace"),
         keys("pace.counts", !has_costs, ALL_COST_ONE),
+    ]
+}
+
+#[rustfmt::skip]
+fn of_adapting(plan: &Plan, Calling { call: policy, group, controller, .. }: Calling<'_>, met: &[Setback]) -> Vec<Rule> {
+    let any = |test: fn(Outcome) -> bool| met.iter().any(|(failure, _)| test((*failure).into()));
+    let one_each = controller.is_some_and(|own| !own.overlaps()) && policy.backup.is_none();
+    let is_roomy = policy.pool.is_some_and(|pool| {
+        let least = if let Sizing::Aimd { min, .. } = pool.sizing { min } else { pool.size };
+        one_each && (pool.per == Sharing::Instance || least >= plan.size(group))
+    });
+    let adapt = policy.pace.map(|pace| (pace.adapt, pace.rate.per_second()));
+    let is_floored = matches!(adapt, Some((Adapt::Aimd(aimd), most)) if aimd.min_rate.per_second() >= most);
+    vec![
+        whole("pool", is_roomy, "an instance has only one request in flight at a time, so none ever waits"),
+        keys("pool.per", plan.size(group) == 1, "there is only one to use the pool"),
+        keys("pace.adapt", !any(Outcome::is_overload), "nothing can refuse it, or time out"),
+        keys("pace.adapt", matches!(adapt, Some((Adapt::Aws, _))) && !can_meet(met, Failure::Refused), "nothing can refuse it"),
+        keys("pace.adapt", is_floored, "`min_rate` is not below `rate`"),
+        whole("throttle", !any(Outcome::is_fault), "no failure that it counts can happen"),
+        keys("channel", !can_meet(met, Failure::Unreachable), "no outage makes the target `unreachable`"),
+    ]
+}
+
+fn of_onward(own: &Onward, met: &[Setback]) -> [Rule; 2] {
+    [
+        whole("", own.share == 0.0, "its `share` is 0"),
+        keys("optional", met.is_empty(), "nothing can make it fail"),
     ]
 }
 
@@ -207,6 +246,7 @@ fn most_arrivals(
 ) -> Option<f64> {
     let holds = |hop| matches!(hop, Target::Source(source) if plan.has_workers(source));
     let gathers = plan.pauses(group)
+        || policy.adapts()
         || plan.controllers[index].long_poll.is_some()
         || retried.iter().any(|(_, hint)| hint.is_some())
         || plan.chain(policy.target).any(holds);

@@ -33,6 +33,7 @@ pub(super) fn of_event(plan: &Plan, event: &Event) -> Vec<Rule> {
                 keys("new_names", !hashed, "no controller of the fleet has a stable phase or a startup offset"),
             ]
         }
+        Effect::Flush { share } => vec![whole("", *share == 0.0, "its `share` is 0")],
         Effect::Pause { .. } => Vec::new(),
         Effect::Publish => vec![whole("", !event.servers().any(|it| is_followed(plan, it)), "no controller fetches from the source")],
         Effect::Change(Change { share, subjects, .. }) => {

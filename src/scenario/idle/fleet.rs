@@ -3,7 +3,7 @@
 use super::{Rule, Written, keys};
 use crate::ids::FleetId;
 use crate::outcome::{Failure, Hint};
-use crate::pacing::pace::PaceScope;
+use crate::pacing::line::Sharing;
 use crate::scenario::*;
 use crate::serving::backlog::Order;
 use crate::serving::limit::Scope;
@@ -15,7 +15,9 @@ pub(super) fn of_fleet(plan: &Plan, index: FleetId, top: Written<'_>) -> Vec<Rul
     let by_key = any(&|Calling { call: policy, .. }| {
         let limits = if let Target::Source(source) = policy.target { &plan.sources[source].limits[..] } else { &[] };
         limits.iter().any(|limit| limit.per == Scope::Key && applies(limit, group))
-            || policy.pace.is_some_and(|pace| pace.per == PaceScope::Key)
+            || policy.pace.is_some_and(|pace| pace.per == Sharing::Key)
+            || policy.pool.is_some_and(|pool| pool.per == Sharing::Key)
+            || policy.retry.hints.shared_by() == Some(Sharing::Key)
     });
     let reads_clock = any(&|caller| {
         let obeyed = |(_, hint): &(_, Option<Hint>)| matches!(hint, Some(Hint::At(_))) && caller.call.obeys(*hint);
@@ -40,6 +42,8 @@ fn has_jitter(plan: &Plan, caller: Calling<'_>, top: Written<'_>) -> bool {
     let open_jitter = top.at(&format!("{}.breaker.open_jitter", plan.caller_path(caller)));
     caller.controller.is_some_and(|own| !own.tick_jitter.is_zero())
         || caller.call.waits(&retried, 0.0) != caller.call.waits(&retried, 0.999)
+        || caller.call.throttle.is_some()
+        || caller.call.channel.is_some()
         || open_jitter.is_some_and(|jitter| jitter.word() != Some("none"))
 }
 

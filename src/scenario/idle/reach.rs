@@ -24,7 +24,8 @@ impl Plan {
         let mut found = self.faults(policy.target);
         let mut add = |can: bool, setback| found.extend(can.then_some(setback));
         let deadline = controller.and_then(|own| own.call.deadline);
-        add(policy.timeout.or(deadline).is_some(), (Failure::Timeout, None));
+        let pool_wait = policy.pool.and_then(|pool| pool.wait);
+        add(policy.timeout.or(deadline).or(pool_wait).is_some(), (Failure::Timeout, None));
         match policy.target {
             Target::Source(index) => {
                 let source @ Source { backlog, .. } = &*self.sources[index];
@@ -80,8 +81,11 @@ impl Plan {
     }
 
     pub(super) fn onward_can_fail(&self, server: Target) -> bool {
-        let onward = self.callers().find(|caller| caller.group == Group::Server(server));
-        onward.is_some_and(|caller| !self.setbacks(caller).is_empty())
+        let mut required = self
+            .calls_of(server)
+            .map(|id| self.caller(id))
+            .filter(|it| it.onward.is_some_and(|own| !own.optional));
+        required.any(|caller| !self.setbacks(caller).is_empty())
     }
 
     /// Whether it is a stream that can be closed.
@@ -105,8 +109,7 @@ impl Plan {
     /// Whether a call to `first` gets to `server` without passing a queue, which ends its deadline
     /// and its mark.
     fn waits_for(&self, first: Target, server: Target) -> bool {
-        let is_source = |hop: &Target| matches!(hop, Target::Source(_));
-        self.chain(first).take_while(is_source).any(|hop| hop == server)
+        matches!(server, Target::Source(_)) && self.awaited(first).any(|hop| hop == server)
     }
 
     /// Whether a request to a server can work for a retry or a backup.
@@ -167,8 +170,8 @@ impl Policy {
         let retry = &self.retry;
         retry.hints.read(hint).is_some()
             && retry.hints.not_before != NotBefore::Never
-            && retry.max_retries > 0
-            && retry.covers(Failure::Refused, true)
+            && (retry.hints.shared_by().is_some()
+                || retry.max_retries > 0 && retry.covers(Failure::Refused, true))
     }
 
     /// Whether such a hint can set a wait, or decide that there is a retry.

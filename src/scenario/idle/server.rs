@@ -20,6 +20,15 @@ impl Plan {
         }
     }
 
+    fn may_hang_up(&self, Calling { call, group, .. }: Calling<'_>) -> bool {
+        call.timeout.or(call.deadline).is_some()
+            || call.backup.is_some_and(|backup| backup.cancel)
+            || match group {
+                Group::Fleet(fleet) => self.restarts(fleet),
+                Group::Server(server) => self.aborts(server),
+            }
+    }
+
     /// Whether it answers every request at the instant of its arrival.
     fn answers_at_once(&self, index: SourceId) -> bool {
         self.is_instant(index)
@@ -51,7 +60,7 @@ pub(super) fn of_source(plan: &Plan, index: SourceId, table: Written<'_>) -> Vec
         && !any(&|caller| caller.call.breaker.is_some_and(|breaker| breaker.probe_health));
     let spans_time = !plan.answers_at_once(index) || any_controller(&|own| own.requests > 1 || own.requests_on_change > Some(1));
     let expires = any(&|caller| caller.call.timeout.is_some()) || plan.gets_deadlines(server);
-    let never_busy = !source.takes_time() && source.call.is_none() && table.number("workers") > Some(0.0);
+    let never_busy = !source.takes_time() && source.calls.is_empty() && table.number("workers") > Some(0.0);
     vec![
         keys("identity", !any_controller(&|own| plan.hashes_names(own)), "no controller that calls it has a stable phase or a startup offset"),
         keys("balance", plan.has_one_node(server), "the source has one node"),
@@ -63,6 +72,10 @@ pub(super) fn of_source(plan: &Plan, index: SourceId, table: Written<'_>) -> Vec
         keys("backlog", !plan.has_workers(index), "the source has unlimited `workers`, so nothing ever waits in its backlog"),
         keys("backlog.order backlog.aging backlog.max_wait backlog.codel", backlog.size == 0, "the backlog's `size` is 0"),
         keys("backlog.order backlog.aging", table.is("backlog.order", "priority") && !plan.gets_priorities(server), ONE_PRIORITY),
+        keys("abort", !any(&|caller| plan.may_hang_up(caller)), "no caller has a `timeout` or a `deadline`, restarts or is aborted"),
+        keys("abort", plan.answers_at_once(index), "with no `service_time`, a request is answered before anyone can give up"),
+        keys("cache.zipf", source.cache.is_some_and(|cache| cache.keys == 1), "there is only one key"),
+        keys("cache.per", plan.has_one_node(server), "the source has one node"),
         keys("backlog.drop_expired", !expires, "no request comes with a `timeout` or a `deadline`"),
         keys("backlog.retry_after", !backlog.can_refuse(), "a backlog with no `size`, `max_wait` or `codel` never refuses"),
         keys("autoscale.utilization autoscale.down_after", source.autoscale.is_some_and(|it| it.min == it.max), "`min` equals `max`"),
@@ -95,7 +108,7 @@ pub(super) fn of_limit(plan: &Plan, index: SourceId, limit: &Limit, table: Writt
 pub(super) fn of_queue(plan: &Plan, index: QueueId) -> Vec<Rule> {
     let (queue, server) = (&plan.queues[index], Target::Queue(index));
     let fails = queue.poison_rate > 0.0 || plan.onward_can_fail(server);
-    let lapses_after = |lease| queue.crash_rate > 0.0 || queue.call.is_some() || queue.service_time.bound().is_none_or(|most| most >= lease);
+    let lapses_after = |lease| queue.crash_rate > 0.0 || !queue.calls.is_empty() || queue.service_time.bound().is_none_or(|most| most >= lease);
     let is_scaled = plan.events_of(server).any(|event| matches!(event.effect, Effect::Scale(_)));
     let is_fixed = queue.autoscale.is_some_and(|scale| scale.min == scale.max) && !is_scaled;
     vec![

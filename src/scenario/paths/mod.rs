@@ -43,10 +43,20 @@ fn ends_with(name: &str, ending: &str) -> bool {
     name.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
-/// These lose a tie, by section and part: a controller or a queue has the same name, and had it first
-/// or has more use for it.
-const YIELDING: [(&str, &str); 3] =
-    [("source", "preset"), ("queue", "latency_max_s"), ("source", "autoscale")];
+/// These lose a tie, by section and part: another has the same name, and had it first or has more
+/// use for it. An empty section stands for any.
+const YIELDING: [(&str, &str); 10] = [
+    ("source", "preset"),
+    ("queue", "latency_max_s"),
+    ("source", "autoscale"),
+    ("source", "cache"),
+    ("controller", "pool"),
+    ("", "call.pool"),
+    ("", "channel"),
+    ("", "throttle"),
+    ("", "budget"),
+    ("", "pace.every"),
+];
 
 /// Of the names that end so, the one with the fewest parts.
 pub(crate) fn by_ending<'a>(
@@ -57,8 +67,9 @@ pub(crate) fn by_ending<'a>(
     let parts = |name: &str| name.split('.').count();
     let matches = names.clone().filter(|name| ends_with(name, ending));
     let rank = |name: &str| {
+        let inner = format!(".{}.", name.splitn(3, '.').nth(2).unwrap_or_default());
         let is = |(section, part): &(&str, &str)| {
-            name.starts_with(section) && name.split('.').skip(2).any(|own| own == *part)
+            name.starts_with(section) && inner.contains(&format!(".{part}."))
         };
         (parts(name), YIELDING.iter().any(is))
     };

@@ -17,13 +17,13 @@ keys! {
         pub(crate) at: Span = Duration.required(),
         /// How long it goes on. Left out, it goes on to the end of the run.
         pub(crate) lasts: Option<Span> =
-            Interval.optional().unless("kind", &["restart", "publish"]),
+            Interval.optional().unless("kind", &["restart", "publish", "flush"]),
         /// Repeats it, counted from one beginning to the next.
         pub(crate) every: Option<Span> = Interval.optional(),
         /// The source that it hits.
         pub(in crate::scenario) source: Option<SourceId> = Name(&["source"])
             .or_else("the only one", EventSource)
-            .with("kind", &["outage", "slowdown", "errors", "scale", "publish"])
+            .with("kind", &["outage", "slowdown", "errors", "scale", "publish", "flush"])
             .instead_of("queue"),
         /// The queue that it hits. A broker that is out neither accepts nor delivers.
         pub(in crate::scenario) queue: Option<QueueId> = Name(&["queue"])
@@ -40,7 +40,9 @@ const FACTOR: Row = Type::Number(0.0, 1e6)
 const FLEET: Row = Type::Name(&["fleet"])
     .or_else("the only one", Computed::OnlyFleet)
     .about("The fleet that it hits.");
-const SHARE: Row = Type::Share.or("100%").about("How much of the fleet restarts, or changes.");
+const SHARE: Row = Type::Share
+    .or("100%")
+    .about("How much of the fleet restarts or changes, or of the cache is emptied.");
 const OVER: Row = Type::Duration.or("0s").about(
     "Each instance restarts, resumes after the pause, or changes at a uniform random time in this \
      span.",
@@ -67,6 +69,7 @@ keys! {
         "scale" => Scale(Scale),
         "change" => Change(Change),
         "publish" => Publish,
+        "flush" => Flush { share: f64 = SHARE },
     }
 }
 
@@ -166,6 +169,7 @@ impl Event {
             Effect::Pause { over, .. } | Effect::Change(Change { over, .. }) => {
                 self.lasts.map(|lasts| lasts + over)
             }
+            Effect::Flush { .. } => Some(Span::ZERO),
             _ => self.lasts,
         }
     }
@@ -200,6 +204,7 @@ impl Event {
             Effect::Scale(_) => "scale",
             Effect::Change(_) => "change",
             Effect::Publish => "publish",
+            Effect::Flush { .. } => "flush",
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use serde::de::IgnoredAny;
 
-use super::Call;
+use super::{Call, Onward};
 use crate::keys::keys;
 use crate::pacing::retry::UNLIMITED;
 use crate::random::Delay;
 use crate::scenario::presets;
 use crate::serving::autoscale::Autoscale;
 use crate::serving::backlog::{Discipline, NodeOrder, QueueOrder};
+use crate::serving::cache::Caching;
 use crate::serving::codel::Codel;
 use crate::serving::health::Health;
 use crate::serving::limit::Limit;
@@ -58,7 +59,15 @@ keys! {
         pub(crate) backlog: Waiting = Table(Waiting::keys()).or("{}"),
         /// After its service time each request calls onward, holding its worker, and fails as an
         /// error if that fails.
-        pub(crate) call: Option<Call> = Table(Call::onward_keys()).optional(),
+        pub(in crate::scenario) call: Option<Call> = Table(Onward::keys_of_call()).optional(),
+        /// Several such calls, in stages. A `call` beside them is one of the first stage.
+        pub(crate) calls: Vec<Onward> = Named(Onward::keys_of_calls()).optional(),
+        /// It hears of a caller's timeout, deadline or restart one network delay later, and drops the
+        /// request. Its calls for that request start nothing more.
+        pub(crate) abort: bool = Flag.or_unsaid("false"),
+        /// Stands before its calls. After its service time a request looks its key up, and only a miss
+        /// makes them.
+        pub(crate) cache: Option<Caching> = Table(Caching::keys()).optional(),
         /// Checks that take failing nodes out of rotation.
         pub(crate) health: Option<Health> = Table(Health::keys()).optional(),
         /// Sets the nodes by their workers' utilization. It begins with `nodes`.
@@ -144,7 +153,9 @@ keys! {
         /// Sizes each pool by the messages that wait for it.
         pub(crate) autoscale: Option<Autoscale> = Table(Autoscale::keys()).optional(),
         /// After its service time each delivery calls onward. A failed call returns the message.
-        pub(crate) call: Option<Call> = Table(Call::onward_keys()).optional(),
+        pub(in crate::scenario) call: Option<Call> = Table(Onward::keys_of_call()).optional(),
+        /// Several such calls, in stages. A `call` beside them is one of the first stage.
+        pub(crate) calls: Vec<Onward> = Named(Onward::keys_of_calls()).optional(),
         /// Of the messages that can reach it, highest first.
         pub(crate) priorities: Vec<i32> = Derived,
     }

@@ -41,7 +41,7 @@ fn inherit(work: &mut Work, id: RequestHandle, leads_on: bool, requests: &mut Re
     }
     if is_in_doubt && requests[id].lineage.ledger.is_none() {
         let ledger = Rc::new(Ledger::default());
-        (0..work.served).for_each(|request| _ = ledger.enter(0, request));
+        (0..work.served).for_each(|request| _ = ledger.enter(0, request.into()));
         if let Some(earlier) = requests.get_mut(work.latest) {
             earlier.lineage.ledger = Some(ledger.clone());
         }
@@ -80,6 +80,16 @@ impl Link<'_, '_> {
                     self.peers.fleets.on_stream_failure(books.controller(), cycle.member());
                 }
             }
+            Note::GetsSlot { waited } => {
+                books.tally.pool_waits(step).into_iter().for_each(|all| all.ended.record(waited))
+            }
+            Note::FailsUnsent { index, failure, .. } => {
+                let step = books.tally.step(step);
+                step.attempts += u64::from(index == 0);
+                step.pool_timeouts
+                    .iter_mut()
+                    .for_each(|count| *count += u64::from(failure == Failure::Timeout));
+            }
             Note::ShortCircuits => books.tally.step(step).short_circuited += 1,
             Note::OpensBreaker => books.tally.step(step).breaker_opens += 1,
             Note::Ends(ending) => {
@@ -106,6 +116,8 @@ impl Link<'_, '_> {
             let cost = lineage.as_ref().map_or(Cost::ONE, |lineage| lineage.cost);
             let facts = Facts { cause, edition: cycle.policy() as u16, cost, waited: *waited };
             ctx.tell(books.member(cycle), || Happening::Cycle(facts, note));
+        } else if let (Note::Ends(ending), Some(lineage)) = (note, &cycle.work.call.lineage) {
+            ctx.tell(lineage.origin.member(), || Happening::CallEnds(books.route.caller, ending));
         }
     }
 
@@ -115,8 +127,7 @@ impl Link<'_, '_> {
         let Parent::Instance(cause) = cycle.work.call.parent else {
             cold_path();
             let worked = !matches!(ending, Ending::Failed(_));
-            return books.news =
-                Some(News::Ends { parent: cycle.work.call.parent, member, worked });
+            return books.news = Some(News::Ends { parent: cycle.work.call.parent, worked });
         };
         let ((version, node), has_succeeded) = (self.found, ending == Ending::Succeeded);
         if rarely(books.route.role == Role::Stream) && has_succeeded {
@@ -146,6 +157,8 @@ impl Driver<Work> for Link<'_, '_> {
         let key = match draw {
             Draw::Backoff => For::Backoff.of(jitter.with(cycle.attempt().into())),
             Draw::Reconnect => For::Backoff.of(jitter),
+            Draw::Throttle { copy } => For::Throttle.of(jitter.with(copy)),
+            Draw::Channel => For::Channel.of(jitter.with(cycle.attempt().into())),
             Draw::OpenTime => For::Breaker.of(jitter.with(cycle.attempt().into())),
         };
         key.unit()
@@ -195,6 +208,7 @@ impl Driver<Work> for Link<'_, '_> {
                 if !rarely(!matches!(request.stage, Stage::Over)) {
                     return false;
                 }
+                let cancel = cancel || self.books.path.aborts;
                 request.interest = if cancel { Interest::Cancelled } else { Interest::Gone };
                 if cancel {
                     request.expires = ctx.now + self.books.path.way_of_cancellation(request.key());

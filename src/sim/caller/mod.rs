@@ -14,6 +14,7 @@ use super::balancer::Balancer;
 use super::chance::For;
 use super::context::{Context, Member};
 use super::fleet::Fleets;
+use super::joins::JoinHandle;
 use super::recovery::Recoveries;
 use super::request::{
     Ledger, Lineage, Origin, Path, Receipt, Request, RequestHandle, Requests, Role, Route,
@@ -21,7 +22,7 @@ use super::request::{
 use super::steps::{Row, Steps};
 use super::{Cause, Halt};
 use crate::branch::rarely;
-use crate::ids::{CallerId, ControllerId, FleetId, Id, QueueId, SourceId, Table};
+use crate::ids::{CallerId, ControllerId, FleetId, Id, SourceId, Table};
 use crate::metrics::{CallMetrics, CallerStep};
 use crate::outcome::Outcome;
 use crate::pacing::backoff::Progress;
@@ -38,8 +39,8 @@ use watch::Watch;
 #[derive(Clone, Copy)]
 pub(super) enum Parent {
     Instance(Cause),
-    Request(RequestHandle),
-    Consumer(QueueId),
+    /// With the place of its call there.
+    Join(JoinHandle, u16),
 }
 
 /// A cycle that is to begin.
@@ -92,7 +93,6 @@ pub(super) enum News {
     /// The onward call of a request or a consumer.
     Ends {
         parent: Parent,
-        member: u32,
         worked: bool,
     },
 }
@@ -127,6 +127,8 @@ struct Books {
     /// Whether that, `running` or a trace needs to hear of what its cycles do.
     is_observed: bool,
     is_ever_paused: bool,
+    /// Whether its series has the size of its pool and the rate of its pace.
+    has_allowances: bool,
     /// Members and their cycles, where a restart must find them.
     running: Option<BTreeSet<(u32, u64)>>,
     /// Only for a policy that may retry for ever.
@@ -180,7 +182,11 @@ impl Caller {
             is_ever_paused: plan.pauses(edge.from),
             running,
             endless: policies.iter().any(|it| it.retry.max_retries > 1000).then(Endless::default),
-            tally: Tally::new(priorities, steps),
+            tally: Tally::new(priorities, steps, policies.iter().any(|it| it.pool.is_some())),
+            has_allowances: steps.are_drawn
+                && policies
+                    .iter()
+                    .any(|it| it.pool.is_some() || it.pace.is_some_and(|own| own.adapts())),
             news: None,
         };
         Self { client: Client::of_group(policies, sizes(plan, id)), books }
@@ -324,8 +330,16 @@ impl Caller {
         is_overdue
     }
 
-    pub(super) fn reset_member(&mut self, member: u32) {
-        self.client.guards_mut().reset_member(member);
+    pub(super) fn reset_member(&mut self, member: u32, peers: Peers<'_>) {
+        let (client, mut link) = self.link(peers);
+        client.reset_member(member, &mut link);
+    }
+
+    /// The request that a cycle works for is aborted, so nobody is to hear of its end.
+    pub(super) fn abort(&mut self, cycle: CycleHandle, peers: Peers<'_>) {
+        let (client, mut link) = self.link(peers);
+        client.cancel(cycle, &mut link);
+        self.books.news = None;
     }
 
     pub(super) fn reset_node(&mut self, node: u32) {
@@ -346,6 +360,13 @@ impl Caller {
             if cycle.is_running() && self.books.cut_off(cycle, end, fleets, recoveries) {
                 overdue.push(cycle.member());
             }
+            cycle.pool_waits().for_each(|since| {
+                self.books
+                    .tally
+                    .pool_waits(cycle.work.step)
+                    .into_iter()
+                    .for_each(|all| all.running.record(end - since))
+            });
             if let Some(sent) = cycle.awaited_since() {
                 self.books
                     .watch
@@ -369,17 +390,30 @@ impl Caller {
         self.client.find(cycle).map(|cycle| cycle.work.call.key)
     }
 
-    /// How many wait for the pace, and the most that ever did.
-    pub(super) fn paced(&self) -> (u64, u64) {
-        self.client.guards().paced()
+    /// How many wait for the pace or the pool, and the most that ever did.
+    pub(super) fn in_line(&self) -> (u64, u64) {
+        self.client.guards().in_line()
     }
 
     pub(super) fn endless_retries(&self) -> u64 {
         self.books.endless.as_ref().map_or(0, |endless| endless.retries)
     }
 
-    pub(super) fn end_step(&mut self, row: Row) {
-        self.books.tally.end_step(row, self.client.guards().tripped());
+    pub(super) fn end_step(&mut self, row: Row, fleets: &Fleets, now: Time) {
+        /// So many members stand for all, or a large fleet would cost as much at every step.
+        const SAMPLE: u32 = 1000;
+        let (books, guards) = (&mut self.books, self.client.guards());
+        let step = books.tally.end_step(row, guards.tripped());
+        if books.has_allowances {
+            let key = |member| books.fleet.map_or(0, |fleet| fleets.hosts(fleet).key(member));
+            let all: Vec<_> = (0..guards.members().min(SAMPLE))
+                .map(|own| guards.allowances((own, key(own)), now))
+                .collect();
+            [step.pool_size, step.pace_rate] = [0, 1].map(|part| {
+                let own = || all.iter().filter_map(|both| both[part]);
+                own().next().map(|_| own().sum::<f64>() / own().count() as f64)
+            });
+        }
     }
 
     /// A cycle that may be served twice also has a ledger.
@@ -415,9 +449,9 @@ impl<'p> Linked<'_, 'p> {
     }
 
     #[inline(always)]
-    pub(super) fn begin(&mut self, call: Call) {
+    pub(super) fn begin(&mut self, call: Call) -> CycleHandle {
         let (work, terms) = self.link.books.work(call, self.link.peers.ctx.row);
-        self.client.start(work, terms, &mut self.link);
+        self.client.start(work, terms, &mut self.link)
     }
 }
 

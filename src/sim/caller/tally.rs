@@ -23,6 +23,7 @@ struct Class {
     latency: Censored,
     /// Of the cycles that failed. Those that are running are in `latency`.
     failures: Censored,
+    pool_waits: Censored,
     /// Meaningless until `latency` has one that has ended.
     last_success: Time,
     unfinished: u64,
@@ -32,9 +33,10 @@ struct Class {
 }
 
 impl Tally {
-    pub(super) fn new(priorities: Vec<i32>, steps: Steps) -> Self {
+    pub(super) fn new(priorities: Vec<i32>, steps: Steps, has_pool: bool) -> Self {
         let classes = vec![Class::default(); priorities.len().max(1)];
-        let series = vec![CallerStep::default(); steps.rows() * classes.len()];
+        let step = CallerStep { pool_timeouts: has_pool.then_some(0), ..CallerStep::default() };
+        let series = vec![step; steps.rows() * classes.len()];
         Self { steps, priorities, classes, series, slowest: Span::ZERO, ends_with_work: false }
     }
 
@@ -100,6 +102,12 @@ impl Tally {
         }
     }
 
+    /// None for a cycle of the warm-up.
+    pub(super) fn pool_waits(&mut self, step: u32) -> Option<&mut Censored> {
+        let (class, is_measured) = self.class(step);
+        is_measured.then_some(&mut class.pool_waits)
+    }
+
     pub(super) fn count_buffered(&mut self, age: Span) {
         self.classes[0].latency.running.record(age);
     }
@@ -112,10 +120,11 @@ impl Tally {
         self.ends_with_work
     }
 
-    /// The first class holds the states of the breakers.
-    pub(super) fn end_step(&mut self, row: Row, tripped: (u64, u64)) {
+    /// The first class holds the states at the step's end.
+    pub(super) fn end_step(&mut self, row: Row, tripped: (u64, u64)) -> &mut CallerStep {
         let step = &mut self.series[row.index() * self.classes.len()];
         (step.breakers_open, step.breakers_half_open) = tripped;
+        step
     }
 
     /// A step for each row.
@@ -170,6 +179,9 @@ impl Tally {
             latency_p95_s: latency.quantile(0.95, measured),
             failed_latency_p50_s: to_fail(0.5),
             failed_latency_p99_s: to_fail(0.99),
+            pool_wait_mean_s: Censored::merged(classes.iter().map(|class| &class.pool_waits))
+                .mean(measured),
+            pool_timeouts: all.pool_timeouts.unwrap_or(0).into(),
         }
     }
 }
@@ -184,6 +196,7 @@ fn added(first: CallerStep, other: CallerStep) -> CallerStep {
         timeouts: first.timeouts + other.timeouts,
         short_circuited: first.short_circuited + other.short_circuited,
         breaker_opens: first.breaker_opens + other.breaker_opens,
+        pool_timeouts: other.pool_timeouts.map(|count| count + first.pool_timeouts.unwrap_or(0)),
         ..first
     }
 }

@@ -16,7 +16,7 @@ fn each_failure_is_retried_after_its_backoff_until_the_retries_are_spent() {
     let (mut fleets, mut balancers) = (Fleets::new(&plan, key, steps), Table::default());
     let mut caller = Caller::new(&plan, CallerId::new(0), steps, false);
     let (mut event, mut times, mut news) = (None, Vec::new(), None);
-    let parent = Parent::Request(RequestHandle::NONE);
+    let parent = Parent::Join(JoinHandle::NONE, 0);
     let mut call = Some(Call::new(0, parent, (key, key), None));
     while news.is_none() {
         let peers = Peers {
@@ -27,7 +27,7 @@ fn each_failure_is_retried_after_its_backoff_until_the_retries_are_spent() {
             recoveries: &mut recoveries,
         };
         match event {
-            None => caller.with(peers).begin(call.take().unwrap()),
+            None => _ = caller.with(peers).begin(call.take().unwrap()),
             Some(Event::Arrival(request)) => {
                 let request = peers.requests.find(request).unwrap().receipt();
                 let Sender::Cycle { cycle, .. } = request.sender else { panic!("a check") };

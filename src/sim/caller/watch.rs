@@ -28,7 +28,9 @@ impl Watch {
                 }
             }
             Note::ShortCircuits => recoveries.on_attempt(self.caller, now, now, true),
-            Note::ExpiresUnsent { since } => recoveries.on_attempt(self.caller, since, now, true),
+            Note::ExpiresUnsent { since } | Note::FailsUnsent { since, .. } => {
+                recoveries.on_attempt(self.caller, since, now, true)
+            }
             Note::Ends(ending) if cycle.is_retrying() || ending != Ending::Succeeded => {
                 self.on_trouble(cycle, now, recoveries)
             }

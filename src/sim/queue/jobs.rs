@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use super::broker::{Delivery, Remainder};
 use super::pools::Duty;
 use super::{Next, Queue};
-use crate::sim::caller::{Call, Parent};
 use crate::sim::chance::For;
 use crate::sim::context::Context;
+use crate::sim::joins::{Errand, Purpose};
 use crate::time::Time;
 
 #[derive(Clone)]
@@ -153,22 +153,22 @@ impl Queue {
             );
         }
         let is_poison = For::Poison.of(envelope.key).chance(self.settings.poison_rate);
-        let Some(caller) = self.onward.filter(|_| !is_poison) else {
+        if is_poison || self.settings.calls.is_empty() {
             return self.end_job(consumer, &job, !is_poison, ctx);
-        };
+        }
         if self.broker.holds(&job.delivery) {
             self.broker.set_due(message, job.lease_ends, ctx);
         }
-        let (key, lineage) = (
-            For::Onward.of(envelope.key.with(number.into())),
-            Some(envelope.lineage.clone().into()),
-        );
-        let call = Call::new(consumer, Parent::Consumer(self.id), (key, key), lineage);
-        self.outbox.push_back(Next::Calls(caller, call));
+        self.outbox.push_back(Next::Calls(Errand {
+            purpose: Purpose::Delivery(self.id),
+            member: consumer,
+            key: For::Onward.of(envelope.key.with(number.into())),
+            lineage: envelope.lineage.clone().into(),
+        }));
         self.assign(consumer, Duty::Calling(job), Time::NEVER, ctx);
     }
 
-    /// A consumer's onward call has ended.
+    /// A consumer's onward calls have ended.
     pub(in crate::sim) fn on_call_end(&mut self, consumer: u32, worked: bool, ctx: &mut Context) {
         if let Some(job) = self.take_job(consumer) {
             self.end_job(consumer, &job, worked, ctx);

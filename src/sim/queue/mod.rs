@@ -13,16 +13,16 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Fate;
-use super::caller::Call;
 use super::context::Context;
+use super::joins::Errand;
 use super::request::{Answer, Lineage, Request};
 use super::source::outage_answer;
 use super::steps::{Row, Steps};
-use crate::ids::{CallerId, QueueId};
+use crate::ids::QueueId;
 use crate::metrics::{QueueMetrics, QueueStep};
 use crate::outcome::{Hint, Outcome};
 use crate::random::Key;
-use crate::scenario::{self, Outage, Plan, Target};
+use crate::scenario::{self, Outage, Plan};
 use crate::serving::limit::{Ask, FixedWindow, Rule, Verdict};
 use crate::slab::Tag;
 use crate::time::{Epoch, Time};
@@ -44,17 +44,16 @@ pub(super) struct Queue {
     consumers: Vec<Consumer>,
     /// Of its autoscaler.
     next_look: Time,
-    onward: Option<CallerId>,
     outbox: VecDeque<Next>,
     /// The consumers at the end of each step.
     sizes: Vec<u64>,
 }
 
-/// What follows for the caller that stands for a queue's consumers.
+/// What follows for a queue's onward calls.
 pub(super) enum Next {
-    Calls(CallerId, Call),
+    Calls(Errand),
     /// A consumer has been switched off.
-    Leaves(CallerId, u32),
+    Leaves(u32),
 }
 
 impl Queue {
@@ -71,7 +70,6 @@ impl Queue {
             pools,
             consumers,
             next_look: Time::NEVER,
-            onward: plan.calls_of(Target::Queue(id)).next(),
             outbox: VecDeque::new(),
             sizes: Vec::new(),
             settings,

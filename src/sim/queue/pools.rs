@@ -217,7 +217,7 @@ impl Queue {
         if !pool.wants(consumer) {
             pool.on.set(ctx.now, pool.on.level() - 1);
             self.consumers[consumer as usize].on_since = Time::NEVER;
-            self.outbox.extend(self.onward.map(|caller| Next::Leaves(caller, consumer)));
+            self.outbox.push_back(Next::Leaves(consumer));
             return self.assign(consumer, Duty::Off, Time::NEVER, ctx);
         }
         let Some(every) = self.settings.poll_every else {

@@ -14,8 +14,8 @@ const HUNG_ONE_IN: u64 = 20;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::sim) enum Level {
     Backlog(Target),
-    /// The line for a caller's pace.
-    Paced(CallerId),
+    /// The lines for a caller's pace and pool.
+    InLine(CallerId),
     /// What waits in the buffers of a controller's instances.
     Buffered(ControllerId),
     /// The instances of a controller whose stream is not open.
@@ -166,9 +166,7 @@ fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool {
         is_head && caller.call.target == target || consumes(target)
     };
     let depends_on = |server: Target| {
-        let mut chain = plan.chain(caller.call.target);
-        let reached = chain.find(|hop| *hop == server || matches!(hop, Target::Queue(_)));
-        is_head && reached == Some(server) || consumes(server)
+        is_head && plan.awaited(caller.call.target).any(|hop| hop == server) || consumes(server)
     };
     match (event.fleet(), &event.effect) {
         (Some(fleet), _) => {
@@ -187,9 +185,14 @@ fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool {
 /// Every place in which a caller's work can wait.
 fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
     let first = if let Group::Server(queue) = caller.group { queue } else { caller.call.target };
-    let is_paced = |id: &CallerId| plan.revised().any(|own| own.caller(*id).call.pace.is_some());
+    let has_line = |id: &CallerId| {
+        plan.revised().any(|own| {
+            let call = own.caller(*id).call;
+            call.pace.is_some() || call.pool.is_some()
+        })
+    };
     let buffers = caller.controller.and_then(|own| own.buffer).and(plan.controller_of(caller.id));
-    let mut levels = Vec::from_iter(Some(caller.id).filter(is_paced).map(Level::Paced));
+    let mut levels = Vec::from_iter(Some(caller.id).filter(has_line).map(Level::InLine));
     levels.extend(buffers.map(Level::Buffered));
     for server in plan.chain(first) {
         let can_wait = match server {
@@ -199,7 +202,7 @@ fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
             Target::Queue(_) => true,
         };
         levels.extend(can_wait.then_some(Level::Backlog(server)));
-        levels.extend(plan.calls_of(server).filter(is_paced).map(Level::Paced));
+        levels.extend(plan.calls_of(server).filter(has_line).map(Level::InLine));
     }
     levels
 }

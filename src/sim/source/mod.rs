@@ -1,7 +1,8 @@
 //! Sources. A request meets, in turn: an outage, the limits, the hold of a long poll, the backlog, a
-//! worker, the onward call, and the chance of an error.
+//! worker, the cache, the onward calls, and the chance of an error.
 
 mod admission;
+mod cache;
 mod conditions;
 mod costs;
 mod meters;
@@ -27,6 +28,7 @@ use crate::serving::codel::Waits;
 use crate::time::{Span, Time};
 use admission::Admission;
 pub(super) use admission::Seat;
+use cache::Cached;
 pub(super) use conditions::Conditions;
 use conditions::Scaling;
 use meters::Meters;
@@ -50,6 +52,7 @@ pub(super) struct Source {
     /// Whether a service can take more, or less, than its draw.
     adds_to_service: bool,
     calls_onward: bool,
+    cached: Option<Box<Cached>>,
     /// Attempts that have won their race, where there are conflicts.
     commits: u64,
     tickets: u64,
@@ -100,7 +103,8 @@ fn error(failure: Failure) -> Answer {
 }
 
 impl Source {
-    pub(super) fn new(plan: &Plan, id: SourceId, steps: Steps) -> Self {
+    pub(super) fn new(plan: &Plan, id: SourceId, key: Key, steps: Steps) -> Self {
+        let key = key.named("cache").named(&plan.sources[id].name);
         let conditions = Conditions::usual(&plan.sources[id], 0);
         let mut source = Self {
             id,
@@ -116,6 +120,7 @@ impl Source {
             judges_turns: false,
             adds_to_service: false,
             calls_onward: plan.calls_of(Target::Source(id)).next().is_some(),
+            cached: plan.sources[id].cache.map(|own| Box::new(Cached::new(own, key, steps))),
             commits: 0,
             tickets: 0,
             seats: FxHashMap::default(),
@@ -314,7 +319,7 @@ impl Source {
                 self.finish(request, true, ctx)
             }
             (Stage::Serving { until }, true) if until == ctx.now => {
-                request.stage = Stage::Calling;
+                request.stage = Stage::Calling(None);
                 request.expect_nothing_before(Time::NEVER, ctx);
                 Next::Calls
             }
@@ -450,9 +455,16 @@ impl Source {
         self.serve(request, place(request).map_or(ctx.now, |place| place.since), ctx)
     }
 
-    /// Its cancellation has arrived. One that is calling onward runs to its end.
-    pub(super) fn on_cancel(&mut self, request: &mut Request, now: Time) -> Next {
-        self.withdraw(request, Answer(Fate::Unanswered, None), now)
+    /// Its cancellation has arrived. One that is calling onward runs to its end, unless the source aborts.
+    pub(super) fn on_cancel(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
+        if !self.settings().abort && matches!(request.stage, Stage::Calling(_)) {
+            return Next::Stays;
+        }
+        let next = self.withdraw(request, Answer(Fate::Unanswered, None), ctx.now);
+        if next != Next::Stays && self.settings().abort {
+            request.tell(ctx, |_| Happening::IsAborted(request.target));
+        }
+        next
     }
 
     /// Takes it from wherever it waits or is served.
@@ -462,7 +474,7 @@ impl Source {
                 self.nodes[request.node as usize].backlog.remove(place);
                 self.meters.count_backlog(-1);
             }
-            (Stage::Serving { .. }, _) => self.free_worker(request.node, now),
+            (Stage::Serving { .. } | Stage::Calling(_), _) => self.free_worker(request.node, now),
             (Stage::Held { .. }, _) => self.meters.count_held(-1),
             (Stage::Polling { .. }, _) => self.meters.count_long_polls(-1),
             _ => return Next::Stays,
@@ -500,7 +512,10 @@ impl Source {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.meters.bytes() + self.admission.bytes() + 48 * self.seats.len()
+        self.meters.bytes()
+            + self.admission.bytes()
+            + self.cached.as_ref().map_or(0, |own| own.bytes())
+            + 48 * self.seats.len()
     }
 }
 

@@ -26,6 +26,7 @@ impl World<'_> {
                     self.actors.fleets.set_surge(id, factor, &mut self.ctx)
                 }
                 Change::Pause(fleet, pause) => self.actors.fleets.pause(fleet, pause),
+                Change::Flush(source, share, key) => self.actors.sources[source].flush(share, key),
                 Change::Outage(source) => {
                     self.close_streams(source);
                     self.cut_long_polls(source);
@@ -82,6 +83,7 @@ impl World<'_> {
             .iter_mut()
             .filter(|it| it.target == server)
             .for_each(|it| path.take_over(it));
+        self.actors.joins.revise(revised, server);
         for (id, edge) in plan.edges.entries() {
             let (caller, peers) = self.caller(id);
             if edge.to == server {
@@ -119,7 +121,8 @@ impl World<'_> {
 
     /// An instance, a node or a consumer leaves, and what it has learnt goes with it.
     pub(super) fn reset_member(&mut self, caller: CallerId, member: u32) {
-        self.actors.callers[caller].reset_member(member);
+        let (own, peers) = self.caller(caller);
+        own.reset_member(member, peers);
         if let Edge { to: Target::Source(source), client, .. } = self.plan.edges[caller] {
             self.actors.balancers[source].reset_client((client, member));
         }

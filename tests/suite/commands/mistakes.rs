@@ -88,7 +88,8 @@ fn an_event_that_overlaps_its_repeat_names_the_keys_that_make_it_long() {
 
 #[test]
 fn a_combination_without_meaning_is_refused_with_the_reason() {
-    let base = "duration = '1m'\nfleet.f.size = 2\nsource.api.workers = 1\n[controller.c]\n";
+    let base = "duration = '1m'\nfleet.f.size = 2\n[source.api]\nworkers = 1\n[controller.c]\n";
+    let graph = |sources| format!("interval = '9s'\ntarget = 'a'\n[source]\n{sources}");
     let change = |rest| format!("interval = '9s'\n[event.e]\nkind = 'change'\nat = '9s'\n{rest}");
     for (rest, reason) in [
         (change("set.fleet.f.size = 3"), "who the instances are"),
@@ -101,6 +102,21 @@ fn a_combination_without_meaning_is_refused_with_the_reason() {
         (change("set.controller.c.retry.min_delay = '1d'"), "in force then: event.e"),
         ("interval = '9s'\njobs = 5".to_owned(), "batch"),
         ("schedule = 'batch'".to_owned(), "jobs"),
+        ("interval = '9s'\npool = { size = 300, adapt = 'aimd' }".to_owned(), "`max` (200)"),
+        ("schedule = 'stream'\npool.size = 3".to_owned(), "no effect with schedule = stream"),
+        ("interval = '9s'\n[event.e]\nkind = 'flush'\nat = '9s'".to_owned(), "no `cache`"),
+        (graph("a.cache = { keys = 1, ttl = '1s' }"), "give it a `call`"),
+        (graph("a.calls.x = { target = 'api', count = 2, need = 3 }"), "above `count`"),
+        (
+            graph("a.calls = { x.target = 'api', y.target = 'b' }\nb.calls.z.target = 'a'"),
+            "loops: a → b → a",
+        ),
+        (
+            graph(
+                "a.calls.x = { target = 'b', count = 400 }\nb.calls.y = { target = 'api', count = 400 }",
+            ),
+            "160,400 calls",
+        ),
         (
             "schedule = 'batch'\njobs = 9\nbuffer.keep_failed = true\nbreaker = {}".to_owned(),
             "spin",

@@ -10,9 +10,10 @@ const EVERYTHING: &str = "
     duration = '1m'\nreplications = 1\nchecks = ['source.api.requests > 0']
     [fleet.agents]\nsize = 1
     [source.api]\nlimit.quota = { kind = 'token-bucket', rate = '9/s' }\nhealth.interval = '9s'
+    [source.edge]\ncall.target = 'api'\ncache = { keys = 1, ttl = '1s' }
     [queue.jobs]\nservice_time = '1s'\ncall.target = 'api'
     [controller.send]\nschedule = 'once'\ntarget = 'jobs'
-    [controller.poll]\ninterval = '9s'\ntarget = 'api'\nrequest_cost = 2\nbuffer.size = 1
+    [controller.poll]\ninterval = '9s'\ntarget = 'api'\nrequest_cost = 2\nbuffer.size = 1\npool.size = 1
     [event.blip]\nkind = 'outage'\nsource = 'api'\nat = '9s'\nlasts = '9s'";
 
 /// The names in code font in the first column of a text's tables.

@@ -96,6 +96,7 @@ fn each_retries_only_the_failures_that_its_library_does() {
         ("botocore-1.40", [2, 2, 2, 2, 2]),
         ("botocore-1.45", [2, 2, 2, 2, 2]),
         ("grpc", [4, 4, 4, 4, 0]),
+        ("octokit", [0, 1, 1, 0, 0]),
         ("envoy", [1, 0, 0, 1, 1]),
         ("client-go", [0, 0, 10, 0, 0]),
         ("urllib3", [0, 0, 10, 10, 10]),
@@ -103,7 +104,8 @@ fn each_retries_only_the_failures_that_its_library_does() {
         ("go-retryablehttp", [4, 4, 4, 4, 4]),
     ] {
         for (fault, retries) in faults.iter().zip(retries) {
-            let waits = Waits::of(preset, "timeout = '1s'", fault);
+            // A channel would keep most retries off the network.
+            let waits = Waits::of(preset, "timeout = '1s'\nchannel = false", fault);
             assert_eq!(waits.0[0].len(), retries, "{preset} in\n{fault}");
         }
     }
@@ -277,4 +279,19 @@ fn go_retryablehttp_doubles_to_30_s_without_jitter() {
 fn go_retryablehttp_obeys_any_hint() {
     Waits::of("go-retryablehttp", "", &hinting_once("1d", "error")).are(&[86_400.0, 2.0, 4.0, 8.0]);
     Waits::of("go-retryablehttp", "", &hinting("0s")).are(&[0.0; 4]);
+}
+
+#[test]
+fn prometheus_doubles_30_ms_up_to_5_s_without_end() {
+    let waits = [0.03, 0.06, 0.12, 0.24, 0.48, 0.96, 1.92, 3.84, 5.0, 5.0, 5.0];
+    Waits::within("25s", "prometheus-remote-write", "", &always("error")).are(&waits);
+    Waits::of("prometheus-remote-write", "", &always("refuse")).number(0);
+}
+
+#[test]
+fn octokit_waits_a_second_past_the_reset_and_ky_until_it() {
+    let spent = "[source.api.limit.l]\nkind = 'fixed-window'\nrate = '1/h'\nper = 'instance'\nhint = 'reset'";
+    let second_wait = |preset| Waits::of(preset, "requests = 2", spent).0[0][1];
+    assert_eq!([second_wait("octokit"), second_wait("ky")], [3601.0, 3600.0]);
+    Waits::of("octokit", "", &always("refuse")).are(&[60.0]);
 }

@@ -3,6 +3,7 @@
 mod budgets;
 mod clients;
 mod hints;
+mod measured;
 mod sources;
 
 /// An outage from `at`, to the end unless `more` says how long it lasts.

@@ -14,6 +14,7 @@ pub(super) fn hold(run: &Traced<'_>) -> Verdict {
         nothing_is_served_by_nobody(run, source)?;
     }
     run.plan.tables_with("pace.rate").try_for_each(|caller| the_pace_is_kept(run, caller))?;
+    run.plan.tables_with("pool.size").try_for_each(|caller| the_pool_is_kept(run, caller))?;
     if run.plan.has("queue.q") && !run.plan.changes("queue.q") {
         pools_keep_their_size(run)
     } else {
@@ -140,7 +141,11 @@ fn the_pace_is_kept(run: &Traced<'_>, caller: &str) -> Verdict {
     let is_plain = plan.network(&target).is_some() && !is_checked(plan, &target);
     // A pace does not know the cost on change.
     let has_other_costs = plan.tables_with("request_cost_on_change").next().is_some();
-    if plan.changes(&key("pace")) || (plan.has(&key("pace.counts")) && has_other_costs) {
+    // A request that has its slot may yet wait for the pool.
+    if plan.changes(&key("pace"))
+        || plan.ever_has(&key("pool"))
+        || (plan.has(&key("pace.counts")) && has_other_costs)
+    {
         return Ok(());
     }
     if !is_plain || plan.has(&key("retry.connect_tries")) || plan.has(&key("preset")) {
@@ -156,6 +161,9 @@ fn the_pace_is_kept(run: &Traced<'_>, caller: &str) -> Verdict {
         by_scope(run, (&key("pace"), per), &sent)
     } else {
         sent.retain(|row| fleet_of(plan, row).is_none());
+        sent.retain(|_| {
+            plan.callers_of(&target).filter(|own| !own.starts_with("controller")).count() == 1
+        });
         by_scope(run, (&key("pace"), if per == "instance" { per } else { "fleet" }), &sent)
     };
     let (rate, allowed) = (plan.rate(&key("pace.rate")).unwrap(), plan.number(&key("pace.burst")));
@@ -168,6 +176,23 @@ fn the_pace_is_kept(run: &Traced<'_>, caller: &str) -> Verdict {
             "{caller} passed its pace, with a burst of {burst}"
         );
     }
+    Ok(())
+}
+
+/// A source that has no other caller, and none that gives up, never has more in service.
+fn the_pool_is_kept(run: &Traced<'_>, caller: &str) -> Verdict {
+    let (plan, key) = (run.plan, |key: &str| format!("{caller}.{key}"));
+    let (target, text) = (plan.target(caller), plan.text());
+    let gives_up = ["timeout", "deadline", "preset", "cancel", "restart", "abort", "health"]
+        .iter()
+        .any(|word| text.contains(word));
+    let is_shared = plan.get(&key("pool.per")) == Some("fleet") && !plan.changes(&key("pool"));
+    if gives_up || !is_shared || plan.callers_of(&target).count() > 1 || target == "queue.q" {
+        return Ok(());
+    }
+    let most = plan.number(&key("pool.max")).or(plan.number(&key("pool.size"))).unwrap();
+    let peak = run.values.sum(&target, "peak_concurrency");
+    ensure!(peak <= most, "{caller} had {peak} in flight with a pool of {most}");
     Ok(())
 }
 
@@ -227,7 +252,7 @@ fn pools_keep_their_size(run: &Traced<'_>) -> Verdict {
         ensure!(fits, "more than {allowed} consumers in {row:?}");
     }
     // A full queue takes back the messages that return.
-    let returns = ["lease", "poison_rate", "crash_rate", "preempt", "call"];
+    let returns = ["lease", "poison_rate", "crash_rate", "preempt", "call", "calls"];
     if let Some(size) = plan.number("queue.q.size")
         && !returns.iter().any(|key| plan.has(&format!("queue.q.{key}")))
     {

@@ -8,7 +8,8 @@ use super::values::{Values, is_among};
 /// What has happened, and so cannot be undone by what happens later.
 const COUNTS: &str = "requests retries backups served refused errors conflicts wasted duplicates
     false_downs succeeded failed fallbacks attempts timeouts short_circuited breaker_opens
-    completed dead_letters rejected deliveries out_of_order empty_polls cost cost_served dropped";
+    completed dead_letters rejected deliveries out_of_order empty_polls cost cost_served dropped
+    pool_timeouts misses coalesced stale";
 const MAXIMA: &str = "peak_100ms peak_rps peak_rpm peak_concurrency peak_backlog latency_max_s
     last_success_s staleness_max_s version_lag_max_s consumer_seconds peak_cost_1s peak_cost_1m
     node_seconds peak_nodes peak_long_polls peak_buffer";
@@ -85,6 +86,8 @@ const DORMANT: &[&str] = &[
     "CALLER.breaker: min_samples = 1000000; per = 'node'",
     "CALLER.backup: <after = '1h'|after = 0; count = 0>; cancel = <true|false>",
     "CALLER.retry.budget: kind = 'tokens'; size = 1000000; cost = 1",
+    "CALLER.retry.budget: kind = 'concurrent'; max = 1000000",
+    "CALLER.pool: size = 1000000; per = <'instance'|'key'|'fleet'>; <wait = 0|>",
     "CALLER.retry.max_elapsed: = '1000h'",
     "SOURCE.limit.idle: kind = <'token-bucket'|'nginx'; nodelay = true>; rate = '1000/s'; burst = 1000000; $scope",
     "SOURCE.limit.idle: kind = <'fixed-window'|'sliding-window'>; rate = '1000000/s'; penalty = '1s'; $scope",
@@ -130,7 +133,8 @@ fn add_one(plan: &Plan, changes: &[&str], dice: &mut Dice) -> Verdict<(Plan, Str
         let owner = place.split('.').take(2).collect::<Vec<_>>().join(".");
         // A preset sets keys that the plan does not show.
         let is_preset = (place.starts_with(caller) && plan.has(&format!("{caller}.preset")))
-            || (change.contains("max_elapsed") && plan.text().contains("preset"));
+            || (change.contains("max_elapsed")
+                && ["preset", "max_elapsed"].iter().any(|own| plan.text().contains(own)));
         let is_new = !plan.ever_has(place) && !is_preset && (plan.has(&owner) || owner == place);
         // A breaker's health probes take their timeout from `health`, and any jitter lengthens the
         // span in which a running fleet's first sleep ends.
@@ -149,7 +153,8 @@ fn add_one(plan: &Plan, changes: &[&str], dice: &mut Dice) -> Verdict<(Plan, Str
 
 /// What even an idle feature changes, by the definition of the metric.
 fn may_differ(name: &str, before: Option<f64>, change: &str) -> bool {
-    let needs_workers = is_among(name, "peak_concurrency peak_backlog utilization wait_mean_s");
+    let needs_workers =
+        is_among(name, "peak_concurrency peak_backlog utilization wait_mean_s pool_wait_mean_s");
     // Idle workers lower the utilization. An event ends the span of the one before it, and is a
     // fault to the health checks that it overlaps, however slight it is.
     let is_by_events = name.starts_with("event") || is_among(name, "detect_s false_downs");
@@ -194,7 +199,8 @@ fn almost_nothing_changes_almost_nothing() {
         only_if(!plan.text().contains(".network"))?;
         let plan = plan.with(&plan.tables_with("network").map(uneven).collect::<String>());
         let codels = plan.0.iter().filter(|(key, _)| key.ends_with("codel.interval"));
-        let plan = plan.with(&codels.map(|(key, _)| format!("{key}: = '317ms'\n")).collect::<String>());
+        let plan =
+            plan.with(&codels.map(|(key, _)| format!("{key}: = '317ms'\n")).collect::<String>());
         let (changed, change) = add_one(&plan, SLIGHT, dice)?;
         Values::of(&plan)?.against(&Values::of(&changed)?, &change, |name, before, after| {
             let is_close = |(one, other): (f64, f64)| (one - other).abs() <= 1e-4 + 2e-3 * one;
@@ -230,11 +236,18 @@ fn storm_and_calm(plan: &Plan, dice: &mut Dice) -> Plan {
     // These rightly remember the past, or never come to rest.
     let lasting = "budget breaker preset health poll_every publish_every requests_on_change \
                    free_unchanged new_names max_retries not_before long_poll codel \
-                   request_cost_on_change";
+                   request_cost_on_change throttle channel cache";
     let mut calm = plan.without_any(schedule).without_any(lasting).without("controller.c.rate");
     let others = plan.tables_with("schedule").filter(|own| *own != "controller.c");
-    let others = others.chain(plan.events("surge")).chain(plan.events("publish"));
+    let others = others
+        .chain(plan.events("surge"))
+        .chain(plan.events("publish"))
+        .chain(plan.events("flush"));
     calm = others.fold(calm, |calm, table| calm.without(table));
+    for adaptive in plan.tables_with("adapt") {
+        calm = calm.without(adaptive);
+    }
+    calm.0.retain(|(_, value)| !value.contains("adapt"));
     if plan.get("controller.c.tick_jitter").is_some_and(|jitter| jitter.ends_with('%')) {
         calm = calm.without("controller.c.tick_jitter");
     }

@@ -35,7 +35,7 @@ fn sums_hold(values: &Values) -> Verdict {
     ];
     let of_caller = [
         "cycles == succeeded + failed + fallbacks + unfinished",
-        "succeeded + timeouts <= attempts",
+        "succeeded + timeouts + pool_timeouts <= attempts",
         "fallbacks <= short_circuited",
         "latency_p50_s <= latency_p90_s",
         "latency_p90_s <= latency_p95_s",
@@ -53,13 +53,15 @@ fn sums_hold(values: &Values) -> Verdict {
     values.owners("served").try_for_each(|source| values.obey(source, &of_source))?;
     values.owners("cycles").try_for_each(|caller| values.obey(caller, &of_caller))?;
     values.owners("messages").try_for_each(|queue| values.obey(queue, &of_queue))?;
+    values.owners("misses").try_for_each(|cache| values.obey(cache, &["coalesced <= misses"]))?;
     for (count, age) in [("unfinished", "unfinished_max_s"), ("remaining", "oldest_s")] {
         for owner in values.owners(count) {
             let has_cause = values.sum(owner, count) > 0.0 || values.sum(owner, age) == 0.0;
             ensure!(has_cause, "{owner} has an {age}, but no {count}");
         }
     }
-    let shares = "refusal_rate collision_rate collision_rate_random utilization success_rate";
+    let shares =
+        "refusal_rate collision_rate collision_rate_random utilization success_rate hit_rate";
     for (name, value) in &values.0 {
         let most = if is_among(name, shares) { 1.0 } else { f64::MAX };
         ensure!(value.is_none_or(|value| (0.0..=most).contains(&value)), "{name} is {value:?}");
@@ -157,29 +159,62 @@ fn hand_overs_agree(plan: &Plan, values: &Values) -> Verdict {
         } else {
             (own("requests"), own("served") - own("wasted"))
         };
-        let (attempts, succeeded) = (sent("attempts"), sent("succeeded"));
+        let (attempts, succeeded) = (sent("attempts") - sent("pool_timeouts"), sent("succeeded"));
+        let is_near = is_near && !any_caller_has("channel preset");
+        let is_near =
+            is_near && !(any_caller_has("pool") && any_caller_has("requests requests_on_change"));
         let fits = (!is_one_each || arrived <= attempts) && (!is_near || arrived >= attempts);
         ensure!(fits, "{attempts} attempts were sent to {server}, and {arrived} arrived");
         let is_all_heard = is_one_each && is_near && !any_caller_has("timeout deadline backup");
         let is_all_heard = is_all_heard && plan.events("restart").next().is_none();
+        let is_all_heard = is_all_heard && !plan.text().contains("abort");
         let fits = if is_all_heard { succeeded == answered } else { succeeded <= answered };
         ensure!(fits, "{server} served {answered} in time, and {succeeded} cycles succeeded");
 
-        if plan.has(&format!("{server}.call")) && is_queue {
-            let rules = [
-                "call.cycles <= deliveries",
-                "completed + duplicates <= call.succeeded + call.fallbacks",
-            ];
-            values.obey(server, &rules)?;
-        } else if plan.has(&format!("{server}.call")) && !is_checked {
-            let rules = [
-                "call.cycles + refused <= requests",
-                "served + conflicts <= call.succeeded + call.fallbacks",
-                "call.failed <= errors",
-                "call.unfinished <= unanswered",
-            ];
-            values.obey(server, &rules)?;
+        if is_queue || !is_checked {
+            calls_agree(plan, values, server)?;
         }
+    }
+    Ok(())
+}
+
+/// What a server's calls have come to, against what it has answered.
+fn calls_agree(plan: &Plan, values: &Values, server: &str) -> Verdict {
+    let has = |key: &str| plan.ever_has(&format!("{server}.{key}"));
+    let (own, is_queue) = (|metrics| values.sum(server, metrics), server == "queue.q");
+    let (mut asked, mut answered) = match is_queue {
+        true => (own("deliveries"), own("completed duplicates")),
+        false => (own("requests") - own("refused"), own("served conflicts")),
+    };
+    if has("cache") {
+        let [misses, coalesced, stale, rate] = ["misses", "coalesced", "stale", "hit_rate"]
+            .map(|it| values.sum(&format!("{server}.cache"), it));
+        ensure!(
+            rate == 1.0 || misses / (1.0 - rate) <= asked + 1e-6,
+            "{server} has more lookups than requests"
+        );
+        let fetches = values.sum(server, "call.cycles");
+        let fits = (misses - coalesced..=misses - coalesced + stale).contains(&fetches);
+        ensure!(fits || !has("call"), "{server} made {fetches} fetches for {misses} misses");
+        (asked, answered) = (misses - coalesced + stale, 0.0);
+    }
+    for call in
+        plan.tables_with("target").filter(|call| call.starts_with(server) && !plan.changes(call))
+    {
+        let (number, sum) =
+            (|key| plan.number(&format!("{call}.{key}")), |metrics| values.sum(call, metrics));
+        let count = number("count").unwrap_or(1.0);
+        ensure!(
+            sum("cycles") <= count * asked && sum("cycles") % count == 0.0,
+            "{call} began {} cycles",
+            sum("cycles")
+        );
+        let is_required = number("optional").or(number("share")).is_none();
+        let fits = sum("succeeded fallbacks") >= answered * number("need").unwrap_or(count);
+        ensure!(fits || !is_required, "{server} answered {answered} without {call}");
+    }
+    if has("call") && !is_queue && !["calls", "cache", "abort"].into_iter().any(has) {
+        values.obey(server, &["call.failed <= errors", "call.unfinished <= unanswered"])?;
     }
     Ok(())
 }

@@ -167,6 +167,12 @@ fn the_series_add_up_to_the_metrics(run: &Traced<'_>) -> Verdict {
         let columns = "succeeded failed fallbacks attempts timeouts short_circuited breaker_opens";
         agree(caller, &steps, columns, "")?;
         agree(caller, &steps, "cycles", "unfinished")?;
+        agree(
+            caller,
+            &steps,
+            if run.plan.has(&format!("{caller}.pool")) { "pool_timeouts" } else { "" },
+            "",
+        )?;
     }
     if run.plan.has("queue.q") {
         let series = run.table("timeseries-queues");

@@ -40,7 +40,10 @@ fn keys(root: &Value, schema: &Value, document: Option<&Value>, path: &str) -> B
             None => descend(each, None, path),
         }
     }
-    let table = path.rsplit('.').next().unwrap().replace("call", "controller");
+    let table = match path.rsplit('.').next().unwrap() {
+        "call" | "calls" => "controller",
+        table => table,
+    };
     for (name, key) in schema["properties"].as_object().into_iter().flatten() {
         if document.is_none_or(|document| document.get(name).is_some()) {
             let path = format!("{table}.{name}");

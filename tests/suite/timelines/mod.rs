@@ -1,8 +1,10 @@
 //! Small scenarios against timelines that were worked out from the rules. Times are milliseconds.
 
+mod adapting;
 mod breakers;
 mod changes;
 mod costs;
+mod graphs;
 mod kitex;
 mod limits;
 mod meetings;
