@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::backoff::Jitter;
 use super::window::RollingCounts;
 use super::{Error, require};
 use crate::keys::{ANY, Row, Type, keys};
+use crate::random::Jitter;
 use crate::time::{Span, Time};
 
 /// What opens a closed breaker. The rule is tested on each error, after counting it.

@@ -1,9 +1,9 @@
 //! gRPC's channel. Once a connection has failed, calls fail locally until the channel's own backoff
 //! lets it connect again.
 
-use super::backoff::Jitter;
 use crate::keys::keys;
 use crate::outcome::{Failure, Outcome};
+use crate::random::Jitter;
 use crate::time::{Span, Time};
 
 /// So that a tiny backoff cannot make one answer take long.

@@ -4,6 +4,7 @@
 mod costs;
 mod delay;
 mod exp;
+mod jitter;
 mod normal;
 mod zipf;
 
@@ -13,6 +14,7 @@ use rand_pcg::Pcg64Mcg;
 use crate::time::Span;
 pub(crate) use costs::Costs;
 pub(crate) use delay::Delay;
+pub(crate) use jitter::Jitter;
 
 /// Names a family of draws. Each `with` narrows it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

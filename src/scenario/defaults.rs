@@ -95,6 +95,12 @@ fn event_source(scope: &Scope<'_>) -> Default {
     if no_source || scope.given.get("consumers").is_some() {
         return Ok(None);
     }
+    let is_cached =
+        |name: &&str| scope.top().given.towards(&format!("source.{name}")).get("cache").is_some();
+    let cached: Vec<_> = scope.names("source").filter(is_cached).collect();
+    if kind == "flush" && !cached.is_empty() {
+        return only(scope, "source", "[source.NAME]", cached);
+    }
     only(scope, "source", "[source.NAME]", scope.names("source").chain(queues).collect())
 }
 

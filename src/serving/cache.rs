@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::keys::{choices, keys};
-use crate::pacing::backoff::Jitter;
+use crate::random::Jitter;
 use crate::random::Key;
 use crate::time::{Span, Time};
 

@@ -493,12 +493,10 @@ impl Books {
         let fleet = self.fleet.filter(|_| cycle.awaited_since().is_none());
         let paused = fleet.and_then(|fleet| fleets.hosts(fleet).paused_since(cycle.member(), now));
         let age = paused.unwrap_or(now) - cycle.began();
-        self.tally.count_unfinished(
-            cycle.work.step,
-            age + cycle.work.call.waited,
-            paused.is_some(),
-            now,
-        );
+        let resumes = |fleet| fleets.hosts(fleet).resumes(cycle.member()) != Time::NEVER;
+        let latency =
+            fleet.is_none_or(resumes).then(|| now - cycle.began() + cycle.work.call.waited);
+        self.tally.count_unfinished(cycle.work.step, age + cycle.work.call.waited, latency, now);
         if let Some(watch) = self.watch.as_ref().filter(|_| cycle.is_retrying()) {
             watch.on_trouble(cycle, cycle.began() + age, recoveries);
         }

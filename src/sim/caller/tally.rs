@@ -24,8 +24,10 @@ struct Class {
     /// Of the cycles that failed. Those that are running are in `latency`.
     failures: Censored,
     pool_waits: Censored,
-    /// Meaningless until `latency` has one that has ended.
+    /// Whenever its cycle began. Meaningless until `latency` has one that has ended, or a cycle of
+    /// the warm-up has succeeded after it.
     last_success: Time,
+    has_late_success: bool,
     unfinished: u64,
     /// Those of them that began in the warm-up.
     carried: u64,
@@ -72,9 +74,13 @@ impl Tally {
                 if rarely(now - began > self.slowest) {
                     self.slowest = now - began;
                 }
-                if let (class, true) = self.class(step) {
+                let warmup = self.steps.warmup;
+                let (class, is_measured) = self.class(step);
+                class.last_success = class.last_success.max(now);
+                if is_measured {
                     class.latency.ended.record(now - began);
-                    class.last_success = class.last_success.max(now);
+                } else {
+                    class.has_late_success |= now >= warmup;
                 }
             }
             Ending::Fallback => self.step(step).fallbacks += 1,
@@ -87,7 +93,15 @@ impl Tally {
         }
     }
 
-    pub(super) fn count_unfinished(&mut self, step: u32, age: Span, is_paused: bool, now: Time) {
+    /// Its `age` leaves out a pause that holds it. Its `latency` so far does not, and is none if that
+    /// pause never ends.
+    pub(super) fn count_unfinished(
+        &mut self,
+        step: u32,
+        age: Span,
+        latency: Option<Span>,
+        now: Time,
+    ) {
         let Steps { warmup, end, .. } = self.steps;
         if now < warmup {
             return;
@@ -97,8 +111,8 @@ impl Tally {
         class.unfinished += 1;
         class.carried += u64::from(!is_measured);
         class.oldest_unfinished = class.oldest_unfinished.max(age);
-        if now == end && !is_paused {
-            class.latency.running.record(age);
+        if let Some(latency) = latency.filter(|_| now == end) {
+            class.latency.running.record(latency);
         }
     }
 
@@ -147,7 +161,9 @@ impl Tally {
         let latency = Censored::merged(classes.iter().map(|class| &class.latency));
         let oldest = classes.iter().map(|class| class.oldest_unfinished).max().unwrap_or_default();
         let last_success = classes.iter().map(|class| class.last_success).max();
-        let last_success = last_success.filter(|_| latency.ended.count() > 0);
+        let last_success = last_success.filter(|_| {
+            latency.ended.count() > 0 || classes.iter().any(|class| class.has_late_success)
+        });
         let longest = latency.quantile(1.0, measured);
         let failures = Censored::merged(classes.iter().map(|class| &class.failures));
         let failures = Censored { running: latency.running.clone(), ..failures };

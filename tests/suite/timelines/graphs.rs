@@ -168,8 +168,12 @@ fn a_warm_cache_and_a_partial_flush_hold_for_keys_that_nobody_has_asked_for() {
 fn each_node_has_its_own_cache_and_a_new_one_is_cold() {
     let nodes = "source.api = { nodes = 2, cache = { per = 'node', ttl = '1h' } }";
     run(&[CACHE, nodes]).reach("db", &[0, 1000]);
-    run(&[CACHE, nodes, "event.e = { kind = 'scale', nodes = 1, at = '3500ms', lasts = '1s' }"])
-        .has("misses", 3);
+    run(&[
+        CACHE,
+        nodes,
+        "event.e = { kind = 'scale', source = 'api', nodes = 1, at = '3500ms', lasts = '1s' }",
+    ])
+    .has("misses", 3);
 }
 
 #[test]

@@ -421,3 +421,18 @@ fn work_that_ends_with_the_warm_up_is_in_no_peak() {
     "#])
     .has("peak_concurrency", 1);
 }
+
+#[test]
+fn a_cycle_of_the_warm_up_can_be_the_last_to_succeed() {
+    run(&["warmup = '1s'\nsource.api.service_time = '3s'"]).has("last_success_s", 3);
+}
+
+#[test]
+fn a_pause_that_outlasts_the_run_cuts_the_latency_off_unless_it_never_ends() {
+    let passes = |lasts: &str| {
+        let ticking = "checks = ['latency_max_s < 2s']\ncontroller.c = { schedule = 'ticker', interval = '1s' }";
+        let rest = "duration = '10s'\nfleet.f.size = 1\nsource.api = {}\n[event.e]\nkind = 'pause'\nat = '2500ms'";
+        Figures::of(&format!("{ticking}\n{rest}\n{lasts}")).0.passed()
+    };
+    assert!(passes("") && !passes("lasts = '8s'"));
+}
