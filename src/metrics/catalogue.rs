@@ -204,7 +204,7 @@ groups! {
         hit_rate: HitRate(Share, Higher, "hit rate");
         misses: Misses(Count, Lower, "misses");
         coalesced: Coalesced(Count, Neither, "coalesced misses");
-        stale: StaleAnswers(Count, Lower, "stale answers");
+        stale: StaleAnswers(Count, Neither, "stale answers");
     }
 
     /// `controller.NAME.…`, and `….call.…` of a source or queue.

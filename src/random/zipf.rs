@@ -38,7 +38,7 @@ mod tests {
             (0..20_000).for_each(|draw| {
                 counts[Key::new(1, 1).with(draw).zipf(5, exponent) as usize - 1] += 1.0
             });
-            let weights = [1.0_f64, 2.0, 3.0, 4.0, 5.0].map(|k| k.powf(-exponent));
+            let weights = [1.0_f64, 2.0, 3.0, 4.0, 5.0].map(|k| libm::pow(k, -exponent));
             for (count, weight) in counts.iter().zip(weights) {
                 let mean = 20_000.0 * weight / weights.iter().sum::<f64>();
                 assert!((count - mean).abs() < 4.0 * mean.sqrt(), "{exponent}: {counts:?}");

@@ -120,7 +120,7 @@ fn lost_jobs(variant: &VariantResults) -> Vec<Finding> {
         callers.find(|it| it.owner == *controller.owner && it.keeps_failed_jobs == Some(false))?;
         let failed = controller.some(Failed)?;
         let text = format!(
-            "{name} gave up on {} a run ({}), which its time to finish counts as ended. `buffer.keep_failed` tries them again.",
+            "{name} gave up on {} a run ({}), which its time to finish counts as ended. With keep_failed, a buffer tries them again.",
             counted(failed, "job"),
             share(failed / cycles)
         );

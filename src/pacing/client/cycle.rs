@@ -182,13 +182,13 @@ impl<W> Cycle<W> {
 
     /// When its attempt first left, if it is waiting for an answer to that.
     pub(crate) fn awaited_since(&self) -> Option<Time> {
-        let is_out = |flight: &&Flight| flight.hold.is_none() && self.is_trying(flight.attempt);
+        let is_out = |flight: &&Flight| flight.hold().is_none() && self.is_trying(flight.attempt);
         self.flights.iter().find(is_out).map(|flight| flight.began)
     }
 
     /// Since when each of its requests has waited for the pool.
     pub(crate) fn pool_waits(&self) -> impl Iterator<Item = Time> {
-        self.flights.iter().filter_map(|flight| flight.hold?.for_pool_since())
+        self.flights.iter().filter_map(|flight| flight.hold()?.for_pool_since())
     }
 
     pub(super) fn is_over(&self) -> bool {

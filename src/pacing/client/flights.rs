@@ -22,12 +22,25 @@ pub(super) struct Flight {
     pub(super) expires: Time,
     /// From when its first request has left.
     pub(super) wire: Option<Wire>,
-    pub(super) hold: Option<Hold>,
-    /// Of the request that is out.
-    pub(super) slot: Option<Slot>,
+    pub(super) gated: Option<Gated>,
+}
+
+/// What the gates have made of a request, if more than to let it pass.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Gated {
+    Held(Hold),
+    Out(Slot),
 }
 
 impl Flight {
+    pub(super) fn hold(&self) -> Option<Hold> {
+        if let Some(Gated::Held(hold)) = self.gated { Some(hold) } else { None }
+    }
+
+    pub(super) fn slot(&self) -> Option<Slot> {
+        if let Some(Gated::Out(slot)) = self.gated { Some(slot) } else { None }
+    }
+
     /// Tells this try to connect from its cycle's others.
     pub(super) fn number(&self) -> u64 {
         u64::from(self.attempt) << 16 | u64::from(self.backup) << 8 | u64::from(self.connect_try)
@@ -67,6 +80,10 @@ impl Flights {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Flight> {
         std::iter::successors(Some(self), |it| it.rest.as_deref()).flat_map(|it| &it.first)
+    }
+
+    pub(super) fn get(&self, place: usize) -> Option<Flight> {
+        self.iter().nth(place).copied()
     }
 
     /// With its place.

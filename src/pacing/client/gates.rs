@@ -64,10 +64,10 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             hints.shared_by().map(|per| self.guards.hinted[per as usize][self.scope(per) as usize]);
         match hinted.filter(|until| *until > self.now) {
             Some(_) if hints.drops() => return Err(Stop::Held.into()),
-            Some(until) => return Ok(Some(self.hold_until(flight.hold, until, Wait::Hint))),
+            Some(until) => return Ok(Some(self.hold_until(flight.hold(), until, Wait::Hint))),
             None => {}
         }
-        let is_new = flight.index == 0 && matches!(flight.hold, None | Some(Hold::Until(_)));
+        let is_new = flight.index == 0 && matches!(flight.hold(), None | Some(Hold::Until(_)));
         if let Some(throttle) = self.policy.throttle.filter(|_| is_new) {
             let random = self.driver.random(self.cycle, Draw::Throttle { copy: flight.number() });
             if throttle.stops(&mut self.guards.histories[member], self.now, random) {
@@ -90,7 +90,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     fn wait_for_pace(&mut self, flight: Flight) -> Passage {
         let Some((pace, scope)) = self.pace() else { return Ok(None) };
-        match flight.hold {
+        match flight.hold() {
             Some(Hold::ForPace(turn)) if turn.per == pace.per => return Ok(None),
             Some(Hold::ForPool { .. }) => return Ok(None),
             _ => {}
@@ -106,7 +106,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
         self.may_line_up(flight)?;
         let turn = self.guards.paces.of(&pace).1.join(scope, waiter);
-        self.leave_line(flight.hold);
+        self.leave_line(flight.hold());
         for at in slot.into_iter().chain([self.cycle.deadline]) {
             self.driver.set_timer(self.cycle.id, at);
         }
@@ -117,7 +117,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     fn wait_for_pool(&mut self, flight: Flight) -> Passage {
         let Some((pool, scope)) = self.pool() else { return Ok(None) };
         let runs_out = Err(Unsent::Fails(Failure::Timeout));
-        let since = match flight.hold {
+        let since = match flight.hold() {
             Some(Hold::ForPool { turn, .. }) if turn.per == pool.per => {
                 return if self.guards.pools.has_turn(turn, self.cycle.member()) {
                     Ok(None)
@@ -130,7 +130,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             _ => self.now,
         };
         self.may_line_up(flight)?;
-        self.pass_pace(flight.hold);
+        self.pass_pace(flight.hold());
         let until = since + pool.wait.unwrap_or(Span::FOREVER);
         if until <= self.now {
             return runs_out;
@@ -204,7 +204,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             .pace()
             .and_then(|(pace, scope)| self.guards.paces.learn((&pace, scope), outcome, now));
         self.wake(next);
-        self.release(flight.slot, Some(outcome));
+        self.release(flight.slot(), Some(outcome));
     }
 
     /// The result of a whole attempt.

@@ -61,7 +61,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     /// After `unreachable`: whether the copy tries another connection at once.
     #[cold]
-    pub(super) fn connect_again(&mut self, place: usize, mut flight: Flight) -> bool {
+    pub(super) fn connect_again(&mut self, place: usize) -> bool {
+        let Some(mut flight) = self.cycle.flights.get(place) else { return false };
         let failed = flight.node;
         flight.connect_try += 1;
         let is_paused = self.driver.resumes(self.cycle.member()) > self.now;

@@ -1,7 +1,7 @@
 //! The order of a client's rules: what happens to a cycle between one event and the next.
 
 use super::cycle::State;
-use super::flights::{Flight, Hold};
+use super::flights::{Flight, Gated};
 use super::guards::Guards;
 use super::{Cycle, Draw, Driver, Ending, Note, Outgoing, Stop, Wait, Wire};
 use crate::branch::rarely;
@@ -31,6 +31,14 @@ impl From<Stop> for Unsent {
     fn from(why: Stop) -> Self {
         Self::Stops(why)
     }
+}
+
+/// What still matters of a copy that has its result.
+struct Concluded {
+    attempt: u32,
+    node: u32,
+    paid: Option<Thousandths>,
+    wire: Option<Wire>,
 }
 
 fn require(holds: bool, otherwise: Stop) -> Result<(), Stop> {
@@ -66,14 +74,18 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             paid,
             expires: Time::NEVER,
             wire: None,
-            hold: None,
-            slot: None,
+            gated: None,
         };
         match self.depart(&mut flight) {
             Ok(None) => self.cycle.flights.push(flight),
-            Ok(hold) => self.cycle.flights.push(Flight { hold, ..flight }),
+            Ok(gated) => self.aside().push_gated(Flight { ..flight }, gated),
             Err(why) => self.aside().stay(Flight { ..flight }, why),
         }
+    }
+
+    #[cold]
+    fn push_gated(&mut self, flight: Flight, gated: Option<Gated>) {
+        self.cycle.flights.push(Flight { gated, ..flight });
     }
 
     /// Moves on the copy that is at this place among the cycle's flights.
@@ -81,7 +93,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     fn resume(&mut self, place: usize, mut flight: Flight) {
         self.cycle.flights.remove(place);
         match self.depart(&mut flight) {
-            Ok(hold) => self.cycle.flights.insert(place, Flight { hold, ..flight }),
+            Ok(gated) => self.cycle.flights.insert(place, Flight { gated, ..flight }),
             Err(why) => self.stay(flight, why),
         }
     }
@@ -89,32 +101,48 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     /// Sends a copy's next request, or gives what holds it. Every rule that comes before sending is
     /// here.
     #[inline(always)]
-    fn depart(&mut self, flight: &mut Flight) -> Result<Option<Hold>, Unsent> {
+    fn depart(&mut self, flight: &mut Flight) -> Result<Option<Gated>, Unsent> {
         if rarely(self.now >= self.cycle.deadline) {
             return Err(Stop::Deadline.into());
         }
         let starts_retry = flight.attempt > 1 && flight.backup == 0 && flight.index == 0;
-        if flight.hold.is_some() && starts_retry {
+        if flight.hold().is_some() && starts_retry {
             self.may_retry_at(self.now)?;
         }
         let resumes = self.driver.resumes(self.cycle.member());
         if rarely(resumes > self.now) {
-            return Ok(Some(self.aside().hold_until(flight.hold, resumes, Wait::Pause)));
+            let hold = self.aside().hold_until(flight.hold(), resumes, Wait::Pause);
+            return Ok(Some(Gated::Held(hold)));
         }
-        if rarely(self.guards.has_gates)
-            && let Some(hold) = self.aside().pass_gates(Flight { ..*flight })?
-        {
-            return Ok(Some(hold));
+        if rarely(self.guards.has_gates) {
+            let mut own = Flight { ..*flight };
+            let gated = self.aside().depart_by_gates(&mut own);
+            *flight = Flight { gated: flight.gated, ..own };
+            return gated;
         }
+        self.choose_node(flight)?;
+        self.send(flight);
+        Ok(None)
+    }
+
+    #[inline(never)]
+    fn depart_by_gates(&mut self, flight: &mut Flight) -> Result<Option<Gated>, Unsent> {
+        if let Some(hold) = self.pass_gates(*flight)? {
+            return Ok(Some(Gated::Held(hold)));
+        }
+        self.choose_node(flight)?;
+        let slot = self.take_slots(flight.hold());
+        self.send(flight);
+        Ok(slot.map(Gated::Out))
+    }
+
+    #[inline(always)]
+    fn choose_node(&mut self, flight: &mut Flight) -> Result<(), Stop> {
         if flight.index == 0 {
             flight.node = self.route(flight)?;
             self.cycle.node = flight.node;
         }
-        if rarely(self.guards.has_gates) {
-            flight.slot = self.aside().take_slots(flight.hold);
-        }
-        self.send(flight);
-        Ok(None)
+        Ok(())
     }
 
     #[inline(always)]
@@ -169,7 +197,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     pub(super) fn on_timer(&mut self) {
         let now = self.now;
         let is_due =
-            |(_, flight): &(usize, &Flight)| flight.hold.is_some_and(|hold| self.is_due(hold));
+            |(_, flight): &(usize, &Flight)| flight.hold().is_some_and(|hold| self.is_due(hold));
         let due = self
             .cycle
             .flights
@@ -225,8 +253,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             }
             self.count_attempt(&flight);
         }
-        self.leave_line(flight.hold);
-        self.conclude(flight, failure.into(), note);
+        self.leave_line(flight.hold());
+        let Flight { attempt, node, paid, wire, .. } = flight;
+        self.conclude(Concluded { attempt, node, paid, wire }, failure.into(), note);
     }
 
     /// A copy does not leave. If a backup is short-circuited, the others may still answer.
@@ -255,44 +284,51 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 impl<W, D: Driver<W>> Step<'_, W, D> {
     #[inline(always)]
     pub(super) fn on_reply(&mut self, wire: Wire, outcome: Outcome, has_more: bool) {
-        let is_own = |flight: &Flight| flight.wire == Some(wire) && flight.hold.is_none();
-        let Some((place, &mut flight)) = self.cycle.flights.find(is_own) else {
+        let is_own = |flight: &Flight| flight.wire == Some(wire) && flight.hold().is_none();
+        let Some((place, flight)) = self.cycle.flights.find(is_own) else {
             return std::hint::cold_path();
         };
+        let Flight { attempt, backup, node, paid, began: sent, .. } = *flight;
         match outcome.failure {
-            None if has_more => self.aside().go_on(place, Flight { ..flight }),
-            Some(Failure::Unreachable)
-                if self.aside().connect_again(place, Flight { ..flight }) => {}
+            None if has_more => self.aside().go_on(place),
+            Some(Failure::Unreachable) if self.aside().connect_again(place) => {}
             _ => {
-                self.cycle.flights.remove(place);
-                if rarely(self.guards.has_gates) {
-                    self.aside().tell_gates(Flight { ..flight }, outcome);
+                match rarely(self.guards.has_gates) {
+                    true => self.aside().return_by_gates(place, outcome),
+                    false => self.cycle.flights.remove(place),
                 }
-                let Flight { attempt, backup, began: sent, .. } = flight;
                 let outcome =
                     Outcome { hint: self.policy.retry.hints.read(outcome.hint), ..outcome };
                 let note = Note::Hears { attempt, backup, outcome, sent };
-                self.conclude(Flight { wire: Some(wire), ..flight }, outcome, note);
+                self.conclude(Concluded { attempt, node, paid, wire: Some(wire) }, outcome, note);
             }
         }
     }
 
+    #[inline(never)]
+    fn return_by_gates(&mut self, place: usize, outcome: Outcome) {
+        let Some(flight) = self.cycle.flights.get(place) else { return };
+        self.cycle.flights.remove(place);
+        self.tell_gates(flight, outcome);
+    }
+
     /// A request has succeeded, and its attempt has a further one.
     #[inline(never)]
-    fn go_on(&mut self, place: usize, flight: Flight) {
+    fn go_on(&mut self, place: usize) {
+        let Some(flight) = self.cycle.flights.get(place) else { return };
         if self.guards.has_gates {
             self.tell_gates(flight, Outcome::SERVED);
         }
         self.resume(
             place,
-            Flight { index: flight.index + 1, connect_try: 0, slot: None, ..flight },
+            Flight { index: flight.index + 1, connect_try: 0, gated: None, ..flight },
         );
     }
 
     /// A copy has its result. Every rule that learns from one is here.
     #[inline(always)]
-    fn conclude(&mut self, flight: Flight, outcome: Outcome, note: Note) {
-        let Flight { attempt, node, paid, wire, .. } = flight;
+    fn conclude(&mut self, copy: Concluded, outcome: Outcome, note: Note) {
+        let Concluded { attempt, node, paid, wire } = copy;
         let (retry, now) = (&self.policy.retry, self.now);
         // A backup that has lost gets no tokens back, or the budget would not bound backups.
         let has_lost = !self.cycle.is_trying(attempt);
@@ -344,7 +380,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         let cancels = self.policy.backup.is_some_and(|backup| backup.cancel);
         for flight in self.cycle.flights.take_all() {
             match cancels || flight.wire.is_none() {
-                true => self.give_up(flight, flight.hold.is_none()),
+                true => self.give_up(flight, flight.hold().is_none()),
                 false => self.cycle.flights.push(flight),
             }
         }
@@ -352,9 +388,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     /// Stops waiting for a copy that has no result, and gives back all that it took.
     fn give_up(&mut self, flight: Flight, cancel: bool) {
-        self.leave_line(flight.hold);
+        self.leave_line(flight.hold());
         let Some(wire) = flight.wire else { return self.refund(flight.paid) };
-        self.release(flight.slot, None);
+        self.release(flight.slot(), None);
         self.budget().into_iter().for_each(|(budget, account)| budget.ended(account, flight.paid));
         if let Some(breaker) = &self.policy.breaker {
             self.guards.cancel((breaker.per, self.cycle.member(), flight.node));
@@ -379,8 +415,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     pub(super) fn abandon(&mut self) {
         self.cycle.state = State::Ended;
         for flight in self.cycle.flights.take_all() {
-            self.leave_line(flight.hold);
-            self.release(flight.slot, None);
+            self.leave_line(flight.hold());
+            self.release(flight.slot(), None);
             if let Some(wire) = flight.wire {
                 self.driver.note_load(flight.node, -1);
                 self.driver.hang_up(self.cycle, wire, false);

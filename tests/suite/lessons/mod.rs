@@ -3,6 +3,7 @@
 mod overload;
 mod pacing;
 mod queues;
+mod services;
 mod work;
 
 use std::fs;
