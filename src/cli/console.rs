@@ -3,10 +3,12 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::CliError;
 use crate::experiment::RunProgress;
+use crate::scenario::Variant;
 
 /// Shorter work shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(700);
@@ -40,6 +42,12 @@ fn escaped(text: &str) -> String {
 
 pub(super) fn warn(text: &str) {
     note(&format!("warning: {}", plain(text)));
+}
+
+/// Says what was read of the variants' files.
+pub(super) fn tell_inputs(variants: &[Variant]) {
+    let digests: IndexSet<_> = variants.iter().flat_map(|variant| &variant.digests).collect();
+    digests.into_iter().for_each(|digest| note(&plain(digest)));
 }
 
 /// A user's text, with nothing that could steer a terminal.

@@ -21,7 +21,7 @@ Examples:
   fleetsim phases hosts.txt --controller source --source public_github --interval 1h
   fleetsim phases inventory.csv --column hostname --controller poll --source api --interval 5m")]
 pub(super) struct PhasesArgs {
-    /// The inventory: one name a line, or a CSV with --column
+    /// The inventory: one name a line, a CSV with --column, Ansible's INI or YAML, or kubectl's table
     hosts: PathBuf,
     /// The controller's name, the second field of the hash
     #[arg(long, value_name = "NAME")]
@@ -43,7 +43,9 @@ pub(super) struct PhasesArgs {
 impl PhasesArgs {
     pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let room = Room::new(Limits::default().bytes, 0);
-        let names = Inventory::read(&self.hosts, self.column.as_deref(), None, &room)?.names;
+        let inventory = Inventory::read(&self.hosts, self.column.as_deref(), None, &room)?;
+        inventory.warning().inspect(|warning| console::warn(warning));
+        let names = inventory.names;
         let places = |name| {
             let identity = Identity::new(name, &self.controller, &self.source)?;
             Ok([

@@ -76,6 +76,7 @@ impl Common {
     ) -> Result<ExitStatus, CliError> {
         let shown = Some(self.show_replication);
         runner.admit(variants, shown)?;
+        self.tell_inputs(variants);
         experiment::warnings(variants).iter().for_each(|warning| console::warn(warning));
         let dir = self.output.dir(file);
         let mut results =
@@ -93,6 +94,12 @@ impl Common {
         let stored = self.store(runner, &folder, variants, results, shard)?;
         bar.clear();
         self.output.deliver(&dir, folder, &stored)
+    }
+
+    pub(super) fn tell_inputs(&self, variants: &[Variant]) {
+        if !self.output.quiet {
+            console::tell_inputs(variants);
+        }
     }
 
     pub(super) fn open(&self, dir: &Path, planned: &ResultSet) -> Result<Folder, CliError> {

@@ -50,6 +50,7 @@ impl TuneArgs {
             results.command = command;
             let stored = common.store(runner, &folder, &variants, results, None)?;
             bar.clear();
+            common.tell_inputs(&variants);
             stored.results.warnings.iter().for_each(|warning| console::warn(warning));
             let ending = common.output.deliver(&dir, folder, &stored)?;
             let Some(search) = &stored.results.search else { return Ok(ending) };

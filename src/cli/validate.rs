@@ -42,6 +42,9 @@ impl ValidateArgs {
             runner.admit(&variants, Some(ShownReplication::Number(1)))?;
             Ok(variants)
         })?;
+        if !self.quiet {
+            console::tell_inputs(&variants);
+        }
         let warnings = experiment::warnings(&variants);
         warnings.iter().for_each(|warning| console::warn(warning));
         if self.json {

@@ -136,7 +136,7 @@ impl Limits {
                     format!("{path} retries in a loop at {} without time advancing", clock(at));
                 (
                     cause,
-                    "give its retries a delay, or its target a `network` time; or bound `max_retries`",
+                    "give its retries a delay, or bound `max_retries`. An attempt takes no time if its target has no `network` time, or if it fails unsent at a `channel` or a `pool`",
                 )
             }
             Halt::Spins { controller, at } => (
@@ -145,7 +145,7 @@ impl Limits {
                     variant.plan.controllers[controller].name,
                     clock(at)
                 ),
-                "with `keep_failed` a cycle must take time to fail: give the target a `network` time, or the cycle a retry with a delay",
+                "with `keep_failed` a cycle must take time to fail: give it a retry with a delay. An attempt takes no time if its target has no `network` time, or if a breaker, a `throttle`, a `channel` or a `pool` stops it",
             ),
             Halt::Requests(at) => (
                 format!(

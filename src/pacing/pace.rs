@@ -24,7 +24,7 @@ keys! {
         pub(crate) per: Sharing = Choice(Sharing::NAMES).or("instance"),
         /// With `cost`, a request takes as many slots as its `request_cost`. One that is dearer than
         /// `burst` waits until it is paid for.
-        pub(crate) counts: Counts = Choice(Counts::NAMES).or_unsaid("requests"),
+        pub(crate) counts: Counts = Choice(Counts::NAMES).or_unsaid("requests").unless("adapt", &["aws"]),
     }
 }
 

@@ -29,6 +29,8 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
     for (fleet, node) in plan.fleets.iter_mut().map(Arc::make_mut).zip(tables("fleet")) {
         let Some(table) = node.table() else { continue };
         fleet.roster.inventory = files.inventory(file, table)?;
+        let doubt = fleet.roster.inventory.as_ref().and_then(|inventory| inventory.warning());
+        warnings.extend(doubt.map(|doubt| format!("in fleet.{}, {doubt}", fleet.name)));
         match fleet.roster.listed().map(|names| names.len()) {
             Some(count) if count < fleet.size as usize => {
                 return Err(node

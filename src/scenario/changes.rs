@@ -16,8 +16,8 @@ const MOST_REVISED_BYTES: usize = 20_000_000;
 /// By section, the keys that say what a thing is and not how it behaves.
 const STRUCTURAL: [(&str, &str, &str); 8] = [
     ("controller", "fleet target while_down fetch_on_publish", "it says what is connected to what"),
-    ("controller", "file time_column instance_column cost_column", FILES),
-    ("controller", "rate.file rate.column rate.time_column", FILES),
+    ("controller", "file time_column instance_column cost_column date_order", FILES),
+    ("controller", "rate.file rate.column rate.time_column rate.date_order", FILES),
     ("source", "identity", "it is a name"),
     ("source", "cache.warm", "it says how the run begins"),
     ("source", "call.target health.by", "it says what is connected to what"),

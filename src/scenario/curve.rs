@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::input::Rates;
+use super::input::{DateOrder, Rates};
 use crate::keys::{Declared, Keys, keys};
 use crate::time::{Epoch, Rate, Span, Time};
 
@@ -23,6 +23,8 @@ keys! {
         _column: IgnoredAny = Text.optional(),
         /// The file's column of times. Left out, it is `time` or `timestamp`.
         _time_column: IgnoredAny = Text.optional(),
+        /// How the file writes a date such as 03/04/2026. Left out, one of its dates must tell.
+        _date_order: IgnoredAny = Choice(DateOrder::NAMES).optional(),
     }
 }
 
@@ -158,8 +160,9 @@ mod tests {
 
     fn curve(points: &[(u64, f64)], every: Option<u64>) -> Curve {
         let at = points.iter().map(|(seconds, rate)| (Span::secs(*seconds), *rate)).collect();
-        let (_file, _column, _time_column) = Default::default();
-        CurveKeys { at, every: every.map(Span::secs), _file, _column, _time_column }.into()
+        let (_file, _column, _time_column, _date_order) = Default::default();
+        CurveKeys { at, every: every.map(Span::secs), _file, _column, _time_column, _date_order }
+            .into()
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::input::{Inventory, Rates, Replay, Room};
+use super::input::{Columns, DateOrder, Inventory, Rates, Replay, Room};
 use super::tree::{Node, Table};
 use super::{Error, Variant};
 
@@ -16,6 +16,8 @@ pub(super) struct Files {
     /// The memory that all of them may take, and what they have taken.
     most_bytes: u64,
     bytes: AtomicU64,
+    /// What was read of each, in words.
+    digests: Mutex<Vec<String>>,
     inventories: Cache<Inventory>,
     replays: Cache<Replay>,
     rates: Cache<Rates>,
@@ -23,16 +25,22 @@ pub(super) struct Files {
 
 impl Files {
     pub(super) fn new(most_bytes: u64) -> Self {
-        let (inventories, replays, rates) = Default::default();
-        Self { most_bytes, bytes: AtomicU64::new(0), inventories, replays, rates }
+        let (digests, inventories, replays, rates) = Default::default();
+        Self { most_bytes, bytes: AtomicU64::new(0), digests, inventories, replays, rates }
     }
 
     fn room(&self) -> Room {
         Room::new(self.most_bytes, self.bytes.load(Relaxed))
     }
 
-    fn count(&self, bytes: u64) {
+    fn count(&self, path: &Path, bytes: u64, digest: &str) {
         self.bytes.fetch_add(bytes, Relaxed);
+        let digest = format!("read {} as {digest}", path.display());
+        self.digests.lock().unwrap_or_else(PoisonError::into_inner).push(digest);
+    }
+
+    pub(super) fn digests(&self) -> Vec<String> {
+        self.digests.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// The inventory of a resolved fleet, if it has one.
@@ -43,7 +51,8 @@ impl Files {
     ) -> Result<Option<Arc<Inventory>>, Error> {
         let keys = ("names_file", ["names_column", "keys_column"]);
         load(&self.inventories, scenario, fleet, keys, |path, [names, keys]| {
-            Inventory::read(path, names, keys, &self.room()).inspect(|own| self.count(own.bytes()))
+            Inventory::read(path, names, keys, &self.room())
+                .inspect(|own| self.count(path, own.bytes(), &own.in_words()))
         })
     }
 
@@ -53,10 +62,11 @@ impl Files {
         scenario: &Path,
         controller: &Table,
     ) -> Result<Option<Arc<Replay>>, Error> {
-        let keys = ("file", ["time_column", "instance_column", "cost_column"]);
-        load(&self.replays, scenario, controller, keys, |path, [time, instance, cost]| {
-            Replay::read(path, time.unwrap_or_default(), [instance, cost], &self.room())
-                .inspect(|own| self.count(own.bytes()))
+        let keys = ("file", ["time_column", "instance_column", "cost_column", "date_order"]);
+        load(&self.replays, scenario, controller, keys, |path, [time, instance, cost, order]| {
+            let (time, date_order) = (time.unwrap_or_default(), order.and_then(DateOrder::named));
+            Replay::read(path, Columns { time, instance, cost, date_order }, &self.room())
+                .inspect(|own| self.count(path, own.bytes(), &own.in_words()))
         })
     }
 
@@ -71,9 +81,10 @@ impl Files {
             &self.rates,
             scenario,
             rate,
-            ("file", ["time_column", "column"]),
-            |path, [time, rate]| {
-                Rates::read(path, time, rate, &self.room()).inspect(|own| self.count(own.bytes()))
+            ("file", ["time_column", "column", "date_order"]),
+            |path, [time, rate, order]| {
+                Rates::read(path, time, rate, order.and_then(DateOrder::named), &self.room())
+                    .inspect(|own| self.count(path, own.bytes(), &own.in_words()))
             },
         )
     }

@@ -95,6 +95,8 @@ pub(crate) struct Variant {
     verdicts: Vec<idle::Verdict>,
     /// With every default and preset filled in.
     pub(crate) written: toml::Table,
+    /// What was read of its files and those of the variants before it, in words.
+    pub(crate) digests: Vec<String>,
     /// The inventories and logs that it reads: where `written` names each, and where it is.
     inputs: Vec<(Vec<String>, PathBuf)>,
 }
@@ -212,6 +214,7 @@ impl Document {
             checks,
             warnings: warnings.into_iter().collect(),
             verdicts,
+            digests: self.files.digests(),
             inputs: export::inputs(&resolved.written, &self.file),
             written: resolved.written.to_toml().try_into().unwrap_or_default(),
             metrics,

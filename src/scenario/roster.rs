@@ -14,7 +14,8 @@ use crate::keys::keys;
 keys! {
     #[derive(Clone, Debug)]
     pub(crate) struct Roster {
-        /// An inventory: one name a line, or a CSV with `names_column`.
+        /// An inventory: one name a line, a CSV with `names_column`, Ansible's INI or YAML, or what
+        /// `kubectl get` prints.
         _names_file: IgnoredAny = File.optional().instead_of("names"),
         /// The inventory's column of names.
         _names_column: IgnoredAny = Text.optional(),

@@ -109,6 +109,7 @@ impl Plan {
             _time_column,
             _instance_column,
             _cost_column,
+            _date_order,
             jitter: _,
             tick_lead: _,
             tick_jitter_step: _,

@@ -333,6 +333,7 @@ impl Judge<'_> {
         if let Some(column) = curve
             .get("column")
             .or(curve.get("time_column"))
+            .or(curve.get("date_order"))
             .filter(|it| it.origin.layer >= points.origin.layer)
         {
             return Err(column.error("a column needs a `file`"));

@@ -45,6 +45,15 @@ pub(super) fn warnings(plan: &Plan) -> Vec<String> {
         if plan.controllers.iter().all(|controller| controller.fleet != index) {
             found.push(format!("fleet.{} has no controller", fleet.name));
         }
+        if fleet.boot_at < plan.duration && fleet.boot_at + fleet.boot_over > plan.duration {
+            let booted = (plan.duration - fleet.boot_at).as_secs() / fleet.boot_over.as_secs();
+            found.push(format!(
+                "fleet.{} is still booting when the run ends, which shows only {:.1}% of it: raise `duration` beyond {}",
+                fleet.name,
+                100.0 * booted,
+                fleet.boot_at + fleet.boot_over
+            ));
+        }
     }
     found.extend(of_revisions(plan, &found));
     found

@@ -93,7 +93,8 @@ impl<W> Cache<W> {
         now: Time,
     ) -> Lookup {
         let entry = self.entries.entry(item).or_insert_with(|| {
-            let Caching { warm, ttl, ttl_jitter, .. } = self.at_first;
+            let Caching { warm, ttl, ttl_jitter, keys, per, .. } = self.at_first;
+            let warm = warm && item.key <= keys && item.node.is_some() == (per == CacheScope::Node);
             let mut draws =
                 self.chance.with(item.key.into()).with(item.node.unwrap_or(0).into()).draws();
             let left = ttl_jitter.apply(ttl, draws.unit()).scaled(draws.unit());

@@ -14,9 +14,18 @@ use crate::time::Span;
 pub(super) fn read(plan: &Plan, mut actors: Actors, drawn: Option<u32>) -> Run {
     close(plan, &mut actors);
     let verdicts: Vec<_> = actors.recoveries.verdicts().collect();
+    let goes_on = plan.controllers.entries().any(|(id, own)| match own.schedule {
+        Schedule::Once | Schedule::Replay { .. } | Schedule::Batch { .. } => {
+            call_metrics(plan, &actors, id.into(), None).last_success_s.is_cut_off
+        }
+        _ => true,
+    });
     let own = |(owner, it): (Owner, Section)| {
         let readings = section(plan, &actors, it, &verdicts).into_iter();
-        readings.map(move |(kind, reading)| (owner.metric(kind), reading))
+        readings.map(move |(kind, reading)| {
+            let is_cut_off = reading.is_cut_off || goes_on && outlasts(kind, plan);
+            (owner.metric(kind), Reading { is_cut_off, ..reading })
+        })
     };
     let readings = plan.sections().into_iter().flat_map(own).collect();
     let named = |(event, verdict): (EventId, _)| (plan.events[event].name.clone(), verdict);
@@ -25,6 +34,17 @@ pub(super) fn read(plan: &Plan, mut actors: Actors, drawn: Option<u32>) -> Run {
         recoveries: verdicts.into_iter().map(named).collect(),
         detail: drawn.map(|replication| detail(plan, &actors, replication)),
     }
+}
+
+/// Whether it is the peak of a window that is longer than the measured time.
+fn outlasts(kind: MetricKind, plan: &Plan) -> bool {
+    let window = match kind {
+        MetricKind::PeakRps | MetricKind::PeakCost1s => Span::SECOND,
+        MetricKind::PeakRpm | MetricKind::PeakCost1m => Span::secs(60),
+        MetricKind::PeakIn(window) => window,
+        _ => Span::ZERO,
+    };
+    window > plan.duration - plan.warmup
 }
 
 /// Whatever is still under way counts as it stands.

@@ -221,6 +221,7 @@ impl<'a> World<'a> {
             Level::Backlog(Target::Source(id)) => sources[id].meters().backlog(),
             Level::Backlog(Target::Queue(id)) => queues[id].backlog(),
             Level::InLine(id) => callers[id].in_line(),
+            Level::BackingOff(id) => callers[id].backing_off(),
             Level::Buffered(id) => fleets.buffered(id),
             Level::LostStreams(id) => fleets.lost_streams(id),
         });

@@ -131,6 +131,11 @@ pub(crate) trait Driver<W> {
         None
     }
 
+    /// Whether some nodes take connections while others do not.
+    fn is_reachable_elsewhere(&self) -> bool {
+        false
+    }
+
     /// Whether the balancer could give the member this node, or with none, any node.
     fn offers(&self, _member: u32, _node: Option<u32>) -> bool {
         true

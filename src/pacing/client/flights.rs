@@ -50,8 +50,12 @@ impl Flight {
 /// What keeps a request from leaving.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Hold {
-    /// A pause or a hint.
+    /// A pause.
     Until(Time),
+    ForHint {
+        until: Time,
+        ticket: u64,
+    },
     ForPace(Turn),
     ForPool {
         turn: Turn,

@@ -39,7 +39,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     pub(super) fn is_due(&self, hold: Hold) -> bool {
         match hold {
             _ if self.now >= self.cycle.deadline => true,
-            Hold::Until(until) => self.now >= until,
+            Hold::Until(until) | Hold::ForHint { until, .. } => self.now >= until,
             Hold::ForPace(turn) => self.guards.paces.is_due(turn, self.waiter(), self.now),
             Hold::ForPool { turn, until, .. } => {
                 self.now >= until || self.guards.pools.has_turn(turn, self.cycle.member())
@@ -53,7 +53,10 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.leave_line(hold);
         self.driver.set_timer(self.cycle.id, until.min(self.cycle.deadline));
         self.driver.note(self.cycle, Note::Waits(until - self.now, why));
-        Hold::Until(until)
+        match why {
+            Wait::Hint => Hold::ForHint { until, ticket: self.guards.held.join() },
+            _ => Hold::Until(until),
+        }
     }
 
     /// Gives what holds it, if anything does.
@@ -67,7 +70,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             Some(until) => return Ok(Some(self.hold_until(flight.hold(), until, Wait::Hint))),
             None => {}
         }
-        let is_new = flight.index == 0 && matches!(flight.hold(), None | Some(Hold::Until(_)));
+        let is_new = flight.index == 0
+            && matches!(flight.hold(), None | Some(Hold::Until(_) | Hold::ForHint { .. }));
         if let Some(throttle) = self.policy.throttle.filter(|_| is_new) {
             let random = self.driver.random(self.cycle, Draw::Throttle { copy: flight.number() });
             if throttle.stops(&mut self.guards.histories[member], self.now, random) {
@@ -118,8 +122,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         let Some((pool, scope)) = self.pool() else { return Ok(None) };
         let runs_out = Err(Unsent::Fails(Failure::Timeout));
         let since = match flight.hold() {
-            Some(Hold::ForPool { turn, .. }) if turn.per == pool.per => {
-                return if self.guards.pools.has_turn(turn, self.cycle.member()) {
+            Some(Hold::ForPool { turn, until, .. }) if turn.per == pool.per => {
+                return if self.now < until && self.guards.pools.has_turn(turn, self.cycle.member())
+                {
                     Ok(None)
                 } else {
                     runs_out
@@ -167,6 +172,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         let next = match hold {
             Some(Hold::ForPace(turn)) => self.guards.paces.leave(turn, self.now),
             Some(Hold::ForPool { turn, .. }) => self.guards.pools.leave(turn, self.now),
+            Some(Hold::ForHint { ticket, .. }) => return self.guards.held.leave(ticket),
             _ => None,
         };
         self.wake(next);
@@ -191,7 +197,10 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             let until = &mut self.guards.hinted[per as usize][scope];
             *until = (now + hint).max(*until);
         }
-        if let Some(channel) = &self.policy.channel {
+        // With another address to go to, a channel stays up.
+        let fails_over =
+            outcome.failure == Some(Failure::Unreachable) && self.driver.is_reachable_elsewhere();
+        if let Some(channel) = self.policy.channel.as_ref().filter(|_| !fails_over) {
             let random = self.driver.random(self.cycle, Draw::Channel);
             channel.learn(
                 &mut self.guards.connections[member as usize],

@@ -1,5 +1,7 @@
 //! What outlives a cycle: all that a client's members have learnt, and the lines in which they wait.
 
+use rustc_hash::FxHashSet;
+
 use super::paces::{Paces, Wake};
 use super::pools::Pools;
 use super::{NO_NODE, Sizes};
@@ -18,6 +20,27 @@ fn breakers(sizes: Sizes, scope: BreakerScope) -> usize {
     if scope == BreakerScope::Node { sizes.nodes as usize } else { 1 }
 }
 
+/// The requests that a hint holds back. As with a line, to leave twice is to leave once.
+#[derive(Default)]
+pub(super) struct Held {
+    tickets: FxHashSet<u64>,
+    latest: u64,
+    most: u64,
+}
+
+impl Held {
+    pub(super) fn join(&mut self) -> u64 {
+        self.latest += 1;
+        self.tickets.insert(self.latest);
+        self.most = self.most.max(self.tickets.len() as u64);
+        self.latest
+    }
+
+    pub(super) fn leave(&mut self, ticket: u64) {
+        self.tickets.remove(&ticket);
+    }
+}
+
 /// Each is there only once a policy has had a use for it.
 pub(crate) struct Guards {
     sizes: Sizes,
@@ -29,6 +52,9 @@ pub(crate) struct Guards {
     pub(super) connections: Vec<Connection>,
     /// By [`Sharing`] and scope: until when a hint holds requests back.
     pub(super) hinted: [Vec<Time>; 3],
+    pub(super) held: Held,
+    /// How many cycles wait to retry, and the most that ever did.
+    pub(super) backing_off: (u64, u64),
     pub(super) paces: Paces,
     pub(super) pools: Pools,
     /// Whether any policy has one of those in `gates.rs`.
@@ -47,6 +73,8 @@ impl Guards {
             histories,
             connections,
             hinted,
+            held: Held::default(),
+            backing_off: (0, 0),
             paces,
             pools,
             has_gates: false,
@@ -191,7 +219,12 @@ impl Guards {
 
     /// How many wait for a pace or a pool, and the most that ever did.
     pub(crate) fn in_line(&self) -> (u64, u64) {
-        self.paces.waiting().chain(self.pools.waiting()).fold((0, 0), added)
+        let held = (self.held.tickets.len() as u64, self.held.most);
+        self.paces.waiting().chain(self.pools.waiting()).fold(held, added)
+    }
+
+    pub(crate) fn backing_off(&self) -> (u64, u64) {
+        self.backing_off
     }
 
     /// The size of a member's pool and the rate of its pace, given its key.

@@ -36,8 +36,13 @@ impl Pools {
 
     /// A member that has this `key` gets another pool.
     pub(super) fn set(&mut self, (member, key): (u32, u32), pool: Option<Pool>, now: Time) -> Wake {
-        let per = self.settings.set(member, pool, self.sizes)?.per;
-        self.call_first(per, per.scope(member, || key), now)
+        let Pool { per, size, .. } = self.settings.set(member, pool, self.sizes)?;
+        let scope = per.scope(member, || key);
+        // One that adapts goes on from its new size.
+        if pool.is_some_and(|own| own.size != size) {
+            self.of(per, scope).0.forget();
+        }
+        self.call_first(per, scope, now)
     }
 
     /// Whether a newcomer gets a slot at once.

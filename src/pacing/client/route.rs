@@ -40,23 +40,34 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.aside().pass_and_choose(flight.number()).ok_or(Stop::Breaker)
     }
 
-    /// A new copy first meets the breaker that guards the whole target.
+    /// Where there is a choice, one that is not sent goes to no node, and so uses no node's turn.
+    pub(super) fn route_unsent(&mut self, flight: &Flight) -> Result<u32, Stop> {
+        match self.driver.nodes() {
+            None => self.route(flight),
+            Some(_) => self.pass().then_some(NO_NODE).ok_or(Stop::Breaker),
+        }
+    }
+
     #[inline(never)]
     fn pass_and_choose(&mut self, copy: u64) -> Option<u32> {
-        if let Some(settings) = &self.policy.breaker
-            && settings.per == BreakerScope::Source
-            && let Some(breakers) = self.guards.breakers(BreakerScope::Source)
-        {
-            let state = breakers.allow(self.cycle.member(), 0, self.now);
-            let (passes, probes) = passes_or_probes(state, settings);
-            if probes {
-                self.probe(NO_NODE);
-            }
-            if !passes || self.driver.nodes().is_none() {
-                return passes.then_some(0);
-            }
+        self.pass().then_some(())?;
+        let has_choice = self.driver.nodes().is_some() || self.has_breaker(BreakerScope::Node);
+        if has_choice { self.choose(copy, self.cycle.node) } else { Some(0) }
+    }
+
+    /// A new copy first meets the breaker that guards the whole target.
+    fn pass(&mut self) -> bool {
+        let settings = self.policy.breaker.as_ref().filter(|it| it.per == BreakerScope::Source);
+        let Some((settings, breakers)) = settings.zip(self.guards.breakers(BreakerScope::Source))
+        else {
+            return true;
+        };
+        let state = breakers.allow(self.cycle.member(), 0, self.now);
+        let (passes, probes) = passes_or_probes(state, settings);
+        if probes {
+            self.probe(NO_NODE);
         }
-        self.choose(copy, self.cycle.node)
+        passes
     }
 
     /// After `unreachable`: whether the copy tries another connection at once.

@@ -217,6 +217,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
                 self.fail(Ending::Failed(Stop::Deadline))
             }
             State::BackingOff => {
+                self.end_backoff();
                 let cycle = &mut *self.cycle;
                 (cycle.state, cycle.attempt, cycle.backups) =
                     (State::Trying, cycle.attempt.saturating_add(1), 0);
@@ -247,7 +248,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             return self.plan_backup();
         } else if index == 0 {
             // The breaker counts only what it has let pass.
-            match self.route(&flight) {
+            match self.route_unsent(&flight) {
                 Ok(node) => flight.node = node,
                 Err(why) => return self.stop(flight, why),
             }
@@ -255,7 +256,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
         self.leave_line(flight.hold());
         let Flight { attempt, node, paid, wire, .. } = flight;
+        let latest = self.cycle.node;
         self.conclude(Concluded { attempt, node, paid, wire }, failure.into(), note);
+        self.cycle.node = latest;
     }
 
     /// A copy does not leave. If a backup is short-circuited, the others may still answer.
@@ -413,6 +416,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     /// Its member's breakers and budget are reset, so nothing need be given back to those.
     pub(super) fn abandon(&mut self) {
+        self.end_backoff();
         self.cycle.state = State::Ended;
         for flight in self.cycle.flights.take_all() {
             self.leave_line(flight.hold());
@@ -458,12 +462,20 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     fn back_off(&mut self, wait: Span, rule: Wait) {
         self.cycle.state = State::BackingOff;
+        let (count, most) = &mut self.guards.backing_off;
+        *count += 1;
+        *most = (*count).max(*most);
         self.driver.note(self.cycle, Note::Waits(wait, rule));
         self.set_timer((self.now + wait).min(self.cycle.deadline));
     }
 
+    fn end_backoff(&mut self) {
+        self.guards.backing_off.0 -= u64::from(self.cycle.state == State::BackingOff);
+    }
+
     #[inline(never)]
     fn fail(&mut self, ending: Ending) {
+        self.end_backoff();
         self.end(ending);
     }
 

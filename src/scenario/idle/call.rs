@@ -72,6 +72,7 @@ fn of_retries(plan: &Plan, caller: Calling<'_>, met: &[Setback], table: Written<
         keys("retry.jitter_before_cap", table.is("retry.jitter", "none"), "there is no `jitter`"),
         keys("retry.max_duration", deadline.is_some() && retry.max_duration >= deadline, "the `deadline` ends the cycle first"),
         keys("retry.chain_stop", !marked, "no retry or backup from further up a chain can reach it"),
+        keys("retry.max_hint retry.long_hint", controller.is_some_and(|own| own.schedule.is_stream()) && table.is("retry.long_hint", "give-up"), "a stream never gives up"),
         keys("retry.deadline_stop", !timed, "no `deadline` is passed down to it"),
     ]
 }
@@ -128,13 +129,14 @@ fn of_guards(plan: &Plan, caller: Calling<'_>, met: &[Setback], table: Written<'
     let one_in_flight = caller.controller.is_some_and(|own| !own.overlaps())
         && policy.backup.is_none()
         && policy.breaker.is_some_and(|breaker| !breaker.probe_health);
+    let lends_fallback = policy.breaker.is_some_and(|breaker| breaker.fallback) && (policy.throttle.is_some() || policy.retry.hints.drops());
     let capped = table.span("breaker.open_max").is_some_and(|most| Some(most) <= table.span("breaker.open_for"));
     vec![
         whole("retry.budget", budget.is_some(), budget.unwrap_or_default()),
         keys("retry.budget.refused_cost", !can_meet(met, Failure::Refused), "nothing can refuse it"),
         keys("retry.budget.timeout_cost", !can_meet(met, Failure::Timeout), "nothing can time out"),
-        whole("breaker", faultless, "no failure that it counts can happen"),
-        whole("breaker", breaker.is_some(), breaker.unwrap_or_default()),
+        whole("breaker", faultless && !lends_fallback, "no failure that it counts can happen"),
+        whole("breaker", breaker.is_some() && !lends_fallback, breaker.unwrap_or_default()),
         keys("breaker.open_max", table.number("breaker.open_growth") == Some(1.0), "`open_growth` is 1"),
         keys("breaker.open_growth", capped, "`open_max` is not above `open_for`"),
         keys("breaker.probes", one_in_flight, "an instance has only one attempt in flight at a time"),

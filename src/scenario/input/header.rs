@@ -1,5 +1,6 @@
 //! Finds the header of a CSV below any titles, and picks the wanted columns from the rows under it.
 
+use super::digest::Digest;
 use super::rows::{Row, Rows};
 use super::text::{Text, at_line, is_remark, shown};
 
@@ -92,21 +93,37 @@ impl Header {
             .collect()
     }
 
-    /// Hands `each` the line number and the wanted cells of every row. None of those is empty.
+    /// The place of a column that it may lack.
+    pub(super) fn column(&self, name: &str) -> Option<usize> {
+        called(&self.row, name).pop()
+    }
+
+    /// The rows under it, as far as the head goes.
+    pub(super) fn first_rows(&self, text: &Text) -> Vec<Row> {
+        let mut rows = Rows::new(text.head.as_slice(), self.delimiter);
+        let rows = std::iter::from_fn(|| rows.next(Row::default()).ok()?);
+        rows.filter(|row| row.line > self.row.line && !row.is_remark()).take(DEEPEST).collect()
+    }
+
+    /// Hands `each` every row and its wanted cells. None of those is empty.
     pub(super) fn cells(
         &self,
         text: Text,
-        mut each: impl FnMut(u64, Cells<'_>) -> Result<(), String>,
-    ) -> Result<(), String> {
+        mut each: impl FnMut(&Row, Cells<'_>) -> Result<(), String>,
+    ) -> Result<Digest, String> {
         let (mut rows, mut spent) = (Rows::new(text.whole(), self.delimiter), Row::default());
+        let (mut others, mut taken) = (0, 0);
         while let Some(row) = rows.next(spent)? {
+            others += u64::from(row.line != self.row.line);
             if row.line > self.row.line && !row.is_remark() {
-                self.pick(&row, |cells| each(row.line, cells))
+                self.pick(&row, |cells| each(&row, cells).map(|()| taken += 1))
                     .map_err(|error| at_line(row.line, error))?;
             }
             spent = row;
         }
-        Ok(())
+        let mut digest = Digest::of("a CSV");
+        digest.skip("titles, comments or repeated headers", others - taken);
+        Ok(digest)
     }
 
     fn pick(

@@ -3,10 +3,12 @@
 //! A file gives what a clean copy of it would give, or an error that names the file, the line and
 //! the likely fix. Nothing is guessed or dropped in silence.
 
-mod access_log;
 mod amounts;
+mod digest;
+mod gzip;
 mod header;
 mod inventory;
+mod logs;
 mod names;
 mod number;
 mod rates;
@@ -22,7 +24,7 @@ mod timestamp;
 pub(crate) use inventory::{Inventory, Keys};
 pub(crate) use names::Names;
 pub(crate) use rates::Rates;
-pub(crate) use replay::Replay;
+pub(crate) use replay::{Columns, Replay};
 pub(crate) use room::Room;
 pub(crate) use text::{is_invisible, read_text};
-pub(crate) use timestamp::parse_timestamp;
+pub(crate) use timestamp::{DateOrder, parse_timestamp};

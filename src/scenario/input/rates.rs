@@ -3,11 +3,15 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::Room;
 use super::amounts::Amounts;
-use super::header::Header;
+use super::digest::{Digest, counted, stretch};
+use super::header::{Header, folded};
+use super::number::{self, Marks};
+use super::rows::Row;
 use super::text::{Text, shown, with_file};
 use super::time_column::TimeColumn;
+use super::{DateOrder, Room, timestamp};
+use crate::time::Span;
 
 /// What Grafana writes after a formatted rate, and how many a second that is.
 const UNITS: [(&str, f64); 7] = [
@@ -29,6 +33,7 @@ pub(crate) struct Rates {
     pub(crate) rows: Vec<(u64, f64)>,
     /// Whether times count from the Unix epoch rather than from time 0.
     pub(crate) absolute: bool,
+    digest: Digest,
 }
 
 impl Rates {
@@ -36,15 +41,17 @@ impl Rates {
         path: &Path,
         time: Option<&str>,
         column: Option<&str>,
+        date_order: Option<DateOrder>,
         room: &Room,
     ) -> Result<Self, String> {
-        with_file(path, |file| Self::parse(file, time, column, room))
+        with_file(path, |file| Self::parse(file, time, column, date_order, room))
     }
 
     pub(crate) fn parse(
         bytes: impl Read,
         time: Option<&str>,
         column: Option<&str>,
+        date_order: Option<DateOrder>,
         room: &Room,
     ) -> Result<Self, String> {
         let (text, keys) = (Text::new(bytes, room)?, ["time_column", "column"]);
@@ -54,6 +61,7 @@ impl Rates {
         let column = match (column, &others[..]) {
             (Some(column), _) => column,
             (None, [only]) => only,
+            (None, _) if is_locusts(&others) => "Requests/s",
             (None, []) => return Err("there is no column of rates beside the times".into()),
             (None, _) => {
                 return Err(format!(
@@ -63,20 +71,25 @@ impl Rates {
             }
         };
         // Locust's full history has a row for each endpoint, and one for their sum.
-        let is_locusts =
-            ["Name", "User Count"].iter().all(|name| others.iter().any(|it| it == name));
+        let is_locusts = is_locusts(&others);
         let wanted = [time, column, "Name"];
         let header = Header::find(&text, &wanted[..2 + usize::from(is_locusts)], &keys)?;
         let semicolons = header.delimiter == ';';
-        let (mut times, mut rates) = (TimeColumn::new(semicolons), Amounts::new(semicolons));
-        header.cells(text, |line, [time, rate, name]| {
+        let (mut times, mut rates) =
+            (TimeColumn::new(semicolons, date_order), Amounts::new(semicolons));
+        let mut endpoints = 0;
+        let mut digest = header.cells(text, |row, [time, rate, name]| {
             if name.is_none_or(|name| name == "Aggregated") {
-                times.push(line, time.unwrap_or_default(), 0)?;
+                times.push(row.line, time.unwrap_or_default(), 0)?;
                 let (number, units) = split_unit(rate.unwrap_or_default());
-                rates.push(line, number, units)?;
+                rates.push(row.line, number, units)?;
+            } else {
+                endpoints += 1;
             }
             room.keep(times.bytes() / 16 * BYTES_OF_A_ROW + rates.bytes())
         })?;
+        digest.format = if is_locusts { "Locust's history" } else { "a table of rates" };
+        digest.skip("single endpoints, which are in the sums", endpoints);
         let (times, absolute) = times.finish(time)?;
         let mut rows: Vec<_> = times.iter().map(|it| it.nanos).zip(rates.finish()?).collect();
         rows.sort_by_key(|(time, _)| *time);
@@ -89,7 +102,12 @@ impl Rates {
         } else if rows.len() < 2 {
             return Err("one row does not say for how long its rate holds: give two or more".into());
         }
-        Ok(Self { rows, absolute })
+        Ok(Self { rows, absolute, digest })
+    }
+
+    pub(crate) fn in_words(&self) -> String {
+        let span = stretch(self.rows.first().map_or(0, |row| row.0), self.end(), self.absolute);
+        self.digest.in_words(&format!("{} {span}", counted(self.rows.len(), "rate")))
     }
 
     /// The last row holds as long as the one before.
@@ -101,6 +119,75 @@ impl Rates {
     pub(crate) fn bytes(&self) -> u64 {
         (self.rows.len() * BYTES_OF_A_ROW) as u64
     }
+}
+
+fn is_locusts(columns: &[String]) -> bool {
+    ["Name", "User Count"].iter().all(|name| columns.iter().any(|it| it == name))
+}
+
+/// Whether a CSV that was to be replayed has a row for each step of time, and not for each request.
+pub(super) fn is_table_of_rates(text: &Text, time_column: &str) -> bool {
+    const RATES: [&str; 11] = [
+        "rate",
+        "rps",
+        "qps",
+        "requests",
+        "reqs",
+        "persec",
+        "permin",
+        "count",
+        "throughput",
+        "value",
+        "total",
+    ];
+    const OF_A_REQUEST: [&str; 10] =
+        ["status", "code", "bytes", "size", "duration", "latency", "cost", "tokens", "id", "n"];
+    let mut headers = [time_column, "time", "timestamp"]
+        .into_iter()
+        .map(|name| (name, Header::find(text, &[name], &[])));
+    let Some((name, Ok(header))) = headers.find(|(_, header)| header.is_ok()) else { return false };
+    let (others, rows) = (header.others(), header.first_rows(text));
+    if is_locusts(&others) {
+        return true;
+    }
+    let column = header.column(name).unwrap_or_default();
+    let time = |row: &Row| {
+        let (cell, dated) = (row.cell(column), timestamp::readings(row.cell(column)));
+        number::nanos(cell, Marks::POINT).ok().or_else(|| dated.ok()?.into_iter().flatten().next())
+    };
+    // The head may end within its last row.
+    let rows = &rows[..rows.len() - usize::from(rows.len() > 10)];
+    let mut times: Vec<u64> = rows.iter().filter_map(time).collect();
+    let count = times.len();
+    times.sort_unstable();
+    times.dedup();
+    let gaps = || times.windows(2).map(|pair| pair[1] - pair[0]);
+    let step = gaps().min().unwrap_or(0);
+    // A dashboard leaves out the steps that have no data.
+    let is_regular = gaps().filter(|gap| *gap == step).count() * 5 >= gaps().count() * 4;
+    if step < Span::SECOND.0 || !is_regular {
+        return false;
+    }
+    let is_amount = |cell: &str| {
+        [Marks::POINT, Marks::COMMA]
+            .iter()
+            .any(|marks| number::real(split_unit(cell).0, *marks).is_some())
+    };
+    let cells = || {
+        rows.iter()
+            .flat_map(|row| row.cells().enumerate())
+            .filter(|(at, cell)| *at != column && !cell.is_empty())
+    };
+    let names: Vec<String> = others.iter().map(|name| folded(name)).collect();
+    let says_rate = names.iter().any(|name| RATES.iter().any(|word| name.contains(word)));
+    let says_request = names.iter().any(|name| {
+        OF_A_REQUEST.iter().any(|word| name == word || word.len() > 2 && name.ends_with(word))
+    });
+    let is_series = times.len() == count
+        && count > 2
+        && times[0] > Span::LONGEST.0
+        && cells().all(|(_, cell)| is_amount(cell));
+    cells().any(|(_, cell)| is_amount(cell)) && !says_request && (says_rate || is_series)
 }
 
 /// "1.2K req/s" is 1.2 of a thousand a second.

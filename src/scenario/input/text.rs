@@ -1,5 +1,6 @@
 //! Bytes to text, whole or as a stream, and the way that errors point into it.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -8,13 +9,13 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use eolify::{IoExt, LF};
 
-use super::Room;
+use super::{Room, gzip};
 
 /// What stands for bytes that could not be decoded.
 pub(super) const DAMAGED: char = char::REPLACEMENT_CHARACTER;
 
 pub(super) const NOT_TEXT: &str = "is not UTF-8 text: save the file as UTF-8 (in a spreadsheet, \
-                                   as \"CSV UTF-8\"), or unpack it if it is compressed";
+                                   as \"CSV UTF-8\"), or unpack it if it is compressed by other means than gzip";
 
 /// UTF-8, or UTF-16 that starts with a byte-order mark, as UTF-8 with every line ended by LF.
 fn decoded(bytes: impl Read) -> impl Read {
@@ -53,16 +54,18 @@ pub(super) struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub(super) fn new(bytes: impl Read + 'a, room: &'a Room) -> Result<Self, String> {
-        let (mut head, mut rest) = (Vec::new(), decoded(bytes));
+        let (mut head, mut rest) =
+            (Vec::new(), decoded(gzip::unpacked(bytes).map_err(unreadable)?));
         rest.by_ref().take(1 << 16).read_to_end(&mut head).map_err(unreadable)?;
         // Workbooks, archives and UTF-16 without its mark are full of zero bytes.
         refuse_any(&head, &['\0'])?;
         Ok(Self { head, rest: Box::new(room.watch(rest)) })
     }
 
-    /// Those in the head that are not blank.
-    pub(super) fn first_lines(&self) -> impl Iterator<Item = &[u8]> {
-        self.head.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty())
+    /// Those in the head that are neither blank nor remarks, with their numbers.
+    pub(super) fn first_lines(&self) -> impl Iterator<Item = (u64, Cow<'_, str>)> {
+        let lines = (1..).zip(self.head.split(|byte| *byte == b'\n').map(as_text));
+        lines.filter(|(_, line)| !trim(line).is_empty() && !is_remark(trim(line)))
     }
 
     pub(super) fn whole(self) -> impl Read {
@@ -72,16 +75,22 @@ impl<'a> Text<'a> {
     /// Hands `each` every line and its number, and puts the number before any error.
     pub(super) fn each_line(
         self,
-        mut each: impl FnMut(u64, &[u8]) -> Result<(), String>,
+        mut each: impl FnMut(u64, &str) -> Result<(), String>,
     ) -> Result<(), String> {
-        let (mut bytes, mut line, mut number) = (BufReader::new(self.whole()), Vec::new(), 0);
+        let (mut bytes, mut line, mut number) =
+            (BufReader::with_capacity(1 << 16, self.whole()), Vec::new(), 0);
         while bytes.read_until(b'\n', &mut line).map_err(unreadable)? > 0 {
             number += 1;
-            each(number, &line).map_err(|error| at_line(number, error))?;
+            each(number, &as_text(&line)).map_err(|error| at_line(number, error))?;
             line.clear();
         }
         Ok(())
     }
+}
+
+/// The strict check is several times faster, and nearly always enough.
+fn as_text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
 }
 
 /// Opens a file for `parse`, and puts its name before any error.

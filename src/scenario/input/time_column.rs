@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::number::{self, Marks};
 use super::replay::Arrival;
 use super::text::{at_line, shown};
-use super::timestamp;
+use super::timestamp::{self, DateOrder};
 use crate::time::Span;
 
 /// Nanoseconds with a decimal point or the month first, and with a decimal comma or the day first.
@@ -19,6 +19,7 @@ pub(super) type Readings = [Option<u64>; 2];
 pub(super) struct TimeColumn {
     /// Semicolons go with decimal commas, so there "1.234" may be more than a thousand.
     semicolons: bool,
+    date_order: Option<DateOrder>,
     arrivals: Vec<Arrival>,
     /// The convention that fits, as an index into `Readings`, and the line that showed it.
     settled: Option<(usize, u64)>,
@@ -26,16 +27,18 @@ pub(super) struct TimeColumn {
     second_readings: Vec<(usize, u64)>,
     /// The error, should nothing settle it.
     doubt: Option<String>,
-    /// Neighbouring lines of a log mostly carry the same stamp.
-    previous: (String, Readings),
+    /// Neighbouring lines of a log mostly carry the same second: what stands before and after its
+    /// fraction, and the readings without that.
+    previous: ([String; 2], Readings),
+    has_fractions: bool,
     /// Whether any row is a number, or a timestamp that goes down to seconds.
     has_seconds: bool,
     first_line: u64,
 }
 
 impl TimeColumn {
-    pub(super) fn new(semicolons: bool) -> Self {
-        Self { semicolons, ..Self::default() }
+    pub(super) fn new(semicolons: bool, date_order: Option<DateOrder>) -> Self {
+        Self { semicolons, date_order, ..Self::default() }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -43,16 +46,19 @@ impl TimeColumn {
     }
 
     pub(super) fn push(&mut self, line: u64, text: &str, instance: u32) -> Result<(), String> {
-        if self.previous.0 != text || self.arrivals.is_empty() {
-            self.previous.1 = readings(text)?;
-            text.clone_into(&mut self.previous.0);
+        let (around, fraction) = split_fraction(text);
+        if self.previous.0 != around || self.arrivals.is_empty() {
+            self.previous.1 = self.readings(text)?.map(|nanos| nanos?.checked_sub(fraction));
+            around.iter().zip(&mut self.previous.0).for_each(|(own, kept)| (*own).clone_into(kept));
             self.has_seconds =
                 self.has_seconds || number::is_number(text) || text.matches(':').count() > 1;
         }
         if self.arrivals.is_empty() {
             self.first_line = line;
         }
-        let nanos = self.choose(line, text, self.previous.1)?;
+        let readings = self.previous.1.map(|nanos| Some(nanos? + fraction));
+        let nanos = self.choose(line, text, readings)?;
+        self.has_fractions |= !nanos.is_multiple_of(Span::SECOND.0);
         self.arrivals.push(Arrival { nanos, instance, row: self.arrivals.len() as u32 });
         if self.arrivals.first().is_some_and(|first| absolute(first.nanos) != absolute(nanos)) {
             return Err(format!(
@@ -61,6 +67,33 @@ impl TimeColumn {
             ));
         }
         Ok(())
+    }
+
+    /// The latest row's request came so long before its stamp.
+    pub(super) fn move_back(&mut self, lead: Span) {
+        let latest = self.arrivals.len().saturating_sub(1);
+        let second = self.second_readings.last_mut().filter(|(index, _)| *index == latest);
+        let first = self.arrivals.last_mut().map(|arrival| &mut arrival.nanos);
+        for nanos in first.into_iter().chain(second.map(|(_, nanos)| nanos)) {
+            *nanos = nanos.saturating_sub(lead.0);
+        }
+    }
+
+    pub(super) fn has_fractions(&self) -> bool {
+        self.has_fractions
+    }
+
+    fn readings(&self, text: &str) -> Result<Readings, String> {
+        let readings = readings(text)?;
+        match self.date_order.filter(|_| !number::is_number(text)) {
+            None => Ok(readings),
+            Some(order) if readings[order as usize].is_some() => Ok([readings[order as usize]; 2]),
+            Some(order) => Err(format!(
+                "{} is not {}, as `date_order` says",
+                shown(text),
+                DateOrder::NAMES[order as usize]
+            )),
+        }
     }
 
     fn choose(&mut self, line: u64, text: &str, readings: Readings) -> Result<u64, String> {
@@ -86,7 +119,8 @@ impl TimeColumn {
             return;
         }
         if !number::is_number(text) {
-            self.doubt = Some(at_line(line, timestamp::ambiguous(text)));
+            let fix = ", or set `date_order` to \"day-first\" or \"month-first\"";
+            self.doubt = Some(at_line(line, timestamp::ambiguous(text) + fix));
         } else if self.semicolons || text.contains(',') {
             let problem = "may have decimals or thousands: write times as in 1234.5, with commas \
                            between the columns";
@@ -105,7 +139,7 @@ impl TimeColumn {
 
     /// The arrivals, and whether their times are absolute.
     pub(super) fn finish(self, column: &str) -> Result<(Vec<Arrival>, bool), String> {
-        let first = self.arrivals.first().ok_or("there are no rows below the header")?;
+        let first = self.arrivals.first().ok_or("there are no rows to read")?;
         let absolute = absolute(first.nanos);
         let problem = if absolute {
             self.lost_seconds().then_some(
@@ -138,6 +172,24 @@ impl TimeColumn {
         let first = values.clone().next().unwrap_or_default();
         (40_000..55_000).contains(&first) && values.all(|value| value.abs_diff(first) < 366)
     }
+}
+
+/// The text around the decimals of a clock's seconds or a Unix time, and those in nanoseconds.
+fn split_fraction(text: &str) -> ([&str; 2], u64) {
+    let split = || {
+        let (before, rest) = text.rsplit_once('.')?;
+        let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+        let is_seconds = match before.as_bytes() {
+            [.., b':', _, _, b':', _, _] => true,
+            whole @ [b'1'..=b'6', ..] => {
+                whole.len() == 10 && after.is_empty() && whole.iter().all(u8::is_ascii_digit)
+            }
+            _ => false,
+        };
+        let scale = 10_u64.pow(9_u32.checked_sub(digits.len() as u32)?);
+        is_seconds.then_some(([&text[..=before.len()], after], digits.parse::<u64>().ok()? * scale))
+    };
+    split().unwrap_or(([text, ""], 0))
 }
 
 /// As in "time_ms" or "Time (ns)".

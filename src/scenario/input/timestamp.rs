@@ -7,7 +7,20 @@ use jiff::tz::Offset;
 use super::number::{self, Marks};
 use super::text::{shown, trim};
 use super::time_column::Readings;
+use crate::keys::choices;
 use crate::time::Span;
+
+choices! {
+    /// In the order of [`Readings`].
+    pub(crate) enum DateOrder { "month-first" => MonthFirst, "day-first" => DayFirst }
+}
+
+impl DateOrder {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let place = Self::NAMES.iter().position(|own| *own == name)?;
+        [Self::MonthFirst, Self::DayFirst].get(place).copied()
+    }
+}
 
 /// The Unix time at which the year 2200 ends.
 pub(super) const LATEST: Span = Span::secs(7_289_654_400);

@@ -12,7 +12,7 @@ use crate::keys::{Row, Type, choices, keys};
 use crate::random::{Costs, Delay};
 use crate::scenario::MOST_INSTANCES;
 use crate::scenario::curve::{Load, curve_keys};
-use crate::scenario::input::Replay;
+use crate::scenario::input::{DateOrder, Replay};
 use crate::scenario::roster::Roster;
 use crate::time::{Epoch, Span, Time};
 
@@ -53,7 +53,7 @@ keys! {
         /// The fleet whose instances run it.
         pub(crate) fleet: FleetId = Name(&["fleet"]).or_else("the only one", OnlyFleet),
         pub(crate) schedule: Schedule = flatten::<Schedule>(),
-        /// The CSV or access log to replay.
+        /// The CSV or server's log to replay. It may be gzipped.
         pub(in crate::scenario) _file: IgnoredAny =
             File.required().with("schedule", &["replay"]).before("time_spread"),
         /// The CSV's column of times.
@@ -68,6 +68,9 @@ keys! {
             .with("schedule", &["replay"])
             .instead_of("request_cost")
             .before("time_spread"),
+        /// How the file writes a date such as 03/04/2026. Left out, one of its dates must tell.
+        pub(in crate::scenario) _date_order: IgnoredAny =
+            Choice(DateOrder::NAMES).optional().with("schedule", &["replay"]).before("time_spread"),
         /// Each tick comes later by a fresh uniform draw below this duration, or moves either way
         /// by up to this share of `interval`.
         pub(in crate::scenario) jitter: TickJitter =

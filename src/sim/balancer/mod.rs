@@ -12,7 +12,7 @@ use crate::ids::SourceId;
 use crate::metrics::HealthMetrics;
 use crate::pacing::{NO_NODE, Outgoing};
 use crate::random::Key;
-use crate::scenario::{Plan, Target};
+use crate::scenario::{OutageMode, Plan, Target};
 use crate::serving::health;
 use crate::serving::rotation::{Balance, Rotation};
 use crate::time::{Span, Time};
@@ -30,6 +30,7 @@ pub(super) struct Balancer {
     rotation: Rotation,
     /// Whether the rotation has yet to hear of a change in the nodes or their health.
     is_stale: bool,
+    is_partly_reachable: bool,
     monitor: Option<Monitor>,
     next_round: Time,
     /// The members of all clients are numbered in one run. By client, its first.
@@ -60,6 +61,7 @@ impl Balancer {
                 if counts_load { plan.most_nodes(source) } else { 0 },
             ),
             is_stale: true,
+            is_partly_reachable: false,
             monitor: settings.health.map(|health| Monitor::new(plan, source, health)),
             next_round: Time::NEVER,
             first_members: plan.first_members(target),
@@ -74,6 +76,13 @@ impl Balancer {
         self.monitor.iter_mut().for_each(|monitor| monitor.follow(conditions, now));
         (self.nodes, self.is_stale) = (conditions.nodes, true);
         self.rotation.set_balance(conditions.settings.balance);
+        let unreachable = conditions.outages.iter().filter(|it| it.mode == OutageMode::Unreachable);
+        let down = unreachable.map(|it| it.nodes_down.unwrap_or(self.nodes)).max();
+        self.is_partly_reachable = down.is_some_and(|down| down < self.nodes);
+    }
+
+    pub(super) fn is_partly_reachable(&self) -> bool {
+        self.is_partly_reachable
     }
 
     pub(super) fn set_path(&mut self, path: Path) {

@@ -260,6 +260,10 @@ impl Driver<Work> for Link<'_, '_> {
         self.balancer().map(Balancer::nodes)
     }
 
+    fn is_reachable_elsewhere(&self) -> bool {
+        self.balancer().is_some_and(Balancer::is_partly_reachable)
+    }
+
     fn offers(&self, member: u32, node: Option<u32>) -> bool {
         self.balancer().is_none_or(|it| it.offers(Some((self.books.route.client, member)), node))
     }

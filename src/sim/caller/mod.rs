@@ -390,7 +390,12 @@ impl Caller {
         self.client.find(cycle).map(|cycle| cycle.work.call.key)
     }
 
-    /// How many wait for the pace or the pool, and the most that ever did.
+    /// How many cycles wait to retry, and the most that ever did.
+    pub(super) fn backing_off(&self) -> (u64, u64) {
+        self.client.guards().backing_off()
+    }
+
+    /// How many wait for a hint, the pace or the pool, and the most that ever did.
     pub(super) fn in_line(&self) -> (u64, u64) {
         self.client.guards().in_line()
     }

@@ -9,7 +9,7 @@ use super::Fleets;
 use super::instance::{Flag, Instance};
 use crate::ids::ControllerId;
 use crate::metrics::{Censored, FleetMetrics, InstanceRow, Reading, WorkMetrics, ratio};
-use crate::scenario::{Group, Target};
+use crate::scenario::{Fleet, Group, Target};
 use crate::sim::request::Origin;
 use crate::time::{Span, Time};
 
@@ -57,15 +57,19 @@ impl Fleets {
         });
         let any_success = instances().any(|instance| instance.is(Flag::Succeeded));
         let first_success = controller.freshness.first_success.so_far(0.99);
+        let hosts = &self.hosts[controller.settings.fleet];
+        let Fleet { size, boot_at, boot_over, .. } = *hosts.settings();
+        let is_booting = Time::ZERO + boot_at + boot_over >= self.end
+            && (0..size).any(|index| hosts.first_boot(index) >= self.end);
         let lag = |quantile| controller.versions.map(|it| self.versions[it].lag.so_far(quantile));
         FleetMetrics {
             first_success_p99_s: Reading {
                 value: first_success.value.filter(|_| any_success),
-                ..first_success
+                is_cut_off: first_success.is_cut_off || is_booting,
             },
             staleness_max_s: controller.staleness.so_far(1.0),
             staleness_p99_s: controller.staleness.so_far(0.99),
-            starved: (starved.count() as u64).into(),
+            starved: Reading::at_least_if(is_booting, Some(starved.count() as f64)),
             version_lag_p99_s: lag(0.99).unwrap_or_default(),
             version_lag_max_s: lag(1.0).unwrap_or_default(),
             refusals_top_1pct: share_of_unluckiest(&controller.instances).into(),

@@ -14,8 +14,10 @@ const HUNG_ONE_IN: u64 = 20;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::sim) enum Level {
     Backlog(Target),
-    /// The lines for a caller's pace and pool.
+    /// What a caller's hints hold back, and the lines for its pace and pool.
     InLine(CallerId),
+    /// Those of a batch or a queue that wait to retry. They take no other job, and skip no tick.
+    BackingOff(CallerId),
     /// What waits in the buffers of a controller's instances.
     Buffered(ControllerId),
     /// The instances of a controller whose stream is not open.
@@ -188,12 +190,14 @@ fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
     let has_line = |id: &CallerId| {
         plan.revised().any(|own| {
             let call = own.caller(*id).call;
-            call.pace.is_some() || call.pool.is_some()
+            call.pace.is_some() || call.pool.is_some() || call.retry.hints.shared_by().is_some()
         })
     };
     let buffers = caller.controller.and_then(|own| own.buffer).and(plan.controller_of(caller.id));
     let mut levels = Vec::from_iter(Some(caller.id).filter(has_line).map(Level::InLine));
     levels.extend(buffers.map(Level::Buffered));
+    let takes_jobs = caller.controller.is_none_or(|own| own.schedule.jobs().is_some());
+    levels.extend(takes_jobs.then_some(Level::BackingOff(caller.id)));
     for server in plan.chain(first) {
         let can_wait = match server {
             Target::Source(id) => {

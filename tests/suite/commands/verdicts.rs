@@ -321,3 +321,23 @@ fn totals_of_unequal_durations_are_not_judged() {
     told(&scenario, &format!("compare s.toml --vary error_rate=0.2,0.1 {flags}"))
         .never_says("unequal");
 }
+
+#[test]
+fn no_bound_passes_on_a_window_or_a_fleet_that_the_run_did_not_show() {
+    let desk = Desk::with(
+        "duration = '10s'\nreplications = 1\nfleet.f.size = 100\nsource.a = {}\n\
+         controller.c = { schedule = 'ticker', interval = '1s' }",
+    );
+    let status =
+        |arguments: &str| desk.attempt(&format!("run s.toml --no-charts {arguments}")).status;
+    assert_eq!(status("--check 'peak_rpm <= 2000'"), 1);
+    assert_eq!(status("--check 'peak_rps <= 2000' --check 'starved == 0'"), 0);
+    assert_eq!(status("--check 'starved == 0' --set boot_over=100s"), 1);
+    let warned = desk.run("validate s.toml --set boot_over=100s").stderr;
+    assert!(warned.contains("shows only 10.0% of it"), "{warned}");
+    desk.write(
+        "s.toml",
+        "duration = '10s'\nfleet.f.size = 9\nsource.a = {}\ncontroller.c.schedule = 'once'",
+    );
+    assert_eq!(status("--check 'peak_rpm <= 9'"), 0);
+}

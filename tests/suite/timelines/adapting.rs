@@ -165,3 +165,52 @@ fn a_channel_fails_calls_locally_until_its_own_backoff_has_passed() {
     // With no calls it has tried at 1 s and 3 s all the same.
     run(&[closed, "controller.c.interval = '3300ms'"]).arrive_at(&[0, 3300, 9900]);
 }
+
+#[test]
+fn a_channel_stays_up_while_another_node_is_reachable() {
+    run(&[r#"
+        source.api.nodes = 2
+        event.e = { kind = "outage", mode = "unreachable", at = "0s", nodes_down = 1 }
+        controller.c = { schedule = "ticker", interval = "500ms", retry.max_retries = 0, channel = {} }
+    "#])
+    .has("source.api.requests", 20)
+    .has("succeeded", 10);
+}
+
+#[test]
+fn an_attempt_that_is_never_sent_takes_no_nodes_turn() {
+    // Every 2 s one request leaves and one runs out in the pool. The first node hangs.
+    run(&[r#"
+        fleet.f = { size = 2, running = true }
+        duration = "8s"
+        source.api = { nodes = 2, service_time = "1s" }
+        event.e = { kind = "outage", mode = "hang", at = "0s", nodes_down = 1 }
+        controller.c = { schedule = "aligned", interval = "2s", timeout = "1500ms", retry.max_retries = 0 }
+    "#, "controller.c.pool = { size = 1, wait = '100ms', per = 'fleet' }"])
+    .has("pool_timeouts", 4)
+    .has("succeeded", 2);
+}
+
+#[test]
+fn a_wait_for_the_pool_runs_out_before_a_reply_of_the_same_instant_frees_a_slot() {
+    run(&[r#"
+        replications = 20
+        fleet.f.size = 10
+        source.api.service_time = "1s"
+        controller.c = { pool = { size = 2, per = "fleet", wait = "2s" }, retry.max_retries = 0 }
+    "#])
+    .has("pool_timeouts", 6);
+}
+
+#[test]
+fn a_pool_that_adapts_goes_on_from_a_new_size() {
+    let run = run(&[r#"
+        fleet.f.size = 50
+        source.api.service_time = "1s"
+        controller.c = { schedule = "batch", jobs = 1000, pool = { size = 20, adapt = "aimd", per = "fleet", max = 20 } }
+        event.e = { kind = "change", at = "5500ms", set.controller.c.pool.size = 2 }
+    "#]);
+    // Each of the 20 replies at 6 s adds 1 for as long as half of the pool is in use, which is 14 of them.
+    let sent = |at: f64| run.times().iter().filter(|time| **time == at).count();
+    assert_eq!((sent(5000.0), sent(6000.0)), (20, 16));
+}

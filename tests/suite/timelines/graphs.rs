@@ -186,3 +186,15 @@ fn an_abort_does_not_halt_a_fetch() {
     .has("api.unanswered", 1)
     .has("c.succeeded", 9);
 }
+
+#[test]
+fn a_warm_cache_holds_only_what_it_had_room_for_at_the_start() {
+    let warm = r#"
+        source.db.network = "0s"
+        source.api = { call.target = "db", cache = { keys = 1, ttl = "1000h", warm = true } }
+        controller.c = { schedule = "ticker", interval = "1s" }
+        event.e = { kind = "change", at = "4500ms" }
+    "#;
+    run(&[warm, "event.e.set.source.api.cache.keys = 1_000_000"]).has("cache.misses", 5);
+    run(&[warm, "event.e.set.source.api.cache.per = 'node'"]).has("cache.misses", 1);
+}

@@ -206,3 +206,29 @@ fn a_hang_that_only_a_restart_ends_has_not_recovered() {
     run(&[hang]).has("o.recovered", 0);
     run(&[hang, "event.o.nodes_down = 1"]).has("o.recovered", 0);
 }
+
+#[test]
+fn work_that_a_hint_holds_back_has_not_recovered() {
+    let held = r#"
+        duration = "100s"
+        fleet.f.size = 100
+        controller.c = { schedule = "poisson", rate = "50/s", retry = { hint_scope = "fleet", not_before_jitter = "0s" } }
+        event.e = { kind = "outage", mode = "refuse", at = "20s", lasts = "10s", retry_after = "50s" }
+    "#;
+    let seconds = run(&[held]).figures.baseline("recovery_s");
+    assert!((40.0..41.0).contains(&seconds), "{seconds}");
+    run(&[held, "event.e.retry_after = '1h'"]).has("recovered", 0);
+}
+
+#[test]
+fn a_batch_that_waits_to_retry_has_not_recovered() {
+    let batch = r#"
+        duration = "100s"
+        fleet.f.size = 100
+        source.api.service_time = "1s"
+        controller.c = { schedule = "batch", jobs = 100_000, retry = { backoff = "fixed", min_delay = "50s" } }
+        event.e = { kind = "outage", at = "20s", lasts = "10s" }
+    "#;
+    run(&[batch]).has("recovery_s", 40);
+    run(&[batch, "controller.c.retry.min_delay = '1h'"]).has("recovered", 0);
+}

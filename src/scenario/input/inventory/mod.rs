@@ -1,9 +1,13 @@
-//! A fleet's real hosts: one name a line, or a CSV with named columns.
+//! A fleet's real hosts: one name a line, a CSV with named columns, or as Ansible or kubectl has them.
+
+mod ansible;
+mod kubectl;
 
 use std::io::Read;
 use std::path::Path;
 
 use super::Room;
+use super::digest::{Digest, counted};
 use super::header::{DELIMITERS, Header, folded};
 use super::names::{Distinct, Names};
 use super::text::{Text, is_remark, shown, unwrapped, with_file};
@@ -13,6 +17,7 @@ use super::text::{Text, is_remark, shown, unwrapped, with_file};
 pub(crate) struct Inventory {
     pub(crate) names: Names,
     pub(crate) keys: Option<Keys>,
+    digest: Digest,
 }
 
 /// The tokens or addresses that instances share.
@@ -42,7 +47,10 @@ impl Inventory {
     ) -> Result<Self, String> {
         let text = Text::new(bytes, room)?;
         let inventory = match (names_column, keys_column) {
+            (names, keys) if kubectl::is_table(&text) => kubectl::read(text, names, keys, room)?,
             (Some(names), keys) => Self::from_table(text, names, keys, room)?,
+            (None, None) if ansible::is_yaml(&text) => ansible::read_yaml(text, room)?,
+            (None, None) if ansible::is_ini(&text) => ansible::read_ini(text, room)?,
             (None, None) => Self::from_list(text, room)?,
             (None, Some(_)) => return Err("keys_column needs names_column beside it".into()),
         };
@@ -50,6 +58,21 @@ impl Inventory {
             return Err("there are no names in the file".into());
         }
         Ok(inventory)
+    }
+
+    pub(crate) fn in_words(&self) -> String {
+        let keys =
+            self.keys.as_ref().map(|keys| format!(" with {}", counted(keys.names.len(), "key")));
+        self.digest.in_words(&(counted(self.names.len(), "host") + &keys.unwrap_or_default()))
+    }
+
+    /// `kubectl get -o name` puts the kind before each name.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let has = |kind: &&str| self.names.iter().all(|name| name.starts_with(*kind));
+        let kind = ["node/", "pod/"].into_iter().find(has)?;
+        Some(format!(
+            "all names begin with \"{kind}\", which is hashed too and so changes every phase: delete it unless the hosts call themselves so"
+        ))
     }
 
     pub(crate) fn bytes(&self) -> u64 {
@@ -67,25 +90,33 @@ impl Inventory {
         let header = Header::find(&text, &wanted, &[])?;
         let (mut names, mut keys) = (Names::default(), Distinct::default());
         let mut of_instance = Vec::new();
-        header.cells(text, |_, [name, key, _]| {
+        let digest = header.cells(text, |_, [name, key, _]| {
             let name = name.unwrap_or_default();
             of_instance.extend(key.map(|key| keys.number(key)).transpose()?);
             names.push(plausible(name)?)?;
             room.keep(names.bytes() + keys.bytes() + size_of_val(of_instance.as_slice()))
         })?;
-        Ok(Self { names, keys: keys_column.map(|_| Keys { names: keys.names, of_instance }) })
+        Ok(Self {
+            names,
+            keys: keys_column.map(|_| Keys { names: keys.names, of_instance }),
+            digest,
+        })
     }
 
     fn from_list(text: Text, room: &Room) -> Result<Self, String> {
-        let mut names = Names::default();
-        text.each_line(|_, line| match unwrapped(&String::from_utf8_lossy(line)) {
-            line if line.is_empty() || is_remark(line) => Ok(()),
+        let (mut names, mut digest) = (Names::default(), Digest::of("a list"));
+        text.each_line(|_, line| match unwrapped(line) {
+            "" => Ok(()),
+            line if is_remark(line) => {
+                digest.skip("comments", 1);
+                Ok(())
+            }
             name => {
                 names.push(listed(name, names.is_empty())?)?;
                 room.keep(names.bytes())
             }
         })?;
-        Ok(Self { names, keys: None })
+        Ok(Self { names, keys: None, digest })
     }
 }
 
@@ -98,6 +129,8 @@ fn listed(name: &str, first: bool) -> Result<&str, String> {
         format!("looks like a header: delete it, or {fix}")
     } else if name.contains(char::is_whitespace) {
         format!("has a space in it: keep one name a line, or add a header and {fix}")
+    } else if name.ends_with(':') && !name.ends_with("::") {
+        "ends in a colon, as a key of YAML does: keep one name a line".to_owned()
     } else {
         return plausible(name);
     };

@@ -1,7 +1,9 @@
 //! Files as people save them give what a clean file gives, or a message with the line and cause.
 
+mod tools;
+
 use super::Rates;
-use super::{Inventory, Replay, Room, parse_timestamp, read_text};
+use super::{Columns, Inventory, Replay, Room, parse_timestamp, read_text};
 use crate::random::Key;
 
 /// 2026-01-31T14:00:00Z.
@@ -14,7 +16,7 @@ fn list(bytes: impl AsRef<[u8]>) -> Result<String, String> {
 
 /// Each host as `name/key`.
 fn hosts(bytes: impl AsRef<[u8]>) -> Result<String, String> {
-    let Inventory { names, keys } = Inventory::parse(
+    let Inventory { names, keys, .. } = Inventory::parse(
         bytes.as_ref(),
         Some("host_name"),
         Some("token"),
@@ -27,7 +29,11 @@ fn hosts(bytes: impl AsRef<[u8]>) -> Result<String, String> {
 
 /// Each arrival as `seconds@client`, with wall-clock times counted from `ORIGIN`.
 fn replay(bytes: impl AsRef<[u8]>, instance: Option<&str>) -> Result<String, String> {
-    let replay = Replay::parse(bytes.as_ref(), "time", [instance, None], &Room::new(u64::MAX, 0))?;
+    let replay = Replay::parse(
+        bytes.as_ref(),
+        Columns { instance, ..Columns::USUAL },
+        &Room::new(u64::MAX, 0),
+    )?;
     let arrivals = replay.arrivals.iter().map(|arrival| {
         let nanos = i128::from(arrival.nanos) - i128::from(ORIGIN) * i128::from(replay.absolute);
         let client = replay.instances.as_ref().map(|names| names.get(arrival.instance as usize));
@@ -153,7 +159,7 @@ fn another_encoding_matters_only_in_the_cells_that_are_used() {
     for (bytes, start) in [
         (&b"a\nz\xfcrich\n"[..], "line 2: \"z\u{fffd}rich\" is not UTF-8"),
         (b"a\0\n\0b\0\n\0", "line 1: this is not UTF-8"),
-        (b"\x1f\x8b\x08\0\0", "line 1: this is not UTF-8"),
+        (b"PK\x03\x04\0\0", "line 1: this is not UTF-8"),
     ] {
         assert!(list(bytes).is_err_and(|error| error.starts_with(start)), "{:?}", list(bytes));
     }
@@ -201,8 +207,7 @@ fn a_unix_time_is_exact_in_any_unit() {
     ] {
         let log = Replay::parse(
             format!("time_ms\n{text}").as_bytes(),
-            "time_ms",
-            [None; 2],
+            Columns { time: "time_ms", ..Columns::USUAL },
             &Room::new(u64::MAX, 0),
         )
         .unwrap();
@@ -282,9 +287,12 @@ fn times_that_could_be_misread_are_refused() {
         ("2026-01-31 14:00:00\ntime\n", "line 1: this looks like data"),
     ];
     assert_refused(|bytes| replay(bytes, None), &cases);
-    let error =
-        Replay::parse(&b"Time (ms)\n250\n"[..], "time_ms", [None; 2], &Room::new(u64::MAX, 0))
-            .unwrap_err();
+    let error = Replay::parse(
+        &b"Time (ms)\n250\n"[..],
+        Columns { time: "time_ms", ..Columns::USUAL },
+        &Room::new(u64::MAX, 0),
+    )
+    .unwrap_err();
     assert!(error.starts_with("line 2: the column's name says that these are not seconds"));
 }
 
@@ -292,7 +300,7 @@ fn times_that_could_be_misread_are_refused() {
 fn arrivals_are_sorted_and_ties_keep_their_order() {
     let file = "time,who\n2,b\n1,c\n2,a\n1,b\n";
     assert_eq!(replay(file, Some("who")).as_deref(), Ok("1@c 1@b 2@b 2@a"));
-    let log = Replay::parse(file.as_bytes(), "time", [None; 2], &Room::new(u64::MAX, 0)).unwrap();
+    let log = Replay::parse(file.as_bytes(), Columns::USUAL, &Room::new(u64::MAX, 0)).unwrap();
     assert_eq!((log.instances, log.absolute, log.whole_seconds), (None, false, false));
 }
 
@@ -342,9 +350,11 @@ fn no_bytes_cause_a_panic() {
         }
         let _ = list(&bytes);
         let _ = Inventory::parse(&bytes[..], Some("who"), Some("time"), &Room::new(u64::MAX, 0));
-        if let Ok(log) =
-            Replay::parse(&bytes[..], "time", [Some("who"), None], &Room::new(u64::MAX, 0))
-        {
+        if let Ok(log) = Replay::parse(
+            &bytes[..],
+            Columns { instance: Some("who"), ..Columns::USUAL },
+            &Room::new(u64::MAX, 0),
+        ) {
             assert!(!log.arrivals.is_empty() && log.arrivals.is_sorted_by_key(|a| a.nanos));
         }
         for cell in String::from_utf8_lossy(&bytes).split(['\n', '\t', '|']) {
@@ -354,7 +364,7 @@ fn no_bytes_cause_a_panic() {
 }
 
 fn rates(bytes: impl AsRef<[u8]>, column: Option<&str>) -> Result<Vec<(u64, f64)>, String> {
-    let table = Rates::parse(bytes.as_ref(), None, column, &Room::new(u64::MAX, 0))?;
+    let table = Rates::parse(bytes.as_ref(), None, column, None, &Room::new(u64::MAX, 0))?;
     Ok(table
         .rows
         .iter()
