@@ -30,7 +30,11 @@ mod bucket;
 #[cfg(feature = "cli")]
 mod cli;
 mod cost;
+#[cfg(feature = "drive")]
+mod drive;
 mod experiment;
+#[cfg(feature = "cli")]
+mod fit;
 #[cfg(any(fuzzing, all(test, feature = "cli")))]
 pub mod fuzzing;
 mod ids;

@@ -61,10 +61,11 @@ pub(super) struct Bar {
 }
 
 impl Bar {
-    pub(super) fn new(quiet: bool) -> Self {
-        let bar = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
+    pub(super) fn labelled(label: &'static str, quiet: bool) -> Self {
+        let bar = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden())
+            .with_message(label);
         if let Ok(style) =
-            ProgressStyle::with_template("simulating {bar:40} {percent}%, about {eta} left")
+            ProgressStyle::with_template("{msg} {bar:40} {percent}%, about {eta} left")
         {
             bar.set_style(style);
         }

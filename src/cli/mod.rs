@@ -3,8 +3,13 @@
 mod clumps;
 mod compare;
 mod console;
+#[cfg(feature = "drive")]
+mod drive;
 mod explain;
 mod failure;
+mod fit;
+#[cfg(feature = "drive")]
+mod interrupt;
 mod merge;
 mod new;
 mod options;
@@ -43,6 +48,9 @@ enum Command {
     Run(run::RunArgs),
     Compare(compare::CompareArgs),
     Tune(tune::TuneArgs),
+    Fit(fit::FitArgs),
+    #[cfg(feature = "drive")]
+    Drive(drive::DriveArgs),
     Plot(plot::PlotArgs),
     Validate(validate::ValidateArgs),
     Explain(explain::ExplainArgs),
@@ -66,6 +74,9 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Compare(command) => command.execute(),
             Self::Tune(command) => command.execute(),
+            Self::Fit(command) => command.execute(),
+            #[cfg(feature = "drive")]
+            Self::Drive(command) => command.execute(),
             Self::Plot(command) => command.execute(),
             Self::Validate(command) => command.execute(),
             Self::Explain(command) => command.execute(),

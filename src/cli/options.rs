@@ -14,7 +14,7 @@ use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted, sugge
 /// More threads than this only cost memory.
 const MOST_THREADS: usize = 256;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Scenario")]
 pub(super) struct Changes {
     /// Change a setting of the baseline. PATH may be shortened to an ending, and VALUE needs no quotes
@@ -121,7 +121,7 @@ impl Resources {
             .map_err(|why| {
                 CliError::other(format!("cannot start threads: {why}; lower --threads"))
             })?;
-        let bar = Bar::new(quiet);
+        let bar = Bar::labelled("simulating", quiet);
         pool.install(|| work(&Runner { limits, progress: &|progress| bar.advance(progress) }, &bar))
     }
 }

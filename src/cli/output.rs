@@ -14,6 +14,7 @@ use crate::results::files::{json, tables};
 use crate::scenario::Document;
 
 const SCENARIO: &str = "scenario.toml";
+const FITTED: &str = "fitted.toml";
 const REPORTS: [&str; 2] = ["report.html", "report.md"];
 
 #[derive(Args)]
@@ -47,7 +48,7 @@ impl Output {
         let folder = open(dir)?;
         let tables = tables::ALL.iter().filter(|table| (table.applies)(planned));
         let mut files: Vec<&str> = tables.map(|table| table.file).collect();
-        files.extend([SCENARIO, stored::FILE]);
+        files.extend([SCENARIO, stored::FILE].into_iter().chain(fitted(planned).map(|_| FITTED)));
         if !self.no_charts {
             // The results decide which charts there are. The last run's are the best guess.
             files.extend(folder.earlier().filter(|file| is_drawn(file)));
@@ -72,6 +73,9 @@ impl Output {
             let tables = tables.par_iter().filter(|table| (table.applies)(results));
             tables
                 .try_for_each(|table| folder.write(table.file, |out| table.write(results, out)))?;
+            fitted(results)
+                .into_iter()
+                .try_for_each(|text| folder.write(FITTED, |out| out.write_all(text.as_bytes())))?;
             folder.write(SCENARIO, |out| out.write_all(results.scenario.as_bytes()))
         };
         let write_rest = || {
@@ -118,8 +122,16 @@ impl Output {
             }
             None => format!("{}\nTables are in {place}\n", report::terminal(&stored.results)),
         };
-        console::print(&text)
+        let model = fitted(&stored.results)
+            .map(|_| console::plain(&dir.join(FITTED).display().to_string()));
+        console::print(
+            &(text + &model.map(|file| format!("The model is {file}\n")).unwrap_or_default()),
+        )
     }
+}
+
+fn fitted(results: &ResultSet) -> Option<&str> {
+    results.agreement.as_ref()?.fitted.as_deref()
 }
 
 pub(super) fn open(dir: &Path) -> Result<Folder, CliError> {

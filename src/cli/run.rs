@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::console::{self, Bar};
+use super::fit::Layout;
 use super::options::{Changes, Resources, chosen_variants};
 use super::output::Output;
 use super::{CliError, ExitStatus, trace};
 use crate::experiment::{self, Runner, empty_results};
+use crate::fit;
 use crate::results::files::folder::Folder;
 use crate::results::files::stored::Stored;
 use crate::results::files::tables::QUEUE_SERIES;
@@ -17,11 +19,12 @@ use crate::scenario::{Variant, export};
 
 /// Run a scenario's baseline and variants, and write tables, charts and a report
 #[derive(Args)]
-#[command(after_help = "\
+#[command(mut_group("Layout", |group| group.requires("against")), after_help = "\
 Examples:
   fleetsim run fleet.toml
   fleetsim run fleet.toml --set size=50000 --only no-spread -o output/large
-  fleetsim run fleet.toml --check 'peak_rps <= 40' --no-charts --json")]
+  fleetsim run fleet.toml --check 'peak_rps <= 40' --no-charts --json
+  fleetsim run fleet.toml --against access.log")]
 pub(super) struct RunArgs {
     /// The scenario
     file: PathBuf,
@@ -31,8 +34,13 @@ pub(super) struct RunArgs {
     /// Run only the Kth of N parts, for `merge` to join
     #[arg(long, value_name = "K/N", conflicts_with = "trace")]
     shard: Option<Shard>,
+    /// Set the baseline beside the log of its server. The exit status is 1 if they disagree
+    #[arg(long, value_name = "[SOURCE=]LOG", conflicts_with = "shard")]
+    against: Option<String>,
     #[command(flatten)]
     common: Common,
+    #[command(flatten)]
+    layout: Layout,
 }
 
 #[derive(Args)]
@@ -53,17 +61,37 @@ pub(super) struct Common {
 
 impl RunArgs {
     pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
-        let Self { file, only, shard, common } = self;
+        let Self { file, only, shard, against, common, layout } = self;
         common.resources.with_runner(common.output.quiet, |runner, bar| {
             let variants = chosen_variants(&common.changes.load(&file, runner)?, &only)?;
+            let compare = |given: &String| {
+                runner.admit(&variants, None)?;
+                let named = given.split_once('=').filter(|_| !Path::new(given).exists());
+                let (source, log) =
+                    named.map_or((None, given.as_str()), |(source, log)| (Some(source), log));
+                layout.with_log(Path::new(log), (runner, common.output.quiet), |input| {
+                    fit::against(runner, &variants[0], source, input)
+                })
+            };
+            let agreement = against.as_ref().map(compare).transpose()?;
             common.simulate(runner, bar, &file, &variants, shard, |results| {
-                results.command = common.command("run", &[])
+                (results.command, results.agreement) = (common.command("run", &[]), agreement)
             })
         })
     }
 }
 
 impl Common {
+    pub(super) fn with(output: Output, resources: Resources) -> Self {
+        Self {
+            changes: Changes::default(),
+            output,
+            show_replication: ShownReplication::Number(1),
+            trace: false,
+            resources,
+        }
+    }
+
     /// Runs the variants and delivers their results, once `describe` has had its say.
     pub(super) fn simulate(
         &self,

@@ -6,7 +6,7 @@ use super::runs::{PARTS_OF_A_RUN, RunSpec};
 use super::{RunProgress, Runner};
 use crate::metrics::Detail;
 use crate::scenario::{Error, Variant};
-use crate::sim::{Halt, Note};
+use crate::sim::{self, Halt, Note};
 
 impl Runner<'_> {
     pub(crate) fn detail(&self, variant: &Variant, replication: u32) -> Result<Detail, Error> {
@@ -23,16 +23,40 @@ impl Runner<'_> {
         listener: &mut dyn FnMut(Note<'_>) -> bool,
     ) -> Result<(), Error> {
         (self.progress)(RunProgress::Planned(PARTS_OF_A_RUN));
-        let (job, cancelled) =
-            (RunSpec { variant: 0, replication, detailed: false }, AtomicBool::new(false));
-        match self.simulate(
-            &variant.plan,
-            job,
-            self.limits,
-            &cancelled,
-            Some(&mut |note| listener(note)),
+        let (plan, cancelled, listener) =
+            (&variant.plan, AtomicBool::new(false), &mut |note: Note<'_>| listener(note));
+        match sim::run(
+            plan,
+            replication,
+            false,
+            &mut self.supervisor(plan, self.limits, &cancelled, Some(listener)),
         ) {
             Ok(_) | Err(Halt::Stopped) => Ok(()),
+            Err(halt) => Err(self.limits.explain(halt, variant)),
+        }
+    }
+
+    /// Its first replication against real servers. None if `remote` stops it.
+    #[cfg(feature = "drive")]
+    pub(crate) fn run_live(
+        &self,
+        variant: &Variant,
+        remote: &mut dyn sim::remote::Remote,
+        listener: &mut dyn FnMut(Note<'_>),
+    ) -> Result<Option<super::runs::Finished>, Error> {
+        (self.progress)(RunProgress::Planned(PARTS_OF_A_RUN));
+        let (plan, cancelled) = (&variant.plan, AtomicBool::new(false));
+        let listener = &mut |note: Note<'_>| {
+            listener(note);
+            true
+        };
+        match sim::run_live(
+            plan,
+            &mut self.supervisor(plan, self.limits, &cancelled, Some(listener)),
+            remote,
+        ) {
+            Ok(run) => Ok(Some(super::runs::tabulate(variant, 1, run))),
+            Err(Halt::Stopped) => Ok(None),
             Err(halt) => Err(self.limits.explain(halt, variant)),
         }
     }

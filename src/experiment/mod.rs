@@ -5,6 +5,8 @@ pub(crate) mod grid;
 #[cfg(feature = "cli")]
 mod inspect;
 pub(crate) mod limits;
+#[cfg(feature = "cli")]
+pub(crate) mod profile;
 mod runs;
 #[cfg(feature = "cli")]
 pub(crate) mod search;

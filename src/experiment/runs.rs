@@ -21,10 +21,10 @@ pub(super) struct RunSpec {
     pub(super) detailed: bool,
 }
 
-type Finished = (Replication, Option<Detail>);
+pub(super) type Finished = (Replication, Option<Detail>);
 
 /// Puts the readings into the variant's columns, where a million runs take little room.
-fn tabulate(variant: &Variant, number: u32, run: Run) -> Finished {
+pub(super) fn tabulate(variant: &Variant, number: u32, run: Run) -> Finished {
     let Run { readings, recoveries, detail } = run;
     debug_assert_eq!(readings.len(), variant.metrics.len());
     let row = || variant.metrics.iter().map(|it| readings.get(it).copied().unwrap_or_default());
@@ -89,7 +89,12 @@ impl Runner<'_> {
         let (next, cancelled) = (AtomicUsize::new(0), AtomicBool::new(false));
         let run = |job: &RunSpec, limits| {
             let variant = &variants[job.variant];
-            let run = self.simulate(&variant.plan, *job, limits, &cancelled, None)?;
+            let run = sim::run(
+                &variant.plan,
+                job.replication,
+                job.detailed,
+                &mut self.supervisor(&variant.plan, limits, &cancelled, None),
+            )?;
             Ok(tabulate(variant, job.replication, run))
         };
         let share = Limits { bytes: spare.bytes / workers as u64, ..spare };
@@ -117,23 +122,14 @@ impl Runner<'_> {
         jobs.iter().zip(runs).map(|(job, run)| run.map_or_else(|| alone(job), Ok)).collect()
     }
 
-    pub(super) fn simulate<'a>(
+    pub(super) fn supervisor<'a>(
         &'a self,
         plan: &'a Plan,
-        job: RunSpec,
         limits: Limits,
         cancelled: &'a AtomicBool,
         listener: Option<&'a mut dyn FnMut(Note<'_>) -> bool>,
-    ) -> Result<Run, Halt> {
-        let mut supervisor = Supervisor {
-            plan,
-            limits,
-            progress: self.progress,
-            parts_done: 0,
-            judged: Usage::default(),
-            cancelled,
-            listener,
-        };
-        sim::run(plan, job.replication, job.detailed, &mut supervisor)
+    ) -> impl Observer {
+        let (progress, judged) = (self.progress, Usage::default());
+        Supervisor { plan, limits, progress, parts_done: 0, judged, cancelled, listener }
     }
 }

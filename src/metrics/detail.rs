@@ -9,7 +9,12 @@ pub(crate) trait CsvRow {
     const COLUMNS: &[&str];
 
     /// Its first so many cells.
-    fn write<S: serde::Serializer>(&self, count: usize, serializer: S) -> Result<S::Ok, S::Error>;
+    fn write<S: serde::Serializer>(
+        &self,
+        count: usize,
+        empty: &[&str],
+        serializer: S,
+    ) -> Result<S::Ok, S::Error>;
 }
 
 macro_rules! rows {
@@ -22,17 +27,17 @@ macro_rules! rows {
         impl CsvRow for $row {
             const COLUMNS: &[&str] = &[$(stringify!($field),)*];
 
-            fn write<S: serde::Serializer>(&self, count: usize, serializer: S) -> Result<S::Ok, S::Error> {
+            fn write<S: serde::Serializer>(&self, count: usize, empty: &[&str], serializer: S) -> Result<S::Ok, S::Error> {
                 use serde::ser::SerializeTuple;
                 let (mut cells, mut places) = (serializer.serialize_tuple(count)?, 0..count);
-                $(if places.next().is_some() { cells.serialize_element(&self.$field)?; })*
+                $(if places.next().is_some() { cells.serialize_element(&(!empty.contains(&stringify!($field))).then_some(&self.$field))?; })*
                 cells.end()
             }
         }
 
         impl Serialize for $row {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                self.write(Self::COLUMNS.len(), serializer)
+                self.write(Self::COLUMNS.len(), &[], serializer)
             }
         }
     )*};
@@ -159,6 +164,33 @@ pub(crate) struct Detail {
     pub(crate) callers: Vec<CallerDetail>,
     pub(crate) queues: Vec<QueueDetail>,
     pub(crate) events: Vec<EventDetail>,
+    /// Whether real servers stood in for its sources.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_live: bool,
+}
+
+impl Detail {
+    /// Those of a source's steps that no client can see.
+    #[cfg(feature = "cli")]
+    pub(crate) fn unknown_columns(&self) -> &'static [&'static str] {
+        const INSIDE: &[&str] = &[
+            "conflicts",
+            "wasted",
+            "duplicates",
+            "peak_concurrency",
+            "peak_backlog",
+            "nodes",
+            "nodes_working",
+            "nodes_healthy",
+            "completed_wasted",
+            "peak_long_polls",
+            "nodes_starting",
+            "cache_hits",
+            "cache_stale",
+            "cache_misses",
+        ];
+        if self.is_live { INSIDE } else { &[] }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -119,6 +119,7 @@ fn detail(peak: f64, duration_s: f64) -> Detail {
     };
     let quantiles = [0.0, 0.5, 0.9, 0.99, 0.999, 1.0];
     Detail {
+        is_live: false,
         replication: 1,
         duration_s,
         warmup_s: 0.0,

@@ -6,7 +6,7 @@ use super::caveats::caveats;
 use super::headline::{LabelledMetric, MetricIndex};
 use super::table::TextTable;
 use super::words::{counted, plain};
-use super::{Chart, findings, search, verdicts};
+use super::{Chart, agreement, findings, search, verdicts};
 use crate::results::ResultSet;
 
 /// A large grid's scenario runs to megabytes, which the file beside the page holds anyway.
@@ -52,6 +52,16 @@ fn conclusions(results: &ResultSet) -> Markup {
         @if !answer.is_empty() {
             h2 { "Answer" }
             @for sentence in &answer { p.lead { (sentence) } }
+        }
+        @if let Some(own) = &results.agreement {
+            h2 { "Against the " (agreement::witness(own)) }
+            p.lead { (agreement::verdict(own)) }
+            (table(&agreement::table(own)))
+            ul { @for remark in agreement::remarks(own) { li { (remark) } } }
+            @if let Some(fitted) = &own.fitted {
+                h3 { "fitted.toml" }
+                pre { (fitted.lines().map(plain).collect::<Vec<_>>().join("\n")) }
+            }
         }
         @if let Some(summary) = verdicts::summary(results) {
             h2 { "Verdicts" }

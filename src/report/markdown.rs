@@ -4,7 +4,7 @@ use super::caveats::caveats;
 use super::headline::MetricIndex;
 use super::table::TextTable;
 use super::words::plain;
-use super::{Chart, findings, verdicts};
+use super::{Chart, agreement, findings, verdicts};
 use crate::results::ResultSet;
 
 const MOST_FINDINGS: usize = 8;
@@ -13,6 +13,15 @@ const MOST_CHARTS: usize = 2;
 /// Charts are linked as `charts/NAME.png`.
 pub(crate) fn markdown(results: &ResultSet, charts: &[Chart]) -> String {
     let mut blocks = vec![format!("## {}", escape(&results.title)), escape(&results.description)];
+    if let Some(own) = &results.agreement {
+        let table = agreement::table(own);
+        blocks.extend([
+            format!("**{}**", escape(&agreement::verdict(own))),
+            escape(&table.title) + ":",
+            grid(&table.rows),
+        ]);
+        blocks.extend(agreement::remarks(own).map(|remark| escape(&remark)));
+    }
     blocks.extend(verdicts::summary(results).map(|summary| format!("**{}**", escape(&summary))));
     blocks
         .extend(verdicts::table(results).iter().flat_map(|it| [grid(&it.rows), escape(&it.note)]));

@@ -1,5 +1,6 @@
 //! Results as people read them: the terminal's table, findings, charts, and the report.
 
+mod agreement;
 mod caveats;
 mod charts;
 mod comparison;

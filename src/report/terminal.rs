@@ -7,7 +7,7 @@ use super::findings::{unrecovered, worst_hit};
 use super::headline::MetricIndex;
 use super::table::TextTable;
 use super::words::{plain, shorten};
-use super::{search, verdicts};
+use super::{agreement, search, verdicts};
 use crate::results::ResultSet;
 
 const WIDTH: usize = 100;
@@ -39,6 +39,13 @@ pub(crate) fn terminal(results: &ResultSet) -> String {
         None => verdicts::summary(results).into_iter().collect(),
     };
     blocks.push(ending.iter().map(|sentence| wrap(sentence, "", "  ")).collect());
+    if let Some(own) = &results.agreement {
+        // A fit's question is the model, and not the metrics of its replay.
+        blocks.truncate(if own.fitted.is_some() { 1 } else { usize::MAX });
+        blocks.push(agreement::remarks(own).map(|it| wrap(&it, "", "  ")).collect());
+        blocks.push(in_parts(&agreement::table(own), usize::MAX));
+        blocks.push(wrap(&agreement::verdict(own), "", "  "));
+    }
     blocks.retain(|block| !block.trim().is_empty());
     blocks.join("\n")
 }

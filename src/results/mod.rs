@@ -1,5 +1,6 @@
 //! What an experiment found: the tables, their statistics and verdicts, and the folder on disk.
 
+mod agreement;
 #[cfg(feature = "cli")]
 pub(crate) mod files;
 mod losses;
@@ -18,6 +19,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::metrics::{Check, Detail, MetricId, Owner, Reading, Recovered, Unit};
+#[cfg(feature = "cli")]
+pub(crate) use agreement::Figures;
+pub(crate) use agreement::{Agreement, Aspect, Beside, ModelError, Witness};
 pub(crate) use search::{Goal, Omitted, SafeRange, Search, SearchStage, Trial};
 pub(crate) use shard::Shard;
 pub(crate) use shown::ShownReplication;
@@ -44,6 +48,9 @@ pub(crate) struct ResultSet {
     pub(crate) variants: Vec<VariantResults>,
     /// What `tune` tried.
     pub(crate) search: Option<Search>,
+    /// The baseline beside a log or a live server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) agreement: Option<Agreement>,
 }
 
 /// A swept setting.
@@ -95,11 +102,16 @@ impl ResultSet {
         self.variants.first()
     }
 
-    /// What the exit status follows: a search's having an answer, or else the baseline's checks.
+    /// What the exit status follows: a search's having an answer, or else the baseline's checks,
+    /// and with them those of a live run or the agreement with a log.
     pub(crate) fn passes(&self) -> bool {
-        match &self.search {
-            Some(search) => search.answer.is_some(),
-            None => self.baseline().is_none_or(VariantResults::passes),
+        let holds = || self.baseline().is_none_or(VariantResults::passes);
+        match (&self.search, &self.agreement) {
+            (Some(search), _) => search.answer.is_some(),
+            (_, Some(Agreement { witness: Witness::Live, .. })) => {
+                self.variants.iter().all(VariantResults::passes)
+            }
+            (_, agreement) => holds() && agreement.as_ref().is_none_or(Agreement::holds),
         }
     }
 }

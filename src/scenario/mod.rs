@@ -137,6 +137,12 @@ impl Document {
         Self { files: Arc::new(Files::new(most_bytes)), ..self }
     }
 
+    /// Another scenario, which need not read again the files that this one has read.
+    #[cfg(feature = "cli")]
+    pub(crate) fn sibling(&self, text: &str) -> Result<Self, Error> {
+        Ok(Self { files: self.files.clone(), ..Self::parse(&self.file, text)? })
+    }
+
     /// Changes the baseline. A variant's own value still wins.
     pub(crate) fn set(&mut self, setting: &Setting) -> Result<(), Error> {
         setting.apply(&mut self.baseline, Layer::Set)

@@ -153,6 +153,7 @@ fn detail(plan: &Plan, actors: &Actors, replication: u32) -> Detail {
         callers: plan.edges.ids().map(|id| caller_detail(plan, actors, id)).collect(),
         queues: plan.queues.ids().map(|id| queue_detail(plan, actors, id)).collect(),
         events: plan.events.iter().map(event).collect(),
+        is_live: false,
     }
 }
 

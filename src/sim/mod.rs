@@ -18,6 +18,8 @@ mod measure;
 mod observer;
 mod queue;
 mod recovery;
+#[cfg(feature = "drive")]
+pub(crate) mod remote;
 mod request;
 mod rollout;
 mod source;
@@ -50,4 +52,16 @@ pub(crate) fn run(
     let mut world = world::World::new(plan, replication, detailed, observer);
     world.run()?;
     Ok(measure::read(plan, world.actors, detailed.then_some(replication)))
+}
+
+/// The first replication, against real servers.
+#[cfg(feature = "drive")]
+pub(crate) fn run_live(
+    plan: &Plan,
+    observer: &mut dyn Observer,
+    remote: &mut dyn remote::Remote,
+) -> Result<Run, Halt> {
+    let mut world = world::World::new(plan, 1, true, observer);
+    world.run_live(remote)?;
+    Ok(measure::read(plan, world.actors, Some(1)))
 }

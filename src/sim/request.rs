@@ -234,6 +234,19 @@ impl Path {
         }
     }
 
+    /// To a real server, which has its own delays and sees a connection close.
+    #[cfg(feature = "drive")]
+    pub(super) fn direct(plan: &Plan, target: Target) -> Self {
+        let fixed = Some(Delays { way_out: Span::ZERO, service: Span::ZERO, way_home: Span::ZERO });
+        Self {
+            network: Delay::default(),
+            fixed,
+            leads_on: false,
+            aborts: true,
+            ..Self::new(plan, target)
+        }
+    }
+
     /// Of a request of the cycle that has this key.
     #[inline(always)]
     pub(super) fn delays(&mut self, cycle: Key, request: &Outgoing) -> Delays {

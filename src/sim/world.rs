@@ -2,6 +2,8 @@
 
 mod calls;
 mod events;
+#[cfg(feature = "drive")]
+mod live;
 
 use super::balancer::Balancer;
 use super::caller::{Call, Caller, News, Parent, Peers};
@@ -33,6 +35,8 @@ pub(super) struct World<'a> {
     plan: &'a Plan,
     observer: &'a mut dyn Observer,
     ctx: Context,
+    /// Whether real servers stand in for its sources.
+    is_live: bool,
     pub(super) actors: Actors,
 }
 
@@ -70,7 +74,13 @@ impl<'a> World<'a> {
             disturbances: Disturbances::new(plan, key),
             recoveries: Recoveries::new(plan),
         };
-        Self { plan, ctx: Context::new(steps, observer.listens()), observer, actors }
+        Self {
+            plan,
+            ctx: Context::new(steps, observer.listens()),
+            is_live: false,
+            observer,
+            actors,
+        }
     }
 
     fn open(&mut self) {
@@ -96,6 +106,14 @@ impl<'a> World<'a> {
     }
 
     pub(super) fn run(&mut self) -> Result<(), Halt> {
+        self.advance(|world, limit, most| Ok(world.dispatch(limit, most)))
+    }
+
+    /// With a way to take the events, as [`Self::dispatch`] is.
+    fn advance(
+        &mut self,
+        mut dispatch: impl FnMut(&mut Self, Time, u32) -> Result<u32, Halt>,
+    ) -> Result<(), Halt> {
         self.open();
         let (steps, idle_bytes) =
             (self.actors.steps, footprint::besides_agenda(self.plan, self.actors.steps));
@@ -108,11 +126,11 @@ impl<'a> World<'a> {
             let next_turn = self.actors.disturbances.next().min(self.actors.recoveries.next());
             let limit = step_end.min(settled).min(next_turn);
             // Notes are told in order of time, so with a listener nothing is done early.
-            self.ctx.horizon = if self.ctx.is_traced { Time::ZERO } else { limit };
-            until_report = self.dispatch(limit, until_report);
+            self.ctx.horizon = if self.ctx.is_traced || self.is_live { Time::ZERO } else { limit };
+            until_report = dispatch(self, limit, until_report)?;
             while until_report == 0 {
                 self.report(idle_bytes)?;
-                until_report = self.dispatch(limit, EVENTS_PER_REPORT);
+                until_report = dispatch(self, limit, EVENTS_PER_REPORT)?;
             }
             self.ctx.now = limit;
             if limit == settled {
@@ -134,21 +152,26 @@ impl<'a> World<'a> {
     fn dispatch(&mut self, limit: Time, most: u32) -> u32 {
         for taken in 0..most {
             let rank = |(now, event): (Time, Event)| event.rank(now, &self.actors);
-            let Some((now, event)) = self.ctx.agenda.pop(limit, rank) else { return most - taken };
-            self.ctx.now = *now;
-            match *event {
-                Event::Arrival(request) => self.on_arrival(request),
-                Event::Tick(id, index) => self.on_tick(id, index),
-                Event::FleetTick(id, flow) => self.on_fleet_tick(id, flow),
-                Event::Timer(id, cycle) => self.on_timer(id, cycle),
-                Event::ServiceEnd(request) => self.on_service_end(request),
-                Event::Reply(request) => self.on_reply(request),
-                Event::Timeout(request) => self.on_timeout(request),
-                other => self.on_other(other),
-            };
+            let Some(&(now, event)) = self.ctx.agenda.pop(limit, rank) else { return most - taken };
+            self.ctx.now = now;
+            self.on_event(event);
             self.flush_notes();
         }
         0
+    }
+
+    #[inline(always)]
+    fn on_event(&mut self, event: Event) {
+        match event {
+            Event::Arrival(request) => self.on_arrival(request),
+            Event::Tick(id, index) => self.on_tick(id, index),
+            Event::FleetTick(id, flow) => self.on_fleet_tick(id, flow),
+            Event::Timer(id, cycle) => self.on_timer(id, cycle),
+            Event::ServiceEnd(request) => self.on_service_end(request),
+            Event::Reply(request) => self.on_reply(request),
+            Event::Timeout(request) => self.on_timeout(request),
+            other => self.on_other(other),
+        };
     }
 
     #[inline(never)]

@@ -71,3 +71,8 @@ fn callers_that_adapt_agree_with_erlang_envoy_and_grpc() {
 fn graphs_and_caches_agree_with_theory_and_haproxy() {
     agrees("graph");
 }
+
+#[test]
+fn the_files_of_real_tools_give_the_counted_figures() {
+    agrees("inputs");
+}

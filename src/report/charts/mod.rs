@@ -1,5 +1,6 @@
 //! Which charts a run gets. Each appears only where it has something to say.
 
+mod agreement;
 mod callers;
 mod fleet;
 mod queues;
@@ -91,6 +92,7 @@ fn figures(results: &ResultSet, view: &View) -> Result<Vec<Figure>, String> {
     }
 
     let mut figures: Vec<Figure> = search::figure(results).into_iter().collect();
+    figures.extend(agreement::figure(results));
     figures.extend(sweep::figures(results));
     // The comparison comes straight after the first chart of what happened.
     let place = figures.len() + 1;

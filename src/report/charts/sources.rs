@@ -17,9 +17,22 @@ type Series = (fn(&SourceStep) -> u64, Ink, &'static str);
 const FAR_ABOVE: f64 = 10.0;
 
 pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
-    let sources = Subject::all(results, |detail| &detail.sources, |source| source.name.clone());
-    let charts = [load, cost, cache, outcomes, goodput, backlog, long_polls, nodes];
-    charts.iter().flat_map(|chart| sources.iter().filter_map(|it| chart(it, viewport))).collect()
+    let all = || Subject::all(results, |detail| &detail.sources, |source| source.name.clone());
+    // No client sees into a live server.
+    let (sources, mut modelled) = (all(), all());
+    modelled.iter_mut().for_each(|source| source.shown.retain(|shown| !shown.detail.is_live));
+    let mut figures = Vec::new();
+    let mut draw = |charts: &[fn(&SourceSubject, Viewport) -> Option<Figure>],
+                    sources: &[SourceSubject]| {
+        figures.extend(
+            charts.iter().flat_map(|chart| sources.iter().filter_map(|it| chart(it, viewport))),
+        );
+    };
+    draw(&[load, cost], &sources);
+    draw(&[cache], &modelled);
+    draw(&[outcomes, goodput], &sources);
+    draw(&[backlog, long_polls, nodes], &modelled);
+    figures
 }
 
 fn timeline<'a>(

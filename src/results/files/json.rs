@@ -32,13 +32,18 @@ pub(crate) fn overview(results: &ResultSet) -> Value {
             "replications": answer.map(|trial| trial.of),
         })
     });
-    json!({
+    let mut overview = json!({
         "title": results.title,
         "passed": results.passes(),
         "warnings": results.warnings,
         "variants": variants.collect::<Vec<_>>(),
         "tune": tune,
-    })
+    });
+    if let Some(own) = &results.agreement {
+        overview["agreement"] =
+            json!({ "holds": own.holds(), "errors": own.errors, "remarks": own.remarks });
+    }
+    overview
 }
 
 /// The metrics that the end of the run cut off, with or without a value.

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use crate::metrics::{
     CallerStep, CsvRow, Detail, InstanceRow, QueueStep, Role, SourceDetail, SourceStep,
 };
-use crate::results::{ResultSet, VariantResults};
+use crate::results::{Aspect, ResultSet, VariantResults};
 use crate::scenario::BASELINE;
 
 type Sheet<'a> = csv::Writer<&'a mut dyn Write>;
@@ -25,7 +25,7 @@ pub(crate) const QUEUE_SERIES: &str = "timeseries-queues.csv";
 pub(crate) const REPLICATIONS: CsvTable =
     CsvTable { file: "replications.csv", applies: |_| true, fill: replications };
 
-pub(crate) const ALL: [CsvTable; 10] = [
+pub(crate) const ALL: [CsvTable; 11] = [
     CsvTable { file: "summary.csv", applies: |_| true, fill: summary },
     REPLICATIONS,
     CsvTable {
@@ -52,6 +52,11 @@ pub(crate) const ALL: [CsvTable; 10] = [
         fill: variants,
     },
     CsvTable { file: "tune.csv", applies: |results| results.search.is_some(), fill: trials },
+    CsvTable {
+        file: "agreement.csv",
+        applies: |results| results.agreement.is_some(),
+        fill: agreement,
+    },
 ];
 
 impl CsvTable {
@@ -228,12 +233,12 @@ fn checks(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     Ok(())
 }
 
-/// So many of a row's columns.
-struct First<'a, R>(&'a R, usize);
+/// So many of a row's columns, with some of them left empty.
+struct First<'a, R>(&'a R, usize, &'a [&'a str]);
 
 impl<R: CsvRow> Serialize for First<'_, R> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.write(self.1, serializer)
+        self.0.write(self.1, self.2, serializer)
     }
 }
 
@@ -253,7 +258,7 @@ where
     sheet.write_record(["variant", "replication"].iter().chain(before).chain(columns))?;
     for (name, detail) in details(results) {
         for (cells, rows) in groups(detail) {
-            let mut rows = rows.iter().map(|row| First(row, count));
+            let mut rows = rows.iter().map(|row| First(row, count, detail.unknown_columns()));
             rows.try_for_each(|row| sheet.serialize((&name, detail.replication, &cells, row)))?;
         }
     }
@@ -386,6 +391,19 @@ fn trials(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
                 numbers,
                 trial.omitted.get(place).map(|omitted| omitted.cut_off),
             ))?;
+        }
+    }
+    Ok(())
+}
+
+fn agreement(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
+    sheet.write_record(["from_s", "to_s", "held_out", "figure", "observed", "model"])?;
+    for step in results.agreement.iter().flat_map(|own| &own.steps) {
+        for aspect in Aspect::ALL {
+            let [observed, model] =
+                [step.observed, step.model].map(|all| Number(all[aspect as usize]));
+            let times = [step.from_s, step.to_s].map(|time| Number(Some(time)));
+            sheet.serialize((times, step.is_held_out, aspect, observed, model))?;
         }
     }
     Ok(())

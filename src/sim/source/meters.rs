@@ -108,7 +108,7 @@ impl Meters {
     }
 
     #[inline(always)]
-    pub(super) fn count_arrival(&mut self, request: &Request, now: Time) {
+    pub(in crate::sim) fn count_arrival(&mut self, request: &Request, now: Time) {
         if rarely(!request.row.is_measured()) {
             return;
         }

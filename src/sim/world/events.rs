@@ -12,6 +12,8 @@ impl World<'_> {
         let (changes, begun) = self.actors.disturbances.on_due(self.plan, &mut self.ctx);
         for change in changes {
             match change {
+                // What befalls a real server is the user's to cause.
+                Change::Source(..) | Change::Queue(..) | Change::Outage(_) if self.is_live => {}
                 Change::Source(id, conditions) => self.change_source(id, conditions),
                 Change::Queue(id, edition, outage, sizes) => {
                     let server = Target::Queue(id);

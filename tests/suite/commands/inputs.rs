@@ -117,7 +117,8 @@ fn the_default_duration_lets_every_replayed_row_arrive() {
     ] {
         let ran = desk.run(&format!("run s.toml --no-charts -o out --set {settings}"));
         let arrived = mean(&desk, "out", "baseline", "source.web.requests");
-        assert_eq!((arrived, ran.stderr.as_str()), (500.0, ""), "{settings}");
+        let read = "read log.csv as a CSV: 500 requests from 50 clients, over 2s from 0s\n";
+        assert_eq!((arrived, ran.stderr.as_str()), (500.0, read), "{settings}");
     }
 }
 

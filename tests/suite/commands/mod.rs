@@ -2,6 +2,9 @@
 
 mod checks;
 mod compare;
+#[cfg(feature = "drive")]
+mod drive;
+mod fit;
 mod idle;
 mod inputs;
 mod mistakes;

@@ -8,7 +8,7 @@ const LAYERS: &[&[&str]] = &[
     &["lib", "main"],
     &["fuzzing"],
     &["cli", "api"],
-    &["report"],
+    &["report", "fit", "drive"],
     &["experiment"],
     &["results"],
     &["sim"],

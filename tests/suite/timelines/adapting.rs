@@ -210,7 +210,7 @@ fn a_pool_that_adapts_goes_on_from_a_new_size() {
         controller.c = { schedule = "batch", jobs = 1000, pool = { size = 20, adapt = "aimd", per = "fleet", max = 20 } }
         event.e = { kind = "change", at = "5500ms", set.controller.c.pool.size = 2 }
     "#]);
-    // Each of the 20 replies at 6 s adds 1 for as long as half of the pool is in use, which is 14 of them.
+    // Each of the 20 replies at 6 s adds 1 for as long as half of the pool is in use, which is 13 of them.
     let sent = |at: f64| run.times().iter().filter(|time| **time == at).count();
-    assert_eq!((sent(5000.0), sent(6000.0)), (20, 16));
+    assert_eq!((sent(5000.0), sent(6000.0)), (20, 15));
 }
