@@ -81,7 +81,7 @@ impl DriveArgs {
         let common = Common::with(output, resources);
         common.resources.with_runner(true, |runner, _| {
             let document = changes.load(&file, runner)?;
-            let mut variants = [document.with(BASELINE, &[])?];
+            let mut variants = [document.with(BASELINE, &[])?.for_real_servers()];
             runner.admit(&variants, SHOWN)?;
             let endpoints = drive::endpoints(&variants[0].plan, given)?;
             common.tell_inputs(&variants);
@@ -159,5 +159,6 @@ fn cut_short(document: &Document, whole: &Variant, end: Time) -> Result<Variant,
         value: value.to_string(),
     };
     let warmup = if whole.plan.warmup < end.elapsed() { whole.plan.warmup } else { Span::ZERO };
-    document.with(BASELINE, &[setting("duration", end.elapsed()), setting("warmup", warmup)])
+    let settings = [setting("duration", end.elapsed()), setting("warmup", warmup)];
+    document.with(BASELINE, &settings).map(Variant::for_real_servers)
 }

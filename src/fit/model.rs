@@ -4,7 +4,7 @@ use super::log::{Ending, Log, Request};
 use super::refusals::{self, Cause};
 use super::rules::{Rule, Shape, Traffic};
 use super::service::{self, rounded, spelled};
-use super::workers::{Account, Visits, mean, quantile};
+use super::workers::{Account, PROOF, Visits, lead, mean, misses, quantile};
 use crate::scenario::grouped;
 
 const COMMENT_WIDTH: usize = 98;
@@ -99,20 +99,22 @@ fn guard(
     let mut levels = Vec::new();
     rule.apply(traffic, |_, _, level| levels.push(level));
     let hold = |level: f64, delay: u32| (level - f64::from(delay)).max(0.0) / per_second;
-    let variance = |delay: u32| {
+    let missed = |delay: u32| {
         let served = requests
             .iter()
             .zip(&levels)
             .filter(|(it, _)| it.is_evidence && it.ending == Ending::Served);
         let rests = served.filter_map(|(it, level)| Some(it.lasted? - hold(*level, delay)));
-        let usual = mean(rests.clone());
-        mean(rests.map(|rest| (rest - usual) * (rest - usual)))
+        misses(&rests.collect::<Vec<_>>())
     };
+    let variance = |delay: u32| mean(missed(delay).into_iter());
     let delays =
         (0..rule.size).step_by(1 + rule.size as usize / 200).map(|delay| (delay, variance(delay)));
+    // A wait for workers grows with the load too, and may explain the durations better.
+    let rival = queue.map_or(f64::MAX, |queue| queue.variance().max(0.5 * variance(rule.size)));
     let holding = delays
         .min_by(|a, b| a.1.total_cmp(&b.1))
-        .filter(|(_, own)| *own < 0.5 * variance(rule.size));
+        .filter(|(delay, own)| *own < rival && lead(&missed(*delay), &missed(rule.size)) > PROOF);
     let Some((delay, _)) = holding else { return Some(Guard::Limit(cause)) };
     for (request, level) in requests.iter_mut().zip(levels).filter(|(it, _)| !it.is_refused()) {
         let held = hold(level, delay).min(request.lasted.unwrap_or(0.0));
@@ -190,6 +192,8 @@ fn server(log: &Log, guards: &[(u16, Guard)], found: Option<(&Account, &Visits)>
     match workers {
         Some(count) => {
             parts.push(pool(count, account));
+            let longer = visits.slowing_when_full(count).filter(|_| account.contention == 0.0);
+            parts.extend(longer.map(|longer| Part(format!("Service slows under load: it takes {} longer when all workers are busy, and the model has the mean of both. If the host was busy with other work, fit a quieter log.", spelled(rounded(longer, 2))), Vec::new())));
             let most = grouped((visits.most_inside() - count).into());
             parts.push(backlog.unwrap_or(Part(format!("The backlog was never seen to be full: it holds at least {most}."), Vec::new())));
         }

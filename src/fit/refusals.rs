@@ -229,6 +229,9 @@ impl Search<'_> {
         };
         let round: Vec<Scored> = (1..=3).filter_map(near).collect();
         let least = best(round.iter().copied().chain([found]))?.1.total();
-        round.iter().copied().find(|(_, loss)| loss.total() <= 1.1 * least + 4.0).or(best(round))
+        let is_close = |(_, loss): &Scored| loss.total() <= 1.1 * least + 4.0;
+        let chosen @ (rule, _) = round.iter().copied().find(is_close).or(best(round))?;
+        let size = rule.burst_seen(self.traffic, self.refusal)?;
+        Some(self.score(Rule { size, ..rule })).filter(is_close).or(Some(chosen))
     }
 }

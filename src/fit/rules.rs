@@ -4,7 +4,8 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::log::Request;
+use super::log::{Ending, Request};
+use super::workers::quantile;
 use crate::time::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,6 +89,23 @@ impl Rule {
                 })
             }
         }
+    }
+
+    /// The burst that the log's own admissions imply: how full they had left a bucket of this rate
+    /// at its usual refusal. Under lasting overload, any burst would refuse the same requests.
+    pub(super) fn burst_seen(self, traffic: Traffic<'_>, refusal: Ending) -> Option<u32> {
+        let Shape::Bucket { per_second } = self.shape else { return None };
+        let mut levels = Vec::new();
+        let note = |it: &Request, refused, level| {
+            levels.extend((refused && it.is_evidence).then_some(level))
+        };
+        self.run(traffic, note, |(level, last): &mut (f64, f64), request| {
+            let before = (*level - per_second * (request.at - *last)).max(0.0);
+            let refused = request.ending == refusal;
+            (*level, *last) = (before + f64::from(!refused), request.at);
+            (refused, before)
+        });
+        Some(quantile(&levels, 0.5) as u32 + 1)
     }
 
     fn run<S: Clone + Default>(

@@ -15,9 +15,11 @@ use super::log::{Ending, Request};
 use crate::time::Span;
 
 /// Standard errors by which a richer account must beat a simpler one.
-const PROOF: f64 = 4.0;
+pub(super) const PROOF: f64 = 4.0;
 /// Service that slows by less than this share is taken as steady.
 const LEAST_SLOWING: f64 = 0.05;
+/// Less than that still costs capacity, and is worth a remark.
+const LEAST_SLOWING_TOLD: f64 = 0.02;
 const FEWEST_WAITS: usize = 30;
 const UNLIMITED: u32 = u32::MAX;
 
@@ -28,6 +30,7 @@ struct Visit {
     lasted: f64,
     /// With itself, as it came.
     inside: u32,
+    is_served: bool,
     is_evidence: bool,
 }
 
@@ -53,13 +56,25 @@ impl Account {
         self.misses.iter().sum()
     }
 
-    /// In standard errors of the difference, request by request.
-    fn lead_over(&self, other: &Self) -> f64 {
-        let gains = || other.misses.iter().zip(&self.misses).map(|(theirs, own)| theirs - own);
-        let mean = mean(gains());
-        mean * self.misses.len() as f64
-            / gains().map(|gain| (gain - mean) * (gain - mean)).sum::<f64>().sqrt().max(1e-12)
+    pub(super) fn variance(&self) -> f64 {
+        mean(self.misses.iter().copied())
     }
+
+    fn lead_over(&self, other: &Self) -> f64 {
+        lead(&self.misses, &other.misses)
+    }
+}
+
+/// By how much `own` misses less, in standard errors of the difference, request by request.
+pub(super) fn lead(own: &[f64], theirs: &[f64]) -> f64 {
+    let gains: Vec<f64> = theirs.iter().zip(own).map(|(theirs, own)| theirs - own).collect();
+    gains.iter().sum::<f64>() / misses(&gains).iter().sum::<f64>().sqrt().max(1e-12)
+}
+
+/// Each value's squared distance from their mean.
+pub(super) fn misses(values: &[f64]) -> Vec<f64> {
+    let usual = mean(values.iter().copied());
+    values.iter().map(|value| (value - usual) * (value - usual)).collect()
 }
 
 pub(super) fn mean(values: impl Iterator<Item = f64>) -> f64 {
@@ -82,8 +97,9 @@ impl Visits {
                 ends.pop();
             }
             ends.push(Reverse(Span::from_secs(at + lasted)));
-            let is_evidence = request.is_evidence && request.ending == Ending::Served;
-            Some(Visit { at, lasted, inside: ends.len() as u32, is_evidence })
+            let is_served = request.ending == Ending::Served;
+            let is_evidence = request.is_evidence && is_served;
+            Some(Visit { at, lasted, inside: ends.len() as u32, is_served, is_evidence })
         };
         let visits: Vec<Visit> = requests.iter().filter_map(visit).collect();
         visits.iter().any(|it| it.is_evidence).then_some(Self(visits))
@@ -194,6 +210,21 @@ impl Visits {
             }
         }
         proven
+    }
+
+    /// How much longer service takes for those that waited, if the whole log proves that it does.
+    pub(super) fn slowing_when_full(&self, workers: u32) -> Option<f64> {
+        let [(full, of_full), (idle, of_idle)] = [true, false].map(|waited| {
+            let own = self
+                .with_waits(workers)
+                .filter(|(it, wait)| it.is_served && (*wait > 0.0) == waited);
+            let services: Vec<f64> = own.map(|(visit, wait)| visit.lasted - wait).collect();
+            let variance = (services.len() >= FEWEST_WAITS)
+                .then(|| mean(misses(&services).into_iter()) / services.len() as f64);
+            (mean(services.into_iter()), variance)
+        });
+        let least = (PROOF * (of_full? + of_idle?).sqrt()).max(LEAST_SLOWING_TOLD * idle + 0.001);
+        Some(full - idle).filter(|longer| *longer > least)
     }
 
     /// With fewer workers, some request would have been served faster than any that found one free.

@@ -102,6 +102,12 @@ pub(crate) struct Variant {
 }
 
 impl Variant {
+    /// A key that does nothing against the modelled source may well act against a real one.
+    #[cfg(feature = "drive")]
+    pub(crate) fn for_real_servers(self) -> Self {
+        Self { verdicts: Vec::new(), ..self }
+    }
+
     /// Roughly what it takes in memory, as a plan, as a document and in the stored scenario.
     pub(crate) fn bytes(&self) -> u64 {
         let copies = 14 + 2 * self.plan.revised().count();
