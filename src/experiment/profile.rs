@@ -15,8 +15,6 @@ const STRETCHES: usize = 20;
 const REQUESTS_OF_A_STEP: usize = 40;
 /// What lies within so many standard deviations of the model's replications may be chance.
 const CHANCE: f64 = 2.5;
-/// Logs have whole milliseconds, and no host keeps time much better.
-const LATENCY_SLACK_S: f64 = 0.002;
 
 /// Equal stretches of time, each of some steps.
 #[derive(Clone, Copy)]
@@ -167,7 +165,7 @@ impl Outline {
         };
         let (slack, scale) = match aspect.unit() {
             Unit::Share => (0.0, 1.0),
-            Unit::Seconds => (LATENCY_SLACK_S, observed.max(mean)),
+            Unit::Seconds => (Aspect::LATENCY_SLACK_S, observed.max(mean)),
             _ => (0.0, observed.max(mean)),
         };
         Some(((observed - mean).abs() - chance - slack).max(0.0) / scale.max(f64::MIN_POSITIVE))

@@ -26,7 +26,16 @@ fn amount(aspect: Aspect, size: f64) -> String {
     if aspect.unit() == Unit::Share { format!("{number} points") } else { format!("{number}%") }
 }
 
+/// A latency this near agrees, whatever share of it that is.
+fn is_slight(aspect: Aspect, error: f64) -> bool {
+    aspect.unit() == Unit::Seconds && error.abs() <= Aspect::LATENCY_SLACK_S
+}
+
 fn error(&ModelError { aspect, observed, model, .. }: &ModelError) -> Option<String> {
+    if is_slight(aspect, model? - observed) {
+        let sign = if model? > observed { "+" } else { "" };
+        return Some(format!("{sign}{}", words::duration(model? - observed)));
+    }
     let scale = if aspect.unit() == Unit::Share { 1.0 } else { observed };
     let error = Some((model? - observed) / scale).filter(|it| it.is_finite())?;
     let sign = if error.abs() < 0.0005 {
@@ -46,12 +55,22 @@ pub(super) fn table(agreement: &Agreement) -> TextTable {
             true => "PASS within".to_owned(),
             false => format!("FAIL off by {}, of", amount(own.aspect, own.misfit)),
         };
+        let bound = match own.model {
+            Some(model)
+                if own.is_tolerable()
+                    && is_slight(own.aspect, model - own.observed)
+                    && (model - own.observed).abs() > own.aspect.tolerance() * own.observed =>
+            {
+                words::duration(Aspect::LATENCY_SLACK_S)
+            }
+            _ => amount(own.aspect, own.aspect.tolerance()),
+        };
         vec![
             label(own.aspect).to_owned(),
             value(own.observed),
             own.model.map_or(NOTHING.into(), value),
             error(own).unwrap_or(NOTHING.into()),
-            format!("{verdict} {}", amount(own.aspect, own.aspect.tolerance())),
+            format!("{verdict} {bound}"),
         ]
     };
     let head = ["", witness(agreement), "model", "error", "over time, beyond chance"]

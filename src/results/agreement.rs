@@ -53,6 +53,8 @@ pub(crate) enum Aspect {
 }
 
 impl Aspect {
+    /// Logs have whole milliseconds, and no host keeps time much better.
+    pub(crate) const LATENCY_SLACK_S: f64 = 0.002;
     pub(crate) const ALL: [Self; 6] = [
         Self::RequestsPerS,
         Self::ServedPerS,
