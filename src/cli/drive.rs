@@ -126,8 +126,9 @@ impl DriveArgs {
             let mut results = ResultSet { agreement: Some(agreement), command: common.command("run", &[]), ..experiment::results(&variants, found) };
             results.warnings.extend(summary.warnings);
             let stored = common.store(runner, &folder, &variants, results, None)?;
-let status = common.output.deliver(&dir, folder, &stored)?;
-            stop.map_or(Ok(status), |(stop, _)| Err(stop))
+            let status = common.output.deliver(&dir, folder, &stored)?;
+            let unreached = summary.is_unreached.then(|| CliError::other(format!("no request reached {origins}")));
+            stop.map(|(stop, _)| stop).or(unreached).map_or(Ok(status), Err)
         })
     }
 }

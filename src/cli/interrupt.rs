@@ -1,4 +1,4 @@
-//! Ctrl-C, for the commands that keep what they have.
+//! Ctrl-C and SIGTERM, for the commands that keep what they have.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use http_body_util::Full;
 use hyper::body::Bytes;
-use hyper::header::{HeaderName, HeaderValue, USER_AGENT};
+use hyper::header::{CONTENT_LENGTH, HeaderName, HeaderValue, USER_AGENT};
 use hyper::{Method, Request, Uri};
 
 #[derive(Clone)]
@@ -57,6 +57,8 @@ impl FromStr for Endpoint {
             return Err(
                 "{instance} and {key} cannot stand in the host: use the path, the query or a header",
             );
+        } else if filled(url, "", "").contains('{') {
+            return Err("only {instance} and {key} are filled in: write any other brace as %7B");
         } else if authority.as_str().contains('@') {
             return Err("a URL cannot hold a user or a password: use --header 'Authorization: …'");
         } else if authority.port_u16().is_none() && authority.as_str() != authority.host() {
@@ -105,6 +107,9 @@ impl Template {
         };
         let mut headers: Vec<(HeaderName, String)> =
             headers.iter().zip(1..).map(header).collect::<Result<_, String>>()?;
+        if headers.iter().any(|(name, _)| name == CONTENT_LENGTH) {
+            return Err("--header: leave out Content-Length, which follows from --body".into());
+        }
         if headers.iter().all(|(name, _)| name != USER_AGENT) {
             headers.push((USER_AGENT, concat!("fleetsim/", env!("CARGO_PKG_VERSION")).into()));
         }

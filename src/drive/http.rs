@@ -45,6 +45,10 @@ impl Http {
         tcp.set_nodelay(true);
         tcp.enforce_http(false);
         let send: Arc<Sender> = if needs_tls {
+            // The library would pass over a file that it cannot read.
+            if let Some(Err(why)) = std::env::var_os("SSL_CERT_FILE").map(std::fs::File::open) {
+                return Err(io::Error::other(format!("cannot read SSL_CERT_FILE: {why}")));
+            }
             #[allow(deprecated, reason = "the other provider adds minutes to the build")]
             let crypto = rustls::crypto::ring::default_provider();
             let tls = HttpsConnectorBuilder::new()
@@ -89,6 +93,12 @@ impl Http {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into();
         let waits =
             if failure == Some(Failure::Refused) { waits(&head.headers, now) } else { [None; 2] };
+        let is_unread = failure == Some(Failure::Refused)
+            && head.headers.contains_key("retry-after")
+            && waits[0].is_none();
+        let trouble = trouble.or(is_unread.then(|| {
+            "got a Retry-After that is neither seconds nor a date, and so no hint".into()
+        }));
         Answer { failure, waits, trouble, is_out_of_files: false }
     }
 }
@@ -99,9 +109,16 @@ fn broken(failure: Failure, what: &str, error: &(dyn Error + 'static)) -> Answer
     let cause =
         std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
     let code = cause.downcast_ref::<io::Error>().and_then(io::Error::raw_os_error);
+    let fixes = [
+        ("UnknownIssuer", "; name the file of its authority in SSL_CERT_FILE"),
+        ("CaUsedAsEndEntity", "; a self-signed certificate needs basicConstraints=CA:FALSE"),
+        ("InvalidContentType", "; if the server has no TLS, use http://"),
+    ];
+    let cause = cause.to_string();
+    let fix = fixes.iter().find(|(sign, _)| cause.contains(sign)).map_or("", |(_, fix)| fix);
     Answer {
         failure: Some(failure),
-        trouble: Some(format!("{what}: {cause}")),
+        trouble: Some(format!("{what}: {cause}{fix}")),
         is_out_of_files: cfg!(unix) && code.is_some_and(|code| OUT_OF_FILES.contains(&code)),
         ..Answer::default()
     }

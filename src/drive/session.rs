@@ -14,7 +14,7 @@ use super::seen::LastSecond;
 use super::{Endpoint, Template};
 use crate::ids::SourceId;
 use crate::metrics::Histogram;
-use crate::outcome::Hint;
+use crate::outcome::{Failure, Hint};
 use crate::scenario::grouped;
 use crate::sim::Halt;
 use crate::sim::remote::{Departure, Remote, Reply};
@@ -118,7 +118,10 @@ impl<'a> Session<'a> {
         warnings.extend((late(0.99) > LATE).then(|| {
             format!("this machine sent late, by {p99} at the p99: the server saw other peaks than those reported, and the live latencies include the delay")
         }));
+        let mut replies = self.recording.replies.iter().peekable();
         Summary {
+            is_unreached: replies.peek().is_some()
+                && replies.all(|(_, reply)| reply.failure == Some(Failure::Unreachable)),
             remark: format!(
                 "{sent} requests were sent, late by {median} at the median, {p99} at the p99 and {most} at most."
             ),
@@ -130,6 +133,8 @@ impl<'a> Session<'a> {
 }
 
 pub(crate) struct Summary {
+    /// No request found a connection.
+    pub(crate) is_unreached: bool,
     pub(crate) remark: String,
     pub(crate) warnings: Vec<String>,
     pub(crate) stop: Option<(Stop, Time)>,

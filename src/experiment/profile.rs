@@ -22,7 +22,7 @@ pub(crate) struct Stretches {
     from: Time,
     to: Time,
     steps_in_each: usize,
-    /// Whether the odd ones are kept from a fit, or the even ones. None without a fit.
+    /// Which of the two halves is kept from a fit. None without a fit.
     pub(crate) holds_out_odd: Option<bool>,
 }
 
@@ -47,8 +47,9 @@ impl Stretches {
             .then(|| (part / u128::from((self.to - self.from).0)) as usize)
     }
 
+    /// One of each pair, in the Thue–Morse order, with which no limit's window can keep step.
     fn holds_out(self, stretch: usize) -> bool {
-        self.holds_out_odd == Some(stretch % 2 == 1)
+        self.holds_out_odd == Some(stretch.count_ones() % 2 == 1)
     }
 
     pub(crate) fn is_held_out(self, time: Time) -> bool {

@@ -113,7 +113,7 @@ impl Log {
         (self.end().elapsed() + tail.times(2) + Span::secs(2)).ceil_to(Span::SECOND)
     }
 
-    /// Keeps every other stretch from the fit. It gets the half with more refusals, which may be few.
+    /// Keeps half of the stretches from the fit. It gets the half with more refusals, which may be few.
     pub(super) fn hold_out(&mut self) -> Stretches {
         let from = self.requests.first().map_or(Time::ZERO, Request::time);
         let mut stretches = Stretches::new(from, self.end(), self.requests.len());
@@ -143,10 +143,13 @@ impl Log {
     /// What blurs it.
     pub(super) fn remarks(&self) -> impl Iterator<Item = String> {
         let unanswered = self.requests.iter().filter(|it| it.ending == Ending::Unanswered).count();
+        let served = || self.requests.iter().filter(|it| it.ending == Ending::Served);
+        let (all, untimed) = (served().count(), served().filter(|it| it.lasted.is_none()).count());
         let remarks = [
+            (all / 100 < untimed && untimed < all).then(|| format!("{} of the served requests have no duration. If the log changes its format partway, its coarser part blurs all figures: cut that part off.", grouped(untimed as u64))),
             self.whole_seconds.then(|| "The log has whole seconds, which blur bursts and waits. With nginx, add $msec to its format.".into()),
             (!self.has_statuses).then(|| "The log has no statuses, so every request counts as served.".into()),
-            (unanswered > 0).then(|| format!("{} of the log's requests got no answer, and count as neither served nor refused.", grouped(unanswered as u64))),
+            (unanswered > 0).then(|| format!("{} of the log's requests got no answer, and count as neither served nor refused. If their clients gave up, the slowest service is missing from the rest.", grouped(unanswered as u64))),
         ];
         remarks.into_iter().flatten()
     }

@@ -2,7 +2,7 @@
 
 use super::log::{Ending, Log, Request};
 use super::refusals::{self, Cause};
-use super::rules::{Rule, Shape, Traffic};
+use super::rules::{Opening, Rule, Shape, Traffic};
 use super::service::{self, rounded, spelled};
 use super::workers::{Account, PROOF, Visits, lead, mean, misses, quantile};
 use crate::scenario::grouped;
@@ -162,8 +162,9 @@ fn server(log: &Log, guards: &[(u16, Guard)], found: Option<(&Account, &Visits)>
             }
             Guard::Limit(Cause::Chance(share)) => {
                 let remark = format!(
-                    "No rate or capacity explains the {status}s, so they fall at random on {} of requests. That says nothing of another load.",
-                    percent(share)
+                    "No rate or capacity explains the {status}s, so the model has them fall at random on {} of requests. That says nothing of another load.{}",
+                    percent(share),
+                    of_clients(log, *status),
                 );
                 parts.insert(
                     0,
@@ -185,7 +186,15 @@ fn server(log: &Log, guards: &[(u16, Guard)], found: Option<(&Account, &Visits)>
         parts.push(Part(format!("Nothing was refused, so any limit lies beyond this traffic, whose busiest second had {peak} requests."), Vec::new()));
     }
     let Some((account, visits)) = found else {
-        parts.push(Part("The log has no durations, so it cannot tell the service time or the workers. With nginx, add $request_time to its format.".into(), Vec::new()));
+        let remark = match log.requests.iter().any(|it| it.lasted.is_some()) {
+            true => {
+                "No request with a duration was served, so the log cannot tell the service time or the workers."
+            }
+            false => {
+                "The log has no durations, so it cannot tell the service time or the workers. With nginx, add $request_time to its format."
+            }
+        };
+        parts.push(Part(remark.into(), Vec::new()));
         return parts;
     };
     parts.extend(service_time(account));
@@ -204,6 +213,30 @@ fn server(log: &Log, guards: &[(u16, Guard)], found: Option<(&Account, &Visits)>
         })),
     }
     parts
+}
+
+/// What the clients have to do with refusals that no rule explains.
+fn of_clients(log: &Log, status: u16) -> String {
+    if log.clients == 1 {
+        return " No limit for each client was tried, since the log names no two: see --instance-column.".into();
+    }
+    let mut counts = vec![(0.0, 0.0); log.clients];
+    for request in &log.requests {
+        let (all, refused) = &mut counts[request.client as usize];
+        (*all, *refused) =
+            (*all + 1.0, *refused + f64::from(request.ending == Ending::Refused(status)));
+    }
+    let share = counts.iter().map(|it| it.1).sum::<f64>() / log.requests.len() as f64;
+    let is_hit =
+        |(all, refused): &&(f64, f64)| refused - all * share > 5.0 * (all * share).sqrt() + 3.0;
+    match counts.iter().filter(is_hit).count() {
+        0 => String::new(),
+        hit => format!(
+            " In the log they are not random: {} of {} clients get far more than their share.",
+            grouped(hit as u64),
+            grouped(log.clients as u64)
+        ),
+    }
 }
 
 fn full(status: u16, most: u32, workers: Option<u32>, rival: Option<Rule>) -> Part {
@@ -306,7 +339,7 @@ fn keys_of(Rule { shape, size, per_client }: Rule) -> String {
             format!("kind = \"token-bucket\", rate = \"{}\", burst = {size}", rate(per_second))
         }
         Shape::Cap => format!("kind = \"concurrency\", max = {size}"),
-        Shape::Window { period, follows_clock: true } => {
+        Shape::Window { period, opening: Opening::Clock | Opening::Shifted(_) } => {
             format!("kind = \"fixed-window\", rate = \"{size}/{period}\"")
         }
         Shape::Window { period, .. } => format!(
@@ -325,6 +358,11 @@ fn in_words(Rule { shape, size, per_client }: Rule) -> String {
             format!("a limit of {} that lets {size} through at once", rate(per_second))
         }
         Shape::Cap => format!("a limit of {size} requests in flight"),
+        Shape::Window { period, opening: Opening::Shifted(_) } => {
+            format!(
+                "a limit of {size} in each window of {period}, out of step with the log's clock, which the model's windows follow"
+            )
+        }
         Shape::Window { period, .. } => format!("a limit of {size} in each window of {period}"),
         Shape::Sliding { period } => format!("a limit of {size} in any {period}"),
     };

@@ -5,7 +5,7 @@
 use rayon::prelude::*;
 
 use super::log::{Ending, Request};
-use super::rules::{Rule, Shape, Traffic};
+use super::rules::{Opening, Rule, Shape, Traffic};
 use crate::time::Span;
 
 /// Fewer cannot tell one rule from another.
@@ -15,7 +15,7 @@ const MOST_SEARCHED: usize = 200_000;
 /// Errors are summed over runs of so many requests before they are squared. Single ones tell the
 /// shapes apart, and long runs see through the blur of the stamps.
 const RUNS: [usize; 4] = [1, 8, 64, 512];
-const PERIODS_S: [u64; 10] = [1, 2, 5, 10, 30, 60, 300, 900, 3600, 86_400];
+const PERIODS_S: [u64; 15] = [1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 86_400];
 
 pub(super) enum Cause {
     /// With another kind that does about as well.
@@ -105,6 +105,7 @@ pub(super) fn cause(traffic: Traffic<'_>, status: u16, queues: bool) -> Cause {
         let handicap = match rule.shape {
             Shape::Cap if queues => 0.75,
             Shape::Bucket { .. } | Shape::Cap => 1.0,
+            Shape::Window { opening: Opening::Shifted(_), .. } => 1.5,
             _ => 1.15,
         };
         (loss.total() + 4.0) * handicap * if rule.per_client { 1.15 } else { 1.0 }
@@ -170,14 +171,18 @@ impl Search<'_> {
         let periods = || {
             PERIODS_S.into_iter().filter(|period| *period as f64 <= self.length_s()).map(Span::secs)
         };
-        let windows =
-            |follows_clock| periods().map(move |period| Shape::Window { period, follows_clock });
+        let windows = |opening| periods().map(move |period| Shape::Window { period, opening });
+        let shifted = self.reopening().into_iter().flat_map(|time| windows(Opening::Shifted(time)));
         let has_durations = self.traffic.requests.iter().any(|it| it.lasted.is_some());
         let of_scope = |per_client| {
             [
                 self.bucket(per_client),
                 self.best_of(Vec::from_iter(has_durations.then_some(Shape::Cap)), per_client),
-                self.best_of(windows(true).chain(windows(false)).collect(), per_client),
+                self.best_of(
+                    windows(Opening::Clock).chain(windows(Opening::FirstRequest)).collect(),
+                    per_client,
+                ),
+                self.best_of(shifted.clone().filter(|_| !per_client).collect(), per_client),
                 self.best_of(
                     periods().map(|period| Shape::Sliding { period }).collect(),
                     per_client,
@@ -187,6 +192,26 @@ impl Search<'_> {
         let scopes =
             [false, true].into_iter().filter(|per_client| !per_client || self.traffic.clients > 1);
         scopes.flat_map(of_scope).flatten().collect()
+    }
+
+    /// The most exactly known moment at which a run of refusals gave way to a run of admissions.
+    fn reopening(&self) -> Option<f64> {
+        let turns = self.traffic.requests.windows(6).filter(|run| {
+            run.iter()
+                .enumerate()
+                .all(|(at, it)| it.is_evidence && (it.ending == self.refusal) == (at < 3))
+        });
+        let gaps = turns.map(|run| (run[3].at - run[2].at, run[3].at.midpoint(run[2].at)));
+        gaps.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, time)| time)
+    }
+
+    /// Of the client that is let in most, or of all together.
+    fn admitted_per_s(&self, per_client: bool) -> f64 {
+        let mut counts = vec![0.0; self.traffic.clients];
+        for request in self.traffic.requests.iter().filter(|it| it.ending != self.refusal) {
+            counts[if per_client { request.client as usize } else { 0 }] += 1.0;
+        }
+        counts.into_iter().fold(0.0, f64::max) / self.length_s()
     }
 
     /// Closes in on the rate, and then takes the roundest that does about as well.
@@ -217,6 +242,19 @@ impl Search<'_> {
                     .collect(),
             )?;
         }
+        // Under lasting overload the true rate does far better than any near it, and the steps may
+        // miss it. It is then a round number a little above what was let in.
+        let admitted = self.admitted_per_s(per_client);
+        let round = |(period, nth): (f64, i32)| {
+            super::service::rounded(admitted * period * libm::pow(1.01, nth.into()), 2) / period
+        };
+        let mut rates: Vec<f64> = [1.0, 60.0]
+            .into_iter()
+            .flat_map(|period| (-3..20).map(move |nth| (period, nth)))
+            .map(round)
+            .collect();
+        rates.dedup();
+        let found = best([found].into_iter().chain(try_rates(rates)))?;
         let near = |digits| {
             let rounded = [1.0, 60.0, 3600.0]
                 .map(|period| super::service::rounded(rate_of(found) * period, digits) / period);

@@ -17,11 +17,20 @@ pub(super) enum Shape {
     Cap,
     Window {
         period: Span,
-        follows_clock: bool,
+        opening: Opening,
     },
     Sliding {
         period: Span,
     },
+}
+
+/// When a fixed window begins.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Opening {
+    Clock,
+    FirstRequest,
+    /// At whole periods from this time, as on a server whose clock differs from the log's.
+    Shifted(f64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,12 +76,16 @@ impl Rule {
                     (refuses, 0.0)
                 })
             }
-            Shape::Window { period, follows_clock } => {
+            Shape::Window { period, opening } => {
                 let (length, offset) =
                     (period.as_secs(), Span(traffic.origin.0 % period.0).as_secs());
                 self.run(traffic, each, |(count, ends): &mut (f64, f64), request| {
                     if request.at >= *ends {
-                        let gone = if follows_clock { (request.at + offset) % length } else { 0.0 };
+                        let gone = match opening {
+                            Opening::Clock => (request.at + offset) % length,
+                            Opening::FirstRequest => 0.0,
+                            Opening::Shifted(time) => (request.at - time).rem_euclid(length),
+                        };
                         (*count, *ends) = (0.0, request.at - gone + length);
                     }
                     *count += 1.0;

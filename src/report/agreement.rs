@@ -31,6 +31,26 @@ fn is_slight(aspect: Aspect, error: f64) -> bool {
     aspect.unit() == Unit::Seconds && error.abs() <= Aspect::LATENCY_SLACK_S
 }
 
+/// In total, with no allowance for chance.
+fn is_within_bound(&ModelError { aspect, observed, model, .. }: &ModelError) -> bool {
+    let scale = if aspect.unit() == Unit::Share { 1.0 } else { observed };
+    model.is_some_and(|model| (model - observed).abs() <= aspect.tolerance() * scale)
+}
+
+/// Those that pass only because the model's own runs differ as much.
+pub(super) fn unproven(agreement: &Agreement) -> Vec<String> {
+    let is_near = |own: &&ModelError| {
+        is_within_bound(own)
+            || own.model.is_some_and(|model| is_slight(own.aspect, model - own.observed))
+    };
+    agreement
+        .errors
+        .iter()
+        .filter(|own| own.is_tolerable() && !is_near(own))
+        .map(|own| label(own.aspect).into())
+        .collect()
+}
+
 fn error(&ModelError { aspect, observed, model, .. }: &ModelError) -> Option<String> {
     if is_slight(aspect, model? - observed) {
         let sign = if model? > observed { "+" } else { "" };
@@ -51,31 +71,26 @@ fn error(&ModelError { aspect, observed, model, .. }: &ModelError) -> Option<Str
 pub(super) fn table(agreement: &Agreement) -> TextTable {
     let row = |own: &ModelError| {
         let value = |value| words::value(own.aspect.unit(), value);
-        let verdict = match own.is_tolerable() {
-            true => "PASS within".to_owned(),
-            false => format!("FAIL off by {}, of", amount(own.aspect, own.misfit)),
-        };
-        let bound = match own.model {
-            Some(model)
-                if own.is_tolerable()
-                    && is_slight(own.aspect, model - own.observed)
-                    && (model - own.observed).abs() > own.aspect.tolerance() * own.observed =>
-            {
-                words::duration(Aspect::LATENCY_SLACK_S)
+        let (bound, gap) =
+            (amount(own.aspect, own.aspect.tolerance()), own.model.map(|it| it - own.observed));
+        let verdict = match (own.is_tolerable(), is_within_bound(own)) {
+            (true, true) => format!("PASS within {bound}"),
+            (true, false) if gap.is_some_and(|gap| is_slight(own.aspect, gap)) => {
+                format!("PASS within {}", words::duration(Aspect::LATENCY_SLACK_S))
             }
-            _ => amount(own.aspect, own.aspect.tolerance()),
+            (true, false) => "PASS only within chance".into(),
+            (false, true) => format!("FAIL beyond {bound} over time"),
+            (false, false) => format!("FAIL beyond {bound}"),
         };
         vec![
             label(own.aspect).to_owned(),
             value(own.observed),
             own.model.map_or(NOTHING.into(), value),
             error(own).unwrap_or(NOTHING.into()),
-            format!("{verdict} {bound}"),
+            verdict,
         ]
     };
-    let head = ["", witness(agreement), "model", "error", "over time, beyond chance"]
-        .map(String::from)
-        .to_vec();
+    let head = ["", witness(agreement), "model", "error", "agreement"].map(String::from).to_vec();
     let title = match agreement.witness {
         Witness::FittedLog => {
             "The model against the stretches of the log that it was not fitted on".into()
@@ -93,6 +108,11 @@ pub(super) fn verdict(agreement: &Agreement) -> String {
     };
     match (agreement.holds(), agreement.witness) {
         _ if agreement.errors.is_empty() => "There were no requests to compare.".into(),
+        (true, _) if !unproven(agreement).is_empty() => format!(
+            "The model is within chance of the {}, but its runs vary too much to vouch for the {}. A longer run or log would tell more.",
+            witness(agreement),
+            list(&unproven(agreement))
+        ),
         (true, _) => {
             format!("The model agrees with the {} in {}.", witness(agreement), names(true))
         }

@@ -96,6 +96,7 @@ pub(crate) struct Variant {
     /// With every default and preset filled in.
     pub(crate) written: toml::Table,
     /// What was read of its files and those of the variants before it, in words.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the program tells of them"))]
     pub(crate) digests: Vec<String>,
     /// The inventories and logs that it reads: where `written` names each, and where it is.
     inputs: Vec<(Vec<String>, PathBuf)>,

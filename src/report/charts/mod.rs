@@ -108,6 +108,10 @@ fn figures(results: &ResultSet, view: &View) -> Result<Vec<Figure>, String> {
     for figure in &mut figures {
         figure.name = unique_stem(&figure.name, &mut taken);
         figure.notes.insert(0, shorten(&results.title, 90));
+        let is_fit = results.agreement.as_ref().is_some_and(|own| own.fitted.is_some());
+        figure.notes.extend(
+            (is_fit && figure.name != "agreement").then(|| "simulated, not the log".into()),
+        );
     }
     Ok(figures)
 }

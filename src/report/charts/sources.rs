@@ -81,6 +81,25 @@ enum Bars {
     Narrow,
 }
 
+/// A step has a busiest second only if a request arrives in it. Where steps are shorter than a
+/// second, an empty one gets the second that ends with it, or the load would seem to stop.
+fn with_every_second(steps: &[SourceStep], step_s: f64) -> Vec<SourceStep> {
+    let (span, mut sums) = ((1.0 / step_s + 1e-9) as usize, (0_u64, 0_u64));
+    let counts = |step: &SourceStep| (step.requests, step.retries.saturating_add(step.backups));
+    let filled = |(at, step): (usize, &SourceStep)| {
+        let (new, old) =
+            (counts(step), at.checked_sub(span).map_or((0, 0), |old| counts(&steps[old])));
+        sums = (
+            sums.0.wrapping_add(new.0).wrapping_sub(old.0),
+            sums.1.wrapping_add(new.1).wrapping_sub(old.1),
+        );
+        let (peak_rps, peak_repeats) =
+            if step.requests == 0 { sums } else { (step.peak_rps, step.peak_repeats) };
+        SourceStep { peak_rps, peak_repeats, ..step.clone() }
+    };
+    steps.iter().enumerate().map(filled).collect()
+}
+
 fn load(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
     let widths = |most| source.shown.iter().map(move |it| timeline(it, viewport, most).width_s);
     let (bars, columns) = match widths(FINE).fold(0.0, f64::max) {
@@ -91,7 +110,8 @@ fn load(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
     let has_backups = ever(source, |step| step.backups > 0);
     let repeated = if has_backups { "retries and backups" } else { "retries" };
     let panel = |shown: &Sample<SourceDetail>, is_stacked: bool| {
-        let time = timeline(shown, viewport, columns);
+        let steps = with_every_second(&shown.part.steps, shown.detail.step_s);
+        let time = TimeSeries::new(shown.detail, &steps, viewport, columns);
         let busiest = time.most(|step| step.peak_rps as f64);
         let (all, repeats) = match bars {
             Bars::Sliding => {

@@ -179,6 +179,8 @@ fn what_cannot_be_driven_is_refused_before_any_request() {
     let drive = |more: &str| format!("drive s.toml --to api={} {more}", server.url);
     assert_refused(&desk, &drive("--set schedule=stream"), &["controller.c", "stream"]);
     assert_refused(&desk, &drive("--header 'no colon'"), &["--header"]);
+    assert_refused(&desk, &drive("--header 'Content-Length: 1' --body hi"), &["Content-Length"]);
+    assert_refused(&desk, &format!("drive s.toml --to {}/{{n}}", server.url), &["{instance}"]);
     assert_refused(&desk, &drive(&format!("--to api={}", server.url)), &["twice"]);
     assert_refused(&desk, &drive(&format!("--to apy={}", server.url)), &["apy", "api"]);
     // This reaches the same server, should the guard fail, but is no loopback address.

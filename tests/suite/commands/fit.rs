@@ -235,6 +235,45 @@ fn it_finds_each_kind_of_limit() {
     }
 }
 
+/// Ten minutes of Poisson arrivals from ten clients, each refused or not by its time and client.
+fn steady(rate: f64, mut is_refused: impl FnMut(f64, u32) -> bool) -> Fit {
+    let (mut random, mut now) = (Pcg64Mcg::new(u128::MAX / 77), 0.0);
+    let mut log = String::from("time,client,status\n");
+    while now < 600.0 {
+        now += (-1000.0 * libm::log((f64::from(random.next_u32()) + 0.5) / 4_294_967_296.0) / rate)
+            .round()
+            / 1000.0;
+        let client = random.next_u32() % 10;
+        _ = writeln!(log, "{now:.3},c{client},{}", if is_refused(now, client) { 429 } else { 200 });
+    }
+    let desk = Desk::new();
+    desk.write("log.csv", log);
+    Fit::of(&desk, "log.csv --instance-column client")
+}
+
+#[test]
+fn it_finds_a_limit_that_is_never_at_rest() {
+    let (mut level, mut last) = (0.0, 0.0);
+    let bucket = steady(20.0, |now, _| {
+        (level, last) = (f64::max(level - 15.0 * (now - last), 0.0), now);
+        let is_full = level > 9.0 + 1e-6;
+        level += f64::from(!is_full);
+        is_full
+    });
+    bucket.has(&[("limit.quota.rate", "15/s"), ("limit.quota.burst", "10")]);
+    let window = |length: f64, shift: f64| {
+        let (mut own, mut count) = (0.0, 0.0);
+        steady(14.0, move |now, _| {
+            let window = ((now + shift) / length).floor();
+            (own, count) = (window, if window == own { count + 1.0 } else { 1.0 });
+            count > 10.0 * length
+        })
+    };
+    window(15.0, 0.0).has(&[("limit.quota.rate", "150/15s")]);
+    window(60.0, 23.0).says("600 in each window of 1m, out of step");
+    steady(5.0, |_, client| client < 2).says("2 of 10 clients get far more");
+}
+
 #[test]
 fn it_finds_workers_and_their_backlog() {
     let services: [fn(f64) -> f64; 4] = [

@@ -12,6 +12,8 @@ use super::header::{DELIMITERS, Header, folded};
 use super::names::{Distinct, Names};
 use super::text::{Text, is_remark, shown, unwrapped, with_file};
 
+const AS_ANSIBLE: &str = "if this is an Ansible inventory, begin it with a line [all]";
+
 /// The instances of a fleet, in the file's order and with its duplicates.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Inventory {
@@ -66,13 +68,20 @@ impl Inventory {
         self.digest.in_words(&(counted(self.names.len(), "host") + &keys.unwrap_or_default()))
     }
 
-    /// `kubectl get -o name` puts the kind before each name.
+    /// `kubectl get -o name` puts the kind before each name, and Ansible may put a port after it.
     pub(crate) fn warning(&self) -> Option<String> {
         let has = |kind: &&str| self.names.iter().all(|name| name.starts_with(*kind));
-        let kind = ["node/", "pod/"].into_iter().find(has)?;
-        Some(format!(
-            "all names begin with \"{kind}\", which is hashed too and so changes every phase: delete it unless the hosts call themselves so"
-        ))
+        let prefixed = ["node/", "pod/"].into_iter().find(has).map(|kind| {
+            format!("all names begin with \"{kind}\", which is hashed too and so changes every phase: delete it unless the hosts call themselves so")
+        });
+        let has_port =
+            |name: &&str| name.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        prefixed.or_else(|| {
+            let name = shown(self.names.iter().find(has_port)?);
+            Some(format!(
+                "{name} ends in a port, which is hashed too and so changes its phase: {AS_ANSIBLE}"
+            ))
+        })
     }
 
     pub(crate) fn bytes(&self) -> u64 {
@@ -123,7 +132,11 @@ impl Inventory {
 /// Refuses a line of a plain list that is more likely a part of a table.
 fn listed(name: &str, first: bool) -> Result<&str, String> {
     let fix = "name the column of hosts (names_column, or --column)";
-    let problem = if name.contains(DELIMITERS) {
+    let problem = if first && name == "{" {
+        "begins JSON: for Ansible's inventory, use `ansible-inventory --list --yaml`".to_owned()
+    } else if name.contains('[') && name.contains(':') {
+        format!("is not one host's name: {AS_ANSIBLE}")
+    } else if name.contains(DELIMITERS) {
         format!("has several columns: {fix}")
     } else if first && is_heading(name) {
         format!("looks like a header: delete it, or {fix}")
