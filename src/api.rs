@@ -73,7 +73,7 @@ impl Scenario {
     /// If a run passes 10 billion requests or half of the available memory, or loops without
     /// time advancing.
     pub fn run(&self) -> Result<Results, Error> {
-        let runner = Runner { limits: Limits::default(), progress: &|_| () };
+        let runner = Runner::silent(Limits::default());
         let variants = self.0.variants(|_| true)?;
         let found = runner.run(&variants, Some(ShownReplication::Number(1)), Shard::WHOLE)?;
         let mut results = experiment::results(&variants, found);

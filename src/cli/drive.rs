@@ -105,7 +105,7 @@ impl DriveArgs {
             let session = Session::new(endpoints, (template, &refusal), most, interrupt::watch());
             let mut session = session.map_err(|why| CliError::other(format!("cannot set up HTTP: {why}")))?;
             let bar = Bar::labelled("driving", common.output.quiet);
-            let driver = Runner { limits: runner.limits, progress: &|progress| bar.advance(progress) };
+            let driver = Runner { progress: &|progress| bar.advance(progress), ..*runner };
             let mut live = drive::drive(&driver, &variants[0], &forecast, &mut session)?;
             bar.clear();
             let mut summary = session.close();
@@ -154,11 +154,7 @@ fn stopped(why: Stop, at: Time, most: u64) -> CliError {
 
 /// The baseline, ending at that time. If that is within its warm-up, all of it is measured.
 fn cut_short(document: &Document, whole: &Variant, end: Time) -> Result<Variant, Error> {
-    let setting = |path: &str, value: Span| Setting {
-        flag: "--set",
-        path: path.into(),
-        value: value.to_string(),
-    };
+    let setting = |path, value: Span| Setting::new("--set", path, value);
     let warmup = if whole.plan.warmup < end.elapsed() { whole.plan.warmup } else { Span::ZERO };
     let settings = [setting("duration", end.elapsed()), setting("warmup", warmup)];
     document.with(BASELINE, &settings).map(Variant::for_real_servers)

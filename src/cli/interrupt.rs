@@ -4,6 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
+pub(super) fn flag() -> &'static AtomicBool {
+    &INTERRUPTED
+}
+
 /// From now on the first Ctrl-C sets this flag, and the second ends the program.
 pub(super) fn watch() -> &'static AtomicBool {
     // Without a handler, the first ends it.
@@ -12,5 +16,5 @@ pub(super) fn watch() -> &'static AtomicBool {
             std::process::exit(130);
         }
     });
-    &INTERRUPTED
+    flag()
 }

@@ -8,7 +8,6 @@ mod drive;
 mod explain;
 mod failure;
 mod fit;
-#[cfg(feature = "drive")]
 mod interrupt;
 mod merge;
 mod new;
@@ -18,6 +17,7 @@ mod phases;
 mod plot;
 mod run;
 mod story;
+mod stress;
 mod trace;
 mod tune;
 mod validate;
@@ -41,6 +41,7 @@ Examples:
   fleetsim run fleet.toml
   fleetsim compare fleet.toml --vary startup_spread=1m,5m,15m
   fleetsim tune fleet.toml --smallest startup_spread=0s..30m
+  fleetsim stress fleet.toml
 
 Exit status: 0; 1 if a check failed; 2 for bad input or a limit passed; 3 for anything else."
 )]
@@ -48,6 +49,7 @@ enum Command {
     Run(run::RunArgs),
     Compare(compare::CompareArgs),
     Tune(tune::TuneArgs),
+    Stress(stress::StressArgs),
     Fit(fit::FitArgs),
     #[cfg(feature = "drive")]
     Drive(drive::DriveArgs),
@@ -74,6 +76,7 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Compare(command) => command.execute(),
             Self::Tune(command) => command.execute(),
+            Self::Stress(command) => command.execute(),
             Self::Fit(command) => command.execute(),
             #[cfg(feature = "drive")]
             Self::Drive(command) => command.execute(),

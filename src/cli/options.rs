@@ -32,6 +32,10 @@ pub(super) struct Changes {
 }
 
 impl Changes {
+    pub(super) fn has_checks(&self) -> bool {
+        !self.check.is_empty()
+    }
+
     pub(super) fn load(&self, file: &Path, runner: &Runner<'_>) -> Result<Document, Error> {
         let mut document = Document::read(file)?.within(runner.limits.bytes);
         self.set.iter().try_for_each(|setting| document.set(setting))?;
@@ -47,9 +51,19 @@ impl Changes {
 
 /// The baseline, and the variants named in `only`, or all if it is empty.
 pub(super) fn chosen_variants(document: &Document, only: &[String]) -> Result<Vec<Variant>, Error> {
-    let known = [BASELINE].into_iter().chain(document.variant_names());
-    let only = names_among(only, known, "variant")?;
+    let only = variant_names(document, only)?;
     document.variants(|name| only.is_empty() || only.contains(&name))
+}
+
+/// Each once.
+pub(super) fn variant_names<'a>(
+    document: &'a Document,
+    given: &'a [String],
+) -> Result<Vec<&'a str>, Error> {
+    let known = [BASELINE].into_iter().chain(document.variant_names());
+    Ok(indexmap::IndexSet::<_>::from_iter(names_among(given, known, "variant")?)
+        .into_iter()
+        .collect())
 }
 
 /// Each of `given` is a known name, or several with commas between them.
@@ -122,6 +136,7 @@ impl Resources {
                 CliError::other(format!("cannot start threads: {why}; lower --threads"))
             })?;
         let bar = Bar::labelled("simulating", quiet);
-        pool.install(|| work(&Runner { limits, progress: &|progress| bar.advance(progress) }, &bar))
+        let progress = &|progress| bar.advance(progress);
+        pool.install(|| work(&Runner { progress, ..Runner::silent(limits) }, &bar))
     }
 }

@@ -91,11 +91,20 @@ impl Output {
         rest?;
         folder.commit()?;
         self.tell(dir, stored, drawn)?;
+        if results.is_interrupted {
+            return Err(CliError::other("interrupted; what was found so far is kept"));
+        }
         Ok(if stored.shard.is_some() || results.passes() {
             ExitStatus::Passed
         } else {
             ExitStatus::CheckFailed
         })
+    }
+
+    /// The answer's sentence alone.
+    pub(super) fn tell_if_quiet(&self, results: &ResultSet) -> Result<(), CliError> {
+        let answer = report::answer(results).filter(|_| self.quiet && !self.json);
+        answer.map_or(Ok(()), |answer| console::print(&(answer + "\n")))
     }
 
     fn tell(&self, dir: &Path, stored: &Stored, drawn: bool) -> Result<(), CliError> {
@@ -106,27 +115,24 @@ impl Output {
                 |shard| serde_json::json!({ "shard": shard.to_string() }),
             );
             overview["out"] = place.into();
+            if let Some(answer) = report::answer(&stored.results) {
+                overview["answer"] = answer.into();
+            }
             return console::print(&format!("{overview:#}\n"));
         }
-        let text = match stored.shard {
+        let file = |name: &str| console::plain(&dir.join(name).display().to_string());
+        let files = match drawn {
+            true => format!("Tables and charts are in {place}. Open {}\n", file(REPORTS[0])),
+            false => format!("Tables are in {place}\n"),
+        };
+        let model = fitted(&stored.results).map(|_| format!("The model is {}\n", file(FITTED)));
+        console::print(&match stored.shard {
             _ if self.quiet => return Ok(()),
             Some(shard) => {
                 format!("Shard {shard} is in {place}. Join the shards with `fleetsim merge`.\n")
             }
-            None if drawn => {
-                let report = console::plain(&dir.join(REPORTS[0]).display().to_string());
-                format!(
-                    "{}\nTables and charts are in {place}. Open {report}\n",
-                    report::terminal(&stored.results)
-                )
-            }
-            None => format!("{}\nTables are in {place}\n", report::terminal(&stored.results)),
-        };
-        let model = fitted(&stored.results)
-            .map(|_| console::plain(&dir.join(FITTED).display().to_string()));
-        console::print(
-            &(text + &model.map(|file| format!("The model is {file}\n")).unwrap_or_default()),
-        )
+            None => report::terminal(&stored.results, &(files + &model.unwrap_or_default())),
+        })
     }
 }
 

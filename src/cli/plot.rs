@@ -16,7 +16,7 @@ Examples:
   fleetsim plot output/fleet --from 55m --to 70m
   fleetsim plot output/fleet --size document --theme dark -o slides")]
 pub(super) struct PlotArgs {
-    /// The output folder of `run`, `compare`, `tune` or `merge`
+    /// The output folder of another command
     dir: PathBuf,
     /// Zoom: show time from here on
     #[arg(long, value_name = "TIME")]

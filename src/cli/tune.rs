@@ -4,20 +4,29 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
+use super::options::variant_names;
 use super::run::Common;
-use super::{CliError, ExitStatus, console};
-use crate::experiment::search::Tuner;
-use crate::results::{Goal, ResultSet, Search, Trial};
+use super::{CliError, ExitStatus, console, interrupt};
+use crate::experiment::Runner;
+use crate::experiment::tune::{Question, Tuning};
+use crate::results::{Aim, Goal, Optimum, ResultSet, Search, Trial};
 use crate::scenario::Setting;
 
-/// Find the smallest or largest value from which the checks hold, and what it costs in delay
+/// Find the settings that are best for a metric, or the smallest or largest value that is safe
 #[derive(Args)]
-#[command(group = ArgGroup::new("goal").required(true), after_help = "\
-The last line is PATH=VALUE, ready for --set. If there is no such value, the exit status is 1.
+#[command(
+    group = ArgGroup::new("goal").required(true),
+    group = ArgGroup::new("aim").requires("vary"),
+    after_help = "\
+For one design, the last line is PATH=VALUE for each setting. If there is no answer, the exit status is 1.
+Ctrl-C stops it, and keeps what was tried.
 
 Examples:
   fleetsim tune fleet.toml --smallest startup_spread=0s..30m
-  fleetsim tune fleet.toml --largest size=1000..100000 --check 'refused == 0'")]
+  fleetsim tune fleet.toml --largest size=1000..100000 --check 'refused == 0'
+  fleetsim tune fleet.toml --smallest startup_spread=0s..1h --for size=1000,5000,20000
+  fleetsim tune api.toml --minimize latency_p99_s --vary timeout=200ms..5s --vary max_retries=0..5"
+)]
 pub(super) struct TuneArgs {
     /// The scenario. Its baseline is tuned, against its checks
     file: PathBuf,
@@ -27,37 +36,69 @@ pub(super) struct TuneArgs {
     /// Find the value up to which every smaller one is safe
     #[arg(long, group = "goal", value_name = "PATH=LO..HI", value_parser = |text: &str| Setting::parse("--largest", text))]
     largest: Option<Setting>,
+    /// Find the values of --vary that make this metric lowest while the checks hold
+    #[arg(long, groups = ["goal", "aim"], value_name = "METRIC")]
+    minimize: Option<String>,
+    /// The same, for the highest
+    #[arg(long, groups = ["goal", "aim"], value_name = "METRIC")]
+    maximize: Option<String>,
+    /// A setting that may vary, over a range LO..HI or a list A,B,C. Give up to six
+    #[arg(long, requires = "aim", value_name = "PATH=VALUES", value_parser = |text: &str| Setting::parse("--vary", text))]
+    vary: Vec<Setting>,
+    /// Tune each of these variants in place of the baseline, which may be among them
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// Find an answer for each of these values
+    #[arg(long = "for", value_name = "PATH=A,B,C", value_parser = |text: &str| Setting::parse("--for", text))]
+    across: Option<Setting>,
     #[command(flatten)]
     common: Common,
 }
 
 impl TuneArgs {
     pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
-        let Self { file, smallest, largest, common } = self;
-        let goal = if smallest.is_some() { Goal::Smallest } else { Goal::Largest };
-        let setting = smallest.or(largest).ok_or("give --smallest or --largest".to_owned())?;
+        let Self { file, smallest, largest, minimize, maximize, vary, only, across, common } = self;
+        let question = match (smallest, largest, minimize, maximize) {
+            (Some(setting), ..) => Question::Edge(Goal::Smallest, setting),
+            (_, Some(setting), ..) => Question::Edge(Goal::Largest, setting),
+            (.., Some(metric), _) => Question::Best(Aim::Minimize, metric, vary),
+            (.., metric) => Question::Best(Aim::Maximize, metric.unwrap_or_default(), vary),
+        };
         common.resources.with_runner(common.output.quiet, |runner, bar| {
             let document = common.changes.load(&file, runner)?;
-            let tuner = Tuner::new(runner, &document, goal, &setting, common.show_replication)?;
-            let command = match tuner.arguments() {
+            let cases = (&variant_names(&document, &only)?[..], across.as_ref());
+            let searcher = Runner { interrupted: interrupt::flag(), ..*runner };
+            let tuning =
+                Tuning::new(&searcher, &document, &question, cases, common.show_replication)?;
+            let command = match tuning.arguments() {
                 Some(arguments) => common.command("tune", &arguments),
                 None => common.command("run", &[]),
             };
             let dir = common.output.dir(&file);
             let folder = common.open(&dir, &ResultSet::default())?;
-            folder.reserve(&["checks.csv", "comparison.csv", "tune.csv"])?;
-            let (mut results, variants) = tuner.run()?;
-            results.command = command;
-            let stored = common.store(runner, &folder, &variants, results, None)?;
+            let own =
+                if cases.0.len() > 1 || across.is_some() { "answers.csv" } else { "tune.csv" };
+            folder.reserve(&["checks.csv", "comparison.csv", own])?;
+            interrupt::watch();
+            let (results, variants) = tuning.run()?;
+            let stored =
+                common.store(runner, &folder, &variants, ResultSet { command, ..results }, None)?;
             bar.clear();
             common.tell_inputs(&variants);
             stored.results.warnings.iter().for_each(|warning| console::warn(warning));
             let ending = common.output.deliver(&dir, folder, &stored)?;
-            let Some(search) = &stored.results.search else { return Ok(ending) };
-            match search.answer() {
-                Some(_) if common.output.json => {}
-                Some(answer) => console::print(&format!("{}={}\n", setting.path, answer.label))?,
-                None => console::note(&console::plain(&why_none(search))),
+            let ResultSet { search, optimum, .. } = &stored.results;
+            let edge = search
+                .as_ref()
+                .and_then(|own| Some(format!("{}={}", own.path, own.answer()?.label)));
+            match (
+                edge.or_else(|| Some(optimum.as_ref().and_then(Optimum::answer)?.label.clone())),
+                search,
+            ) {
+                (Some(_), _) if common.output.json => {}
+                (Some(answer), _) => console::print(&(answer + "\n"))?,
+                (None, Some(search)) => console::note(&console::plain(&why_none(search))),
+                (None, None) => common.output.tell_if_quiet(&stored.results)?,
             }
             Ok(ending)
         })

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::limits::{Limits, MOST_RUNS, admit_runs};
 use crate::results::Dimension;
+use crate::scenario::sweep::Scale;
 use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted, sweep};
 
 const STEPS_UNLESS_GIVEN: usize = 11;
@@ -27,18 +28,8 @@ impl Grid {
         let Some((_, first)) = files.first() else {
             return Err(Error::new("name a scenario file"));
         };
-        let mut axes = Vec::new();
-        for (index, setting) in varied.iter().enumerate() {
-            let blamed =
-                |why: String| Error::new(format!("--vary {}: {why}", quoted(&setting.path)));
-            if varied[..index]
-                .iter()
-                .any(|earlier| first.same_setting(&earlier.path, &setting.path))
-            {
-                return Err(blamed("this setting is varied twice".into()));
-            }
-            axes.push(axis(first, setting).map_err(blamed)?);
-        }
+        let mut axes =
+            axes(first, varied, |scale, low, high| scale.steps(low, high, STEPS_UNLESS_GIVEN))?;
         let variant = |number: usize| {
             let (mut rest, mut point) = (number, vec![0; axes.len()]);
             for (place, axis) in point.iter_mut().zip(&axes).rev() {
@@ -97,7 +88,7 @@ impl Limits {
     }
 }
 
-fn setting(axis: &Dimension, place: usize) -> Setting {
+pub(super) fn setting(axis: &Dimension, place: usize) -> Setting {
     Setting { flag: "--vary", path: axis.path.clone(), value: axis.labels[place].clone() }
 }
 
@@ -128,26 +119,45 @@ fn warn_of_other_names(variants: &mut [Variant]) {
     }
 }
 
-fn axis(document: &Document, setting: &Setting) -> Result<Dimension, String> {
+/// The values of a range that has no STEPS, between its ends.
+type Filling = fn(Scale, f64, f64) -> Vec<String>;
+
+pub(super) fn axes(
+    document: &Document,
+    varied: &[Setting],
+    fill: Filling,
+) -> Result<Vec<Dimension>, Error> {
+    let own = |(index, setting): (usize, &Setting)| {
+        let is_same = |earlier: &Setting| document.same_setting(&earlier.path, &setting.path);
+        let axis = match varied[..index].iter().any(is_same) {
+            true => Err("this setting is varied twice".into()),
+            false => axis(document, setting, fill),
+        };
+        axis.map_err(|why| Error::new(format!("{} {}: {why}", setting.flag, quoted(&setting.path))))
+    };
+    varied.iter().enumerate().map(own).collect()
+}
+
+fn axis(document: &Document, setting: &Setting, fill: Filling) -> Result<Dimension, String> {
     let Setting { path, value, .. } = setting;
     let mut labels = sweep::list(value);
     if let Some((low, rest)) = sweep::ends(value).filter(|_| labels.len() == 1) {
         let wrong =
             "in LO..HI:STEPS, STEPS counts the values: from 2 to the limit of 1,000,000 runs";
-        let (high, steps) = match rest.rsplit_once(':') {
-            Some((high, steps)) => (
-                high,
-                steps
-                    .trim()
-                    .parse()
-                    .ok()
-                    .filter(|steps| (2..=MOST_RUNS as usize).contains(steps))
-                    .ok_or(wrong)?,
-            ),
-            None => (rest, STEPS_UNLESS_GIVEN),
+        let (high, steps) =
+            rest.rsplit_once(':').map_or((rest, None), |(high, steps)| (high, Some(steps)));
+        let count = |steps: &str| {
+            steps
+                .trim()
+                .parse()
+                .ok()
+                .filter(|steps| (2..=MOST_RUNS as usize).contains(steps))
+                .ok_or(wrong)
         };
-        let scale = document.scale(path, [low, high])?;
-        labels = scale.steps(scale.read(low)?, scale.read(high)?, steps);
+        let (steps, scale) = (steps.map(count).transpose()?, document.scale(path, [low, high])?);
+        let (low, high) = (scale.read(low)?, scale.read(high)?);
+        labels =
+            steps.map_or_else(|| fill(scale, low, high), |steps| scale.steps(low, high, steps));
     }
     let mut seen = std::collections::HashSet::new();
     if let Some(label) = labels.iter().find(|label| label.is_empty() || !seen.insert(*label)) {

@@ -1,4 +1,4 @@
-//! Experiments: variants × replications over the cores, grids of values, and the search of `tune`.
+//! Experiments: variants × replications over the cores, grids of values, and the searches of `tune` and `stress`.
 
 #[cfg(feature = "cli")]
 pub(crate) mod grid;
@@ -9,32 +9,51 @@ pub(crate) mod limits;
 pub(crate) mod profile;
 mod runs;
 #[cfg(feature = "cli")]
-pub(crate) mod search;
+pub(crate) mod stress;
+#[cfg(feature = "cli")]
+mod trials;
+#[cfg(feature = "cli")]
+pub(crate) mod tune;
+
+use std::sync::atomic::AtomicBool;
 
 use crate::results::{self, Dependency, ResultSet, Shard, ShownReplication, Topology};
 use crate::scenario::{Error, Plan, Variant, export, idle_keys};
 
 pub(crate) use limits::Limits;
+#[cfg(feature = "cli")]
+pub(crate) use runs::PARTS_OF_A_RUN;
 use runs::RunSpec;
 
 /// Runs that are drawn: a larger experiment keeps the detail of its first variants only.
 const MOST_DETAILED: usize = 100;
 
-/// In thousandths of a run.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the program shows progress"))]
 pub(crate) enum RunProgress {
+    /// In thousandths of a run, as is the next.
     Planned(u64),
     Done(u64),
+    /// About this share of a search is done. It cannot know its runs beforehand.
+    Searched(f64),
 }
 
 /// Runs experiments on the current rayon pool. No result depends on how many threads that has.
+#[derive(Clone, Copy)]
 pub(crate) struct Runner<'a> {
     pub(crate) limits: Limits,
     pub(crate) progress: &'a (dyn Fn(RunProgress) + Sync),
+    /// Once it is set, every run ends in an error.
+    pub(crate) interrupted: &'a AtomicBool,
 }
 
 impl Runner<'_> {
+    /// It shows no progress, and nothing interrupts it.
+    pub(crate) fn silent(limits: Limits) -> Self {
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        Self { limits, progress: &|_| (), interrupted: &NEVER }
+    }
+
     /// Refuses what can be known, before it runs, to pass a limit.
     pub(crate) fn admit(
         &self,

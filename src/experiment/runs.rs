@@ -10,7 +10,7 @@ use crate::results::Replication;
 use crate::scenario::{Error, Plan, Variant, input_bytes};
 use crate::sim::{self, Halt, Note, Observer, Run, Usage};
 
-pub(super) const PARTS_OF_A_RUN: u64 = 1000;
+pub(crate) const PARTS_OF_A_RUN: u64 = 1000;
 /// The pace of endless retries is taken over so many of them.
 const RETRIES_TO_JUDGE: u64 = 3_000_000;
 
@@ -36,8 +36,7 @@ pub(super) fn tabulate(variant: &Variant, number: u32, run: Run) -> Finished {
 /// Holds one run to its limits, and passes on its progress and its notes.
 struct Supervisor<'a> {
     plan: &'a Plan,
-    limits: Limits,
-    progress: &'a (dyn Fn(RunProgress) + Sync),
+    runner: Runner<'a>,
     parts_done: u64,
     /// When that pace was last taken.
     judged: Usage,
@@ -50,12 +49,17 @@ impl Observer for Supervisor<'_> {
     fn progress(&mut self, usage: Usage) -> Result<(), Halt> {
         let parts =
             (usage.now.0 as f64 / self.plan.duration.0 as f64 * PARTS_OF_A_RUN as f64) as u64;
-        (self.progress)(RunProgress::Done(parts - std::mem::replace(&mut self.parts_done, parts)));
-        self.limits.judge(usage)?;
+        let Runner { limits, progress, interrupted } = self.runner;
+        progress(RunProgress::Done(parts - std::mem::replace(&mut self.parts_done, parts)));
+        limits.judge(usage)?;
         if usage.endless - self.judged.endless >= RETRIES_TO_JUDGE {
-            self.limits.judge_storm(std::mem::replace(&mut self.judged, usage), usage)?;
+            limits.judge_storm(std::mem::replace(&mut self.judged, usage), usage)?;
         }
-        if self.cancelled.load(Relaxed) { Err(Halt::Stopped) } else { Ok(()) }
+        if self.cancelled.load(Relaxed) || interrupted.load(Relaxed) {
+            Err(Halt::Stopped)
+        } else {
+            Ok(())
+        }
     }
 
     fn listens(&self) -> bool {
@@ -129,7 +133,7 @@ impl Runner<'_> {
         cancelled: &'a AtomicBool,
         listener: Option<&'a mut dyn FnMut(Note<'_>) -> bool>,
     ) -> impl Observer {
-        let (progress, judged) = (self.progress, Usage::default());
-        Supervisor { plan, limits, progress, parts_done: 0, judged, cancelled, listener }
+        let (runner, judged) = (Runner { limits, ..*self }, Usage::default());
+        Supervisor { plan, runner, parts_done: 0, judged, cancelled, listener }
     }
 }

@@ -45,14 +45,14 @@ pub fn stored(bytes: &[u8]) {
         _ = table.write(&results, &mut std::io::sink());
     }
     json::overview(&results);
-    report::terminal(&results);
+    report::terminal(&results, "");
     report::html(&results, &[]);
     report::markdown(&results, &[]);
 }
 
 /// One replication of the last variant. What it stores must open again.
 fn run(variants: &[Variant]) -> Result<(), Error> {
-    let runner = Runner { limits: SMALL, progress: &|_| () };
+    let runner = Runner::silent(SMALL);
     let first = Shard { number: 1, of: u32::MAX };
     let last = &variants[variants.len() - 1..];
     let results = experiment::results(last, runner.run(last, Some(SHOWN), first)?);

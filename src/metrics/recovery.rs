@@ -109,7 +109,7 @@ pub(crate) enum Harm {
 }
 
 /// Why the run cannot tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Doubt {
     /// No attempt was measured before the event, so there is nothing to come back to.

@@ -122,8 +122,8 @@ impl<'a> MetricIndex<'a> {
 
     /// What the checks ask about, and then what this kind of scenario is judged by.
     fn headlines(&self) -> Vec<LabelledMetric> {
-        let mut chosen: Vec<LabelledMetric> =
-            self.checks().map(|it| self.named(&it.metric)).collect();
+        let asked = self.results.headline.iter().chain(self.checks().map(|it| &it.metric));
+        let mut chosen: Vec<LabelledMetric> = asked.map(|id| self.named(id)).collect();
         for (role, kind, shown) in HEADLINES {
             let fitting = self.like(*role, *kind).into_iter();
             chosen.extend(fitting.filter(|metric| self.earns(&metric.id, *shown)));
@@ -144,7 +144,8 @@ impl<'a> MetricIndex<'a> {
         /// A table of more metrics than this is no longer taken in at a glance.
         const MOST: usize = 7;
         let headlines = self.headlines();
-        let checked = headlines.iter().filter(|metric| self.is_checked(metric)).count();
+        let checked =
+            headlines.iter().filter(|metric| self.is_checked(metric) || self.leads(metric)).count();
         self.with_yardsticks(self.foremost(headlines, MOST.max(checked)))
     }
 
@@ -168,8 +169,9 @@ impl<'a> MetricIndex<'a> {
         };
         let delay = metrics.iter().position(|it| it.unit == Unit::Seconds && varies(it));
         let mut ranked: Vec<_> = metrics.into_iter().enumerate().collect();
-        ranked
-            .sort_by_cached_key(|(at, it)| (!self.is_checked(it), Some(*at) != delay, !varies(it)));
+        ranked.sort_by_cached_key(|(at, it)| {
+            (!self.leads(it), !self.is_checked(it), Some(*at) != delay, !varies(it))
+        });
         ranked.truncate(most);
         ranked.sort_by_key(|(at, _)| *at);
         ranked.into_iter().map(|(_, metric)| metric).collect()
@@ -188,6 +190,10 @@ impl<'a> MetricIndex<'a> {
 
     fn checks(&self) -> impl Iterator<Item = &'a Check> {
         self.results.baseline().into_iter().flat_map(|baseline| &baseline.checks)
+    }
+
+    fn leads(&self, metric: &LabelledMetric) -> bool {
+        self.results.headline.contains(&metric.id)
     }
 
     pub(super) fn is_checked(&self, metric: &LabelledMetric) -> bool {

@@ -6,7 +6,7 @@ use super::caveats::caveats;
 use super::headline::{LabelledMetric, MetricIndex};
 use super::table::TextTable;
 use super::words::{counted, plain};
-use super::{Chart, agreement, findings, search, verdicts};
+use super::{Chart, agreement, answer, findings, verdicts};
 use crate::results::ResultSet;
 
 /// A large grid's scenario runs to megabytes, which the file beside the page holds anyway.
@@ -46,12 +46,12 @@ pub(crate) fn html(results: &ResultSet, charts: &[Chart]) -> String {
 fn conclusions(results: &ResultSet) -> Markup {
     let (findings, caveats) =
         (findings(results), caveats(results, &MetricIndex::of(results).in_full()));
-    let answer = results.search.as_ref().map(|search| search::conclusion(results, search));
-    let answer = answer.unwrap_or_default();
+    let answer = answer::sentences(results);
     html! {
         @if !answer.is_empty() {
             h2 { "Answer" }
             @for sentence in &answer { p.lead { (sentence) } }
+            @if let Some(own) = answer::table(results, usize::MAX).filter(|_| results.search.is_none()) { (table(&own)) }
         }
         @if let Some(own) = &results.agreement {
             h2 { "Against the " (agreement::witness(own)) }
@@ -86,9 +86,7 @@ fn tables(results: &ResultSet) -> Markup {
         h2 { "Tables" }
         (table(&TextTable::of_means(results, &metrics.in_full()).upright()))
         @if let Some(changes) = TextTable::of_changes(results, usize::MAX) { (table(&changes.upright())) }
-        @if let Some(search) = &results.search {
-            (table(&search::trials(results, search, usize::MAX)))
-        }
+        @if let Some(own) = answer::table(results, usize::MAX).filter(|_| results.search.is_some()) { (table(&own)) }
         details {
             summary { "All " (counted(all.len() as f64, "metric")) }
             (table(&TextTable::of_means(results, &all).transposed()))

@@ -1,6 +1,7 @@
 //! Results as people read them: the terminal's table, findings, charts, and the report.
 
 mod agreement;
+mod answer;
 mod caveats;
 mod charts;
 mod comparison;
@@ -13,7 +14,6 @@ mod losses;
 #[cfg(feature = "cli")]
 mod markdown;
 mod names;
-mod search;
 mod table;
 #[cfg(feature = "cli")]
 mod terminal;
@@ -36,3 +36,9 @@ pub(crate) use {
     charts::charts_with, figure::raster::paint as png, markdown::markdown, terminal::terminal,
     view::Size,
 };
+
+/// What `tune` or `stress` found, in one sentence.
+#[cfg(feature = "cli")]
+pub(crate) fn answer(results: &crate::results::ResultSet) -> Option<String> {
+    answer::sentences(results).into_iter().next()
+}

@@ -7,7 +7,7 @@ use super::findings::{unrecovered, worst_hit};
 use super::headline::MetricIndex;
 use super::table::TextTable;
 use super::words::{plain, shorten};
-use super::{agreement, search, verdicts};
+use super::{agreement, answer, verdicts};
 use crate::results::ResultSet;
 
 const WIDTH: usize = 100;
@@ -17,28 +17,14 @@ const MOST_CHANGES: usize = 4;
 /// Of a search's scan; the report has them all.
 const MOST_TRIALS: usize = 8;
 
-/// Ends with a newline.
-pub(crate) fn terminal(results: &ResultSet) -> String {
+/// Ends with a newline. `files` says where the files are.
+pub(crate) fn terminal(results: &ResultSet, files: &str) -> String {
     let mut blocks = vec![wrap(&plain(&results.title), "", "")];
-    let search = results.search.as_ref();
-    blocks.extend(search.map(|it| in_parts(&search::trials(results, it, MOST_TRIALS), 1)));
-    let metrics = MetricIndex::of(results);
-    let means = TextTable::of_means(results, &metrics.in_brief());
-    blocks.push(either_way(&means, 2));
-    // A search's answer is set against the baseline in its conclusion.
-    let changes = TextTable::of_changes(results, MOST_CHANGES).filter(|_| search.is_none());
-    blocks.extend(changes.map(|changes| in_parts(&changes, 1)));
-    blocks.push(worst_hit(results).iter().map(|it| wrap(it, "", "  ")).collect());
-    let shown = [metrics.in_brief(), metrics.telling(MOST_CHANGES)].concat();
-    blocks
-        .push(caveats(results, &shown).iter().map(|it| wrap(it, "Caveat: ", "        ")).collect());
-    blocks.extend(verdicts::table(results).map(|checks| either_way(&checks, usize::MAX)));
-    blocks.push(unrecovered(results).iter().map(|it| wrap(it, "", "  ")).collect());
-    let ending = match search {
-        Some(search) => search::conclusion(results, search),
-        None => verdicts::summary(results).into_iter().collect(),
-    };
-    blocks.push(ending.iter().map(|sentence| wrap(sentence, "", "  ")).collect());
+    blocks.extend(answer::table(results, MOST_TRIALS).map(|table| in_parts(&table, 2)));
+    // Beside many answers, the means of each would drown them.
+    if results.answers.is_none() && results.margins.is_none() {
+        blocks.extend(of_variants(results));
+    }
     if let Some(own) = &results.agreement {
         // A fit's question is the model, and not the metrics of its replay.
         blocks.truncate(if own.fitted.is_some() { 1 } else { usize::MAX });
@@ -46,8 +32,32 @@ pub(crate) fn terminal(results: &ResultSet) -> String {
         blocks.push(in_parts(&agreement::table(own), usize::MAX));
         blocks.push(wrap(&agreement::verdict(own), "", "  "));
     }
+    let mut sentences = answer::sentences(results).into_iter();
+    // It comes last and on one line, to be copied.
+    let answer = sentences.next().map(|answer| answer + "\n");
+    blocks.push(sentences.map(|sentence| wrap(&sentence, "", "  ")).collect());
+    blocks.extend([files.to_owned()].into_iter().chain(answer));
     blocks.retain(|block| !block.trim().is_empty());
     blocks.join("\n")
+}
+
+fn of_variants(results: &ResultSet) -> Vec<String> {
+    let mut blocks = Vec::new();
+    let metrics = MetricIndex::of(results);
+    let means = TextTable::of_means(results, &metrics.in_brief());
+    blocks.push(either_way(&means, 2));
+    // A search's answer is set against the baseline in its conclusion.
+    let changes = TextTable::of_changes(results, MOST_CHANGES).filter(|_| !results.is_search());
+    blocks.extend(changes.map(|changes| in_parts(&changes, 1)));
+    blocks.push(worst_hit(results).iter().map(|it| wrap(it, "", "  ")).collect());
+    let shown = [metrics.in_brief(), metrics.telling(MOST_CHANGES)].concat();
+    blocks
+        .push(caveats(results, &shown).iter().map(|it| wrap(it, "Caveat: ", "        ")).collect());
+    blocks.extend(verdicts::table(results).map(|checks| either_way(&checks, usize::MAX)));
+    blocks.push(unrecovered(results).iter().map(|it| wrap(it, "", "  ")).collect());
+    let summary = verdicts::summary(results).filter(|_| !results.is_search());
+    blocks.extend(summary.map(|sentence| wrap(&sentence, "", "  ")));
+    blocks
 }
 
 /// With the variants side by side if they fit.

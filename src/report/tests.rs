@@ -84,14 +84,14 @@ fn the_same_results_give_the_same_bytes() {
 #[test]
 fn the_terminal_fits_and_ends_on_the_verdict() {
     for results in [results(vec![herd("baseline", 32.0, 600.0)]), three(), grid(), tuned()] {
-        let text = terminal(&results);
+        let text = terminal(&results, "");
         assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
         assert_says(&text, "up to 26% of runs could still fail");
     }
-    assert_says(&terminal(&three()), "no-pacing FAIL held in 0 of 10, worst 10,002/s");
-    assert!(terminal(&three()).lines().count() < 30);
+    assert_says(&terminal(&three(), ""), "no-pacing FAIL held in 0 of 10, worst 10,002/s");
+    assert!(terminal(&three(), "").lines().count() < 30);
     assert_says(
-        &terminal(&tuned()),
+        &terminal(&tuned(), ""),
         "What 7m costs in delay: p99 time from boot to first success is 6m53s, against 59s at 1m",
     );
 }
@@ -103,7 +103,7 @@ fn a_verdict_is_not_rounded_into_its_opposite() {
         checks,
         ..variant("baseline", &[("source.api.mean_rps", &[39.95, 40.01])])
     };
-    let text = terminal(&results(vec![close]));
+    let text = terminal(&results(vec![close]), "");
     assert_says(&text, "held in 5 of 10, worst just over 40/s");
     assert_says(&text, "too close to be sure");
 }
@@ -235,10 +235,10 @@ fn refused_hosts_are_named_if_the_names_are_real() {
         VariantResults { detail, ..variant("baseline", &[("source.api.refused", &[900.0])]) };
     run.detail.as_mut().unwrap().callers[0].worst_instances.truncate(2);
     let mut results = results(vec![run]);
-    assert!(!terminal(&results).contains("host-0"));
+    assert!(!terminal(&results, "").contains("host-0"));
     results.scenario += "names_file = \"hosts.csv\"";
-    assert_says(&terminal(&results), "refused 900 requests");
-    assert_says(&terminal(&results), "host-0 (24 of its 48) and host-1 (22 of its 48)");
+    assert_says(&terminal(&results, ""), "refused 900 requests");
+    assert_says(&terminal(&results, ""), "host-0 (24 of its 48) and host-1 (22 of its 48)");
 }
 
 #[test]
@@ -286,7 +286,7 @@ fn a_difference_with_a_lower_bound_is_never_better() {
         ([true, true], "unknown", "a longer run to judge p99 latency (at least 8s → at least 2s)"),
     ] {
         let both = results(vec![run("baseline", 8.0, cut_off[0]), run("other", 2.0, cut_off[1])]);
-        assert_says(&terminal(&both), cell);
+        assert_says(&terminal(&both, ""), cell);
         assert_says(&findings(&both)[0], finding);
         assert!(!findings(&both)[0].contains("better"));
     }
@@ -349,7 +349,7 @@ fn altered(results: &ResultSet, change: &mut dyn FnMut(&mut Value)) -> Option<Re
 
 fn everything(results: &ResultSet) -> [String; 3] {
     let charts = charts(results, &SMALL).unwrap();
-    [html(results, &charts), markdown(results, &charts), terminal(results)]
+    [html(results, &charts), markdown(results, &charts), terminal(results, "")]
 }
 
 /// A search and a grid at once, with short series.

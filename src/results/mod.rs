@@ -4,6 +4,8 @@ mod agreement;
 #[cfg(feature = "cli")]
 pub(crate) mod files;
 mod losses;
+mod margins;
+mod optimum;
 mod search;
 mod shard;
 mod shown;
@@ -22,6 +24,8 @@ use crate::metrics::{Check, Detail, MetricId, Owner, Reading, Recovered, Unit};
 #[cfg(feature = "cli")]
 pub(crate) use agreement::Figures;
 pub(crate) use agreement::{Agreement, Aspect, Beside, ModelError, Witness};
+pub(crate) use margins::{Fault, Margin, Margins, Obstacle};
+pub(crate) use optimum::{Aim, Answer, Answers, Optimum, Profile, Sought};
 pub(crate) use search::{Goal, Omitted, SafeRange, Search, SearchStage, Trial};
 pub(crate) use shard::Shard;
 pub(crate) use shown::ShownReplication;
@@ -46,11 +50,26 @@ pub(crate) struct ResultSet {
     pub(crate) axes: Vec<Dimension>,
     /// The first is the baseline.
     pub(crate) variants: Vec<VariantResults>,
-    /// What `tune` tried.
+    /// What `tune` tried for the edge of one setting.
     pub(crate) search: Option<Search>,
     /// The baseline beside a log or a live server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) agreement: Option<Agreement>,
+    /// What `tune` tried for the best value of a metric.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) optimum: Option<Optimum>,
+    /// What `tune` found for each of several designs or values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) answers: Option<Answers>,
+    /// What `stress` found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) margins: Option<Margins>,
+    /// The user cut the search short.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_interrupted: bool,
+    /// The metrics that lead the tables and charts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) headline: Vec<MetricId>,
 }
 
 /// A swept setting.
@@ -97,22 +116,52 @@ pub(crate) struct Replication {
     pub(crate) recoveries: Vec<(String, Recovered)>,
 }
 
+impl Replication {
+    fn reading(&self, column: Option<usize>) -> Reading {
+        Reading {
+            value: column.and_then(|column| *self.values.get(column)?),
+            is_cut_off: column.is_some_and(|column| self.cut_off.contains(&column)),
+        }
+    }
+}
+
 impl ResultSet {
+    /// Puts these at the front of the headline.
+    #[cfg(feature = "cli")]
+    pub(crate) fn lead_with(&mut self, metrics: impl Iterator<Item = MetricId>) {
+        let all: indexmap::IndexSet<MetricId> = metrics.chain(self.headline.drain(..)).collect();
+        self.headline = all.into_iter().collect();
+    }
+
     pub(crate) fn baseline(&self) -> Option<&VariantResults> {
         self.variants.first()
     }
 
-    /// What the exit status follows: a search's having an answer, or else the baseline's checks,
-    /// and with them those of a live run or the agreement with a log.
+    /// What the exit status follows: a search's having an answer, the margins, or else the baseline's
+    /// checks, and with them those of a live run or the agreement with a log.
     pub(crate) fn passes(&self) -> bool {
-        let holds = || self.baseline().is_none_or(VariantResults::passes);
-        match (&self.search, &self.agreement) {
-            (Some(search), _) => search.answer.is_some(),
-            (_, Some(Agreement { witness: Witness::Live, .. })) => {
+        match self {
+            Self { is_interrupted: true, .. } => false,
+            Self { search: Some(own), .. } => own.answer.is_some(),
+            Self { optimum: Some(own), .. } => own.answer.is_some(),
+            Self { answers: Some(own), .. } => own.rows.iter().all(|row| row.trial.is_some()),
+            Self { margins: Some(own), .. } => own.shortfalls().next().is_none(),
+            Self { agreement: Some(Agreement { witness: Witness::Live, .. }), .. } => {
                 self.variants.iter().all(VariantResults::passes)
             }
-            (_, agreement) => holds() && agreement.as_ref().is_none_or(Agreement::holds),
+            Self { agreement, .. } => {
+                self.baseline().is_none_or(VariantResults::passes)
+                    && agreement.as_ref().is_none_or(Agreement::holds)
+            }
         }
+    }
+
+    /// Whether it is the outcome of `tune` or `stress`.
+    pub(crate) fn is_search(&self) -> bool {
+        self.search.is_some()
+            || self.optimum.is_some()
+            || self.answers.is_some()
+            || self.margins.is_some()
     }
 }
 
@@ -126,11 +175,7 @@ impl VariantResults {
     /// The same, with whether the end of the run cut it off.
     pub(crate) fn readings(&self, metric: &MetricId) -> Vec<Reading> {
         let column = self.metrics.iter().position(|own| own == metric);
-        let reading = |run: &Replication| Reading {
-            value: column.and_then(|column| *run.values.get(column)?),
-            is_cut_off: column.is_some_and(|column| run.cut_off.contains(&column)),
-        };
-        self.replications.iter().map(reading).collect()
+        self.replications.iter().map(|run| run.reading(column)).collect()
     }
 
     /// In how many replications the end of the run cut a metric off.

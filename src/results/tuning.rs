@@ -1,6 +1,10 @@
 //! What a search asks of results while it runs.
 
-use super::{CheckVerdict, Estimate, Search, Trial, VariantResults, statistics};
+use super::{
+    CheckVerdict, Estimate, Omitted, Replication, Search, SearchStage, Trial, VariantResults,
+    statistics,
+};
+use crate::metrics::{MetricId, Reading};
 
 impl VariantResults {
     /// In how many every check holds. A check of the mean holds in all of them, or in none.
@@ -13,6 +17,46 @@ impl VariantResults {
             });
         }
         holds.into_iter().filter(|holds| *holds).count()
+    }
+
+    /// Whether the checks of every replication hold in this one.
+    pub(crate) fn holds_in(&self, run: &Replication) -> bool {
+        self.checks
+            .iter()
+            .all(|check| check.of_mean || check.passes(self.reading(run, &check.metric)))
+    }
+
+    pub(crate) fn reading(&self, run: &Replication, metric: &MetricId) -> Reading {
+        run.reading(self.metrics.iter().position(|own| own == metric))
+    }
+
+    /// In how many a check of every replication fails, however long the run went on.
+    pub(crate) fn replications_refuted(&self) -> usize {
+        let checks = self.checks.iter().filter(|check| !check.of_mean);
+        let checked: Vec<_> = checks.map(|check| (check, self.readings(&check.metric))).collect();
+        let is_refuted =
+            |run: &usize| checked.iter().any(|(check, own)| check.is_refuted(own[*run]));
+        (0..self.replications.len()).filter(is_refuted).count()
+    }
+
+    pub(crate) fn trial<'a>(
+        &self,
+        stage: SearchStage,
+        (value, label): (f64, String),
+        metrics: impl Iterator<Item = &'a MetricId> + Clone,
+    ) -> Trial {
+        let omitted = |metric| Omitted { cut_off: self.cut_off(metric), lost: self.lost(metric) };
+        Trial {
+            stage,
+            value,
+            label,
+            passed: self.passes(),
+            held: self.replications_that_hold(),
+            of: self.replications.len(),
+            estimates: metrics.clone().map(|metric| self.estimate(metric)).collect(),
+            omitted: metrics.map(omitted).collect(),
+            is_undecided: self.is_undecided(),
+        }
     }
 
     /// Whether each check of the mean holds all over the 95% prediction interval for the mean of

@@ -48,7 +48,11 @@ pub(crate) fn copies(variants: &[Variant]) -> IndexMap<PathBuf, String> {
 
 /// For an output folder, with the paths of those copies.
 pub(crate) fn with_copies(variants: &[Variant]) -> String {
-    let copies = copies(variants);
+    with_paths(variants, &copies(variants))
+}
+
+/// With another path for each file that they read.
+pub(crate) fn with_paths(variants: &[Variant], copies: &IndexMap<PathBuf, String>) -> String {
     render(variants, |variant| {
         let mut written = variant.written.clone();
         for (keys, path) in &variant.inputs {

@@ -25,12 +25,38 @@ impl Document {
         }
     }
 
+    /// The scenario whose baseline is the variant of that name, and which has no other.
+    pub(crate) fn design(&self, name: &str) -> Self {
+        let mut design = Self { variants: Vec::new(), ..self.clone() };
+        let own = self.variants.iter().filter(|(own, _)| own == name);
+        own.for_each(|(_, changes)| design.baseline.merge(changes.clone()));
+        design
+    }
+
+    /// With these keys of the baseline's top left out.
+    pub(crate) fn without(mut self, keys: &[&str]) -> Self {
+        self.baseline
+            .table_mut()
+            .into_iter()
+            .for_each(|top| top.retain(|key, _| !keys.contains(&key.as_str())));
+        self
+    }
+
     pub(crate) fn variant_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.variants.iter().map(|(name, _)| name.as_str())
     }
 }
 
 impl Setting {
+    pub(crate) fn new(flag: &'static str, path: &str, value: impl ToString) -> Self {
+        Self { flag, path: path.to_owned(), value: value.to_string() }
+    }
+
+    /// `PATH=VALUE PATH=VALUE …`
+    pub(crate) fn spelled(settings: &[Self]) -> String {
+        settings.iter().map(|it| format!("{}={}", it.path, it.value)).collect::<Vec<_>>().join(" ")
+    }
+
     pub(crate) fn parse(flag: &'static str, text: &str) -> Result<Self, String> {
         let (path, value) =
             text.split_once('=').ok_or("expected PATH=VALUE, as in startup_spread=5m")?;

@@ -132,6 +132,21 @@ impl Scale {
         labels
     }
 
+    /// Both ends, and the round values between them that are 2% to 5% apart, or closer in a
+    /// narrow range.
+    pub(crate) fn round_values(self, one: f64, other: f64) -> Vec<String> {
+        let (low, high) = (one.min(other), one.max(other));
+        let finest = if low > 0.0 { 0.0 } else { (high - low) / 1000.0 };
+        let next = |value: &f64| {
+            let step = self.round_step((0.02 * value.abs()).max(finest).min((high - low) / 100.0));
+            Some(next_multiple(*value, step)).filter(|next| next > value && *next < high)
+        };
+        let values = std::iter::successors(Some(low), next).chain([high]);
+        let mut labels: Vec<String> = values.map(|value| self.spell(value)).collect();
+        labels.dedup();
+        labels
+    }
+
     /// A value in the unit of a chart's axis.
     pub(crate) fn plotted(self, value: f64) -> f64 {
         if let Self::Rate { period, .. } = self { value / period.as_secs() } else { value }
@@ -158,6 +173,11 @@ impl Scale {
             powers.flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * libm::exp10(power.into())));
         steps.find(|step| *step >= least).unwrap_or(least)
     }
+}
+
+/// In the direction of the step. A value that is a multiple may fall just short of it in floating point.
+pub(crate) fn next_multiple(value: f64, step: f64) -> f64 {
+    ((value / step + 1e-6).floor() + 1.0) * step
 }
 
 /// The two ends of `LO..HI`.

@@ -1,8 +1,11 @@
 //! Which charts a run gets. Each appears only where it has something to say.
 
 mod agreement;
+mod answers;
 mod callers;
 mod fleet;
+mod margins;
+mod optimum;
 mod queues;
 mod search;
 mod shown;
@@ -91,7 +94,21 @@ fn figures(results: &ResultSet, view: &View) -> Result<Vec<Figure>, String> {
         ));
     }
 
+    // These answer for many designs, whose runs are beside the point.
+    let overview: Vec<Figure> =
+        margins::figure(results).into_iter().chain(answers::figure(results)).collect();
+    let mut figures = if overview.is_empty() { of_variants(results, viewport) } else { overview };
+    let mut taken = HashSet::new();
+    for figure in &mut figures {
+        figure.name = unique_stem(&figure.name, &mut taken);
+        figure.notes.insert(0, shorten(&results.title, 90));
+    }
+    Ok(figures)
+}
+
+fn of_variants(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     let mut figures: Vec<Figure> = search::figure(results).into_iter().collect();
+    figures.extend(optimum::figures(results));
     figures.extend(agreement::figure(results));
     figures.extend(sweep::figures(results));
     // The comparison comes straight after the first chart of what happened.
@@ -103,17 +120,7 @@ fn figures(results: &ResultSet, view: &View) -> Result<Vec<Figure>, String> {
     figures.extend(callers::figures(results, viewport));
     figures.extend(fleet::figures(results, viewport.most_columns as usize));
     figures.extend(variants::collisions(results));
-
-    let mut taken = HashSet::new();
-    for figure in &mut figures {
-        figure.name = unique_stem(&figure.name, &mut taken);
-        figure.notes.insert(0, shorten(&results.title, 90));
-        let is_fit = results.agreement.as_ref().is_some_and(|own| own.fitted.is_some());
-        figure.notes.extend(
-            (is_fit && figure.name != "agreement").then(|| "simulated, not the log".into()),
-        );
-    }
-    Ok(figures)
+    figures
 }
 
 /// In lower case, because some file systems would take `load-API` and `load-api` for one file.

@@ -2,8 +2,8 @@
 
 use super::sweep::{curve, metric_axis};
 use super::variants::{bounds, bounds_note};
+use crate::report::answer::edge::{Measure, checked, checked_costs, costs, goal};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Panel};
-use crate::report::search::{Measure, checked, checked_costs, costs, goal};
 use crate::report::words::mean;
 use crate::results::{ResultSet, SearchStage};
 
@@ -62,7 +62,10 @@ pub(super) fn figure(results: &ResultSet) -> Option<Figure> {
     shown.extend(delays.into_iter().chain(costs(results, search)));
     let path = &search.path;
     let title = match (search.answer(), search.window()) {
-        (Some(it), _) => format!("The {} safe {path} found is {}", goal(search), it.label),
+        (Some(it), _) => format!("The {} safe {path} found is {}", goal(search.goal), it.label),
+        _ if results.is_interrupted => {
+            format!("The values of {path} tried before the interruption")
+        }
         (_, Some(window)) => format!("The checks held for {path} {}", window.in_words()),
         _ => format!("No safe {path} was found in {}", search.range),
     };

@@ -132,7 +132,7 @@ fn overview(results: &ResultSet) -> Option<Figure> {
     };
     let panels =
         |shown: &[VariantResults]| metrics.iter().map(|metric| panel(metric, shown)).collect();
-    let has_rows = !metrics.is_empty() && results.search.is_none();
+    let has_rows = !metrics.is_empty() && !results.is_search();
     let has_failures =
         results.variants.iter().any(|it| metrics.iter().any(|metric| fails(it, metric)));
     let note = if has_failures { "✗ fails the check" } else { "" };

@@ -7,16 +7,16 @@ mod queues;
 mod recovery;
 
 use super::names::variant_list;
-use super::search;
 use super::words::{self, plain};
 use crate::results::{ResultSet, VariantResults};
+pub(super) use recovery::{doubt_in_words, harm_in_words};
 
 /// How much it matters beside others of its topic, and the sentence.
 pub(super) type Finding = (f64, String);
 
 /// The most important first, beginning with a search's conclusion.
 pub(crate) fn findings(results: &ResultSet) -> Vec<String> {
-    let conclusion = results.search.iter().flat_map(|search| search::conclusion(results, search));
+    let conclusion = super::answer::sentences(results).into_iter();
     let topics = [
         gather(results, recovery::all, 4),
         differences::differences(results),

@@ -73,7 +73,7 @@ fn finding(event: &Entity) -> Option<Finding> {
     Some((weight, text))
 }
 
-fn harm_in_words(harm: Harm) -> &'static str {
+pub(in crate::report) fn harm_in_words(harm: Harm) -> &'static str {
     match harm {
         Harm::Collapse => "attempts succeeded less than half as often as before, to the end",
         Harm::Failures => "attempts succeeded less often than before, for good or in waves",
@@ -83,7 +83,7 @@ fn harm_in_words(harm: Harm) -> &'static str {
     }
 }
 
-fn doubt_in_words(doubt: Doubt) -> &'static str {
+pub(in crate::report) fn doubt_in_words(doubt: Doubt) -> &'static str {
     match doubt {
         Doubt::NothingBefore => {
             "no attempt that it affects was measured before it, so there is nothing to come back to"

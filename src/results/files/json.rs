@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::metrics::MetricId;
-use crate::results::{Estimate, ResultSet, VariantResults};
+use crate::results::{Answer, Estimate, ResultSet, VariantResults};
 
 pub(crate) fn overview(results: &ResultSet) -> Value {
     let variants = results.named().map(|(name, variant)| {
@@ -32,13 +32,39 @@ pub(crate) fn overview(results: &ResultSet) -> Value {
             "replications": answer.map(|trial| trial.of),
         })
     });
+    let optimum = results.optimum.as_ref().map(|own| {
+        let answer = own.answer();
+        json!({
+            "aim": own.aim,
+            "metric": own.metric,
+            "settings": answer.map(|trial| &trial.label),
+            "mean": answer.and_then(|trial| Some(trial.sought()?.mean)),
+            "held": answer.map(|trial| trial.held),
+            "replications": answer.map(|trial| trial.of),
+            "runs": own.runs,
+        })
+    });
     let mut overview = json!({
         "title": results.title,
         "passed": results.passes(),
         "warnings": results.warnings,
         "variants": variants.collect::<Vec<_>>(),
-        "tune": tune,
+        "tune": tune.or(optimum),
     });
+    if let Some(own) = &results.answers {
+        let row = |row: &Answer| {
+            json!({
+                "variant": row.design,
+                "for": own.value_of(row),
+                "settings": row.trial.as_ref().map(|_| &row.settings),
+                "value": own.figure(row),
+            })
+        };
+        overview["answers"] = own.rows.iter().map(row).collect();
+    }
+    if let Some(own) = &results.margins {
+        overview["stress"] = json!(own.rows);
+    }
     if let Some(own) = &results.agreement {
         overview["agreement"] =
             json!({ "holds": own.holds(), "errors": own.errors, "remarks": own.remarks });

@@ -1,23 +1,23 @@
-//! A search in words: what it tried, its answer, and what that costs in delay.
+//! The search for an edge in words: what it tried, its answer, and what that costs in delay.
 
-use super::headline::{LabelledMetric, MetricIndex, varies_widely};
-use super::losses;
-use super::table::TextTable;
-use super::verdicts::word;
-use super::words::{self, NOTHING, list, plain};
 use crate::metrics::{Better, Check, Definition, MetricId, Reading, Role, Unit};
+use crate::report::headline::{LabelledMetric, MetricIndex, varies_widely};
+use crate::report::losses;
+use crate::report::table::TextTable;
+use crate::report::verdicts::word;
+use crate::report::words::{self, NOTHING, list, plain};
 use crate::results::{Estimate, Goal, Omitted, ResultSet, SafeRange, Search, SearchStage, Trial};
 
 const MOST_COSTS: usize = 4;
 
 /// One of the metrics that every trial reports.
-pub(super) struct Measure {
-    pub(super) metric: LabelledMetric,
+pub(in crate::report) struct Measure {
+    pub(in crate::report) metric: LabelledMetric,
     place: usize,
 }
 
 impl Measure {
-    pub(super) fn of(&self, trial: &Trial) -> Option<Estimate> {
+    pub(in crate::report) fn of(&self, trial: &Trial) -> Option<Estimate> {
         Some((*trial.estimates.get(self.place)?)?.possible(self.metric.unit))
     }
 
@@ -32,7 +32,7 @@ impl Measure {
     }
 
     /// Whether a check fails on what a trial kept of its replications.
-    pub(super) fn fails(&self, check: &Check, trial: &Trial) -> bool {
+    pub(in crate::report) fn fails(&self, check: &Check, trial: &Trial) -> bool {
         self.of(trial).is_none_or(|seen| {
             let deciding = if check.of_mean { [seen.mean; 2] } else { [seen.min, seen.max] };
             let reading = |value| Reading { value: Some(value), is_cut_off: seen.is_lower_bound };
@@ -55,17 +55,21 @@ impl Measure {
     }
 }
 
-fn measures(results: &ResultSet, ids: &[MetricId], first: usize) -> Vec<Measure> {
+pub(in crate::report) fn measures(
+    results: &ResultSet,
+    ids: &[MetricId],
+    first: usize,
+) -> Vec<Measure> {
     let metrics = MetricIndex::of(results);
     (first..).zip(ids).map(|(place, id)| Measure { metric: metrics.named(id), place }).collect()
 }
 
-pub(super) fn checked(results: &ResultSet, search: &Search) -> Vec<Measure> {
+pub(in crate::report) fn checked(results: &ResultSet, search: &Search) -> Vec<Measure> {
     measures(results, &search.checked, 0)
 }
 
 /// The other delays that the setting moves: a queue's, then those that the safe side lengthens most.
-pub(super) fn costs(results: &ResultSet, search: &Search) -> Vec<Measure> {
+pub(in crate::report) fn costs(results: &ResultSet, search: &Search) -> Vec<Measure> {
     let mut delays = measures(results, &search.delays, search.checked.len());
     delays.retain(|delay| delay.varies(search));
     let trials = search.boldest_first();
@@ -79,7 +83,7 @@ pub(super) fn costs(results: &ResultSet, search: &Search) -> Vec<Measure> {
 }
 
 /// The delays that checks name and that the setting moves. Against a bound, a little counts too.
-pub(super) fn checked_costs(results: &ResultSet, search: &Search) -> Vec<Measure> {
+pub(in crate::report) fn checked_costs(results: &ResultSet, search: &Search) -> Vec<Measure> {
     let mut delays = checked(results, search);
     delays.retain(|delay| {
         let Definition { unit, better, .. } = delay.metric.id.definition();
@@ -88,12 +92,18 @@ pub(super) fn checked_costs(results: &ResultSet, search: &Search) -> Vec<Measure
     delays
 }
 
-pub(super) fn goal(search: &Search) -> &'static str {
-    if search.goal == Goal::Smallest { "smallest" } else { "largest" }
+pub(in crate::report) fn goal(goal: Goal) -> &'static str {
+    if goal == Goal::Smallest { "smallest" } else { "largest" }
 }
 
 /// The answer and its cost, a sentence each, and what the run was too short to judge.
-pub(super) fn conclusion(results: &ResultSet, search: &Search) -> Vec<String> {
+pub(in crate::report) fn conclusion(results: &ResultSet, search: &Search) -> Vec<String> {
+    if results.is_interrupted && search.answer.is_none() {
+        let tried = words::counted(search.trials.len() as f64, "trial");
+        return vec![format!(
+            "The search was interrupted after {tried}, and has confirmed nothing."
+        )];
+    }
     outcome(results, search).into_iter().chain(undecided(search)).collect()
 }
 
@@ -122,7 +132,7 @@ fn outcome(results: &ResultSet, search: &Search) -> Vec<String> {
     let found = format!(
         "The {} safe {path} found in {range} is {label}: every check held in {held} of {of} fresh \
          replications.",
-        goal(search)
+        goal(search.goal)
     );
     let boldest = search.boldest_first().into_iter().next().filter(|it| it.value != answer.value);
     let cost = |delay: &Measure| {
@@ -198,7 +208,7 @@ fn of_window(results: &ResultSet, search: &Search, window: &SafeRange<'_>) -> Ve
 }
 
 /// About so many of the trials: among them the ends, the edges and all confirmations.
-pub(super) fn trials(results: &ResultSet, search: &Search, most: usize) -> TextTable {
+pub(in crate::report) fn trials(results: &ResultSet, search: &Search, most: usize) -> TextTable {
     let all = search.boldest_first();
     let (edge, nth) = (all.iter().rposition(|it| !it.passed), all.len().div_ceil(most).max(1));
     let window = search.window();

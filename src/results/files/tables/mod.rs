@@ -1,5 +1,7 @@
 //! The CSV tables of an output folder. `docs/output.md` describes their columns.
 
+mod searches;
+
 use std::borrow::Cow;
 use std::io::{self, Write};
 
@@ -25,7 +27,7 @@ pub(crate) const QUEUE_SERIES: &str = "timeseries-queues.csv";
 pub(crate) const REPLICATIONS: CsvTable =
     CsvTable { file: "replications.csv", applies: |_| true, fill: replications };
 
-pub(crate) const ALL: [CsvTable; 11] = [
+pub(crate) const ALL: [CsvTable; 13] = [
     CsvTable { file: "summary.csv", applies: |_| true, fill: summary },
     REPLICATIONS,
     CsvTable {
@@ -51,7 +53,21 @@ pub(crate) const ALL: [CsvTable; 11] = [
         applies: |results| results.baseline().is_some_and(|first| first.name != BASELINE),
         fill: variants,
     },
-    CsvTable { file: "tune.csv", applies: |results| results.search.is_some(), fill: trials },
+    CsvTable {
+        file: "tune.csv",
+        applies: |results| results.search.is_some() || results.optimum.is_some(),
+        fill: searches::trials,
+    },
+    CsvTable {
+        file: "answers.csv",
+        applies: |results| results.answers.is_some(),
+        fill: searches::answers,
+    },
+    CsvTable {
+        file: "stress.csv",
+        applies: |results| results.margins.is_some(),
+        fill: searches::margins,
+    },
     CsvTable {
         file: "agreement.csv",
         applies: |results| results.agreement.is_some(),
@@ -354,44 +370,6 @@ fn variants(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
             text(&variant.name),
             results.axes.iter().enumerate().map(value).collect::<Vec<_>>(),
         ))?;
-    }
-    Ok(())
-}
-
-fn trials(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    sheet.write_record([
-        "stage",
-        "value",
-        "passed",
-        "held",
-        "replications",
-        "metric",
-        "mean",
-        "min",
-        "max",
-        "cut_off",
-    ])?;
-    let Some(search) = &results.search else { return Ok(()) };
-    for trial in &search.trials {
-        let metrics = search.checked.iter().chain(&search.delays);
-        for (place, (metric, estimate)) in metrics.zip(&trial.estimates).enumerate() {
-            let numbers = [
-                estimate.map(|own| own.mean),
-                estimate.map(|own| own.min),
-                estimate.map(|own| own.max),
-            ]
-            .map(Number);
-            sheet.serialize((
-                trial.stage,
-                text(&trial.label),
-                trial.passed,
-                trial.held,
-                trial.of,
-                text(&metric.to_string()),
-                numbers,
-                trial.omitted.get(place).map(|omitted| omitted.cut_off),
-            ))?;
-        }
     }
     Ok(())
 }

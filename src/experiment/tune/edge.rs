@@ -3,13 +3,13 @@
 //! Metrics are noisy and not monotone, so it never bisects. It scans the range, takes the edge
 //! beyond which every tried value passed, refines around that edge, and confirms on new seeds.
 
-use super::Runner;
+use super::fresh::{self, Fresh, Test};
+use super::{Outcome, Tuner};
+use crate::experiment::Runner;
 use crate::metrics::{MetricId, MetricKind};
-use crate::results::{
-    self, Goal, Omitted, ResultSet, Search, SearchStage, Shard, ShownReplication, Trial,
-};
+use crate::results::{Goal, Search, SearchStage, Trial, VariantResults};
 use crate::scenario::sweep::{self, Scale};
-use crate::scenario::{BASELINE, Document, Error, Setting, Variant, quoted};
+use crate::scenario::{Document, Error, Setting, Variant, quoted};
 
 const SCAN_STEPS: u32 = 16;
 /// The answer is round to about this share of itself.
@@ -17,39 +17,30 @@ const PRECISION: f64 = 0.02;
 const MOST_REFINEMENTS: usize = 8;
 /// Each step back from a value that fresh seeds refuted is so much longer than the last.
 const RETREAT: f64 = 1.5;
-/// The share of replications in which an answer may fail.
-const TOLERATED: f64 = 0.1;
-/// A value that fails that often survives so many once in 550 times. Several values get a try.
-const FRESH_REPLICATIONS: u32 = 60;
-/// Enough to tell a failure rate of 5% from one of 10%.
-const REPLICATIONS_OF_A_SECOND_CHANCE: u32 = 200;
 /// What a safer value may cost, the most telling first.
 const DELAYS: [MetricKind; 5] = {
     use MetricKind::*;
     [FirstSuccessP99, VersionLagP99, WaitP99, LatencyP99, StalenessMax]
 };
 
-pub(crate) struct Tuner<'a> {
+pub(super) struct EdgeFinder<'a> {
     runner: &'a Runner<'a>,
     document: &'a Document,
     flag: &'static str,
     scale: Scale,
     range: (f64, f64),
-    /// As written.
-    seed: u64,
-    replications: u32,
-    shown: ShownReplication,
+    fresh: Fresh<'a>,
     search: Search,
 }
 
-impl<'a> Tuner<'a> {
-    /// `setting` has a range as its value. Whatever can be refused is refused here.
-    pub(crate) fn new(
+impl<'a> EdgeFinder<'a> {
+    /// `setting` has a range as its value.
+    pub(super) fn new(
         runner: &'a Runner<'a>,
         document: &'a Document,
+        baseline: &Variant,
         goal: Goal,
         setting: &Setting,
-        shown: ShownReplication,
     ) -> Result<Self, Error> {
         let blamed =
             |why: String| Error::new(format!("{} {}: {why}", setting.flag, quoted(&setting.path)));
@@ -60,7 +51,7 @@ impl<'a> Tuner<'a> {
         if range.0 >= range.1 {
             return Err(blamed("the range must rise from LO to HI".into()));
         }
-        let baseline = document.with(BASELINE, &[])?;
+
         if baseline.checks.is_empty() {
             let fix = "add checks = [\"peak_rps <= 40\"] at the top of the file, or pass --check 'peak_rps <= 40'";
             return Err(Error::new("the scenario has no checks, so every value would be safe")
@@ -84,59 +75,26 @@ impl<'a> Tuner<'a> {
             trials: Vec::new(),
             answer: None,
         };
-        let (seed, replications) = (baseline.plan.seed as u64, baseline.plan.replications);
-        let flag = setting.flag;
-        let tuner =
-            Self { runner, document, flag, scale, range, seed, replications, shown, search };
-        runner.admit(
-            &[baseline, tuner.variant(range.0, &[])?, tuner.variant(range.1, &[])?],
-            Some(shown),
-        )?;
-        Ok(tuner)
+        let fresh = Fresh::new(runner, document, &baseline.plan);
+        let finder = Self { runner, document, flag: setting.flag, scale, range, fresh, search };
+        runner.admit(&[finder.variant(range.0)?, finder.variant(range.1)?], None)?;
+        Ok(finder)
     }
 
-    /// What repeats the search from the stored scenario, if anything does. That scenario has the
-    /// seed and the replications of the confirmation.
-    pub(crate) fn arguments(&self) -> Option<[String; 4]> {
-        let ends = [self.range.0, self.range.1].map(|end| self.setting(end));
-        self.document.export_follows(&[], &ends).then(|| {
-            [
-                self.flag.to_owned(),
-                format!("{}={}", self.search.path, self.search.range),
-                format!("--seed={}", self.seed),
-                format!("--replications={}", self.replications),
-            ]
-        })
-    }
-
-    /// The results, and the variants that they are of: the baseline, and the answer if there is one.
-    pub(crate) fn run(mut self) -> Result<(ResultSet, Vec<Variant>), Error> {
+    /// The answer, and the test that confirmed it.
+    fn find(&mut self, tell: &dyn Fn(f64)) -> Result<Option<(f64, Test)>, Error> {
+        tell(0.0);
         self.try_values(self.scan(), SearchStage::Scan)?;
+        tell(0.4);
         for _ in 0..MOST_REFINEMENTS {
             self.try_values(self.refinement(), SearchStage::Refine)?;
         }
-        let (answer, fresh) = self.confirm()?.unzip();
-        self.search.answer = answer.map(|_| self.search.trials.len() - 1);
-        let fresh = fresh.unwrap_or_default();
-        let mut variants = vec![self.document.with(BASELINE, &fresh)?];
-        variants.extend(answer.map(|value| self.variant(value, &fresh)).transpose()?);
-        let found = self.runner.run(&variants, Some(self.shown), Shard::WHOLE)?;
-        let mut results = super::results(&variants, found);
-        if answer == Some(self.ends().1) {
-            let Search { path, range, .. } = &self.search;
-            results.warnings.push(format!(
-                "every value of {path} tried in {range} is safe: widen the range to find the edge"
-            ));
-        }
-        for trial in &mut self.search.trials {
-            trial.value = self.scale.plotted(trial.value);
-        }
-        self.search.drop_delays_without_a_value();
-        Ok((ResultSet { search: Some(self.search), ..results }, variants))
+        tell(0.7);
+        self.confirm()
     }
 
     /// The end of the range that should be safe, and then the other.
-    fn ends(&self) -> (f64, f64) {
+    fn safe_and_bold(&self) -> (f64, f64) {
         let (low, high) = self.range;
         if self.search.goal == Goal::Smallest { (high, low) } else { (low, high) }
     }
@@ -145,9 +103,9 @@ impl<'a> Tuner<'a> {
         Setting { flag: self.flag, path: self.search.path.clone(), value: self.scale.spell(value) }
     }
 
-    fn variant(&self, value: f64, more: &[Setting]) -> Result<Variant, Error> {
-        let own = self.setting(value);
-        self.document.with(&format!("{}={}", own.path, own.value), &[more, &[own]].concat())
+    fn variant(&self, value: f64) -> Result<Variant, Error> {
+        let own = [self.setting(value)];
+        self.document.with(&Setting::spelled(&own), &own)
     }
 
     /// Even steps, and where the range spans orders of magnitude, even ratios too.
@@ -209,39 +167,26 @@ impl<'a> Tuner<'a> {
             self.search.trials.iter().all(|trial| trial.label != self.scale.spell(*value))
         });
         let variants: Vec<Variant> =
-            values.iter().map(|value| self.variant(*value, &[])).collect::<Result<_, _>>()?;
+            values.iter().map(|value| self.variant(*value)).collect::<Result<_, _>>()?;
         for (value, found) in
-            values.into_iter().zip(self.runner.run(&variants, None, Shard::WHOLE)?)
+            values.into_iter().zip(self.runner.run_until(&variants, fresh::is_lost)?)
         {
-            self.search.trials.push(self.trial(value, stage, &found));
+            let trial = (!found.replications.is_empty()).then(|| self.trial(value, stage, &found));
+            self.search.trials.extend(trial);
         }
-        Ok(())
+        self.runner.go_on()
     }
 
-    fn trial(&self, value: f64, stage: SearchStage, found: &results::VariantResults) -> Trial {
+    fn trial(&self, value: f64, stage: SearchStage, found: &VariantResults) -> Trial {
         let metrics = self.search.checked.iter().chain(&self.search.delays);
-        let omitted = |metric: &MetricId| Omitted {
-            cut_off: found.cut_off(metric),
-            lost: found.lost(metric),
-        };
-        Trial {
-            stage,
-            value,
-            label: self.scale.spell(value),
-            passed: found.passes(),
-            held: found.replications_that_hold(),
-            of: found.replications.len(),
-            estimates: metrics.clone().map(|metric| found.estimate(metric)).collect(),
-            omitted: metrics.map(omitted).collect(),
-            is_undecided: found.is_undecided(),
-        }
+        found.trial(stage, (value, self.scale.spell(value)), metrics)
     }
 
     /// The edge, and then round values at ever longer steps from it, up to the safe end.
     fn candidates(&self) -> Vec<f64> {
-        let (trials, (safe_end, other_end)) = (self.safest_first(), self.ends());
+        let (trials, (safe_end, other_end)) = (self.safest_first(), self.safe_and_bold());
         let Some(edge) = trials.iter().take_while(|trial| trial.passed).last() else {
-            let unlucky = trials.first().filter(|trial| nearly_held(trial));
+            let unlucky = trials.first().filter(|trial| fresh::nearly_held(trial.held, trial.of));
             return unlucky.map(|trial| trial.value).into_iter().collect();
         };
         let direction = (safe_end - other_end).signum();
@@ -250,53 +195,56 @@ impl<'a> Tuner<'a> {
         let next = |value: &f64| {
             let step = direction * self.scale.round_step(stride);
             stride *= RETREAT;
-            // A value that is a multiple may fall just short of it in floating point.
-            let multiple = ((value / step + 1e-6).floor() + 1.0) * step;
+            let multiple = sweep::next_multiple(*value, step);
             let is_inside = (safe_end - multiple) / step > 1e-6;
             (*value != safe_end).then_some(if is_inside { multiple } else { safe_end })
         };
         std::iter::successors(Some(edge.value), next).collect()
     }
 
-    /// The first candidate that holds in every fresh replication, with the settings of those. If
-    /// none does, a rare failure may be beyond this setting's reach: then the first that nearly
-    /// held gets a second, longer test.
-    fn confirm(&mut self) -> Result<Option<(f64, Vec<Setting>)>, Error> {
+    /// The first candidate that holds in every fresh replication. If none does, the first that
+    /// nearly held gets a second chance.
+    fn confirm(&mut self) -> Result<Option<(f64, Test)>, Error> {
         let mut runner_up = None;
         for value in self.candidates() {
-            let (trial, fresh) = self.try_afresh(value, FRESH_REPLICATIONS)?;
-            if trial.passed {
-                return Ok(Some((value, fresh)));
+            let test = self.fresh.test(&[self.setting(value)])?;
+            self.record(value, &test);
+            if test.passed {
+                return Ok(Some((value, test)));
             }
-            runner_up = runner_up.or(nearly_held(&trial).then_some(value));
+            runner_up = runner_up.or(test.nearly_held().then_some(value));
         }
         let Some(value) = runner_up else { return Ok(None) };
-        let (trial, fresh) = self.try_afresh(value, REPLICATIONS_OF_A_SECOND_CHANCE)?;
-        let is_safe = results::verdict::failure_rate_at_most(trial.held, trial.of) <= TOLERATED;
-        Ok(is_safe.then_some((value, fresh)))
+        let test = self.fresh.second_chance(&[self.setting(value)])?;
+        self.record(value, &test);
+        Ok(test.passed.then_some((value, test)))
     }
 
-    /// On a seed that no earlier trial has had.
-    fn try_afresh(&mut self, value: f64, least: u32) -> Result<(Trial, Vec<Setting>), Error> {
-        let earlier = self.search.trials.iter().filter(|trial| trial.stage == SearchStage::Confirm);
-        let seed = self.seed.wrapping_add(earlier.count() as u64 + 1);
-        let set = |path: &str, value: u64| Setting {
-            flag: self.flag,
-            path: path.to_owned(),
-            value: value.to_string(),
-        };
-        let fresh =
-            vec![set("seed", seed), set("replications", self.replications.max(least).into())];
-        let found = self.runner.run(&[self.variant(value, &fresh)?], None, Shard::WHOLE)?;
-        let mut trial = self.trial(value, SearchStage::Confirm, &found[0]);
-        if !found[0].means_would_hold(self.replications) {
-            (trial.passed, trial.held) = (false, 0);
-        }
-        self.search.trials.push(trial.clone());
-        Ok((trial, fresh))
+    fn record(&mut self, value: f64, test: &Test) {
+        let trial = self.trial(value, SearchStage::Confirm, &test.found);
+        self.search.trials.push(Trial { passed: test.held == trial.of, held: test.held, ..trial });
     }
 }
 
-fn nearly_held(trial: &Trial) -> bool {
-    (trial.of - trial.held) as f64 <= TOLERATED * trial.of as f64
+impl Tuner for EdgeFinder<'_> {
+    fn ends(&self) -> Vec<Setting> {
+        vec![self.setting(self.range.0), self.setting(self.range.1)]
+    }
+
+    fn run(mut self: Box<Self>, tell: &dyn Fn(f64)) -> Result<Outcome, Error> {
+        let (found, mut outcome) = (self.find(tell), Outcome::default());
+        if let Some((value, test)) = self.runner.unless_interrupted(found)?.flatten() {
+            self.search.answer = Some(self.search.trials.len() - 1);
+            (outcome.shown, outcome.fresh) = (vec![self.setting(value)], test.settings);
+            let Search { path, range, .. } = &self.search;
+            outcome.warnings.extend((value == self.safe_and_bold().1).then(|| {
+                format!("every value of {path} tried in {range} is safe: widen the range to find the edge")
+            }));
+        }
+        for trial in &mut self.search.trials {
+            trial.value = self.scale.plotted(trial.value);
+        }
+        self.search.drop_delays_without_a_value();
+        Ok(Outcome { search: Some(self.search), ..outcome })
+    }
 }

@@ -1,0 +1,289 @@
+//! `stress`: the smallest fault of each kind that each design does not come back from.
+
+mod bracket;
+mod timing;
+mod trial;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::Runner;
+use crate::results::{Fault, Margin, Margins, Obstacle, ResultSet, Shard, ShownReplication};
+use crate::scenario::{
+    BASELINE, Document, Error, Plan, Schedule, Setting, Target, Variant, export,
+};
+use crate::time::Span;
+use bracket::Bracket;
+use timing::Timing;
+use trial::{EVENT, Ending, Strike};
+
+pub(crate) struct Options {
+    /// Empty for all.
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) longest: Span,
+    pub(crate) required: Option<Span>,
+    pub(crate) at: Option<Span>,
+}
+
+pub(crate) struct Stress<'a> {
+    runner: &'a Runner<'a>,
+    options: &'a Options,
+    /// The designs as they are written, and each without its events and checks.
+    written: &'a [Variant],
+    documents: Vec<Document>,
+    quiet: Vec<Variant>,
+}
+
+/// A file's place in the output folder, and its text.
+type File = (String, String);
+
+impl<'a> Stress<'a> {
+    /// Whatever can be refused is refused here.
+    pub(crate) fn new(
+        runner: &'a Runner<'a>,
+        document: &Document,
+        written: &'a [Variant],
+        options: &'a Options,
+    ) -> Result<Self, Error> {
+        let quieten = |own: &Variant| {
+            document.design(&own.name).without(&["event", "checks", "headline", "resolution"])
+        };
+        let documents: Vec<Document> = written.iter().map(quieten).collect();
+        let quiet =
+            documents.iter().zip(written).map(|(document, own)| document.with(&own.name, &[]));
+        let quiet: Vec<Variant> = quiet.collect::<Result<_, _>>()?;
+        runner.admit(&quiet, Some(ShownReplication::Number(1)))?;
+        let has = |fault: &&Fault| quiet.iter().any(|own| !targets(&own.plan, **fault).is_empty());
+        if let Some(fault) = options.faults.iter().find(|fault| !has(fault)) {
+            let needs = match fault {
+                Fault::Slowdown => "source with a service time",
+                Fault::Surge => "Poisson controller",
+                Fault::Flush => "cache",
+                _ => "source that is called",
+            };
+            return Err(Error::new(format!(
+                "--fault {}: the scenario has no {needs}",
+                fault.name()
+            )));
+        }
+        if let Some((at, own)) =
+            options.at.and_then(|at| Some((at, quiet.iter().find(|own| at <= own.plan.warmup)?)))
+        {
+            return Err(Error::new(format!(
+                "--at {at}: a fault must come after the warm-up of {}",
+                own.plan.warmup
+            )));
+        }
+        Ok(Self { runner, options, written, documents, quiet })
+    }
+
+    /// The results, which are of the designs with no fault, and a scenario for each break.
+    pub(crate) fn run(&self) -> Result<(ResultSet, Vec<File>), Error> {
+        let (runner, options) = (self.runner, self.options);
+        runner.searched(0.0);
+        let found = runner.regardless().run(
+            &self.quiet,
+            Some(ShownReplication::Number(1)),
+            Shard::WHOLE,
+        )?;
+        let timing = |at: usize| {
+            let design = (&self.documents[at], &self.quiet[at]);
+            Timing::of(
+                &runner.regardless(),
+                design,
+                &self.written[at].plan,
+                (options.at, options.longest),
+            )
+        };
+        let timings: Vec<Timing> = (0..self.quiet.len()).map(timing).collect::<Result<_, _>>()?;
+        let strikes = self.quiet.iter().enumerate().flat_map(|(at, own)| {
+            let (document, timing, seed) =
+                (&self.documents[at], &timings[at], own.plan.seed as u64);
+            let faults = <Fault as clap::ValueEnum>::value_variants().iter();
+            faults
+                .filter(|fault| options.faults.is_empty() || options.faults.contains(fault))
+                .flat_map(move |&fault| {
+                    let targets = targets(&own.plan, fault).into_iter();
+                    targets.map(move |target| {
+                        (at, Strike { runner, document, timing, seed, fault, target })
+                    })
+                })
+        });
+        let strikes: Vec<(usize, Strike<'_>)> = strikes.collect();
+        let (mut rows, mut files) = (Vec::new(), Vec::<File>::new());
+        for ((design, strike), bracket) in strikes.iter().zip(self.search(&strikes)?) {
+            let mut row = margin(&self.quiet[*design].name, strike, &bracket);
+            if let Some(text) = self.reproduction(strike, &bracket, &row)? {
+                let name = file_name(&row, |name| files.iter().all(|file| file.0 != name));
+                row.scenario = Some(name.clone());
+                files.push((name, text));
+            }
+            rows.push(row);
+        }
+        let margins = Margins {
+            longest_s: options.longest.as_secs(),
+            required_s: options.required.map(Span::as_secs),
+            rows,
+        };
+        let results = ResultSet {
+            margins: Some(margins),
+            is_interrupted: runner.is_interrupted(),
+            scenario: export::with_copies(self.written),
+            // Keys that do nothing without a fault are what is being tested.
+            warnings: Vec::new(),
+            ..super::results(&self.quiet, found)
+        };
+        Ok((results, files))
+    }
+
+    /// Designs that differ only in their events are searched once.
+    fn search(
+        &self,
+        strikes: &[(usize, Strike<'_>)],
+    ) -> Result<Vec<std::sync::Arc<Bracket>>, Error> {
+        let is_same = |(a, one): &(usize, Strike<'_>), (b, other): &(usize, Strike<'_>)| {
+            (one.fault, one.target, one.timing.at) == (other.fault, other.target, other.timing.at)
+                && self.quiet[*a].written == self.quiet[*b].written
+        };
+        let mut distinct: Vec<&(usize, Strike<'_>)> = Vec::new();
+        let place = |own| {
+            distinct.iter().position(|other| is_same(other, own)).unwrap_or_else(|| {
+                distinct.push(own);
+                distinct.len() - 1
+            })
+        };
+        let places: Vec<usize> = strikes.iter().map(place).collect();
+        let (done, abreast) = (
+            AtomicUsize::new(0),
+            (2 * rayon::current_num_threads()).div_ceil(distinct.len().max(1)).max(2),
+        );
+        let search = |(_, strike): &&(usize, Strike<'_>)| {
+            let mut bracket = Bracket::default();
+            let ended = self.runner.go_on().and_then(|()| {
+                bracket.search(strike, (self.options.longest, self.options.required), abreast)
+            });
+            if self.runner.unless_interrupted(ended)?.is_none() {
+                bracket.obstacle = Some(Obstacle::Interrupted);
+            }
+            self.runner.searched((done.fetch_add(1, Relaxed) + 1) as f64 / distinct.len() as f64);
+            Ok(bracket.into())
+        };
+        // Collected whole, so that the error is the first one at any number of threads.
+        let found: Vec<_> = distinct.par_iter().with_max_len(1).map(search).collect();
+        let found: Vec<std::sync::Arc<Bracket>> =
+            found.into_iter().collect::<Result<_, Error>>()?;
+        Ok(places.into_iter().map(|place| found[place].clone()).collect())
+    }
+
+    /// Its baseline breaks, and its variant survives.
+    fn reproduction(
+        &self,
+        strike: &Strike<'_>,
+        bracket: &Bracket,
+        row: &Margin,
+    ) -> Result<Option<String>, Error> {
+        let Some((size, (_, duration))) = bracket.broken() else { return Ok(None) };
+        let survived = bracket.survived().filter(|(size, _)| *size > 0.0);
+        let duration = survived.map_or(duration, |(_, (_, own))| duration.max(own));
+        let title = format!(
+            "{} does not come back from this {} of {}",
+            row.variant,
+            row.fault.name(),
+            row.target
+        );
+        let more = [
+            Setting::new("stress", "title", toml::Value::from(title)),
+            Setting::new("stress", "description", "''"),
+            Setting::new("stress", "checks", format!("['mean(event.{EVENT}.recovered) >= 90%']")),
+        ];
+        let sizes =
+            [(BASELINE, size)].into_iter().chain(survived.map(|(size, _)| ("survived", size)));
+        let variants: Vec<Variant> = sizes
+            .map(|(name, size)| strike.scenario(name, size, duration, &more))
+            .collect::<Result<_, _>>()?;
+        let copies = export::copies(self.written)
+            .into_iter()
+            .map(|(file, copy)| (file, format!("../{copy}")));
+        Ok(Some(export::with_paths(&variants, &copies.collect())))
+    }
+}
+
+fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {
+    let called =
+        plan.sources.entries().filter(|(id, _)| !plan.clients(Target::Source(*id)).is_empty());
+    let sources = called.map(|(_, own)| own);
+    match fault {
+        Fault::Outage | Fault::Hang => sources.map(|own| &own.name[..]).collect(),
+        Fault::Slowdown => {
+            sources.filter(|own| own.takes_time()).map(|own| &own.name[..]).collect()
+        }
+        Fault::Flush => {
+            sources.filter(|own| own.cache.is_some()).map(|own| &own.name[..]).collect()
+        }
+        Fault::Surge => {
+            let poisson = plan
+                .controllers
+                .iter()
+                .filter(|own| matches!(own.schedule, Schedule::Poisson { .. }));
+            poisson.map(|own| &own.name[..]).collect()
+        }
+        Fault::Restart => {
+            let running = plan
+                .fleets
+                .entries()
+                .filter(|(id, _)| plan.controllers.iter().any(|own| own.fleet == *id));
+            running.map(|(_, own)| &own.name[..]).collect()
+        }
+    }
+}
+
+fn margin(variant: &str, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
+    let ending = |found: Option<(f64, trial::Verdict)>| found.map(|(_, (ending, _))| ending);
+    let (recovery_s, peak_rps) = match ending(bracket.survived().filter(|(size, _)| *size > 0.0)) {
+        Some(Ending::Back { recovery_s, peak_rps }) => (Some(recovery_s), peak_rps),
+        _ => (None, None),
+    };
+    Margin {
+        variant: variant.to_owned(),
+        fault: strike.fault,
+        target: strike.target.to_owned(),
+        at_s: strike.timing.at.as_secs(),
+        survives: bracket.survived().map(|it| it.0),
+        breaks_at: bracket.broken().map(|it| it.0),
+        recovery_s,
+        peak_rps,
+        harm: if let Some(Ending::Lost(harm)) = ending(bracket.broken()) {
+            Some(harm)
+        } else {
+            None
+        },
+        obstacle: match ending(bracket.not_survived()) {
+            Some(Ending::Unclear(obstacle)) => bracket.obstacle.or(Some(obstacle)),
+            _ => bracket.obstacle,
+        },
+        scenario: None,
+    }
+}
+
+/// In lower case, since some file systems do not tell the cases apart.
+fn file_name(row: &Margin, is_free: impl Fn(&str) -> bool) -> String {
+    let safe = |name: &str| -> String {
+        name.chars()
+            .take(60)
+            .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' })
+            .collect()
+    };
+    let stem = format!(
+        "breaks/{}-{}-{}",
+        safe(&row.variant).trim_start_matches('-'),
+        row.fault.name(),
+        safe(&row.target)
+    );
+    let numbered = (2..).map(|number| format!("{stem}-{number}.toml"));
+    [format!("{stem}.toml")]
+        .into_iter()
+        .chain(numbered)
+        .find(|name| is_free(name))
+        .unwrap_or_default()
+}

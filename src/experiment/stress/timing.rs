@@ -1,0 +1,187 @@
+//! When a fault strikes a design, and how long the design is then watched.
+
+use crate::experiment::Runner;
+use crate::metrics::{MetricKind, Role};
+use crate::results::{Shard, ShownReplication, VariantResults};
+use crate::scenario::{BASELINE, Controller, Document, Error, Plan, Schedule, Setting, Variant};
+use crate::time::Span;
+
+/// So many attempts show what is usual, even if many of them fail.
+const ATTEMPTS_BEFORE: f64 = 2000.0;
+/// A slow controller beside a fast one must not make every run huge.
+const MOST_ATTEMPTS_BEFORE: f64 = 200_000.0;
+const LEAST_BEFORE: Span = Span::secs(10);
+/// Caches, autoscalers and adaptive paces get up to this long to settle.
+const MOST_SETTLING: Span = Span::secs(600);
+const MOST_TICKS: u64 = 6;
+/// Durations that hold nothing in a bad state, however long they are.
+const NO_TIMERS: [&str; 7] = [
+    "interval",
+    "max_delay",
+    "not_before_jitter",
+    "publish_every",
+    "stale_after",
+    "startup_spread",
+    "ttl",
+];
+
+pub(super) struct Timing {
+    pub(super) warmup: Span,
+    pub(super) at: Span,
+    /// Where a replayed log ends. No run can go beyond it.
+    pub(super) end: Option<Span>,
+    /// The lengths that end a fault on a herd's tick.
+    pub(super) ticks: Vec<Span>,
+    /// With no fault, most cycles of some controller fail. Coming back to that would prove nothing.
+    pub(super) is_failing: bool,
+    /// The least that shows a recovery.
+    watch: Span,
+    /// The longest that a breaker, a window or a lease may take to let go.
+    patience: Span,
+}
+
+impl Timing {
+    /// `quiet` is the design without its events, and `written` with them.
+    pub(super) fn of(
+        runner: &Runner<'_>,
+        (document, quiet): (&Document, &Variant),
+        written: &Plan,
+        (at, longest): (Option<Span>, Span),
+    ) -> Result<Self, Error> {
+        let plan = &quiet.plan;
+        let probe = |warmup: Span, duration: Span| {
+            let values = [
+                ("warmup", warmup.to_string()),
+                ("duration", duration.to_string()),
+                ("replications", "1".into()),
+            ];
+            let variant = document
+                .with(BASELINE, &values.map(|(path, value)| Setting::new("stress", path, value)))?;
+            Ok::<_, Error>(
+                runner
+                    .run(&[variant], Some(ShownReplication::Number(1)), Shard::WHOLE)?
+                    .swap_remove(0),
+            )
+        };
+        let schedules = || plan.controllers.iter().map(|own| &own.schedule);
+        let interval = schedules().filter_map(Schedule::interval).max().unwrap_or_default();
+        let first_event =
+            written.events.iter().map(|event| event.at).filter(|at| *at > plan.warmup).min();
+        let (watch, patience) = (before(plan).max(interval), patience(&quiet.written));
+        let is_replay = schedules().any(|own| matches!(own, Schedule::Replay { .. }));
+        let goes_on = |own: &Schedule| own.tick_rate(1) > 0.0 || own.is_stream();
+        let (warmup, start, ticks, found);
+        if is_replay || !schedules().any(goes_on) {
+            (warmup, ticks, found) = (plan.warmup, Vec::new(), probe(plan.warmup, plan.duration)?);
+            let busy = || {
+                load(&found).into_iter().filter(|(_, requests)| *requests > 0).map(|(time, _)| time)
+            };
+            let (first, last) =
+                (busy().next().unwrap_or(warmup), busy().next_back().unwrap_or(warmup));
+            start = at
+                .or(first_event)
+                .unwrap_or((first + (last - first).scaled(1.0 / 3.0)).ceil_to(Span::SECOND));
+        } else {
+            let boots = plan.controllers.iter().map(|own| booted(plan, own));
+            let settled = boots.max().unwrap_or_default().max(plan.warmup);
+            let settling = first_event.unwrap_or(plan.duration.scaled(0.25)).min(MOST_SETTLING);
+            let steady = at.unwrap_or((settled + watch).max(settling).ceil_to(Span::SECOND));
+            let own = (steady - watch.min(steady)).min(steady.scaled(0.5)).floor_to(Span::SECOND);
+            warmup = if settled < steady { own.max(settled) } else { own };
+            found = probe(warmup, steady + interval)?;
+            let herd = herd(load(&found).into_iter().filter(|(time, _)| *time >= steady).collect());
+            start = at.or(herd).unwrap_or(steady);
+            ticks =
+                herd.map(|herd| ends_on_ticks(herd - start, interval, longest)).unwrap_or_default();
+        }
+        let rates = found
+            .metrics
+            .iter()
+            .filter(|it| it.kind == MetricKind::SuccessRate && it.owner.role() == Role::Controller);
+        let is_failing = rates.filter_map(|it| found.estimate(it)).any(|rate| rate.mean < 0.5);
+        let end = is_replay.then_some(plan.duration);
+        Ok(Self {
+            warmup,
+            at: start,
+            end,
+            ticks,
+            is_failing,
+            watch: watch.max(interval.times(2)),
+            patience,
+        })
+    }
+
+    /// How long a run goes on after a fault of this length: at first, and before it counts as lost.
+    pub(super) fn aftermaths(&self, length: Span) -> (Span, Span) {
+        let first = self.watch.max(length.scaled(1.0 / 3.0));
+        (first, first.times(4).max(length.times(2)).max(self.patience.times(2)))
+    }
+}
+
+/// When its boot no longer shows. A ticker's first round is part of that.
+fn booted(plan: &Plan, own: &Controller) -> Span {
+    let fleet = &plan.fleets[own.fleet];
+    let last = fleet.boot_at + fleet.boot_over + own.startup_spread;
+    if fleet.running {
+        Span::ZERO
+    } else {
+        last + own.schedule.interval().unwrap_or_default().scaled(0.5)
+    }
+}
+
+fn before(plan: &Plan) -> Span {
+    let rates =
+        plan.controllers.iter().map(|own| own.schedule.tick_rate(plan.fleets[own.fleet].size));
+    let rates: Vec<f64> = rates.filter(|rate| *rate > 0.0).collect();
+    let enough = rates.iter().map(|rate| ATTEMPTS_BEFORE / rate).fold(0.0, f64::max);
+    let affordable = MOST_ATTEMPTS_BEFORE / rates.iter().sum::<f64>();
+    Span::from_secs(enough.min(affordable).min(Span::LONGEST.as_secs() / 1000.0)).max(LEAST_BEFORE)
+}
+
+/// The longest duration or period among the settings of callers and servers.
+fn patience(written: &toml::Table) -> Span {
+    fn longest(value: &toml::Value) -> Option<Span> {
+        match value {
+            toml::Value::Table(table) => table
+                .iter()
+                .filter(|(key, _)| !NO_TIMERS.contains(&key.as_str()))
+                .filter_map(|it| longest(it.1))
+                .max(),
+            toml::Value::String(text) => {
+                text.parse().or_else(|_| crate::time::Rate::split(text).map(|it| it.1)).ok()
+            }
+            _ => None,
+        }
+    }
+    ["controller", "source", "queue"]
+        .iter()
+        .filter_map(|key| longest(written.get(*key)?))
+        .max()
+        .unwrap_or_default()
+}
+
+/// The cycles that begin in each step.
+fn load(found: &VariantResults) -> Vec<(Span, u64)> {
+    let mut steps = std::collections::BTreeMap::new();
+    let callers = found.detail.iter().flat_map(|detail| &detail.callers);
+    for step in callers.filter(|it| it.owner.role() == Role::Controller).flat_map(|it| &it.steps) {
+        *steps.entry(Span::from_secs(step.time_s)).or_default() += step.cycles;
+    }
+    steps.into_iter().collect()
+}
+
+/// The busiest step, if chance cannot explain it.
+fn herd(load: Vec<(Span, u64)>) -> Option<Span> {
+    let mean = load.iter().map(|it| it.1).sum::<u64>() as f64 / load.len() as f64;
+    let (time, most) = load.into_iter().rev().max_by_key(|it| it.1)?;
+    (most as f64 > 3.0 * mean + 10.0).then_some(time)
+}
+
+/// Those that end as a herd comes, and those that only just catch it.
+fn ends_on_ticks(first: Span, interval: Span, longest: Span) -> Vec<Span> {
+    let count = longest.0 / interval.0.max(1);
+    let ticks = (0..=count)
+        .step_by(1 + (count / MOST_TICKS) as usize)
+        .map(|nth| first + interval.times(nth));
+    ticks.flat_map(|tick| [tick, tick + Span::SECOND.min(interval.scaled(0.1))]).collect()
+}

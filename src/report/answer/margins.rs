@@ -1,0 +1,204 @@
+//! What each design survives, in words.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::metrics::{Doubt, Unit};
+use crate::report::findings::{doubt_in_words, harm_in_words};
+use crate::report::names::variant_list;
+use crate::report::table::TextTable;
+use crate::report::words::{self, NOTHING, capital, duration, list, plain};
+use crate::results::{Fault, Margin, Margins, Obstacle, ResultSet};
+use crate::scenario::BASELINE;
+
+/// "slowdown (× 4) of api"
+pub(in crate::report) fn fault(row: &Margin) -> String {
+    let factor = match row.fault {
+        Fault::Slowdown => format!(" (× {})", Fault::SLOWDOWN),
+        Fault::Surge => format!(" (× {})", Fault::SURGE),
+        _ => String::new(),
+    };
+    format!("{}{factor} of {}", row.fault.name(), row.target)
+}
+
+pub(in crate::report) fn size(row: &Margin, size: f64) -> String {
+    words::value(row.fault.unit(), size)
+}
+
+/// "a slowdown (× 4) of api that lasts 1.7s", or "a restart of 40% of agents"
+fn sized(row: &Margin, amount: f64) -> String {
+    let article = if row.fault == Fault::Outage { "an" } else { "a" };
+    match row.fault.is_timed() {
+        true => format!("{article} {} that lasts {}", fault(row), size(row, amount)),
+        false => {
+            format!("{article} {} of {} of {}", row.fault.name(), size(row, amount), row.target)
+        }
+    }
+}
+
+pub(in crate::report) fn designs(margins: &Margins) -> IndexMap<&str, Vec<&Margin>> {
+    let mut designs = IndexMap::<_, Vec<_>>::new();
+    margins.rows.iter().for_each(|row| designs.entry(row.variant.as_str()).or_default().push(row));
+    designs
+}
+
+/// The shortest fault that breaks it. One that takes no time comes first.
+fn weakest<'a>(rows: &[&'a Margin]) -> Option<(&'a Margin, f64)> {
+    let broken = rows.iter().filter_map(|row| Some((*row, row.breaks_at?)));
+    broken.min_by(|a, b| a.0.fault.is_timed().cmp(&b.0.fault.is_timed()).then(a.1.total_cmp(&b.1)))
+}
+
+/// "The baseline does not come back from …"
+pub(in crate::report) fn of_baseline(margins: &Margins) -> String {
+    let rows = designs(margins).shift_remove(BASELINE).unwrap_or_default();
+    let judged = rows.iter().filter(|row| row.obstacle.is_none()).count();
+    match weakest(&rows) {
+        Some((row, amount)) => {
+            format!("The baseline does not come back from {}", sized(row, amount))
+        }
+        None if rows.is_empty() => "There is no fault to try on the baseline".into(),
+        None if judged == rows.len() => {
+            format!("The baseline comes back from every fault tried{}", up_to(margins))
+        }
+        None if rows.iter().all(|row| row.obstacle == Some(Obstacle::Unsteady)) => {
+            "The baseline fails with no fault at all".into()
+        }
+        None if rows.iter().all(|row| row.survives.is_none()) => {
+            "No fault could be judged on the baseline".into()
+        }
+        None => format!(
+            "No fault was seen to break the baseline, but {} of {} could not be judged in full",
+            rows.len() - judged,
+            rows.len()
+        ),
+    }
+}
+
+fn up_to(margins: &Margins) -> String {
+    let is_timed = margins.rows.iter().any(|row| row.fault.is_timed());
+    if is_timed { format!(", up to {}", duration(margins.longest_s)) } else { String::new() }
+}
+
+pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> {
+    let mut designs = designs(margins);
+    let own = designs.shift_remove(BASELINE).unwrap_or_default();
+    let weakest = weakest(&own);
+    let survived =
+        weakest.and_then(|(row, _)| Some(size(row, row.survives.filter(|size| *size > 0.0)?)));
+    let survived = survived.map(|size| format!(", though it survives {size}")).unwrap_or_default();
+    let named = |test: fn(&[&Margin]) -> bool| -> Vec<String> {
+        designs.iter().filter(|(_, rows)| test(rows)).map(|(name, _)| (*name).to_owned()).collect()
+    };
+    let sound =
+        named(|rows| rows.iter().all(|row| row.breaks_at.is_none() && row.obstacle.is_none()));
+    let broken = named(|rows| rows.iter().any(|row| row.breaks_at.is_some()));
+    let others = match (weakest, sound.len(), broken.len()) {
+        (Some(_), count @ 1.., _) => {
+            let verb = if count == 1 { "comes" } else { "come" };
+            format!(
+                "; {} {verb} back from every fault tried{}",
+                variant_list(sound),
+                up_to(margins)
+            )
+        }
+        (Some(_), _, count @ 1..) if count == designs.len() => {
+            "; every other design breaks too".into()
+        }
+        (None, _, count @ 1..) => {
+            format!("; {} break{}", variant_list(broken), if count == 1 { "s" } else { "" })
+        }
+        _ => String::new(),
+    };
+    let interrupted =
+        if results.is_interrupted { ", as far as the interrupted search went" } else { "" };
+    let lead = format!("{}{survived}{others}{interrupted}.", of_baseline(margins));
+    let cause = weakest.and_then(|(row, _)| {
+        Some(format!(
+            "After it, {}. {} shows this.",
+            harm_in_words(row.harm?),
+            row.scenario.as_ref()?
+        ))
+    });
+    [lead]
+        .into_iter()
+        .chain(cause)
+        .chain(requirement(margins))
+        .chain(obstacles(margins))
+        .map(|it| plain(&it))
+        .collect()
+}
+
+fn requirement(margins: &Margins) -> Option<String> {
+    let required = duration(margins.required_s?);
+    let short: Vec<String> =
+        margins.shortfalls().map(|row| format!("the {}", fault(row))).collect();
+    Some(match short.is_empty() {
+        true => format!("The baseline survives the required {required}."),
+        false => format!(
+            "The baseline must survive {required}, and was not shown to for {}.",
+            list(&short)
+        ),
+    })
+}
+
+/// A sentence for each reason.
+fn obstacles(margins: &Margins) -> Vec<String> {
+    let reasons: IndexSet<Obstacle> = margins.rows.iter().filter_map(|row| row.obstacle).collect();
+    let sentence = |obstacle: Obstacle| {
+        let own = || margins.rows.iter().filter(|row| row.obstacle == Some(obstacle));
+        let distinct =
+            |name: fn(&Margin) -> String| Vec::from_iter(own().map(name).collect::<IndexSet<_>>());
+        let (faults, designs) =
+            (distinct(|row| row.fault.name().into()), distinct(|row| row.variant.clone()));
+        let why = match obstacle {
+            Obstacle::Unsteady => {
+                "it fails with no fault at all, so there is nothing to come back to"
+            }
+            Obstacle::LogEnds => "the replayed log ends too soon to judge a longer fault",
+            Obstacle::TooLarge => "a run would pass --max-requests or --max-memory",
+            Obstacle::Interrupted => "the search was interrupted",
+            Obstacle::Doubt(Doubt::RunEnds { .. }) => {
+                "it was still on its way back when the longest run ended"
+            }
+            Obstacle::Doubt(doubt) => doubt_in_words(doubt),
+        };
+        format!("Not judged in full for {} ({}): {why}.", variant_list(designs), faults.join(", "))
+    };
+    reasons.into_iter().map(sentence).collect()
+}
+
+pub(super) fn table(margins: &Margins) -> TextTable {
+    let row = |(at, row): (usize, &Margin)| {
+        let is_first = at == 0 || margins.rows[at - 1].variant != row.variant;
+        let cell = |value: Option<f64>, unit| {
+            value.map_or(NOTHING.into(), |value| words::value(unit, value))
+        };
+        let breaks = match (row.breaks_at, row.obstacle) {
+            (None, Some(_)) => "not known".into(),
+            (breaks_at, _) => cell(breaks_at, row.fault.unit()),
+        };
+        vec![
+            if is_first { plain(&row.variant) } else { String::new() },
+            plain(&fault(row)),
+            cell(row.survives, row.fault.unit()),
+            breaks,
+            cell(row.recovery_s, Unit::Seconds),
+            cell(row.peak_rps, Unit::PerSecond),
+        ]
+    };
+    let head = ["design", "fault", "survives", "breaks at", "recovery", "peak load"]
+        .map(String::from)
+        .to_vec();
+    let times: IndexSet<String> = margins.rows.iter().map(|row| duration(row.at_s)).collect();
+    let strikes = format!(
+        "each fault strikes at {}, in place of the scenario's events.",
+        Vec::from_iter(times).join(" or ")
+    );
+    TextTable {
+        title: "What each design comes back from, in 9 of 10 replications".into(),
+        rows: [head].into_iter().chain(margins.rows.iter().enumerate().map(row)).collect(),
+        note: format!(
+            "{} Recovery and peak load are means at the size survived.",
+            capital(&strikes)
+        ),
+    }
+}
