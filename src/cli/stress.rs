@@ -27,9 +27,9 @@ pub(super) struct StressArgs {
     /// Try only these faults
     #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
     fault: Vec<Fault>,
-    /// Try no fault that lasts longer
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_length)]
-    longest: Span,
+    /// Try no fault that lasts longer [default: 10m, or less if the search would be slow]
+    #[arg(long, value_name = "DURATION", value_parser = parse_length)]
+    longest: Option<Span>,
     /// The exit status is 1 unless the baseline comes back from every fault of this length
     #[arg(long, value_name = "DURATION", value_parser = parse_length)]
     survive: Option<Span>,
@@ -60,12 +60,7 @@ impl StressArgs {
                 .to_owned()
                 .into());
         }
-        let options = Options {
-            faults: fault,
-            longest: longest.max(survive.unwrap_or_default()),
-            required: survive,
-            at,
-        };
+        let options = Options { faults: fault, longest, required: survive, at };
         let common = Common::with(output, resources);
         common.resources.with_runner(common.output.quiet, |runner, bar| {
             let document = changes.load(&file, runner)?;
@@ -92,7 +87,7 @@ impl StressArgs {
 }
 
 fn arguments(Options { faults, longest, required, at }: &Options) -> Vec<String> {
-    let times = [("longest", Some(*longest)), ("survive", *required), ("at", *at)];
+    let times = [("longest", *longest), ("survive", *required), ("at", *at)];
     let times = times.into_iter().filter_map(|(flag, time)| Some(format!("--{flag}={}", time?)));
     faults.iter().map(|fault| format!("--fault={}", fault.name())).chain(times).collect()
 }

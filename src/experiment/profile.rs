@@ -242,7 +242,11 @@ impl Runner<'_> {
         variant: &Variant,
         of: impl Fn(u32) -> Result<T, Error> + Sync + Send,
     ) -> Result<Vec<T>, Error> {
-        let most = if variant.plan.work().requests > 500_000.0 { 3 } else { 10 };
+        let most = match variant.plan.work().requests {
+            ..50_000.0 => 30,
+            ..500_000.0 => 10,
+            _ => 3,
+        };
         (1..=most).into_par_iter().map(of).collect()
     }
 

@@ -192,7 +192,14 @@ impl Visits {
         let is_close = |count: &&u32| account.lead_over(&self.account(**count, slows)) < 2.0;
         let least = losses.range(..best).rev().map(|it| it.0).take_while(is_close).last();
         let most = losses.range(best + 1..).map(|it| it.0).take_while(is_close).last();
-        Some(Account { plausible: *least.unwrap_or(&best)..=*most.unwrap_or(&best), ..account })
+        let (least, most) = (*least.unwrap_or(&best), *most.unwrap_or(&best));
+        // Where services vary widely, this bound is far sharper than their variance.
+        match Some(self.fewest_workers(0.002)).filter(|fewest| (least..=best).contains(fewest)) {
+            Some(fewest) => {
+                Some(Account { plausible: fewest..=most, ..self.account(fewest, slows) })
+            }
+            None => Some(Account { plausible: least..=most, ..account }),
+        }
     }
 
     /// The richest that the log proves, and then the simpler ones.

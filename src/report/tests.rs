@@ -85,7 +85,11 @@ fn the_same_results_give_the_same_bytes() {
 fn the_terminal_fits_and_ends_on_the_verdict() {
     for results in [results(vec![herd("baseline", 32.0, 600.0)]), three(), grid(), tuned()] {
         let text = terminal(&results, "");
-        assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+        // An answer stays on one line, to be copied.
+        let fits = |line: &str| {
+            line.chars().count() <= 100 || answer(&results).is_some_and(|it| it == line)
+        };
+        assert!(text.lines().all(fits), "{text}");
         assert_says(&text, "up to 26% of runs could still fail");
     }
     assert_says(&terminal(&three(), ""), "no-pacing FAIL held in 0 of 10, worst 10,002/s");
@@ -325,7 +329,7 @@ fn a_hang_does_not_look_like_success() {
             ("controller.poll.unfinished_max_s", &[age]),
             ("controller.poll.latency_max_s", &[2.0]),
         ];
-        terminal(&results(vec![variant("baseline", metrics)]))
+        terminal(&results(vec![variant("baseline", metrics)]), "")
     };
     assert_says(&ending(4000.0, 600.0), "they make the success rate 60%");
     assert_says(&ending(1.0, 600.0), "the oldest for 10m");

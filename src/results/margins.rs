@@ -20,6 +20,8 @@ pub(crate) enum Fault {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Margins {
     pub(crate) longest_s: f64,
+    /// That is less than usual, to keep a large search quick.
+    pub(crate) is_shortened: bool,
     /// What the baseline must survive.
     pub(crate) required_s: Option<f64>,
     /// By design, and then by fault.

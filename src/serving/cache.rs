@@ -61,6 +61,8 @@ struct Entry {
     /// The flushes that it has been through, and the fetches that are under way.
     flushes: u32,
     fetches: u32,
+    /// Whether a fetch in the background has begun for this value.
+    is_renewing: bool,
 }
 
 /// `W` is a request that waits for a fetch.
@@ -98,7 +100,12 @@ impl<W> Cache<W> {
             let mut draws =
                 self.chance.with(item.key.into()).with(item.node.unwrap_or(0).into()).draws();
             let left = ttl_jitter.apply(ttl, draws.unit()).scaled(draws.unit());
-            Entry { value: warm.then_some((Time::ZERO, Time::ZERO + left)), flushes: 0, fetches: 0 }
+            Entry {
+                value: warm.then_some((Time::ZERO, Time::ZERO + left)),
+                flushes: 0,
+                fetches: 0,
+                is_renewing: false,
+            }
         });
         let mut missed = self.flushes[entry.flushes as usize..].iter();
         entry.value.take_if(|(stored, _)| {
@@ -108,7 +115,7 @@ impl<W> Cache<W> {
         let lookup = match entry.value {
             Some((_, expires)) if now < expires => Lookup::Hit,
             Some((_, expires)) if now < expires + settings.serve_stale => {
-                Lookup::Stale { fetches: entry.fetches == 0 }
+                Lookup::Stale { fetches: !std::mem::replace(&mut entry.is_renewing, true) }
             }
             _ if settings.coalesce && entry.fetches > 0 => Lookup::Coalesced,
             _ => Lookup::Miss,
@@ -125,13 +132,14 @@ impl<W> Cache<W> {
     pub(crate) fn end_fetch(
         &mut self,
         settings: &Caching,
-        item: Item,
+        (item, is_renewal): (Item, bool),
         worked: bool,
         now: Time,
         random: f64,
     ) -> Vec<W> {
         if let Some(entry) = self.entries.get_mut(&item) {
             entry.fetches -= 1;
+            entry.is_renewing &= !worked && !is_renewal;
             if worked {
                 entry.value = Some((now, now + settings.ttl_jitter.apply(settings.ttl, random)));
                 entry.flushes = self.flushes.len() as u32;

@@ -295,10 +295,6 @@ impl Path {
         let Delays { service, way_home, .. } = self.draw(request.key());
         (request.service_time, request.way_home) = (service, way_home);
     }
-
-    pub(super) fn way_of_cancellation(&self, request: Key) -> Span {
-        self.network.draw(|| For::Cancel.of(request))
-    }
 }
 
 /// Where it is, as its target sees it.
@@ -495,6 +491,14 @@ impl Request {
             self.interest = Interest::AwaitedWithTimer;
             ctx.schedule(self.expires, Event::Timeout(self.id.tag()));
         }
+    }
+
+    /// Its target will hear that it is no longer wanted.
+    #[cold]
+    pub(super) fn cancel(&mut self, path: &Path, ctx: &mut Context) {
+        self.interest = Interest::Cancelled;
+        self.expires = ctx.now + path.network.draw(|| For::Cancel.of(self.key()));
+        ctx.schedule(self.expires, Event::Timeout(self.id.tag()));
     }
 
     /// Whether its caller would hear an answer that is given at this time.

@@ -580,7 +580,10 @@ impl World<'_> {
             }
             _ => {}
         }
-        request.interest = Interest::Gone;
+        match request.target {
+            Target::Source(source) => balancers[source].hang_up(request, &mut self.ctx),
+            Target::Queue(_) => request.interest = Interest::Gone,
+        }
         if request.is_closed() {
             requests.remove(id);
         }

@@ -3,7 +3,7 @@
 //! A larger fault is not always worse, so it first looks at a ladder of sizes from the smallest up.
 //! Only between the last that is survived and the first that is not does it bisect.
 
-use super::trial::{Ending, Strike, Verdict};
+use super::trial::{Ending, HARMLESS, Strike, Verdict};
 use crate::results::Obstacle;
 use crate::scenario::Error;
 use crate::scenario::sweep::next_multiple;
@@ -16,8 +16,6 @@ const SHARES: [f64; 6] = [0.05, 0.1, 0.25, 0.5, 0.75, 1.0];
 const PRECISION: f64 = 0.04;
 /// In seconds, or as a share.
 const FINEST: f64 = 0.01;
-/// A fault that does nothing.
-const HARMLESS: f64 = 1e-9;
 
 /// The sizes that have had a verdict, rising.
 #[derive(Default)]

@@ -18,10 +18,15 @@ use bracket::Bracket;
 use timing::Timing;
 use trial::{EVENT, Ending, Strike};
 
+const LONGEST_S: [u64; 5] = [600, 300, 120, 60, 30];
+/// Faults of about so many requests, with their retries, take a minute on two cores.
+const QUICK_WORK: f64 = 60e6;
+
 pub(crate) struct Options {
     /// Empty for all.
     pub(crate) faults: Vec<Fault>,
-    pub(crate) longest: Span,
+    /// None for the longest of [`LONGEST_S`] that is quick to search.
+    pub(crate) longest: Option<Span>,
     pub(crate) required: Option<Span>,
     pub(crate) at: Option<Span>,
 }
@@ -93,7 +98,7 @@ impl<'a> Stress<'a> {
                 &runner.regardless(),
                 design,
                 &self.written[at].plan,
-                (options.at, options.longest),
+                (options.at, options.longest.unwrap_or(Span::secs(LONGEST_S[0]))),
             )
         };
         let timings: Vec<Timing> = (0..self.quiet.len()).map(timing).collect::<Result<_, _>>()?;
@@ -111,8 +116,12 @@ impl<'a> Stress<'a> {
                 })
         });
         let strikes: Vec<(usize, Strike<'_>)> = strikes.collect();
+        let longest = options
+            .longest
+            .unwrap_or_else(|| quick(&strikes))
+            .max(options.required.unwrap_or_default());
         let (mut rows, mut files) = (Vec::new(), Vec::<File>::new());
-        for ((design, strike), bracket) in strikes.iter().zip(self.search(&strikes)?) {
+        for ((design, strike), bracket) in strikes.iter().zip(self.search(&strikes, longest)?) {
             let mut row = margin(&self.quiet[*design].name, strike, &bracket);
             if let Some(text) = self.reproduction(strike, &bracket, &row)? {
                 let name = file_name(&row, |name| files.iter().all(|file| file.0 != name));
@@ -122,7 +131,8 @@ impl<'a> Stress<'a> {
             rows.push(row);
         }
         let margins = Margins {
-            longest_s: options.longest.as_secs(),
+            longest_s: longest.as_secs(),
+            is_shortened: options.longest.is_none() && longest < Span::secs(LONGEST_S[0]),
             required_s: options.required.map(Span::as_secs),
             rows,
         };
@@ -141,6 +151,7 @@ impl<'a> Stress<'a> {
     fn search(
         &self,
         strikes: &[(usize, Strike<'_>)],
+        longest: Span,
     ) -> Result<Vec<std::sync::Arc<Bracket>>, Error> {
         let is_same = |(a, one): &(usize, Strike<'_>), (b, other): &(usize, Strike<'_>)| {
             (one.fault, one.target, one.timing.at) == (other.fault, other.target, other.timing.at)
@@ -160,9 +171,10 @@ impl<'a> Stress<'a> {
         );
         let search = |(_, strike): &&(usize, Strike<'_>)| {
             let mut bracket = Bracket::default();
-            let ended = self.runner.go_on().and_then(|()| {
-                bracket.search(strike, (self.options.longest, self.options.required), abreast)
-            });
+            let ended = self
+                .runner
+                .go_on()
+                .and_then(|()| bracket.search(strike, (longest, self.options.required), abreast));
             if self.runner.unless_interrupted(ended)?.is_none() {
                 bracket.obstacle = Some(Obstacle::Interrupted);
             }
@@ -207,6 +219,18 @@ impl<'a> Stress<'a> {
             .map(|(file, copy)| (file, format!("../{copy}")));
         Ok(Some(export::with_paths(&variants, &copies.collect())))
     }
+}
+
+fn quick(strikes: &[(usize, Strike<'_>)]) -> Span {
+    let timed = || strikes.iter().filter(|(_, own)| own.fault.is_timed());
+    let is_quick = |longest: &Span| {
+        timed().map(|(_, own)| own.timing.work(*longest)).sum::<f64>() <= QUICK_WORK
+    };
+    LONGEST_S
+        .map(Span::secs)
+        .into_iter()
+        .find(is_quick)
+        .unwrap_or(Span::secs(LONGEST_S[LONGEST_S.len() - 1]))
 }
 
 fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {

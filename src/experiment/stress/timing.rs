@@ -4,7 +4,7 @@ use crate::experiment::Runner;
 use crate::metrics::{MetricKind, Role};
 use crate::results::{Shard, ShownReplication, VariantResults};
 use crate::scenario::{BASELINE, Controller, Document, Error, Plan, Schedule, Setting, Variant};
-use crate::time::Span;
+use crate::time::{Rate, Span};
 
 /// So many attempts show what is usual, even if many of them fail.
 const ATTEMPTS_BEFORE: f64 = 2000.0;
@@ -14,15 +14,15 @@ const LEAST_BEFORE: Span = Span::secs(10);
 /// Caches, autoscalers and adaptive paces get up to this long to settle.
 const MOST_SETTLING: Span = Span::secs(600);
 const MOST_TICKS: u64 = 6;
-/// Durations that hold nothing in a bad state, however long they are.
+/// Durations that hold nothing in a bad state, however long they are. The first takes time to settle.
 const NO_TIMERS: [&str; 7] = [
+    "ttl",
     "interval",
     "max_delay",
     "not_before_jitter",
     "publish_every",
     "stale_after",
     "startup_spread",
-    "ttl",
 ];
 
 pub(super) struct Timing {
@@ -34,6 +34,10 @@ pub(super) struct Timing {
     pub(super) ticks: Vec<Span>,
     /// With no fault, most cycles of some controller fail. Coming back to that would prove nothing.
     pub(super) is_failing: bool,
+    /// No caller ever gives up on an answer, so what hangs is lost for good.
+    pub(super) never_gives_up: bool,
+    /// With no fault.
+    requests_per_s: f64,
     /// The least that shows a recovery.
     watch: Span,
     /// The longest that a breaker, a window or a lease may take to let go.
@@ -67,7 +71,8 @@ impl Timing {
         let interval = schedules().filter_map(Schedule::interval).max().unwrap_or_default();
         let first_event =
             written.events.iter().map(|event| event.at).filter(|at| *at > plan.warmup).min();
-        let (watch, patience) = (before(plan).max(interval), patience(&quiet.written));
+        let (watch, patience) =
+            (before(plan).max(interval), longest_of(&quiet.written, &NO_TIMERS));
         let is_replay = schedules().any(|own| matches!(own, Schedule::Replay { .. }));
         let goes_on = |own: &Schedule| own.tick_rate(1) > 0.0 || own.is_stream();
         let (warmup, start, ticks, found);
@@ -84,7 +89,14 @@ impl Timing {
         } else {
             let boots = plan.controllers.iter().map(|own| booted(plan, own));
             let settled = boots.max().unwrap_or_default().max(plan.warmup);
-            let settling = first_event.unwrap_or(plan.duration.scaled(0.25)).min(MOST_SETTLING);
+            let slowest = longest_of(&quiet.written, &NO_TIMERS[1..]).times(2);
+            let adapts = plan.sources.iter().any(|own| own.autoscale.is_some())
+                || plan.queues.iter().any(|own| own.autoscale.is_some());
+            let settling = first_event.unwrap_or(plan.duration.scaled(0.25)).min(if adapts {
+                MOST_SETTLING
+            } else {
+                slowest.min(MOST_SETTLING)
+            });
             let steady = at.unwrap_or((settled + watch).max(settling).ceil_to(Span::SECOND));
             let own = (steady - watch.min(steady)).min(steady.scaled(0.5)).floor_to(Span::SECOND);
             warmup = if settled < steady { own.max(settled) } else { own };
@@ -100,7 +112,17 @@ impl Timing {
             .filter(|it| it.kind == MetricKind::SuccessRate && it.owner.role() == Role::Controller);
         let is_failing = rates.filter_map(|it| found.estimate(it)).any(|rate| rate.mean < 0.5);
         let end = is_replay.then_some(plan.duration);
+        let requests = found.metrics.iter().filter(|it| {
+            matches!(it.kind, MetricKind::Requests | MetricKind::Messages)
+                && it.owner == it.owner.entity()
+        });
+        let requests: f64 = requests.filter_map(|it| Some(found.estimate(it)?.mean)).sum();
         Ok(Self {
+            never_gives_up: plan
+                .callers()
+                .all(|own| own.call.timeout.is_none() && own.call.deadline.is_none())
+                && plan.queues.is_empty(),
+            requests_per_s: requests / found.measured_length_s().unwrap_or(1.0),
             warmup,
             at: start,
             end,
@@ -109,6 +131,12 @@ impl Timing {
             watch: watch.max(interval.times(2)),
             patience,
         })
+    }
+
+    /// The requests of a search that finds no break up to this length: ten runs of it, and looks
+    /// that last twice as long together.
+    pub(super) fn work(&self, longest: Span) -> f64 {
+        self.requests_per_s * 12.0 * (longest + self.aftermaths(longest).0 - self.watch).as_secs()
     }
 
     /// How long a run goes on after a fault of this length: at first, and before it counts as lost.
@@ -138,24 +166,24 @@ fn before(plan: &Plan) -> Span {
     Span::from_secs(enough.min(affordable).min(Span::LONGEST.as_secs() / 1000.0)).max(LEAST_BEFORE)
 }
 
-/// The longest duration or period among the settings of callers and servers.
-fn patience(written: &toml::Table) -> Span {
-    fn longest(value: &toml::Value) -> Option<Span> {
+/// The longest duration or period among the settings of callers and servers, but for some keys.
+fn longest_of(written: &toml::Table, but: &[&str]) -> Span {
+    fn longest(value: &toml::Value, but: &[&str]) -> Option<Span> {
         match value {
             toml::Value::Table(table) => table
                 .iter()
-                .filter(|(key, _)| !NO_TIMERS.contains(&key.as_str()))
-                .filter_map(|it| longest(it.1))
+                .filter(|(key, _)| !but.contains(&key.as_str()))
+                .filter_map(|it| longest(it.1, but))
                 .max(),
             toml::Value::String(text) => {
-                text.parse().or_else(|_| crate::time::Rate::split(text).map(|it| it.1)).ok()
+                text.parse().or_else(|_| Rate::split(text).map(|it| it.1)).ok()
             }
             _ => None,
         }
     }
     ["controller", "source", "queue"]
         .iter()
-        .filter_map(|key| longest(written.get(*key)?))
+        .filter_map(|key| longest(written.get(*key)?, but))
         .max()
         .unwrap_or_default()
 }

@@ -16,6 +16,9 @@ const REPLICATIONS: u32 = 10;
 /// A run that still drains is given up at so many times the length that would show a collapse.
 const MOST_STRETCH: u64 = 32;
 
+/// The size of a fault that does nothing.
+pub(super) const HARMLESS: f64 = 1e-9;
+
 pub(super) struct Strike<'a> {
     pub(super) runner: &'a Runner<'a>,
     /// Without events or checks.
@@ -61,6 +64,10 @@ impl Strike<'_> {
     ) -> Result<Variant, Error> {
         let (target, at) = (toml::Value::from(self.target), self.timing.at);
         let keys = match self.fault {
+            // Even the shortest outage would cut streams and long polls.
+            Fault::Outage | Fault::Hang if size == HARMLESS => {
+                format!("kind = 'slowdown', factor = 1, source = {target}, lasts")
+            }
             Fault::Outage => format!("kind = 'outage', source = {target}, lasts"),
             Fault::Hang => format!("kind = 'outage', mode = 'hang', source = {target}, lasts"),
             Fault::Slowdown => {
@@ -158,6 +165,9 @@ impl Strike<'_> {
                     },
                     None,
                 ),
+                Recovered::Never(Harm::Hung) if self.timing.never_gives_up => {
+                    (Ending::Lost(Harm::Hung), None)
+                }
                 Recovered::Never(harm) => {
                     (Ending::Lost(harm), (after < plainly).then_some(plainly))
                 }

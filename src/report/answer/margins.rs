@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::metrics::{Doubt, Unit};
+use crate::metrics::{Doubt, Harm, Unit};
 use crate::report::findings::{doubt_in_words, harm_in_words};
 use crate::report::names::variant_list;
 use crate::report::table::TextTable;
@@ -91,6 +91,9 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
     let sound =
         named(|rows| rows.iter().all(|row| row.breaks_at.is_none() && row.obstacle.is_none()));
     let broken = named(|rows| rows.iter().any(|row| row.breaks_at.is_some()));
+    let hung = weakest
+        .filter(|(row, _)| row.harm == Some(Harm::Hung))
+        .map_or("", |_| " (its callers wait with no timeout)");
     let others = match (weakest, sound.len(), broken.len()) {
         (Some(_), count @ 1.., _) => {
             let verb = if count == 1 { "comes" } else { "come" };
@@ -110,7 +113,7 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
     };
     let interrupted =
         if results.is_interrupted { ", as far as the interrupted search went" } else { "" };
-    let lead = format!("{}{survived}{others}{interrupted}.", of_baseline(margins));
+    let lead = format!("{}{hung}{survived}{others}{interrupted}.", of_baseline(margins));
     let cause = weakest.and_then(|(row, _)| {
         Some(format!(
             "After it, {}. {} shows this.",
@@ -118,9 +121,16 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
             row.scenario.as_ref()?
         ))
     });
+    let shortened = margins.is_shortened.then(|| {
+        format!(
+            "To keep this large search quick, no fault lasted over {}. --longest 10m goes further.",
+            duration(margins.longest_s)
+        )
+    });
     [lead]
         .into_iter()
         .chain(cause)
+        .chain(shortened)
         .chain(requirement(margins))
         .chain(obstacles(margins))
         .map(|it| plain(&it))

@@ -162,7 +162,10 @@ pub(in crate::report) fn binding<'a>(
     let sign = if optimum.aim == Aim::Minimize { 1.0 } else { -1.0 };
     let cost = |trial: &Trial| trial.sought().map(|it| sign * it.mean);
     let to_beat = optimum.answer().and_then(cost).unwrap_or(f64::MAX);
-    let checks = results.baseline()?.checks.iter().filter(|check| check.metric != optimum.metric);
+    let checks = results.baseline()?.checks.iter().filter(|check| {
+        // Two columns of yes and no would show no trade-off.
+        check.metric != optimum.metric && check.metric.definition().unit != Unit::YesNo
+    });
     let measured = checks.filter_map(|check| {
         let mut all = measures(results, &optimum.metrics, 0).into_iter();
         Some((check, all.find(|it| it.metric.id == check.metric)?))

@@ -6,7 +6,7 @@ mod monitor;
 use super::chance::For;
 use super::context::Context;
 use super::event::Event;
-use super::request::{Checker, Lineage, Origin, Path, Request, Requests, Sender};
+use super::request::{Checker, Interest, Lineage, Origin, Path, Request, Requests, Sender, Stage};
 use super::source::Conditions;
 use crate::ids::SourceId;
 use crate::metrics::HealthMetrics;
@@ -214,6 +214,15 @@ impl Balancer {
         let sending = (Sender::Check(checker, checked), lineage, key);
         let make = |id| Request::new(id, sending, self.path.target, (outgoing, delays));
         requests.insert(make).1.leave(checked.arrives, ctx);
+    }
+
+    /// A check has ended for its checker. A source that aborts hears of that.
+    pub(super) fn hang_up(&self, check: &mut Request, ctx: &mut Context) {
+        if self.path.aborts && !matches!(check.stage, Stage::Over) {
+            check.cancel(&self.path, ctx);
+        } else {
+            check.interest = Interest::Gone;
+        }
     }
 
     pub(super) fn on_check(&mut self, checker: u32, check: Checked, passed: bool, now: Time) {

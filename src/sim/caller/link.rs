@@ -208,11 +208,9 @@ impl Driver<Work> for Link<'_, '_> {
                 if !rarely(!matches!(request.stage, Stage::Over)) {
                     return false;
                 }
-                let cancel = cancel || self.books.path.aborts;
-                request.interest = if cancel { Interest::Cancelled } else { Interest::Gone };
-                if cancel {
-                    request.expires = ctx.now + self.books.path.way_of_cancellation(request.key());
-                    ctx.schedule(request.expires, Event::Timeout(request.id.tag()));
+                match cancel || self.books.path.aborts {
+                    true => request.cancel(&self.books.path, ctx),
+                    false => request.interest = Interest::Gone,
                 }
                 true
             },

@@ -68,7 +68,7 @@ impl Source {
     /// Gives the requests that waited for it.
     pub(in crate::sim) fn end_fetch(
         &mut self,
-        item: Item,
+        (item, is_renewal): (Item, bool),
         worked: bool,
         fetch: Key,
         now: Time,
@@ -76,7 +76,7 @@ impl Source {
         let Some((own, settings)) = self.cached.as_mut().zip(self.conditions.settings.cache) else {
             return Vec::new();
         };
-        own.cache.end_fetch(&settings, item, worked, now, For::Ttl.of(fetch).unit())
+        own.cache.end_fetch(&settings, (item, is_renewal), worked, now, For::Ttl.of(fetch).unit())
     }
 
     pub(in crate::sim) fn flush(&mut self, share: f64, key: Key) {

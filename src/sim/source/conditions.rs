@@ -73,16 +73,16 @@ impl Source {
             conditions.nodes = scaling.scaler.working();
             scaling
         });
-        self.take_up(conditions, now);
+        self.take_up(conditions, ctx.arrivals, now);
     }
 
-    pub(super) fn take_up(&mut self, conditions: Conditions, now: Time) {
+    pub(super) fn take_up(&mut self, conditions: Conditions, arrivals: u64, now: Time) {
         let (settings, nodes) = (&*conditions.settings, conditions.nodes);
         let workers = if settings.workers == UNLIMITED { 0 } else { u64::from(settings.workers) };
         self.meters.count_workers(u64::from(nodes) * workers, now);
         self.meters.count_nodes(nodes + self.starting().unwrap_or(0), now);
         let added = self.nodes.get_mut(self.conditions.nodes as usize..nodes as usize);
-        added.into_iter().flatten().for_each(|node| node.added = now);
+        added.into_iter().flatten().for_each(|node| node.replace(arrivals, now));
         let scenario::Source {
             error_rate, glitch_rate, fatal_rate, conflicts, ref backlog, ..
         } = *settings;

@@ -6,6 +6,7 @@ mod cache;
 mod conditions;
 mod costs;
 mod meters;
+mod node;
 #[cfg(test)]
 mod tests;
 
@@ -23,8 +24,7 @@ use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::NO_NODE;
 use crate::random::{Delay, Key};
 use crate::scenario::{self, Outage, OutageMode, Plan, Target};
-use crate::serving::backlog::{Backlog, Place};
-use crate::serving::codel::Waits;
+use crate::serving::backlog::Place;
 use crate::time::{Span, Time};
 use admission::Admission;
 pub(super) use admission::Seat;
@@ -32,6 +32,7 @@ use cache::Cached;
 pub(super) use conditions::Conditions;
 use conditions::Scaling;
 use meters::Meters;
+pub(super) use node::Node;
 
 pub(super) struct Source {
     id: SourceId,
@@ -59,14 +60,6 @@ pub(super) struct Source {
     /// The open streams that hold a place in a concurrency limit.
     seats: FxHashMap<Member, Seat>,
     meters: Meters,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Node {
-    added: Time,
-    busy: u32,
-    backlog: Backlog<RequestHandle>,
-    waits: Waits,
 }
 
 /// What follows for a request.
@@ -126,7 +119,7 @@ impl Source {
             seats: FxHashMap::default(),
             meters: Meters::new(plan, id, steps),
         };
-        source.take_up(conditions, Time::ZERO);
+        source.take_up(conditions, 0, Time::ZERO);
         source
     }
 
@@ -220,7 +213,8 @@ impl Source {
         if self.is_instant {
             return self.complete(request, ctx.now, ctx.horizon);
         }
-        let (node, settings) = (&mut self.nodes[request.node as usize], &self.conditions.settings);
+        let (node, settings) =
+            (self.nodes[request.node as usize].holder_of(request), &self.conditions.settings);
         if node.busy < settings.workers {
             self.serve(request, ctx.now, ctx)
         } else {
@@ -231,7 +225,8 @@ impl Source {
     /// Its node has no worker free.
     #[cold]
     fn wait(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
-        let (node, settings) = (&mut self.nodes[request.node as usize], &self.conditions.settings);
+        let (node, settings) =
+            (self.nodes[request.node as usize].holder_of(request), &self.conditions.settings);
         if node.backlog.len() >= settings.backlog.size as usize {
             let answer = self.shed(request);
             return self.reject(request, answer, ctx.now);
@@ -270,7 +265,7 @@ impl Source {
             return self.complete(request, ends, ctx.horizon);
         }
         std::hint::cold_path();
-        self.nodes[request.node as usize].busy += 1;
+        self.nodes[request.node as usize].holder_of(request).busy += 1;
         self.meters.count_start(request, since, ctx.now);
         stay(request, Stage::Serving { until: ends }, ends, ctx)
     }
@@ -278,8 +273,10 @@ impl Source {
     /// What it gets in place of a worker, if anything. Every rule at the end of the backlog is here.
     #[inline(never)]
     fn judge_turn(&mut self, request: &Request, waited: Span, now: Time) -> Option<Answer> {
-        let (backlog, waits) =
-            (&self.conditions.settings.backlog, &mut self.nodes[request.node as usize].waits);
+        let (backlog, waits) = (
+            &self.conditions.settings.backlog,
+            &mut self.nodes[request.node as usize].holder_of(request).waits,
+        );
         if backlog.drop_expired && now >= request.expires.min(request.lineage.deadline) {
             // A caller with no timeout of its own must not wait for ever.
             return Some(Answer(Fate::Unanswered, Some(Failure::Timeout.into())));
@@ -298,12 +295,14 @@ impl Source {
     }
 
     #[inline(never)]
-    fn service_time(&self, request: &Request) -> Span {
+    fn service_time(&mut self, request: &Request) -> Span {
         let Conditions { settings, slowdown, .. } = &self.conditions;
         let for_cost = request.lineage.cost.times(settings.service_time_per_cost.0);
         let time = request.service_time
             + u64::try_from(for_cost).map_or(Span::FOREVER, Span)
-            + settings.contention.times(u64::from(self.nodes[request.node as usize].busy) + 1);
+            + settings
+                .contention
+                .times(u64::from(self.nodes[request.node as usize].holder_of(request).busy) + 1);
         if *slowdown == 1.0 { time } else { time.scaled(*slowdown) }
     }
 
@@ -353,7 +352,7 @@ impl Source {
     /// Its service is over, and so is its onward call, which may not have `worked`.
     #[inline(always)]
     pub(super) fn finish(&mut self, request: &mut Request, worked: bool, ctx: &Context) -> Next {
-        self.free_worker(request.node, ctx.now);
+        self.free_worker(request, ctx.now);
         match worked {
             true => self.complete(request, ctx.now, ctx.horizon),
             false => self.reject(request, error(Failure::Error), ctx.now),
@@ -361,8 +360,8 @@ impl Source {
     }
 
     #[inline(always)]
-    fn free_worker(&mut self, node: u32, now: Time) {
-        self.nodes[node as usize].busy -= 1;
+    fn free_worker(&mut self, request: &Request, now: Time) {
+        self.nodes[request.node as usize].holder_of(request).busy -= 1;
         self.meters.count_in_service(-1, now);
     }
 
@@ -442,13 +441,10 @@ impl Source {
     /// The next in a node's backlog, if it has a worker free. Pass it to [`Self::on_turn`].
     #[inline(always)]
     pub(super) fn next_in_line(&mut self, node: u32, now: Time) -> Option<RequestHandle> {
-        let (Node { busy, backlog, .. }, settings) =
-            (self.nodes.get_mut(node as usize)?, &self.conditions.settings);
-        if backlog.len() == 0 || *busy >= settings.workers {
-            return None;
-        }
+        let (node, settings) = (self.nodes.get_mut(node as usize)?, &self.conditions.settings);
+        let next = node.next_in_line(settings.workers, &settings.backlog.discipline, now)?;
         self.meters.count_backlog(-1);
-        backlog.pop(&settings.backlog.discipline, now, |_| true)
+        Some(next)
     }
 
     pub(super) fn on_turn(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
@@ -471,10 +467,10 @@ impl Source {
     fn withdraw(&mut self, request: &mut Request, answer: Answer, now: Time) -> Next {
         match (request.stage, place(request)) {
             (_, Some(place)) => {
-                self.nodes[request.node as usize].backlog.remove(place);
+                self.nodes[request.node as usize].holder_of(request).backlog.remove(place);
                 self.meters.count_backlog(-1);
             }
-            (Stage::Serving { .. } | Stage::Calling(_), _) => self.free_worker(request.node, now),
+            (Stage::Serving { .. } | Stage::Calling(_), _) => self.free_worker(request, now),
             (Stage::Held { .. }, _) => self.meters.count_held(-1),
             (Stage::Polling { .. }, _) => self.meters.count_long_polls(-1),
             _ => return Next::Stays,

@@ -66,8 +66,12 @@ impl World<'_> {
                 self.poll_queue(queue);
             }
             Purpose::Fetch(source, item, request) => {
-                let waiting =
-                    self.actors.sources[source].end_fetch(item, worked, errand.key, self.ctx.now);
+                let waiting = self.actors.sources[source].end_fetch(
+                    (item, request.is_none()),
+                    worked,
+                    errand.key,
+                    self.ctx.now,
+                );
                 request.into_iter().chain(waiting).for_each(|id| self.finish(id, worked));
             }
         }

@@ -51,7 +51,7 @@ impl World<'_> {
         let is_revised = source.conditions().edition != edition;
         source.apply(conditions, &mut self.ctx);
         let is = source.conditions().nodes;
-        // A node that returns is reset again, since it finished what it held after its removal.
+        // A new node is reset too, since the last of that number went on calling after its removal.
         let changed = was.min(is)..was.max(is);
         self.actors.balancers[id].apply(source.conditions(), self.ctx.now);
         if is_revised {

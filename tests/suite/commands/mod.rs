@@ -8,12 +8,14 @@ mod fit;
 mod idle;
 mod inputs;
 mod mistakes;
+mod optimize;
 mod plot;
 mod run;
 mod settings;
 mod shards;
 mod statistics;
 mod stories;
+mod stress;
 mod tune;
 mod verdicts;
 mod warnings;
@@ -80,4 +82,17 @@ fn repeat(desk: &Desk, dir: &str) -> String {
     let ran = desk.attempt(&format!("{arguments} --no-charts -o again"));
     assert!(ran.status <= 1, "{command}: {}", ran.stderr);
     command.to_owned()
+}
+
+/// Sends Ctrl-C once the command has told of its progress, and gives its exit status.
+#[cfg(unix)]
+fn interrupt(desk: &Desk, arguments: &str) -> Option<i32> {
+    use std::io::BufRead;
+    use std::process::{Command, Stdio};
+    let mut child =
+        desk.command(arguments).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = std::io::BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().starts_with("searching: about")));
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    child.wait().unwrap().code()
 }

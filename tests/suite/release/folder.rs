@@ -76,12 +76,19 @@ fn what_is_wrong_with_a_folder_is_found_before_a_long_run() {
 fn a_closed_pipe_changes_no_exit_status() {
     let desk = Desk::with(SMALL);
     desk.write("hosts.txt", "web-1\nweb-1\n");
+    desk.write(
+        "log.csv",
+        (0..200).fold("time,status\n".to_owned(), |log, at| format!("{log}{at},200\n")),
+    );
     let uses = [
         ("run s.toml --no-charts --check 'peak_rps < 0' -o out", 1),
         ("plot out --size 640x360", 0),
         ("compare s.toml --vary size=1,2 --shard 1/1 -o shard", 0),
         ("merge shard --no-charts --json -o whole", 0),
         ("tune s.toml --largest size=1..2 --check 'peak_rps < 9' --no-charts", 0),
+        ("stress s.toml --fault outage --longest 1s --no-charts", 0),
+        ("fit log.csv --no-charts", 0),
+        ("drive s.toml --to nowhere", 2),
         ("validate s.toml", 0),
         ("explain s.toml --worst", 0),
         ("phases hosts.txt --controller poll --source api --interval 1h", 0),

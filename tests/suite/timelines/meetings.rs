@@ -436,3 +436,44 @@ fn a_pause_that_outlasts_the_run_cuts_the_latency_off_unless_it_never_ends() {
     };
     assert!(passes("") && !passes("lasts = '8s'"));
 }
+
+#[test]
+fn a_new_node_inherits_no_work_from_the_one_it_replaces() {
+    // The removed node serves its two in turn, until 100 s. The new one takes the third at once.
+    run(&[r#"
+        duration = "200s"
+        source.api = { workers = 1, service_time = "50s" }
+        fleet = { f.size = 2, late = { size = 1, boot_at = "20s" } }
+        controller.d = { fleet = "late", target = "api", schedule = "once" }
+        event.off = { kind = "scale", at = "10s", nodes = 0 }
+        event.on = { kind = "scale", at = "15s", nodes = 1 }
+    "#])
+    .has("c.latency_max_s", 100)
+    .has("d.latency_max_s", 50)
+    .has("peak_concurrency", 2);
+}
+
+#[test]
+fn a_source_that_aborts_drops_a_health_check_that_has_timed_out() {
+    // The check at 40 s would hold the worker until 90 s.
+    let slow_check = r#"
+        duration = "100s"
+        fleet.f.boot_at = "50s"
+        source.api = { workers = 1, service_time = "1s", health = { deep = true, interval = "40s", timeout = "2s" } }
+        event.e = { kind = "slowdown", at = "40s", lasts = "1s", factor = 50 }
+    "#;
+    run(&[slow_check]).has("c.latency_max_s", 41);
+    run(&[slow_check, "source.api.abort = true"]).has("c.latency_max_s", 1);
+}
+
+#[test]
+fn a_renewal_that_hangs_holds_back_no_later_one() {
+    run(&[r#"
+        duration = "30s"
+        controller.c = { schedule = "ticker", interval = "1s" }
+        source.api = { call.target = "db", cache = { keys = 1, ttl = "5s", serve_stale = "10s" } }
+        source.db.network = "0s"
+        event.e = { kind = "outage", source = "db", mode = "hang", at = "5s", lasts = "1s" }
+    "#])
+    .reach("db", &[0, 5000, 15000, 20000, 25000]);
+}

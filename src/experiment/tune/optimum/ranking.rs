@@ -123,7 +123,8 @@ impl Criteria {
             2.2 * (1.0 / f64::from(FRESH_REPLICATIONS) + 1.0 / f64::from(self.replications)).sqrt();
         let excess = |(at, check): (usize, &Check)| match check.of_mean {
             true => {
-                let deviation = moments(own.iter().map(|score| score.excesses[at])).1;
+                let complete = if own.len() < leader.len() { leader } else { own };
+                let deviation = moments(complete.iter().map(|score| score.excesses[at])).1;
                 (mean(&|score| score.excesses[at], benefit) + margin * deviation - 1e-12).max(0.0)
             }
             false => moments(own.iter().map(|score| score.excesses[at].max(0.0))).0,

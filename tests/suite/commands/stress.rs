@@ -1,0 +1,140 @@
+//! `stress`, against margins that can be worked out, a plain grid, and a live measurement.
+
+use super::*;
+use crate::support::repository;
+
+/// `survives` and `breaks_at`.
+#[track_caller]
+fn margin(desk: &Desk, variant: &str, fault: &str, target: &str) -> [Option<f64>; 2] {
+    let rows = desk.rows("out/stress.csv");
+    let is_own = |row: &&Row| {
+        ["variant", "fault", "target"].map(|column| &row[column][..]) == [variant, fault, target]
+    };
+    ["survives", "breaks_at"].map(|column| rows.iter().find(is_own).unwrap()[column].parse().ok())
+}
+
+/// It serves 20 a second and gets 10. A caller that has waited 5 s tries twice more.
+const STORM: &str = "duration = '1m'\nreplications = 2\nfleet.f.size = 1
+    source.api = { workers = 1, service_time = '50ms', network = '0s' }
+    controller.c = { schedule = 'poisson', rate = '10/s', timeout = '5s', retry = { backoff = 'none', max_retries = 2 } }
+    event.own = { kind = 'outage', at = '30s' }
+    variant.once.controller.c.retry.max_retries = 0
+    variant.twin.event.own.at = '20s'\n";
+
+#[test]
+fn a_storm_begins_where_the_backlog_outgrows_the_timeout() {
+    // A surge adds 10 a second to the backlog, and 100 is a wait of 5 s. A slowdown adds 5, and
+    // waits four times as long for each: from 5 s on callers retry, and 30 a second come.
+    let desk = Desk::with(STORM);
+    let ran = desk.run("stress s.toml --longest 1m -o out --threads 1");
+    let [survives, breaks] = margin(&desk, "baseline", "surge", "c").map(Option::unwrap);
+    assert!(
+        7.0 < survives && survives < breaks && breaks < 12.0 && breaks < 1.15 * survives,
+        "{}",
+        ran.stdout
+    );
+    for fault in ["outage", "hang", "slowdown"] {
+        assert_eq!(margin(&desk, "once", fault, "api"), [Some(60.0), None]);
+    }
+    assert_eq!(margin(&desk, "baseline", "restart", "f"), [Some(1.0), None]);
+    assert_eq!(margin(&desk, "twin", "surge", "c"), [Some(survives), Some(breaks)]);
+    let last = ran.stdout.lines().last().unwrap();
+    assert!(
+        last.starts_with("The baseline does not come back from a")
+            && last.contains("once comes back from every fault"),
+        "{last}"
+    );
+
+    let shown = desk.attempt("run out/breaks/baseline-surge-c.toml --no-charts --json -o shown");
+    assert_eq!((shown.status, &json(&shown.stdout)["variants"][1]["passed"]), (1, &true.into()));
+    desk.run("stress s.toml --longest 1m -o three --threads 3");
+    assert_same_files(&desk, "out", "three");
+    desk.run("plot out --quiet");
+    assert!(
+        desk.path("out/charts/margins.png").exists() && repeat(&desk, "out").contains("stress")
+    );
+    assert_eq!(desk.read("out/stress.csv"), desk.read("again/stress.csv"));
+}
+
+#[test]
+fn survive_decides_the_exit_status() {
+    let desk = Desk::with(STORM);
+    let status = |more: &str| {
+        desk.attempt(&format!(
+            "stress s.toml --only baseline --fault surge --longest 20s --no-charts {more}"
+        ))
+        .status
+    };
+    assert_eq!(
+        ["", "--survive 6500ms", "--survive 15s", "--survive 1m --set max_retries=0"].map(status),
+        [0, 0, 1, 0]
+    );
+    assert_refused(&desk, "stress s.toml --fault flush", &["no cache"]);
+    assert_refused(&desk, "stress s.toml --longest 0s", &["--longest"]);
+    assert_refused(&desk, "stress s.toml --check 'refused == 0'", &["--survive"]);
+}
+
+#[test]
+fn a_slow_return_is_no_collapse_and_an_overload_is_no_margin() {
+    // After a surge of a minute, 1,700 wait, and the server gains 1 a second on them.
+    let desk = Desk::with(STORM);
+    let stress = "stress s.toml --only baseline --no-charts -o out --longest 1m";
+    desk.run(&format!("{stress} --fault surge --set timeout=false --set rate=19/s"));
+    assert_eq!(margin(&desk, "baseline", "surge", "c"), [Some(60.0), None]);
+    let recovery = number(&desk.rows("out/stress.csv")[0], "recovery_s");
+    assert!((1700.0..2700.0).contains(&recovery), "{recovery}");
+
+    // The breaker stays open for far longer than the first look lasts.
+    desk.run(&format!("{stress} --fault outage --set \"breaker={{ open_for = '1h' }}\""));
+    assert_eq!(margin(&desk, "baseline", "outage", "api"), [Some(60.0), None]);
+
+    let ran = desk.attempt(&format!("{stress} --set rate=30/s --survive 1s"));
+    assert_eq!((ran.status, margin(&desk, "baseline", "outage", "api")), (1, [None, None]));
+    assert!(ran.stdout.contains("fails with no fault at all"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_fault_is_aimed_at_a_herd() {
+    // The pollers come once an hour, and with no timeout one hung request is their last.
+    let desk = Desk::with(
+        "duration = '3h'\nreplications = 1\nfleet.f = { size = 300, running = true }\nsource.api = {}
+         controller.c = { schedule = 'aligned', interval = '1h', offset = '17m' }",
+    );
+    desk.run("stress s.toml --fault hang --no-charts -o out");
+    assert!(margin(&desk, "baseline", "hang", "api")[1].is_some_and(|breaks| breaks <= 30.0));
+}
+
+#[test]
+fn a_large_search_says_that_it_was_kept_short() {
+    let desk = Desk::with(
+        "duration = '1s'\nfleet.f.size = 1\nsource.api = {}\ncontroller.c = { schedule = 'poisson', rate = '200000/s' }",
+    );
+    let ran = desk.run(
+        "stress s.toml --fault outage --max-requests 1e6 --at 100ms --replications 1 --no-charts",
+    );
+    assert!(
+        ran.stdout.contains("no fault lasted over 30s") && ran.stdout.contains("--max-requests"),
+        "{}",
+        ran.stdout
+    );
+}
+
+#[test]
+fn it_brackets_the_tipping_point_that_was_measured_live() {
+    let desk = Desk::new();
+    for file in ["tipping-point.toml", "tipping-point.csv"] {
+        fs::copy(repository(&format!("tests/data/reference/{file}")), desk.path(file)).unwrap();
+    }
+    desk.run("stress tipping-point.toml --fault slowdown --replications 1 --no-charts -o out");
+    assert_eq!(margin(&desk, "baseline", "slowdown", "api"), [Some(1.6), Some(1.7)]);
+    assert_eq!(desk.attempt("run out/breaks/baseline-slowdown-api.toml --no-charts").status, 1);
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_keeps_the_margins_so_far() {
+    let desk = Desk::with(STORM);
+    assert_eq!(interrupt(&desk, "stress s.toml --longest 100d --threads 1 -o out"), Some(3));
+    assert_eq!(margin(&desk, "once", "restart", "f"), [None, None]);
+    assert!(desk.read("out/report.md").contains("interrupted"));
+}
