@@ -153,6 +153,26 @@ fn spread(values: impl Iterator<Item = Option<f64>> + Clone) -> Option<(f64, f64
 }
 
 impl Outline {
+    /// The totals, with each latency as the mean of the stretches'. A quantile of idle and full
+    /// stretches together can lie in the gap between them, where chance moves it far.
+    fn steady_totals(&self) -> Figures {
+        let is_judged =
+            |stretch| self.stretches.holds_out_odd.is_none() || self.stretches.holds_out(stretch);
+        let judged =
+            || self.by_stretch.iter().enumerate().filter(|(at, _)| is_judged(*at)).map(|it| it.1);
+        let mean = |aspect: Aspect| {
+            let weighed = judged()
+                .filter_map(|own| own[aspect as usize].zip(own[Aspect::ServedPerS as usize]));
+            let (sum, weights) = weighed.fold((0.0, 0.0), |(sum, all), (value, weight)| {
+                (sum + value * weight, all + weight)
+            });
+            (weights > 0.0).then(|| sum / weights)
+        };
+        Aspect::ALL.map(|aspect| {
+            if aspect.unit() == Unit::Seconds { mean(aspect) } else { self.judged[aspect as usize] }
+        })
+    }
+
     /// How far the `models` are off beyond chance in one part. None if this has no value there.
     fn excess(
         &self,
@@ -204,7 +224,7 @@ impl Outline {
         let error = |aspect: Aspect| {
             let held_out = self.misfit(models, aspect, |stretch| self.stretches.holds_out(stretch));
             let misfit = self
-                .excess(models, aspect, |it| it.judged)?
+                .excess(models, aspect, Self::steady_totals)?
                 .max(held_out)
                 .max(self.misfit(models, aspect, |_| true));
             Some(ModelError {

@@ -308,8 +308,9 @@ impl World<'_> {
         let (mut caller, mut index) = (caller.with(peers), index);
         loop {
             let Peers { ctx, fleets, .. } = caller.peers();
-            if let Some(call) = fleets.on_tick(id, index, ctx) {
-                caller.begin(call);
+            match fleets.on_prompt_tick(id, index, ctx.now) {
+                Some(call) => _ = caller.begin(call),
+                None => caller.on_tick(id, index),
             }
             let ctx = &mut *caller.peers().ctx;
             let Some(next) = ctx.agenda.take_upcoming(follows) else { break };

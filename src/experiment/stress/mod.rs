@@ -20,7 +20,7 @@ use trial::{EVENT, Ending, Strike};
 
 const LONGEST_S: [u64; 5] = [600, 300, 120, 60, 30];
 /// Faults of about so many requests, with their retries, take a minute on two cores.
-const QUICK_WORK: f64 = 60e6;
+const QUICK_WORK: f64 = 100e6;
 
 pub(crate) struct Options {
     /// Empty for all.

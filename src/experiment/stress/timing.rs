@@ -7,7 +7,7 @@ use crate::scenario::{BASELINE, Controller, Document, Error, Plan, Schedule, Set
 use crate::time::{Rate, Span};
 
 /// So many attempts show what is usual, even if many of them fail.
-const ATTEMPTS_BEFORE: f64 = 2000.0;
+const ATTEMPTS_BEFORE: f64 = 1000.0;
 /// A slow controller beside a fast one must not make every run huge.
 const MOST_ATTEMPTS_BEFORE: f64 = 200_000.0;
 const LEAST_BEFORE: Span = Span::secs(10);
@@ -89,7 +89,7 @@ impl Timing {
         } else {
             let boots = plan.controllers.iter().map(|own| booted(plan, own));
             let settled = boots.max().unwrap_or_default().max(plan.warmup);
-            let slowest = longest_of(&quiet.written, &NO_TIMERS[1..]).times(2);
+            let slowest = longest_of(&quiet.written, &NO_TIMERS[1..]) + watch;
             let adapts = plan.sources.iter().any(|own| own.autoscale.is_some())
                 || plan.queues.iter().any(|own| own.autoscale.is_some());
             let settling = first_event.unwrap_or(plan.duration.scaled(0.25)).min(if adapts {
@@ -133,10 +133,11 @@ impl Timing {
         })
     }
 
-    /// The requests of a search that finds no break up to this length: ten runs of it, and looks
-    /// that last twice as long together.
+    /// The requests of a search that finds no break up to this length: ten runs of it, and ten
+    /// looks whose faults last twice as long together.
     pub(super) fn work(&self, longest: Span) -> f64 {
-        self.requests_per_s * 12.0 * (longest + self.aftermaths(longest).0 - self.watch).as_secs()
+        let seconds = longest.times(12) + (self.at + self.aftermaths(longest).0).times(20);
+        self.requests_per_s * seconds.as_secs()
     }
 
     /// How long a run goes on after a fault of this length: at first, and before it counts as lost.

@@ -63,7 +63,25 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     #[inline(always)]
-    pub(super) fn launch(&mut self, (attempt, backup): (u32, u8), paid: Option<Thousandths>) {
+    pub(super) fn launch(&mut self, copy: (u32, u8), paid: Option<Thousandths>) {
+        match rarely(self.guards.has_gates) {
+            true => self.aside().launch_by_gates(copy, paid),
+            false => self.launch_past(false, copy, paid),
+        }
+    }
+
+    #[inline(never)]
+    fn launch_by_gates(&mut self, copy: (u32, u8), paid: Option<Thousandths>) {
+        self.launch_past(true, copy, paid);
+    }
+
+    #[inline(always)]
+    fn launch_past(
+        &mut self,
+        has_gates: bool,
+        (attempt, backup): (u32, u8),
+        paid: Option<Thousandths>,
+    ) {
         let mut flight = Flight {
             attempt,
             backup,
@@ -76,7 +94,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             wire: None,
             gated: None,
         };
-        match self.depart(&mut flight) {
+        match self.depart(&mut flight, has_gates) {
             Ok(None) => self.cycle.flights.push(flight),
             Ok(gated) => self.aside().push_gated(Flight { ..flight }, gated),
             Err(why) => self.aside().stay(Flight { ..flight }, why),
@@ -92,7 +110,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     #[inline(never)]
     fn resume(&mut self, place: usize, mut flight: Flight) {
         self.cycle.flights.remove(place);
-        match self.depart(&mut flight) {
+        match self.depart(&mut flight, self.guards.has_gates) {
             Ok(gated) => self.cycle.flights.insert(place, Flight { gated, ..flight }),
             Err(why) => self.stay(flight, why),
         }
@@ -101,7 +119,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     /// Sends a copy's next request, or gives what holds it. Every rule that comes before sending is
     /// here.
     #[inline(always)]
-    fn depart(&mut self, flight: &mut Flight) -> Result<Option<Gated>, Unsent> {
+    fn depart(&mut self, flight: &mut Flight, has_gates: bool) -> Result<Option<Gated>, Unsent> {
         if rarely(self.now >= self.cycle.deadline) {
             return Err(Stop::Deadline.into());
         }
@@ -114,24 +132,11 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             let hold = self.aside().hold_until(flight.hold(), resumes, Wait::Pause);
             return Ok(Some(Gated::Held(hold)));
         }
-        if rarely(self.guards.has_gates) {
-            let mut own = Flight { ..*flight };
-            let gated = self.aside().depart_by_gates(&mut own);
-            *flight = Flight { gated: flight.gated, ..own };
-            return gated;
-        }
-        self.choose_node(flight)?;
-        self.send(flight);
-        Ok(None)
-    }
-
-    #[inline(never)]
-    fn depart_by_gates(&mut self, flight: &mut Flight) -> Result<Option<Gated>, Unsent> {
-        if let Some(hold) = self.pass_gates(*flight)? {
+        if has_gates && let Some(hold) = self.pass_gates(*flight)? {
             return Ok(Some(Gated::Held(hold)));
         }
         self.choose_node(flight)?;
-        let slot = self.take_slots(flight.hold());
+        let slot = if has_gates { self.take_slots(flight.hold()) } else { None };
         self.send(flight);
         Ok(slot.map(Gated::Out))
     }

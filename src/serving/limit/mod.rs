@@ -117,7 +117,8 @@ macro_rules! kinds {
             #[inline(always)]
             fn admit(&mut self, scope: usize, charges: bool, ask: Ask, bytes: &mut usize) -> Verdict {
                 match self { $(Self::$kind(rule, states) => {
-                    let state = &mut states[scope];
+                    // A copy, or one rule that is not inlined would put it in memory for all.
+                    let (state, ask) = (&mut states[scope], Ask { ..ask });
                     let verdict = rule.check(state, ask);
                     if let Verdict::Admit { .. } = verdict && charges {
                         let before = <$kind as Rule>::bytes(state);

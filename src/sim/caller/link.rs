@@ -225,7 +225,8 @@ impl Driver<Work> for Link<'_, '_> {
     fn note(&mut self, cycle: &Cycle<Work>, note: Note) {
         self.count(cycle, note);
         if rarely(self.books.is_observed) {
-            self.observe(cycle, note);
+            // A copy, so that the note itself can stay in registers.
+            self.observe(cycle, std::hint::black_box(note));
         }
     }
 

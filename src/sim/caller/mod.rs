@@ -453,6 +453,13 @@ impl<'p> Linked<'_, 'p> {
         &mut self.link.peers
     }
 
+    /// Apart from the prompt ticks, whose calls then stay in registers.
+    #[inline(never)]
+    pub(super) fn on_tick(&mut self, id: ControllerId, index: u32) {
+        let Peers { fleets, ctx, .. } = self.peers();
+        _ = fleets.on_tick(id, index, ctx).map(|call| self.begin(call));
+    }
+
     #[inline(always)]
     pub(super) fn begin(&mut self, call: Call) -> CycleHandle {
         let (work, terms) = self.link.books.work(call, self.link.peers.ctx.row);

@@ -206,8 +206,24 @@ impl Fleets {
 
 /// Starting cycles. Each method that gives a call has marked its instance as busy.
 impl Fleets {
-    /// An instance's startup wait ends, or it ticks.
+    /// The tick of a free instance whose cycle begins at once. Any other is for [`Self::on_tick`].
     #[inline(always)]
+    pub(super) fn on_prompt_tick(
+        &mut self,
+        id: ControllerId,
+        index: u32,
+        now: Time,
+    ) -> Option<Call> {
+        let controller = &mut self.controllers[id];
+        let is_prompt = controller.is_prompt && controller.instances[index as usize].is_free();
+        if rarely(!is_prompt || !controller.take_alarm(index, now)) {
+            return None;
+        }
+        let keys = controller.ticks.keys_at(&controller.editions.usual.timing, index, now);
+        Some(controller.call(index, (Cause::Tick, keys), true, now))
+    }
+
+    /// An instance's startup wait ends, or it ticks.
     pub(super) fn on_tick(
         &mut self,
         id: ControllerId,
@@ -218,42 +234,25 @@ impl Fleets {
         if !controller.take_alarm(index, now) {
             return None;
         }
-        if controller.is_prompt && controller.instances[index as usize].is_free() {
-            let keys = controller.ticks.keys_at(&controller.editions.usual.timing, index, now);
-            return Some(controller.call(index, (Cause::Tick, keys), true, now));
-        }
-        let mut call = None;
-        self.judge_tick(id, index, &mut call, ctx);
-        call
-    }
-
-    /// Gives its `call` in place, so that the caller's own can stay in registers.
-    #[cold]
-    fn judge_tick(
-        &mut self,
-        id: ControllerId,
-        index: u32,
-        call: &mut Option<Call>,
-        ctx: &mut Context,
-    ) {
-        let (controller, now) = (&self.controllers[id], ctx.now);
         if !controller.instances[index as usize].is(Flag::Ready) {
-            return *call = self.start_up(id, index, ctx);
+            return self.start_up(id, index, ctx);
         }
         let timing = *controller.timing(index);
         let start =
             Start::new(id, index, Cause::Tick, controller.ticks.number(&timing, index, now));
         if !timing.are_deferred {
-            *call = self.start(start, ctx);
-            return if call.is_none() {
-                self.plan_next_tick(id, index, now, ctx)
-            };
+            let call = self.start(start, ctx);
+            if call.is_none() {
+                self.plan_next_tick(id, index, now, ctx);
+            }
+            return call;
         }
         self.plan_next_tick(id, index, now, ctx);
         let jitter = timing.jitter(index, Cause::Tick, start.number);
-        if !(jitter.is_zero() && self.controllers[id].ticks.has_just_overrun(index, now)) {
-            *call = self.start_after(start, jitter, ctx);
+        if jitter.is_zero() && self.controllers[id].ticks.has_just_overrun(index, now) {
+            return None;
         }
+        self.start_after(start, jitter, ctx)
     }
 
     /// The keys of the cycles that these ticks, of which it is the controller, are likely to start.

@@ -159,7 +159,7 @@ impl Meters {
             }
             None => count(&mut self.step),
         }
-        if fate == Fate::Served && (!request.is_check() || request.row.is_measured()) {
+        if fate == Fate::Served && (request.row.is_measured() || !request.is_check()) {
             self.step.completed += 1;
             self.step.completed_wasted += u64::from(is_wasted);
             if let Some(costs) = &mut self.costs {

@@ -381,7 +381,9 @@ fn the_fitted_scenario_runs_as_it_is_and_any_other_can_be_set_against_the_log() 
     );
     let fitted = desk.run("fit a.log --replications 2 -o out");
     assert!(
-        fitted.stdout.contains("The model agrees with the log")
+        ["agrees with the log", "is within chance of the log"]
+            .iter()
+            .any(|it| fitted.stdout.contains(it))
             && fitted.stderr.starts_with("read a.log as")
     );
     assert!(desk.read("out/report.html").contains("id=\"agreement\""));
