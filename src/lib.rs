@@ -33,6 +33,8 @@ mod cost;
 #[cfg(feature = "drive")]
 mod drive;
 mod experiment;
+#[cfg(feature = "page")]
+mod explore;
 #[cfg(feature = "cli")]
 mod fit;
 #[cfg(any(fuzzing, all(test, feature = "cli")))]
@@ -55,5 +57,8 @@ pub use api::{Metric, Results, Scenario};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as __main;
+#[cfg(feature = "page")]
+#[doc(hidden)]
+pub use explore::answer_page as __answer_page;
 pub use report::Chart;
 pub use scenario::Error;

@@ -11,7 +11,7 @@ use super::run::Common;
 use super::{CliError, ExitStatus, console};
 use crate::experiment::Runner;
 use crate::fit::{self, Input};
-use crate::scenario::input::{Columns, DateOrder, Replay, Room};
+use crate::scenario::input::{Columns, DateOrder, Replay, Room, with_file};
 
 /// Make a model of the server that wrote a log, and say how well it explains that log
 #[derive(Args)]
@@ -67,8 +67,10 @@ impl Layout {
             date_order: self.date_order.as_deref().and_then(DateOrder::named),
         };
         // A fit keeps several times as much of each row as a replay does.
-        let rows = Replay::read(file, columns, &Room::new(runner.limits.bytes / 6, 0))
-            .map_err(as_flags)?;
+        let rows = with_file(file, |bytes| {
+            Replay::parse(bytes, columns, &Room::new(runner.limits.bytes / 6, 0))
+        })
+        .map_err(as_flags)?;
         if !quiet {
             console::note(&console::plain(&format!(
                 "read {} as {}",

@@ -6,6 +6,8 @@ mod console;
 #[cfg(feature = "drive")]
 mod drive;
 mod explain;
+#[cfg(feature = "explore")]
+mod explore;
 mod failure;
 mod fit;
 mod interrupt;
@@ -53,6 +55,8 @@ enum Command {
     Fit(fit::FitArgs),
     #[cfg(feature = "drive")]
     Drive(drive::DriveArgs),
+    #[cfg(feature = "explore")]
+    Explore(explore::ExploreArgs),
     Plot(plot::PlotArgs),
     Validate(validate::ValidateArgs),
     Explain(explain::ExplainArgs),
@@ -80,6 +84,8 @@ impl Command {
             Self::Fit(command) => command.execute(),
             #[cfg(feature = "drive")]
             Self::Drive(command) => command.execute(),
+            #[cfg(feature = "explore")]
+            Self::Explore(command) => command.execute(),
             Self::Plot(command) => command.execute(),
             Self::Validate(command) => command.execute(),
             Self::Explain(command) => command.execute(),

@@ -32,18 +32,21 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    pub(super) fn has_checks(&self) -> bool {
-        !self.check.is_empty()
+    pub(super) fn checks(&self) -> &[String] {
+        &self.check
+    }
+
+    pub(super) fn settings(&self) -> impl Iterator<Item = Setting> {
+        let own = [("--seed", &self.seed), ("--replications", &self.replications)];
+        let own = own
+            .into_iter()
+            .filter_map(|(flag, value)| Some(Setting::new(flag, &flag[2..], value.as_ref()?)));
+        self.set.iter().cloned().chain(own)
     }
 
     pub(super) fn load(&self, file: &Path, runner: &Runner<'_>) -> Result<Document, Error> {
         let mut document = Document::read(file)?.within(runner.limits.bytes);
-        self.set.iter().try_for_each(|setting| document.set(setting))?;
-        for (flag, value) in [("--seed", &self.seed), ("--replications", &self.replications)] {
-            if let Some(value) = value.clone() {
-                document.set(&Setting { flag, path: flag.replace('-', ""), value })?;
-            }
-        }
+        self.settings().try_for_each(|setting| document.set(&setting))?;
         self.check.iter().for_each(|check| document.add_check("--check", check));
         Ok(document)
     }
@@ -116,25 +119,27 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
 }
 
 impl Resources {
+    pub(super) fn limits(&self) -> Limits {
+        let usual = Limits::default();
+        Limits {
+            requests: self.max_requests.unwrap_or(usual.requests),
+            bytes: self.max_memory.unwrap_or(usual.bytes),
+        }
+    }
+
+    pub(super) fn pool(&self) -> Result<rayon::ThreadPool, CliError> {
+        let threads = self.threads.map_or(0, |threads| threads.get().min(MOST_THREADS));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
+        pool.map_err(|why| CliError::other(format!("cannot start threads: {why}; lower --threads")))
+    }
+
     /// Does `work` with these threads and limits, behind a progress bar that it may clear early.
     pub(super) fn with_runner<T: Send>(
         &self,
         quiet: bool,
         work: impl FnOnce(&Runner<'_>, &Bar) -> Result<T, CliError> + Send,
     ) -> Result<T, CliError> {
-        let usual = Limits::default();
-        let limits = Limits {
-            requests: self.max_requests.unwrap_or(usual.requests),
-            bytes: self.max_memory.unwrap_or(usual.bytes),
-        };
-        let threads = self.threads.map_or(0, |threads| threads.get().min(MOST_THREADS));
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .stack_size(8 << 20)
-            .build()
-            .map_err(|why| {
-                CliError::other(format!("cannot start threads: {why}; lower --threads"))
-            })?;
+        let (limits, pool) = (self.limits(), self.pool()?);
         let bar = Bar::labelled("simulating", quiet);
         let progress = &|progress| bar.advance(progress);
         pool.install(|| work(&Runner { progress, ..Runner::silent(limits) }, &bar))

@@ -10,7 +10,7 @@ use super::{CliError, ExitStatus, console};
 use crate::experiment::Limits;
 use crate::pacing::Identity;
 use crate::results::files::tables;
-use crate::scenario::input::{Inventory, Room};
+use crate::scenario::input::{Inventory, Room, with_file};
 use crate::scenario::{grouped, listed};
 use crate::time::Span;
 
@@ -43,7 +43,9 @@ pub(super) struct PhasesArgs {
 impl PhasesArgs {
     pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let room = Room::new(Limits::default().bytes, 0);
-        let inventory = Inventory::read(&self.hosts, self.column.as_deref(), None, &room)?;
+        let inventory = with_file(&self.hosts, |file| {
+            Inventory::parse(file, self.column.as_deref(), None, &room)
+        })?;
         inventory.warning().inspect(|warning| console::warn(warning));
         let names = inventory.names;
         let places = |name| {

@@ -24,7 +24,7 @@ pub(super) struct PlotArgs {
     /// Zoom: show time up to here
     #[arg(long, value_name = "TIME")]
     to: Option<Span>,
-    /// `slide`, `document`, or WIDTHxHEIGHT in pixels
+    /// `slide`, `document`, `phone`, or WIDTHxHEIGHT in pixels
     #[arg(long, default_value = "slide")]
     size: Size,
     /// `light` or `dark`
@@ -70,8 +70,10 @@ impl PlotArgs {
                 || only.contains(&variant.name.as_str())
         });
         let [from_s, to_s] = [self.from, self.to].map(|time| time.map(Span::as_secs));
-        let pictures =
-            output::draw(&results, &View { from_s, to_s, size: self.size, theme: self.theme })?;
+        let pictures = output::draw(
+            &results,
+            &View { from_s, to_s, size: self.size, theme: self.theme, is_interactive: false },
+        )?;
         folder.keep(|file| !output::is_drawn(file));
         output::write_report(&folder, &results, &pictures)?;
         folder.commit()?;

@@ -55,7 +55,7 @@ fn parse_length(text: &str) -> Result<Span, String> {
 impl StressArgs {
     pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let Self { file, fault, longest, survive, at, only, changes, output, resources } = self;
-        if changes.has_checks() {
+        if !changes.checks().is_empty() {
             return Err("--check: stress asks only whether a design comes back; use --survive"
                 .to_owned()
                 .into());

@@ -122,7 +122,7 @@ fn warn_of_other_names(variants: &mut [Variant]) {
 /// The values of a range that has no STEPS, between its ends.
 type Filling = fn(Scale, f64, f64) -> Vec<String>;
 
-pub(super) fn axes(
+pub(crate) fn axes(
     document: &Document,
     varied: &[Setting],
     fill: Filling,

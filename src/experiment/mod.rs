@@ -108,6 +108,34 @@ impl Runner<'_> {
     }
 }
 
+#[cfg(feature = "page")]
+impl Runner<'_> {
+    /// Adds to each variant's results the replications that it lacks, up to so many. The first is shown.
+    pub(crate) fn extend(
+        &self,
+        variants: &[Variant],
+        found: &mut [results::VariantResults],
+        most: u32,
+    ) -> Result<(), Error> {
+        let lacking =
+            variants.iter().zip(&*found).enumerate().flat_map(|(variant, (own, found))| {
+                let numbers = found.replications.len() as u32 + 1..=most.min(own.plan.replications);
+                numbers.map(move |replication| RunSpec {
+                    variant,
+                    replication,
+                    detailed: replication == 1,
+                })
+            });
+        let jobs: Vec<RunSpec> = lacking.collect();
+        for (job, (replication, detail)) in jobs.iter().zip(self.run_all(variants, &jobs)?) {
+            let own = &mut found[job.variant];
+            own.replications.push(replication);
+            own.detail = own.detail.take().or(detail);
+        }
+        Ok(())
+    }
+}
+
 /// Its results before any replication.
 pub(crate) fn empty_results(variant: &Variant) -> results::VariantResults {
     let (name, metrics, checks) =
@@ -180,6 +208,7 @@ pub(crate) fn results(variants: &[Variant], found: Vec<results::VariantResults>)
         program: env!("CARGO_PKG_VERSION").to_owned(),
         scenario: export::with_copies(variants),
         warnings,
+        headline: variants.first().map(|own| own.headline.clone()).unwrap_or_default(),
         variants: found,
         ..ResultSet::default()
     }

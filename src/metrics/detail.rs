@@ -171,7 +171,7 @@ pub(crate) struct Detail {
 
 impl Detail {
     /// Those of a source's steps that no client can see.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "page")]
     pub(crate) fn unknown_columns(&self) -> &'static [&'static str] {
         const INSIDE: &[&str] = &[
             "conflicts",
@@ -199,6 +199,11 @@ pub(crate) struct SourceDetail {
     pub(crate) limits: Vec<LimitDetail>,
     pub(crate) has_workers: bool,
     pub(crate) has_health: bool,
+    /// The requests a second that one node's workers can serve, where their own service decides that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) node_capacity_rps: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) publish_every_s: Option<f64>,
     pub(crate) steps: Vec<SourceStep>,
 }
 

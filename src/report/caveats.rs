@@ -16,8 +16,8 @@ const UNMARKED: &str = "These results were stored by a release that did not mark
     the run cut off, and that judged recovery by attempts alone. A delay may be longer than shown, \
     and its check may not hold. Run the scenario again to know.";
 
-/// For a reader who is `shown` these metrics.
-pub(super) fn caveats(results: &ResultSet, shown: &[LabelledMetric]) -> Vec<String> {
+/// For a reader who is `shown` these metrics. Those of one cause are together.
+pub(super) fn caveats(results: &ResultSet, shown: &[LabelledMetric]) -> Vec<Vec<String>> {
     let of_topic = |topic: fn(&VariantResults) -> Vec<Finding>| {
         let mut sentences = gather(results, topic, MOST_OTHERS);
         let affected = results.variants.iter().filter(|variant| !topic(variant).is_empty());
@@ -32,10 +32,10 @@ pub(super) fn caveats(results: &ResultSet, shown: &[LabelledMetric]) -> Vec<Stri
         }
         sentences
     };
-    let mut caveats: Vec<_> =
-        [unfinished, starved, remaining, lost_jobs].into_iter().flat_map(of_topic).collect();
-    caveats.extend(losses::caveats(results, shown));
-    caveats.extend(results.baseline().filter(|it| it.is_unmarked()).map(|_| UNMARKED.into()));
+    let mut caveats = Vec::from([unfinished, starved, remaining, lost_jobs].map(of_topic));
+    caveats.push(losses::caveats(results, shown));
+    caveats.extend(results.baseline().filter(|it| it.is_unmarked()).map(|_| vec![UNMARKED.into()]));
+    caveats.retain(|own| !own.is_empty());
     caveats
 }
 

@@ -21,9 +21,17 @@ pub(super) fn changes(
     metrics: &[LabelledMetric],
 ) -> Vec<Vec<Option<Contrast>>> {
     let Some((baseline, others)) = results.variants.split_first() else { return Vec::new() };
+    changes_from(baseline, others.iter(), metrics)
+}
+
+pub(super) fn changes_from<'a>(
+    baseline: &VariantResults,
+    others: impl Iterator<Item = &'a VariantResults>,
+    metrics: &[LabelledMetric],
+) -> Vec<Vec<Option<Contrast>>> {
     let row =
         |variant| metrics.iter().map(|it| Contrast::unjudged(baseline, variant, it)).collect();
-    let mut rows: Vec<Vec<Option<Contrast>>> = others.iter().map(row).collect();
+    let mut rows: Vec<Vec<Option<Contrast>>> = others.map(row).collect();
 
     // Holm's method: the smallest p-value meets the strictest bound, and the first miss ends it.
     let tested = rows.iter_mut().flatten().flatten();

@@ -134,6 +134,8 @@ fn detail(peak: f64, duration_s: f64) -> Detail {
                 cost_per_s: None,
             }],
             has_workers: true,
+            node_capacity_rps: None,
+            publish_every_s: None,
             has_health: true,
             steps: (0..STEPS).map(source_step).collect(),
         }],

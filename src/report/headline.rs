@@ -139,7 +139,6 @@ impl<'a> MetricIndex<'a> {
     }
 
     /// The headlines for a short one, with all that the checks name.
-    #[cfg(feature = "cli")]
     pub(super) fn in_brief(&self) -> Vec<LabelledMetric> {
         /// A table of more metrics than this is no longer taken in at a glance.
         const MOST: usize = 7;
@@ -192,7 +191,7 @@ impl<'a> MetricIndex<'a> {
         self.results.baseline().into_iter().flat_map(|baseline| &baseline.checks)
     }
 
-    fn leads(&self, metric: &LabelledMetric) -> bool {
+    pub(super) fn leads(&self, metric: &LabelledMetric) -> bool {
         self.results.headline.contains(&metric.id)
     }
 

@@ -2,18 +2,20 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::caveats::caveats;
+use super::front::Front;
 use super::headline::{LabelledMetric, MetricIndex};
 use super::table::TextTable;
 use super::words::{counted, plain};
-use super::{Chart, agreement, answer, findings, verdicts};
+use super::{Chart, answer};
 use crate::results::ResultSet;
 
+/// The rest fold away.
+const OPEN_CHARTS: usize = 2;
 /// A large grid's scenario runs to megabytes, which the file beside the page holds anyway.
 const MOST_SCENARIO_LINES: usize = 600;
 
 pub(crate) fn html(results: &ResultSet, charts: &[Chart]) -> String {
-    let title = plain(&results.title);
+    let (title, front) = (plain(&results.title), Front::of(results, charts));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -30,50 +32,89 @@ pub(crate) fn html(results: &ResultSet, charts: &[Chart]) -> String {
                 @for paragraph in results.description.split("\n\n").filter(|it| !it.trim().is_empty()) {
                     p.description { (plain(paragraph)) }
                 }
-                (conclusions(results))
-                @if !charts.is_empty() { h2 { "Charts" } }
-                @for chart in charts {
-                    figure id=(chart.name) { (PreEscaped(&chart.svg)) }
-                }
-                (tables(results))
-                (scenario(results))
+                (verdict(&front))
+                (model(&front))
+                (findings(&front))
+                (the_rest(results, &front))
+                footer { "Simulated by fleetsim " (plain(results.program.trim_start_matches("fleetsim "))) }
             }
         }
     };
     page.into_string() + "\n"
 }
 
-fn conclusions(results: &ResultSet) -> Markup {
-    let (findings, caveats) =
-        (findings(results), caveats(results, &MetricIndex::of(results).in_full()));
-    let answer = answer::sentences(results);
+fn verdict(front: &Front<'_>) -> Markup {
     html! {
-        @if !answer.is_empty() {
-            h2 { "Answer" }
-            @for sentence in &answer { p.lead { (sentence) } }
-            @if let Some(own) = answer::table(results, usize::MAX).filter(|_| results.search.is_none()) { (table(&own)) }
+        @if let Some((first, others)) = front.verdicts.split_first() {
+            p.verdict { strong { (first) } @for other in others { " " (other) } }
         }
-        @if let Some(own) = &results.agreement {
-            h2 { "Against the " (agreement::witness(own)) }
-            p.lead { (agreement::verdict(own)) }
-            (table(&agreement::table(own)))
-            ul { @for remark in agreement::remarks(own) { li { (remark) } } }
-            @if let Some(fitted) = &own.fitted {
-                h3 { "fitted.toml" }
-                pre { (fitted.lines().map(plain).collect::<Vec<_>>().join("\n")) }
+    }
+}
+
+fn model(front: &Front<'_>) -> Markup {
+    let terms = |heading: &str, all: &[(String, String)]| {
+        html! {
+            @if !all.is_empty() {
+                h3 { (heading) }
+                dl { @for (name, what) in all { dt { (name) } dd { (what) } } }
             }
         }
-        @if let Some(summary) = verdicts::summary(results) {
-            h2 { "Verdicts" }
-            p.lead { (summary) }
-            @if let Some(checks) = verdicts::table(results) { div.verdicts { (grid(&checks)) } }
+    };
+    html! {
+        section.model {
+            @if let Some(chart) = front.system { (figure(chart)) }
+            div {
+                (terms("What each variant changes", &front.variants))
+                (terms("Events", &front.events))
+                p.note { (front.assumptions) }
+            }
         }
-        @if findings.len() > answer.len() {
+        @for own in &front.evidence { h3 { (own.title) } div.verdicts { (grid(own)) } }
+        @if !front.remarks.is_empty() { ul { @for remark in &front.remarks { li { (remark) } } } }
+    }
+}
+
+fn findings(front: &Front<'_>) -> Markup {
+    html! {
+        @if !front.findings.is_empty() {
             h2 { "Findings" }
-            ul { @for finding in findings.iter().skip(answer.len()) { li { (finding) } } }
+            ul.findings { @for finding in &front.findings { li { (finding) } } }
         }
-        @for caveat in caveats { p.caveat { strong { "Caveat. " } (caveat) } }
-        @for warning in &results.warnings { p.caveat { strong { "Warning. " } (plain(warning)) } }
+        @for (first, others) in &front.caveats {
+            div.caveat {
+                strong { "Caveat. " } (first)
+                @if !others.is_empty() {
+                    details { summary { (others.len()) " more of this kind" } @for other in others { p { (other) } } }
+                }
+            }
+        }
+        @for chart in front.charts.iter().take(OPEN_CHARTS) { (figure(chart)) }
+    }
+}
+
+fn figure(chart: &Chart) -> Markup {
+    html! { figure id=(chart.name) { (PreEscaped(&chart.svg)) } }
+}
+
+/// A list of contents, in which each entry unfolds.
+fn the_rest(results: &ResultSet, front: &Front<'_>) -> Markup {
+    let fold = |heading: &str, body: Markup| html! { details { summary { (heading) } (body) } };
+    let fitted = results.agreement.as_ref().and_then(|own| own.fitted.as_ref());
+    html! {
+        h2 { "Contents of the rest" }
+        nav.contents {
+            @if !front.further_findings.is_empty() {
+                (fold(&counted(front.further_findings.len() as f64, "further finding"), html! {
+                    ul { @for finding in &front.further_findings { li { (finding) } } }
+                }))
+            }
+            (fold("Tables", tables(results)))
+            @for chart in front.charts.iter().skip(OPEN_CHARTS) { (fold(&format!("Chart: {}", chart.title), figure(chart))) }
+            @if let Some(fitted) = fitted {
+                (fold("The model, fitted.toml", html! { pre { (fitted.lines().map(plain).collect::<Vec<_>>().join("\n")) } }))
+            }
+            (fold("The scenario, and how to reproduce this", scenario(results)))
+        }
     }
 }
 
@@ -83,7 +124,6 @@ fn tables(results: &ResultSet) -> Markup {
         |metric: LabelledMetric| LabelledMetric { label: plain(&metric.id.to_string()), ..metric };
     let all: Vec<LabelledMetric> = metrics.all().into_iter().map(by_name).collect();
     html! {
-        h2 { "Tables" }
         (table(&TextTable::of_means(results, &metrics.in_full()).upright()))
         @if let Some(changes) = TextTable::of_changes(results, usize::MAX) { (table(&changes.upright())) }
         @if let Some(own) = answer::table(results, usize::MAX).filter(|_| results.search.is_some()) { (table(&own)) }
@@ -94,11 +134,11 @@ fn tables(results: &ResultSet) -> Markup {
     }
 }
 
-fn table(table: &TextTable) -> Markup {
+pub(super) fn table(table: &TextTable) -> Markup {
     html! { h3 { (table.title) } (grid(table)) }
 }
 
-fn grid(table: &TextTable) -> Markup {
+pub(super) fn grid(table: &TextTable) -> Markup {
     let data = |cell: &str| match cell.split_once(' ') {
         Some((word @ ("PASS" | "FAIL"), evidence)) => {
             html! { td { b class=(word.to_lowercase()) { (word) } " " (evidence) } }
@@ -126,13 +166,11 @@ fn scenario(results: &ResultSet) -> Markup {
     let mut lines = results.scenario.lines();
     let shown: Vec<String> = lines.by_ref().take(MOST_SCENARIO_LINES).map(plain).collect();
     html! {
-        h2 { "Scenario" }
         @if !results.command.is_empty() {
             p { "To reproduce these results, run this in the folder that holds the report:" }
             pre { (plain(&results.command)) }
         }
         pre.scenario { (shown.join("\n")) }
         @if lines.next().is_some() { p.note { "The rest is in scenario.toml." } }
-        footer { "Simulated by fleetsim " (plain(results.program.trim_start_matches("fleetsim "))) }
     }
 }

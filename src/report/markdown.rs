@@ -1,44 +1,53 @@
 //! The short report, for a pull request.
 
-use super::caveats::caveats;
+use super::Chart;
+use super::front::Front;
 use super::headline::MetricIndex;
 use super::table::TextTable;
 use super::words::plain;
-use super::{Chart, agreement, findings, verdicts};
 use crate::results::ResultSet;
 
-const MOST_FINDINGS: usize = 8;
 const MOST_CHARTS: usize = 2;
 
 /// Charts are linked as `charts/NAME.png`.
 pub(crate) fn markdown(results: &ResultSet, charts: &[Chart]) -> String {
     let mut blocks = vec![format!("## {}", escape(&results.title)), escape(&results.description)];
-    if let Some(own) = &results.agreement {
-        let table = agreement::table(own);
-        blocks.extend([
-            format!("**{}**", escape(&agreement::verdict(own))),
-            escape(&table.title) + ":",
-            grid(&table.rows),
-        ]);
-        blocks.extend(agreement::remarks(own).map(|remark| escape(&remark)));
+    let front = Front::of(results, charts);
+    let image = |chart: &&Chart| format!("![{}](charts/{}.png)", escape(&chart.title), chart.name);
+    let table = |own: &TextTable| [escape(&own.title) + ":", grid(&own.rows), escape(&own.note)];
+    let points = |all: &mut dyn Iterator<Item = String>| {
+        all.map(|point| format!("- {point}\n")).collect::<String>()
+    };
+    let verdict = |(at, own): (usize, &String)| {
+        if at == 0 { format!("**{}**", escape(own)) } else { escape(own) }
+    };
+    blocks.push(front.verdicts.iter().enumerate().map(verdict).collect::<Vec<_>>().join(" "));
+    blocks.extend(front.system.iter().map(image));
+    for (heading, all) in
+        [("What each variant changes:", &front.variants), ("Events:", &front.events)]
+    {
+        let mut terms =
+            all.iter().map(|(name, what)| format!("**{}**: {}", escape(name), escape(what)));
+        blocks.extend(
+            [heading.to_owned(), points(&mut terms)].into_iter().filter(|_| !all.is_empty()),
+        );
     }
-    blocks.extend(verdicts::summary(results).map(|summary| format!("**{}**", escape(&summary))));
-    blocks
-        .extend(verdicts::table(results).iter().flat_map(|it| [grid(&it.rows), escape(&it.note)]));
-    let findings = findings(results).into_iter().take(MOST_FINDINGS).map(|it| escape(&it));
-    let cautions = caveats(results, &MetricIndex::of(results).in_full())
-        .into_iter()
-        .chain(results.warnings.iter().cloned());
-    let points = findings.chain(cautions.map(|it| format!("**Caveat:** {}", escape(&it))));
-    blocks.push(points.map(|point| format!("- {point}\n")).collect());
+    blocks.push(escape(&front.assumptions));
+    blocks.extend(front.evidence.iter().flat_map(table));
+    let caveat = |(text, more): &(String, Vec<String>)| match more.len() {
+        0 => format!("**Caveat:** {}", escape(text)),
+        more => {
+            format!("**Caveat:** {} The full report has {more} more of this kind.", escape(text))
+        }
+    };
+    let findings = front.remarks.iter().chain(&front.findings).map(|it| escape(it));
+    blocks.push(points(&mut findings.chain(front.caveats.iter().map(caveat))));
 
     let metrics = MetricIndex::of(results).in_brief();
-    if !metrics.is_empty() {
-        let means = TextTable::of_means(results, &metrics).upright();
-        blocks.extend([escape(&means.title) + ":", grid(&means.rows), escape(&means.note)]);
+    if !metrics.is_empty() && results.margins.is_none() {
+        blocks.extend(table(&TextTable::of_means(results, &metrics).upright()));
     }
-    let image = |chart: &Chart| format!("![{}](charts/{}.png)", escape(&chart.title), chart.name);
-    blocks.extend(charts.iter().take(MOST_CHARTS).map(image));
+    blocks.extend(front.charts.iter().take(MOST_CHARTS).map(image));
     blocks.push("The full report is `report.html`. To reproduce it, from its folder:".into());
     // Nothing can end an indented block from within its line, as a fence can be ended.
     blocks.push(format!("    {}", plain(&results.command)));

@@ -4,16 +4,21 @@ mod agreement;
 mod answer;
 mod caveats;
 mod charts;
+mod choice;
 mod comparison;
+mod design;
 mod entity;
 mod figure;
 mod findings;
+mod front;
 mod headline;
 mod html;
 mod losses;
 #[cfg(feature = "cli")]
 mod markdown;
 mod names;
+#[cfg(feature = "page")]
+pub(crate) mod page;
 mod table;
 #[cfg(feature = "cli")]
 mod terminal;
@@ -30,11 +35,12 @@ pub use charts::Chart;
 pub(crate) use charts::charts;
 use findings::findings;
 pub(crate) use html::html;
+#[cfg(feature = "page")]
+pub(crate) use view::Size;
 pub(crate) use view::{Theme, View};
 #[cfg(feature = "cli")]
 pub(crate) use {
     charts::charts_with, figure::raster::paint as png, markdown::markdown, terminal::terminal,
-    view::Size,
 };
 
 /// What `tune` or `stress` found, in one sentence.

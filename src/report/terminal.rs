@@ -3,6 +3,7 @@
 use comfy_table::presets;
 
 use super::caveats::caveats;
+use super::choice::Choice;
 use super::findings::{unrecovered, worst_hit};
 use super::headline::MetricIndex;
 use super::table::TextTable;
@@ -51,12 +52,20 @@ fn of_variants(results: &ResultSet) -> Vec<String> {
     blocks.extend(changes.map(|changes| in_parts(&changes, 1)));
     blocks.push(worst_hit(results).iter().map(|it| wrap(it, "", "  ")).collect());
     let shown = [metrics.in_brief(), metrics.telling(MOST_CHANGES)].concat();
-    blocks
-        .push(caveats(results, &shown).iter().map(|it| wrap(it, "Caveat: ", "        ")).collect());
+    blocks.push(
+        caveats(results, &shown)
+            .concat()
+            .iter()
+            .map(|it| wrap(it, "Caveat: ", "        "))
+            .collect(),
+    );
     blocks.extend(verdicts::table(results).map(|checks| either_way(&checks, usize::MAX)));
     blocks.push(unrecovered(results).iter().map(|it| wrap(it, "", "  ")).collect());
     let summary = verdicts::summary(results).filter(|_| !results.is_search());
-    blocks.extend(summary.map(|sentence| wrap(&sentence, "", "  ")));
+    let choice = Choice::of(results).map(|own| own.in_words(results));
+    blocks.push(
+        summary.into_iter().chain(choice).map(|sentence| wrap(&sentence, "", "  ")).collect(),
+    );
     blocks
 }
 

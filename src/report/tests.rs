@@ -9,8 +9,13 @@ use crate::metrics::{Check, Doubt, Harm};
 use crate::results::{ResultSet, VariantResults};
 use crate::time::Span;
 
-const SMALL: View =
-    View { from_s: None, to_s: None, size: Size::Pixels(640, 360), theme: Theme::Dark };
+const SMALL: View = View {
+    from_s: None,
+    to_s: None,
+    size: Size::Pixels(640, 360),
+    theme: Theme::Dark,
+    is_interactive: false,
+};
 
 /// Each is painted as a PNG too, which must not fail.
 fn charts(results: &ResultSet, view: &View) -> Result<Vec<Chart>, String> {
@@ -49,7 +54,7 @@ fn each_kind_of_run_gets_its_charts() {
     assert_eq!(
         stems(&three()).join(" "),
         "load variants tradeoff outcomes goodput backlog nodes queue-backlog queue-wait consumers \
-         cycles breakers stale peaks phases latency refusals collisions"
+         cycles breakers stale peaks phases latency collisions refusals"
     );
     assert_eq!(stems(&tuned())[..2], ["search", "load"]);
     let mut grid = grid();

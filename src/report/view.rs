@@ -9,6 +9,8 @@ pub(crate) struct View {
     pub(crate) to_s: Option<f64>,
     pub(crate) size: Size,
     pub(crate) theme: Theme,
+    /// Whether its charts give values on hover.
+    pub(crate) is_interactive: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,6 +20,8 @@ pub(crate) enum Size {
     Slide,
     /// For the width of a page, with larger type in proportion.
     Document,
+    /// Upright, with type that can be read at a phone's width.
+    Phone,
     Pixels(u32, u32),
 }
 
@@ -25,10 +29,15 @@ impl Size {
     const SMALLEST: (u32, u32) = (640, 360);
     const LARGEST: u32 = 8000;
 
+    pub(super) fn ems_across(self) -> f64 {
+        if self == Self::Phone { 30.0 } else { 58.0 }
+    }
+
     pub(super) fn pixels(self) -> (u32, u32) {
         match self {
             Self::Slide => (1920, 1080),
             Self::Document => (1600, 1200),
+            Self::Phone => (800, 1100),
             Self::Pixels(width, height) => (
                 width.clamp(Self::SMALLEST.0, Self::LARGEST),
                 height.clamp(Self::SMALLEST.1, Self::LARGEST),
@@ -47,11 +56,12 @@ impl FromStr for Size {
         match (text.as_str(), sides) {
             ("slide", _) => Ok(Self::Slide),
             ("document", _) => Ok(Self::Document),
+            ("phone", _) => Ok(Self::Phone),
             (_, Some((w, h))) if Self::Pixels(w, h).pixels() == (w, h) => Ok(Self::Pixels(w, h)),
             _ => {
                 let ((width, height), most) = (Self::SMALLEST, Self::LARGEST);
                 Err(format!(
-                    "expected slide, document, or pixels from {width}x{height} to {most}x{most}"
+                    "expected slide, document, phone, or pixels from {width}x{height} to {most}x{most}"
                 ))
             }
         }

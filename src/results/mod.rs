@@ -1,7 +1,7 @@
 //! What an experiment found: the tables, their statistics and verdicts, and the folder on disk.
 
 mod agreement;
-#[cfg(feature = "cli")]
+#[cfg(feature = "page")]
 pub(crate) mod files;
 mod losses;
 mod margins;
@@ -21,9 +21,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::metrics::{Check, Detail, MetricId, Owner, Reading, Recovered, Unit};
-#[cfg(feature = "cli")]
-pub(crate) use agreement::Figures;
-pub(crate) use agreement::{Agreement, Aspect, Beside, ModelError, Witness};
+pub(crate) use agreement::{Agreement, Aspect, Beside, Figures, ModelError, Witness};
 pub(crate) use margins::{Fault, Margin, Margins, Obstacle};
 pub(crate) use optimum::{Aim, Answer, Answers, Optimum, Profile, Sought};
 pub(crate) use search::{Goal, Omitted, SafeRange, Search, SearchStage, Trial};

@@ -33,6 +33,14 @@ impl Error {
         self
     }
 
+    /// The line, from 1, if it is in this file.
+    #[cfg(feature = "page")]
+    pub(crate) fn line_in(&self, file: &std::path::Path) -> Option<usize> {
+        let Origin { text, span, .. } =
+            self.0.origin.as_ref().filter(|it| it.text.name == file.display().to_string())?;
+        Some(1 + text.body.bytes().take(span.start).filter(|byte| *byte == b'\n').count())
+    }
+
     pub(crate) fn in_variant(mut self, name: &str) -> Self {
         self.0.cause += &format!(" (in variant {})", quoted(name));
         self

@@ -1,11 +1,12 @@
 //! The inventories and logs that scenarios name. Each is read once, however many variants use it.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::input::{Columns, DateOrder, Inventory, Rates, Replay, Room};
+use super::input::{Columns, DateOrder, Inventory, Rates, Replay, Room, with_file};
 use super::tree::{Node, Table};
 use super::{Error, Variant};
 
@@ -21,12 +22,45 @@ pub(super) struct Files {
     inventories: Cache<Inventory>,
     replays: Cache<Replay>,
     rates: Cache<Rates>,
+    /// If it may read no others.
+    only: Option<Sealed>,
 }
+
+/// Files, each with its content unless that is to be read from disk.
+pub(crate) type Sealed = HashMap<PathBuf, Option<Vec<u8>>>;
 
 impl Files {
     pub(super) fn new(most_bytes: u64) -> Self {
         let (digests, inventories, replays, rates) = Default::default();
-        Self { most_bytes, bytes: AtomicU64::new(0), digests, inventories, replays, rates }
+        Self {
+            most_bytes,
+            bytes: AtomicU64::new(0),
+            digests,
+            inventories,
+            replays,
+            rates,
+            only: None,
+        }
+    }
+
+    #[cfg(feature = "page")]
+    pub(super) fn sealed(most_bytes: u64, only: Sealed) -> Self {
+        Self { only: Some(only), ..Self::new(most_bytes) }
+    }
+
+    fn open<T>(
+        &self,
+        path: &Path,
+        parse: impl FnOnce(&mut dyn Read) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let named = |why| format!("{}: {why}", path.display());
+        match self.only.as_ref().map(|only| only.get(path)) {
+            None | Some(Some(None)) => with_file(path, |mut file| parse(&mut file)),
+            Some(Some(Some(bytes))) => parse(&mut &bytes[..]).map_err(named),
+            Some(None) => Err(named(
+                "this page reads only the files that its scenario named at the start".into(),
+            )),
+        }
     }
 
     fn room(&self) -> Room {
@@ -51,7 +85,7 @@ impl Files {
     ) -> Result<Option<Arc<Inventory>>, Error> {
         let keys = ("names_file", ["names_column", "keys_column"]);
         load(&self.inventories, scenario, fleet, keys, |path, [names, keys]| {
-            Inventory::read(path, names, keys, &self.room())
+            self.open(path, |bytes| Inventory::parse(bytes, names, keys, &self.room()))
                 .inspect(|own| self.count(path, own.bytes(), &own.in_words()))
         })
     }
@@ -65,8 +99,10 @@ impl Files {
         let keys = ("file", ["time_column", "instance_column", "cost_column", "date_order"]);
         load(&self.replays, scenario, controller, keys, |path, [time, instance, cost, order]| {
             let (time, date_order) = (time.unwrap_or_default(), order.and_then(DateOrder::named));
-            Replay::read(path, Columns { time, instance, cost, date_order }, &self.room())
-                .inspect(|own| self.count(path, own.bytes(), &own.in_words()))
+            self.open(path, |bytes| {
+                Replay::parse(bytes, Columns { time, instance, cost, date_order }, &self.room())
+            })
+            .inspect(|own| self.count(path, own.bytes(), &own.in_words()))
         })
     }
 
@@ -83,8 +119,10 @@ impl Files {
             rate,
             ("file", ["time_column", "column", "date_order"]),
             |path, [time, rate, order]| {
-                Rates::read(path, time, rate, order.and_then(DateOrder::named), &self.room())
-                    .inspect(|own| self.count(path, own.bytes(), &own.in_words()))
+                self.open(path, |bytes| {
+                    Rates::parse(bytes, time, rate, order.and_then(DateOrder::named), &self.room())
+                })
+                .inspect(|own| self.count(path, own.bytes(), &own.in_words()))
             },
         )
     }

@@ -1,9 +1,11 @@
-//! What only the command line asks of a document.
+//! What only the command line and the page ask of a document.
 
 use std::path::Path;
 
+use super::files::{Files, Sealed};
 use super::tree::{Layer, Node, Origin, Value};
-use super::{Document, Error, Setting, refuse_if_newer};
+use super::{Document, Error, Setting, paths, refuse_if_newer};
+use crate::keys::Type;
 
 impl Document {
     /// Looks at nothing but the version.
@@ -23,6 +25,29 @@ impl Document {
         if let Some(Node { value: Value::List(items), .. }) = checks {
             items.push(item);
         }
+    }
+
+    /// Neither it nor its siblings can read any other files.
+    pub(crate) fn sealed(self, most_bytes: u64, only: Sealed) -> Self {
+        Self { files: Files::sealed(most_bytes, only).into(), ..self }
+    }
+
+    /// The full path and the value of each setting that the baseline gives as a word or a number.
+    pub(crate) fn written_settings(&self) -> Vec<(String, String)> {
+        fn walk(node: &Node, path: &str, found: &mut Vec<(String, String)>) {
+            found.extend(node.spelling().map(|value| (path[1..].to_owned(), value)));
+            let plain = node.entries().filter(|(key, _)| !key.contains('.'));
+            plain.for_each(|(key, inner)| walk(inner, &format!("{path}.{key}"), found));
+        }
+        let mut found = Vec::new();
+        walk(&self.baseline, "", &mut found);
+        found
+    }
+
+    /// The full path of a setting, and the words to choose from if it is a choice.
+    pub(crate) fn setting(&self, ending: &str) -> Option<(String, &'static [&'static str])> {
+        let (path, kind) = paths::full_path(&self.baseline, ending, false).ok()?;
+        Some((path, if let Type::Choice(words) = kind { words } else { &[] }))
     }
 
     /// The scenario whose baseline is the variant of that name, and which has no other.

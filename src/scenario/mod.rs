@@ -13,7 +13,7 @@ mod effort;
 mod error;
 pub(crate) mod export;
 mod files;
-#[cfg(feature = "cli")]
+#[cfg(feature = "page")]
 mod flags;
 mod idle;
 pub(crate) mod input;
@@ -29,7 +29,7 @@ mod roster;
 pub(crate) mod schema;
 mod sections;
 mod shortcuts;
-#[cfg(feature = "cli")]
+#[cfg(feature = "page")]
 pub(crate) mod sweep;
 pub(crate) mod thousands;
 mod topology;
@@ -68,9 +68,10 @@ pub(crate) const FORMAT_VERSION: i64 = 1;
 pub(crate) const BASELINE: &str = "baseline";
 pub(crate) const MOST_ROWS: u64 = 1_000_000;
 const MOST_INSTANCES: u32 = 50_000_000;
-const MOST_BYTES: u64 = 1 << 20;
+pub(crate) const MOST_BYTES: u64 = 1 << 20;
 const MOST_METRICS: usize = 30_000;
 const MOST_CHECKS: usize = 1000;
+const MOST_HEADLINES: usize = 12;
 /// Of all the variants of one file, resolved.
 const MOST_VARIANT_BYTES: u64 = 200_000_000;
 
@@ -90,6 +91,7 @@ pub(crate) struct Variant {
     pub(crate) plan: Plan,
     pub(crate) metrics: Arc<[MetricId]>,
     pub(crate) checks: Vec<Check>,
+    pub(crate) headline: Vec<MetricId>,
     pub(crate) warnings: Vec<String>,
     /// Of the keys that may have no effect; [`idle_keys`] turns those of all variants into warnings.
     verdicts: Vec<idle::Verdict>,
@@ -145,7 +147,7 @@ impl Document {
     }
 
     /// Another scenario, which need not read again the files that this one has read.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "page")]
     pub(crate) fn sibling(&self, text: &str) -> Result<Self, Error> {
         Ok(Self { files: self.files.clone(), ..Self::parse(&self.file, text)? })
     }
@@ -225,6 +227,7 @@ impl Document {
         Ok(Variant {
             name: name.to_owned(),
             checks,
+            headline: headline(&resolved.written, &metrics, baseline)?,
             warnings: warnings.into_iter().collect(),
             verdicts,
             digests: self.files.digests(),
@@ -290,6 +293,31 @@ fn checks(
         Check::parse(&text, &find).or_else(|why| inherited().ok_or_else(|| item.error(why)))
     };
     items.iter().map(check).collect()
+}
+
+/// Only the baseline's leads the results, so a variant need not have its metrics.
+fn headline(
+    written: &Node,
+    metrics: &[MetricId],
+    baseline: Option<&Variant>,
+) -> Result<Vec<MetricId>, Error> {
+    let Some(Value::List(items)) = written.get("headline").map(|node| &node.value) else {
+        return Ok(Vec::new());
+    };
+    if let Some(item) =
+        items.iter().find(|item| baseline.is_some() && item.origin.layer == Layer::Variant)
+    {
+        return Err(
+            item.error("the `headline` is that of all variants: give it at the top of the file")
+        );
+    } else if let Some(item) = items.get(MOST_HEADLINES) {
+        return Err(item.error(format!("a headline can have at most {MOST_HEADLINES} metrics")));
+    }
+    let find = metric_finder(metrics);
+    let metric = |item: &Node| {
+        find(item.spelling().unwrap_or_default().trim()).map_err(|why| item.error(why))
+    };
+    items.iter().filter(|_| baseline.is_none()).map(metric).collect()
 }
 
 /// A share is at most 1, so its point can only be a decimal one.

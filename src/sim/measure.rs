@@ -6,7 +6,8 @@ use super::world::Actors;
 use crate::cost::Counts;
 use crate::ids::{CallerId, EventId, Id, QueueId, SourceId};
 use crate::metrics::*;
-use crate::scenario::{Controller, Event, Group, Plan, Schedule, Section, Target, applies};
+use crate::pacing::retry::UNLIMITED;
+use crate::scenario::{self, Controller, Event, Group, Plan, Schedule, Section, Target, applies};
 use crate::serving::limit::{Limit, Scope};
 use crate::time::Span;
 
@@ -190,7 +191,20 @@ fn source_detail(plan: &Plan, actors: &Actors, id: SourceId) -> SourceDetail {
             [Counts::Requests, Counts::Cost].map(|it| rate.filter(|_| limit.counts == it));
         LimitDetail { name: limit.name.clone(), rule, rps, cost_per_s }
     });
+    let capacity = |own: &scenario::Source| {
+        let is_alone = (own.contention + own.service_time_per_cost).is_zero();
+        let capacity = f64::from(own.workers) / own.service_time.mean().as_secs();
+        (is_alone && own.workers != UNLIMITED && capacity.is_finite()).then_some(capacity)
+    };
+    let rescaled = |event: &Event| matches!(&event.effect, scenario::Effect::Scale(own) if own.workers.is_some());
+    let is_steady = plan
+        .ever_source(id)
+        .all(|own| capacity(own) == capacity(source) && own.publish_every == source.publish_every)
+        && !plan.events_of(Target::Source(id)).any(rescaled);
     SourceDetail {
+        node_capacity_rps: capacity(source)
+            .filter(|_| is_steady && plan.onward(Target::Source(id)).is_empty()),
+        publish_every_s: source.publish_every.filter(|_| is_steady).map(Span::as_secs),
         name: source.name.clone(),
         limits: limits.collect(),
         has_workers: plan.has_workers(id),

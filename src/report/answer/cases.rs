@@ -88,7 +88,7 @@ pub(super) fn conclusion(results: &ResultSet, answers: &Answers) -> Vec<String> 
             "The search was interrupted, and has confirmed nothing.".to_owned()
         }
         0 => format!("No {what} was found: nothing tried was safe in any case."),
-        ..=MOST_TOLD => format!(
+        1..=MOST_TOLD => format!(
             "The {what} found is {}, confirmed on fresh replications{lacking}.",
             list(&told)
         ),

@@ -11,14 +11,7 @@ use crate::results::ResultSet;
 pub(super) type CallerSubject<'a> = Subject<'a, CallerDetail>;
 
 pub(super) fn callers(results: &ResultSet) -> Vec<CallerSubject<'_>> {
-    Subject::all(
-        results,
-        |detail| &detail.callers,
-        |caller| match caller.owner.part('-') {
-            Some(part) => format!("{}-{part}", caller.owner.name()),
-            None => caller.owner.name().to_string(),
-        },
-    )
+    Subject::all(results, |detail| &detail.callers, |caller| caller.owner.clone())
 }
 
 impl CallerSubject<'_> {

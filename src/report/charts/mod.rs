@@ -3,6 +3,7 @@
 mod agreement;
 mod answers;
 mod callers;
+mod finding;
 mod fleet;
 mod margins;
 mod optimum;
@@ -11,6 +12,7 @@ mod search;
 mod shown;
 mod sources;
 mod sweep;
+mod system;
 mod timeline;
 mod variants;
 
@@ -34,6 +36,9 @@ pub struct Chart {
 }
 
 impl Chart {
+    /// The name of the diagram of the system.
+    pub(super) const SYSTEM: &str = "system";
+
     /// Such as `load` or `queue-wait`: lower-case letters, digits, `-` and `_`, and unlike that of
     /// any other chart of the same results, so that it can name a file.
     pub fn name(&self) -> &str {
@@ -66,13 +71,13 @@ pub(crate) fn charts_with<T: Send>(
 ) -> Result<Vec<(Chart, T)>, String> {
     let chart = |figure: Figure| {
         let canvas = lay_out(&figure, view);
-        let svg = svg::paint(&canvas, &figure.title);
+        let svg = svg::paint(&canvas, &figure.heading());
         (Chart { title: plain(&figure.title), name: figure.name, svg }, paint(&canvas))
     };
     Ok(figures(results, view)?.into_par_iter().map(chart).collect())
 }
 
-fn figures(results: &ResultSet, view: &View) -> Result<Vec<Figure>, String> {
+pub(super) fn figures(results: &ResultSet, view: &View) -> Result<Vec<Figure>, String> {
     let details = || results.variants.iter().filter_map(|variant| variant.detail.as_ref());
     let start = details().map(|detail| detail.warmup_s).reduce(f64::min).unwrap_or(0.0);
     let end = details().map(|detail| detail.duration_s).reduce(f64::max).unwrap_or(f64::MAX);
@@ -98,8 +103,13 @@ fn figures(results: &ResultSet, view: &View) -> Result<Vec<Figure>, String> {
     let overview: Vec<Figure> =
         margins::figure(results).into_iter().chain(answers::figure(results)).collect();
     let mut figures = if overview.is_empty() { of_variants(results, viewport) } else { overview };
+    figures.extend(system::figure(results));
     let mut taken = HashSet::new();
     for figure in &mut figures {
+        // It is of the whole run, which a zoom does not show.
+        figure.finding.take_if(|_| {
+            view.from_s.or(view.to_s).is_some() && figure.panels.iter().any(|it| it.x.is_time())
+        });
         figure.name = unique_stem(&figure.name, &mut taken);
         figure.notes.insert(0, shorten(&results.title, 90));
     }
@@ -120,6 +130,14 @@ fn of_variants(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     figures.extend(callers::figures(results, viewport));
     figures.extend(fleet::figures(results, viewport.most_columns as usize));
     figures.extend(variants::collisions(results));
+    // What the headline names comes forward, and what tells no variants apart goes back.
+    figures[place.saturating_sub(1)..].sort_by_key(|own| {
+        let lead = results.headline.iter().position(|metric| own.metric.as_ref() == Some(metric));
+        (
+            lead.unwrap_or(usize::MAX),
+            own.finding.as_ref().is_some_and(|it| it.ends_with(finding::ALIKE)),
+        )
+    });
     figures
 }
 

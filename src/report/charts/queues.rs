@@ -9,7 +9,11 @@ use crate::results::ResultSet;
 type QueueSubject<'a> = Subject<'a, QueueDetail>;
 
 pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
-    let queues = Subject::all(results, |detail| &detail.queues, |queue| queue.name.clone());
+    let queues = Subject::all(
+        results,
+        |detail| &detail.queues,
+        |queue| crate::metrics::Owner::Queue(queue.name.as_str().into(), None),
+    );
     let charts = [backlog, wait, consumers];
     charts.iter().flat_map(|chart| queues.iter().map(|queue| chart(queue, viewport))).collect()
 }

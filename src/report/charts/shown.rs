@@ -1,6 +1,7 @@
 //! One source, caller or queue, as each variant's shown replication had it.
 
-use crate::metrics::Detail;
+use super::finding;
+use crate::metrics::{Detail, MetricId, Owner};
 use crate::report::figure::{Figure, Ink, Panel};
 use crate::report::names::{grid_note, short_name};
 use crate::results::{ResultSet, VariantResults};
@@ -24,6 +25,7 @@ pub(super) struct Subject<'a, T> {
     pub(super) shown: Vec<Sample<'a, T>>,
     /// Whether others of its kind have charts too.
     has_siblings: bool,
+    owner: fn(&T) -> Owner,
     results: &'a ResultSet,
 }
 
@@ -31,7 +33,7 @@ impl<'a, T> Subject<'a, T> {
     pub(super) fn all(
         results: &'a ResultSet,
         parts: fn(&Detail) -> &Vec<T>,
-        name: fn(&T) -> String,
+        owner: fn(&T) -> Owner,
     ) -> Vec<Self> {
         let mut subjects: Vec<Self> = Vec::new();
 
@@ -40,13 +42,18 @@ impl<'a, T> Subject<'a, T> {
             detailed.filter_map(|(at, it)| Some((Ink::Variant(at), it, it.detail.as_ref()?)));
         for (ink, variant, detail) in detailed.take(MOST_PANELS) {
             for part in parts(detail).iter().take(MOST_SUBJECTS) {
-                let (name, shown) = (name(part), Sample { ink, variant, detail, part });
+                let (own, shown) = (owner(part), Sample { ink, variant, detail, part });
+                let name = own.part('-').map_or_else(
+                    || own.name().to_string(),
+                    |part| format!("{}-{part}", own.name()),
+                );
                 match subjects.iter_mut().find(|subject| subject.name == name) {
                     Some(subject) => subject.shown.push(shown),
                     None => subjects.push(Self {
                         name,
                         shown: vec![shown],
                         has_siblings: false,
+                        owner,
                         results,
                     }),
                 }
@@ -87,9 +94,25 @@ impl<'a, T> Subject<'a, T> {
         if self.shown.len() < variants {
             note += &format!(", {} of {} variants", self.shown.len(), variants);
         }
-        Figure::new(name, title, self.shown.iter().map(titled).collect())
-            .noting(note)
-            .noting(grid_note(self.results))
+        let (figure, metric) =
+            (Figure::new(name, title, self.shown.iter().map(titled).collect()), self.metric(stem));
+        let finding = metric.as_ref().and_then(|metric| self.finding(metric));
+        Figure { metric, finding, ..figure }.noting(note).noting(grid_note(self.results))
+    }
+
+    fn metric(&self, stem: &str) -> Option<MetricId> {
+        let (kind, owner) = (finding::metric_of(stem)?, (self.owner)(self.shown.first()?.part));
+        Some(if stem == "cache" { Owner::Cache(owner.name().clone()) } else { owner }.metric(kind))
+    }
+
+    /// In the replications that are shown, so that it agrees with the picture.
+    fn finding(&self, metric: &MetricId) -> Option<String> {
+        let value = |own: &VariantResults| {
+            own.shown_reading(metric).and_then(|it| Some((it.value?, it.is_cut_off)))
+        };
+        let variants = || self.shown.iter().map(|shown| shown.variant);
+        finding::contrast(self.results, variants(), metric, value)
+            .filter(|_| variants().filter_map(value).any(|it| it.0 > 0.0))
     }
 
     /// All variants in one panel, if they are few. Marks in a variant's ink stand for it.

@@ -17,7 +17,13 @@ type Series = (fn(&SourceStep) -> u64, Ink, &'static str);
 const FAR_ABOVE: f64 = 10.0;
 
 pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
-    let all = || Subject::all(results, |detail| &detail.sources, |source| source.name.clone());
+    let all = || {
+        Subject::all(
+            results,
+            |detail| &detail.sources,
+            |source| Owner::Source(source.name.as_str().into()),
+        )
+    };
     // No client sees into a live server.
     let (sources, mut modelled) = (all(), all());
     modelled.iter_mut().for_each(|source| source.shown.retain(|shown| !shown.detail.is_live));
@@ -133,6 +139,14 @@ fn load(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
         marks.extend(if is_stacked { time.stack(layers) } else { time.lines(layers) });
         let peak = highest(&tops);
         marks.extend(limits(source, shown.part, peak, |limit| limit.rps));
+        marks.extend(capacity(shown, &time, peak));
+        marks.extend(
+            shown
+                .part
+                .publish_every_s
+                .into_iter()
+                .flat_map(|every| time.moments(every, "publication")),
+        );
         // A check of the busiest second says nothing of the rate within less than one.
         marks.extend(checks(shown, peak).into_iter().filter(|_| bars != Bars::Narrow));
         let top = time.columns.iter().zip(tops).find(|it| it.1 == peak && peak > 0.0);
@@ -163,6 +177,17 @@ fn load(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
     let figure = |is_stacked| source.panels("load", title.clone(), |it| panel(it, is_stacked));
     let has_repeats = has_backups || ever(source, |step| step.retries > 0);
     Some(stacked_if_linear(has_repeats, figure).noting(how))
+}
+
+/// What the nodes could serve with no fault.
+fn capacity(
+    shown: &Sample<SourceDetail>,
+    time: &TimeSeries<SourceStep>,
+    peak: f64,
+) -> Option<Mark> {
+    let each = shown.part.node_capacity_rps.filter(|_| !shown.detail.is_live)?;
+    let all = time.least(|step| step.nodes as f64 * each);
+    (highest(&all) <= FAR_ABOVE * peak).then(|| time.line(&all).keyed(Ink::Other, "usual capacity"))
 }
 
 /// A line for each check of the peak, unless a limit's line is already there.
@@ -210,8 +235,10 @@ fn limits(
     let line = |(limit, ink): (&LimitDetail, Ink)| {
         let differs = |it: &LimitDetail| it.name == limit.name && it.rule != limit.rule;
         let key = match source.any(|part| part.limits.iter().any(differs)) {
-            true => format!("limit {}", limit.name),
-            false => format!("limit {} ({})", limit.name, limit.rule),
+            true if part.limits.len() == 1 => "rate limit".to_owned(),
+            true => format!("the “{}” limit", limit.name),
+            false if part.limits.len() == 1 => format!("limit: {}", limit.rule),
+            false => format!("the “{}” limit: {}", limit.name, limit.rule),
         };
         Some(Form::Level(level(limit).filter(|rate| *rate <= FAR_ABOVE * peak)?).keyed(ink, key))
     };

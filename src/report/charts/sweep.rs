@@ -103,6 +103,7 @@ fn curves(
     let paths: Vec<String> = [x].into_iter().chain(by).map(|axis| axis.path.clone()).collect();
     let title = format!("The effect of {}", list(&paths));
     Figure::new("sweep", title, metrics.iter().map(panel).collect())
+        .finding(metrics.first().and_then(|own| super::finding::of_means(results, &own.id)))
         .noting(means_note(results, true))
 }
 
@@ -145,7 +146,9 @@ fn heat_map(
     let title = format!("{} by {} and {}", capital(&metric.label), x.path, y.path);
     let [x, y] = [x, y].map(|axis| Axis::named(&axis.path, axis.labels.clone()));
     let name = if nth == 0 { "heatmap".into() } else { format!("heatmap-{}", nth + 1) };
+    let [least, most] = [least, most].map(|end| words::value(metric.unit, end));
     Figure::new(name, title, vec![Panel::new(x, y, marks)])
+        .finding((!has_bounds).then(|| format!("from {least} to {most}")))
         .noting(means_note(results, false))
         .noting(if is_log { "colours on a log scale" } else { "" })
         .noting(if has_bounds { "≥ at least: cut off by the end of the run" } else { "" })

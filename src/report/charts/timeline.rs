@@ -208,6 +208,20 @@ impl<'a, S: TimeStep> TimeSeries<'a, S> {
         Panel::new(x, y, self.events().into_iter().chain(marks).collect())
     }
 
+    /// At each multiple of a period, unless they are too many to tell apart.
+    pub(super) fn moments(&self, every: f64, key: &str) -> Vec<Mark> {
+        let (first, end) = (
+            (self.viewport.from / every).ceil().max(1.0),
+            self.viewport.to.min(self.detail.duration_s),
+        );
+        if self.viewport.length() / every > MOST_REPEATS / 4.0 {
+            let key = format!("{key} every {}: too often to mark", duration(every));
+            return vec![Form::Moment(f64::NAN).keyed(Ink::Soft, key)];
+        }
+        let times = (0..MOST_REPEATS as u32).map(|nth| (first + f64::from(nth)) * every);
+        times.take_while(|at| *at < end).map(|at| Form::Moment(at).keyed(Ink::Soft, key)).collect()
+    }
+
     fn events(&self) -> Vec<Mark> {
         let (start, end) = (self.viewport.from, self.viewport.to.min(self.detail.duration_s));
         let mut marks = Vec::new();

@@ -1,12 +1,14 @@
 //! Variants side by side, over all replications.
 
+use super::finding;
 use super::shown::MOST_PANELS;
 use crate::metrics::MetricKind::{self, *};
 use crate::metrics::{Check, Relation, Role, Unit};
+use crate::report::choice::Choice;
 use crate::report::entity::mean;
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
 use crate::report::headline::{LabelledMetric, MetricIndex};
-use crate::report::names::{grid_note, short_name};
+use crate::report::names::{grid_note, short_name, variant_list};
 use crate::report::words::{self, capital, condition, duration};
 use crate::results::{Estimate, ResultSet, VariantResults};
 
@@ -136,7 +138,12 @@ fn overview(results: &ResultSet) -> Option<Figure> {
     let has_failures =
         results.variants.iter().any(|it| metrics.iter().any(|metric| fails(it, metric)));
     let note = if has_failures { "✗ fails the check" } else { "" };
-    has_rows.then(|| by_row(results, ("variants", "The variants compared"), panels).noting(note))
+    has_rows.then(|| {
+        let finding = Choice::of(results)
+            .and_then(|own| own.in_brief(results))
+            .or_else(|| finding::of_means(results, &metrics[0].id));
+        by_row(results, ("variants", "The variants compared"), panels).finding(finding).noting(note)
+    })
 }
 
 pub(super) fn collisions(results: &ResultSet) -> Vec<Figure> {
@@ -167,6 +174,7 @@ pub(super) fn collisions(results: &ResultSet) -> Vec<Figure> {
         by_row(results, (&name, &title), |shown| {
             vec![(x.clone(), String::new(), shown.iter().enumerate().flat_map(row).collect())]
         })
+        .finding(finding::of_means(results, &rate.id))
     };
     let happens = |it: &&LabelledMetric| {
         results.variants.iter().any(|variant| mean(variant, &it.id) > Some(0.0))
@@ -241,8 +249,14 @@ fn trade_off(results: &ResultSet) -> Option<Figure> {
     let [x, y] = [delay, load].map(|it| Axis::new(capital(&it.label), it.unit, Extent::Fitted));
     let title = format!("{} against {}", capital(&load.label), delay.label);
     let figure = Figure::new("tradeoff", title, vec![Panel::new(x, y, marks)]);
+    let unbeaten = points
+        .iter()
+        .filter(|(point, _, it)| is_best(point, it))
+        .map(|(.., it)| short_name(results, it));
+    let finding = Some(variant_list(unbeaten.collect())).filter(|names| !names.is_empty());
     (points.len() > 2).then(|| {
         figure
+            .finding(finding.map(|names| format!("nothing beats {names} on both")))
             .noting(means_note(results, false))
             .noting(grid_note(results))
             .noting("lower left is better")

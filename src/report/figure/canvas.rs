@@ -86,13 +86,23 @@ pub(super) enum Primitive {
     Text(String, Point, Font, Anchor),
 }
 
+#[derive(Default)]
 pub(crate) struct Canvas {
     pub(super) size: (u32, u32),
     pub(super) theme: Theme,
     pub(super) shapes: Vec<(Primitive, BackendColor)>,
+    /// The labels that found no room.
+    pub(super) unlabelled: usize,
+    /// Only for a page that gives values on hover.
+    #[cfg(feature = "page")]
+    pub(in crate::report) probes: Option<Vec<super::probe::Probe>>,
 }
 
 impl Canvas {
+    pub(super) fn new(size: (u32, u32), theme: Theme) -> Self {
+        Self { size, theme, ..Self::default() }
+    }
+
     pub(super) fn add(&mut self, shape: Primitive, ink: Ink) {
         self.shapes.push((shape, ink.colour(self.theme)));
     }

@@ -1,5 +1,6 @@
 //! The embedded font, and fitting text into a width.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use ab_glyph::{Font as _, FontRef, PxScaleFont, ScaleFont};
@@ -39,6 +40,30 @@ impl Font {
         FACES[usize::from(self.bold)].as_scaled(line as f32)
     }
 
+    /// What the font lacks is spelled in Latin letters. An SVG keeps the text, for its reader's fonts.
+    pub(super) fn drawable(self, text: &str) -> Cow<'_, str> {
+        let has = |letter: char| {
+            letter.is_ascii() || FACES[usize::from(self.bold)].glyph_id(letter).0 != 0
+        };
+        if text.chars().all(has) {
+            return text.into();
+        }
+        let spelled = |letter: char| {
+            if has(letter) {
+                letter.to_string()
+            } else {
+                deunicode::deunicode_char(letter).unwrap_or("?").to_owned()
+            }
+        };
+        text.chars()
+            .map(spelled)
+            .collect::<String>()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .into()
+    }
+
     pub(super) fn line(self) -> f64 {
         self.em * 1.35
     }
@@ -47,7 +72,7 @@ impl Font {
         // In whole thousandths of an em.
         let face = self.face(1000.0 * LINE_PER_EM);
         let (mut width, mut last) = (0.0, None);
-        for glyph in text.chars().map(|letter| face.glyph_id(letter)) {
+        for glyph in self.drawable(text).chars().map(|letter| face.glyph_id(letter)) {
             width += face.h_advance(glyph);
             width += last.replace(glyph).map_or(0.0, |last| face.kern(last, glyph));
         }

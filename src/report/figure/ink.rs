@@ -10,6 +10,8 @@ pub(in crate::report) enum Ink {
     Text,
     Soft,
     Grid,
+    /// Of a box that holds text.
+    Shade,
     /// By its place in the results, so that it is the same in every chart.
     Variant(usize),
     /// Pale enough to lie behind other marks.
@@ -49,7 +51,7 @@ const EVENTS: [u32; 3] = [0xa066d3, 0xb08a4f, 0x2ab0b8];
 const HEAT: [u32; 5] = [0xfde725, 0x5ec962, 0x21918c, 0x3b528b, 0x440154];
 
 impl Ink {
-    /// After so many, the colours of variants repeat.
+    /// So many variants have colours that every reader can tell apart.
     pub(in crate::report) const DISTINCT: usize = VARIANTS.len();
 
     /// For parts that have an order but no meaning of their own, such as priorities.
@@ -62,8 +64,10 @@ impl Ink {
             Self::Paper => (0xffffff, 0x14181f),
             Self::Text => (0x1d2430, 0xeef1f5),
             Self::Soft => (0x566070, 0xa9b2c0),
+            Self::Shade => (0xf1f4f8, 0x1f2631),
             Self::Grid => (0xe3e6eb, 0x2e3541),
-            Self::Variant(place) => VARIANTS[place % VARIANTS.len()],
+            Self::Variant(place) if place < VARIANTS.len() => VARIANTS[place],
+            Self::Variant(place) => return further_variant(place, theme),
             Self::Usual => (0x6389b5, 0x7aa2cf),
             Self::Bad => (0xb2182b, 0xff7a80),
             Self::Warning => (0xe0bd4a, 0xf2dd8a),
@@ -84,6 +88,15 @@ impl Ink {
 fn rgb(hex: u32) -> BackendColor {
     let [_, red, green, blue] = hex.to_be_bytes();
     BackendColor { rgb: (red, green, blue), alpha: 1.0 }
+}
+
+/// Round the hues by the golden angle, which never comes back to one, and at three depths.
+fn further_variant(place: usize, theme: Theme) -> BackendColor {
+    let hue = place as f64 * 2.399_963;
+    let middle = [95.0, 135.0, 75.0][place % 3] + if theme == Theme::Light { 0.0 } else { 55.0 };
+    let channel =
+        |third: f64| (middle + 65.0 * libm::cos(hue - third * std::f64::consts::TAU / 3.0)) as u8;
+    BackendColor { rgb: (channel(0.0), channel(1.0), channel(2.0)), alpha: 1.0 }
 }
 
 fn heat_colour(heat: f64) -> BackendColor {

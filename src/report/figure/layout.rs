@@ -7,29 +7,39 @@ use super::font::Font;
 use super::plot::{Plot, swatch};
 use super::scale::AxisScale;
 use super::{Axis, Extent, Figure, Form, Ink, Mark, Panel, Point};
-use crate::report::View;
+use crate::report::view::{Size, View};
+use crate::report::words::counted;
 
-const MOST_LEGEND_ROWS: usize = 3;
+/// From a key's swatch to its text, in ems.
+const LEAD: f64 = 1.9;
 
 pub(in crate::report) fn lay_out(figure: &Figure, view: &View) -> Canvas {
     let size = view.size.pixels();
     let page = Frame::between((0.0, 0.0), (size.0.into(), size.1.into()));
-    let em = (page.width() / 58.0).min(page.height() / 40.0);
-    let mut canvas = Canvas { size, theme: view.theme, shapes: Vec::new() };
+    let em = (page.width() / view.size.ems_across()).min(page.height() / 40.0);
+    let mut canvas = Canvas::new(size, view.theme);
+    #[cfg(feature = "page")]
+    {
+        canvas.probes = view.is_interactive.then(Vec::new);
+    }
     canvas.add(Primitive::Block(page), Ink::Paper);
 
     let mut free = page.grown(-1.2 * em);
     let (large, small) = (Font::near(1.35 * em).bold(), Font::near(0.85 * em));
     let notes = figure.notes.iter().filter(|note| !note.is_empty()).cloned().collect::<Vec<_>>();
     for (text, font, ink) in
-        [(&figure.title, large, Ink::Text), (&notes.join(" · "), small, Ink::Soft)]
+        [(&figure.heading(), large, Ink::Text), (&notes.join(" · "), small, Ink::Soft)]
     {
-        for line in font.wrap(text, free.width(), 2) {
+        for line in font.wrap(text, free.width(), if view.size == Size::Phone { 4 } else { 2 }) {
             canvas.text(&line, (free.left, free.top + font.em / 2.0), font, Anchor::Start, ink);
             free.top += font.line();
         }
     }
     free.top += 0.3 * em;
+    if let Some(diagram) = &figure.diagram {
+        diagram.lay_out(&mut canvas, Frame { top: free.top + 0.5 * em, ..free }, em);
+        return canvas;
+    }
     free.top += legend(&mut canvas, figure, free, Font::near(0.9 * em)) + 0.4 * em;
     let shrink = match figure.panels.len() {
         0..=4 => 0.9,
@@ -37,6 +47,19 @@ pub(in crate::report) fn lay_out(figure: &Figure, view: &View) -> Canvas {
         _ => 0.66,
     };
     grid(&mut canvas, figure, free, Font::near(shrink * em), Font::near(0.9 * em));
+    if canvas.unlabelled > 0 {
+        let (text, font) = (
+            format!("no room for {}: see the tables", counted(canvas.unlabelled as f64, "label")),
+            Font::near(0.7 * em),
+        );
+        canvas.text(
+            &text,
+            (page.right - 1.2 * em, page.bottom - 0.6 * em),
+            font,
+            Anchor::End,
+            Ink::Soft,
+        );
+    }
     canvas
 }
 
@@ -57,10 +80,9 @@ fn legend(canvas: &mut Canvas, figure: &Figure, free: Frame, font: Font) -> f64 
             (matches!(mark.form, Form::Area(_)), matches!(mark.form, Form::Line(_)));
         (matches!(mark.ink, Ink::Event(_) | Ink::Soft), !is_area, !is_line)
     });
-    let lead = 1.9 * font.em;
-    // Long keys are shortened until all fit.
-    let flow = |per_row: f64| {
-        let (mut x, mut row) = (0.0, 0);
+    // Long keys are shortened, and then the type shrinks, until all fit.
+    let flow = |(per_row, font): (f64, Font)| {
+        let (mut x, mut row, lead) = (0.0, 0, LEAD * font.em);
         let place = |mark: &&Mark| {
             let key = font.fit(&mark.key, free.width() / per_row - lead - font.em);
             let width = lead + font.width(&key) + font.em;
@@ -70,13 +92,21 @@ fn legend(canvas: &mut Canvas, figure: &Figure, free: Frame, font: Font) -> f64 
             x += width;
             (key, x - width, row)
         };
-        entries.iter().map(place).collect::<Vec<_>>()
+        (entries.iter().map(place).collect::<Vec<_>>(), font)
     };
     let rows = |flow: &[(String, f64, usize)]| flow.last().map_or(0, |last| last.2 + 1);
-    let fitting =
-        [2.0, 3.0, 4.0, 5.0].into_iter().map(flow).find(|it| rows(it) <= MOST_LEGEND_ROWS);
-    let mut flow = fitting.unwrap_or_else(|| flow(6.0));
-    flow.retain(|(.., row)| *row < MOST_LEGEND_ROWS);
+    let (small, room) = (Font::near(0.72 * font.em), 0.2 * free.height());
+    let tries =
+        [(1.0, font), (2.0, font), (3.0, font), (3.0, small), (4.0, small), (6.0, small)].map(flow);
+    let fitting = tries.iter().position(|(flow, font)| rows(flow) as f64 * font.line() <= room);
+    let (mut flow, font) = tries[fitting.unwrap_or(tries.len() - 1)].clone();
+    let (lead, all) = (LEAD * font.em, flow.len());
+    flow.retain(|(.., row)| (*row + 1) as f64 * font.line() <= room.max(font.line()));
+    let height = rows(&flow) as f64 * font.line();
+    if let Some((_, x, row)) = (flow.len() < all).then(|| flow.pop()).flatten() {
+        let at = (free.left + x, free.top + (row as f64 + 0.5) * font.line());
+        canvas.text(&format!("and {} more", all - flow.len()), at, font, Anchor::Start, Ink::Soft);
+    }
     for (mark, (key, x, row)) in entries.iter().zip(&flow) {
         let (x, y) = (free.left + x, free.top + (*row as f64 + 0.5) * font.line());
         swatch(
@@ -87,7 +117,7 @@ fn legend(canvas: &mut Canvas, figure: &Figure, free: Frame, font: Font) -> f64 
         );
         canvas.text(key, (x + lead, y), font, Anchor::Start, Ink::Text);
     }
-    rows(&flow) as f64 * font.line()
+    height
 }
 
 /// A panel's two scales, each over all panels that have the same axis.
@@ -182,6 +212,10 @@ fn grid(canvas: &mut Canvas, figure: &Figure, mut free: Frame, font: Font, title
             (at % columns == 0 || !same_y).then_some(labels),
         );
         plot.marks(canvas, &panel.marks);
+        #[cfg(feature = "page")]
+        if let Some(probes) = &mut canvas.probes {
+            probes.extend(super::probe::Probe::of(&plot, panel));
+        }
     }
     if has_x_title {
         let at = (free.centre().0, edges.bottom - titles.em / 2.0);

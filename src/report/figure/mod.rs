@@ -2,17 +2,21 @@
 //! painted as SVG or as PNG.
 
 mod canvas;
+mod diagram;
 mod font;
 mod ink;
 mod layout;
 mod plot;
+#[cfg(feature = "page")]
+pub(crate) mod probe;
 #[cfg(feature = "cli")]
 pub(super) mod raster;
 mod scale;
 pub(super) mod svg;
 
-use crate::metrics::Unit;
+use crate::metrics::{MetricId, Unit};
 pub(crate) use canvas::Canvas;
+pub(super) use diagram::{Arrow, Diagram, Part};
 pub(super) use ink::Ink;
 pub(super) use layout::{lay_out, panel_width};
 
@@ -23,10 +27,16 @@ pub(super) struct Figure {
     /// What its files are called.
     pub(super) name: String,
     pub(super) title: String,
+    /// What it found, to follow the title.
+    pub(super) finding: Option<String>,
+    /// The metric that it is about, if it is about one.
+    pub(super) metric: Option<MetricId>,
     /// Small print under the title.
     pub(super) notes: Vec<String>,
     /// Those whose axes are equal share a scale.
     pub(super) panels: Vec<Panel>,
+    /// In place of panels.
+    pub(super) diagram: Option<Diagram>,
 }
 
 #[derive(Clone, Debug)]
@@ -98,7 +108,17 @@ impl Figure {
         title: impl Into<String>,
         panels: Vec<Panel>,
     ) -> Self {
-        Self { name: name.into(), title: title.into(), notes: Vec::new(), panels }
+        Self { name: name.into(), title: title.into(), panels, ..Self::default() }
+    }
+
+    pub(super) fn finding(self, finding: Option<String>) -> Self {
+        Self { finding, ..self }
+    }
+
+    pub(super) fn heading(&self) -> String {
+        self.finding
+            .as_ref()
+            .map_or_else(|| self.title.clone(), |own| format!("{}: {own}", self.title))
     }
 
     pub(super) fn noting(mut self, note: impl Into<String>) -> Self {
@@ -121,6 +141,13 @@ impl Panel {
 impl Axis {
     pub(super) fn new(title: impl Into<String>, unit: Unit, extent: Extent) -> Self {
         Self { title: title.into(), unit, extent }
+    }
+
+    /// Whether it is the run's own clock.
+    pub(super) fn is_time(&self) -> bool {
+        self.unit == Unit::Seconds
+            && matches!(self.extent, Extent::Between(..))
+            && self.title.starts_with("Time")
     }
 
     /// Names at 0, 1, 2 and so on.

@@ -207,6 +207,8 @@ impl Plot<'_> {
             canvas.add(Primitive::Block(place.grown(0.1 * em)), Ink::Paper);
             canvas.text(&text, place.centre(), self.font, Anchor::Middle, ink);
             taken.push(place);
+        } else {
+            canvas.unlabelled += 1;
         }
     }
 
@@ -215,7 +217,7 @@ impl Plot<'_> {
     }
 
     /// Never outside the panel; none for what is not a number.
-    fn at(&self, (x, y): Point) -> Option<Point> {
+    pub(super) fn at(&self, (x, y): Point) -> Option<Point> {
         let (x, y) = (self.x.place(x).clamp(0.0, 1.0), self.y.place(y).clamp(0.0, 1.0));
         let frame = self.frame;
         (x + y)

@@ -139,7 +139,7 @@ impl Painter<'_> {
         // A glyph has its baseline half a line down, and an SVG half an x's height below the point.
         let rise = (font.em * (0.273 - LINE_PER_EM / 2.0)).round() as i32;
         let (x, y) = pixel(at);
-        for letter in text.chars() {
+        for letter in font.drawable(text).chars() {
             let key = (letter, font.em.to_bits(), font.bold);
             let glyph = self.glyphs.remove(&key).unwrap_or_else(|| Glyph::of(letter, font));
             let start = (pen + glyph.bearing).round() as i32;

@@ -17,7 +17,7 @@ pub(super) type Finding = (f64, String);
 /// The most important first, beginning with a search's conclusion.
 pub(crate) fn findings(results: &ResultSet) -> Vec<String> {
     let conclusion = super::answer::sentences(results).into_iter();
-    let topics = [
+    let mut topics = [
         gather(results, recovery::all, 4),
         differences::differences(results),
         worst_hit(results),
@@ -30,6 +30,10 @@ pub(crate) fn findings(results: &ResultSet) -> Vec<String> {
         gather(results, faults::health, 2),
         gather(results, load::collisions, 1),
     ];
+    // That all came back is less news than how they differ.
+    if results.variants.iter().flat_map(recovery::all).all(|(weight, _)| weight == 0.0) {
+        topics.swap(0, 1);
+    }
     conclusion.chain(topics.into_iter().flatten()).collect()
 }
 

@@ -1,7 +1,10 @@
 //! Results as the program writes and reads them: the output folder, and what goes into it.
 
+#[cfg(feature = "cli")]
 pub(crate) mod folder;
+#[cfg(feature = "cli")]
 pub(crate) mod json;
+#[cfg(feature = "cli")]
 pub(crate) mod stored;
 pub(crate) mod tables;
 

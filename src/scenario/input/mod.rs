@@ -26,5 +26,5 @@ pub(crate) use names::Names;
 pub(crate) use rates::Rates;
 pub(crate) use replay::{Columns, Replay};
 pub(crate) use room::Room;
-pub(crate) use text::{is_invisible, read_text};
+pub(crate) use text::{is_invisible, read_text, with_file};
 pub(crate) use timestamp::{DateOrder, parse_timestamp};

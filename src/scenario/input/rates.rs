@@ -1,14 +1,13 @@
 //! Requests a second over time, as a dashboard or a load tester exports them.
 
 use std::io::Read;
-use std::path::Path;
 
 use super::amounts::Amounts;
 use super::digest::{Digest, counted, stretch};
 use super::header::{Header, folded};
 use super::number::{self, Marks};
 use super::rows::Row;
-use super::text::{Text, shown, with_file};
+use super::text::{Text, shown};
 use super::time_column::TimeColumn;
 use super::{DateOrder, Room, timestamp};
 use crate::time::Span;
@@ -37,16 +36,6 @@ pub(crate) struct Rates {
 }
 
 impl Rates {
-    pub(crate) fn read(
-        path: &Path,
-        time: Option<&str>,
-        column: Option<&str>,
-        date_order: Option<DateOrder>,
-        room: &Room,
-    ) -> Result<Self, String> {
-        with_file(path, |file| Self::parse(file, time, column, date_order, room))
-    }
-
     pub(crate) fn parse(
         bytes: impl Read,
         time: Option<&str>,

@@ -1,13 +1,12 @@
 //! Recorded requests, from a CSV or a server's log.
 
 use std::io::Read;
-use std::path::Path;
 
 use super::amounts::Amounts;
 use super::digest::{Digest, counted, stretch};
 use super::logs::{self, Entry, Reply};
 use super::names::{Distinct, Names};
-use super::text::{Text, with_file};
+use super::text::Text;
 use super::time_column::TimeColumn;
 use super::{DateOrder, Room};
 use crate::cost::Cost;
@@ -57,10 +56,6 @@ impl Columns<'_> {
 }
 
 impl Replay {
-    pub(crate) fn read(path: &Path, columns: Columns<'_>, room: &Room) -> Result<Self, String> {
-        with_file(path, |file| Self::parse(file, columns, room))
-    }
-
     pub(crate) fn parse(
         bytes: impl Read,
         columns: Columns<'_>,

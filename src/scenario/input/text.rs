@@ -94,7 +94,7 @@ fn as_text(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// Opens a file for `parse`, and puts its name before any error.
-pub(super) fn with_file<T>(
+pub(crate) fn with_file<T>(
     path: &Path,
     parse: impl FnOnce(File) -> Result<T, String>,
 ) -> Result<T, String> {

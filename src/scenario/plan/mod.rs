@@ -39,6 +39,9 @@ keys! {
         pub(crate) replications: u32 = Count(1, MILLION).or("10"),
         /// Bounds on metrics, such as "peak_rps <= 40" or "mean(success_rate) >= 99.9%".
         _checks: IgnoredAny = List(&Text).or("[]"),
+        /// The metrics that lead the terminal, the report and the charts. The first decides between
+        /// designs that pass.
+        _headline: IgnoredAny = List(&Text).or_unsaid("[]"),
         /// What each instance of a fleet does, and when.
         pub(crate) controllers: Table<ControllerId, Arc<Controller>> =
             Named(Controller::keys()).optional().named("controller"),

@@ -4,12 +4,15 @@ mod checks;
 mod compare;
 #[cfg(feature = "drive")]
 mod drive;
+#[cfg(feature = "explore")]
+mod explore;
 mod fit;
 mod idle;
 mod inputs;
 mod mistakes;
 mod optimize;
 mod plot;
+mod report;
 mod run;
 mod settings;
 mod shards;

@@ -211,8 +211,7 @@ fn the_generator_joins_features_in_pairs() {
 #[test]
 fn every_key_and_choice_is_in_some_feature() {
     // These do not bear on a run, or are set for every scenario.
-    let others =
-        "version title description checks seed replications duration resolution network call";
+    let others = "version title description headline checks seed replications duration resolution network call";
     let words: Vec<&str> =
         TABLE.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).collect();
     let page = fs::read_to_string(repository("docs/keys.md")).unwrap();

@@ -89,6 +89,7 @@ fn a_closed_pipe_changes_no_exit_status() {
         ("stress s.toml --fault outage --longest 1s --no-charts", 0),
         ("fit log.csv --no-charts", 0),
         ("drive s.toml --to nowhere", 2),
+        ("explore missing.toml", 2),
         ("validate s.toml", 0),
         ("explain s.toml --worst", 0),
         ("phases hosts.txt --controller poll --source api --interval 1h", 0),

@@ -8,6 +8,7 @@ const LAYERS: &[&[&str]] = &[
     &["lib", "main"],
     &["fuzzing"],
     &["cli", "api"],
+    &["explore"],
     &["report", "fit", "drive"],
     &["experiment"],
     &["results"],

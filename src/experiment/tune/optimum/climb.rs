@@ -8,6 +8,7 @@ use crate::scenario::Error;
 /// So many challengers run at a time. It is fixed, so that threads change no answer.
 const ABREAST: usize = 2;
 const MOST_MOVES_FOR_AN_AXIS: usize = 8;
+const MOST_TIES: usize = 8;
 const PAIRS_FOR_AN_AXIS: usize = 3;
 
 /// The leader, and the draws on which it leads.
@@ -83,8 +84,10 @@ impl Climb {
             let still_in = |(point, count): (Point, usize)| {
                 let rank =
                     ledger.criteria.rank(&ledger.scores(&point, &self.draws[..count])?, leader);
-                rank.beats(ledger.criteria.rank(&leader[..count], leader))
-                    .then_some((rank, (point, count)))
+                let to_beat = ledger.criteria.rank(&leader[..count], leader);
+                // A small step often changes no count in the first few runs.
+                let may_yet = rank == to_beat && self.screening > 1 && count < all.min(MOST_TIES);
+                (rank.beats(to_beat) || may_yet).then_some((rank, (point, count)))
             };
             let mut ranked: Vec<_> = field.into_iter().filter_map(still_in).collect();
             ranked.sort_by(|a, b| a.0.order(&b.0));

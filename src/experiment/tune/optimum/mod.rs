@@ -102,21 +102,14 @@ impl<'a> Optimizer<'a> {
             .ok_or_else(|| Error::new("--vary: none of the values tried go together"))?
             .clone();
         let [draws, more] = [1, LAST_CLIMB].map(|times| self.draws(times * replications));
-        let (ledger, axes) = (&mut self.ledger, 0..leader.len());
+        let ledger = &mut self.ledger;
         let climb = self.climb.insert(Climb { leader, draws, screening: 1 });
         climb.go(ledger, best)?;
         tell(0.5);
         (climb.draws, climb.screening) = (more, 2);
         let mut runner_up = None;
         for done in 0..MOST_TESTS {
-            let lines = axes.clone().flat_map(|axis| ledger.space.line(&climb.leader, axis));
-            let outsiders = lines.filter(|_| done == 0 || climb.excess(ledger) > 0.0).collect();
-            climb.go(ledger, outsiders)?;
-            if done == 0 && climb.excess(ledger) > 0.0 {
-                let far =
-                    axes.clone().flat_map(|axis| ledger.space.line(&climb.leader, axis)).collect();
-                climb.go(ledger, far)?;
-            }
+            climb.go(ledger, Vec::new())?;
             tell(0.9 - 0.2 / (done + 1) as f64);
             let is_hopeless = climb.excess(ledger) > 0.0;
             if is_hopeless && runner_up.is_some() {

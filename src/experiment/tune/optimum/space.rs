@@ -8,7 +8,7 @@ use crate::scenario::{Document, Error, Setting};
 const MOST_SETTINGS: usize = 6;
 const MOST_CHOICES: usize = 100;
 /// How many values a move may pass along a setting that has an order.
-const STRIDES: [usize; 3] = [1, 3, 9];
+const STRIDES: [usize; 3] = [1, 2, 6];
 const PROFILED: usize = 7;
 
 /// A place on each axis.
@@ -56,14 +56,14 @@ impl Space {
         self.0.iter().zip(coordinates).map(place).collect()
     }
 
-    /// The points that differ from this one along an axis alone, and are near it.
+    /// The points that differ from this one along an axis alone: near it, and across the range,
+    /// since a setting may do nothing nearby.
     pub(super) fn neighbours(&self, point: &Point, axis: usize) -> Vec<Point> {
-        let (own, count) = (point[axis], self.0[axis].labels.len());
-        let is_near = |place: &usize| {
-            self.0[axis].numbers.is_none() && *place != own
-                || STRIDES.contains(&place.abs_diff(own))
-        };
-        (0..count).filter(is_near).map(|place| moved(point, axis, place)).collect()
+        let near = (0..self.0[axis].labels.len())
+            .filter(|place| STRIDES.contains(&place.abs_diff(point[axis])));
+        let all: indexmap::IndexSet<Point> =
+            near.map(|place| moved(point, axis, place)).chain(self.line(point, axis)).collect();
+        all.into_iter().filter(|own| own != point).collect()
     }
 
     /// This point, and some others from one end of an axis to the other.

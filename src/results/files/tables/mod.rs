@@ -24,11 +24,14 @@ pub(crate) struct CsvTable {
 
 pub(crate) const QUEUE_SERIES: &str = "timeseries-queues.csv";
 
+pub(crate) const SUMMARY: CsvTable =
+    CsvTable { file: "summary.csv", applies: |_| true, fill: summary };
+
 pub(crate) const REPLICATIONS: CsvTable =
     CsvTable { file: "replications.csv", applies: |_| true, fill: replications };
 
 pub(crate) const ALL: [CsvTable; 13] = [
-    CsvTable { file: "summary.csv", applies: |_| true, fill: summary },
+    SUMMARY,
     REPLICATIONS,
     CsvTable {
         file: "comparison.csv",

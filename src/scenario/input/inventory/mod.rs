@@ -4,13 +4,12 @@ mod ansible;
 mod kubectl;
 
 use std::io::Read;
-use std::path::Path;
 
 use super::Room;
 use super::digest::{Digest, counted};
 use super::header::{DELIMITERS, Header, folded};
 use super::names::{Distinct, Names};
-use super::text::{Text, is_remark, shown, unwrapped, with_file};
+use super::text::{Text, is_remark, shown, unwrapped};
 
 const AS_ANSIBLE: &str = "if this is an Ansible inventory, begin it with a line [all]";
 
@@ -32,15 +31,6 @@ pub(crate) struct Keys {
 }
 
 impl Inventory {
-    pub(crate) fn read(
-        path: &Path,
-        names_column: Option<&str>,
-        keys_column: Option<&str>,
-        room: &Room,
-    ) -> Result<Self, String> {
-        with_file(path, |file| Self::parse(file, names_column, keys_column, room))
-    }
-
     pub(crate) fn parse(
         bytes: impl Read,
         names_column: Option<&str>,
