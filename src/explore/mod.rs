@@ -102,7 +102,8 @@ impl Explorer {
             Some(share) => self.glimpse(runner, question, share)?,
             None => experiment::results(&variants, self.run(runner, &variants, "", done)?),
         };
-        let results = ResultSet { headline: variants[tried].headline.clone(), ..results };
+        let own = Some(variants[tried].headline.clone()).filter(|own| !own.is_empty());
+        let results = ResultSet { headline: own.unwrap_or(results.headline), ..results };
         let timed = zoom.map(|zoom| self.zoomed(runner, question, zoom)).transpose()?;
         let view = View {
             // Like a zoom, a glimpse must state no finding of the whole run.

@@ -55,7 +55,8 @@ impl Document {
         let mut design = Self { variants: Vec::new(), ..self.clone() };
         let own = self.variants.iter().filter(|(own, _)| own == name);
         own.for_each(|(_, changes)| design.baseline.merge(changes.clone()));
-        design
+        // A variant need not have the metrics that the baseline's headline names.
+        if name == super::BASELINE { design } else { design.without(&["headline"]) }
     }
 
     /// With these keys of the baseline's top left out.

@@ -21,6 +21,8 @@ const FINEST: f64 = 0.01;
 #[derive(Default)]
 pub(super) struct Bracket {
     judged: Vec<(f64, Verdict)>,
+    /// The smallest that a quick look did not come back from.
+    suspect: Option<f64>,
     /// Why the search could not go on.
     pub(super) obstacle: Option<Obstacle>,
 }
@@ -28,15 +30,15 @@ pub(super) struct Bracket {
 impl Bracket {
     /// The largest below every size that was not survived.
     pub(super) fn survived(&self) -> Option<(f64, Verdict)> {
-        self.judged.iter().take_while(|(_, verdict)| verdict.0.is_back()).last().copied()
+        self.judged.iter().take_while(|(_, verdict)| verdict.ending.is_back()).last().copied()
     }
 
     pub(super) fn not_survived(&self) -> Option<(f64, Verdict)> {
-        self.judged.iter().find(|(_, verdict)| !verdict.0.is_back()).copied()
+        self.judged.iter().find(|(_, verdict)| !verdict.ending.is_back()).copied()
     }
 
     pub(super) fn broken(&self) -> Option<(f64, Verdict)> {
-        self.judged.iter().find(|(_, verdict)| matches!(verdict.0, Ending::Lost(_))).copied()
+        self.judged.iter().find(|(_, verdict)| matches!(verdict.ending, Ending::Lost(_))).copied()
     }
 
     /// The `required` length gets a verdict of its own, unless a shorter one breaks.
@@ -64,7 +66,9 @@ impl Bracket {
         let mut unclear = 0;
         for (nth, size) in ladder.iter().enumerate() {
             let is_needed = nth + 1 == ladder.len() || required == Some(*size);
-            if is_needed || !strike.look(*size, nth as u32)? {
+            let looks_bad = !is_needed && !strike.look(*size, nth as u32)?;
+            self.suspect = self.suspect.or(looks_bad.then_some(*size));
+            if is_needed || looks_bad {
                 match self.judge(strike, *size, abreast)? {
                     Ending::Back { .. } => {}
                     Ending::Unclear(_) if unclear < 2 => unclear += 1,
@@ -77,12 +81,14 @@ impl Bracket {
             self.judge(strike, size, abreast)?;
         }
         if self.survived().is_none() && self.not_survived().is_some() {
-            match strike.judge(HARMLESS, abreast)? {
-                verdict @ (Ending::Back { .. }, _) => self.judged.insert(0, (0.0, verdict)),
-                (Ending::Unclear(obstacle), _) => {
+            match strike.judge(HARMLESS, false, abreast)? {
+                verdict @ Verdict { ending: Ending::Back { .. }, .. } => {
+                    self.judged.insert(0, (0.0, verdict))
+                }
+                Verdict { ending: Ending::Unclear(obstacle), .. } => {
                     (self.judged, self.obstacle) = (Vec::new(), Some(obstacle))
                 }
-                (Ending::Lost(_), _) => {
+                Verdict { ending: Ending::Lost(_), .. } => {
                     (self.judged, self.obstacle) = (Vec::new(), Some(Obstacle::Unsteady))
                 }
             }
@@ -93,9 +99,9 @@ impl Bracket {
     }
 
     fn judge(&mut self, strike: &Strike<'_>, size: f64, abreast: usize) -> Result<Ending, Error> {
-        let verdict = strike.judge(size, abreast)?;
+        let verdict = strike.judge(size, self.suspect.is_some_and(|own| own <= size), abreast)?;
         self.judged.insert(self.judged.partition_point(|it| it.0 < size), (size, verdict));
-        Ok(verdict.0)
+        Ok(verdict.ending)
     }
 
     fn gap(&self) -> Option<(f64, f64)> {

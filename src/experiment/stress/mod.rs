@@ -195,9 +195,9 @@ impl<'a> Stress<'a> {
         bracket: &Bracket,
         row: &Margin,
     ) -> Result<Option<String>, Error> {
-        let Some((size, (_, duration))) = bracket.broken() else { return Ok(None) };
+        let Some(broken) = bracket.broken() else { return Ok(None) };
         let survived = bracket.survived().filter(|(size, _)| *size > 0.0);
-        let duration = survived.map_or(duration, |(_, (_, own))| duration.max(own));
+        let duration = broken.1.duration.max(survived.unwrap_or(broken).1.duration);
         let title = format!(
             "{} does not come back from this {} of {}",
             row.variant,
@@ -209,10 +209,11 @@ impl<'a> Stress<'a> {
             Setting::new("stress", "description", "''"),
             Setting::new("stress", "checks", format!("['mean(event.{EVENT}.recovered) >= 90%']")),
         ];
-        let sizes =
-            [(BASELINE, size)].into_iter().chain(survived.map(|(size, _)| ("survived", size)));
+        let sizes = [(BASELINE, broken)].into_iter().chain(survived.map(|own| ("survived", own)));
         let variants: Vec<Variant> = sizes
-            .map(|(name, size)| strike.scenario(name, size, duration, &more))
+            .map(|(name, (size, own))| {
+                strike.scenario(name, size, (duration, own.replications), &more)
+            })
             .collect::<Result<_, _>>()?;
         let copies = export::copies(self.written)
             .into_iter()
@@ -263,7 +264,7 @@ fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {
 }
 
 fn margin(variant: &str, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
-    let ending = |found: Option<(f64, trial::Verdict)>| found.map(|(_, (ending, _))| ending);
+    let ending = |found: Option<(f64, trial::Verdict)>| found.map(|(_, own)| own.ending);
     let (recovery_s, peak_rps) = match ending(bracket.survived().filter(|(size, _)| *size > 0.0)) {
         Some(Ending::Back { recovery_s, peak_rps }) => (Some(recovery_s), peak_rps),
         _ => (None, None),

@@ -13,6 +13,8 @@ use crate::time::Span;
 pub(super) const EVENT: &str = "stress";
 /// A design survives if at most one of so many does not come back.
 const REPLICATIONS: u32 = 10;
+/// Ten let a design through that fails one run in three once in ten times, so a doubt gets more.
+const REPLICATIONS_IN_DOUBT: u32 = 30;
 /// A run that still drains is given up at so many times the length that would show a collapse.
 const MOST_STRETCH: u64 = 32;
 
@@ -36,8 +38,13 @@ pub(super) enum Ending {
     Unclear(Obstacle),
 }
 
-/// With how long a run must be to show it.
-pub(super) type Verdict = (Ending, Span);
+#[derive(Clone, Copy)]
+pub(super) struct Verdict {
+    pub(super) ending: Ending,
+    /// How long the runs must be to show it, and how many.
+    pub(super) duration: Span,
+    pub(super) replications: u32,
+}
 
 impl Ending {
     pub(super) fn is_back(self) -> bool {
@@ -59,7 +66,7 @@ impl Strike<'_> {
         &self,
         name: &str,
         size: f64,
-        duration: Span,
+        (duration, replications): (Span, u32),
         more: &[Setting],
     ) -> Result<Variant, Error> {
         let (target, at) = (toml::Value::from(self.target), self.timing.at);
@@ -85,7 +92,7 @@ impl Strike<'_> {
                 format!("{{ at = '{at}', {keys} = '{}' }}", self.scale().spell(size)),
             ),
             ("seed", self.seed.wrapping_add(1).to_string()),
-            ("replications", REPLICATIONS.to_string()),
+            ("replications", replications.to_string()),
             ("warmup", self.timing.warmup.to_string()),
             ("duration", duration.to_string()),
         ]
@@ -95,31 +102,42 @@ impl Strike<'_> {
 
     /// A quick look, on a replication that no verdict uses.
     pub(super) fn look(&self, size: f64, nth: u32) -> Result<bool, Error> {
-        Ok(self.replicate(size, REPLICATIONS + 1 + nth)?.0.is_back())
+        Ok(self.replicate(size, REPLICATIONS_IN_DOUBT + 1 + nth)?.0.is_back())
     }
 
-    /// It stops at the second replication that is lost. Those that other threads ran beyond it
-    /// count for nothing.
-    pub(super) fn judge(&self, size: f64, abreast: usize) -> Result<Verdict, Error> {
-        let (numbers, mut seen) = (Vec::from_iter(1..=REPLICATIONS), Vec::new());
-        let longest = |seen: &[Verdict]| seen.iter().map(|it| it.1).max().unwrap_or_default();
-        let count = |seen: &[Verdict], test: fn(Ending) -> bool| {
-            seen.iter().filter(|it| test(it.0)).count()
+    /// `is_in_doubt` if a fault no larger is known to have broken a replication. It stops once
+    /// over a tenth are lost. Those that other threads ran beyond that count for nothing.
+    pub(super) fn judge(
+        &self,
+        size: f64,
+        is_in_doubt: bool,
+        abreast: usize,
+    ) -> Result<Verdict, Error> {
+        let mut seen: Vec<(Ending, Span)> = Vec::new();
+        let verdict = |ending, seen: &[(Ending, Span)], replications| Verdict {
+            ending,
+            duration: seen.iter().map(|it| it.1).max().unwrap_or_default(),
+            replications,
         };
-        for wave in numbers.chunks(abreast) {
-            for verdict in
-                wave.par_iter().map(|number| self.replicate(size, *number)).collect::<Vec<_>>()
-            {
-                let (ending, duration) = verdict?;
-                seen.push((ending, duration));
-                let is_decided = match ending {
-                    Ending::Back { .. } => false,
-                    Ending::Lost(_) => count(&seen, |it| matches!(it, Ending::Lost(_))) > 1,
-                    Ending::Unclear(_) => count(&seen, |it| matches!(it, Ending::Unclear(_))) > 2,
-                };
-                if is_decided {
-                    return Ok((ending, longest(&seen)));
+        let is_lost = |it: &&(Ending, Span)| matches!(it.0, Ending::Lost(_));
+        for replications in [REPLICATIONS, REPLICATIONS_IN_DOUBT] {
+            let allowed = replications as usize / 10;
+            for wave in Vec::from_iter(seen.len() as u32 + 1..=replications).chunks(abreast) {
+                let runs = wave.par_iter().map(|number| self.replicate(size, *number));
+                for run in runs.collect::<Vec<_>>() {
+                    let (ending, duration) = run?;
+                    seen.push((ending, duration));
+                    let lost = seen.iter().filter(is_lost).count();
+                    let unclear = seen.iter().filter(|it| !it.0.is_back()).count() - lost;
+                    if lost > allowed || unclear > 2 * allowed {
+                        return Ok(verdict(ending, &seen, replications));
+                    }
                 }
+            }
+            let back = seen.iter().filter(|it| it.0.is_back()).count();
+            let is_clear = !is_in_doubt && !seen.iter().any(|it| is_lost(&it));
+            if is_clear || back + allowed < seen.len() {
+                break;
             }
         }
         let unclear = seen.iter().map(|it| it.0).find(|it| matches!(it, Ending::Unclear(_)));
@@ -138,17 +156,18 @@ impl Strike<'_> {
             recovery_s: back.iter().map(|it| it.0).sum::<f64>() / count,
             peak_rps: back.iter().map(|it| it.1).sum::<Option<f64>>().map(|sum| sum / count),
         };
-        Ok((unclear.filter(|_| back.len() + 1 < seen.len()).unwrap_or(mean), longest(&seen)))
+        let ending = unclear.filter(|_| back.len() + seen.len() / 10 < seen.len()).unwrap_or(mean);
+        Ok(verdict(ending, &seen, seen.len() as u32))
     }
 
     /// A longer run begins as the shorter one did, so each try only adds to what was seen.
-    fn replicate(&self, size: f64, number: u32) -> Result<Verdict, Error> {
+    fn replicate(&self, size: f64, number: u32) -> Result<(Ending, Span), Error> {
         let ends = self.timing.at + self.length(size);
         let (mut after, plainly) = self.timing.aftermaths(self.length(size));
         loop {
             let duration =
                 self.timing.end.unwrap_or((ends + after).ceil_to(Span::SECOND).min(Span::LONGEST));
-            let variant = self.scenario(BASELINE, size, duration, &[])?;
+            let variant = self.scenario(BASELINE, size, (duration, REPLICATIONS), &[])?;
             let Ok(run) = self.runner.run_one(&variant, number) else {
                 return self
                     .runner

@@ -10,6 +10,9 @@ use crate::report::words::{self, NOTHING, capital, duration, list, plain};
 use crate::results::{Fault, Margin, Margins, Obstacle, ResultSet};
 use crate::scenario::BASELINE;
 
+/// Where the scale of time begins.
+const SHORTEST_S: f64 = 0.1;
+
 /// "slowdown (× 4) of api"
 pub(in crate::report) fn fault(row: &Margin) -> String {
     let factor = match row.fault {
@@ -41,17 +44,27 @@ pub(in crate::report) fn designs(margins: &Margins) -> IndexMap<&str, Vec<&Margi
     designs
 }
 
-/// The shortest fault that breaks it. One that takes no time comes first.
-fn weakest<'a>(rows: &[&'a Margin]) -> Option<(&'a Margin, f64)> {
+/// How large a fault is beside the largest tried, from 0 to 1. Time is on a log scale.
+pub(in crate::report) fn extent(margins: &Margins, fault: Fault, size: f64) -> f64 {
+    let shortest = SHORTEST_S.min(margins.longest_s / 10.0);
+    match fault.is_timed() {
+        true => (libm::log(size / shortest) / libm::log(margins.longest_s / shortest)).max(0.0),
+        false => size,
+    }
+}
+
+/// The smallest fault that breaks it.
+fn weakest<'a>(margins: &Margins, rows: &[&'a Margin]) -> Option<(&'a Margin, f64)> {
     let broken = rows.iter().filter_map(|row| Some((*row, row.breaks_at?)));
-    broken.min_by(|a, b| a.0.fault.is_timed().cmp(&b.0.fault.is_timed()).then(a.1.total_cmp(&b.1)))
+    let extent = |(row, size): &(&Margin, f64)| extent(margins, row.fault, *size);
+    broken.min_by(|a, b| extent(a).total_cmp(&extent(b)).then(a.1.total_cmp(&b.1)))
 }
 
 /// "The baseline does not come back from …"
 pub(in crate::report) fn of_baseline(margins: &Margins) -> String {
     let rows = designs(margins).shift_remove(BASELINE).unwrap_or_default();
     let judged = rows.iter().filter(|row| row.obstacle.is_none()).count();
-    match weakest(&rows) {
+    match weakest(margins, &rows) {
         Some((row, amount)) => {
             format!("The baseline does not come back from {}", sized(row, amount))
         }
@@ -81,7 +94,7 @@ fn up_to(margins: &Margins) -> String {
 pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> {
     let mut designs = designs(margins);
     let own = designs.shift_remove(BASELINE).unwrap_or_default();
-    let weakest = weakest(&own);
+    let weakest = weakest(margins, &own);
     let survived =
         weakest.and_then(|(row, _)| Some(size(row, row.survives.filter(|size| *size > 0.0)?)));
     let survived = survived.map(|size| format!(", though it survives {size}")).unwrap_or_default();
@@ -207,7 +220,7 @@ pub(super) fn table(margins: &Margins) -> TextTable {
         title: "What each design comes back from, in 9 of 10 replications".into(),
         rows: [head].into_iter().chain(margins.rows.iter().enumerate().map(row)).collect(),
         note: format!(
-            "{} Recovery and peak load are means at the size survived.",
+            "{} Recovery and peak load are means at the size survived. Work may be lost on the way back.",
             capital(&strikes)
         ),
     }

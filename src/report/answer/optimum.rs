@@ -3,6 +3,7 @@
 use super::edge::{Measure, measures};
 use crate::metrics::{Check, Unit};
 use crate::report::headline::MetricIndex;
+use crate::report::losses;
 use crate::report::table::TextTable;
 use crate::report::words::{self, NOTHING, counted, list, plain};
 use crate::results::{
@@ -52,7 +53,16 @@ pub(super) fn conclusion(results: &ResultSet, optimum: &Optimum) -> Vec<String> 
                 true => format!("measured on {of} fresh replications"),
                 false => format!("every check held in {held} of {of} fresh replications"),
             };
-            format!("With {settings}, {label} is {own}, the {best} found{against}; {evidence}.")
+            let lost =
+                shown.lost(&metric.id).filter(|lost| losses::matter(false, [*lost].into_iter()));
+            let lost = lost
+                .map(|lost| {
+                    format!(" (with {} {})", words::share(lost), losses::kind(&metric.id.owner))
+                })
+                .unwrap_or_default();
+            format!(
+                "With {settings}, {label} is {own}{lost}, the {best} found{against}; {evidence}."
+            )
         }
         None if results.is_interrupted => format!(
             "The search was interrupted after {runs}, and has confirmed nothing; so far {settings} leads, with {label} at {own}."
@@ -178,6 +188,11 @@ pub(in crate::report) fn binding<'a>(
 
 pub(super) fn settings(results: &ResultSet, optimum: &Optimum) -> Option<TextTable> {
     let metric = MetricIndex::of(results).named(&optimum.metric);
+    let has_checks = !results.baseline()?.checks.is_empty();
+    let cells = |[setting, chosen, tried, held, span]: [&str; 5]| -> Vec<String> {
+        let held = Some(held).filter(|_| has_checks);
+        [setting, chosen, tried].into_iter().chain(held).chain([span]).map(plain).collect()
+    };
     let row = |profile: &Profile| {
         let labels = |all: &[Trial]| match all {
             [first, .., last] if profile.unit.is_some() => {
@@ -198,13 +213,10 @@ pub(super) fn settings(results: &ResultSet, optimum: &Optimum) -> Option<TextTab
             }
         });
         let held = if held.is_empty() { "none".into() } else { held };
-        [&profile.path, &profile.chosen, &labels(&profile.trials), &held, &span]
-            .map(|it| plain(it))
-            .to_vec()
+        cells([&profile.path, &profile.chosen, &labels(&profile.trials), &held, &span])
     };
     let chosen = if optimum.answer.is_some() { "answer" } else { "nearest" };
-    let head =
-        ["setting", chosen, "tried", "checks held at", &metric.label].map(String::from).to_vec();
+    let head = cells(["setting", chosen, "tried", "checks held at", &metric.label]);
     let replications = optimum.profiles.first()?.trials.first()?.of;
     let points =
         optimum.trials.iter().filter(|it| it.stage != crate::results::SearchStage::Confirm).count();

@@ -3,15 +3,13 @@
 use indexmap::IndexSet;
 
 use crate::metrics::Unit;
-use crate::report::answer::margins::{designs, fault, of_baseline, size};
+use crate::report::answer::margins::{designs, extent, fault, of_baseline, size};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
 use crate::report::words::duration;
-use crate::results::{Margin, ResultSet};
+use crate::results::{Fault, Margin, ResultSet};
 
 const MOST_DESIGNS: usize = 10;
 const MOST_FAULTS: usize = 26;
-/// Where the scale of time begins.
-const SHORTEST_S: f64 = 0.1;
 /// The bars end here, and leave room for their labels.
 const FULL: f64 = 0.6;
 
@@ -25,19 +23,14 @@ pub(super) fn figure(results: &ResultSet) -> Option<Figure> {
     let mut faults: IndexSet<String> = rows.into_iter().map(fault).collect();
     faults.truncate(MOST_FAULTS);
 
-    let shortest = SHORTEST_S.min(margins.longest_s / 10.0);
-    let place = |seconds: f64| {
-        FULL * (libm::log(seconds / shortest) / libm::log(margins.longest_s / shortest)).max(0.0)
-    };
-    let ticks = [1.0, 60.0, 3600.0]
-        .into_iter()
-        .filter(|tick| (shortest..=margins.longest_s).contains(tick));
-    let ticks: Vec<_> = ticks.map(|tick| (place(tick), duration(tick))).collect();
+    let place = |fault, size| FULL * extent(margins, fault, size);
+    let ticks = [1.0, 60.0, 3600.0].into_iter().filter(|tick| *tick <= margins.longest_s);
+    let ticks: Vec<_> = ticks.map(|tick| (place(Fault::Outage, tick), duration(tick))).collect();
     let half = (0.1 * faults.len() as f64).min(0.36);
     let bar = |row: &&Margin| {
         let y = faults.get_index_of(&fault(row))? as f64;
         let survived = row.survives.unwrap_or(0.0);
-        let length = if row.fault.is_timed() { place(survived) } else { FULL * survived }.max(0.01);
+        let length = place(row.fault, survived).max(0.01);
         let (ink, key, text) = match (row.breaks_at, row.obstacle) {
             (Some(amount), _) => (Ink::Bad, "✗ breaks at", format!("✗ {}", size(row, amount))),
             (None, None) => {

@@ -7,6 +7,9 @@ use crate::report::headline::{LabelledMetric, MetricIndex};
 use crate::report::words::{self, capital, condition};
 use crate::results::{Optimum, Profile, ResultSet, SearchStage, Trial};
 
+/// A pass on fewer replications says little.
+const FEW: usize = 5;
+
 pub(super) fn figures(results: &ResultSet) -> Vec<Figure> {
     let Some(optimum) = &results.optimum else { return Vec::new() };
     let metric = MetricIndex::of(results).named(&optimum.metric);
@@ -18,6 +21,9 @@ pub(super) fn figures(results: &ResultSet) -> Vec<Figure> {
 
 fn dot(trial: &Trial, at: Point) -> Mark {
     match trial.passed {
+        true if trial.of < FEW => {
+            Form::Dot(at).keyed(Ink::Haze, format!("held in under {FEW} runs"))
+        }
         true => Form::Dot(at).keyed(Ink::Usual, "all checks held"),
         false => Form::Ring(at).keyed(Ink::Bad, "one failed"),
     }
@@ -41,8 +47,9 @@ fn trade_off(results: &ResultSet, optimum: &Optimum, metric: &LabelledMetric) ->
         [Form::Level(at.1).keyed(Ink::Check, "the answer"), Form::Dot(*at).ink(Ink::Check)]
     }));
     let title = match answer {
-        Some((trial, (_, value))) => {
-            let (best, value) = (superlative(optimum.aim), words::value(metric.unit, value));
+        Some((trial, _)) => {
+            let (best, value) =
+                (superlative(optimum.aim), words::mean(metric.unit, &trial.sought()?));
             format!("The {best} {} found is {value}, with {}", metric.label, in_words(&trial.label))
         }
         None => "No settings tried were confirmed to pass the checks".into(),

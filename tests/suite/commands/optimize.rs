@@ -191,6 +191,7 @@ fn a_question_that_makes_no_sense_is_refused() {
         ("--minimize served --vary size=0..9", &["size=0"]),
         ("--minimize served --vary backoff=fixed,fxed", &["fxed"]),
         ("--minimize served --vary size=1..9 --vary agents.size=1,2", &["twice"]),
+        ("--minimize served --vary seed=1..9", &["not the design"]),
         ("--largest size=1..9 --for agents.size=1,2", &["being tuned"]),
         ("--largest size=1..9 --only duble", &["double"]),
         (&format!("--minimize served {}", seven.join(" ")), &["the limit is 6"]),

@@ -117,6 +117,11 @@ impl<'a> Ledger<'a> {
         Some(VariantResults { replications: runs.collect::<Option<_>>()?, ..found.clone() })
     }
 
+    /// On every draw that it has had.
+    pub(super) fn passes(&self, point: &Point) -> bool {
+        self.tried.get(point).and_then(Option::as_ref).is_some_and(|own| own.found.passes())
+    }
+
     pub(super) fn all(&self) -> impl Iterator<Item = (&Point, &VariantResults)> {
         self.tried.iter().filter_map(|(point, own)| Some((point, &own.as_ref()?.found)))
     }

@@ -147,15 +147,15 @@ impl<'a> Optimizer<'a> {
         self.ledger.run(lines.iter().flatten().map(|point| (point, &draws[..])))?;
         let profile = |(at, line): (usize, &Vec<Point>)| {
             let axis = &self.ledger.space.0[at];
-            let trial = |point: &Point| {
-                let (place, found) = (point[at], self.ledger.results(point, &draws)?);
+            let trial = |own: &Point| {
+                let (place, found) = (own[at], self.ledger.results(own, &draws)?);
                 let value =
                     axis.numbers.as_ref().map_or(place as f64, |(_, numbers)| numbers[place]);
-                Some(found.trial(
-                    SearchStage::Refine,
-                    (value, axis.labels[place].clone()),
-                    self.metrics.iter(),
-                ))
+                let label = axis.labels[place].clone();
+                let trial = found.trial(SearchStage::Refine, (value, label), self.metrics.iter());
+                // These few draws may miss a failure that the search saw.
+                let passed = trial.passed && (own == point || self.ledger.passes(own));
+                Some(Trial { passed, ..trial })
             };
             Profile {
                 path: axis.path.clone(),

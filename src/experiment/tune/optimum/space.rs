@@ -10,6 +10,7 @@ const MOST_CHOICES: usize = 100;
 /// How many values a move may pass along a setting that has an order.
 const STRIDES: [usize; 3] = [1, 2, 6];
 const PROFILED: usize = 7;
+const OF_THE_RUN: [&str; 4] = ["seed", "replications", "duration", "warmup"];
 
 /// A place on each axis.
 pub(super) type Point = Vec<usize>;
@@ -23,6 +24,13 @@ impl Space {
             let count = varied.len();
             return Err(Error::new(format!(
                 "--vary: {count} settings are given; the limit is {MOST_SETTINGS}"
+            )));
+        }
+        let is_of_the_run =
+            |own: &&Setting| OF_THE_RUN.iter().any(|key| document.same_setting(key, &own.path));
+        if let Some(Setting { path, .. }) = varied.iter().find(is_of_the_run) {
+            return Err(Error::new(format!(
+                "--vary {path}: that changes how a design is measured, and not the design"
             )));
         }
         let mut axes = grid::axes(document, varied, Scale::round_values)?;
