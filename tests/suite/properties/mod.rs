@@ -1,6 +1,6 @@
 //! What must hold in every scenario, tried on seeded random ones.
 //!
-//! `SCENARIOS` sets how many each test tries.
+//! `SCENARIOS` sets how many each test tries, or which: `100000`, `417..418`.
 
 /// Ends a check as broken unless the condition holds.
 macro_rules! ensure {

@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
 use fleetsim::Scenario;
 use rayon::prelude::*;
 
 use super::generator::{Dice, generate};
 use super::plan::Plan;
+
+/// A seed that takes longer is named. That is no failure.
+const SLOW: Duration = Duration::from_secs(2);
 
 pub(super) enum Stop {
     /// The check says nothing about this scenario.
@@ -23,7 +27,9 @@ pub(super) fn only_if(applies: bool) -> Verdict {
 
 /// Each test usually has seeds of its own, so that together they try more pairs of features.
 pub(super) fn seeds(usual: Range<u64>) -> Range<u64> {
-    std::env::var("SCENARIOS").map_or(usual, |count| 0..count.parse().unwrap())
+    let Ok(asked) = std::env::var("SCENARIOS") else { return usual };
+    let (first, end) = asked.split_once("..").unwrap_or(("0", &asked));
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 /// A check's own draws, apart from those that made the scenario.
@@ -36,19 +42,23 @@ fn guarded(check: impl FnOnce() -> Verdict) -> Verdict {
 }
 
 fn report(usual: Range<u64>, trial: impl Fn(u64) -> Verdict + Sync) {
-    let (mut held, mut broken) = (0, Vec::new());
-    let verdicts: Vec<_> = seeds(usual).into_par_iter().map(|seed| (seed, trial(seed))).collect();
-    for (seed, verdict) in &verdicts {
-        match verdict {
-            Ok(()) => held += 1,
-            Err(Stop::Skipped) => {}
-            Err(Stop::Broken(why)) => {
-                println!("# seed {seed}: {why}\n");
-                broken.push(seed);
-            }
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    let told = |seed| {
+        let (began, verdict) = (Instant::now(), trial(seed));
+        match &verdict {
+            Err(Stop::Broken(why)) => println!("# {test}, seed {seed}: {why}\n"),
+            _ if began.elapsed() > SLOW => println!("# {test}, seed {seed}: {:?}", began.elapsed()),
+            _ => {}
         }
-    }
-    let tried = verdicts.len();
+        (seed, verdict)
+    };
+    // One by one, or a core is left alone with the last long stretch.
+    let verdicts: Vec<_> =
+        Vec::from_iter(seeds(usual)).into_par_iter().with_max_len(1).map(told).collect();
+    let (tried, held) = (verdicts.len(), verdicts.iter().filter(|own| own.1.is_ok()).count());
+    let broken = verdicts.iter().filter(|own| matches!(own.1, Err(Stop::Broken(_))));
+    let broken: Vec<_> = broken.map(|own| own.0).collect();
+    println!("# {test}: {held} of {tried} hold");
     assert!(broken.is_empty(), "{} of {tried} seeds break it: {broken:?}", broken.len());
     assert!(2 * held >= tried, "it says something about only {held} of {tried} scenarios");
 }
