@@ -119,6 +119,11 @@ impl Retry {
         self.max_retries > 0 && (differs(Self::covers) || differs(Self::is_at_once))
     }
 
+    /// Whether it has no bound to speak of.
+    pub(crate) fn is_endless(&self) -> bool {
+        self.max_retries > 1000
+    }
+
     pub(crate) fn has_retries_after(&self, attempts: u32) -> bool {
         attempts <= self.max_retries || self.max_retries == UNLIMITED
     }

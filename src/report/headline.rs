@@ -215,9 +215,10 @@ impl<'a> MetricIndex<'a> {
             _ => definition.label.to_owned(),
         };
         // A queue shares kinds of metric with sources and controllers, and it is the one to be named.
-        let is_rival = |other: Owner| {
-            other != entity && (other.role() == entity.role() || entity.role() == Role::Queue)
-        };
+        // But a bare wait would be taken for the queue's.
+        let is_named = entity.role() == Role::Queue || id.kind == WaitMean;
+        let is_rival =
+            |other: Owner| other != entity && (other.role() == entity.role() || is_named);
         let needs_name = entity.role() == Role::Event
             || matches!(id.owner.role(), Role::Call | Role::PriorityCall)
             || self.ids.iter().any(|it| it.kind == id.kind && is_rival(it.owner.entity()));

@@ -3,7 +3,8 @@
 //! A larger fault is not always worse, so it first looks at a ladder of sizes from the smallest up.
 //! Only between the last that is survived and the first that is not does it bisect.
 
-use super::trial::{Ending, HARMLESS, Strike, Verdict};
+use super::trial::{HARMLESS, Strike};
+use super::verdict::{Ending, Verdict};
 use crate::results::Obstacle;
 use crate::scenario::Error;
 use crate::scenario::sweep::next_multiple;

@@ -3,6 +3,7 @@
 mod bracket;
 mod timing;
 mod trial;
+mod verdict;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -16,7 +17,8 @@ use crate::scenario::{
 use crate::time::Span;
 use bracket::Bracket;
 use timing::Timing;
-use trial::{EVENT, Ending, Strike};
+use trial::{EVENT, Strike};
+use verdict::{Ending, Verdict};
 
 const LONGEST_S: [u64; 5] = [600, 300, 120, 60, 30];
 /// Faults of about so many requests, with their retries, take a minute on two cores.
@@ -223,15 +225,17 @@ impl<'a> Stress<'a> {
 }
 
 fn quick(strikes: &[(usize, Strike<'_>)]) -> Span {
-    let timed = || strikes.iter().filter(|(_, own)| own.fault.is_timed());
+    let [lengths @ .., shortest] = LONGEST_S.map(Span::secs);
+    let timed = || strikes.iter().map(|(_, own)| own).filter(|own| own.fault.is_timed());
+    // Cycles that never give up gather while a fault lasts, so their requests grow as its square.
+    let gathering = timed().filter(|own| own.timing.retries_without_end);
+    let surplus: f64 = gathering.filter_map(|own| own.surplus(shortest)).sum();
     let is_quick = |longest: &Span| {
-        timed().map(|(_, own)| own.timing.work(*longest)).sum::<f64>() <= QUICK_WORK
+        let usual: f64 = timed().map(|own| own.timing.work(*longest)).sum();
+        let growth = longest.as_secs() / shortest.as_secs();
+        usual + 12.0 * surplus.max(0.0) * growth * growth <= QUICK_WORK
     };
-    LONGEST_S
-        .map(Span::secs)
-        .into_iter()
-        .find(is_quick)
-        .unwrap_or(Span::secs(LONGEST_S[LONGEST_S.len() - 1]))
+    lengths.into_iter().find(is_quick).unwrap_or(shortest)
 }
 
 fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {
@@ -264,7 +268,7 @@ fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {
 }
 
 fn margin(variant: &str, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
-    let ending = |found: Option<(f64, trial::Verdict)>| found.map(|(_, own)| own.ending);
+    let ending = |found: Option<(f64, Verdict)>| found.map(|(_, own)| own.ending);
     let (recovery_s, peak_rps) = match ending(bracket.survived().filter(|(size, _)| *size > 0.0)) {
         Some(Ending::Back { recovery_s, peak_rps }) => (Some(recovery_s), peak_rps),
         _ => (None, None),

@@ -1,7 +1,7 @@
 //! When a fault strikes a design, and how long the design is then watched.
 
 use crate::experiment::Runner;
-use crate::metrics::{MetricKind, Role};
+use crate::metrics::{MetricId, MetricKind, Role};
 use crate::results::{Shard, ShownReplication, VariantResults};
 use crate::scenario::{BASELINE, Controller, Document, Error, Plan, Schedule, Setting, Variant};
 use crate::time::{Rate, Span};
@@ -36,8 +36,9 @@ pub(super) struct Timing {
     pub(super) is_failing: bool,
     /// No caller ever gives up on an answer, so what hangs is lost for good.
     pub(super) never_gives_up: bool,
+    pub(super) retries_without_end: bool,
     /// With no fault.
-    requests_per_s: f64,
+    pub(super) requests_per_s: f64,
     /// The least that shows a recovery.
     watch: Span,
     /// The longest that a breaker, a window or a lease may take to let go.
@@ -112,16 +113,14 @@ impl Timing {
             .filter(|it| it.kind == MetricKind::SuccessRate && it.owner.role() == Role::Controller);
         let is_failing = rates.filter_map(|it| found.estimate(it)).any(|rate| rate.mean < 0.5);
         let end = is_replay.then_some(plan.duration);
-        let requests = found.metrics.iter().filter(|it| {
-            matches!(it.kind, MetricKind::Requests | MetricKind::Messages)
-                && it.owner == it.owner.entity()
-        });
+        let requests = found.metrics.iter().filter(|it| counts_requests(it));
         let requests: f64 = requests.filter_map(|it| Some(found.estimate(it)?.mean)).sum();
         Ok(Self {
             never_gives_up: plan
                 .callers()
                 .all(|own| own.call.timeout.is_none() && own.call.deadline.is_none())
                 && plan.queues.is_empty(),
+            retries_without_end: plan.callers().any(|own| own.call.retry.is_endless()),
             requests_per_s: requests / found.measured_length_s().unwrap_or(1.0),
             warmup,
             at: start,
@@ -145,6 +144,11 @@ impl Timing {
         let first = self.watch.max(length.scaled(1.0 / 3.0));
         (first, first.times(4).max(length.times(2)).max(self.patience.times(2)))
     }
+}
+
+pub(super) fn counts_requests(metric: &MetricId) -> bool {
+    matches!(metric.kind, MetricKind::Requests | MetricKind::Messages)
+        && metric.owner == metric.owner.entity()
 }
 
 /// When its boot no longer shows. A ticker's first round is part of that.

@@ -1,8 +1,7 @@
 //! One fault of one size, run until the design has come back or plainly will not.
 
-use rayon::prelude::*;
-
-use super::timing::Timing;
+use super::timing::{Timing, counts_requests};
+use super::verdict::{Ending, REPLICATIONS, REPLICATIONS_IN_DOUBT, Verdict};
 use crate::experiment::Runner;
 use crate::metrics::{Doubt, Harm, MetricKind, Owner, Recovered};
 use crate::results::{Fault, Obstacle};
@@ -11,10 +10,6 @@ use crate::scenario::{BASELINE, Document, Error, Setting, Variant};
 use crate::time::Span;
 
 pub(super) const EVENT: &str = "stress";
-/// A design survives if at most one of so many does not come back.
-const REPLICATIONS: u32 = 10;
-/// Ten let a design through that fails one run in three once in ten times, so a doubt gets more.
-const REPLICATIONS_IN_DOUBT: u32 = 30;
 /// A run that still drains is given up at so many times the length that would show a collapse.
 const MOST_STRETCH: u64 = 32;
 
@@ -29,27 +24,6 @@ pub(super) struct Strike<'a> {
     pub(super) seed: u64,
     pub(super) fault: Fault,
     pub(super) target: &'a str,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Ending {
-    Back { recovery_s: f64, peak_rps: Option<f64> },
-    Lost(Harm),
-    Unclear(Obstacle),
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Verdict {
-    pub(super) ending: Ending,
-    /// How long the runs must be to show it, and how many.
-    pub(super) duration: Span,
-    pub(super) replications: u32,
-}
-
-impl Ending {
-    pub(super) fn is_back(self) -> bool {
-        matches!(self, Self::Back { .. })
-    }
 }
 
 impl Strike<'_> {
@@ -105,59 +79,24 @@ impl Strike<'_> {
         Ok(self.replicate(size, REPLICATIONS_IN_DOUBT + 1 + nth)?.0.is_back())
     }
 
-    /// `is_in_doubt` if a fault no larger is known to have broken a replication. It stops once
-    /// over a tenth are lost. Those that other threads ran beyond that count for nothing.
+    /// `is_in_doubt` if a fault no larger is known to have broken a replication.
     pub(super) fn judge(
         &self,
         size: f64,
         is_in_doubt: bool,
         abreast: usize,
     ) -> Result<Verdict, Error> {
-        let mut seen: Vec<(Ending, Span)> = Vec::new();
-        let verdict = |ending, seen: &[(Ending, Span)], replications| Verdict {
-            ending,
-            duration: seen.iter().map(|it| it.1).max().unwrap_or_default(),
-            replications,
-        };
-        let is_lost = |it: &&(Ending, Span)| matches!(it.0, Ending::Lost(_));
-        for replications in [REPLICATIONS, REPLICATIONS_IN_DOUBT] {
-            let allowed = replications as usize / 10;
-            for wave in Vec::from_iter(seen.len() as u32 + 1..=replications).chunks(abreast) {
-                let runs = wave.par_iter().map(|number| self.replicate(size, *number));
-                for run in runs.collect::<Vec<_>>() {
-                    let (ending, duration) = run?;
-                    seen.push((ending, duration));
-                    let lost = seen.iter().filter(is_lost).count();
-                    let unclear = seen.iter().filter(|it| !it.0.is_back()).count() - lost;
-                    if lost > allowed || unclear > 2 * allowed {
-                        return Ok(verdict(ending, &seen, replications));
-                    }
-                }
-            }
-            let back = seen.iter().filter(|it| it.0.is_back()).count();
-            let is_clear = !is_in_doubt && !seen.iter().any(|it| is_lost(&it));
-            if is_clear || back + allowed < seen.len() {
-                break;
-            }
-        }
-        let unclear = seen.iter().map(|it| it.0).find(|it| matches!(it, Ending::Unclear(_)));
-        let back: Vec<(f64, Option<f64>)> = seen
-            .iter()
-            .filter_map(|it| {
-                if let Ending::Back { recovery_s, peak_rps } = it.0 {
-                    Some((recovery_s, peak_rps))
-                } else {
-                    None
-                }
-            })
-            .collect();
-        let count = back.len() as f64;
-        let mean = Ending::Back {
-            recovery_s: back.iter().map(|it| it.0).sum::<f64>() / count,
-            peak_rps: back.iter().map(|it| it.1).sum::<Option<f64>>().map(|sum| sum / count),
-        };
-        let ending = unclear.filter(|_| back.len() + seen.len() / 10 < seen.len()).unwrap_or(mean);
-        Ok(verdict(ending, &seen, seen.len() as u32))
+        Verdict::of(|number| self.replicate(size, number), is_in_doubt, abreast)
+    }
+
+    /// The requests that a fault of this length adds to a run. None if the run is refused.
+    pub(super) fn surplus(&self, length: Span) -> Option<f64> {
+        let duration = self.timing.at + length + self.timing.aftermaths(length).0;
+        let variant = self.scenario(BASELINE, length.as_secs(), (duration, 1), &[]).ok()?;
+        let run = self.runner.run_one(&variant, 1).ok()?;
+        let all = variant.metrics.iter().zip(&run.values).filter(|(id, _)| counts_requests(id));
+        let requests: f64 = all.filter_map(|(_, value)| *value).sum();
+        Some(requests - self.timing.requests_per_s * (duration - self.timing.warmup).as_secs())
     }
 
     /// A longer run begins as the shorter one did, so each try only adds to what was seen.

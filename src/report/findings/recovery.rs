@@ -59,6 +59,10 @@ fn finding(event: &Entity) -> Option<Finding> {
                  duration = \"{}\".",
                 longer_run(event, alike),
             ),
+            Recovered::Unknown(Doubt::FewAttempts) => format!(
+                "recovery from event {name} cannot be judged in {runs}: {why}. Run longer, both \
+                 before and after it."
+            ),
             Recovered::Unknown(_) => {
                 format!("recovery from event {name} cannot be judged in {runs}: {why}.")
             }
