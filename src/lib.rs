@@ -44,6 +44,7 @@ mod keys;
 mod metrics;
 mod outcome;
 pub mod pacing;
+mod prefetch;
 mod random;
 mod report;
 mod results;

@@ -98,6 +98,11 @@ impl Breakers {
         self.all.len() as u64
     }
 
+    /// Something of a member's first breaker, for [`read_ahead`](crate::prefetch::read_ahead).
+    pub(crate) fn touch(&self, member: u32) -> u64 {
+        self.all.get(member as usize * self.each).map_or(0, |breaker| breaker.state() as u64)
+    }
+
     /// How many are open, and how many half-open.
     pub(crate) fn tripped(&self) -> (u64, u64) {
         (self.open, self.half_open)

@@ -89,6 +89,11 @@ impl Account {
         self.spent = self.spent.saturating_sub(paid.0);
     }
 
+    /// For [`read_ahead`](crate::prefetch::read_ahead).
+    pub(crate) fn touch(&self) -> u64 {
+        self.spent.into()
+    }
+
     fn window(&mut self, now: Time) -> &mut RollingCounts {
         self.window.slide(now.0 / BUCKET.0, BUCKETS);
         &mut self.window

@@ -111,6 +111,7 @@ impl Delay {
             Self::Constant { value } => *value,
             // What real latencies are most often given as.
             Self::Lognormal(lognormal) => lognormal.sample(key()),
+            Self::Exponential { mean } => mean.scaled(key().draws().exponential()),
             _ => self.sample(key()),
         }
     }

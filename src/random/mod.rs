@@ -15,6 +15,7 @@ use crate::time::Span;
 pub(crate) use costs::Costs;
 pub(crate) use delay::Delay;
 pub(crate) use jitter::Jitter;
+pub(crate) use zipf::Zipf;
 
 /// Names a family of draws. Each `with` narrows it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,8 +80,14 @@ impl Draws {
 
     /// With a mean of 1.
     pub(crate) fn exponential(&mut self) -> f64 {
-        -libm::log(1.0 - self.unit())
+        exponential(self.unit())
     }
+}
+
+/// The quantile, below 1, of the exponential distribution with a mean of 1.
+#[inline(always)]
+pub(crate) fn exponential(quantile: f64) -> f64 {
+    -exp::ln(1.0 - quantile)
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! What a plan allows the engine to settle early, without an event.
 //!
 //! Each property names every key of a source, a controller or a policy, so a new one does not
-//! compile until it is decided here. An inner table, such as `retry`, is judged as a whole. A run that is traced takes no shortcut, and the property tests compare the two.
+//! compile until it is decided here. An inner table, such as `retry`, is judged as a whole. A run
+//! that is traced takes no shortcut, and the property tests compare the two.
 
 use super::*;
 use crate::serving::rotation::Balance;
@@ -74,6 +75,30 @@ impl Plan {
         backup.is_none()
             && !is_aborted
             && !caller.controller.is_some_and(|own| self.restarts(own.fleet))
+    }
+
+    /// Whether a cycle whose first request succeeds leaves no trace in its client, which then need
+    /// not hear of it.
+    pub(crate) fn opens_late(&self, id: ControllerId) -> bool {
+        let Controller { fleet, call, .. } = &*self.controllers[id];
+        let Policy {
+            retry,
+            breaker,
+            // The request carries these.
+            timeout: _,
+            deadline: _,
+            // One that ticks alone has none of these.
+            pace: _,
+            backup: _,
+            pool: _,
+            throttle: _,
+            channel: _,
+        } = &call.policy;
+        self.ticks_alone(id)
+            && breaker.is_none()
+            && retry.budget.is_none()
+            && !self.pauses(Group::Fleet(*fleet))
+            && matches!(call.target, Target::Source(it) if self.is_predictable(it))
     }
 
     /// Whether the beginning of a cycle, too, concerns its instance alone.

@@ -14,7 +14,7 @@ use super::context::{Context, Member};
 use super::event::Event;
 use super::joins::JoinHandle;
 use super::steps::Row;
-use super::{Fate, Happening};
+use super::{Cause, Fate, Happening};
 use crate::branch::rarely;
 use crate::cost::Cost;
 use crate::ids::{CallerId, ControllerId, Id, SourceId};
@@ -203,6 +203,7 @@ struct Drawn {
 const FIRST: (u32, u8, u8, u32) = (1, 0, 0, 0);
 
 /// Of a request of the cycle that has this key.
+#[inline]
 fn key(cycle: Key, (attempt, backup, connect_try, index): (u32, u8, u8, u32)) -> Key {
     let small = u64::from(backup) << 7 | u64::from(connect_try);
     cycle.with(u64::from(attempt) << 32 | u64::from(index) << 14 | small)
@@ -259,7 +260,8 @@ impl Path {
         let next = left.start % AHEAD;
         if number != FIRST || left.start == left.end || cycles[next] != cycle {
             std::hint::cold_path();
-            return self.draw(key(cycle, number));
+            // Field by field, so that the other two ways leave theirs in registers.
+            return Delays { ..self.draw(key(cycle, number)) };
         }
         left.start += 1;
         Delays { way_out: way_out[next], service: service[next], way_home: way_home[next] }
@@ -301,6 +303,8 @@ impl Path {
 #[derive(Clone, Copy)]
 pub(super) enum Stage {
     Travelling,
+    /// Travelling, and its cycle has yet to be opened.
+    Leading(Opening),
     /// By a limit.
     Held {
         until: Time,
@@ -325,14 +329,22 @@ pub(super) enum Stage {
     Over,
 }
 
+/// What it takes to open a cycle late. See [`Plan::opens_late`].
+#[derive(Clone, Copy)]
+pub(super) struct Opening {
+    pub(super) began: Time,
+    pub(super) jitter: Key,
+    pub(super) cause: Cause,
+}
+
 /// What its caller makes of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Interest {
     /// Most requests are answered in time, so a timer is set only once that is in doubt.
     Awaited,
     AwaitedWithTimer,
-    /// The source hears of it at `expires`.
-    Cancelled,
+    /// The source hears of it at that time.
+    Cancelled(Time),
     Gone,
 }
 
@@ -496,9 +508,9 @@ impl Request {
     /// Its target will hear that it is no longer wanted.
     #[cold]
     pub(super) fn cancel(&mut self, path: &Path, ctx: &mut Context) {
-        self.interest = Interest::Cancelled;
-        self.expires = ctx.now + path.network.draw(|| For::Cancel.of(self.key()));
-        ctx.schedule(self.expires, Event::Timeout(self.id.tag()));
+        let heard = ctx.now + path.network.draw(|| For::Cancel.of(self.key()));
+        self.interest = Interest::Cancelled(heard);
+        ctx.schedule(heard, Event::Timeout(self.id.tag()));
     }
 
     /// Whether its caller would hear an answer that is given at this time.
@@ -513,7 +525,7 @@ impl Request {
         let heard = served + self.way_home;
         let is_solitary = matches!(self.sender, Sender::Cycle { route, .. } if route.is_solitary);
         let must_wait =
-            !is_solitary || heard >= self.expires || heard >= horizon || !self.is_last();
+            !is_solitary || !self.is_in_time(served) || heard >= horizon || !self.is_last();
         if rarely(must_wait) { None } else { Some(heard) }
     }
 
@@ -599,7 +611,10 @@ impl Request {
 
     /// Whether its target has it, and has yet to answer.
     pub(super) fn is_inside(&self) -> bool {
-        !matches!(self.stage, Stage::Travelling | Stage::Replying(_) | Stage::Over)
+        !matches!(
+            self.stage,
+            Stage::Travelling | Stage::Leading(_) | Stage::Replying(_) | Stage::Over
+        )
     }
 
     /// Whether both ends are done with it, so that it can be removed.

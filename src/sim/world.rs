@@ -22,6 +22,7 @@ use crate::ids::{CallerId, ControllerId, QueueId, SourceId, Table};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::CycleId;
 use crate::pacing::backoff::Progress;
+use crate::prefetch::read_ahead;
 use crate::random::Key;
 use crate::scenario::{Group, Plan, Schedule, Target};
 use crate::serving::health;
@@ -298,6 +299,10 @@ impl World<'_> {
         let (upcoming, now) = (peers.ctx.agenda.upcoming(), peers.ctx.now);
         let horizon = if peers.fleets.ticks_alone(id) { peers.ctx.horizon } else { Time::ZERO };
         peers.fleets.read_ahead(upcoming);
+        caller.read_ahead(upcoming.iter().filter_map(|entry| match entry.1 {
+            Event::Tick(own, index) if own == id => Some(index),
+            _ => None,
+        }));
         if horizon > now && !upcoming.is_empty() {
             caller.draw_ahead(peers.fleets.foresee(id, upcoming));
         }
@@ -309,7 +314,7 @@ impl World<'_> {
         loop {
             let Peers { ctx, fleets, .. } = caller.peers();
             match fleets.on_prompt_tick(id, index, ctx.now) {
-                Some(call) => _ = caller.begin(call),
+                Some(call) => caller.begin_tick(call),
                 None => caller.on_tick(id, index),
             }
             let ctx = &mut *caller.peers().ctx;
@@ -322,9 +327,15 @@ impl World<'_> {
 
     #[inline(never)]
     fn on_fleet_tick(&mut self, id: ControllerId, flow: Flow) -> Option<()> {
-        let call = self.actors.fleets.on_fleet_tick(id, flow, &mut self.ctx)?;
+        let start = self.actors.fleets.on_fleet_tick(id, flow, &mut self.ctx)?;
         let (caller, peers) = self.caller(id.into());
-        caller.with(peers).begin(call);
+        if let Some(members) = peers.fleets.read_flow_ahead(id, flow) {
+            caller.read_ahead(members.iter().copied());
+        }
+        match peers.fleets.start_promptly(start, peers.ctx.now) {
+            Some(call) => _ = caller.with(peers).begin(call),
+            None => peers.fleets.start(start, peers.ctx).map(|call| self.begin(id.into(), call))?,
+        }
         Some(())
     }
 
@@ -344,9 +355,11 @@ impl World<'_> {
 
     #[inline(always)]
     fn on_arrival(&mut self, request: Tag<Request>) -> Option<()> {
-        let (Actors { requests, fleets, balancers, sources, .. }, ctx) =
+        let (Actors { requests, callers, fleets, balancers, sources, .. }, ctx) =
             (&mut self.actors, &mut self.ctx);
         let request = requests.find_mut(request)?;
+        let opening =
+            if let Stage::Leading(opening) = request.stage { Some(opening) } else { None };
         request.arrive(ctx);
         let until = request.controller().and_then(|own| fleets.on_arrival(own, request, ctx.now));
         request.announce(ctx);
@@ -359,15 +372,20 @@ impl World<'_> {
             balancers[id].redirect(request);
         }
         let next = source.on_arrival(request, until, ctx);
-        let request = request.receipt();
-        match next {
-            // As `follow` would, but inlined: this is the most common way by far.
-            Next::Heard(at) => {
+        let id = request.id;
+        match (opening, request.sender, next) {
+            (Some(opening), Sender::Cycle { route, member, .. }, Next::Heard(at)) => {
+                let found = (member, request.found.version);
                 ctx.now = at;
-                self.deliver(request, Outcome::SERVED, false);
+                requests.remove(id);
+                callers[route.caller].on_leader_served(found, opening, fleets, ctx);
             }
-            Next::Stays => {}
-            _ => self.follow(request.id, next),
+            (Some(opening), Sender::Cycle { route, .. }, _) => {
+                let (caller, peers) = self.caller(route.caller);
+                caller.open_late(id, Opening { ..opening }, peers);
+                self.follow(id, next);
+            }
+            _ => self.follow(id, next),
         }
         Some(())
     }
@@ -424,7 +442,7 @@ impl World<'_> {
             Next::Stays => {}
             Next::Heard(at) => {
                 self.ctx.now = at;
-                self.hear(id, Outcome::SERVED);
+                self.hear_success(id);
             }
             Next::Answered(at) => {
                 self.ctx.now = at;
@@ -483,13 +501,22 @@ impl World<'_> {
 
     #[inline(never)]
     fn on_timeout(&mut self, request: Tag<Request>) -> Option<()> {
-        let request = self.actors.requests.find(request).filter(|it| it.expires == self.ctx.now)?;
-        match request.interest {
-            Interest::Awaited | Interest::AwaitedWithTimer => {
-                self.hear(request.id, Failure::Timeout.into())
-            }
-            Interest::Cancelled => self.on_cancel(request.id)?,
-            Interest::Gone => {}
+        let (Actors { requests, callers, .. }, upcoming) =
+            (&self.actors, self.ctx.agenda.upcoming());
+        if !upcoming.is_empty() {
+            read_ahead(upcoming.iter().filter_map(|entry| {
+                let Event::Timeout(request) = entry.1 else { return None };
+                let Sender::Cycle { route, cycle, .. } = requests.find(request)?.sender else {
+                    return None;
+                };
+                Some(callers[route.caller].touch(cycle))
+            }));
+        }
+        let (request, now) = (self.actors.requests.find(request)?, self.ctx.now);
+        if request.is_awaited() && request.expires == now {
+            self.hear(request.id, Failure::Timeout.into());
+        } else if request.interest == Interest::Cancelled(now) {
+            self.on_cancel(request.id);
         }
         Some(())
     }
@@ -499,6 +526,12 @@ impl World<'_> {
     fn hear(&mut self, id: RequestHandle, outcome: Outcome) {
         let request = &self.actors.requests[id];
         self.deliver(request.receipt(), outcome, !request.is_last());
+    }
+
+    /// The same, for the success of an attempt's last request.
+    #[inline(never)]
+    fn hear_success(&mut self, id: RequestHandle) {
+        self.deliver(self.actors.requests[id].receipt(), Outcome::SERVED, false);
     }
 
     #[inline(always)]

@@ -13,6 +13,7 @@ use crate::pacing::pace::Pacer;
 use crate::pacing::pool::Usage;
 use crate::pacing::throttle::History;
 use crate::pacing::{Breaker, BreakerScope, Policy};
+use crate::prefetch::read_ahead;
 use crate::time::Time;
 
 /// How many one member has.
@@ -81,6 +82,16 @@ impl Guards {
         };
         policies.iter().for_each(|policy| guards.provide_for(policy));
         guards
+    }
+
+    /// Of the members that are about to begin a cycle.
+    pub(crate) fn read_ahead(&self, members: impl Iterator<Item = u32> + Clone) {
+        for breakers in self.breakers.iter().flatten() {
+            read_ahead(members.clone().map(|member| breakers.touch(member)));
+        }
+        if !self.accounts.is_empty() {
+            read_ahead(members.map(|member| self.accounts[member as usize].touch()));
+        }
     }
 
     pub(super) fn provide_for(&mut self, policy: &Policy) {

@@ -56,6 +56,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// A new copy first meets the breaker that guards the whole target.
+    #[inline(always)]
     fn pass(&mut self) -> bool {
         let settings = self.policy.breaker.as_ref().filter(|it| it.per == BreakerScope::Source);
         let Some((settings, breakers)) = settings.zip(self.guards.breakers(BreakerScope::Source))

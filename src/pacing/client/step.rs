@@ -443,10 +443,11 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         require(retry.max_duration.is_none_or(|most| now - began <= most), Stop::MaxDuration)?;
         let hint = hint.map(|hint| hint.wait(now, self.driver.clock_skew(self.cycle.member())));
         require(!hint.is_some_and(|hint| retry.hints.gives_up(hint)), Stop::LongHint)?;
+        // If the wait then proves too long, the cycle's end gives back what was paid.
+        self.ask_budget(Some(failure)).map_err(|_| Stop::Budget)?;
         let random = self.driver.random(self.cycle, Draw::Backoff);
         let (wait, rule) = retry.wait(failure, hint, &mut self.cycle.progress, random);
         self.may_retry_at(now + wait)?;
-        self.ask_budget(Some(failure)).map_err(|_| Stop::Budget)?;
         Ok((wait, Wait::Retry(rule)))
     }
 

@@ -24,6 +24,8 @@ pub(super) struct Link<'a, 'p> {
     pub(super) peers: Peers<'p>,
     /// Of a reply that is being heard: the version that it met, and its node.
     pub(super) found: (u64, u32),
+    /// Of a cycle that is being opened late: its first request, which has left already.
+    pub(super) leader: Option<RequestHandle>,
 }
 
 fn place(cycle: &Cycle<Work>) -> (u32, u64) {
@@ -166,6 +168,13 @@ impl Driver<Work> for Link<'_, '_> {
 
     #[inline(always)]
     fn send(&mut self, cycle: &mut Cycle<Work>, wire: Option<Wire>, outgoing: Outgoing) -> Wire {
+        if let Some(id) = self.leader {
+            cold_path();
+            let (route, member) = (self.books.route, cycle.member());
+            self.peers.requests[id].sender = Sender::Cycle { route, member, cycle: cycle.id() };
+            cycle.work.latest = id;
+            return id.to_bits();
+        }
         let delays = self.books.path.delays(cycle.work.call.key, &outgoing);
         let (books, Peers { ctx, requests, .. }) = (&*self.books, &mut self.peers);
         let (Call { key, log_row, .. }, member) = (&cycle.work.call, cycle.member());

@@ -1,6 +1,7 @@
 //! Callers: all the instances, nodes or consumers that call with one policy. The behaviour is
 //! [`Client`]'s. A caller drives it on the virtual clock, and keeps its books.
 
+mod leading;
 mod link;
 mod tally;
 #[cfg(test)]
@@ -31,6 +32,7 @@ use crate::random::Key;
 use crate::scenario::{Group, Plan, Target};
 use crate::slab::Tag;
 use crate::time::{Span, Time};
+use leading::Patience;
 use link::Link;
 use tally::Tally;
 use watch::Watch;
@@ -127,6 +129,8 @@ struct Books {
     /// Whether that, `running` or a trace needs to hear of what its cycles do.
     is_observed: bool,
     is_ever_paused: bool,
+    /// Only if its cycles are opened late.
+    patience: Option<Patience>,
     /// Whether its series has the size of its pool and the rate of its pace.
     has_allowances: bool,
     /// Members and their cycles, where a restart must find them.
@@ -169,6 +173,9 @@ impl Caller {
         let watch = (role != Role::Stream && !plan.events.is_empty())
             .then(|| Watch { caller: id, intervals: intervals.collect() });
         let running = fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new);
+        let is_observed = is_traced || watch.is_some() || running.is_some();
+        let opens_late =
+            !is_observed && plan.controller_of(id).is_some_and(|it| plan.opens_late(it));
         let books = Books {
             route: Route { caller: id, client: edge.client, role, is_solitary },
             fleet,
@@ -177,11 +184,12 @@ impl Caller {
             path: Path::new(plan, edge.to),
             balanced: source.filter(|_| plan.balances(edge.to)),
             edition: 0,
-            is_observed: is_traced || watch.is_some() || running.is_some(),
+            is_observed,
+            patience: opens_late.then(|| Patience::of(&calling.call.policy)),
             watch,
             is_ever_paused: plan.pauses(edge.from),
             running,
-            endless: policies.iter().any(|it| it.retry.max_retries > 1000).then(Endless::default),
+            endless: policies.iter().any(|it| it.retry.is_endless()).then(Endless::default),
             tally: Tally::new(priorities, steps, policies.iter().any(|it| it.pool.is_some())),
             has_allowances: steps.are_drawn
                 && policies
@@ -220,7 +228,16 @@ impl Caller {
 
     #[inline(always)]
     fn link<'a, 'p>(&'a mut self, peers: Peers<'p>) -> (&'a mut Client<Work>, Link<'a, 'p>) {
-        (&mut self.client, Link { books: &mut self.books, peers, found: (0, 0) })
+        (&mut self.client, Link { books: &mut self.books, peers, found: (0, 0), leader: None })
+    }
+
+    pub(super) fn read_ahead(&self, members: impl Iterator<Item = u32> + Clone) {
+        self.client.guards().read_ahead(members);
+    }
+
+    /// Something of a cycle, for [`read_ahead`](crate::prefetch::read_ahead).
+    pub(super) fn touch(&self, cycle: CycleHandle) -> u64 {
+        self.client.cycle(cycle).map_or(0, |cycle| cycle.touch() ^ u64::from(cycle.work.step))
     }
 
     pub(super) fn draw_ahead(&mut self, cycles: impl Iterator<Item = Key>) {
@@ -260,8 +277,12 @@ impl Caller {
         has_more: bool,
         peers: Peers<'_>,
     ) {
-        let mut link =
-            Link { books: &mut self.books, peers, found: (request.version, request.node) };
+        let mut link = Link {
+            books: &mut self.books,
+            peers,
+            found: (request.version, request.node),
+            leader: None,
+        };
         self.client.hear((cycle, request.id.to_bits()), outcome, has_more, &mut link);
     }
 
@@ -457,7 +478,7 @@ impl<'p> Linked<'_, 'p> {
     #[inline(never)]
     pub(super) fn on_tick(&mut self, id: ControllerId, index: u32) {
         let Peers { fleets, ctx, .. } = self.peers();
-        _ = fleets.on_tick(id, index, ctx).map(|call| self.begin(call));
+        _ = fleets.on_tick(id, index, ctx).map(|call| self.begin_tick(call));
     }
 
     #[inline(always)]

@@ -62,6 +62,8 @@ pub(super) struct Controller {
     pub(super) open_streams: u64,
     /// Its place among the fleets' versions.
     pub(super) versions: Option<usize>,
+    /// Whether a stream from another source than its own starts its fetches.
+    pub(super) is_told_by_another: bool,
     pub(super) freshness: Freshness,
     pub(super) staleness: Censored,
     phases_from: Time,
@@ -121,6 +123,9 @@ impl Controller {
             streams: vec![Stream::default(); size_if(settings.schedule.is_stream())],
             open_streams: 0,
             versions,
+            is_told_by_another: plan
+                .triggers(id)
+                .any(|stream| stream.call.target != settings.call.target),
             freshness: Freshness::new(&editions, fleet.size, steps),
             staleness: Censored::default(),
             phases_from: drawn.map_or(Time::NEVER, |one| (steps.end - one).max(steps.warmup)),
@@ -275,15 +280,21 @@ impl Controller {
     }
 
     /// The cycle is to begin.
+    pub(super) fn open_cycle(&mut self, start: Start, now: Time) -> Call {
+        let Start { instance, cause, number, .. } = start;
+        match self.is_varied {
+            true => self.open_job(instance, Job { cause, number, tries: 0, ticked: None }, now),
+            false => self.open_usual(start, now),
+        }
+    }
+
+    /// The same, where all cycles are alike.
     #[inline(always)]
-    pub(super) fn open_cycle(
+    pub(super) fn open_usual(
         &mut self,
         Start { instance, cause, number, .. }: Start,
         now: Time,
     ) -> Call {
-        if rarely(self.is_varied) {
-            return self.open_job(instance, Job { cause, number, tries: 0, ticked: None }, now);
-        }
         let keys = self.editions.usual.timing.keys(instance, cause, number);
         let log_row = self.log_row(cause, number);
         Call {

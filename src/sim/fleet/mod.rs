@@ -27,6 +27,7 @@ use super::steps::{Row, Steps};
 use super::{Cause, Halt, Happening, Skip};
 use crate::branch::rarely;
 use crate::ids::{ControllerId, FleetId, Table};
+use crate::prefetch::read_ahead;
 use crate::random::Key;
 use crate::scenario::{KeptState, Plan, Restart, Startup};
 use crate::slab::{Slab, Tag};
@@ -252,7 +253,7 @@ impl Fleets {
         if jitter.is_zero() && self.controllers[id].ticks.has_just_overrun(index, now) {
             return None;
         }
-        self.start_after(start, jitter, ctx)
+        self.due_after(start, jitter, ctx).and_then(|start| self.start(start, ctx))
     }
 
     /// The keys of the cycles that these ticks, of which it is the controller, are likely to start.
@@ -337,13 +338,14 @@ impl Fleets {
         Some(controller.open_job(index, job, ctx.now))
     }
 
+    /// Gives the cycle that is due now, if any.
     #[inline(always)]
     pub(super) fn on_fleet_tick(
         &mut self,
         id: ControllerId,
         flow: Flow,
         ctx: &mut Context,
-    ) -> Option<Call> {
+    ) -> Option<Start> {
         let Controller { processes, settings, editions, .. } = &mut self.controllers[id];
         if !processes.is_due(flow, ctx.now) {
             return None;
@@ -351,19 +353,20 @@ impl Fleets {
         let dealt = processes.take(flow, editions, ctx.now);
         ctx.schedule(processes.plan(flow, settings, ctx.now), Event::FleetTick(id, flow));
         let dealt = dealt?;
-        self.start_after(
+        self.due_after(
             Start::new(id, dealt.instance, Cause::Arrival, dealt.number),
             dealt.delay,
             ctx,
         )
     }
 
+    /// Gives it back if it is due now.
     #[inline(always)]
-    fn start_after(&mut self, start: Start, delay: Span, ctx: &mut Context) -> Option<Call> {
+    fn due_after(&mut self, start: Start, delay: Span, ctx: &mut Context) -> Option<Start> {
         if delay.is_zero() {
-            return self.start(start, ctx);
+            return Some(start);
         }
-        self.defer(start, ctx.now + delay, ctx);
+        self.defer(Start { ..start }, ctx.now + delay, ctx);
         None
     }
 
@@ -399,9 +402,17 @@ impl Fleets {
         Some((start.controller, if is_void { None } else { self.start(start, ctx) }?))
     }
 
-    /// A cycle that is due starts, if it can.
+    /// As [`Self::on_prompt_tick`], for a cycle that is due. Any other is for [`Self::start`].
     #[inline(always)]
-    fn start(&mut self, start: Start, ctx: &mut Context) -> Option<Call> {
+    pub(super) fn start_promptly(&mut self, start: Start, now: Time) -> Option<Call> {
+        let controller = &mut self.controllers[start.controller];
+        let is_prompt =
+            controller.is_prompt && controller.instances[start.instance as usize].is_free();
+        if rarely(!is_prompt) { None } else { Some(controller.open_usual(start, now)) }
+    }
+
+    /// A cycle that is due starts, if it can.
+    pub(super) fn start(&mut self, start: Start, ctx: &mut Context) -> Option<Call> {
         let (controller, index) = (&self.controllers[start.controller], start.instance as usize);
         let is_failing = |stream| self.controllers[stream].instances[index].is(Flag::Failing);
         let is_needed = controller.settings.while_down.is_none_or(is_failing);
@@ -463,11 +474,11 @@ impl Fleets {
     }
 
     fn may_be_behind(&self, id: ControllerId, index: u32, now: Time) -> bool {
-        self.controllers[id].versions.is_none_or(|it| self.versions[it].may_be_behind(index, now))
+        let Controller { versions, is_told_by_another, .. } = self.controllers[id];
+        versions.is_none_or(|it| self.versions[it].may_be_behind(index, is_told_by_another, now))
     }
 
-    /// Reads the instances that are about to tick in one tight loop, so that their cache misses
-    /// overlap.
+    /// Of the instances that are about to tick.
     pub(super) fn read_ahead(&self, upcoming: &[Entry<Event>]) {
         if self.fit_in_cache {
             return;
@@ -476,7 +487,16 @@ impl Fleets {
             Event::Tick(id, index) => self.controllers[id].instances[index as usize].touch(),
             _ => 0,
         };
-        std::hint::black_box(upcoming.iter().map(touch).fold(0, u64::wrapping_add));
+        read_ahead(upcoming.iter().map(touch));
+    }
+
+    /// The same for a flow. Gives those instances.
+    #[inline(always)]
+    pub(super) fn read_flow_ahead(&self, id: ControllerId, flow: Flow) -> Option<&[u32]> {
+        let Controller { processes, instances, .. } = &self.controllers[id];
+        let upcoming = processes.upcoming(flow)?;
+        read_ahead(upcoming.iter().map(|index| instances[*index as usize].touch()));
+        Some(upcoming)
     }
 }
 

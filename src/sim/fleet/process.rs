@@ -1,7 +1,7 @@
 //! Schedules that belong to a whole fleet: Poisson processes and replays.
 
 use super::editions::Editions;
-use crate::random::Key;
+use crate::random::{Key, exponential};
 use crate::scenario::{Controller, Curve, Load, Plan, Schedule};
 use crate::sim::Cause;
 use crate::sim::agenda::AHEAD;
@@ -59,7 +59,7 @@ struct Rate {
 struct Process {
     key: Key,
     /// Made together, so that none waits for another: those of the tick of that number and after.
-    drawn: (u64, Vec<Drawn>),
+    drawn: Option<(u64, Box<Drawn>)>,
     /// Of the tick that is due.
     number: u64,
     due: Time,
@@ -70,30 +70,41 @@ struct Process {
     luck: f64,
 }
 
-/// What is random about a tick.
-#[derive(Clone, Copy)]
+/// What is random about some ticks.
+#[derive(Default)]
 struct Drawn {
     /// Since the one before, at one tick a second.
-    gap: f64,
-    instance: u32,
-    luck: f64,
+    gaps: [f64; AHEAD],
+    instances: [u32; AHEAD],
+    luck: [f64; AHEAD],
 }
 
 impl Process {
-    #[inline]
-    fn draw(&mut self, size: u32) -> Drawn {
-        let (first, all) = &mut self.drawn;
-        if self.number - *first >= all.len() as u64 {
-            let draw = |number| {
-                let mut draws = self.key.with(number).draws();
-                let gap = draws.exponential() * 1e9;
-                Drawn { gap, instance: draws.below(size.into()) as u32, luck: draws.unit() }
-            };
-            *first = self.number;
-            all.clear();
-            all.extend((self.number..).take(AHEAD).map(draw));
+    /// Gives the gap before the tick that is due.
+    #[inline(always)]
+    fn draw(&mut self, size: u32) -> f64 {
+        let (place, drawn) = match &self.drawn {
+            Some((first, drawn)) if self.number - first < AHEAD as u64 => {
+                ((self.number - first) as usize, &**drawn)
+            }
+            _ => (0, self.draw_ahead(size)),
+        };
+        let (gap, instance, luck) = (drawn.gaps[place], drawn.instances[place], drawn.luck[place]);
+        (self.instance, self.luck) = (instance, luck);
+        gap
+    }
+
+    #[inline(never)]
+    fn draw_ahead(&mut self, size: u32) -> &Drawn {
+        let (first, drawn) = self.drawn.get_or_insert_default();
+        *first = self.number;
+        for (place, number) in (0..AHEAD).zip(self.number..) {
+            let mut draws = self.key.with(number).draws();
+            (drawn.gaps[place], drawn.instances[place], drawn.luck[place]) =
+                (draws.unit(), draws.below(size.into()) as u32, draws.unit());
         }
-        all[(self.number - *first) as usize]
+        drawn.gaps.iter_mut().for_each(|gap| *gap = exponential(*gap) * 1e9);
+        drawn
     }
 }
 
@@ -184,17 +195,25 @@ impl Processes {
                 (process.due, process.instance) = (time, log.instance(row, self.size));
             }
         } else if factor > 0.0 && (*per_second > 0.0 || curve.is_some()) {
-            let Drawn { gap, instance, luck } = process.draw(self.size);
-            (process.instance, process.luck) = (instance, luck);
+            let gap = process.draw(self.size);
             if let Some(curve) = curve {
                 process.due = curve.time_of(curve.ticks_by(now) + gap / 1e9 / factor).max(now);
             } else {
                 let gap = process.fraction + gap / (*per_second * factor);
-                let whole = Span(gap as u64);
-                (process.due, process.fraction) = (now + whole, (gap - whole.0 as f64).min(1.0));
+                // Signed, since only those convert in one instruction. No run is that long.
+                let whole = gap as i64;
+                (process.due, process.fraction) =
+                    (now + Span(whole as u64), (gap - whole as f64).min(1.0));
             }
         }
         process.due
+    }
+
+    /// Now and then it shows whose the next few ticks are.
+    pub(super) fn upcoming(&self, flow: Flow) -> Option<&[u32; AHEAD]> {
+        let process = &self.rates[usize::from(flow.rate)].flows[flow.kind as usize];
+        let (first, drawn) = process.drawn.as_ref()?;
+        (*first == process.number).then_some(&drawn.instances)
     }
 
     pub(super) fn has_rows_left(&self, end: Time) -> bool {

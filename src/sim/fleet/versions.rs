@@ -75,9 +75,11 @@ impl Versions {
         self.wanted[instance as usize] <= version
     }
 
-    /// Whether a fetch now could find something new.
-    pub(super) fn may_be_behind(&self, instance: u32, now: Time) -> bool {
-        self.publications.is_empty() || self.lacks(instance, self.current(now))
+    /// Whether a fetch now could find something new. If `another` source announces the versions, and
+    /// this one has published none, there is no telling.
+    pub(super) fn may_be_behind(&self, instance: u32, another: bool, now: Time) -> bool {
+        let current = self.current(now);
+        another && current == 0 || self.lacks(instance, current)
     }
 
     /// The oldest publication that it lacks, or its later cold boot.

@@ -2,7 +2,7 @@
 
 use super::Source;
 use crate::metrics::{CacheMetrics, SourceStep, ratio};
-use crate::random::Key;
+use crate::random::{Key, Zipf};
 use crate::serving::cache::{Cache, CacheScope, Caching, Item, Lookup};
 use crate::sim::Happening;
 use crate::sim::chance::For;
@@ -14,6 +14,7 @@ use crate::time::Time;
 pub(super) struct Cached {
     cache: Cache<RequestHandle>,
     /// By the row in which a request arrived.
+    popularity: Zipf,
     rows: Vec<Lookups>,
 }
 
@@ -27,7 +28,11 @@ struct Lookups {
 
 impl Cached {
     pub(super) fn new(settings: Caching, key: Key, steps: Steps) -> Self {
-        Self { cache: Cache::new(settings, key), rows: vec![Lookups::default(); steps.rows()] }
+        Self {
+            cache: Cache::new(settings, key),
+            popularity: Zipf::new(settings.keys, settings.zipf),
+            rows: vec![Lookups::default(); steps.rows()],
+        }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -48,10 +53,10 @@ impl Source {
             .zip(self.conditions.settings.cache)
             .filter(|_| !request.is_check())?;
         let node = (settings.per == CacheScope::Node).then_some(request.node);
-        let item = Item {
-            node,
-            key: For::Item.of(request.cycle_key()).zipf(settings.keys, settings.zipf),
-        };
+        if !own.popularity.is(settings.keys, settings.zipf) {
+            own.popularity = Zipf::new(settings.keys, settings.zipf);
+        }
+        let item = Item { node, key: own.popularity.draw(For::Item.of(request.cycle_key())) };
         let since = node.map_or(Time::ZERO, |node| self.nodes[node as usize].added);
         let lookup = own.cache.look_up(&settings, (item, since), request.id, ctx.now);
         let row = &mut own.rows[request.row.index()];

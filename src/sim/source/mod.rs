@@ -187,7 +187,7 @@ impl Source {
     /// How long the limits hold it, unless it gets no further. Every rule at the door is here.
     #[inline(always)]
     fn admit(&mut self, request: &mut Request, now: Time) -> Result<Span, Answered> {
-        if rarely(request.interest == Interest::Cancelled) && request.expires <= now {
+        if rarely(matches!(request.interest, Interest::Cancelled(heard) if heard <= now)) {
             return Err(request.answer(Answer(Fate::Unanswered, None)));
         }
         if rarely(!self.conditions.outages.is_empty())

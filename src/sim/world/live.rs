@@ -90,7 +90,7 @@ impl World<'_> {
             .actors
             .requests
             .find_mut(request)
-            .filter(|it| it.interest == Interest::Cancelled)?;
+            .filter(|it| matches!(it.interest, Interest::Cancelled(_)))?;
         if let Some(id) = live.out.remove(&request.serial) {
             live.remote.hang_up(request.serial);
             request.answer(Answer(Fate::Unanswered, None));

@@ -193,19 +193,50 @@ const SLIGHT: &[&str] = &[
 fn almost_nothing_changes_almost_nothing() {
     for_all(6000..6050, |plan, dice| {
         // A nanosecond rightly decides a tie, so nothing here may tie.
-        let uneven = |server| {
-            format!("{server}: network = {{ kind = 'uniform', min = '1ms', max = '90ms' }}\n")
+        let uneven = |plan: &Plan, later: u64| {
+            let (min, max) = (1_000_000 + later, 90_000_000 + later);
+            let network =
+                format!("network = {{ kind = 'uniform', min = '{min}ns', max = '{max}ns' }}");
+            plan.with(
+                &plan
+                    .tables_with("network")
+                    .map(|own| format!("{own}: {network}\n"))
+                    .collect::<String>(),
+            )
         };
         only_if(!plan.text().contains(".network"))?;
-        let plan = plan.with(&plan.tables_with("network").map(uneven).collect::<String>());
-        let codels = plan.0.iter().filter(|(key, _)| key.ends_with("codel.interval"));
-        let plan =
-            plan.with(&codels.map(|(key, _)| format!("{key}: = '317ms'\n")).collect::<String>());
-        let (changed, change) = add_one(&plan, SLIGHT, dice)?;
-        Values::of(&plan)?.against(&Values::of(&changed)?, &change, |name, before, after| {
-            let is_close = |(one, other): (f64, f64)| (one - other).abs() <= 1e-4 + 2e-3 * one;
-            before.zip(after).map_or(before == after, is_close) || may_differ(name, before, &change)
+        let (even, plan) = (plan, uneven(plan, 0));
+        let odd = |(key, _): &(String, String)| match key {
+            _ if key.ends_with("codel.interval") => Some(format!("{key}: = '317ms'\n")),
+            _ if key.ends_with("autoscale.utilization") => Some(format!("{key}: = '31.7%'\n")),
+            _ => None,
+        };
+        let odd: String = plan.0.iter().filter_map(odd).collect();
+        let plan = plan.with(&odd);
+        let ((changed, change), usual) = (add_one(&plan, SLIGHT, dice)?, Values::of(&plan)?);
+        let is_close_to = |other: &Plan| {
+            usual.against(&Values::of(other)?, &change, |name, before, after| {
+                let is_close = |(one, other): (f64, f64)| (one - other).abs() <= 1e-4 + 2e-3 * one;
+                before.zip(after).map_or(before == after, is_close)
+                    || may_differ(name, before, &change)
+            })
+        };
+        // Timers can still tie. They do, if it matters that all requests are a moment later.
+        is_close_to(&changed).or_else(|broken| {
+            only_if((1..=12).all(|later| is_close_to(&uneven(even, later).with(&odd)).is_ok()))?;
+            Err(broken)
         })
+    });
+}
+
+/// The engine takes no shortcut across the end of a step, so short steps leave it almost none.
+#[test]
+fn the_resolution_changes_no_figure() {
+    for_all(8000..8060, |plan, _| {
+        let [coarse, fine] =
+            ["20s", "10ms"].map(|step| plan.with(&format!(": resolution = '{step}'")));
+        Values::of(&coarse)?
+            .against(&Values::of(&fine)?, "steps of 10ms", |_, coarse, fine| coarse == fine)
     });
 }
 

@@ -3,7 +3,7 @@
 use super::bounds;
 use super::plan::Plan;
 use super::trial::{Verdict, for_all, only_if};
-use super::values::Values;
+use super::values::{Values, is_endless};
 use crate::support::{Desk, Row};
 
 /// What the program writes for a scenario.
@@ -57,7 +57,7 @@ fn the_tables_agree_and_no_bound_is_passed() {
         let options =
             "--replications 2 --show-replication 2 --trace --no-charts --quiet --threads 1";
         let ran = desk.attempt(&format!("run s.toml {options}"));
-        only_if(!ran.stderr.contains("without time advancing"))?;
+        only_if(!is_endless(&ran.stderr))?;
         ensure!(ran.status == 0, "{}", ran.stderr);
         let cells = desk.rows("output/s/replications.csv");
         let [mut plain, values] = ["1", "2"].map(|number| {

@@ -24,8 +24,7 @@ impl Values {
         let results = match scenario.and_then(|scenario| scenario.run()) {
             Ok(results) => results,
             Err(error) => {
-                // Endless retries with no delay at all are rightly refused.
-                only_if(!error.to_string().contains("without time advancing"))?;
+                only_if(!is_endless(&error.to_string()))?;
                 return Err(Stop::Broken(error.to_string()));
             }
         };
@@ -69,6 +68,12 @@ impl Values {
         }
         Ok(())
     }
+}
+
+/// Endless retries with no delay at all are rightly refused, beforehand or when they begin.
+pub(super) fn is_endless(error: &str) -> bool {
+    error.contains("without time advancing")
+        || error.contains("over 10^15 requests, mostly the retries")
 }
 
 /// Whether a full name is of one of these metrics.

@@ -96,6 +96,29 @@ fn an_abort_goes_down_as_far_as_the_sources_abort() {
         .has("db.utilization", 0.1);
 }
 
+#[test]
+fn what_is_served_before_its_abort_arrives_is_wasted() {
+    let late = run(&[r#"
+        fleet.f.size = 100
+        controller.c = { timeout = "1s", retry.max_retries = 0 }
+        source.api = { abort = true, service_time = "1s", network = { kind = "uniform", min = "1ms", max = "90ms" } }
+    "#]);
+    let served = late.figures.baseline("api.served");
+    assert!(served > 20.0, "{served}");
+    late.has("api.wasted", served);
+}
+
+#[test]
+fn a_request_has_expired_before_its_abort_arrives() {
+    // The second's turn comes at 1,050 ms. It timed out at 1,000, and its abort arrives at 1,100.
+    run(&[r#"
+        fleet.f.size = 2
+        controller.c = { timeout = "1s", retry.max_retries = 0 }
+        source.api = { abort = true, network = "100ms", service_time = "950ms", workers = 1, backlog.drop_expired = true }
+    "#])
+    .has("api.utilization", 0.095);
+}
+
 const CACHE: &str = r#"
     controller.c = { schedule = "ticker", interval = "1s", retry.max_retries = 0 }
     source.api = { cache = { keys = 1, ttl = "3s" }, call.retry.max_retries = 0 }

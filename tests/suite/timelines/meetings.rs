@@ -111,6 +111,20 @@ fn a_publication_that_finds_the_fetcher_busy_is_fetched_next() {
 }
 
 #[test]
+fn a_publication_of_another_source_is_fetched_next_too() {
+    run(&[r#"
+        duration = "9s"
+        fleet.f.running = true
+        source.api.publish_every = "2s"
+        source.mirror = { network = 0, service_time = "3s" }
+        controller.c = { schedule = "stream", fetch_on_publish = "fetch" }
+        controller.fetch = { fleet = "f", target = "mirror", schedule = "triggered" }
+        event.later = { kind = "publish", source = "mirror", at = "1h" }
+    "#])
+    .arrive_at(&[2000, 5000, 8000]);
+}
+
+#[test]
 fn a_restart_erases_neither_the_wait_for_a_first_success_nor_a_version_lag() {
     let down = r#"
         controller.c.retry = { backoff = "fixed", max_retries = "unlimited" }
