@@ -185,6 +185,7 @@ impl Breaker {
     }
 
     /// From when on [`allow`](Self::allow) would say yes, if nothing is reported until then.
+    #[inline]
     pub(super) fn allows_from(&self, policy: &BreakerPolicy) -> Time {
         match self.state {
             BreakerState::Closed => Time::ZERO,

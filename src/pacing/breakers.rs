@@ -109,6 +109,7 @@ impl Breakers {
     }
 
     /// Of a member with one breaker. Unlike `allow`, it takes no probe's place.
+    #[inline]
     pub(crate) fn would_allow(&self, member: u32, now: Time) -> bool {
         now >= self.all[member as usize * self.each].allows_from(self.policies.of(member))
     }

@@ -5,6 +5,7 @@
 //! that is traced takes no shortcut, and the property tests compare the two.
 
 use super::*;
+use crate::pacing::BreakerScope;
 use crate::serving::rotation::Balance;
 
 impl Plan {
@@ -99,6 +100,28 @@ impl Plan {
             && retry.budget.is_none()
             && !self.pauses(Group::Fleet(*fleet))
             && matches!(call.target, Target::Source(it) if self.is_predictable(it))
+    }
+
+    /// Whether nothing comes before one breaker, so that a cycle that finds it open ends there.
+    pub(crate) fn meets_breaker_first(&self, id: ControllerId) -> bool {
+        let Controller { fleet, call, .. } = &*self.controllers[id];
+        let Policy {
+            breaker,
+            pace,
+            // These are what `adapts` asks about.
+            retry: _,
+            pool: _,
+            throttle: _,
+            channel: _,
+            // These begin with a request.
+            timeout: _,
+            deadline: _,
+            backup: _,
+        } = &call.policy;
+        breaker.is_some_and(|breaker| breaker.per == BreakerScope::Source)
+            && pace.is_none()
+            && !call.adapts()
+            && !self.pauses(Group::Fleet(*fleet))
     }
 
     /// Whether the beginning of a cycle, too, concerns its instance alone.

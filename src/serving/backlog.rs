@@ -118,6 +118,10 @@ impl<T: Copy> Lane<T> {
         self.line.is_empty() && self.returned.is_empty()
     }
 
+    fn is_one_line(&self) -> bool {
+        self.gaps == 0 && self.returned.is_empty()
+    }
+
     /// The newest for `Lifo`, and else the oldest.
     #[inline]
     fn next(&self, order: Order) -> Option<(Place, T)> {
@@ -197,7 +201,27 @@ impl<T: Copy> Backlog<T> {
     }
 
     /// Takes the next item among the priorities that the taker `serves`.
+    #[inline]
     pub(crate) fn pop(
+        &mut self,
+        discipline: &Discipline,
+        now: Time,
+        serves: impl Fn(i32) -> bool,
+    ) -> Option<T> {
+        match &mut self.lanes[..] {
+            [only]
+                if discipline.order != Order::Lifo
+                    && only.is_one_line()
+                    && serves(only.priority) =>
+            {
+                only.line.pop_front()?.2.inspect(|_| self.len -= 1)
+            }
+            _ => self.pop_among(discipline, now, serves),
+        }
+    }
+
+    #[inline(never)]
+    fn pop_among(
         &mut self,
         discipline: &Discipline,
         now: Time,

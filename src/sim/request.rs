@@ -200,11 +200,14 @@ struct Drawn {
     way_home: [Span; AHEAD],
 }
 
-const FIRST: (u32, u8, u8, u32) = (1, 0, 0, 0);
+/// Tells a request from its cycle's others: its attempt, backup, try to connect and index.
+type Number = (u32, u8, u8, u32);
+
+const FIRST: Number = (1, 0, 0, 0);
 
 /// Of a request of the cycle that has this key.
-#[inline]
-fn key(cycle: Key, (attempt, backup, connect_try, index): (u32, u8, u8, u32)) -> Key {
+#[inline(always)]
+fn key(cycle: Key, (attempt, backup, connect_try, index): Number) -> Key {
     let small = u64::from(backup) << 7 | u64::from(connect_try);
     cycle.with(u64::from(attempt) << 32 | u64::from(index) << 14 | small)
 }
@@ -261,7 +264,7 @@ impl Path {
         if number != FIRST || left.start == left.end || cycles[next] != cycle {
             std::hint::cold_path();
             // Field by field, so that the other two ways leave theirs in registers.
-            return Delays { ..self.draw(key(cycle, number)) };
+            return Delays { ..self.draw(cycle, number) };
         }
         left.start += 1;
         Delays { way_out: way_out[next], service: service[next], way_home: way_home[next] }
@@ -284,7 +287,8 @@ impl Path {
     }
 
     #[inline(never)]
-    fn draw(&self, key: Key) -> Delays {
+    fn draw(&self, cycle: Key, number: Number) -> Delays {
+        let key = key(cycle, number);
         Delays {
             way_out: self.network.draw(|| For::Outward.of(key)),
             service: self.service_time.draw(|| For::Service.of(key)),
@@ -294,7 +298,7 @@ impl Path {
 
     /// The delays that a request still has before it are those of this path.
     pub(super) fn take_over(&self, request: &mut Request) {
-        let Delays { service, way_home, .. } = self.draw(request.key());
+        let Delays { service, way_home, .. } = self.draw(request.cycle_key, request.number());
         (request.service_time, request.way_home) = (service, way_home);
     }
 }
@@ -461,7 +465,11 @@ impl Request {
 
     /// For all that it meets.
     pub(super) fn key(&self) -> Key {
-        key(self.cycle_key, (self.attempt, self.backup, self.connect_try, self.index))
+        key(self.cycle_key, self.number())
+    }
+
+    fn number(&self) -> Number {
+        (self.attempt, self.backup, self.connect_try, self.index)
     }
 
     /// It becomes the latest of the run's arrivals. A balancer's own checks are not measured.

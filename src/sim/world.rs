@@ -22,7 +22,6 @@ use crate::ids::{CallerId, ControllerId, QueueId, SourceId, Table};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::CycleId;
 use crate::pacing::backoff::Progress;
-use crate::prefetch::read_ahead;
 use crate::random::Key;
 use crate::scenario::{Group, Plan, Schedule, Target};
 use crate::serving::health;
@@ -333,7 +332,7 @@ impl World<'_> {
             caller.read_ahead(members.iter().copied());
         }
         match peers.fleets.start_promptly(start, peers.ctx.now) {
-            Some(call) => _ = caller.with(peers).begin(call),
+            Some(call) => caller.with(peers).begin_unless_open(call),
             None => peers.fleets.start(start, peers.ctx).map(|call| self.begin(id.into(), call))?,
         }
         Some(())
@@ -501,20 +500,9 @@ impl World<'_> {
 
     #[inline(never)]
     fn on_timeout(&mut self, request: Tag<Request>) -> Option<()> {
-        let (Actors { requests, callers, .. }, upcoming) =
-            (&self.actors, self.ctx.agenda.upcoming());
-        if !upcoming.is_empty() {
-            read_ahead(upcoming.iter().filter_map(|entry| {
-                let Event::Timeout(request) = entry.1 else { return None };
-                let Sender::Cycle { route, cycle, .. } = requests.find(request)?.sender else {
-                    return None;
-                };
-                Some(callers[route.caller].touch(cycle))
-            }));
-        }
         let (request, now) = (self.actors.requests.find(request)?, self.ctx.now);
         if request.is_awaited() && request.expires == now {
-            self.hear(request.id, Failure::Timeout.into());
+            self.deliver(request.receipt(), Failure::Timeout.into(), false);
         } else if request.interest == Interest::Cancelled(now) {
             self.on_cancel(request.id);
         }

@@ -191,13 +191,6 @@ impl<W> Cycle<W> {
         self.flights.iter().filter_map(|flight| flight.hold()?.for_pool_since())
     }
 
-    /// Something of each of its parts, for [`read_ahead`](crate::prefetch::read_ahead).
-    pub(crate) fn touch(&self) -> u64 {
-        self.began.0
-            ^ u64::from(self.terms.member)
-            ^ self.flights.iter().next().map_or(0, |it| it.began.0)
-    }
-
     pub(super) fn is_over(&self) -> bool {
         self.state == State::Ended && self.flights.is_empty()
     }

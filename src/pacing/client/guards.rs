@@ -84,6 +84,13 @@ impl Guards {
         guards
     }
 
+    /// Whether the member's one breaker would stop a copy now.
+    #[inline]
+    pub(crate) fn is_open(&self, member: u32, now: Time) -> bool {
+        let breakers = self.breakers[BreakerScope::Source as usize].as_ref();
+        breakers.is_some_and(|breakers| !breakers.would_allow(member, now))
+    }
+
     /// Of the members that are about to begin a cycle.
     pub(crate) fn read_ahead(&self, members: impl Iterator<Item = u32> + Clone) {
         for breakers in self.breakers.iter().flatten() {

@@ -5,7 +5,6 @@ use super::step::Step;
 use super::{Draw, Driver, NO_NODE, Note, Stop};
 use crate::branch::rarely;
 use crate::outcome::{Failure, Outcome};
-use crate::pacing::breakers::Breakers;
 use crate::pacing::retry::NodeChoice;
 use crate::pacing::{BreakerScope, BreakerState, Breaking};
 
@@ -20,11 +19,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.policy.breaker.as_ref().is_some_and(|breaker| breaker.per == scope)
     }
 
-    /// Whether the member's one breaker would stop a copy now.
-    pub(super) fn is_open(&mut self) -> bool {
-        let stops = |breakers: &mut Breakers| !breakers.would_allow(self.cycle.member(), self.now);
-        self.has_breaker(BreakerScope::Source)
-            && self.guards.breakers(BreakerScope::Source).is_some_and(stops)
+    pub(super) fn is_open(&self) -> bool {
+        self.has_breaker(BreakerScope::Source) && self.guards.is_open(self.cycle.member(), self.now)
     }
 
     fn probe(&mut self, node: u32) {

@@ -1,11 +1,11 @@
 //! Callers: all the instances, nodes or consumers that call with one policy. The behaviour is
 //! [`Client`]'s. A caller drives it on the virtual clock, and keeps its books.
 
-mod leading;
 mod link;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod unopened;
 mod watch;
 
 use std::collections::BTreeSet;
@@ -27,14 +27,16 @@ use crate::ids::{CallerId, ControllerId, FleetId, Id, SourceId, Table};
 use crate::metrics::{CallMetrics, CallerStep};
 use crate::outcome::Outcome;
 use crate::pacing::backoff::Progress;
-use crate::pacing::{BreakerScope, Client, Cycle, CycleHandle, CycleId, NO_NODE, Sizes, Terms};
+use crate::pacing::{
+    BreakerScope, Client, Cycle, CycleHandle, CycleId, Ending, NO_NODE, Sizes, Stop, Terms,
+};
 use crate::random::Key;
 use crate::scenario::{Group, Plan, Target};
 use crate::slab::Tag;
 use crate::time::{Span, Time};
-use leading::Patience;
 use link::Link;
 use tally::Tally;
+use unopened::Patience;
 use watch::Watch;
 
 /// Who waits for a cycle to end.
@@ -131,6 +133,8 @@ struct Books {
     is_ever_paused: bool,
     /// Only if its cycles are opened late.
     patience: Option<Patience>,
+    /// How a cycle ends that finds its breaker open, if it need not be opened for that.
+    short_circuit: Option<Ending>,
     /// Whether its series has the size of its pool and the rate of its pace.
     has_allowances: bool,
     /// Members and their cycles, where a restart must find them.
@@ -174,8 +178,12 @@ impl Caller {
             .then(|| Watch { caller: id, intervals: intervals.collect() });
         let running = fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new);
         let is_observed = is_traced || watch.is_some() || running.is_some();
-        let opens_late =
-            !is_observed && plan.controller_of(id).is_some_and(|it| plan.opens_late(it));
+        let unobserved = plan.controller_of(id).filter(|_| !is_observed);
+        let opens_late = unobserved.is_some_and(|it| plan.opens_late(it));
+        let breaker = calling
+            .call
+            .breaker
+            .filter(|_| unobserved.is_some_and(|it| plan.meets_breaker_first(it)));
         let books = Books {
             route: Route { caller: id, client: edge.client, role, is_solitary },
             fleet,
@@ -185,6 +193,9 @@ impl Caller {
             balanced: source.filter(|_| plan.balances(edge.to)),
             edition: 0,
             is_observed,
+            short_circuit: breaker.map(|it| {
+                if it.fallback { Ending::Fallback } else { Ending::Failed(Stop::Breaker) }
+            }),
             patience: opens_late.then(|| Patience::of(&calling.call.policy)),
             watch,
             is_ever_paused: plan.pauses(edge.from),
@@ -233,11 +244,6 @@ impl Caller {
 
     pub(super) fn read_ahead(&self, members: impl Iterator<Item = u32> + Clone) {
         self.client.guards().read_ahead(members);
-    }
-
-    /// Something of a cycle, for [`read_ahead`](crate::prefetch::read_ahead).
-    pub(super) fn touch(&self, cycle: CycleHandle) -> u64 {
-        self.client.cycle(cycle).map_or(0, |cycle| cycle.touch() ^ u64::from(cycle.work.step))
     }
 
     pub(super) fn draw_ahead(&mut self, cycles: impl Iterator<Item = Key>) {

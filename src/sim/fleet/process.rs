@@ -178,7 +178,7 @@ impl Processes {
     }
 
     /// Draws a flow's next tick, and gives when it is due.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plan(&mut self, flow: Flow, settings: &Controller, now: Time) -> Time {
         let Rate { per_second, curve, members, flows } = &mut self.rates[usize::from(flow.rate)];
         let process = &mut flows[flow.kind as usize];

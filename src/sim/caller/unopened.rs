@@ -1,14 +1,17 @@
-//! Most cycles are one request that succeeds. Where the client would learn nothing from that, the
-//! request leads the way alone, and its cycle is opened, as of when it began, only if more follows.
+//! Cycles of which the client need not hear, since it would learn nothing from them.
+//!
+//! Most are one request that succeeds. It leads the way alone, and its cycle is opened, as of when it
+//! began, only if more follows. In a storm, most find their breaker open.
 
-use super::{Call, Caller, Linked, Parent, Peers};
+use super::{Books, Call, Caller, Linked, Parent, Peers};
 use crate::branch::rarely;
 use crate::pacing::{CycleHandle, Ending, Outgoing, Policy};
+use crate::sim::Cause;
 use crate::sim::context::Context;
 use crate::sim::event::Event;
 use crate::sim::fleet::{Ended, Fleets};
 use crate::sim::request::{Lineage, Opening, Request, RequestHandle, Sender, Stage};
-use crate::time::Span;
+use crate::time::{Span, Time};
 
 /// From the beginning of a cycle.
 #[derive(Clone, Copy)]
@@ -35,7 +38,29 @@ impl Linked<'_, '_> {
 
     #[inline(never)]
     fn begin_aside(&mut self, call: Call) {
-        self.begin(call);
+        self.begin_unless_open(call);
+    }
+
+    /// The cycle of an instance.
+    #[inline(always)]
+    pub(in crate::sim) fn begin_unless_open(&mut self, call: Call) {
+        let (books, Peers { ctx, fleets, .. }) = (&mut *self.link.books, &mut self.link.peers);
+        match (books.short_circuit, call.parent, &call.lineage) {
+            (Some(ending), Parent::Instance(cause), None)
+                if call.waited.is_zero() && self.client.guards().is_open(call.member, ctx.now) =>
+            {
+                let step = books.tally.count_cycle(None, ctx.row);
+                books.tally.step(step).short_circuited += 1;
+                books.end_unopened(
+                    (call.member, step),
+                    (cause, ctx.now),
+                    (ending, None),
+                    fleets,
+                    ctx,
+                );
+            }
+            _ => _ = self.begin(call),
+        }
     }
 
     /// Sends the first request alone, if it arrives before anything can ask for its cycle.
@@ -84,10 +109,8 @@ impl Caller {
         let tally = &mut self.books.tally;
         let step = tally.count_cycle(None, ctx.row);
         tally.step(step).attempts += 1;
-        tally.count_ending(step, Ending::Succeeded, began, ctx.now);
-        let version = Some(version);
-        let ended = Ended { cause, began, has_tried: true, has_failed: false, edition: 0, version };
-        fleets.on_end(self.books.controller(), member, ended, ctx);
+        let ending = (Ending::Succeeded, Some(version));
+        self.books.end_unopened((member, step), (cause, began), ending, fleets, ctx);
     }
 
     #[inline(never)]
@@ -104,5 +127,22 @@ impl Caller {
         linked.link.leader = Some(id);
         linked.begin_aside(Call::new(member, Parent::Instance(cause), (key, jitter), None));
         linked.peers().ctx.now = now;
+    }
+}
+
+impl Books {
+    #[inline(always)]
+    fn end_unopened(
+        &mut self,
+        (member, step): (u32, u32),
+        (cause, began): (Cause, Time),
+        (ending, version): (Ending, Option<u64>),
+        fleets: &mut Fleets,
+        ctx: &mut Context,
+    ) {
+        self.tally.count_ending(step, ending, began, ctx.now);
+        let has_failed = matches!(ending, Ending::Failed(_));
+        let ended = Ended { cause, began, has_tried: true, has_failed, edition: 0, version };
+        fleets.on_end(self.controller(), member, ended, ctx);
     }
 }
