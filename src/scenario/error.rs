@@ -3,6 +3,7 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use indexmap::IndexSet;
 
 use super::tree::Origin;
 
@@ -88,10 +89,11 @@ pub(crate) fn quoted(text: &str) -> String {
     format!("`{}`", shortened(text, 60).replace(char::is_control, " "))
 }
 
+/// The first few, each once.
 pub(crate) fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
-    let names: Vec<String> = names.into_iter().map(|name| shortened(name.as_ref(), 60)).collect();
-    let more = if names.len() > 12 { ", …" } else { "" };
-    names[..names.len().min(12)].join(", ") + more
+    let names: IndexSet<String> = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let first: Vec<String> = names.iter().take(12).map(|name| shortened(name, 100)).collect();
+    first.join(", ") + if names.len() > first.len() { ", …" } else { "" }
 }
 
 pub(super) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -116,5 +118,14 @@ pub(crate) fn suggestion<'a>(
         Some(name) => format!("did you mean {name}?"),
         None if known.clone().into_iter().next().is_none() => "there is none".to_owned(),
         None => format!("choose from: {}", listed(known)),
+    }
+}
+
+/// Suggests a key or a metric by a `short` name, and gives the `full` ones that it stands for.
+pub(super) fn did_you_mean(short: &str, full: &[impl AsRef<str>]) -> String {
+    match full {
+        [only] if only.as_ref() == short => format!("did you mean {short}?"),
+        [only] => format!("did you mean {short}? In full: {}", only.as_ref()),
+        _ => format!("did you mean {short}? It could be any of: {}", listed(full)),
     }
 }

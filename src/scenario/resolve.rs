@@ -3,9 +3,10 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
 use toml::Value as Plain;
 
-use super::error::{nearest, quoted, suggestion};
+use super::error::{did_you_mean, nearest, quoted, suggestion};
 use super::files::Files;
 use super::tree::{Node, Origin, Table, Value};
 use super::values::{self, in_words, percentile, scalar};
@@ -57,7 +58,7 @@ impl Scope<'_> {
     }
 
     fn path_of(&self, key: &str) -> String {
-        if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) }
+        joined(self.path, key)
     }
 
     /// A delay that is already resolved, as the plan has it.
@@ -330,18 +331,31 @@ impl Resolver<'_> {
     }
 }
 
+fn joined(path: &str, key: &str) -> String {
+    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
+}
+
 fn unknown_key(name: &str, node: &Node, keys: Keys, path: &str) -> Error {
-    let inside = keys.iter().find_map(|key| match key.kind {
-        Type::Table(inner) => inner.iter().any(|key| key.name == name).then_some(key.name),
-        _ => None,
-    });
+    let own = || keys.iter().map(|key| key.name);
+    let inner = || {
+        keys.iter().flat_map(|table| {
+            let keys = if let Type::Table(keys) = table.kind { keys } else { &[] };
+            keys.iter().map(|key| (table.name, key.name))
+        })
+    };
     let at_top = name == "variant" || Plan::keys().iter().any(|key| key.name == name);
-    let help = match inside {
-        Some(table) => format!("did you mean {table}.{name}?"),
-        None if at_top => {
+    let help = match nearest(name, own().chain(inner().map(|(_, key)| key))) {
+        meant if at_top && meant != Some(name) => {
             format!("`{name}` belongs at the top of the file, before the first [table]")
         }
-        None => suggestion(name, keys.iter().map(|key| key.name).collect::<Vec<_>>()),
+        None => suggestion(name, own()),
+        Some(meant) if own().any(|key| key == meant) => did_you_mean(meant, &[joined(path, meant)]),
+        Some(meant) => {
+            let places = inner().filter(|(_, key)| *key == meant);
+            let places: IndexSet<_> = places.map(|(table, key)| joined(table, key)).collect();
+            let full: Vec<_> = places.iter().map(|place| joined(path, place)).collect();
+            did_you_mean(if places.len() == 1 { &places[0] } else { meant }, &full)
+        }
     };
     let place = if path.is_empty() { String::new() } else { format!(" in {}", quoted(path)) };
     node.error(format!("unknown key {}{place}", quoted(name))).help(help)

@@ -3,13 +3,16 @@
 #[cfg(test)]
 mod tests;
 
+use indexmap::IndexSet;
+
 use super::Plan;
-use super::error::{listed, nearest, quoted};
+use super::error::{did_you_mean, listed, nearest, quoted};
 use super::tree::{Layer, Node, Origin, Table, Value};
 use super::values::percentile;
 use super::{Error, presets};
 use crate::keys::{Absent, Declared, Keys, Type};
 use crate::random::{Costs, Delay};
+use crate::time::Span;
 
 /// A `PATH=VALUE`.
 #[derive(Clone, Debug)]
@@ -34,13 +37,25 @@ impl Setting {
         let wrap = |inner: Node, key: &str| {
             inner.clone().with(Value::Table(Table::from([(key.to_owned(), inner)])))
         };
-        document.merge(path.rsplit('.').fold(node, wrap));
+        let (outer, point) = split_point(&path);
+        document.merge(point.into_iter().chain(outer.rsplit('.')).fold(node, wrap));
         Ok(())
+    }
+}
+
+/// The path of a curve's points and the time of one, which is one key even if it has a dot in it.
+fn split_point(path: &str) -> (&str, Option<&str>) {
+    const POINTS: &str = ".rate.at";
+    let time = |at: usize| path[at + POINTS.len()..].strip_prefix('.');
+    match path.rfind(POINTS).and_then(time) {
+        Some(time) => (&path[..path.len() - time.len() - 1], Some(time)),
+        None => (path, None),
     }
 }
 
 fn ends_with(name: &str, ending: &str) -> bool {
     name.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        && split_point(name).1.is_none_or(|time| ending.len() >= time.len())
 }
 
 /// These lose a tie, by section and part: another has the same name, and had it first or has more
@@ -64,30 +79,66 @@ pub(crate) fn by_ending<'a>(
     ending: &str,
     names: impl Iterator<Item = &'a str> + Clone,
 ) -> Result<&'a str, String> {
-    let parts = |name: &str| name.split('.').count();
-    let matches = names.clone().filter(|name| ends_with(name, ending));
-    let rank = |name: &str| {
-        let inner = format!(".{}.", name.splitn(3, '.').nth(2).unwrap_or_default());
-        let is = |(section, part): &(&str, &str)| {
-            name.starts_with(section) && inner.contains(&format!(".{part}."))
-        };
-        (parts(name), YIELDING.iter().any(is))
-    };
-    let best = matches.clone().map(rank).min();
-    match matches.filter(|name| Some(rank(name)) == best).collect::<Vec<_>>()[..] {
+    find(what, ending, names.map(|name| (name, true)))
+}
+
+/// A name, and whether the scenario has a use for it.
+type Candidate<'a> = (&'a str, bool);
+
+fn find<'a>(
+    what: &str,
+    ending: &str,
+    names: impl Iterator<Item = Candidate<'a>> + Clone,
+) -> Result<&'a str, String> {
+    match best(names.clone().filter(|(name, _)| ends_with(name, ending)))[..] {
         [name] => Ok(name),
         [] => {
-            let tail = |name: &'a str| {
-                name.rmatch_indices('.')
-                    .nth(parts(ending) - 1)
-                    .map_or(name, |(dot, _)| &name[dot + 1..])
-            };
-            let guess =
-                nearest(ending, names.map(tail)).map(|name| format!("; did you mean {name}?"));
+            let guess = guess(ending, names).map(|guess| format!("; {guess}"));
             Err(format!("there is no {what} {}{}", quoted(ending), guess.unwrap_or_default()))
         }
         ref tie => Err(format!("{} could be any of: {}", quoted(ending), listed(tie))),
     }
+}
+
+/// Those that tie for the first place, each once.
+fn best<'a>(matches: impl Iterator<Item = Candidate<'a>> + Clone) -> Vec<&'a str> {
+    let rank = |(name, in_use): Candidate<'_>| {
+        let inner = format!(".{}.", name.splitn(3, '.').nth(2).unwrap_or_default());
+        let is = |(section, part): &(&str, &str)| {
+            name.starts_with(section) && inner.contains(&format!(".{part}."))
+        };
+        (!in_use, name.split('.').count(), YIELDING.iter().any(is))
+    };
+    let first = matches.clone().map(rank).min();
+    let tie = matches.filter(|own| Some(rank(*own)) == first).map(|(name, _)| name);
+    tie.collect::<IndexSet<_>>().into_iter().collect()
+}
+
+/// What an ending that fits no name may have meant: one with parts left out, or misspelt.
+fn guess<'a>(ending: &str, names: impl Iterator<Item = Candidate<'a>> + Clone) -> Option<String> {
+    fn last(name: &str) -> &str {
+        name.rsplit('.').next().unwrap_or_default()
+    }
+    let has_all_parts = |(name, _): &Candidate<'_>| {
+        let mut own = name.split('.');
+        last(name) == last(ending) && ending.split('.').all(|part| own.any(|own| own == part))
+    };
+    match best(names.clone().filter(has_all_parts))[..] {
+        [] => {}
+        [name] => return Some(format!("did you mean {name}?")),
+        ref tie => return Some(format!("did you mean one of {}?", listed(tie))),
+    }
+    let dots = ending.matches('.').count();
+    let tail = |(name, _): Candidate<'a>| {
+        name.rmatch_indices('.').nth(dots).map_or(name, |(dot, _)| &name[dot + 1..])
+    };
+    let in_use_first = names.clone().filter(|own| own.1).chain(names.clone().filter(|own| !own.1));
+    // A long start that is right must not make up for a last part that is nothing like it.
+    let is_near = |tail: &&str| nearest(last(ending), [last(tail)]).is_some();
+    let tails: IndexSet<&str> = in_use_first.map(tail).collect();
+    let short = nearest(ending, tails.into_iter().filter(is_near))?;
+    let full = best(names.filter(|(name, _)| ends_with(name, short)));
+    (!full.is_empty()).then(|| did_you_mean(short, &full))
 }
 
 /// Settings that the scenario has a use for come before those that it would first have to switch
@@ -97,6 +148,8 @@ pub(super) fn full_path(
     ending: &str,
     removing: bool,
 ) -> Result<(String, Type), String> {
+    // TOML needs quotes around a time such as "1.5h", and `validate` prints them.
+    let ending = &*ending.replace('"', "");
     if let Some(kind) = type_at(Plan::keys(), ending) {
         return Ok((ending.to_owned(), kind));
     }
@@ -105,24 +158,22 @@ pub(super) fn full_path(
     let mut walk = Walk { found: Vec::new(), choices: Vec::new(), removing };
     walk.table(Some(&expanded), Plan::keys(), "", true);
     // The parts of a distribution or a curve that is not written yet are found by the name of its key.
+    let within = |(dot, _): (usize, &str)| {
+        let (whole, part) = (&ending[..dot], &ending[dot + 1..]);
+        let mut wholes = walk.found.iter().filter(|it| ends_with(&it.0, whole));
+        Some((whole, part, wholes.find_map(|it| type_of_part(it.1, part))?))
+    };
     if !walk.found.iter().any(|(path, ..)| ends_with(path, ending))
-        && let Some((whole, part)) = ending.rsplit_once('.')
-        && let Some(kind) = walk
-            .found
-            .iter()
-            .filter(|it| ends_with(&it.0, whole))
-            .find_map(|it| type_of_part(it.1, part))
+        && let Some((whole, part, kind)) = ending.rmatch_indices('.').find_map(within)
     {
         let (path, _) = full_path(document, whole, removing)?;
         return Ok((format!("{path}.{part}"), kind));
     }
-    let in_use = walk.found.iter().any(|(path, _, in_use)| *in_use && ends_with(path, ending));
-    let candidates = walk.found.iter().filter(|found| found.2 || !in_use);
-    let mut paths: Vec<&str> = candidates.clone().map(|(path, ..)| path.as_str()).collect();
-    paths.dedup();
-    let path = by_ending("setting", ending, paths.into_iter())?;
-    let kind = candidates.filter(|found| found.0 == path).map(|found| found.1).next();
-    Ok((path.to_owned(), kind.unwrap_or(Type::Text)))
+    let names = walk.found.iter().map(|(path, _, in_use)| (path.as_str(), *in_use));
+    let path = find("setting", ending, names)?;
+    // One name can have several meanings, of which at most one is in use.
+    let meant = walk.found.iter().filter(|found| found.0 == path).min_by_key(|found| !found.2);
+    Ok((path.to_owned(), meant.map_or(Type::Text, |found| found.1)))
 }
 
 /// The type at a path that is given in full. It may name an entry that does not exist yet.
@@ -146,7 +197,7 @@ fn type_of_part(whole: Type, part: &str) -> Option<Type> {
         Type::Costs => of_distribution(Costs::keys(), Type::Amount(0.0)),
         Type::RateOr(keys) => type_at(keys, part),
         Type::Partial => type_at(Plan::keys(), part),
-        Type::Points if !part.contains('.') => Some(Type::Rate),
+        Type::Points if !part.contains('.') || part.parse::<Span>().is_ok() => Some(Type::Rate),
         Type::Weights if !part.contains('.') => Some(Type::Number(0.0, f64::MAX)),
         _ => None,
     }

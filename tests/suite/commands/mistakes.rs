@@ -67,6 +67,34 @@ fn an_ending_that_fits_two_settings_lists_both() {
 }
 
 #[test]
+fn a_suggestion_names_each_key_once_and_in_full() {
+    let desk = Desk::with(
+        "duration = '1m'\nfleet.f.size = 2
+         source.api.limit.a = { kind = 'token-bucket', rate = '5/s', burst = 2 }
+         source.api.limit.b = { kind = 'fixed-window', rate = '5/s' }
+         controller = { poll.interval = '10s', push.interval = '10s' }",
+    );
+    let intervals = "It could be any of: controller.poll.interval, controller.push.interval\n";
+    let rates = "one of source.api.limit.a.rate, source.api.limit.b.rate?";
+    for (setting, words) in [
+        ("brust=3", "did you mean burst? In full: source.api.limit.a.burst\n"),
+        ("intervl=1s", intervals),
+        ("poll.max_retries=1", "did you mean controller.poll.retry.max_retries?\n"),
+        ("api.rate=1/s", rates),
+        ("source.api.limit.a.zzz=1", "there is no setting `source.api.limit.a.zzz`\n"),
+        ("source.api.limit.a={zzz=1}", "choose from: kind, rate, burst, nodelay,"),
+        ("source.api.limit.a={brust=1}", "In full: source.api.limit.a.burst"),
+        ("controller.poll={max_retrys=1}", "In full: controller.poll.retry.max_retries"),
+        ("controller.poll={seed=1}", "belongs at the top"),
+    ] {
+        assert_refused(&desk, &format!("validate s.toml --set '{setting}'"), &[words]);
+    }
+    assert_refused(&desk, "compare s.toml --vary intervl=1s,2s", &[intervals]);
+    let both = "controller.poll.success_rate, controller.push.success_rate";
+    assert_refused(&desk, "run s.toml --check 'sucess_rate > 0'", &[both]);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn output_that_cannot_be_written_exits_with_3() {
     let full = fs::File::options().write(true).open("/dev/full").unwrap();

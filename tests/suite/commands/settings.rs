@@ -53,6 +53,21 @@ fn a_delay_becomes_a_distribution_whole_or_part_by_part() {
 }
 
 #[test]
+fn a_point_of_a_curve_may_have_a_decimal_time() {
+    let desk = Desk::with(
+        "duration = '1m'\nfleet.f.size = 2\nsource.api = {}
+         controller.c = { schedule = 'poisson', rate.at = { 0s = '1/s', '1.5s' = '3/s' } }",
+    );
+    for time in ["1.5s", "2.5s"] {
+        let table = format!(r#"--set 'controller.c.rate.at={{"{time}"="9/s"}}'"#);
+        for path in ["controller.c.rate.at.TIME", "at.TIME", r#"rate.at."TIME""#] {
+            assert_alike(&desk, &format!("--set '{}=9/s'", path.replace("TIME", time)), &table);
+        }
+    }
+    assert_refused(&desk, "validate s.toml --set 5s=9/s", &["there is no setting `5s`"]);
+}
+
+#[test]
 fn the_peak_in_100_ms_is_measured_whatever_other_windows_are() {
     let desk = Desk::with(FLEET);
     desk.run("run s.toml --set peak_windows=10s --replications 1 --no-charts");
