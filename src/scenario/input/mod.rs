@@ -8,6 +8,7 @@ mod digest;
 mod gzip;
 mod header;
 mod inventory;
+mod line_limit;
 mod logs;
 mod names;
 mod number;

@@ -5,9 +5,10 @@ use std::io::Read;
 use super::amounts::Amounts;
 use super::digest::{Digest, counted, stretch};
 use super::header::{Header, folded};
+use super::names::Distinct;
 use super::number::{self, Marks};
 use super::rows::Row;
-use super::text::{Text, shown};
+use super::text::{Text, at_line, shown};
 use super::time_column::TimeColumn;
 use super::{DateOrder, Room, timestamp};
 use crate::time::Span;
@@ -59,26 +60,24 @@ impl Rates {
                 ));
             }
         };
-        // Locust's full history has a row for each endpoint, and one for their sum.
         let is_locusts = is_locusts(&others);
         let wanted = [time, column, "Name"];
         let header = Header::find(&text, &wanted[..2 + usize::from(is_locusts)], &keys)?;
         let semicolons = header.delimiter == ';';
         let (mut times, mut rates) =
             (TimeColumn::new(semicolons, date_order), Amounts::new(semicolons));
-        let mut endpoints = 0;
+        let mut sums = Sums::default();
         let mut digest = header.cells(text, |row, [time, rate, name]| {
-            if name.is_none_or(|name| name == "Aggregated") {
-                times.push(row.line, time.unwrap_or_default(), 0)?;
+            let time = time.unwrap_or_default();
+            if name.map_or(Ok(true), |name| sums.is_sum(row.line, time, name))? {
+                times.push(row.line, time, 0)?;
                 let (number, units) = split_unit(rate.unwrap_or_default());
                 rates.push(row.line, number, units)?;
-            } else {
-                endpoints += 1;
             }
-            room.keep(times.bytes() / 16 * BYTES_OF_A_ROW + rates.bytes())
+            room.keep(times.bytes() / 16 * BYTES_OF_A_ROW + rates.bytes() + sums.bytes())
         })?;
         digest.format = if is_locusts { "Locust's history" } else { "a table of rates" };
-        digest.skip("single endpoints, which are in the sums", endpoints);
+        digest.skip("single endpoints, which are in the sums", sums.endpoints()?);
         let (times, absolute) = times.finish(time)?;
         let mut rows: Vec<_> = times.iter().map(|it| it.nanos).zip(rates.finish()?).collect();
         rows.sort_by_key(|(time, _)| *time);
@@ -111,7 +110,44 @@ impl Rates {
 }
 
 fn is_locusts(columns: &[String]) -> bool {
-    ["Name", "User Count"].iter().all(|name| columns.iter().any(|it| it == name))
+    ["name", "usercount"].iter().all(|name| columns.iter().any(|it| folded(it) == *name))
+}
+
+/// At each time, Locust's full history has a row for each endpoint and one for their sum.
+#[derive(Default)]
+struct Sums {
+    times: Distinct,
+    /// For each of those, its first line, until its sum has come.
+    lacking: Vec<Option<u64>>,
+    endpoints: u64,
+}
+
+impl Sums {
+    fn is_sum(&mut self, line: u64, time: &str, name: &str) -> Result<bool, String> {
+        let time = self.times.number(time)? as usize;
+        self.lacking.resize(self.times.names.len(), Some(line));
+        // An endpoint may be called "/aggregated".
+        let is_sum = name.eq_ignore_ascii_case("Aggregated");
+        match is_sum {
+            true => self.lacking[time] = None,
+            false => self.endpoints += 1,
+        }
+        Ok(is_sum)
+    }
+
+    fn bytes(&self) -> usize {
+        self.times.bytes() + size_of_val(self.lacking.as_slice())
+    }
+
+    /// How many rows of endpoints there were, if a sum stands for each.
+    fn endpoints(&self) -> Result<u64, String> {
+        let problem = "no row of this time is named \"Aggregated\", as Locust names the sum of its \
+                       endpoints: mend the name, or delete the rows of this time";
+        match self.lacking.iter().flatten().next() {
+            Some(line) => Err(at_line(*line, problem)),
+            None => Ok(self.endpoints),
+        }
+    }
 }
 
 /// Whether a CSV that was to be replayed has a row for each step of time, and not for each request.

@@ -9,6 +9,7 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use eolify::{IoExt, LF};
 
+use super::line_limit::LineLimit;
 use super::{Room, gzip};
 
 /// What stands for bytes that could not be decoded.
@@ -55,7 +56,7 @@ pub(super) struct Text<'a> {
 impl<'a> Text<'a> {
     pub(super) fn new(bytes: impl Read + 'a, room: &'a Room) -> Result<Self, String> {
         let (mut head, mut rest) =
-            (Vec::new(), decoded(gzip::unpacked(bytes).map_err(unreadable)?));
+            (Vec::new(), LineLimit::new(decoded(gzip::unpacked(bytes).map_err(unreadable)?)));
         rest.by_ref().take(1 << 16).read_to_end(&mut head).map_err(unreadable)?;
         // Workbooks, archives and UTF-16 without its mark are full of zero bytes.
         refuse_any(&head, &['\0'])?;

@@ -59,7 +59,9 @@ impl TimeColumn {
         let readings = self.previous.1.map(|nanos| Some(nanos? + fraction));
         let nanos = self.choose(line, text, readings)?;
         self.has_fractions |= !nanos.is_multiple_of(Span::SECOND.0);
-        self.arrivals.push(Arrival { nanos, instance, row: self.arrivals.len() as u32 });
+        let row = u32::try_from(self.arrivals.len())
+            .map_err(|_| "a file can have at most 4,294,967,296 rows: use a part of it")?;
+        self.arrivals.push(Arrival { nanos, instance, row });
         if self.arrivals.first().is_some_and(|first| absolute(first.nanos) != absolute(nanos)) {
             return Err(format!(
                 "{} mixes wall-clock times with seconds from time 0: use one kind throughout",

@@ -12,6 +12,11 @@ fn cells(line: &str) -> impl Iterator<Item = &str> {
     line.split("  ").map(trim).filter(|cell| !cell.is_empty())
 }
 
+/// A table that is pasted from a web page is aligned with no-break spaces.
+fn respaced(line: &str) -> String {
+    line.replace('\u{a0}', " ")
+}
+
 fn is_header(line: &str) -> bool {
     let is_plain = !line.contains(DELIMITERS) && !line.contains(char::is_lowercase);
     is_plain && cells(line).count() > 1 && cells(line).any(|cell| cell == "NAME")
@@ -19,7 +24,10 @@ fn is_header(line: &str) -> bool {
 
 /// A title or the command may stand above it.
 fn header(text: &Text) -> Option<(u64, String)> {
-    text.first_lines().take(3).find(|(_, line)| is_header(line)).map(|(at, line)| (at, line.into()))
+    text.first_lines()
+        .take(3)
+        .map(|(at, line)| (at, respaced(&line)))
+        .find(|(_, line)| is_header(line))
 }
 
 pub(super) fn is_table(text: &Text) -> bool {
@@ -45,6 +53,7 @@ pub(super) fn read(
         (Names::default(), Distinct::default(), Vec::new());
     let (mut digest, width) = (Digest::of("a table from kubectl"), cells(&header).count());
     text.each_line(|number, line| {
+        let line = &respaced(line);
         let row: Vec<&str> = cells(line).collect();
         if row.is_empty() || number <= first || is_remark(trim(line)) || is_header(line) {
             digest.skip(

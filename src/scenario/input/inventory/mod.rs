@@ -41,8 +41,8 @@ impl Inventory {
         let inventory = match (names_column, keys_column) {
             (names, keys) if kubectl::is_table(&text) => kubectl::read(text, names, keys, room)?,
             (Some(names), keys) => Self::from_table(text, names, keys, room)?,
-            (None, None) if ansible::is_yaml(&text) => ansible::read_yaml(text, room)?,
-            (None, None) if ansible::is_ini(&text) => ansible::read_ini(text, room)?,
+            (None, None) if ansible::yaml::fits(&text) => ansible::yaml::read(text, room)?,
+            (None, None) if ansible::ini::fits(&text) => ansible::ini::read(text, room)?,
             (None, None) => Self::from_list(text, room)?,
             (None, Some(_)) => return Err("keys_column needs names_column beside it".into()),
         };

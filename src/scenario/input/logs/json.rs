@@ -192,10 +192,18 @@ impl<'t, const N: usize> Visitor<'t> for Picker<'_, N> {
 
     fn visit_map<A: MapAccess<'t>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut values = [const { None }; N];
-        while let Some(key) = map.next_key::<&str>()? {
-            match self.0.iter().position(|own| *own == Some(key)) {
-                Some(place) => values[place] = as_text(map.next_value()?),
-                None => _ = map.next_value::<IgnoredAny>()?,
+        // A key with an escape in it cannot be borrowed as a `str`.
+        while let Some(key) = map.next_key::<&RawValue>()? {
+            let key = as_text(key);
+            let is_wanted = |own: &Option<&str>| own.is_some() && *own == key.as_deref();
+            if !self.0.iter().any(is_wanted) {
+                map.next_value::<IgnoredAny>()?;
+                continue;
+            }
+            // One key may serve twice, as the duration and as the cost.
+            let value = as_text(map.next_value()?);
+            for (place, _) in values.iter_mut().zip(&self.0).filter(|(_, own)| is_wanted(own)) {
+                place.clone_from(&value);
             }
         }
         Ok(values)

@@ -384,6 +384,8 @@ fn a_table_of_rates_is_read_as_each_tool_writes_it() {
         ),
         ("Load last week\n\nTIME;api;db\n0;2,5;1\n\n60;1.200;1\n", Some("api")),
         (locust, Some("Requests/s")),
+        (&locust.to_uppercase(), None),
+        (&locust.to_lowercase().replace(' ', "_"), None),
     ] {
         for saved in as_saved(text) {
             assert_eq!(rates(saved, column), Ok(vec![(0, 2.5), (60, 1200.0)]), "{text}");
@@ -400,6 +402,10 @@ fn a_table_of_rates_that_is_in_doubt_is_refused_with_the_cause() {
         ("time,a\n0,1\n1,\n", "line 3: nothing in column"),
         ("time,a\n0,1\n0,2\n", "two rows have one time"),
         ("time,a\n0,1\n", "one row"),
+        (
+            "Timestamp,User Count,Name,Requests/s\n0,7,Aggregated,1\n1,7,Agregated,2\n2,7,Aggregated,3",
+            "line 3: no row of this time is named \"Aggregated\"",
+        ),
     ] {
         assert!(rates(text, None).is_err_and(|error| error.contains(cause)), "{text}");
     }

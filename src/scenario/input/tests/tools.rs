@@ -183,8 +183,31 @@ fn ansible_and_kubectl_give_each_host_once() {
         ("all:\n  web-1:\n", "line 2: \"web-1\" is not `hosts`"),
         ("---\n- hosts: all\n", "line 2: this is not an Ansible inventory"),
         ("all:\n  hosts: {a\n", "line 3: this is not YAML"),
+        ("[web]\na:\"22\"\n", "line 2: \"a:\\\"22\\\"\" has a colon"),
+        ("web:\n  hosts: {a: }\nweb:\n  hosts: {b: }\n", "line 3: \"web\" is also on line 1"),
+        ("web:\n  hosts: {a: }\n  hosts: {b: }\n", "line 3: \"hosts\" is also on line 2"),
     ];
     assert_refused(|bytes| list(bytes), &cases);
+    let pasted = INVENTORIES[2].replace(' ', "\u{a0}");
+    assert_eq!(list(pasted).as_deref(), Ok("w08 w09 w10 db-a db-c"));
+}
+
+#[test]
+fn a_line_a_value_or_ranges_past_their_limit_are_refused() {
+    let line = |length| format!("time,note\n1,a\n2,{}\n3,b\n", "x".repeat(length - 2));
+    assert_eq!(times(&line(10_000_000)).as_deref(), Ok("1 2 3"));
+    assert!(times(&line(10_000_001)).unwrap_err().contains("line 3 is longer than the limit"));
+    let value = format!("all:\n  vars:\n    a: [[{}]]\n", "b,".repeat(500_001));
+    assert!(list(value).unwrap_err().contains("longer than the limit of 1 MB"));
+    let ranges = format!("[web]\n{}", "w[1:1000]\n".repeat(5001));
+    assert!(list(ranges).unwrap_err().starts_with("line 5002: the ranges up to here"));
+}
+
+#[test]
+fn a_json_key_may_have_escapes_and_may_serve_twice() {
+    let log = br#"{"gr\u00f6\u00dfe":1,"msec":1769868002.5,"request_time":2.0}"#;
+    let log = parse(log, Columns { cost: Some("request_time"), ..Columns::USUAL }).unwrap();
+    assert_eq!((log.arrivals[0].nanos - ORIGIN, log.costs[0].number()), (500_000_000, 2.0));
 }
 
 #[test]
