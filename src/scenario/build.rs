@@ -66,8 +66,7 @@ pub(super) fn build(resolved: &mut Resolved, file: &Path, files: &Files) -> Resu
             controller.call.policy.retry = controller.call.retry.clone().endless();
         }
         if let Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } = &mut controller.schedule {
-            let rates = node.table().map(|table| files.rates(file, table)).transpose()?.flatten();
-            rates.inspect(|rates| curve.follow(rates, plan.start));
+            files.follow(file, node, curve, plan.start)?;
             curve.take_mean(plan.duration);
         }
         measure_jitter(controller).map_err(|why| node.towards("tick_jitter").error(why))?;

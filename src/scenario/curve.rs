@@ -68,6 +68,9 @@ pub(crate) struct Curve {
     pub(super) file_ends: Option<Span>,
 }
 
+/// The time in a file at which the run begins, and the curve's `every`.
+pub(super) type Frame = (u64, Option<Span>);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Corner {
     seconds: f64,
@@ -102,18 +105,33 @@ impl Curve {
         Self { corners: corners.collect(), every, mean: 0.0, file_ends: None }
     }
 
-    /// Takes its rates from a file. There are none before the first row or after the last.
-    pub(super) fn follow(&mut self, file: &Rates, start: Epoch) {
-        let origin = if file.absolute { start.0 } else { 0 };
-        let period = self.every.unwrap_or(Span::FOREVER);
+    /// What decides its corners if it follows a file, besides that file.
+    pub(super) fn frame(&self, file: &Rates, start: Epoch) -> Frame {
+        (if file.absolute { start.0 } else { 0 }, self.every)
+    }
+
+    /// With the rates of a file. There are none before the first row or after the last.
+    pub(super) fn following(file: &Rates, (origin, every): Frame) -> Self {
+        let period = every.unwrap_or(Span::FOREVER);
         let seconds = |nanos: u64| Span(nanos.saturating_sub(origin)).min(period).as_secs();
         let before = [0.0].into_iter().chain(file.rows.iter().map(|(_, rate)| *rate));
         let rows = file.rows.iter().copied().chain([(file.end(), 0.0)]).zip(before);
         let steps =
             rows.flat_map(|((time, rate), before)| [before, rate].map(|it| (seconds(time), it)));
-        let end = self.every.map(|period| (period.as_secs(), 0.0));
-        *self = Self::through([(0.0, 0.0)].into_iter().chain(steps).chain(end), self.every);
-        self.file_ends = self.every.is_none().then(|| Span(file.end().saturating_sub(origin)));
+        let end = every.map(|period| (period.as_secs(), 0.0));
+        Self {
+            file_ends: every.is_none().then(|| Span(file.end().saturating_sub(origin))),
+            ..Self::through([(0.0, 0.0)].into_iter().chain(steps).chain(end), every)
+        }
+    }
+
+    /// Where its corners are in memory, which its clones share, and what they take.
+    pub(super) fn memory(&self) -> (usize, u64) {
+        (Arc::as_ptr(&self.corners).addr(), size_of_val(&*self.corners) as u64)
+    }
+
+    pub(super) fn has_clones(&self) -> bool {
+        Arc::strong_count(&self.corners) > 1
     }
 
     pub(super) fn take_mean(&mut self, duration: Span) {

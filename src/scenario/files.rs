@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::curve::{Curve, Frame};
 use super::input::{Columns, DateOrder, Inventory, Rates, Replay, Room, with_file};
 use super::tree::{Node, Table};
-use super::{Error, Variant};
+use super::{Error, Load, Schedule, Variant};
+use crate::time::Epoch;
 
 /// By the file and its columns.
 type Cache<T> = Mutex<HashMap<(PathBuf, Vec<Option<String>>), Arc<T>>>;
@@ -22,6 +24,8 @@ pub(super) struct Files {
     inventories: Cache<Inventory>,
     replays: Cache<Replay>,
     rates: Cache<Rates>,
+    /// By the address of their rates. Variants and revisions share them, since each may be large.
+    curves: Mutex<HashMap<(usize, Frame), Curve>>,
     /// If it may read no others.
     only: Option<Sealed>,
 }
@@ -31,7 +35,7 @@ pub(crate) type Sealed = HashMap<PathBuf, Option<Vec<u8>>>;
 
 impl Files {
     pub(super) fn new(most_bytes: u64) -> Self {
-        let (digests, inventories, replays, rates) = Default::default();
+        let (digests, inventories, replays, rates, curves) = Default::default();
         Self {
             most_bytes,
             bytes: AtomicU64::new(0),
@@ -39,6 +43,7 @@ impl Files {
             inventories,
             replays,
             rates,
+            curves,
             only: None,
         }
     }
@@ -64,17 +69,20 @@ impl Files {
     }
 
     fn room(&self) -> Room {
-        Room::new(self.most_bytes, self.bytes.load(Relaxed))
+        let mut curves = locked(&self.curves);
+        curves.retain(|_, curve| curve.has_clones());
+        let in_curves: u64 = curves.values().map(|curve| curve.memory().1).sum();
+        Room::new(self.most_bytes, self.bytes.load(Relaxed) + in_curves)
     }
 
     fn count(&self, path: &Path, bytes: u64, digest: &str) {
         self.bytes.fetch_add(bytes, Relaxed);
         let digest = format!("read {} as {digest}", path.display());
-        self.digests.lock().unwrap_or_else(PoisonError::into_inner).push(digest);
+        locked(&self.digests).push(digest);
     }
 
     pub(super) fn digests(&self) -> Vec<String> {
-        self.digests.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        locked(&self.digests).clone()
     }
 
     /// The inventory of a resolved fleet, if it has one.
@@ -126,9 +134,37 @@ impl Files {
             },
         )
     }
+
+    /// Makes the `curve` of a resolved controller follow its table of rates, if it has one.
+    pub(super) fn follow(
+        &self,
+        scenario: &Path,
+        controller: &Node,
+        curve: &mut Curve,
+        start: Epoch,
+    ) -> Result<(), Error> {
+        let rates = controller.table().map(|table| self.rates(scenario, table));
+        let Some(rates) = rates.transpose()?.flatten() else { return Ok(()) };
+        let frame = curve.frame(&rates, start);
+        let key = (Arc::as_ptr(&rates).addr(), frame);
+        if let Some(known) = locked(&self.curves).get(&key) {
+            curve.clone_from(known);
+            return Ok(());
+        }
+        rates
+            .admit_curve(&self.room())
+            .map_err(|why| controller.towards("rate.file").error(why))?;
+        *curve = Curve::following(&rates, frame);
+        locked(&self.curves).insert(key, curve.clone());
+        Ok(())
+    }
 }
 
-/// The memory of the inventories and logs that these variants hold, each counted once.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The memory of the inventories, logs and curves that these variants hold, each counted once.
 pub(crate) fn input_bytes(variants: &[Variant]) -> u64 {
     let mut sizes = HashMap::new();
     for Variant { plan, .. } in variants {
@@ -136,6 +172,11 @@ pub(crate) fn input_bytes(variants: &[Variant]) -> u64 {
         let logs = plan.controllers.iter().filter_map(|own| Some(&own.log.as_ref()?.rows));
         sizes.extend(inventories.map(|own| (Arc::as_ptr(own).addr(), own.bytes())));
         sizes.extend(logs.map(|own| (Arc::as_ptr(own).addr(), own.bytes())));
+        for own in plan.revised().flat_map(|own| &own.controllers) {
+            if let Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } = &own.schedule {
+                sizes.extend([curve.memory()]);
+            }
+        }
     }
     sizes.values().sum()
 }
@@ -155,7 +196,7 @@ fn load<T, const N: usize>(
     let Some(file) = table.get(file) else { return Ok(None) };
     let columns = columns.map(|key| table.get(key)?.spelling());
     let key = (locate(scenario, file), columns.to_vec());
-    let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut cache = locked(cache);
     if !cache.contains_key(&key) {
         let content = read(&key.0, columns.each_ref().map(Option::as_deref));
         cache.insert(key.clone(), Arc::new(content.map_err(|why| file.error(why))?));

@@ -9,7 +9,7 @@ use toml::Value as Plain;
 use super::error::{did_you_mean, nearest, quoted, suggestion};
 use super::files::Files;
 use super::tree::{Node, Origin, Table, Value};
-use super::values::{self, in_words, percentile, scalar};
+use super::values::{self, grouped, in_words, percentile, scalar};
 use super::{Error, Plan, defaults, thousands};
 use crate::keys::{Absent, Condition, Declared, Key, Keys, Type};
 use crate::random::{Costs, Delay};
@@ -17,6 +17,8 @@ use crate::random::{Costs, Delay};
 /// A key that one of these does not use is an error. For other selectors it is a warning.
 const MAIN_SELECTORS: [&str; 4] = ["kind", "schedule", "backoff", "trip"];
 const MOST_ENTRIES: usize = 500;
+/// Enough for each minute of a week. Every variant and revision resolves them anew.
+const MOST_POINTS: usize = 20_000;
 
 /// A value as a user would write it, and as the typed plan reads it.
 type Both = (Node, Plain);
@@ -411,6 +413,10 @@ fn weights(node: &Node) -> Result<Both, Error> {
 
 /// The times and rates of a curve, in order of time.
 fn points(node: &Node, path: &str, warnings: &mut Vec<String>) -> Result<Both, Error> {
+    if node.entries().count() > MOST_POINTS {
+        let cause = format!("a curve can have at most {} points", grouped(MOST_POINTS as u64));
+        return Err(node.error(cause).help("put them in a CSV, and name it as `file`".to_owned()));
+    }
     let mut points = std::collections::BTreeMap::new();
     for (key, rate) in node.entries() {
         let is_split = |error: Error| {

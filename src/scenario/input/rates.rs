@@ -24,8 +24,9 @@ const UNITS: [(&str, f64); 7] = [
     ("ops/m", 1.0 / 60.0),
 ];
 
-/// A corner of a curve takes this much, and a row makes two.
-const BYTES_OF_A_ROW: usize = 16 + 2 * 24;
+/// A row makes two corners of a curve.
+const BYTES_IN_A_CURVE: usize = 2 * 24;
+const BYTES_OF_A_ROW: usize = 16 + BYTES_IN_A_CURVE;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Rates {
@@ -105,7 +106,15 @@ impl Rates {
     }
 
     pub(crate) fn bytes(&self) -> u64 {
-        (self.rows.len() * BYTES_OF_A_ROW) as u64
+        size_of_val(self.rows.as_slice()) as u64
+    }
+
+    /// Refuses one more curve through its rows, if there is no room for that.
+    pub(crate) fn admit_curve(&self, room: &Room) -> Result<(), String> {
+        room.admit(
+            self.rows.len() * BYTES_IN_A_CURVE,
+            "a curve of its rates for each `start` and `every` needs",
+        )
     }
 }
 

@@ -26,9 +26,13 @@ impl Room {
 
     /// The rows so far are kept in so many `bytes`.
     pub(super) fn keep(&self, bytes: usize) -> Result<(), String> {
+        self.admit(bytes, "the rows up to here need")
+    }
+
+    pub(super) fn admit(&self, bytes: usize, what_needs: &str) -> Result<(), String> {
         self.kept.set(bytes as u64);
         self.pending.set(0);
-        self.judge("the rows up to here need")
+        self.judge(what_needs)
     }
 
     fn judge(&self, what_needs: &str) -> Result<(), String> {

@@ -135,6 +135,26 @@ fn a_file_cannot_be_too_large_too_deep_or_too_crowded() {
 }
 
 #[test]
+fn a_curve_has_a_limit_of_points_and_variants_share_that_of_a_file() {
+    let poisson = format!("{SMALL}[controller.load]\nschedule = 'poisson'\n");
+    let points: String = (0..=20_000).map(|time| format!("rate.at.{time}s = '1/s'\n")).collect();
+    assert_foreseen(&format!("{poisson}{points}"), "", "at most 20,000 points");
+
+    // One curve through these rows takes 4.8 MB.
+    let rows: String = (0..100_000).map(|time| format!("{time},1\n")).collect();
+    let desk_with = |variant: fn(u32) -> String| {
+        let variants: String = (1..=20).map(variant).collect();
+        let desk = Desk::with(&format!("{poisson}rate.file = 'rates.csv'\n{variants}"));
+        desk.write("rates.csv", format!("time,rps\n{rows}"));
+        desk
+    };
+    let arguments = "validate s.toml --max-memory 50MB";
+    desk_with(|n| format!("[variant.v{n}]\nseed = {n}\n")).run(arguments);
+    let apart = desk_with(|n| format!("[variant.v{n}]\ncontroller.load.rate.every = '{n}h'\n"));
+    assert_refused(&apart, arguments, &["for each `start` and `every`", "--max-memory"]);
+}
+
+#[test]
 fn the_rest_is_refused_when_it_is_reached() {
     let shut = format!(
         "{SMALL}[variant.shut]\nsource.api.limit.shut = {{ kind = 'concurrency', max = 0 }}"
