@@ -7,7 +7,6 @@ use crate::cost::Counts;
 use crate::outcome::Failure;
 use crate::pacing::hints::NotBefore;
 use crate::pacing::line::Sharing;
-use crate::pacing::retry::UNLIMITED;
 use crate::random::Delay;
 use crate::serving::limit::{Limit, Scope};
 use crate::time::Span;
@@ -32,9 +31,9 @@ pub(super) fn warnings(plan: &Plan) -> Vec<String> {
             Target::Source(source) => of_source(plan, source, &demands, warn),
             Target::Queue(queue) => of_queue(plan, queue, &demands, warn),
         }
-        for own @ Onward { call, .. } in plan.onward(server) {
-            let path = format!("{}.{}", plan.path(server), own.key());
-            let texts = [long_wait(plan, server, call), unshared_pace(plan, server, call)];
+        for caller in plan.calls_of(server).map(|id| plan.caller(id)) {
+            let path = plan.caller_path(caller);
+            let texts = [long_wait(plan, server, caller), unshared_pace(plan, server, caller.call)];
             found.extend(texts.into_iter().flatten().map(|text| format!("{path} {text}")));
         }
     }
@@ -104,8 +103,7 @@ fn long_poll(controller: &Controller) -> Option<String> {
 fn of_controller(plan: &Plan, index: ControllerId, warn: &mut impl FnMut(String)) {
     let controller = &plan.controllers[index];
     let fleet = &plan.fleets[controller.fleet];
-    let restarts = plan.events.iter().any(|event| matches!(event.effect, Effect::Restart(_)));
-    let starts_up = controller.startup != Startup::Never && (!fleet.running || restarts);
+    let starts_up = controller.startup != Startup::Never && plan.boots(controller.fleet);
     let never = match controller.schedule {
         _ if fleet.boot_at >= plan.duration => Some("its fleet boots after the end of the run"),
         _ if plan.triggers(index).next().is_some() || plan.changes(Subject::Controller(index)) => {
@@ -157,84 +155,72 @@ fn of_controller(plan: &Plan, index: ControllerId, warn: &mut impl FnMut(String)
     {
         warn(format!("has no rate after {end}, where its file ends"));
     }
-    if let (Some(log), &Schedule::Replay { time_spread }) = (&controller.log, &controller.schedule)
-    {
-        let rows_before = |end| log.rows_within(plan.start, end).len();
-        let left_out = log.rows.arrivals.len() - rows_before(plan.duration);
-        if left_out > 0 {
-            warn(format!(
-                "leaves out {} rows that lie outside `start` and `duration`",
-                grouped(left_out as u64)
-            ));
+    of_replay(plan, controller, warn);
+}
+
+fn of_replay(plan: &Plan, controller: &Controller, warn: &mut impl FnMut(String)) {
+    let (Some(log), &Schedule::Replay { time_spread }) = (&controller.log, &controller.schedule)
+    else {
+        return;
+    };
+    let fleet = &plan.fleets[controller.fleet];
+    let rows_before = |end| log.rows_within(plan.start, end).len();
+    let left_out = log.rows.arrivals.len() - rows_before(plan.duration);
+    if left_out > 0 {
+        warn(format!(
+            "leaves out {} rows that lie outside `start` and `duration`",
+            grouped(left_out as u64)
+        ));
+    }
+    let scatter = time_spread + controller.tick_jitter;
+    let safe = (plan.duration + Span(1) - scatter).min(plan.duration);
+    let late = rows_before(plan.duration) - rows_before(safe);
+    if late > 0 {
+        warn(format!(
+            "can lose up to {} rows, which `tick_jitter` and `time_spread` carry past the end of the run: add {scatter} to `duration`",
+            grouped(late as u64)
+        ));
+    }
+    if log.rows.whole_seconds && !time_spread.is_zero() {
+        warn(format!(
+            "has a log in whole seconds, so each arrival is scattered across {time_spread} (`time_spread`)"
+        ));
+    }
+    if log.rows.instances.is_none() && !fleet.roster.is_random() && fleet.size > 1 {
+        warn(format!(
+            "has no `instance_column`, so its rows are dealt to the hosts of fleet.{} in turn, and figures for each host or key mean nothing",
+            fleet.name
+        ));
+    }
+    for event in &plan.events {
+        if let Effect::Restart(Restart { fleet, down_for, .. }) = event.effect
+            && fleet == controller.fleet
+            && !down_for.is_zero()
+        {
+            let name = &event.name;
+            warn(format!("drops the rows that come while their instance is down for event.{name}"));
         }
-        let scatter = time_spread + controller.tick_jitter;
-        let safe = (plan.duration + Span(1) - scatter).min(plan.duration);
-        let late = rows_before(plan.duration) - rows_before(safe);
-        if late > 0 {
-            warn(format!(
-                "can lose up to {} rows, which `tick_jitter` and `time_spread` carry past the end of the run: add {scatter} to `duration`",
-                grouped(late as u64)
-            ));
-        }
-        if log.rows.whole_seconds && !time_spread.is_zero() {
-            warn(format!(
-                "has a log in whole seconds, so each arrival is scattered across {time_spread} (`time_spread`)"
-            ));
-        }
-        if log.rows.instances.is_none() && !fleet.roster.is_random() && fleet.size > 1 {
-            warn(format!(
-                "has no `instance_column`, so its rows are dealt to the hosts of fleet.{} in turn, and figures for each host or key mean nothing",
-                fleet.name
-            ));
-        }
-        for event in &plan.events {
-            if let Effect::Restart(Restart { fleet, down_for, .. }) = event.effect
-                && fleet == controller.fleet
-                && !down_for.is_zero()
-            {
-                let name = &event.name;
-                warn(format!(
-                    "drops the rows that come while their instance is down for event.{name}"
-                ));
-            }
-        }
-        let booted = (fleet.boot_at + fleet.boot_over).min(plan.duration);
-        let early = rows_before(booted);
-        if early > 0 {
-            warn(format!(
-                "drops the rows that come before their instance boots: up to {} in the first {booted} (`boot_at`, `boot_over`)",
-                grouped(early as u64)
-            ));
-        }
+    }
+    let booted = (fleet.boot_at + fleet.boot_over).min(plan.duration);
+    let early = rows_before(booted);
+    if early > 0 {
+        warn(format!(
+            "drops the rows that come before their instance boots: up to {} in the first {booted} (`boot_at`, `boot_over`)",
+            grouped(early as u64)
+        ));
     }
 }
 
-fn can_refuse(plan: &Plan, server: Target, caller: Group) -> bool {
-    let refuses = |event: &Event| {
-        matches!(event.effect, Effect::Outage(Outage { mode: OutageMode::Refuse, .. }))
-    };
-    let has_bound = match server {
-        Target::Source(index) => {
-            let source = &plan.sources[index];
-            source.limits.iter().any(|limit| applies(limit, caller))
-                || (source.backlog.can_refuse() && plan.has_workers(index))
-        }
-        Target::Queue(index) => {
-            plan.queues[index].size != UNLIMITED || plan.queues[index].partition_rate.is_some()
-        }
-    };
-    has_bound || plan.events_of(server).any(refuses)
-}
-
 /// Of a server's onward call that waits after a refusal as a poller would.
-fn long_wait(plan: &Plan, server: Target, call: &Call) -> Option<String> {
-    let (retry, wait) = (&call.retry, call.retry.hints.not_before_jitter);
+fn long_wait(plan: &Plan, server: Target, caller: Calling<'_>) -> Option<String> {
+    let retry = &caller.call.retry;
+    let wait = retry.hints.not_before_jitter;
     let waits = wait == POLLERS_WAIT
         && retry.hints.not_before != NotBefore::Never
         && retry.max_retries > 0
         && retry.covers(Failure::Refused, true)
         && retry.max_elapsed.is_none_or(|longest| longest >= wait)
-        && can_refuse(plan, call.target, Group::Server(server));
+        && plan.can_be_refused(caller);
     let harm = match server {
         Target::Source(index) if plan.has_workers(index) => "holds its worker".to_owned(),
         Target::Source(_) => "keeps its own caller waiting".to_owned(),

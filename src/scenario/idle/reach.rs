@@ -55,6 +55,10 @@ impl Plan {
         found
     }
 
+    pub(in crate::scenario) fn can_be_refused(&self, caller: Calling<'_>) -> bool {
+        self.setbacks(caller).iter().any(|(failure, _)| *failure == Failure::Refused)
+    }
+
     /// The failures that events bring to a server.
     fn faults(&self, server: Target) -> Vec<Setback> {
         let of = |event: &Event| match &event.effect {
@@ -98,7 +102,7 @@ impl Plan {
     }
 
     /// Whether any of its instances boots during the run.
-    pub(super) fn boots(&self, fleet: FleetId) -> bool {
+    pub(in crate::scenario) fn boots(&self, fleet: FleetId) -> bool {
         !self.fleets[fleet].running || self.restarts(fleet)
     }
 

@@ -174,3 +174,18 @@ fn jitter_that_can_carry_replayed_rows_past_a_given_duration() {
     let flags = "--set duration=35s --set tick_jitter=10s";
     assert_warns(&replay(), flags, "can lose up to 1 rows", &["duration=40s", "tick_jitter=5s"]);
 }
+
+#[test]
+fn only_a_restart_of_its_own_fleet_lets_a_running_controller_start_up() {
+    let desk = Desk::with(
+        "duration = '1m'\nsource.api = {}
+         fleet = { a = { size = 2, running = true }, b.size = 2 }
+         controller.first = { fleet = 'a', schedule = 'once' }
+         controller.second = { fleet = 'b', schedule = 'once' }
+         event.roll = { kind = 'restart', fleet = 'b', at = '9s', state = 'lose' }",
+    );
+    let is_told = |flags: &str| {
+        desk.run(&format!("validate s.toml {flags}")).stderr.contains("first never ticks")
+    };
+    assert!(is_told("") && !is_told("--set roll.fleet=a"));
+}
