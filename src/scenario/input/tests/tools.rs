@@ -194,7 +194,7 @@ fn ansible_and_kubectl_give_each_host_once() {
 
 #[test]
 fn a_line_a_value_or_ranges_past_their_limit_are_refused() {
-    let line = |length| format!("time,note\n1,a\n2,{}\n3,b\n", "x".repeat(length - 2));
+    let line = |length: usize| format!("time,note\n1,a\n2,{}\n3,b\n", "x".repeat(length - 2));
     assert_eq!(times(&line(10_000_000)).as_deref(), Ok("1 2 3"));
     assert!(times(&line(10_000_001)).unwrap_err().contains("line 3 is longer than the limit"));
     let value = format!("all:\n  vars:\n    a: [[{}]]\n", "b,".repeat(500_001));
