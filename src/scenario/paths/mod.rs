@@ -158,16 +158,16 @@ pub(super) fn full_path(
     let mut walk = Walk { found: Vec::new(), choices: Vec::new(), removing };
     walk.table(Some(&expanded), Plan::keys(), "", true);
     // The parts of a distribution or a curve that is not written yet are found by the name of its key.
-    let within = |(dot, _): (usize, &str)| {
-        let (whole, part) = (&ending[..dot], &ending[dot + 1..]);
-        let mut wholes = walk.found.iter().filter(|it| ends_with(&it.0, whole));
-        Some((whole, part, wholes.find_map(|it| type_of_part(it.1, part))?))
-    };
-    if !walk.found.iter().any(|(path, ..)| ends_with(path, ending))
-        && let Some((whole, part, kind)) = ending.rmatch_indices('.').find_map(within)
-    {
-        let (path, _) = full_path(document, whole, removing)?;
-        return Ok((format!("{path}.{part}"), kind));
+    if !walk.found.iter().any(|(path, ..)| ends_with(path, ending)) {
+        for (dot, _) in ending.rmatch_indices('.') {
+            let (whole, part) = (&ending[..dot], &ending[dot + 1..]);
+            let wholes = walk.found.iter().filter(|it| ends_with(&it.0, whole));
+            let wholes = wholes.filter_map(|it| Some((it, type_of_part(it.1, part)?)));
+            if let Some((_, kind)) = wholes.clone().next() {
+                let path = find("setting", whole, wholes.map(|(it, _)| (it.0.as_str(), it.2)))?;
+                return Ok((format!("{path}.{part}"), kind));
+            }
+        }
     }
     let names = walk.found.iter().map(|(path, _, in_use)| (path.as_str(), *in_use));
     let path = find("setting", ending, names)?;

@@ -55,7 +55,7 @@ fn a_delay_becomes_a_distribution_whole_or_part_by_part() {
 #[test]
 fn a_point_of_a_curve_may_have_a_decimal_time() {
     let desk = Desk::with(
-        "duration = '1m'\nfleet.f.size = 2\nsource.api = {}
+        "duration = '1m'\nfleet.f.size = 2\nsource.api = {}\nevent.e = { kind = 'pause', at = '9s' }
          controller.c = { schedule = 'poisson', rate.at = { 0s = '1/s', '1.5s' = '3/s' } }",
     );
     for time in ["1.5s", "2.5s"] {
