@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
+use super::figure::Form;
 use super::fixture::{check, grid, herd, results, three, tuned, variant};
 use super::*;
 use crate::metrics::Recovered::{self, Never, Unknown};
-use crate::metrics::{Check, Doubt, Harm};
+use crate::metrics::{Check, Doubt, Harm, SourceStep};
 use crate::results::{ResultSet, VariantResults};
 use crate::time::Span;
 
@@ -79,6 +80,50 @@ fn no_zoom_hides_a_spike() {
     let later = View { from_s: Some(100.0 * 86_400.0), ..SMALL };
     assert_says(&load(&year, &later), "peak 9/s near");
     assert!(charts(&year, &View { from_s: Some(1e9), ..SMALL }).is_err());
+}
+
+/// Half a minute in steps of 10 ms, with a request in every tenth.
+fn steady(warmup_s: f64) -> ResultSet {
+    let mut variant = herd("baseline", 10.0, 30.0);
+    let detail = variant.detail.as_mut().unwrap();
+    (detail.callers, detail.queues, detail.events) = Default::default();
+    (detail.step_s, detail.warmup_s) = (0.01, warmup_s);
+    let step = |at: u32| {
+        let requests = u64::from(at.is_multiple_of(10));
+        let peak_rps = requests * u64::from(at / 10 + 1).min(10);
+        let time_s = warmup_s + f64::from(at) / 100.0;
+        SourceStep { time_s, requests, peak_rps, ..SourceStep::default() }
+    };
+    detail.sources[0].steps = (0..).map(step).take_while(|it| it.time_s < 30.0).collect();
+    results(vec![variant])
+}
+
+#[test]
+fn a_steady_load_looks_steady_in_steps_under_a_second() {
+    // The heights of a mark of the load chart, once its first second is over.
+    let heights = |results: &ResultSet, view: &View, key: &str| -> Option<Vec<f64>> {
+        let figures = super::charts::figures(results, view).unwrap();
+        let load = figures.iter().find(|figure| figure.name == "load")?;
+        let points = match &load.panels[0].marks.iter().find(|mark| mark.key == key)?.form {
+            Form::Area(edges) => edges.iter().map(|(x, _, top)| (*x, *top)).collect(),
+            Form::Line(points) => points.clone(),
+            _ => Vec::new(),
+        };
+        let mut tops: Vec<f64> = points.iter().filter(|it| it.0 > 1.5).map(|it| it.1).collect();
+        tops.dedup();
+        Some(tops)
+    };
+    let (whole, zoom) = (View::default(), View { to_s: Some(4.0), ..View::default() });
+    assert_eq!(heights(&steady(0.0), &whole, "first attempts"), Some(vec![10.0]));
+    // Its bars are of 20 ms, and read 50 a second beside a limit of 15.
+    assert_eq!(heights(&steady(0.0), &zoom, "in a sliding second"), Some(vec![10.0]));
+    assert_eq!(heights(&steady(0.0), &zoom, "peak"), None);
+
+    let is_shaded = |warmup_s, view| {
+        heights(&steady(warmup_s), view, "under a second since the warm-up").is_some()
+    };
+    let later = View { from_s: Some(10.0), ..whole };
+    assert!(is_shaded(5.0, &whole) && !is_shaded(0.0, &whole) && !is_shaded(5.0, &later));
 }
 
 #[test]

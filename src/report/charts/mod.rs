@@ -5,6 +5,7 @@ mod answers;
 mod callers;
 mod finding;
 mod fleet;
+mod load;
 mod margins;
 mod optimum;
 mod queues;

@@ -1,20 +1,20 @@
-//! A source over time: its load, how requests ended, and the state of its workers and nodes.
+//! A source over time: what its requests cost, how they ended, and the state of its workers and nodes.
 
+use super::load::load;
 use super::shown::{Sample, Subject};
-use super::timeline::{COARSE, FINE, SHORT_S, TimeSeries, Viewport, highest};
-use crate::metrics::MetricKind::{PeakAt, PeakRps};
+use super::timeline::{COARSE, FINE, TimeSeries, Viewport, highest};
 use crate::metrics::{LimitDetail, Owner, SourceDetail, SourceStep, Unit};
 use crate::report::figure::{Axis, Extent, Figure, Form, Ink, Mark, Panel};
-use crate::report::words::{condition, duration, number, value};
+use crate::report::words::{duration, number};
 use crate::results::ResultSet;
 
-type SourceSubject<'a> = Subject<'a, SourceDetail>;
+pub(super) type SourceSubject<'a> = Subject<'a, SourceDetail>;
 
 /// A count, its ink, and its key in the legend.
 type Series = (fn(&SourceStep) -> u64, Ink, &'static str);
 
 /// A line so many times above the peak would only flatten the load.
-const FAR_ABOVE: f64 = 10.0;
+pub(super) const FAR_ABOVE: f64 = 10.0;
 
 pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     let all = || {
@@ -41,7 +41,7 @@ pub(super) fn figures(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     figures
 }
 
-fn timeline<'a>(
+pub(super) fn timeline<'a>(
     shown: &Sample<'a, SourceDetail>,
     viewport: Viewport,
     most: f64,
@@ -49,157 +49,27 @@ fn timeline<'a>(
     TimeSeries::new(shown.detail, &shown.part.steps, viewport, most)
 }
 
-fn owner(shown: &Sample<SourceDetail>) -> Owner {
-    Owner::Source(shown.part.name.as_str().into())
-}
-
-fn ever(source: &SourceSubject, test: impl Fn(&SourceStep) -> bool) -> bool {
+pub(super) fn ever(source: &SourceSubject, test: impl Fn(&SourceStep) -> bool) -> bool {
     source.any(|part| part.steps.iter().any(&test))
 }
 
 /// Says what a column is, unless the variants disagree.
-fn each(source: &SourceSubject, viewport: Viewport, most: f64) -> String {
+pub(super) fn each(source: &SourceSubject, viewport: Viewport, most: f64) -> String {
     let mut widths: Vec<_> =
         source.shown.iter().map(|it| duration(timeline(it, viewport, most).width_s)).collect();
     widths.dedup();
     format!("each {}", if widths.len() == 1 { &widths[0] } else { "step" })
 }
 
-fn per_second() -> Axis {
+pub(super) fn per_second() -> Axis {
     Axis::new("Requests a second", Unit::Ratio, Extent::Elastic)
 }
 
 /// On a logarithmic axis the upper parts of a stack would look far smaller than they are, so there
 /// several parts are drawn apart, as lines.
-fn stacked_if_linear(has_parts: bool, figure: impl Fn(bool) -> Figure) -> Figure {
+pub(super) fn stacked_if_linear(has_parts: bool, figure: impl Fn(bool) -> Figure) -> Figure {
     let stacked = figure(true);
     if has_parts && stacked.is_logarithmic() { figure(false) } else { stacked }
-}
-
-/// What the bars of a load chart stand for, by how wide they are.
-#[derive(Clone, Copy, PartialEq)]
-enum Bars {
-    /// Over a second wide: the mean rate, in front of the busiest second.
-    Wide,
-    /// The requests in a sliding second.
-    Sliding,
-    /// In a short view: the rate within each.
-    Narrow,
-}
-
-/// A step has a busiest second only if a request arrives in it. Where steps are shorter than a
-/// second, an empty one gets the second that ends with it, or the load would seem to stop.
-fn with_every_second(steps: &[SourceStep], step_s: f64) -> Vec<SourceStep> {
-    let (span, mut sums) = ((1.0 / step_s + 1e-9) as usize, (0_u64, 0_u64));
-    let counts = |step: &SourceStep| (step.requests, step.retries.saturating_add(step.backups));
-    let filled = |(at, step): (usize, &SourceStep)| {
-        let (new, old) =
-            (counts(step), at.checked_sub(span).map_or((0, 0), |old| counts(&steps[old])));
-        sums = (
-            sums.0.wrapping_add(new.0).wrapping_sub(old.0),
-            sums.1.wrapping_add(new.1).wrapping_sub(old.1),
-        );
-        let (peak_rps, peak_repeats) =
-            if step.requests == 0 { sums } else { (step.peak_rps, step.peak_repeats) };
-        SourceStep { peak_rps, peak_repeats, ..step.clone() }
-    };
-    steps.iter().enumerate().map(filled).collect()
-}
-
-fn load(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
-    let widths = |most| source.shown.iter().map(move |it| timeline(it, viewport, most).width_s);
-    let (bars, columns) = match widths(FINE).fold(0.0, f64::max) {
-        width if width > 1.0 => (Bars::Wide, COARSE),
-        width if width < 1.0 && viewport.length() <= SHORT_S => (Bars::Narrow, COARSE),
-        _ => (Bars::Sliding, FINE),
-    };
-    let has_backups = ever(source, |step| step.backups > 0);
-    let repeated = if has_backups { "retries and backups" } else { "retries" };
-    let panel = |shown: &Sample<SourceDetail>, is_stacked: bool| {
-        let steps = with_every_second(&shown.part.steps, shown.detail.step_s);
-        let time = TimeSeries::new(shown.detail, &steps, viewport, columns);
-        let busiest = time.most(|step| step.peak_rps as f64);
-        let (all, repeats) = match bars {
-            Bars::Sliding => {
-                (busiest.clone(), time.at_most(|it| it.peak_rps, |it| it.peak_repeats as f64))
-            }
-            _ => {
-                (time.rate(|it| it.requests), time.rate(|it| it.retries.saturating_add(it.backups)))
-            }
-        };
-        let firsts =
-            all.iter().zip(&repeats).map(|(all, repeats)| (all - repeats).max(0.0)).collect();
-        let layers = vec![(firsts, Ink::Usual, "first attempts"), (repeats, Ink::Bad, repeated)];
-        let tops = if bars == Bars::Narrow { all } else { busiest };
-        let mut marks = match bars {
-            Bars::Wide => time.stack(vec![(tops.clone(), Ink::Haze, "busiest second")]),
-            _ if is_stacked => Vec::new(),
-            _ => time.stack(vec![(tops.clone(), Ink::Haze, "all requests")]),
-        };
-        marks.extend(if is_stacked { time.stack(layers) } else { time.lines(layers) });
-        let peak = highest(&tops);
-        marks.extend(limits(source, shown.part, peak, |limit| limit.rps));
-        marks.extend(capacity(shown, &time, peak));
-        marks.extend(
-            shown
-                .part
-                .publish_every_s
-                .into_iter()
-                .flat_map(|every| time.moments(every, "publication")),
-        );
-        // A check of the busiest second says nothing of the rate within less than one.
-        marks.extend(checks(shown, peak).into_iter().filter(|_| bars != Bars::Narrow));
-        let top = time.columns.iter().zip(tops).find(|it| it.1 == peak && peak > 0.0);
-        let note = top.map_or("no requests".into(), |(column, _)| {
-            let (from, width) = (column.from, column.to - column.from);
-            marks.push(Form::Ring((from + width / 2.0, peak)).keyed(Ink::Text, "peak"));
-            let metric = |kind| shown.variant.shown(&owner(shown).metric(kind));
-            let is_run_peak =
-                |at: &f64| metric(PeakRps) == Some(peak) && (from - 1.0..column.to).contains(at);
-            let rate = value(Unit::PerSecond, peak);
-            match (bars, metric(PeakAt).filter(is_run_peak)) {
-                (Bars::Narrow, _) => {
-                    let count = number((peak * width).round());
-                    format!("fullest {}: {count} near {}", duration(width), duration(from))
-                }
-                (_, Some(at)) => format!("peak {rate} at {}", duration(at)),
-                _ => format!("peak {rate} near {}", duration(from)),
-            }
-        });
-        Panel { note, ..time.panel(per_second(), marks) }
-    };
-    let how = match (bars, each(source, viewport, columns)) {
-        (Bars::Wide, each) => format!("the mean rate and the busiest second of {each}"),
-        (Bars::Sliding, _) => "the requests in a sliding second".into(),
-        (Bars::Narrow, each) => format!("the rate within {each}"),
-    };
-    let title = format!("Load on {}", source.name);
-    let figure = |is_stacked| source.panels("load", title.clone(), |it| panel(it, is_stacked));
-    let has_repeats = has_backups || ever(source, |step| step.retries > 0);
-    Some(stacked_if_linear(has_repeats, figure).noting(how))
-}
-
-/// What the nodes could serve with no fault.
-fn capacity(
-    shown: &Sample<SourceDetail>,
-    time: &TimeSeries<SourceStep>,
-    peak: f64,
-) -> Option<Mark> {
-    let each = shown.part.node_capacity_rps.filter(|_| !shown.detail.is_live)?;
-    let all = time.least(|step| step.nodes as f64 * each);
-    (highest(&all) <= FAR_ABOVE * peak).then(|| time.line(&all).keyed(Ink::Other, "usual capacity"))
-}
-
-/// A line for each check of the peak, unless a limit's line is already there.
-fn checks(shown: &Sample<SourceDetail>, peak: f64) -> Vec<Mark> {
-    let metric = owner(shown).metric(PeakRps);
-    let limits = || shown.part.limits.iter().filter_map(|limit| limit.rps);
-    let shows = |bound: f64| {
-        bound <= FAR_ABOVE * peak && limits().all(|rps| (rps - bound).abs() > 0.01 * bound)
-    };
-    let checks = shown.variant.checks.iter().filter(|it| it.metric == metric && shows(it.bound));
-    let key = |check| format!("check: peak {}", condition(check, Unit::PerSecond));
-    checks.map(|check| Form::Level(check.bound).keyed(Ink::Check, key(check))).collect()
 }
 
 fn cost(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
@@ -226,7 +96,7 @@ fn cost(source: &SourceSubject, viewport: Viewport) -> Option<Figure> {
 }
 
 /// A line for each limit that has a `level` in this chart.
-fn limits(
+pub(super) fn limits(
     source: &SourceSubject,
     part: &SourceDetail,
     peak: f64,
