@@ -18,6 +18,8 @@ pub(super) enum Choice<'a> {
     Best(&'a VariantResults, Vec<LabelledMetric>),
     /// These pass, and each may lead on some metrics.
     Open(Vec<(&'a VariantResults, Vec<LabelledMetric>)>),
+    /// So many pass or have no checks that they were not ranked.
+    Unranked(usize),
     /// One passes, but the others fail only by what the run could not show.
     Unproven(&'a VariantResults),
     NonePasses,
@@ -50,9 +52,7 @@ impl<'a> Choice<'a> {
                 Self::Unproven(only)
             }
             [only] => Self::Only(only),
-            _ if passing.len() > MOST_RIVALS => {
-                Self::Open(passing.into_iter().map(|own| (own, Vec::new())).collect())
-            }
+            _ if passing.len() > MOST_RIVALS => Self::Unranked(passing.len()),
             _ => among(&metrics, &passing, &deciding),
         })
     }
@@ -94,6 +94,13 @@ impl<'a> Choice<'a> {
                     _ => format!("The choice among {names} is a trade-off: {}.", leads.join("; ")),
                 }
             }
+            Self::Unranked(count) => format!(
+                "{} are too many to rank, so none is favoured: compare at most {MOST_RIVALS}.",
+                match has_checks {
+                    true => format!("The {count} designs that pass"),
+                    false => format!("The {count} designs"),
+                }
+            ),
             Self::Unproven(own) => {
                 format!(
                     "Only {} passes every check, but another fails too narrowly, or for too short a run, to rule it out.",
@@ -112,7 +119,7 @@ impl<'a> Choice<'a> {
             }
             Self::Best(own, _) => Some(format!("{} does best", short_name(results, own))),
             Self::NonePasses => Some("none passes every check".into()),
-            Self::Open(_) => None,
+            Self::Open(_) | Self::Unranked(_) => None,
         }
     }
 }

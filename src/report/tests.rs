@@ -280,6 +280,43 @@ fn the_trade_off_is_in_the_terms_of_the_checks() {
     for label in ["safe", "late ✗", "twin ✗"] {
         assert!(chart.svg.lines().any(|line| line == label), "{label}");
     }
+    assert_says(&chart.svg, "nothing that passes beats safe on both");
+}
+
+#[test]
+fn designs_that_were_not_ranked_are_not_called_level() {
+    let run = |at: u32| VariantResults {
+        checks: vec![check("peak_rps <= 900")],
+        ..variant(&format!("v{at}"), &[("source.api.peak_rps", &[f64::from(1 + 20 * at)])])
+    };
+    let said = |count| terminal(&results((0..count).map(run).collect()), "");
+    assert_says(&said(30), "The results favour v0");
+    assert_says(&said(31), "The 31 designs that pass are too many to rank");
+}
+
+#[test]
+fn a_title_calls_variants_alike_only_if_all_are() {
+    let title = |last: &[f64], is_cut_off: bool| {
+        let run = |name, values: &[f64]| VariantResults {
+            detail: herd(name, 32.0, 600.0).detail,
+            ..variant(name, &[("controller.poll.latency_p99_s", values)])
+        };
+        let mut runs = vec![run("a", &[2.0]), run("b", &[2.0]), run("c", last)];
+        runs[2].replications[0].cut_off.extend(is_cut_off.then_some(0));
+        let figures = super::charts::figures(&results(runs), &SMALL).unwrap();
+        figures.into_iter().find(|figure| figure.name == "latency").unwrap().finding.unwrap()
+    };
+    assert_eq!(title(&[2.0], false), "p99 latency 2s in each");
+    assert_eq!(title(&[], false), "p99 latency 2s in the 2 variants that have one");
+    assert_eq!(title(&[2.0], true), "p99 latency 2s in a, at least 2s in c");
+}
+
+#[test]
+fn a_heat_map_without_values_gives_no_range() {
+    let mut grid = grid();
+    grid.variants[1..].iter_mut().for_each(|variant| variant.metrics = [].into());
+    let figures = super::charts::figures(&grid, &SMALL).unwrap();
+    assert_eq!(figures.iter().find(|figure| figure.name == "heatmap").unwrap().finding, None);
 }
 
 #[test]

@@ -42,12 +42,14 @@ pub(super) fn contrast<'a>(
     value: impl Fn(&VariantResults) -> Option<(f64, bool)>,
 ) -> Option<String> {
     let definition = metric.definition();
-    let all: Vec<_> = variants.filter_map(|own| Some((own, value(own)?))).collect();
+    let variants: Vec<_> = variants.collect();
+    let all: Vec<_> = variants.iter().filter_map(|own| Some((*own, value(own)?))).collect();
     let first = all.first()?;
+    let distance =
+        |(value, is_bound): (f64, bool)| ((value - first.1.0).abs(), is_bound != first.1.1);
     let furthest = all
         .iter()
-        .rev()
-        .max_by(|a, b| (a.1.0 - first.1.0).abs().total_cmp(&(b.1.0 - first.1.0).abs()))?;
+        .fold(first, |most, it| if distance(it.1) > distance(most.1) { it } else { most });
     let [own, other] = [first, furthest].map(|(_, (value, is_bound))| {
         words::at_least(*is_bound, words::value(definition.unit, *value))
     });
@@ -55,6 +57,9 @@ pub(super) fn contrast<'a>(
     Some(match all.len() {
         1 if results.variants.len() == 1 => format!("{} {own}", definition.label),
         1 => format!("{} {own} in {name}", definition.label),
+        count if own == other && count < variants.len() => {
+            format!("{} {own} in the {count} variants that have one", definition.label)
+        }
         _ if own == other => format!("{} {own} {ALIKE}", definition.label),
         _ => format!("{} {own} in {name}, {other} in {other_name}", definition.label),
     })

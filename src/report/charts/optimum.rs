@@ -38,6 +38,7 @@ fn trade_off(results: &ResultSet, optimum: &Optimum, metric: &LabelledMetric) ->
         Some((if check.of_mean { own.mean } else { worst }, trial.sought()?.mean))
     };
     let searched = optimum.trials.iter().filter(|trial| trial.stage != SearchStage::Confirm);
+    let is_sparse = 2 * searched.clone().filter(|it| it.of == 1).count() > searched.clone().count();
     let mut marks: Vec<Mark> =
         searched.filter_map(|trial| Some(dot(trial, place(trial)?))).collect();
     let bound = format!("check: {}", condition(check, measure.metric.unit));
@@ -63,7 +64,8 @@ fn trade_off(results: &ResultSet, optimum: &Optimum, metric: &LabelledMetric) ->
     let y = Axis { extent: Extent::Fitted, ..metric_axis(metric) };
     Some(
         Figure::new("optimum", title, vec![Panel::new(x, y, marks)])
-            .noting("a mark for each combination tried; most had one replication"),
+            .noting("a mark for each combination tried")
+            .noting(if is_sparse { "most had one replication" } else { "" }),
     )
 }
 

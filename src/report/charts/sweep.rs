@@ -132,6 +132,7 @@ fn heat_map(
     };
     let mut marks: Vec<Mark> = [0.0, 0.25, 0.5, 0.75, 1.0].map(key).into();
     marks.truncate(if most > least { usize::MAX } else { 0 });
+    let has_values = !means.is_empty();
     let has_bounds = means.iter().any(|(_, estimate)| estimate.is_lower_bound);
     let mut has_failures = false;
     for (&(column, row, variant), Estimate { mean, is_lower_bound, .. }) in means {
@@ -148,7 +149,7 @@ fn heat_map(
     let name = if nth == 0 { "heatmap".into() } else { format!("heatmap-{}", nth + 1) };
     let [least, most] = [least, most].map(|end| words::value(metric.unit, end));
     Figure::new(name, title, vec![Panel::new(x, y, marks)])
-        .finding((!has_bounds).then(|| format!("from {least} to {most}")))
+        .finding((has_values && !has_bounds).then(|| format!("from {least} to {most}")))
         .noting(means_note(results, false))
         .noting(if is_log { "colours on a log scale" } else { "" })
         .noting(if has_bounds { "≥ at least: cut off by the end of the run" } else { "" })

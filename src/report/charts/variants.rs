@@ -254,9 +254,11 @@ fn trade_off(results: &ResultSet) -> Option<Figure> {
         .filter(|(point, _, it)| is_best(point, it))
         .map(|(.., it)| short_name(results, it));
     let finding = Some(variant_list(unbeaten.collect())).filter(|names| !names.is_empty());
+    let rivals =
+        if (1..points.len()).contains(&passing) { "nothing that passes" } else { "nothing" };
     (points.len() > 2).then(|| {
         figure
-            .finding(finding.map(|names| format!("nothing beats {names} on both")))
+            .finding(finding.map(|names| format!("{rivals} beats {names} on both")))
             .noting(means_note(results, false))
             .noting(grid_note(results))
             .noting("lower left is better")
