@@ -4,10 +4,11 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 use serde_json::{Value, json};
 
 use super::Setup;
+use crate::report::document;
 
 const MODULES: [(&str, &str); 6] = [
     ("page/charts", include_str!("page/charts.js")),
@@ -42,31 +43,22 @@ pub(crate) fn page(setup: &Setup, engine: Option<&[u8]>) -> std::io::Result<Stri
             .map(|bytes| BASE64_STANDARD.encode(bytes))
     });
     let carried = json!({ "setup": setup, "engine": packed.transpose()?, "worker": include_str!("page/worker.js") });
-    let policy = format!(
-        "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline' 'wasm-unsafe-eval' data:; \
-         worker-src blob:; img-src data:; connect-src {}",
+    let allowed = format!(
+        "script-src 'unsafe-inline' 'wasm-unsafe-eval' data:; worker-src blob:; img-src data:; \
+         connect-src {}",
         if engine.is_some() { "'none'" } else { "'self'" }
     );
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content=(policy);
-                title { "fleetsim" }
-                link rel="icon" href="data:,";
-                style { (PreEscaped(include_str!("page/style.css"))) }
-                script type="importmap" { (script_data(&json!({ "imports": imports }))) }
-            }
-            body {
-                (PreEscaped(include_str!("page/body.html")))
-                script type="application/json" id="carried" { (script_data(&carried)) }
-                script type="module" { (PreEscaped("import 'page/main';")) }
-            }
-        }
+    let head = html! {
+        link rel="icon" href="data:,";
+        style { (PreEscaped(include_str!("page/style.css"))) }
+        script type="importmap" { (script_data(&json!({ "imports": imports }))) }
     };
-    Ok(page.into_string() + "\n")
+    let body = html! {
+        (PreEscaped(include_str!("page/body.html")))
+        script type="application/json" id="carried" { (script_data(&carried)) }
+        script type="module" { (PreEscaped("import 'page/main';")) }
+    };
+    Ok(document("fleetsim", &allowed, head, body))
 }
 
 /// No text within it can end its element.

@@ -73,7 +73,7 @@ impl Design {
         Keys(&self.0)
     }
 
-    /// "Each design ran 10 times for 4m, from seed 1."
+    /// "The baseline has 10 replications of 4m, from seed 1."
     pub(super) fn runs(&self) -> Option<String> {
         let keys = self.keys();
         let warmup = keys

@@ -16,28 +16,38 @@ const MOST_SCENARIO_LINES: usize = 600;
 
 pub(crate) fn html(results: &ResultSet, charts: &[Chart]) -> String {
     let (title, front) = (plain(&results.title), Front::of(results, charts));
+    let head = html! { style { (PreEscaped(include_str!("report.css"))) } };
+    let body = html! {
+        h1 { (title) }
+        @for paragraph in results.description.split("\n\n").filter(|it| !it.trim().is_empty()) {
+            p.description { (plain(paragraph)) }
+        }
+        (verdict(&front))
+        (model(&front))
+        (findings(&front))
+        (the_rest(results, &front))
+        footer { "Simulated by fleetsim " (plain(results.program.trim_start_matches("fleetsim "))) }
+    };
+    document(&title, "", head, body)
+}
+
+/// A page that may use its own styles, and nothing else but what `allowed` adds to its content
+/// security policy.
+pub(crate) fn document(title: &str, allowed: &str, head: Markup, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy"
-                    content="default-src 'none'; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy" content={
+                    "default-src 'none'; style-src 'unsafe-inline'"
+                    @if !allowed.is_empty() { "; " (allowed) }
+                };
                 title { (title) }
-                style { (PreEscaped(include_str!("report.css"))) }
+                (head)
             }
-            body {
-                h1 { (title) }
-                @for paragraph in results.description.split("\n\n").filter(|it| !it.trim().is_empty()) {
-                    p.description { (plain(paragraph)) }
-                }
-                (verdict(&front))
-                (model(&front))
-                (findings(&front))
-                (the_rest(results, &front))
-                footer { "Simulated by fleetsim " (plain(results.program.trim_start_matches("fleetsim "))) }
-            }
+            body { (body) }
         }
     };
     page.into_string() + "\n"

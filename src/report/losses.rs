@@ -25,6 +25,11 @@ pub(super) fn kind(owner: &Owner) -> &'static str {
     if owner.role() == Role::Source { "of the work lost or unanswered" } else { "of the work lost" }
 }
 
+/// " (with 12% of the work lost)", to follow a delay.
+pub(super) fn aside(owner: &Owner, lost: Option<f64>) -> String {
+    lost.map(|lost| format!(" (with {} {})", share(lost), kind(owner))).unwrap_or_default()
+}
+
 pub(super) fn is_queue(owner: &Owner) -> bool {
     matches!(owner, Owner::Queue(..))
 }

@@ -34,6 +34,8 @@ mod tests;
 pub use charts::Chart;
 pub(crate) use charts::charts;
 use findings::findings;
+#[cfg(feature = "page")]
+pub(crate) use html::document;
 pub(crate) use html::html;
 #[cfg(feature = "page")]
 pub(crate) use view::Size;

@@ -1,4 +1,4 @@
-//! Parts of an experiment that run apart, and how they join again.
+//! Parts of an experiment that run apart.
 
 use std::fmt;
 use std::str::FromStr;

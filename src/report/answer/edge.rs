@@ -139,9 +139,7 @@ fn outcome(results: &ResultSet, search: &Search) -> Vec<String> {
         let LabelledMetric { id, label, unit } = &delay.metric;
         let figure = |estimate: Option<Estimate>, lost: Option<f64>| {
             let lost = lost.filter(|lost| *lost > 0.0 && delay.is_flattered(search));
-            let lost = lost
-                .map(|lost| format!(" (with {} {})", words::share(lost), losses::kind(&id.owner)));
-            Some(words::mean(*unit, &estimate?) + &lost.unwrap_or_default())
+            Some(words::mean(*unit, &estimate?) + &losses::aside(&id.owner, lost))
         };
         let tried = |trial| figure(delay.of(trial), delay.omitted(trial).lost);
         let bold = boldest.and_then(|it| Some(format!("{} at {}", tried(it)?, it.label)));

@@ -55,11 +55,7 @@ pub(super) fn conclusion(results: &ResultSet, optimum: &Optimum) -> Vec<String> 
             };
             let lost =
                 shown.lost(&metric.id).filter(|lost| losses::matter(false, [*lost].into_iter()));
-            let lost = lost
-                .map(|lost| {
-                    format!(" (with {} {})", words::share(lost), losses::kind(&metric.id.owner))
-                })
-                .unwrap_or_default();
+            let lost = losses::aside(&metric.id.owner, lost);
             format!(
                 "With {settings}, {label} is {own}{lost}, the {best} found{against}; {evidence}."
             )

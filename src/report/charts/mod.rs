@@ -15,6 +15,7 @@ mod sources;
 mod sweep;
 mod system;
 mod timeline;
+mod trade_off;
 mod variants;
 
 use std::collections::HashSet;
@@ -127,7 +128,10 @@ fn of_variants(results: &ResultSet, viewport: Viewport) -> Vec<Figure> {
     figures.extend(sources::figures(results, viewport));
     figures.extend(queues::figures(results, viewport));
     let place = place.min(figures.len());
-    figures.splice(place..place, variants::figures(results));
+    figures.splice(
+        place..place,
+        variants::overview(results).into_iter().chain(trade_off::figure(results)),
+    );
     figures.extend(callers::figures(results, viewport));
     figures.extend(fleet::figures(results, viewport.most_columns as usize));
     figures.extend(variants::collisions(results));

@@ -22,8 +22,10 @@ pub(super) fn differences(results: &ResultSet) -> Vec<String> {
         let clear = rows.iter().filter(|row| row.iter().flatten().any(|it| it.is_clear)).count();
         sentences.extend((tests(&rows) > 0).then(|| {
             format!(
-                "{clear} of the {} other variants differ from {} by more than noise, allowing for {}.",
-others.len(), baseline.name,
+                "{clear} of the {} other variants differ from {} by more than noise, \
+                 allowing for {}.",
+                others.len(),
+                baseline.name,
                 counted(tests(&rows) as f64, "test")
             )
         }));

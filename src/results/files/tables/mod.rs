@@ -1,16 +1,14 @@
 //! The CSV tables of an output folder. `docs/output.md` describes their columns.
 
 mod searches;
+mod shown;
 
 use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use crate::metrics::{
-    CallerStep, CsvRow, Detail, InstanceRow, QueueStep, Role, SourceDetail, SourceStep,
-};
-use crate::results::{Aspect, ResultSet, VariantResults};
+use crate::results::{Aspect, Estimate, ResultSet, VariantResults};
 use crate::scenario::BASELINE;
 
 type Sheet<'a> = csv::Writer<&'a mut dyn Write>;
@@ -43,14 +41,14 @@ pub(crate) const ALL: [CsvTable; 13] = [
         applies: |results| results.variants.iter().any(|own| !own.checks.is_empty()),
         fill: checks,
     },
-    CsvTable { file: "timeseries.csv", applies: |_| true, fill: source_series },
-    CsvTable { file: "timeseries-cycles.csv", applies: |_| true, fill: cycle_series },
+    CsvTable { file: "timeseries.csv", applies: |_| true, fill: shown::source_series },
+    CsvTable { file: "timeseries-cycles.csv", applies: |_| true, fill: shown::cycle_series },
     CsvTable {
         file: QUEUE_SERIES,
-        applies: |results| details(results).any(|(_, detail)| !detail.queues.is_empty()),
-        fill: queue_series,
+        applies: |results| shown::details(results).any(|(_, detail)| !detail.queues.is_empty()),
+        fill: shown::queue_series,
     },
-    CsvTable { file: "instances.csv", applies: |_| true, fill: instances },
+    CsvTable { file: "instances.csv", applies: |_| true, fill: shown::instances },
     CsvTable {
         file: "variants.csv",
         applies: |results| results.baseline().is_some_and(|first| first.name != BASELINE),
@@ -124,6 +122,10 @@ impl Serialize for Number {
     }
 }
 
+fn mean_min_max(estimate: Option<Estimate>) -> [Number; 3] {
+    estimate.map_or([None; 3], |own| [own.mean, own.min, own.max].map(Some)).map(Number)
+}
+
 fn interval(interval: Option<(f64, f64)>) -> (Number, Number) {
     let (low, high) = interval.unzip();
     (Number(low), Number(high))
@@ -138,10 +140,6 @@ fn named(results: &ResultSet) -> impl Iterator<Item = (Cow<'_, str>, &VariantRes
     results.named().map(|(name, variant)| (text(name), variant))
 }
 
-fn details(results: &ResultSet) -> impl Iterator<Item = (Cow<'_, str>, &Detail)> {
-    named(results).filter_map(|(name, variant)| Some((name, variant.detail.as_ref()?)))
-}
-
 fn summary(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     sheet.write_record([
         "variant", "metric", "mean", "ci_low", "ci_high", "min", "max", "cut_off",
@@ -149,12 +147,7 @@ fn summary(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
     for (name, variant) in named(results) {
         for metric in variant.metrics.iter() {
             let estimate = variant.estimate(metric);
-            let [mean, min, max] = [
-                estimate.map(|own| own.mean),
-                estimate.map(|own| own.min),
-                estimate.map(|own| own.max),
-            ]
-            .map(Number);
+            let [mean, min, max] = mean_min_max(estimate);
             sheet.serialize((
                 &name,
                 text(&metric.to_string()),
@@ -250,111 +243,6 @@ fn checks(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
         }
     }
     Ok(())
-}
-
-/// So many of a row's columns, with some of them left empty.
-struct First<'a, R>(&'a R, usize, &'a [&'a str]);
-
-impl<R: CsvRow> Serialize for First<'_, R> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.write(self.1, self.2, serializer)
-    }
-}
-
-/// A table of the shown replication, whose rows have some columns `before` their own. Those from
-/// `left_out` on are not written.
-fn shown<R: CsvRow>(
-    results: &ResultSet,
-    sheet: &mut Sheet<'_>,
-    (before, left_out): (&[&str], Option<&str>),
-    groups: impl Fn(&Detail) -> Vec<(Vec<String>, Cow<'_, [R]>)>,
-) -> csv::Result<()>
-where
-    [R]: ToOwned,
-{
-    let columns = R::COLUMNS.iter().take_while(|column| Some(**column) != left_out);
-    let count = columns.clone().count();
-    sheet.write_record(["variant", "replication"].iter().chain(before).chain(columns))?;
-    for (name, detail) in details(results) {
-        for (cells, rows) in groups(detail) {
-            let mut rows = rows.iter().map(|row| First(row, count, detail.unknown_columns()));
-            rows.try_for_each(|row| sheet.serialize((&name, detail.replication, &cells, row)))?;
-        }
-    }
-    Ok(())
-}
-
-fn source_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    let firsts =
-        || details(results).flat_map(|(_, it)| &it.sources).filter_map(|it| it.steps.first());
-    let left_out = match () {
-        // The first release, whose shards may be merged, did not count these. They are not zeros.
-        () if results.baseline().is_some_and(VariantResults::is_unmarked) => Some("completed"),
-        () if firsts().any(|it| it.cache_hits.is_some()) => None,
-        () if firsts()
-            .any(|it| it.cost.is_some() || it.peak_long_polls.or(it.nodes_starting).is_some()) =>
-        {
-            Some("cache_hits")
-        }
-        () => Some("cost"),
-    };
-    shown::<SourceStep>(results, sheet, (&["source"], left_out), |detail| {
-        let name = |source: &SourceDetail| vec![text(&source.name).into()];
-        detail.sources.iter().map(|source| (name(source), Cow::from(&source.steps))).collect()
-    })
-}
-
-fn cycle_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    let steps = || details(results).flat_map(|(_, it)| &it.callers).flat_map(|it| &it.steps);
-    let left_out = match () {
-        () if steps().any(|it| it.pool_timeouts.is_some() || it.pace_rate.is_some()) => None,
-        () if steps().any(|it| it.jobs_left.is_some()) => Some("pool_timeouts"),
-        () => Some("jobs_left"),
-    };
-    shown::<CallerStep>(results, sheet, (&["caller"], left_out), |detail| {
-        detail
-            .callers
-            .iter()
-            .map(|caller| (vec![text(&caller.owner.to_string()).into()], Cow::from(&caller.steps)))
-            .collect()
-    })
-}
-
-fn queue_series(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    shown::<QueueStep>(results, sheet, (&["queue", "priority"], None), |detail| {
-        let classes = detail
-            .queues
-            .iter()
-            .flat_map(|queue| queue.priorities.iter().map(move |class| (queue, class)));
-        classes
-            .map(|(queue, class)| {
-                (
-                    vec![text(&queue.name).into(), class.priority.to_string()],
-                    Cow::from(&class.steps),
-                )
-            })
-            .collect()
-    })
-}
-
-fn instances(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
-    let guarded = |row: &InstanceRow| InstanceRow {
-        name: text(&row.name).into(),
-        key: text(&row.key).into(),
-        ..*row
-    };
-    shown::<InstanceRow>(results, sheet, (&["controller"], None), |detail| {
-        let controllers =
-            detail.callers.iter().filter(|caller| caller.owner.role() == Role::Controller);
-        controllers
-            .map(|caller| {
-                (
-                    vec![text(caller.owner.name()).into()],
-                    caller.worst_instances.iter().map(guarded).collect(),
-                )
-            })
-            .collect()
-    })
 }
 
 /// What each variant of a comparison stands for, the baseline included.

@@ -1,6 +1,6 @@
 //! The tables of `tune` and `stress`.
 
-use super::{Number, Sheet, text};
+use super::{Number, Sheet, mean_min_max, text};
 use crate::results::{ResultSet, Sought};
 
 pub(super) fn trials(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<()> {
@@ -23,12 +23,6 @@ pub(super) fn trials(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<
     };
     for trial in trials {
         for (place, (metric, estimate)) in metrics.iter().zip(&trial.estimates).enumerate() {
-            let numbers = [
-                estimate.map(|own| own.mean),
-                estimate.map(|own| own.min),
-                estimate.map(|own| own.max),
-            ]
-            .map(Number);
             sheet.serialize((
                 trial.stage,
                 text(&trial.label),
@@ -36,7 +30,7 @@ pub(super) fn trials(results: &ResultSet, sheet: &mut Sheet<'_>) -> csv::Result<
                 trial.held,
                 trial.of,
                 text(&metric.to_string()),
-                numbers,
+                mean_min_max(*estimate),
                 trial.omitted.get(place).map(|omitted| omitted.cut_off),
             ))?;
         }
