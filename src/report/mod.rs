@@ -34,7 +34,7 @@ mod tests;
 pub use charts::Chart;
 pub(crate) use charts::charts;
 use findings::findings;
-#[cfg(feature = "page")]
+#[cfg(feature = "explore")]
 pub(crate) use html::document;
 pub(crate) use html::html;
 #[cfg(feature = "page")]
