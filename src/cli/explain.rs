@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 
 use super::options::{Changes, Resources, chosen_variants};
-use super::story::Story;
+use super::story::{Story, Who};
 use super::{CliError, ExitStatus, console};
 use crate::experiment::Runner;
 use crate::ids::{FleetId, Id};
 use crate::results::{Shard, ShownReplication};
 use crate::scenario::{BASELINE, Error, Variant, quoted};
-use crate::sim::{Happening, Note};
+use crate::sim::Happening;
 
 /// Tell one instance's story: each tick, request, reply and wait, with the rule that set it
 #[derive(Args)]
@@ -34,6 +34,9 @@ pub(super) struct ExplainArgs {
     /// The replication, or `worst`
     #[arg(long, value_name = "N", default_value = "1")]
     show_replication: ShownReplication,
+    /// Print JSON in place of the text
+    #[arg(long)]
+    json: bool,
     /// Print only the story, with no progress
     #[arg(short, long)]
     quiet: bool,
@@ -63,14 +66,13 @@ impl ExplainArgs {
             };
             let variant = &variant[0];
             let (fleet, instance) = self.find(runner, variant, replication)?;
+            let who = Who { variant, replication, fleet, instance };
             bar.clear();
             let mut simulated = Ok(());
             console::stream(|out| {
-                let (mut story, mut told) = (Story::new(variant, replication, out), Ok(()));
+                let (mut story, mut told) = (Story::new(who, self.json, out), Ok(()));
                 simulated = runner.trace(variant, replication, &mut |note| {
-                    if note.instance == instance && fleet_of(variant, &note) == Some(fleet) {
-                        told = story.tell(note);
-                    }
+                    told = story.tell(note);
                     told.is_ok()
                 });
                 told.and_then(|()| story.end())
@@ -103,9 +105,10 @@ impl ExplainArgs {
         };
         let (mut found, mut example) = (None, None);
         runner.trace(variant, replication, &mut |note| {
-            if let (Happening::Boots { .. } | Happening::Runs, Some(fleet)) =
-                (note.what, fleet_of(variant, &note))
+            if let (Happening::Boots { .. } | Happening::Runs, Some(id)) =
+                (note.what, note.controller)
             {
+                let fleet = variant.plan.controllers[id].fleet;
                 example.get_or_insert_with(|| quoted(note.name));
                 found = (note.name == name.trim()).then_some((fleet, note.instance));
             }
@@ -120,8 +123,4 @@ impl ExplainArgs {
                 .help(fix)
         })
     }
-}
-
-fn fleet_of(variant: &Variant, note: &Note<'_>) -> Option<FleetId> {
-    Some(variant.plan.controllers[note.controller?].fleet)
 }

@@ -108,18 +108,10 @@ impl Output {
     }
 
     fn tell(&self, dir: &Path, stored: &Stored, drawn: bool) -> Result<(), CliError> {
-        let place = console::plain(&dir.display().to_string());
         if self.json {
-            let mut overview = stored.shard.map_or_else(
-                || json::overview(&stored.results),
-                |shard| serde_json::json!({ "shard": shard.to_string() }),
-            );
-            overview["out"] = place.into();
-            if let Some(answer) = report::answer(&stored.results) {
-                overview["answer"] = answer.into();
-            }
-            return console::print(&format!("{overview:#}\n"));
+            return console::print(&as_json(stored, dir));
         }
+        let place = console::plain(&dir.display().to_string());
         let file = |name: &str| console::plain(&dir.join(name).display().to_string());
         let files = match drawn {
             true => format!("Tables and charts are in {place}. Open {}\n", file(REPORTS[0])),
@@ -134,6 +126,19 @@ impl Output {
             None => report::terminal(&stored.results, &(files + &model.unwrap_or_default())),
         })
     }
+}
+
+/// What `--json` prints, once the files are in `dir`.
+pub(super) fn as_json(stored: &Stored, dir: &Path) -> String {
+    let mut overview = stored.shard.map_or_else(
+        || json::overview(&stored.results),
+        |shard| serde_json::json!({ "shard": shard.to_string() }),
+    );
+    overview["out"] = console::plain(&dir.display().to_string()).into();
+    if let Some(answer) = report::answer(&stored.results) {
+        overview["answer"] = answer.into();
+    }
+    format!("{overview:#}\n")
 }
 
 fn fitted(results: &ResultSet) -> Option<&str> {

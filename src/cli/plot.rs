@@ -36,7 +36,10 @@ pub(super) struct PlotArgs {
     /// Put the charts and the report here, and leave DIR as it is
     #[arg(short, long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Print nothing
+    /// Print the stored results as JSON, as the command that made them does
+    #[arg(long)]
+    json: bool,
+    /// Print nothing but any JSON
     #[arg(short, long)]
     quiet: bool,
 }
@@ -58,6 +61,8 @@ impl PlotArgs {
             )
             .into());
         }
+        // Of every variant: --only chooses what is drawn.
+        let json = self.json.then(|| output::as_json(&stored, out));
         let mut results = stored.results;
         let names =
             results.named().flat_map(|(name, variant)| [name.to_owned(), variant.name.clone()]);
@@ -77,7 +82,9 @@ impl PlotArgs {
         folder.keep(|file| !output::is_drawn(file));
         output::write_report(&folder, &results, &pictures)?;
         folder.commit()?;
-        if !self.quiet {
+        if let Some(json) = json {
+            console::print(&json)?;
+        } else if !self.quiet {
             let place = console::plain(&out.display().to_string());
             console::print(&format!(
                 "{} charts and the report are in {place}\n",

@@ -29,3 +29,16 @@ fn a_view_goes_to_another_folder_and_leaves_the_results_alone() {
     assert_ne!(load("--theme dark"), whole);
     assert!(files(&desk, "output/s") == earlier);
 }
+
+#[test]
+fn its_json_is_that_of_the_command_that_made_the_folder() {
+    let desk = Desk::with(FLEET);
+    for command in ["run s.toml", "tune s.toml --largest size=2..3"] {
+        let printed = desk.run(&format!("{command} --no-charts --json")).stdout;
+        let plot = "plot output/s --size 640x360 --only baseline --json";
+        assert_eq!(desk.run(plot).stdout, printed, "{command}");
+        let mut expected = json(&printed);
+        expected["out"] = "view".into();
+        assert_eq!(json(&desk.run(&format!("{plot} --quiet -o view")).stdout), expected);
+    }
+}

@@ -48,3 +48,31 @@ fn a_story_names_the_rule_behind_each_wait() {
         ]
     );
 }
+
+#[test]
+fn as_json_it_has_who_it_is_of_and_each_line_with_its_time() {
+    let desk = Desk::with(
+        "duration = '1m'\n[fleet.agents]\nsize = 2\nnames = 'web-{n}'\nboot_at = '1500ms'
+         [source.api]\n[controller.poll]\nschedule = 'once'\n[variant.other]\nseed = 7",
+    );
+    let explain = "explain s.toml --instance web-2 --only other --show-replication 3 --json";
+    let line = |time_s: f64, text: &str| {
+        serde_json::json!({
+            "time_s": time_s, "instance": "web-2", "controller": "poll", "text": text,
+        })
+    };
+    assert_eq!(
+        json(&desk.run(explain).stdout),
+        serde_json::json!({
+            "instance": "web-2", "number": 2, "fleet": "agents", "variant": "other", "replication": 3,
+            "lines": [
+                line(0.0, "boots at 0:00:01.500"),
+                line(1.5, "startup cycle"),
+                line(1.5, "attempt 1: request to api"),
+                line(1.52, "attempt 1: served"),
+                line(1.52, "succeeds"),
+            ],
+            "cycles": 1, "succeeded": 1, "requests": 1, "refused": 0,
+        })
+    );
+}

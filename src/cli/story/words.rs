@@ -1,95 +1,15 @@
-//! Puts what happened to one instance into words.
+//! Puts one thing that happened into words.
 
-use std::io::{self, Write};
-
-use super::console::plain;
 use crate::outcome::{Failure, Hint, Outcome};
 use crate::pacing::backoff::Shape;
 use crate::pacing::retry::Rule;
 use crate::pacing::{self, Ending, Stop, Wait};
-use crate::scenario::{Controller, Plan, Schedule, Subject, Variant};
+use crate::scenario::{Controller, Plan, Schedule};
 use crate::serving::cache::Lookup;
-use crate::sim::{Cause, Facts, Fate, Happening, Note, Skip};
+use crate::sim::{Cause, Facts, Happening, Skip};
 use crate::time::{Span, Time};
 
-pub(super) struct Story<'a> {
-    variant: &'a Variant,
-    replication: u32,
-    out: &'a mut dyn Write,
-    /// The name that the latest line was told under.
-    name: Option<String>,
-    cycles: u64,
-    successes: u64,
-    requests: u64,
-    refusals: u64,
-}
-
-impl<'a> Story<'a> {
-    pub(super) fn new(variant: &'a Variant, replication: u32, out: &'a mut dyn Write) -> Self {
-        Self {
-            variant,
-            replication,
-            out,
-            name: None,
-            cycles: 0,
-            successes: 0,
-            requests: 0,
-            refusals: 0,
-        }
-    }
-
-    pub(super) fn tell(&mut self, note: Note<'_>) -> io::Result<()> {
-        let plan = &self.variant.plan;
-        let Some(id) = note.controller else { return Ok(()) };
-        let editions = plan.editions(Subject::Controller(id));
-        let edition = match note.what {
-            Happening::Cycle(Facts { edition, .. }, _) | Happening::Changes(edition) => edition,
-            _ => 0,
-        };
-        let Some((stack, revised)) = editions.get_index(edition.into()) else { return Ok(()) };
-        let (controller, events) =
-            (&revised.controllers[id], stack.iter().map(|id| &*plan.events[*id].name));
-        let (name, fleet) = (plain(note.name), &plan.fleets[controller.fleet].name);
-        match self.name.replace(name.clone()) {
-            None => {
-                let (number, variant, replication) =
-                    (note.instance + 1, &self.variant.name, self.replication);
-                writeln!(
-                    self.out,
-                    "{name}: instance {number} of fleet {fleet}; {variant}, replication {replication}\n"
-                )?;
-            }
-            Some(earlier) if earlier != name => writeln!(self.out, "\nIt is now named {name}.")?,
-            Some(_) => {}
-        }
-        self.count(note.what);
-        let width = plan.controllers.iter().map(|own| own.name.len()).max().unwrap_or(0);
-        let words = in_words(note.what, (controller, events.collect()), plan);
-        words.map_or(Ok(()), |words| {
-            writeln!(self.out, "{:>13}  {:width$}  {words}", clock(note.now), controller.name)
-        })
-    }
-
-    fn count(&mut self, what: Happening) {
-        match what {
-            Happening::Cycle(_, pacing::Note::Begins) => self.cycles += 1,
-            Happening::Cycle(_, pacing::Note::Ends(Ending::Succeeded)) => self.successes += 1,
-            Happening::Cycle(_, pacing::Note::Sends { .. }) => self.requests += 1,
-            Happening::Settles { fate: Fate::Refused, .. } => self.refusals += 1,
-            _ => {}
-        }
-    }
-
-    pub(super) fn end(self) -> io::Result<()> {
-        let Self { cycles, successes, requests, refusals, .. } = self;
-        writeln!(
-            self.out,
-            "\nCycles: {cycles}, of which {successes} succeeded. Requests: {requests}. Refusals: {refusals}."
-        )
-    }
-}
-
-fn clock(time: Time) -> String {
+pub(super) fn clock(time: Time) -> String {
     let (seconds, millis) = (time.0 / Span::SECOND.0, time.0 / 1_000_000 % 1000);
     format!("{}:{:02}:{:02}.{millis:03}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }
@@ -100,7 +20,7 @@ fn about(span: Span) -> Span {
 }
 
 /// Under the settings that these changes give its controller.
-fn in_words(
+pub(super) fn in_words(
     what: Happening,
     (controller, changes): (&Controller, Vec<&str>),
     plan: &Plan,
