@@ -37,9 +37,10 @@ pub(crate) struct Explorer {
 
 impl Explorer {
     pub(crate) fn new(mut setup: Setup, limits: Limits) -> Result<Self, Error> {
-        let content =
-            |text: Option<String>| text.and_then(|text| BASE64_STANDARD.decode(text).ok());
-        let inputs = setup.inputs.drain(..).map(|(path, own)| (PathBuf::from(path), content(own)));
+        // A damaged file is empty, since no content at all stands for the one on disk.
+        let content = |text: String| BASE64_STANDARD.decode(text).unwrap_or_default();
+        let inputs =
+            setup.inputs.drain(..).map(|(path, own)| (PathBuf::from(path), own.map(content)));
         let first =
             Document::parse(Path::new(&setup.file), "")?.sealed(limits.bytes, inputs.collect());
         Ok(Self { setup, first, runs: Mutex::default() })

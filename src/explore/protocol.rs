@@ -39,7 +39,7 @@ pub(crate) struct Question {
     pub(super) state: State,
     pub(super) pinned: Option<State>,
     /// It runs up to so many, and at least one.
-    pub(super) replications: u32,
+    pub(crate) replications: u32,
     /// To run only the start of the design being tried, as a share of its time, for a quick first picture.
     pub(super) glimpse: Option<f64>,
     /// Two times, as a scenario spells them.

@@ -23,7 +23,7 @@ use crate::time::{Span, Time};
 use log::Log;
 use model::Model;
 
-const FEWEST_REQUESTS: usize = 100;
+pub(crate) const FEWEST_REQUESTS: usize = 100;
 
 /// A log, and how it is to be read.
 #[derive(Clone, Copy)]

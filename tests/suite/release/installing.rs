@@ -61,3 +61,18 @@ fn every_help_has_an_example_and_no_color_wins() {
     };
     assert!(is_coloured("") && !is_coloured("1"));
 }
+
+/// Those that `cargo install --git` finds. It passes over hidden folders, and nothing built is in git.
+fn manifests(folder: &std::path::Path) -> Vec<std::path::PathBuf> {
+    let of_entry = |entry: fs::DirEntry| match &*entry.file_name().to_string_lossy() {
+        "Cargo.toml" => vec![entry.path()],
+        name if name.starts_with('.') || ["target", "node_modules"].contains(&name) => Vec::new(),
+        _ => manifests(&entry.path()),
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().flat_map(of_entry).collect()
+}
+
+#[test]
+fn installing_from_git_finds_one_package() {
+    assert_eq!(manifests(&repository("")), [repository("Cargo.toml")]);
+}
