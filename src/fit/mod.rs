@@ -4,12 +4,14 @@
 //! the same requests, and [`workers`] by who must have waited for whom. The simulator then runs the
 //! candidates on the log's arrivals, and has the last word.
 
+mod guard;
 mod log;
 mod model;
 mod polling;
 mod refusals;
 mod rules;
 mod service;
+mod statistics;
 mod workers;
 
 use std::path::Path;

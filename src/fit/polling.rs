@@ -1,8 +1,7 @@
 //! Do a log's clients poll, and how far are they bunched?
 
 use super::log::Log;
-use super::service::rounded;
-use super::workers::quantile;
+use super::statistics::{quantile, rounded};
 use crate::time::Span;
 
 /// Requests that follow more closely are of one cycle, or its retries.

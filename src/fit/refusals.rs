@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::log::{Ending, Request};
 use super::rules::{Opening, Rule, Shape, Traffic};
+use super::statistics::rounded;
 use crate::time::Span;
 
 /// Fewer cannot tell one rule from another.
@@ -246,7 +247,7 @@ impl Search<'_> {
         // miss it. It is then a round number a little above what was let in.
         let admitted = self.admitted_per_s(per_client);
         let round = |(period, nth): (f64, i32)| {
-            super::service::rounded(admitted * period * libm::pow(1.01, nth.into()), 2) / period
+            rounded(admitted * period * libm::pow(1.01, nth.into()), 2) / period
         };
         let mut rates: Vec<f64> = [1.0, 60.0]
             .into_iter()
@@ -256,10 +257,10 @@ impl Search<'_> {
         rates.dedup();
         let found = best([found].into_iter().chain(try_rates(rates)))?;
         let near = |digits| {
-            let rounded = [1.0, 60.0, 3600.0]
-                .map(|period| super::service::rounded(rate_of(found) * period, digits) / period);
+            let rates =
+                [1.0, 60.0, 3600.0].map(|period| rounded(rate_of(found) * period, digits) / period);
             try_rates(
-                rounded
+                rates
                     .into_iter()
                     .filter(|rate| (rate / rate_of(found) - 1.0).abs() < 0.1)
                     .collect(),

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::log::{Ending, Request};
-use super::workers::quantile;
+use super::statistics::quantile;
 use crate::time::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,16 +3,11 @@
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::workers::mean;
+use super::statistics::{mean, rounded};
 
 /// How far a distribution's quantiles may lie from the sample's, on average, as a share of the mean.
 const TOLERANCE: f64 = 0.03;
 const MOST_PERCENTILES: usize = 12;
-
-/// To so many significant digits.
-pub(super) fn rounded(value: f64, digits: usize) -> f64 {
-    format!("{value:.0$e}", digits - 1).parse().unwrap_or(value)
-}
 
 /// As a scenario spells it, without the quotes.
 pub(super) fn spelled(seconds: f64) -> String {
