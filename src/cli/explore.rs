@@ -1,6 +1,5 @@
 //! `fleetsim explore`
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -142,9 +141,7 @@ impl ExploreArgs {
         let unwritten = |why: std::io::Error| {
             CliError::other(format!("cannot write {}: {why}", path.display()))
         };
-        std::fs::File::create(path)
-            .and_then(|mut file| file.write_all(page.as_bytes()))
-            .map_err(unwritten)?;
+        std::fs::write(path, &page).map_err(unwritten)?;
         console::print(&console::plain(&format!(
             "{} runs in any browser, with no network ({})",
             path.display(),

@@ -6,6 +6,7 @@ use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
 
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
@@ -67,8 +68,11 @@ impl Server {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let listener = tokio::net::TcpListener::from_std(listener)?;
             loop {
-                // A connection that fails concerns no other.
-                let Ok((stream, _)) = listener.accept().await else { continue };
+                let Ok((stream, _)) = listener.accept().await else {
+                    // If files have run out, the next try would fail at once too.
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    continue;
+                };
                 let server = server.clone();
                 _ = stream.set_nodelay(true);
                 let service =
@@ -85,10 +89,7 @@ impl Server {
         let header = |name: HeaderName| {
             request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
         };
-        // Another name for this address is how a site would pass for the page itself.
-        let is_own = |host: &str| {
-            ["127.0.0.1", "localhost"].iter().any(|name| host == format!("{name}:{}", self.port))
-        };
+        let is_own = |host: &str| is_own(host, self.port);
         let is_from_page = header(header::ORIGIN)
             .is_none_or(|origin| origin.strip_prefix("http://").is_some_and(is_own));
         if !header(header::HOST).is_some_and(is_own) || !is_from_page {
@@ -143,6 +144,13 @@ impl Server {
     }
 }
 
+/// Another name for this address is how a site would pass for the page itself.
+fn is_own(host: &str, port: u16) -> bool {
+    // Browsers leave out the usual port.
+    let (name, given) = host.split_once(':').unwrap_or((host, "80"));
+    ["127.0.0.1", "localhost"].contains(&name) && given == port.to_string()
+}
+
 fn reply(kind: &'static str, body: Bytes) -> Reply {
     let mut reply = Response::new(Full::new(body));
     let headers = [
@@ -161,4 +169,16 @@ fn refusal(status: StatusCode, why: &str) -> Reply {
     let mut refusal = reply("text/plain; charset=utf-8", why.to_owned().into());
     *refusal.status_mut() = status;
     refusal
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_own;
+
+    #[test]
+    fn only_port_80_may_be_left_out_of_the_host() {
+        assert!(is_own("127.0.0.1", 80) && is_own("localhost:80", 80));
+        assert!(!is_own("127.0.0.1", 8080) && !is_own("localhost:80", 8080));
+        assert!(!is_own("localhost.example", 80));
+    }
 }
