@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::common::Common;
 use super::options::chosen_variants;
-use super::run::Common;
 use super::{CliError, ExitStatus};
 use crate::experiment::grid::Grid;
 use crate::results::{ResultSet, Shard};

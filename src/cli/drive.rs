@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::common::{Basics, Common};
 use super::console::{self, Bar};
-use super::options::{Changes, Resources};
-use super::output::Output;
-use super::run::Common;
 use super::{CliError, ExitStatus, interrupt};
 use crate::drive::{self, Endpoint, Forecast, Session, Stop, Template};
 use crate::experiment::{self, Runner, empty_results};
+use crate::ids::SourceId;
 use crate::results::{ResultSet, Shard, ShownReplication};
 use crate::scenario::{BASELINE, Document, Error, Setting, Variant, export, grouped};
 use crate::time::{Span, Time};
@@ -49,38 +48,24 @@ pub(super) struct DriveArgs {
     #[arg(long, value_name = "STATUS", value_parser = clap::value_parser!(u16).range(400..600))]
     refusal: Vec<u16>,
     #[command(flatten)]
-    changes: Changes,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    resources: Resources,
+    basics: Basics,
 }
 
 const SHOWN: Option<ShownReplication> = Some(ShownReplication::Number(1));
 /// A small fleet's peak doubles by chance.
 const LEAST_MAX_RPS: u64 = 10;
+const NOT_LOCAL: &str =
+    "not every address is on this machine: if that server is yours to load, add --yes";
 
 impl DriveArgs {
     pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
-        let Self {
-            file,
-            to,
-            yes,
-            max_rps,
-            header,
-            method,
-            body,
-            refusal,
-            changes,
-            output,
-            resources,
-        } = self;
+        let Self { file, to, yes, max_rps, header, method, body, refusal, basics } = self;
         let template = Template::new(method.as_deref(), &header, body.as_deref())?;
         let given = to.iter().map(|text| text.parse().map_err(|why| format!("--to: {why}")));
         let given: Vec<Endpoint> = given.collect::<Result<_, String>>()?;
-        let common = Common::with(output, resources);
+        let common = Common::from(basics);
         common.resources.with_runner(true, |runner, _| {
-            let document = changes.load(&file, runner)?;
+            let document = common.changes.load(&file, runner)?;
             let mut variants = [document.with(BASELINE, &[])?.for_real_servers()];
             runner.admit(&variants, SHOWN)?;
             let endpoints = drive::endpoints(&variants[0].plan, given)?;
@@ -88,22 +73,20 @@ impl DriveArgs {
             experiment::warnings(&variants).iter().for_each(|warning| console::warn(warning));
             let forecast = Forecast::of(runner, &variants[0])?;
             let most = max_rps.unwrap_or((2 * forecast.peak).max(LEAST_MAX_RPS));
-            let origins: Vec<&str> = endpoints.iter().map(|(_, own)| own.origin.as_str()).collect();
-            let (origins, is_local) = (origins.join(" and "), endpoints.iter().all(|(_, own)| own.is_loopback));
-            console::note(&format!(
-                "expecting about {} requests to {origins} in {}, with a peak of {} a second; stopping above {}",
-                grouped(forecast.requests), variants[0].plan.duration, grouped(forecast.peak), grouped(most)
-            ));
-            if !is_local && !yes {
-                return Err("not every address is on this machine: if that server is yours to load, add --yes".to_owned().into());
+            let origins = origins(&endpoints);
+            announce(&forecast, &origins, variants[0].plan.duration, most);
+            if !yes && endpoints.iter().any(|(_, own)| !own.is_loopback) {
+                return Err(NOT_LOCAL.to_owned().into());
             }
             let (dir, planned) = (common.output.dir(&file), vec![empty_results(&variants[0]); 2]);
             let folder = common.open(&dir, &experiment::results(&variants, planned))?;
             let copies = export::copies(&variants);
-            folder.reserve(&copies.values().map(String::as_str).chain(["agreement.csv"]).collect::<Vec<_>>())?;
+            let files = copies.values().map(String::as_str).chain(["agreement.csv"]);
+            folder.reserve(&files.collect::<Vec<_>>())?;
 
             let session = Session::new(endpoints, (template, &refusal), most, interrupt::watch());
-            let mut session = session.map_err(|why| CliError::other(format!("cannot set up HTTP: {why}")))?;
+            let mut session =
+                session.map_err(|why| CliError::other(format!("cannot set up HTTP: {why}")))?;
             let bar = Bar::labelled("driving", common.output.quiet);
             let driver = Runner { progress: &|progress| bar.advance(progress), ..*runner };
             let mut live = drive::drive(&driver, &variants[0], &forecast, &mut session)?;
@@ -113,23 +96,50 @@ impl DriveArgs {
             let stop = summary.stop.map(|(why, at)| (stopped(why, at, most), at));
             if let Some((stop, at)) = stop.as_ref().filter(|(_, at)| *at > Time::ZERO) {
                 variants = [cut_short(&document, &variants[0], *at)?];
-                live = drive::drive(runner, &variants[0], &Forecast::of(runner, &variants[0])?, &mut summary.recording)?;
-                summary.warnings.push(stop.message.replacen("error: ", "", 1) + "; both variants end there");
+                let forecast = Forecast::of(runner, &variants[0])?;
+                live = drive::drive(runner, &variants[0], &forecast, &mut summary.recording)?;
+                let cause = stop.message.replacen("error: ", "", 1);
+                summary.warnings.push(cause + "; both variants end there");
             }
+            let stop = stop.map(|(stop, _)| stop);
             let Some((live, mut agreement)) = live else {
-                let stop = stop.map_or_else(|| CliError::other("the run stopped"), |(stop, _)| stop);
-                return Err(CliError { message: stop.message + ", and nothing was measured", ..stop });
+                let mut stop = stop.unwrap_or_else(|| CliError::other("the run stopped"));
+                stop.message += ", and nothing was measured";
+                return Err(stop);
             };
-            agreement.remarks.push(format!("The variant live is what {origins} answered. {}", summary.remark));
+
+            let remark = format!("The variant live is what {origins} answered.");
+            agreement.remarks.push(format!("{remark} {}", summary.remark));
             let mut found = runner.run(&variants, SHOWN, Shard::WHOLE)?;
             found.push(live);
-            let mut results = ResultSet { agreement: Some(agreement), command: common.command("run", &[]), ..experiment::results(&variants, found) };
+            let mut results = ResultSet {
+                agreement: Some(agreement),
+                command: common.command("run", &[]),
+                ..experiment::results(&variants, found)
+            };
             results.warnings.extend(summary.warnings);
             let stored = common.store(runner, &folder, &variants, results, None)?;
             let status = common.output.deliver(&dir, folder, &stored)?;
-            let unreached = summary.is_unreached.then(|| CliError::other(format!("no request reached {origins}")));
-            stop.map(|(stop, _)| stop).or(unreached).map_or(Ok(status), Err)
+            let unreached = || CliError::other(format!("no request reached {origins}"));
+            stop.or(summary.is_unreached.then(unreached)).map_or(Ok(status), Err)
         })
+    }
+}
+
+fn origins(endpoints: &[(SourceId, Endpoint)]) -> String {
+    Vec::from_iter(endpoints.iter().map(|(_, own)| own.origin.as_str())).join(" and ")
+}
+
+/// Before anything is sent.
+fn announce(forecast: &Forecast, origins: &str, duration: Span, most_rps: u64) {
+    let [requests, peak, most] = [forecast.requests, forecast.peak, most_rps].map(grouped);
+    console::note(&format!(
+        "expecting about {requests} requests to {origins} in {duration}, with a peak of {peak} a second; stopping above {most}"
+    ));
+    if most_rps < forecast.peak {
+        console::warn(&format!(
+            "--max-rps {most_rps} is below the expected peak of {peak} a second, so the run may stop early"
+        ));
     }
 }
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 
-use super::options::Resources;
+use super::common::{Basics, Common};
+use super::options::{Changes, Resources};
 use super::output::Output;
-use super::run::Common;
 use super::{CliError, ExitStatus, console};
 use crate::experiment::Runner;
 use crate::fit::{self, Input};
@@ -98,7 +98,7 @@ impl FitArgs {
             .iter()
             .filter_map(|(key, value)| Some(format!("{key} = {}\n", (*value)?)))
             .collect();
-        let common = Common::with(output, resources);
+        let common = Common::from(Basics { changes: Changes::default(), output, resources });
         common.resources.with_runner(common.output.quiet, |runner, bar| {
             let (mut variant, agreement) =
                 layout.with_log(&log, (runner, common.output.quiet), |input| {

@@ -1,6 +1,7 @@
 //! The command line: arguments, progress and exit status. Each command has a file.
 
 mod clumps;
+mod common;
 mod compare;
 mod console;
 #[cfg(feature = "drive")]

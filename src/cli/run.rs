@@ -1,21 +1,15 @@
-//! `fleetsim run`, and the steps that `compare` and `tune` share with it.
+//! `fleetsim run`
 
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::console::{self, Bar};
+use super::common::Common;
 use super::fit::Layout;
-use super::options::{Changes, Resources, chosen_variants};
-use super::output::Output;
-use super::{CliError, ExitStatus, trace};
-use crate::experiment::{self, Runner, empty_results};
+use super::options::chosen_variants;
+use super::{CliError, ExitStatus};
 use crate::fit;
-use crate::results::files::folder::Folder;
-use crate::results::files::stored::Stored;
-use crate::results::files::tables::QUEUE_SERIES;
-use crate::results::{ResultSet, Shard, ShownReplication};
-use crate::scenario::{Variant, export};
+use crate::results::Shard;
 
 /// Run a scenario's baseline and variants, and write tables, charts and a report
 #[derive(Args)]
@@ -43,22 +37,6 @@ pub(super) struct RunArgs {
     layout: Layout,
 }
 
-#[derive(Args)]
-pub(super) struct Common {
-    #[command(flatten)]
-    pub(super) changes: Changes,
-    #[command(flatten)]
-    pub(super) output: Output,
-    /// The replication that is drawn and traced, or `worst` for each variant's worst
-    #[arg(long, value_name = "N", default_value = "1")]
-    pub(super) show_replication: ShownReplication,
-    /// Write trace.csv, with a row for each arrival
-    #[arg(long)]
-    trace: bool,
-    #[command(flatten)]
-    pub(super) resources: Resources,
-}
-
 impl RunArgs {
     pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
         let Self { file, only, shard, against, common, layout } = self;
@@ -78,99 +56,5 @@ impl RunArgs {
                 (results.command, results.agreement) = (common.command("run", &[]), agreement)
             })
         })
-    }
-}
-
-impl Common {
-    pub(super) fn with(output: Output, resources: Resources) -> Self {
-        Self {
-            changes: Changes::default(),
-            output,
-            show_replication: ShownReplication::Number(1),
-            trace: false,
-            resources,
-        }
-    }
-
-    /// Runs the variants and delivers their results, once `describe` has had its say.
-    pub(super) fn simulate(
-        &self,
-        runner: &Runner<'_>,
-        bar: &Bar,
-        file: &Path,
-        variants: &[Variant],
-        shard: Option<Shard>,
-        describe: impl FnOnce(&mut ResultSet),
-    ) -> Result<ExitStatus, CliError> {
-        let shown = Some(self.show_replication);
-        runner.admit(variants, shown)?;
-        self.tell_inputs(variants);
-        experiment::warnings(variants).iter().for_each(|warning| console::warn(warning));
-        let dir = self.output.dir(file);
-        let mut results =
-            experiment::results(variants, variants.iter().map(empty_results).collect());
-        describe(&mut results);
-        let folder = self.open(&dir, &results)?;
-        let copies = export::copies(variants);
-        let queued = variants.iter().any(|variant| !variant.plan.queues.is_empty());
-        let files = copies.values().map(String::as_str).chain(queued.then_some(QUEUE_SERIES));
-        folder.reserve(&files.collect::<Vec<_>>())?;
-        let found = runner.run(variants, shown, shard.unwrap_or(Shard::WHOLE))?;
-        for (variant, found) in results.variants.iter_mut().zip(found) {
-            (variant.replications, variant.detail) = (found.replications, found.detail);
-        }
-        let stored = self.store(runner, &folder, variants, results, shard)?;
-        bar.clear();
-        self.output.deliver(&dir, folder, &stored)
-    }
-
-    pub(super) fn tell_inputs(&self, variants: &[Variant]) {
-        if !self.output.quiet {
-            console::tell_inputs(variants);
-        }
-    }
-
-    pub(super) fn open(&self, dir: &Path, planned: &ResultSet) -> Result<Folder, CliError> {
-        let folder = self.output.open(dir, planned)?;
-        folder.reserve(if self.trace { &[trace::FILE] } else { &[] })?;
-        Ok(folder)
-    }
-
-    /// Stages what needs the variants themselves: the copies of their input files, and the trace.
-    pub(super) fn store(
-        &self,
-        runner: &Runner<'_>,
-        folder: &Folder,
-        variants: &[Variant],
-        results: ResultSet,
-        shard: Option<Shard>,
-    ) -> Result<Stored, CliError> {
-        let copies = export::copies(variants);
-        copies.iter().try_for_each(|(original, copy)| folder.copy(copy, original))?;
-        if self.trace {
-            trace::write(runner, folder, variants, &results)?;
-        }
-        Ok(Stored::new(results, self.show_replication, shard, copies.into_values().collect()))
-    }
-
-    /// What gives the same results from inside the output folder.
-    pub(super) fn command(&self, name: &str, arguments: &[String]) -> String {
-        let shown =
-            Some(self.show_replication).filter(|shown| *shown != ShownReplication::Number(1));
-        let shown = shown
-            .into_iter()
-            .flat_map(|shown| ["--show-replication".to_owned(), shown.to_string()]);
-        // The shell needs no quotes round `=`, though the library would add them.
-        let is_plain =
-            |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "=.,:/%_-".contains(c));
-        let quoted = |word: String| {
-            if is_plain(&word) {
-                word
-            } else {
-                shlex::try_quote(&word).unwrap_or_default().into_owned()
-            }
-        };
-        let words = arguments.iter().cloned().chain(shown).map(|word| format!(" {}", quoted(word)));
-        format!("fleetsim {name} scenario.toml{}", words.collect::<String>())
     }
 }

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::options::{Changes, Resources, chosen_variants};
-use super::output::Output;
-use super::run::Common;
+use super::common::{Basics, Common};
+use super::options::chosen_variants;
 use super::{CliError, ExitStatus, interrupt};
 use crate::experiment::Runner;
 use crate::experiment::stress::{Options, Stress};
@@ -40,11 +39,7 @@ pub(super) struct StressArgs {
     #[arg(long, value_name = "NAME")]
     only: Vec<String>,
     #[command(flatten)]
-    changes: Changes,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    resources: Resources,
+    basics: Basics,
 }
 
 fn parse_length(text: &str) -> Result<Span, String> {
@@ -54,16 +49,16 @@ fn parse_length(text: &str) -> Result<Span, String> {
 
 impl StressArgs {
     pub(super) fn execute(self) -> Result<ExitStatus, CliError> {
-        let Self { file, fault, longest, survive, at, only, changes, output, resources } = self;
-        if !changes.checks().is_empty() {
+        let Self { file, fault, longest, survive, at, only, basics } = self;
+        let common = Common::from(basics);
+        if !common.changes.checks().is_empty() {
             return Err("--check: stress asks only whether a design comes back; use --survive"
                 .to_owned()
                 .into());
         }
         let options = Options { faults: fault, longest, required: survive, at };
-        let common = Common::with(output, resources);
         common.resources.with_runner(common.output.quiet, |runner, bar| {
-            let document = changes.load(&file, runner)?;
+            let document = common.changes.load(&file, runner)?;
             let variants = chosen_variants(&document, &only)?;
             let searcher = Runner { interrupted: interrupt::flag(), ..*runner };
             let stress = Stress::new(&searcher, &document, &variants, &options)?;

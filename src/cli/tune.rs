@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
+use super::common::Common;
 use super::options::variant_names;
-use super::run::Common;
 use super::{CliError, ExitStatus, console, interrupt};
 use crate::experiment::Runner;
 use crate::experiment::tune::{Question, Tuning};

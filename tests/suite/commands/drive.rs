@@ -84,6 +84,7 @@ fn each_status_has_its_meaning_and_the_client_retries_as_it_is_told() {
     );
     let ran = desk.run(&drive);
     assert!(ran.stderr.starts_with("expecting about 8 requests"), "{}", ran.stderr);
+    assert!(!ran.stderr.contains("--max-rps"), "{}", ran.stderr);
     let sent = [1, 2, 3, 4, 5, 6, 7, 8].map(|instance| server.count(&format!("GET /i{instance}?")));
     assert_eq!((sent, server.count("x-key: k0 s3cr3t")), ([1, 1, 1, 3, 1, 1, 1, 1], 4));
     let counts = ["requests", "retries", "served", "refused", "errors", "unanswered"];
@@ -143,6 +144,8 @@ fn it_stops_before_it_passes_its_rate_and_keeps_what_it_had() {
     let ran =
         desk.attempt(&format!("drive s.toml --to api={} --max-rps 20 --no-charts", server.url));
     assert!(ran.status == 2 && ran.stderr.contains("stopped at 2s"), "{ran:?}");
+    let warning = "warning: --max-rps 20 is below the expected peak of 500 a second";
+    assert!(ran.stderr.lines().nth(1).is_some_and(|line| line.starts_with(warning)), "{ran:?}");
     assert!(server.count("GET") <= 28);
     let served =
         ["baseline", "live"].map(|variant| mean(&desk, "output/s", variant, "source.api.served"));
