@@ -89,3 +89,33 @@ fn the_page_on_your_data_works() {
 fn the_page_on_sharding_works() {
     follow("docs/sharding.md");
 }
+
+#[test]
+fn the_page_on_searching_works() {
+    follow("docs/searching.md");
+}
+
+#[test]
+fn the_page_on_presets_works() {
+    follow("docs/presets.md");
+}
+
+#[test]
+fn the_page_on_incidents_works() {
+    follow("docs/incidents.md");
+}
+
+#[test]
+fn the_page_on_pacing_works() {
+    follow("docs/pacing.md");
+}
+
+#[test]
+fn the_page_on_overload_works() {
+    follow("docs/overload.md");
+}
+
+#[test]
+fn the_page_on_queues_works() {
+    follow("docs/queues.md");
+}
