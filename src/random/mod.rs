@@ -8,8 +8,8 @@ mod jitter;
 mod normal;
 mod zipf;
 
-use rand::Rng;
 use rand_pcg::Pcg64Mcg;
+use rand_pcg::rand_core::Rng;
 
 use crate::time::Span;
 pub(crate) use costs::Costs;

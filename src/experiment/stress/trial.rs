@@ -127,7 +127,12 @@ impl Strike<'_> {
                     (Ending::Lost(Harm::Hung), None)
                 }
                 Recovered::Never(harm) => {
-                    (Ending::Lost(harm), (after < plainly).then_some(plainly))
+                    // Callers that hang are all that such a fault leaves behind.
+                    let hangs = self.fault == Fault::Hang && self.timing.never_gives_up;
+                    (
+                        Ending::Lost(if hangs { Harm::Hung } else { harm }),
+                        (after < plainly).then_some(plainly),
+                    )
                 }
                 Recovered::Unknown(Doubt::RunEnds { more }) => {
                     let needed = after + more.unwrap_or_default().scaled(1.5);

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use rand::Rng;
 use rand_pcg::Pcg64Mcg;
+use rand_pcg::rand_core::Rng;
 use toml::Table;
 
 use super::*;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use fleetsim::Scenario;
-use rand::Rng;
 use rand_pcg::Pcg64Mcg;
+use rand_pcg::rand_core::Rng;
 
 use super::plan::{INPUTS, Plan};
 use super::trial::seeds;

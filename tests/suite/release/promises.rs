@@ -163,6 +163,10 @@ fn names_of_today(desk: &Desk) -> BTreeSet<String> {
         "tune every-key.toml --largest visitors.size=2..3 --trace --no-charts --json -o tune";
     names.extend(fields(&json(&desk.run(tune).stdout), "json run "));
     names.extend(fields(&json(&desk.run("validate small.toml --json").stdout), "json validate "));
+    names.extend(fields(
+        &json(&desk.run("explain small.toml --worst --json").stdout),
+        "json explain ",
+    ));
     desk.run("compare small.toml --vary seed=1,2 --no-charts -o grid");
     let mut written = files(desk, "tune");
     written.extend(files(desk, "grid"));
