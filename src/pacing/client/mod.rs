@@ -1,6 +1,7 @@
 //! All of a caller's behaviour, as a state machine with no I/O.
 
 mod actions;
+mod answers;
 mod cycle;
 mod driver;
 mod flights;
@@ -9,6 +10,7 @@ mod guards;
 mod members;
 mod paces;
 mod pools;
+mod retries;
 mod route;
 mod step;
 #[cfg(test)]

@@ -1,5 +1,7 @@
 use super::*;
 use crate::ids::Id;
+use crate::sim::Cause;
+use crate::sim::caller::Call;
 use crate::sim::testing::{at, context, next, plan};
 
 const TICKER: &str = "source.api = {}\ncontroller.c = { schedule = 'ticker', interval = '1s' }";

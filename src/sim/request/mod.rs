@@ -1,30 +1,28 @@
 //! A request, from its sending until neither its caller nor its target has a use for it. It is the
 //! message that actors pass to each other. The requests of one copy of an attempt share a record.
 
-use std::cell::{Cell, RefCell};
-use std::ops::Range;
-use std::rc::Rc;
+mod lineage;
+mod path;
 
-use rustc_hash::FxHashSet;
-
-use super::agenda::AHEAD;
 use super::balancer::Checked;
 use super::chance::For;
-use super::context::{Context, Member};
+use super::context::Context;
 use super::event::Event;
 use super::joins::JoinHandle;
 use super::steps::Row;
 use super::{Cause, Fate, Happening};
 use crate::branch::rarely;
 use crate::cost::Cost;
-use crate::ids::{CallerId, ControllerId, Id, SourceId};
+use crate::ids::{CallerId, ControllerId, Id};
 use crate::outcome::Outcome;
 use crate::pacing::{CycleHandle, Outgoing};
-use crate::random::{Delay, Key};
-use crate::scenario::{Group, Plan, Target};
+use crate::random::Key;
+use crate::scenario::Target;
 use crate::serving::limit::Applicant;
 use crate::slab::{Handle, Slab};
 use crate::time::{Span, Time};
+pub(super) use lineage::{Ledger, Lineage, Origin};
+pub(super) use path::{Delays, Path};
 
 pub(super) type Requests = Slab<Request>;
 pub(super) type RequestHandle = Handle<Request>;
@@ -49,7 +47,7 @@ pub(super) struct Route {
     /// Its group's place among the target's clients.
     pub(super) client: u16,
     pub(super) role: Role,
-    /// See [`Plan::is_solitary`].
+    /// See [`Plan::is_solitary`](crate::scenario::Plan::is_solitary).
     pub(super) is_solitary: bool,
 }
 
@@ -70,237 +68,14 @@ pub(super) enum Checker {
     },
 }
 
-/// On whose behalf a request is made. From the top: its caller, or all ones for a balancer; its
-/// group, which is one number for all controllers of a fleet; and its index in that group.
-#[derive(Clone, Copy)]
-pub(super) struct Origin(u64);
-
-impl Origin {
-    pub(super) fn new(caller: Option<CallerId>, group: Group, index: u32) -> Self {
-        let group = match group {
-            Group::Fleet(fleet) => 3 * fleet.index(),
-            Group::Server(Target::Source(source)) => 3 * source.index() + 1,
-            Group::Server(Target::Queue(queue)) => 3 * queue.index() + 2,
-        };
-        let caller = caller.map_or(u16::MAX.into(), Id::index);
-        Self((caller as u64) << 48 | u64::from(group as u16) << 32 | u64::from(index))
-    }
-
-    pub(super) fn of_balancer(source: SourceId) -> Self {
-        Self::new(None, Group::Server(Target::Source(source)), 0)
-    }
-
-    pub(super) fn with_index(self, index: u32) -> Self {
-        Self(self.0 >> 32 << 32 | u64::from(index))
-    }
-
-    pub(super) fn member(self) -> Option<Member> {
-        let caller = Some((self.0 >> 48) as u16).filter(|caller| *caller != u16::MAX)?;
-        Some(Member { caller: CallerId::new(caller.into()), index: self.index() })
-    }
-
-    pub(super) fn index(self) -> u32 {
-        self.0 as u32
-    }
-
-    /// The same for all that one instance, node or consumer sends.
-    pub(super) fn number(self) -> u64 {
-        self.0 << 16 >> 16
-    }
-}
-
-/// What a cycle passes down a chain.
-#[derive(Clone)]
-pub(super) struct Lineage {
-    pub(super) origin: Origin,
-    pub(super) priority: i32,
-    pub(super) cost: Cost,
-    /// Of the settings of the controller at its head.
-    pub(super) edition: u16,
-    pub(super) deadline: Time,
-    /// Whether it works for a retry or a backup.
-    pub(super) is_repeat: bool,
-    pub(super) depth: u8,
-    /// Which request of the first cycle's attempt it works for; below a named call, a hash of that
-    /// and the way down.
-    pub(super) piece: u64,
-    /// Only where the same work could be served twice.
-    pub(super) ledger: Option<Rc<Ledger>>,
-}
-
-impl Lineage {
-    /// At the head of a chain.
-    pub(super) fn new(origin: Origin, priority: i32) -> Self {
-        let (cost, deadline) = (Cost::ONE, Time::NEVER);
-        Self {
-            origin,
-            priority,
-            cost,
-            edition: 0,
-            deadline,
-            is_repeat: false,
-            depth: 0,
-            piece: 0,
-            ledger: None,
-        }
-    }
-}
-
-/// What has been served for one cycle, by depth and piece, to tell duplicates.
-#[derive(Default)]
-pub(super) struct Ledger {
-    /// A bit for each of the first eight of both.
-    few: Cell<u64>,
-    rest: RefCell<FxHashSet<(u8, u64)>>,
-}
-
-impl Ledger {
-    /// Whether it had been served before.
-    pub(super) fn enter(&self, depth: u8, piece: u64) -> bool {
-        if depth >= 8 || piece >= 8 {
-            return !self.rest.borrow_mut().insert((depth, piece));
-        }
-        let bit = 1 << (8 * u64::from(depth) + piece);
-        self.few.replace(self.few.get() | bit) & bit != 0
-    }
-}
-
-/// The way to a target: its delays, which are drawn for each request.
-#[derive(Clone)]
-pub(super) struct Path {
-    pub(super) target: Target,
-    network: Delay,
-    /// A broker takes no time to accept a message.
-    service_time: Delay,
-    /// Those of every request, if there is nothing to draw.
-    fixed: Option<Delays>,
-    drawn: Drawn,
-    /// Whether the target calls another.
-    pub(super) leads_on: bool,
-    /// Whether the target hears of it when a caller gives up.
-    pub(super) aborts: bool,
-}
-
-/// The delays of one request. They are drawn together, so that the processor can overlap them.
-#[derive(Clone, Copy)]
-pub(super) struct Delays {
-    pub(super) way_out: Span,
-    service: Span,
-    way_home: Span,
-}
-
-/// The delays of the first requests of cycles that have yet to begin.
-#[derive(Clone, Default)]
-struct Drawn {
-    /// The places in the rest that are still to be used.
-    left: Range<usize>,
-    cycles: [Key; AHEAD],
-    way_out: [Span; AHEAD],
-    service: [Span; AHEAD],
-    way_home: [Span; AHEAD],
-}
-
 /// Tells a request from its cycle's others: its attempt, backup, try to connect and index.
 type Number = (u32, u8, u8, u32);
-
-const FIRST: Number = (1, 0, 0, 0);
 
 /// Of a request of the cycle that has this key.
 #[inline(always)]
 fn key(cycle: Key, (attempt, backup, connect_try, index): Number) -> Key {
     let small = u64::from(backup) << 7 | u64::from(connect_try);
     cycle.with(u64::from(attempt) << 32 | u64::from(index) << 14 | small)
-}
-
-impl Path {
-    pub(super) fn new(plan: &Plan, target: Target) -> Self {
-        let (network, service_time) = match target {
-            Target::Source(id) => {
-                (&plan.sources[id].network, plan.sources[id].service_time.clone())
-            }
-            Target::Queue(id) => (&plan.queues[id].network, Delay::default()),
-        };
-        let leads_on = plan.calls_of(target).next().is_some();
-        let fixed = match (network, &service_time) {
-            (&Delay::Constant { value: way }, &Delay::Constant { value: service }) => {
-                Some(Delays { way_out: way, service, way_home: way })
-            }
-            _ => None,
-        };
-        Self {
-            target,
-            network: network.clone(),
-            service_time,
-            fixed,
-            drawn: Drawn::default(),
-            leads_on,
-            aborts: matches!(target, Target::Source(id) if plan.sources[id].abort),
-        }
-    }
-
-    /// To a real server, which has its own delays and sees a connection close.
-    #[cfg(feature = "drive")]
-    pub(super) fn direct(plan: &Plan, target: Target) -> Self {
-        let fixed = Some(Delays { way_out: Span::ZERO, service: Span::ZERO, way_home: Span::ZERO });
-        Self {
-            network: Delay::default(),
-            fixed,
-            leads_on: false,
-            aborts: true,
-            ..Self::new(plan, target)
-        }
-    }
-
-    /// Of a request of the cycle that has this key.
-    #[inline(always)]
-    pub(super) fn delays(&mut self, cycle: Key, request: &Outgoing) -> Delays {
-        let Outgoing { attempt, backup, connect_try, index, .. } = *request;
-        let number = (attempt, backup, connect_try, index);
-        if let Some(fixed) = self.fixed {
-            return fixed;
-        }
-        let Drawn { left, cycles, way_out, service, way_home } = &mut self.drawn;
-        let next = left.start % AHEAD;
-        if number != FIRST || left.start == left.end || cycles[next] != cycle {
-            std::hint::cold_path();
-            // Field by field, so that the other two ways leave theirs in registers.
-            return Delays { ..self.draw(cycle, number) };
-        }
-        left.start += 1;
-        Delays { way_out: way_out[next], service: service[next], way_home: way_home[next] }
-    }
-
-    /// Draws for the cycles that will begin next, all together, so that no draw waits for another.
-    #[inline(never)]
-    pub(super) fn draw_ahead(&mut self, upcoming: impl Iterator<Item = Key>) {
-        if self.fixed.is_some() {
-            return;
-        }
-        let Drawn { left, cycles, way_out, service, way_home } = &mut self.drawn;
-        *left = 0..cycles.iter_mut().zip(upcoming).map(|(own, cycle)| *own = cycle).count();
-        let mut keys = *cycles;
-        keys[..left.end].iter_mut().for_each(|cycle| *cycle = key(*cycle, FIRST));
-        let keys = |purpose: For| keys[..left.end].iter().map(move |key| purpose.of(*key));
-        self.network.draw_all(keys(For::Outward), way_out);
-        self.service_time.draw_all(keys(For::Service), service);
-        self.network.draw_all(keys(For::Homeward), way_home);
-    }
-
-    #[inline(never)]
-    fn draw(&self, cycle: Key, number: Number) -> Delays {
-        let key = key(cycle, number);
-        Delays {
-            way_out: self.network.draw(|| For::Outward.of(key)),
-            service: self.service_time.draw(|| For::Service.of(key)),
-            way_home: self.network.draw(|| For::Homeward.of(key)),
-        }
-    }
-
-    /// The delays that a request still has before it are those of this path.
-    pub(super) fn take_over(&self, request: &mut Request) {
-        let Delays { service, way_home, .. } = self.draw(request.cycle_key, request.number());
-        (request.service_time, request.way_home) = (service, way_home);
-    }
 }
 
 /// Where it is, as its target sees it.
@@ -333,7 +108,7 @@ pub(super) enum Stage {
     Over,
 }
 
-/// What it takes to open a cycle late. See [`Plan::opens_late`].
+/// What it takes to open a cycle late. See [`Plan::opens_late`](crate::scenario::Plan::opens_late).
 #[derive(Clone, Copy)]
 pub(super) struct Opening {
     pub(super) began: Time,
