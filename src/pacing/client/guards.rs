@@ -123,7 +123,7 @@ impl Guards {
     }
 
     /// A member that has this `key` goes from one policy to another. What it keeps stays as it was
-    /// counted, and what is switched on or off starts afresh.
+    /// counted. What is switched on or off starts afresh, but for a pace or a pool.
     pub(super) fn switch(
         &mut self,
         (member, key): (u32, u32),

@@ -40,7 +40,7 @@ pub(super) struct Controller {
     /// The third field of the phase hash.
     identity: String,
     pub(super) ticks_alone: bool,
-    /// Whether only its own ticks start its cycles, each at once if the instance is free.
+    /// Whether only its own schedule starts its cycles, each at once if the instance is free.
     pub(super) is_prompt: bool,
     /// Whether its cycles differ in their settings or their cost, and so each needs a lineage.
     is_varied: bool,

@@ -13,8 +13,8 @@ use crate::time::Time;
 
 pub(super) struct Cached {
     cache: Cache<RequestHandle>,
-    /// By the row in which a request arrived.
     popularity: Zipf,
+    /// By the row in which a request arrived.
     rows: Vec<Lookups>,
 }
 

@@ -104,6 +104,14 @@ fn a_token_budget_runs_dry_across_cycles() {
 }
 
 #[test]
+fn a_retry_that_would_start_too_late_costs_no_tokens() {
+    let schedule = "duration = '30s'\ncontroller.c = { schedule = 'ticker', interval = '10s' }";
+    let budget = "controller.c.retry.budget = { kind = 'tokens', size = 15, cost = 5 }";
+    run(&[DOWN, FIXED, schedule, budget, "controller.c.retry.max_elapsed = '1500ms'"])
+        .arrive_at(&[0, 1000, 10_000, 11_000, 20_000, 21_000]);
+}
+
+#[test]
 fn a_pace_hands_out_slots_by_instance_key_or_fleet() {
     let paced = "fleet.f = { size = 4, keys = 2 }\ncontroller.c.pace.rate = '1/s'";
     run(&[paced]).arrive_at(&[0, 0, 0, 0]);
