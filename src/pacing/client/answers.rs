@@ -20,8 +20,7 @@ pub(super) struct Concluded {
 impl<W, D: Driver<W>> Step<'_, W, D> {
     #[inline(always)]
     pub(super) fn on_reply(&mut self, wire: Wire, outcome: Outcome, has_more: bool) {
-        let is_own = |flight: &Flight| flight.wire == Some(wire) && flight.hold().is_none();
-        let Some((place, flight)) = self.cycle.flights.find(is_own) else {
+        let Some((place, flight)) = self.cycle.flights.on_wire(wire) else {
             return std::hint::cold_path();
         };
         let Flight { attempt, backup, node, paid, began: sent, .. } = *flight;
@@ -106,10 +105,10 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     #[cold]
     fn drop_losers(&mut self) {
         let cancels = self.policy.backup.is_some_and(|backup| backup.cancel);
-        for flight in self.cycle.flights.take_all() {
+        for flight in self.cycle.flights.take_placed() {
             match cancels || flight.wire.is_none() {
                 true => self.give_up(flight, flight.hold().is_none()),
-                false => self.cycle.flights.push(flight),
+                false => self.cycle.flights.push_loser(flight),
             }
         }
     }

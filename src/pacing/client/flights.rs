@@ -1,5 +1,7 @@
 //! The copies of a cycle's attempts that are under way.
 
+use rustc_hash::FxHashMap;
+
 use super::Wire;
 use super::pools::Slot;
 use crate::pacing::budget::Thousandths;
@@ -35,6 +37,10 @@ pub(super) enum Gated {
 impl Flight {
     pub(super) fn hold(&self) -> Option<Hold> {
         if let Some(Gated::Held(hold)) = self.gated { Some(hold) } else { None }
+    }
+
+    fn is_out_on(&self, wire: Wire) -> bool {
+        self.wire == Some(wire) && self.hold().is_none()
     }
 
     pub(super) fn slot(&self) -> Option<Slot> {
@@ -74,51 +80,79 @@ impl Hold {
 #[derive(Default)]
 pub(super) struct Flights {
     first: Option<Flight>,
-    rest: Option<Box<Self>>,
+    /// None while it would be empty.
+    rest: Option<Box<Rest>>,
+}
+
+#[derive(Default)]
+struct Rest {
+    later: Vec<Flight>,
+    /// Those that are out for attempts that have been decided. With endless retries they can be
+    /// very many, so they have no place until they are answered.
+    lost: FxHashMap<Wire, Flight>,
+}
+
+fn age(flight: &Flight) -> (u32, u8) {
+    (flight.attempt, flight.backup)
 }
 
 impl Flights {
     pub(super) fn is_empty(&self) -> bool {
-        self.first.is_none()
+        self.first.is_none() && self.rest.is_none()
     }
 
+    /// Those that have a place.
     pub(super) fn iter(&self) -> impl Iterator<Item = &Flight> {
-        std::iter::successors(Some(self), |it| it.rest.as_deref()).flat_map(|it| &it.first)
+        self.first.iter().chain(self.rest.iter().flat_map(|rest| &rest.later))
     }
 
     pub(super) fn get(&self, place: usize) -> Option<Flight> {
         self.iter().nth(place).copied()
     }
 
-    /// With its place.
+    /// The one that is out on this wire, with its place.
     #[inline(always)]
-    pub(super) fn find(
-        &mut self,
-        wanted: impl Fn(&Flight) -> bool,
-    ) -> Option<(usize, &mut Flight)> {
-        let (mut place, mut flights) = (0, self);
-        while !wanted(flights.first.as_ref()?) {
-            std::hint::cold_path();
-            (place, flights) = (place + 1, flights.rest.as_mut()?);
+    pub(super) fn on_wire(&mut self, wire: Wire) -> Option<(usize, &Flight)> {
+        match self.first.as_ref().is_some_and(|first| first.is_out_on(wire)) {
+            true => Some((0, self.first.as_ref()?)),
+            false => self.on_wire_among(wire),
         }
-        Some((place, flights.first.as_mut()?))
+    }
+
+    #[cold]
+    fn on_wire_among(&mut self, wire: Wire) -> Option<(usize, &Flight)> {
+        if let Some(flight) = self.rest.as_mut()?.lost.remove(&wire) {
+            self.insert(self.iter().take_while(|other| age(other) < age(&flight)).count(), flight);
+        }
+        self.iter().enumerate().find(|(_, flight)| flight.is_out_on(wire))
     }
 
     #[inline(always)]
     pub(super) fn push(&mut self, flight: Flight) {
-        let last = if self.is_empty() { self } else { self.lengthen() };
-        last.first = Some(flight);
+        if self.first.is_none() {
+            self.first = Some(flight)
+        } else {
+            self.lengthen(Flight { ..flight })
+        }
     }
 
     #[cold]
-    fn lengthen(&mut self) -> &mut Self {
-        if self.is_empty() { self } else { self.rest.get_or_insert_default().lengthen() }
+    fn lengthen(&mut self, flight: Flight) {
+        self.rest.get_or_insert_default().later.push(flight);
+    }
+
+    /// Its attempt has been decided.
+    pub(super) fn push_loser(&mut self, flight: Flight) {
+        match flight.wire.filter(|_| flight.hold().is_none()) {
+            Some(wire) => _ = self.rest.get_or_insert_default().lost.insert(wire, flight),
+            None => self.push(flight),
+        }
     }
 
     pub(super) fn insert(&mut self, place: usize, flight: Flight) {
         let later = if place == 0 { self.first.replace(flight) } else { Some(flight) };
         if let Some(later) = later {
-            self.rest.get_or_insert_default().insert(place.saturating_sub(1), later);
+            self.rest.get_or_insert_default().later.insert(place.saturating_sub(1), later);
         }
     }
 
@@ -129,16 +163,29 @@ impl Flights {
 
     #[cold]
     fn remove_among(&mut self, place: usize) {
-        let Some(mut rest) = self.rest.take() else { return };
+        let later = self.rest.as_mut().map(|rest| &mut rest.later).filter(|all| !all.is_empty());
+        let next = later.map(|later| later.remove(place.saturating_sub(1)));
         if place == 0 {
-            *self = *rest;
-        } else {
-            rest.remove(place - 1);
-            self.rest = Some(rest).filter(|rest| !rest.is_empty());
+            self.first = next;
         }
+        self.tidy();
+    }
+
+    fn tidy(&mut self) {
+        self.rest.take_if(|rest| rest.later.is_empty() && rest.lost.is_empty());
+    }
+
+    pub(super) fn take_placed(&mut self) -> Vec<Flight> {
+        let later = self.rest.iter_mut().flat_map(|rest| rest.later.drain(..));
+        let placed = self.first.take().into_iter().chain(later).collect();
+        self.tidy();
+        placed
     }
 
     pub(super) fn take_all(&mut self) -> Vec<Flight> {
-        std::mem::take(self).iter().copied().collect()
+        let mut all = self.take_placed();
+        all.extend(self.rest.take().into_iter().flat_map(|rest| rest.lost.into_values()));
+        all.sort_by_key(age);
+        all
     }
 }

@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["outcome", "bucket"],
     &["cost"],
     &["time", "ids", "keys", "slab"],
-    &["branch"],
+    &["branch", "prefetch"],
 ];
 
 /// These work from results alone, though the engine is below them.

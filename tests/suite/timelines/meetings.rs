@@ -491,3 +491,16 @@ fn a_renewal_that_hangs_holds_back_no_later_one() {
     "#])
     .reach("db", &[0, 5000, 15000, 20000, 25000]);
 }
+
+#[test]
+fn a_cycle_may_leave_any_number_of_losers_behind() {
+    // Each attempt hangs at the first node, and its backup fails at the second a millisecond later.
+    run(&[r#"
+        duration = "30s"
+        source.api = { nodes = 2, balance = "round-robin", error_rate = 1 }
+        controller.c = { backup.after = "1ms", retry = { backoff = "fixed", min_delay = "1ms", max_retries = "unlimited" } }
+        event.e = { kind = "outage", at = 0, nodes_down = 1, mode = "hang" }
+    "#])
+    .has("api.unanswered", 15_000)
+    .has("api.errors", 15_000);
+}
