@@ -11,7 +11,7 @@ use std::time::Duration;
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 
 /// The command of each shape, at a scale of 1 or 10.
-fn shapes(scale: u64) -> [(&'static str, String); 10] {
+fn shapes(scale: u64) -> [(&'static str, String); 11] {
     let [size, nodes, rate] = [10_000, 1000, 5000].map(|usual| usual * scale);
     let polls = format!("run polls.toml --set size={size} --set burst.rate={}/h", size * 6 / 5);
     let many = |key| format!("--set {key}={nodes} --set rate={rate}/s");
@@ -20,6 +20,7 @@ fn shapes(scale: u64) -> [(&'static str, String); 10] {
         ("trace", polls + " --trace"),
         ("herd", format!("run herd.toml --set size={}", 10 * size)),
         ("storm", format!("run storm.toml --set duration={}m", 2 * scale)),
+        ("guarded", format!("run guarded.toml --set duration={}m", 10 * scale)),
         ("aging", format!("run aging.toml --set duration={}m", 5 * scale)),
         ("breakers", format!("run breakers.toml --set agents.size={size}")),
         ("nodes", format!("run nodes.toml {}", many("api.nodes"))),
@@ -37,11 +38,11 @@ fn run(folder: &Path, arguments: &str) {
 
 /// Requests and messages, over all the runs of the latest command.
 fn arrivals(folder: &Path) -> u64 {
-    let table = fs::read_to_string(folder.join("out/replications.csv")).unwrap();
-    let counts = table.lines().filter_map(|row| {
-        let (name, value) = row.rsplit_once(',')?;
+    let mut table = csv::Reader::from_path(folder.join("out/replications.csv")).unwrap();
+    let counts = table.records().map(Result::unwrap).filter_map(|row| {
+        let (name, value) = (&row[2], &row[3]);
         let counts = name.ends_with(".requests") || name.ends_with("jobs.messages");
-        value.parse::<u64>().ok().filter(|_| counts)
+        counts.then(|| value.parse::<u64>().unwrap())
     });
     counts.sum()
 }

@@ -16,6 +16,9 @@ use crate::scenario::Setting;
 #[derive(Args)]
 #[command(
     group = ArgGroup::new("goal").required(true),
+    override_usage = "\
+fleetsim tune <FILE> --smallest|--largest <PATH=LO..HI> [OPTIONS]
+       fleetsim tune <FILE> --minimize|--maximize <METRIC> --vary <PATH=VALUES>... [OPTIONS]",
     group = ArgGroup::new("aim").requires("vary"),
     after_help = "\
 For one design, the last line is PATH=VALUE for each setting. If there is no answer, the exit status is 1.

@@ -134,6 +134,7 @@ pub(super) fn keep_what_clients_see(live: &mut VariantResults, plan: &Plan) {
     live.checks.retain(|check| is_seen(&check.metric));
     for run in &mut live.replications {
         run.cut_off.retain(|place| is_seen(&live.metrics[*place]));
+        run.lowest.retain(|(place, _)| is_seen(&live.metrics[*place]));
         run.values
             .iter_mut()
             .zip(live.metrics.iter())

@@ -30,7 +30,8 @@ pub(super) fn tabulate(variant: &Variant, number: u32, run: Run) -> Finished {
     let row = || variant.metrics.iter().map(|it| readings.get(it).copied().unwrap_or_default());
     let values = row().map(|reading| reading.value).collect();
     let cut_off = row().zip(0..).filter(|(it, _)| it.is_cut_off).map(|(_, at)| at).collect();
-    (Replication { number, values, cut_off, recoveries }, detail)
+    let lowest = row().zip(0..).filter_map(|(it, at)| Some((at, it.lowest?))).collect();
+    (Replication { number, values, cut_off, lowest, recoveries }, detail)
 }
 
 /// Holds one run to its limits, and passes on its progress and its notes.

@@ -39,17 +39,24 @@ pub(crate) struct Reading {
     pub(crate) value: Option<f64>,
     /// The run ended first: a value is a lower bound, and a missing one might have come.
     pub(crate) is_cut_off: bool,
+    /// What a success rate would be if the work that is overdue at the end of the run failed.
+    pub(crate) lowest: Option<f64>,
 }
 
 impl Reading {
     pub(crate) fn at_least_if(is_cut_off: bool, value: Option<f64>) -> Self {
-        Self { value, is_cut_off }
+        Self { value, is_cut_off, lowest: None }
+    }
+
+    /// The least that the run showed it to be.
+    pub(crate) fn assured(self) -> Option<f64> {
+        self.lowest.or(self.value)
     }
 }
 
 impl From<Option<f64>> for Reading {
     fn from(value: Option<f64>) -> Self {
-        Self { value, is_cut_off: false }
+        Self::at_least_if(false, value)
     }
 }
 

@@ -66,7 +66,9 @@ impl Check {
 
     /// Whether the run showed that it holds. Of a lower bound, that can only be a floor.
     pub(crate) fn passes(&self, reading: Reading) -> bool {
-        self.holds(reading.value) && (!reading.is_cut_off || self.is_floor())
+        self.holds(reading.value)
+            && self.holds(reading.assured())
+            && (!reading.is_cut_off || self.is_floor())
     }
 
     /// Whether it would fail however long the run went on.

@@ -101,9 +101,11 @@ impl Drain {
         }
         let (fall, falling_for) = ((peak.1 - latest.1) as f64, latest.0 - peak.0);
         let is_no_noise = !has_risen || fall > 2.0 * (peak.1 as f64).sqrt();
+        // One that wanders on its way down goes longer without a new low.
+        let is_wander = has_risen && ((latest.1 - lowest.1) as f64) < 2.0 * (peak.1 as f64).sqrt();
         // Between the waves of a herd, even a growing backlog falls for a while.
         let goes_on = falling_for > longest_dip.scaled(1.5)
-            && latest.0 - lowest.0 <= falling_for.scaled(0.25)
+            && latest.0 - lowest.0 <= falling_for.scaled(if is_wander { 0.5 } else { 0.25 })
             && 4 * (latest.1 - lowest.1) <= peak.1 - lowest.1;
         let more = (fall > 0.0).then(|| falling_for.scaled((latest.1 - self.usual) as f64 / fall));
         let drains = more.is_some() && is_no_noise && goes_on || latest.0 - lowest.0 < patience;
@@ -137,6 +139,10 @@ mod tests {
         assert_eq!(outlook(|at| 1000 - 2 * at), Outlook::Draining(Some(seconds(400))));
         assert_eq!(outlook(|at| 1000 + at), Outlook::Stuck);
         assert_eq!(outlook(|at| 1000 - 10 * at.min(20)), Outlook::Stuck);
+        let wanders =
+            |from| move |at: u64| 1000 - 2 * at.min(from) + u64::from(at > from) * (1 + at % 5);
+        assert!(matches!(outlook(wanders(60)), Outlook::Draining(_)));
+        assert_eq!(outlook(wanders(40)), Outlook::Stuck);
     }
 
     #[test]

@@ -98,7 +98,11 @@ pub(super) fn table(agreement: &Agreement) -> TextTable {
         _ => format!("The model against the {}", witness(agreement)),
     };
     let rows = [head].into_iter().chain(agreement.errors.iter().map(row)).collect();
-    TextTable { title, rows, note: String::new() }
+    let note = match agreement.witness {
+        Witness::FittedLog => "The other figures of this report are over the whole log.".into(),
+        _ => String::new(),
+    };
+    TextTable { title, rows, note }
 }
 
 pub(super) fn verdict(agreement: &Agreement) -> String {

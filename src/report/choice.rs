@@ -1,11 +1,14 @@
 //! The design that the results favour, if the checks and the noise allow one.
 
+use std::cmp::Ordering;
+
+use super::answer::optimum::misses;
 use super::comparison::changes_from;
 use super::headline::{LabelledMetric, MetricIndex, are_far_apart};
 use super::names::{short_name, variant_list};
 use super::words::{self, list, plain};
 use crate::metrics::Better;
-use crate::results::{ResultSet, VariantResults};
+use crate::results::{CheckVerdict, ResultSet, VariantResults};
 use crate::scenario::BASELINE;
 
 /// Among more, each against each would take too long, and no lead would be clear of all.
@@ -22,7 +25,8 @@ pub(super) enum Choice<'a> {
     Unranked(usize),
     /// One passes, but the others fail only by what the run could not show.
     Unproven(&'a VariantResults),
-    NonePasses,
+    /// With the nearest to passing, if one stands out.
+    NonePasses(Option<&'a VariantResults>),
 }
 
 impl<'a> Choice<'a> {
@@ -47,7 +51,7 @@ impl<'a> Choice<'a> {
         };
         deciding.retain(|metric| metrics.better(metric) != Better::Neither);
         Some(match passing[..] {
-            [] => Self::NonePasses,
+            [] => Self::NonePasses(nearest(variants.iter().filter(|own| has_all(own)))),
             [only] if variants.iter().any(|own| !own.passes() && fails_by_chance(own)) => {
                 Self::Unproven(only)
             }
@@ -107,7 +111,14 @@ impl<'a> Choice<'a> {
                     name(own)
                 )
             }
-            Self::NonePasses => "No design passes every check, so the results favour none.".into(),
+            Self::NonePasses(None) => {
+                "No design passes every check, so the results favour none.".into()
+            }
+            Self::NonePasses(Some(own)) => format!(
+                "No design passes every check. The nearest is {}: {}.",
+                name(own),
+                misses(own).join("; ")
+            ),
         })
     }
 
@@ -118,7 +129,7 @@ impl<'a> Choice<'a> {
                 Some(format!("only {} passes", short_name(results, own)))
             }
             Self::Best(own, _) => Some(format!("{} does best", short_name(results, own))),
-            Self::NonePasses => Some("none passes every check".into()),
+            Self::NonePasses(_) => Some("none passes every check".into()),
             Self::Open(_) | Self::Unranked(_) => None,
         }
     }
@@ -126,6 +137,26 @@ impl<'a> Choice<'a> {
 
 fn name(variant: &VariantResults) -> String {
     if variant.name == BASELINE { "the baseline".into() } else { variant.name.clone() }
+}
+
+/// The one that fails fewest checks, or misses the same single check by least.
+fn nearest<'a>(variants: impl Iterator<Item = &'a VariantResults>) -> Option<&'a VariantResults> {
+    let failures = |own: &'a VariantResults| {
+        (own, Vec::from_iter(own.verdicts().into_iter().filter(|it| !it.passed)))
+    };
+    let mut all: Vec<_> = variants.map(failures).collect();
+    let fewest = all.iter().map(|(_, failed)| failed.len()).min()?;
+    all.retain(|(_, failed)| failed.len() == fewest);
+    let miss = |failed: &[CheckVerdict<'_>]| {
+        failed.first().map(|it| it.check.badness(it.lowest.or(it.worst)))
+    };
+    all.sort_by(|a, b| miss(&a.1).partial_cmp(&miss(&b.1)).unwrap_or(Ordering::Equal));
+    let (own, first) = all.first()?;
+    let is_further = |(_, other): &(_, Vec<CheckVerdict<'_>>)| match (&first[..], &other[..]) {
+        ([a], [b]) => a.check.text == b.check.text && a.cut_off == 0 && miss(first) < miss(other),
+        _ => false,
+    };
+    all[1..].iter().all(is_further).then_some(own)
 }
 
 /// Whether each check that it fails might hold in another run, or in a longer one.

@@ -12,10 +12,9 @@ fn noise(key: usize) -> f64 {
 /// Ten replications, in which a metric takes its values in turn.
 pub(super) fn variant(name: &str, metrics: &[(&str, &[f64])]) -> VariantResults {
     let replication = |at: usize| Replication {
-        cut_off: Vec::new(),
-        recoveries: Vec::new(),
         number: at as u32 + 1,
         values: metrics.iter().map(|(_, values)| values.iter().copied().cycle().nth(at)).collect(),
+        ..Replication::default()
     };
     VariantResults {
         name: name.into(),

@@ -22,8 +22,11 @@ pub(super) fn table(results: &ResultSet) -> Option<TextTable> {
         let verdicts = variant.verdicts();
         let cell = |check: &&str| match verdicts.iter().find(|it| it.check.text == *check) {
             Some(verdict) => {
-                let cut_off = match verdict.cut_off {
-                    count if verdict.is_undecided => format!(", cut off in {count}"),
+                let cut_off = match (verdict.cut_off, verdict.lowest) {
+                    (_, Some(lowest)) if verdict.is_undecided => {
+                        format!(", or {} if overdue cycles fail", words::share(lowest))
+                    }
+                    (count, _) if verdict.is_undecided => format!(", cut off in {count}"),
                     _ => String::new(),
                 };
                 format!("{} {}{cut_off}", word(verdict.passed), evidence(variant, verdict))
@@ -46,11 +49,16 @@ pub(super) fn table(results: &ResultSet) -> Option<TextTable> {
 fn too_short(results: &ResultSet) -> Option<String> {
     let undecided =
         results.variants.iter().flat_map(VariantResults::verdicts).filter(|it| it.is_undecided);
-    let checks: indexmap::IndexSet<String> = undecided.map(|it| plain(&it.check.text)).collect();
+    let undecided: Vec<CheckVerdict<'_>> = undecided.collect();
+    let checks: indexmap::IndexSet<String> =
+        undecided.iter().map(|it| plain(&it.check.text)).collect();
+    let why = match undecided.iter().all(|it| it.lowest.is_some()) {
+        true => "Cycles that are overdue at the end may yet fail",
+        false => "A figure that the end of the run cuts off is only a lower bound",
+    };
     (!checks.is_empty()).then(|| {
         format!(
-            "A figure that the end of the run cuts off is only a lower bound, so the run cannot \
-             show that {}. Run longer: raise duration. ",
+            "{why}, so the run cannot show that {}. Run longer: raise duration. ",
             words::list(&Vec::from_iter(checks))
         )
     })

@@ -109,6 +109,9 @@ pub(crate) struct Replication {
     /// bound, and where there is none, a longer run might have given one.
     #[serde(default)]
     pub(crate) cut_off: Vec<usize>,
+    /// The places of the success rates that overdue work could lower, and to what.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) lowest: Vec<(usize, f64)>,
     /// By name, for each event with an end. The first release stored none.
     #[serde(default)]
     pub(crate) recoveries: Vec<(String, Recovered)>,
@@ -119,6 +122,7 @@ impl Replication {
         Reading {
             value: column.and_then(|column| *self.values.get(column)?),
             is_cut_off: column.is_some_and(|column| self.cut_off.contains(&column)),
+            lowest: self.lowest.iter().find(|it| Some(it.0) == column).map(|it| it.1),
         }
     }
 }
@@ -226,6 +230,13 @@ impl VariantResults {
             unit => Estimate::of(&values)?.possible(unit),
         };
         Some(Estimate { is_lower_bound: self.cut_off(metric) > 0, ..estimate })
+    }
+
+    /// A success rate with overdue work counted as failed. None if no replication has any.
+    pub(crate) fn lowest(&self, metric: &MetricId) -> Option<Estimate> {
+        let readings = self.readings(metric);
+        readings.iter().find_map(|it| it.lowest)?;
+        Estimate::of(&Vec::from_iter(readings.into_iter().filter_map(Reading::assured)))
     }
 
     /// This variant less the baseline, over the replications in which both have a value.

@@ -68,6 +68,9 @@ pub(crate) struct Omitted {
     pub(crate) cut_off: usize,
     /// The share of the work that a wait or a latency leaves out because it was lost.
     pub(crate) lost: Option<f64>,
+    /// A success rate with overdue work counted as failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lowest: Option<Estimate>,
 }
 
 /// Tried values that passed in a row, though the end of the range that should be safest failed.

@@ -48,8 +48,10 @@ impl VariantResults {
         let peaks: Vec<_> = self.metrics.iter().filter(is_peak).map(|it| self.values(it)).collect();
         let badness = |run: usize| {
             let failing = checked.iter().filter(|(check, own)| !check.passes(own[run]));
-            let by_check =
-                failing.clone().chain(&checked).map(|(check, own)| check.badness(own[run].value));
+            let by_check = failing
+                .clone()
+                .chain(&checked)
+                .map(|(check, own)| check.badness(own[run].assured()));
             let by_peak = peaks.iter().map(|values| values[run].unwrap_or(0.0));
             [failing.count() as f64]
                 .into_iter()

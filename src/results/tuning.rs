@@ -45,7 +45,11 @@ impl VariantResults {
         (value, label): (f64, String),
         metrics: impl Iterator<Item = &'a MetricId> + Clone,
     ) -> Trial {
-        let omitted = |metric| Omitted { cut_off: self.cut_off(metric), lost: self.lost(metric) };
+        let omitted = |metric| Omitted {
+            cut_off: self.cut_off(metric),
+            lost: self.lost(metric),
+            lowest: self.lowest(metric),
+        };
         Trial {
             stage,
             value,
@@ -65,14 +69,15 @@ impl VariantResults {
         self.checks.iter().filter(|check| check.of_mean).all(|check| {
             let values: Vec<f64> = self.counted(&check.metric).into_iter().flatten().collect();
             let most = statistics::most(check.metric.definition().unit);
-            Estimate::of(&values).is_some_and(|Estimate { mean, interval, .. }| {
+            let holds = |Estimate { mean, interval, .. }| {
                 let widening =
                     (1.0 + self.replications.len() as f64 / f64::from(replications)).sqrt();
                 let reach = interval.map_or(0.0, |(_, high)| (high - mean) * widening);
                 [mean - reach, mean + reach]
                     .iter()
                     .all(|end| check.holds(Some(end.clamp(0.0, most))))
-            })
+            };
+            Estimate::of(&values).is_some_and(holds) && self.lowest(&check.metric).is_none_or(holds)
         })
     }
 

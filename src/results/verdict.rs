@@ -16,7 +16,9 @@ pub(crate) struct CheckVerdict<'a> {
     pub(crate) of: usize,
     /// The replications in which the end of the run cut its metric off.
     pub(crate) cut_off: usize,
-    /// It failed only because of those, and a longer run might pass.
+    /// The worst that overdue work could make of a success rate, if that would fail the check.
+    pub(crate) lowest: Option<f64>,
+    /// It failed only because of these two, and a longer run might pass.
     pub(crate) is_undecided: bool,
 }
 
@@ -25,7 +27,8 @@ impl<'a> CheckVerdict<'a> {
         let (readings, cut_off) = (variant.readings(&check.metric), variant.cut_off(&check.metric));
         let deciding = if check.of_mean {
             let value = variant.estimate(&check.metric).map(|estimate| estimate.mean);
-            vec![Reading { value, is_cut_off: cut_off > 0 }]
+            let lowest = variant.lowest(&check.metric).map(|estimate| estimate.mean);
+            vec![Reading { value, is_cut_off: cut_off > 0, lowest }]
         } else {
             readings.clone()
         };
@@ -39,6 +42,11 @@ impl<'a> CheckVerdict<'a> {
             held: readings.iter().filter(|it| check.passes(**it)).count(),
             of: readings.len(),
             cut_off,
+            lowest: deciding
+                .iter()
+                .filter_map(|it| it.lowest)
+                .filter(|it| !check.holds(Some(*it)))
+                .reduce(f64::min),
             is_undecided: !passed && !is_refuted && !is_lost(check, variant),
         }
     }

@@ -385,7 +385,7 @@ impl Judge<'_> {
                 self.require(
                     poisson,
                     "controller",
-                    "a surge needs a controller with schedule = \"poisson\"",
+                    "a surge needs a controller with schedule = \"poisson\". To add to a log's traffic, replay it in a second controller, with a `time_spread`",
                 )
             }
             (Effect::Scale(scale), Some(Target::Queue(queue))) => {

@@ -4,8 +4,8 @@
 //! Only between the last that is survived and the first that is not does it bisect.
 
 use super::trial::{HARMLESS, Strike};
-use super::verdict::{Ending, Verdict};
-use crate::results::Obstacle;
+use super::verdict::{Ending, REPLICATIONS_IN_DOUBT, Verdict};
+use crate::results::{Margin, Obstacle};
 use crate::scenario::Error;
 use crate::scenario::sweep::next_multiple;
 use crate::time::Span;
@@ -22,7 +22,7 @@ const FINEST: f64 = 0.01;
 #[derive(Default)]
 pub(super) struct Bracket {
     judged: Vec<(f64, Verdict)>,
-    /// The smallest that a quick look did not come back from.
+    /// From this size on, a verdict gets more replications.
     suspect: Option<f64>,
     /// Why the search could not go on.
     pub(super) obstacle: Option<Obstacle>,
@@ -40,6 +40,11 @@ impl Bracket {
 
     pub(super) fn broken(&self) -> Option<(f64, Verdict)> {
         self.judged.iter().find(|(_, verdict)| matches!(verdict.ending, Ending::Lost(_))).copied()
+    }
+
+    /// The smallest that any replication did not come back from.
+    pub(super) fn first_loss(&self) -> Option<f64> {
+        self.judged.iter().find(|(_, verdict)| verdict.lost > 0).map(|it| it.0)
     }
 
     /// The `required` length gets a verdict of its own, unless a shorter one breaks.
@@ -78,7 +83,12 @@ impl Bracket {
             }
         }
         // A look proves nothing, so the rung below needs its verdict.
-        while let Some(size) = self.rung_below(&ladder).or_else(|| self.middle(strike)) {
+        while let Some(size) = self
+            .rung_below(&ladder)
+            .or_else(|| self.middle(strike))
+            .or_else(|| self.reopen())
+            .or_else(|| self.well_below(strike))
+        {
             self.judge(strike, size, abreast)?;
         }
         if self.survived().is_none() && self.not_survived().is_some() {
@@ -100,7 +110,10 @@ impl Bracket {
     }
 
     fn judge(&mut self, strike: &Strike<'_>, size: f64, abreast: usize) -> Result<Ending, Error> {
-        let verdict = strike.judge(size, self.suspect.is_some_and(|own| own <= size), abreast)?;
+        // Below a size that was only just survived, ten would miss the rare loss that is looked for.
+        let is_below = self.survived().is_some_and(|(own, verdict)| size < own && verdict.lost > 0);
+        let is_in_doubt = is_below || self.suspect.is_some_and(|own| own <= size);
+        let verdict = strike.judge(size, is_in_doubt, abreast)?;
         self.judged.insert(self.judged.partition_point(|it| it.0 < size), (size, verdict));
         Ok(verdict.ending)
     }
@@ -124,6 +137,30 @@ impl Bracket {
         sizes
             .get(sizes.len() / 2)
             .and_then(|size| strike.scale().read(&strike.scale().spell(*size)).ok())
+    }
+
+    /// The size survived just below a break is the answer, so ten replications do not settle it.
+    fn reopen(&mut self) -> Option<f64> {
+        self.broken()?;
+        // One that was in doubt already has had all that it can get.
+        let (size, _) = self.survived().filter(|(size, own)| {
+            own.replications < REPLICATIONS_IN_DOUBT && self.suspect.is_none_or(|from| *size < from)
+        })?;
+        self.judged.retain(|it| it.0 != size);
+        self.suspect = Some(size);
+        Some(size)
+    }
+
+    /// Losses at the size survived may be a sharp edge or a long slope. About two thirds of it tells.
+    fn well_below(&self, strike: &Strike<'_>) -> Option<f64> {
+        let (low, _) = self.survived().filter(|(_, verdict)| verdict.lost > 0)?;
+        let (scale, near) = (strike.scale(), 0.6 * low..=Margin::WELL_BELOW * low);
+        let size = next_multiple(*near.start(), scale.round_step((0.1 * low).max(FINEST)));
+        let is_tried = self.judged.iter().any(|(own, verdict)| {
+            near.contains(own) && verdict.replications == REPLICATIONS_IN_DOUBT
+        });
+        let is_new = |size: &f64| near.contains(size) && self.judged.iter().all(|it| it.0 != *size);
+        scale.read(&scale.spell(size)).ok().filter(|size| !is_tried && is_new(size))
     }
 }
 

@@ -280,6 +280,11 @@ fn margin(variant: &str, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
         at_s: strike.timing.at.as_secs(),
         survives: bracket.survived().map(|it| it.0),
         breaks_at: bracket.broken().map(|it| it.0),
+        losses: bracket
+            .survived()
+            .map(|(_, own)| (own.lost, own.replications))
+            .filter(|it| it.0 > 0),
+        first_loss: bracket.first_loss(),
         recovery_s,
         peak_rps,
         harm: if let Some(Ending::Lost(harm)) = ending(bracket.broken()) {

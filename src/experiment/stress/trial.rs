@@ -12,6 +12,9 @@ use crate::time::Span;
 pub(super) const EVENT: &str = "stress";
 /// A run that still drains is given up at so many times the length that would show a collapse.
 const MOST_STRETCH: u64 = 32;
+/// Near full load a backlog wanders, and can seem stuck. Where nothing fails, so that no retry
+/// can be what holds it up, it gets so many times longer.
+const STRETCH_OF_A_MERE_BACKLOG: u64 = 16;
 
 /// The size of a fault that does nothing.
 pub(super) const HARMLESS: f64 = 1e-9;
@@ -129,9 +132,12 @@ impl Strike<'_> {
                 Recovered::Never(harm) => {
                     // Callers that hang are all that such a fault leaves behind.
                     let hangs = self.fault == Fault::Hang && self.timing.never_gives_up;
+                    let only_waits = !hangs && only_waits(&variant, &run.values);
+                    let enough =
+                        plainly.times(if only_waits { STRETCH_OF_A_MERE_BACKLOG } else { 1 });
                     (
                         Ending::Lost(if hangs { Harm::Hung } else { harm }),
-                        (after < plainly).then_some(plainly),
+                        (after < enough).then_some(after.times(4).clamp(plainly, enough)),
                     )
                 }
                 Recovered::Unknown(Doubt::RunEnds { more }) => {
@@ -162,4 +168,12 @@ impl Strike<'_> {
         });
         peaks.filter_map(|(_, value)| *value).reduce(f64::max)
     }
+}
+
+/// Whether a backlog formed, and no request timed out, was refused or was served twice.
+fn only_waits(variant: &Variant, values: &[Option<f64>]) -> bool {
+    use MetricKind::*;
+    let seen = variant.metrics.iter().zip(values).filter(|(_, value)| **value > Some(0.0));
+    let has = |kinds: &[MetricKind]| seen.clone().any(|(metric, _)| kinds.contains(&metric.kind));
+    has(&[PeakBacklog]) && !has(&[Timeouts, Refused, Duplicates])
 }

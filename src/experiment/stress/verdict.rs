@@ -25,6 +25,8 @@ pub(super) struct Verdict {
     /// How long the runs must be to show it, and how many.
     pub(super) duration: Span,
     pub(super) replications: u32,
+    /// How many of those that ran did not come back.
+    pub(super) lost: u32,
 }
 
 impl Ending {
@@ -41,12 +43,13 @@ impl Verdict {
         abreast: usize,
     ) -> Result<Self, Error> {
         let mut seen: Vec<(Ending, Span)> = Vec::new();
+        let is_lost = |it: &&(Ending, Span)| matches!(it.0, Ending::Lost(_));
         let verdict = |ending, seen: &[(Ending, Span)], replications| Verdict {
             ending,
             duration: seen.iter().map(|it| it.1).max().unwrap_or_default(),
             replications,
+            lost: seen.iter().filter(is_lost).count() as u32,
         };
-        let is_lost = |it: &&(Ending, Span)| matches!(it.0, Ending::Lost(_));
         for replications in [REPLICATIONS, REPLICATIONS_IN_DOUBT] {
             let allowed = replications as usize / 10;
             for wave in Vec::from_iter(seen.len() as u32 + 1..=replications).chunks(abreast) {

@@ -34,8 +34,9 @@ impl Measure {
     /// Whether a check fails on what a trial kept of its replications.
     pub(in crate::report) fn fails(&self, check: &Check, trial: &Trial) -> bool {
         self.of(trial).is_none_or(|seen| {
-            let deciding = if check.of_mean { [seen.mean; 2] } else { [seen.min, seen.max] };
-            let reading = |value| Reading { value: Some(value), is_cut_off: seen.is_lower_bound };
+            let low = self.omitted(trial).lowest.unwrap_or(seen);
+            let deciding = if check.of_mean { [low.mean, seen.mean] } else { [low.min, seen.max] };
+            let reading = |value| Reading::at_least_if(seen.is_lower_bound, Some(value));
             let is_missing = !check.of_mean && seen.count < trial.of;
             is_missing || deciding.into_iter().any(|value| !check.passes(reading(value)))
         })

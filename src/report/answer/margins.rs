@@ -12,6 +12,7 @@ use crate::scenario::BASELINE;
 
 /// Where the scale of time begins.
 const SHORTEST_S: f64 = 0.1;
+const MOST_SLOPES: usize = 3;
 
 /// "slowdown (× 4) of api"
 pub(in crate::report) fn fault(row: &Margin) -> String {
@@ -95,9 +96,12 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
     let mut designs = designs(margins);
     let own = designs.shift_remove(BASELINE).unwrap_or_default();
     let weakest = weakest(margins, &own);
-    let survived =
-        weakest.and_then(|(row, _)| Some(size(row, row.survives.filter(|size| *size > 0.0)?)));
-    let survived = survived.map(|size| format!(", though it survives {size}")).unwrap_or_default();
+    let survived = weakest.and_then(|(row, _)| {
+        let amount = size(row, row.survives.filter(|size| *size > 0.0)?);
+        let often = row.losses.map(|(lost, of)| format!(" in {} of {of} replications", of - lost));
+        Some(format!(", though it survives {amount}{}", often.unwrap_or_default()))
+    });
+    let survived = survived.unwrap_or_default();
     let named = |test: fn(&[&Margin]) -> bool| -> Vec<String> {
         designs.iter().filter(|(_, rows)| test(rows)).map(|(name, _)| (*name).to_owned()).collect()
     };
@@ -129,7 +133,7 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
     let lead = format!("{}{hung}{survived}{others}{interrupted}.", of_baseline(margins));
     let cause = weakest.and_then(|(row, _)| {
         Some(format!(
-            "After it, {}. {} shows this.",
+            "In over a tenth of the baseline's replications of that fault, {}. {} shows this.",
             harm_in_words(row.harm?),
             row.scenario.as_ref()?
         ))
@@ -143,11 +147,29 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
     [lead]
         .into_iter()
         .chain(cause)
+        .chain(gradual(margins))
         .chain(shortened)
         .chain(requirement(margins))
         .chain(obstacles(margins))
         .map(|it| plain(&it))
         .collect()
+}
+
+/// On a long slope, another seed finds another margin.
+fn gradual(margins: &Margins) -> Option<String> {
+    let slope =
+        |row: &Margin| Some(format!("{} after {}", row.variant, sized(row, row.gradual_from()?)));
+    let mut slopes: Vec<String> = margins.rows.iter().filter_map(slope).collect();
+    if slopes.len() > MOST_SLOPES {
+        let others = slopes.drain(MOST_SLOPES - 1..).count();
+        slopes.push(format!("{others} more"));
+    }
+    (!slopes.is_empty()).then(|| {
+        format!(
+            "Some replications are lost well below the size survived: {}. Such a margin is no sharp edge, and moves with the seed.",
+            list(&slopes)
+        )
+    })
 }
 
 fn requirement(margins: &Margins) -> Option<String> {
@@ -199,10 +221,11 @@ pub(super) fn table(margins: &Margins) -> TextTable {
             (None, Some(_)) => "not known".into(),
             (breaks_at, _) => cell(breaks_at, row.fault.unit()),
         };
+        let often = row.losses.map(|(lost, of)| format!(" ({} of {of})", of - lost));
         vec![
             if is_first { plain(&row.variant) } else { String::new() },
             plain(&fault(row)),
-            cell(row.survives, row.fault.unit()),
+            cell(row.survives, row.fault.unit()) + &often.unwrap_or_default(),
             breaks,
             cell(row.recovery_s, Unit::Seconds),
             cell(row.peak_rps, Unit::PerSecond),
@@ -220,7 +243,7 @@ pub(super) fn table(margins: &Margins) -> TextTable {
         title: "What each design comes back from, in 9 of 10 replications".into(),
         rows: [head].into_iter().chain(margins.rows.iter().enumerate().map(row)).collect(),
         note: format!(
-            "{} Recovery and peak load are means at the size survived. Work may be lost on the way back.",
+            "{} Recovery and peak load are means at the size survived. The load is that of the source that is out or slow, or else of the busiest. Work may be lost on the way back.",
             capital(&strikes)
         ),
     }

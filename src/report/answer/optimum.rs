@@ -49,6 +49,7 @@ pub(super) fn conclusion(results: &ResultSet, optimum: &Optimum) -> Vec<String> 
             let against = figure(written)
                 .map(|it| format!(", against {it} as written{fails}"))
                 .unwrap_or_default();
+            let passing = if shown.checks.is_empty() { "" } else { " that passes" };
             let evidence = match shown.checks.is_empty() {
                 true => format!("measured on {of} fresh replications"),
                 false => format!("every check held in {held} of {of} fresh replications"),
@@ -56,8 +57,12 @@ pub(super) fn conclusion(results: &ResultSet, optimum: &Optimum) -> Vec<String> 
             let lost =
                 shown.lost(&metric.id).filter(|lost| losses::matter(false, [*lost].into_iter()));
             let lost = losses::aside(&metric.id.owner, lost);
+            let lowest = shown.lowest(&metric.id).map(|it| words::share(it.mean));
+            let lost = lowest.filter(|it| !own.starts_with(it)).map_or(lost, |it| {
+                format!(" ({it} if the cycles that are overdue at the end fail)")
+            });
             format!(
-                "With {settings}, {label} is {own}{lost}, the {best} found{against}; {evidence}."
+                "With {settings}, {label} is {own}{lost}, the {best} found{passing}{against}; {evidence}."
             )
         }
         None if results.is_interrupted => format!(
@@ -92,7 +97,7 @@ pub(super) fn conclusion(results: &ResultSet, optimum: &Optimum) -> Vec<String> 
 }
 
 /// Each check that fails, and by how much.
-pub(super) fn misses(variant: &VariantResults) -> Vec<String> {
+pub(in crate::report) fn misses(variant: &VariantResults) -> Vec<String> {
     let miss = |CheckVerdict { check, worst, held, of, is_undecided, .. }: CheckVerdict<'_>| {
         let (unit, text) = (check.metric.definition().unit, &check.text);
         let often = format!("in {} of {of} replications", of - held);

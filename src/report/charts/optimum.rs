@@ -25,7 +25,7 @@ fn dot(trial: &Trial, at: Point) -> Mark {
             Form::Dot(at).keyed(Ink::Haze, format!("held in under {FEW} runs"))
         }
         true => Form::Dot(at).keyed(Ink::Usual, "all checks held"),
-        false => Form::Ring(at).keyed(Ink::Bad, "one failed"),
+        false => Form::Ring(at).keyed(Ink::Bad, "a check failed"),
     }
 }
 

@@ -37,7 +37,7 @@ pub(super) fn figure(results: &ResultSet) -> Option<Figure> {
         marks.extend(answer);
         marks.extend(trials.map(|(trial, estimate)| match trial.passed {
             true => Form::Dot((trial.value, estimate.mean)).keyed(Ink::Other, "all checks held"),
-            false => Form::Ring((trial.value, estimate.mean)).keyed(Ink::Bad, "one failed"),
+            false => Form::Ring((trial.value, estimate.mean)).keyed(Ink::Bad, "a check failed"),
         }));
         let answer = search.answer().and_then(|answer| {
             Some(format!("{} at {}", mean(metric.unit, &measure.of(answer)?), answer.label))

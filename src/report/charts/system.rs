@@ -21,8 +21,8 @@ pub(super) fn figure(results: &ResultSet) -> Option<Figure> {
     let part = |&(section, name, own): &(&str, &str, Keys<'_>)| {
         let (facts, ink) = match section {
             "controller" => (controller(top, own), Ink::Usual),
-            "source" => (source(results, name, own), Ink::Other),
-            _ => (queue(own), Ink::Warning),
+            "source" => ([source(results, name, own), onward(own)].concat(), Ink::Other),
+            _ => ([queue(own), onward(own)].concat(), Ink::Warning),
         };
         let title =
             if section == "queue" { format!("{} (queue)", plain(name)) } else { plain(name) };
@@ -30,8 +30,7 @@ pub(super) fn figure(results: &ResultSet) -> Option<Figure> {
     };
     let mut arrows: Vec<Arrow> = Vec::new();
     for (from, (section, _, own)) in shown.iter().enumerate() {
-        let calls = own.at("call").into_iter().chain(own.entries("calls").map(|(_, call)| call));
-        for call in calls.chain((*section == "controller").then_some(*own)) {
+        for call in calls(*own).chain((*section == "controller").then_some(*own)) {
             let target = call.text("target");
             let to = shown.iter().position(|(section, name, _)| {
                 *section != "controller" && Some(plain(name)) == target
@@ -123,6 +122,21 @@ fn policy(own: Keys<'_>) -> [Option<String>; 5] {
         own.text("pool.size").map(|it| format!("pool of {it}")),
         (!guards.is_empty()).then(|| guards.join(", ")),
     ]
+}
+
+/// The timeout and the retries of each of its calls.
+fn onward(own: Keys<'_>) -> Vec<Option<String>> {
+    let fact = |call: Keys<'_>| {
+        let [timeout, retries, ..] = policy(call);
+        let rules: Vec<String> = [timeout, retries].into_iter().flatten().collect();
+        Some(format!("to {}: {}", call.text("target")?, rules.join(", ")))
+            .filter(|_| !rules.is_empty())
+    };
+    calls(own).map(fact).collect()
+}
+
+fn calls(own: Keys<'_>) -> impl Iterator<Item = Keys<'_>> {
+    own.at("call").into_iter().chain(own.entries("calls").map(|(_, call)| call))
 }
 
 fn service(own: Keys<'_>) -> Option<String> {

@@ -298,12 +298,12 @@ impl Caller {
         if rarely(self.books.news.is_some()) { self.books.news.take() } else { None }
     }
 
-    /// Its target serves a request. Gives whether the answer can still decide the attempt.
+    /// Its target serves a request. Gives whether its attempt is still being tried.
     #[inline(always)]
     pub(super) fn on_served(&mut self, cycle: CycleHandle, request: &Request) -> bool {
         let Some(cycle) = self.client.cycle_mut(cycle) else { return false };
         cycle.work.served = request.index + 1;
-        cycle.is_trying(request.attempt) && request.is_awaited()
+        cycle.is_trying(request.attempt)
     }
 
     /// Gives who waits for that cycle, and so hangs with it.

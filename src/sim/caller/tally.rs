@@ -31,6 +31,8 @@ struct Class {
     unfinished: u64,
     /// Those of them that began in the warm-up.
     carried: u64,
+    /// Of the others, those that the end finds retrying, or older than every success.
+    overdue: u64,
     oldest_unfinished: Span,
 }
 
@@ -116,6 +118,11 @@ impl Tally {
         }
     }
 
+    pub(super) fn count_overdue(&mut self, step: u32) {
+        let (class, is_measured) = self.class(step);
+        class.overdue += u64::from(is_measured);
+    }
+
     /// None for a cycle of the warm-up.
     pub(super) fn pool_waits(&mut self, step: u32) -> Option<&mut Censored> {
         let (class, is_measured) = self.class(step);
@@ -169,16 +176,21 @@ impl Tally {
         let failures = Censored { running: latency.running.clone(), ..failures };
         // Work that is no older than some success may well succeed.
         let to_fail = |quantile| {
-            let Reading { value, is_cut_off } = failures.quantile(quantile, measured);
+            let Reading { value, is_cut_off, .. } = failures.quantile(quantile, measured);
             Reading::at_least_if(is_cut_off && longest.is_cut_off, value)
         };
+        let (finished, overdue) =
+            (all.succeeded + all.failed + all.fallbacks, total(|class| class.overdue));
+        // Where latency is not cut off, those under way are like those that finished.
+        let lowest = ratio(all.succeeded, finished + overdue)
+            .filter(|_| finished > 0 && overdue > 0 && longest.is_cut_off);
         CallMetrics {
             cycles: (all.cycles + total(|class| class.carried)).into(),
             succeeded: all.succeeded.into(),
             failed: all.failed.into(),
             fallbacks: all.fallbacks.into(),
             unfinished: total(|class| class.unfinished).into(),
-            success_rate: ratio(all.succeeded, all.succeeded + all.failed + all.fallbacks).into(),
+            success_rate: Reading { lowest, ..ratio(all.succeeded, finished).into() },
             unfinished_max_s: oldest.as_secs().into(),
             attempts: all.attempts.into(),
             amplification: ratio(all.attempts, all.cycles).into(),

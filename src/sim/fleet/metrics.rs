@@ -63,10 +63,10 @@ impl Fleets {
             && (0..size).any(|index| hosts.first_boot(index) >= self.end);
         let lag = |quantile| controller.versions.map(|it| self.versions[it].lag.so_far(quantile));
         FleetMetrics {
-            first_success_p99_s: Reading {
-                value: first_success.value.filter(|_| any_success),
-                is_cut_off: first_success.is_cut_off || is_booting,
-            },
+            first_success_p99_s: Reading::at_least_if(
+                first_success.is_cut_off || is_booting,
+                first_success.value.filter(|_| any_success),
+            ),
             staleness_max_s: controller.staleness.so_far(1.0),
             staleness_p99_s: controller.staleness.so_far(0.99),
             starved: Reading::at_least_if(is_booting, Some(starved.count() as f64)),

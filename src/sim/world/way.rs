@@ -196,9 +196,10 @@ impl World<'_> {
             let waste = match request.sender {
                 _ if fate != Fate::Served => (false, false),
                 Sender::Cycle { route, cycle, .. } => {
-                    (!callers[route.caller].on_served(cycle, request), request.enter_in_ledger())
+                    let is_tried = callers[route.caller].on_served(cycle, request);
+                    (!is_tried || !request.is_in_time(ctx.now), request.enter_in_ledger())
                 }
-                Sender::Check(..) => (!request.is_awaited(), false),
+                Sender::Check(..) => (!request.is_in_time(ctx.now), false),
             };
             sources[source].meters_mut().count_answer(request, fate, waste);
         }

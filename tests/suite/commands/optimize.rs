@@ -107,7 +107,10 @@ fn durations_counts_and_choices_are_tuned_together_and_the_idle_one_is_named() {
         "{}",
         ran.stdout
     );
-    assert!(sentence.contains("is 500, the highest found, against 100 as written"), "{sentence}");
+    assert!(
+        sentence.contains("is 500, the highest found that passes, against 100 as written"),
+        "{sentence}"
+    );
     assert!(ran.stdout.contains("limit.quota.kind does not matter"), "{}", ran.stdout);
     assert!(
         ["optimum", "settings"]

@@ -138,3 +138,20 @@ fn ctrl_c_keeps_the_margins_so_far() {
     assert_eq!(margin(&desk, "once", "restart", "f"), [None, None]);
     assert!(desk.read("out/report.md").contains("interrupted"));
 }
+
+#[test]
+fn a_long_slope_is_told_from_a_sharp_edge() {
+    // Whoever calls during a hang waits for ever. That is a chance of its length in 100 s.
+    let desk = Desk::with(
+        "duration = '1h'\nfleet.f = { size = 1, running = true }\nsource.api = {}
+        controller.c = { schedule = 'ticker', interval = '100s' }",
+    );
+    let slopes = (1..=8).filter(|seed| {
+        let ran = desk.run(&format!("stress s.toml --fault hang --seed {seed} --no-charts -o out"));
+        ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ").contains("no sharp edge")
+    });
+    assert!(slopes.count() >= 6);
+    let sharp = Desk::with(STORM)
+        .run("stress s.toml --only baseline --fault surge --longest 1m --no-charts");
+    assert!(!sharp.stdout.contains("edge"), "{}", sharp.stdout);
+}

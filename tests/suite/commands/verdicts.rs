@@ -341,3 +341,34 @@ fn no_bound_passes_on_a_window_or_a_fleet_that_the_run_did_not_show() {
     );
     assert_eq!(status("--check 'peak_rpm <= 9'"), 0);
 }
+
+#[test]
+fn a_success_rate_passes_no_check_that_overdue_cycles_could_undo() {
+    let scenario = "duration = '100s'\nreplications = 2\nfleet.f.size = 1\nsource.api.network = '0s'
+        controller.c = { schedule = 'ticker', interval = '1s', retry = { backoff = 'fixed', min_delay = '1s', max_retries = 'unlimited' } }
+        event.down = { kind = 'outage', at = '9500ms', lasts = '1h' }";
+    // Ten cycles succeed, and the eleventh retries to the end.
+    for left in ["success_rate", "mean(success_rate)"] {
+        let short = told(scenario, &format!("run s.toml --check '{left} >= 95%'"));
+        short.says("or 90.9% if overdue cycles fail");
+        short.says("Cycles that are overdue at the end may yet fail");
+        assert_eq!(short.status, 1);
+        assert_eq!(told(scenario, &format!("run s.toml --check '{left} >= 90%'")).status, 0);
+    }
+    let desk = Desk::with(scenario);
+    let tuned = desk.attempt(
+        "tune s.toml --smallest max_retries=0..200 --check 'success_rate >= 95%' --no-charts",
+    );
+    assert!(tuned.status == 1 && tuned.stderr.contains("longer duration"), "{}", tuned.stderr);
+    // Giving up at once leaves 10 of 100, and never giving up 10 of 11 at worst.
+    let best = desk.run("tune s.toml --maximize success_rate --vary max_retries=0,200 --no-charts");
+    assert!(best.stdout.contains("90.9% if the cycles that are overdue"), "{}", best.stdout);
+}
+
+#[test]
+fn where_no_design_passes_the_nearest_is_named() {
+    let scenario = format!("checks = ['requests < 5']\n{STEADY}");
+    told(&scenario, "compare s.toml --vary rate=2/s,1/s,3/s")
+        .reports("The nearest is rate=1/s: requests < 5 fails");
+    told(&scenario, "compare s.toml --vary timeout=1h,2h").never_says("The nearest");
+}

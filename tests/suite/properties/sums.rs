@@ -165,7 +165,8 @@ fn hand_overs_agree(plan: &Plan, values: &Values) -> Verdict {
             is_near && !(any_caller_has("pool") && any_caller_has("requests requests_on_change"));
         let fits = (!is_one_each || arrived <= attempts) && (!is_near || arrived >= attempts);
         ensure!(fits, "{attempts} attempts were sent to {server}, and {arrived} arrived");
-        let is_all_heard = is_one_each && is_near && !any_caller_has("timeout deadline backup");
+        let unheard = if is_queue { "timeout deadline backup" } else { "backup" };
+        let is_all_heard = is_one_each && is_near && !any_caller_has(unheard);
         let is_all_heard = is_all_heard && plan.events("restart").next().is_none();
         let is_all_heard = is_all_heard && !plan.text().contains("abort");
         let fits = if is_all_heard { succeeded == answered } else { succeeded <= answered };

@@ -504,3 +504,13 @@ fn a_cycle_may_leave_any_number_of_losers_behind() {
     .has("api.unanswered", 15_000)
     .has("api.errors", 15_000);
 }
+
+#[test]
+fn work_whose_reply_cannot_arrive_in_time_is_wasted() {
+    // It is served at 900 ms, and heard of at 1,100 ms.
+    let slow = "source.api = { service_time = '700ms', network = '200ms' }\ncontroller.c.retry.max_retries = 0";
+    for limit in ["timeout", "deadline"] {
+        run(&[slow, &format!("controller.c.{limit} = '1100ms'")]).has("served", 1).has("wasted", 1);
+        run(&[slow, &format!("controller.c.{limit} = '1101ms'")]).has("served", 1).has("wasted", 0);
+    }
+}

@@ -75,9 +75,11 @@ fn moments(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f64, f64) {
     )
 }
 
-/// A yes or no that was cut off counts as no.
+/// A yes or no that was cut off counts as no, and overdue work as failed.
 fn counted(metric: &MetricId, reading: Reading) -> Option<f64> {
-    reading.value.or((reading.is_cut_off && metric.definition().unit == Unit::YesNo).then_some(0.0))
+    reading
+        .assured()
+        .or((reading.is_cut_off && metric.definition().unit == Unit::YesNo).then_some(0.0))
 }
 
 fn excess(check: &Check, reading: Reading) -> f64 {
