@@ -19,19 +19,19 @@ fn worth(tokens: u32, rate: Rate) -> u128 {
 impl Bucket {
     /// When it can pay `cost`, or none if it can `now`. For more than `burst`, it saves up from
     /// when it was last [topped up](Self::top_up).
-    #[inline(always)]
+    #[inline]
     pub(crate) fn short_until(self, rate: Rate, burst: u32, cost: Cost, now: Time) -> Option<Time> {
         let (owed, size) = (self.0 + cost.times(rate.period.0), worth(burst, rate));
         if owed > scaled(now, rate) + size { Some(time_of(owed - size, rate)) } else { None }
     }
 
     /// What it could have gained while it was full is lost.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn top_up(&mut self, rate: Rate, now: Time) {
         self.0 = self.0.max(scaled(now, rate));
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn take(&mut self, rate: Rate, cost: Cost, now: Time) {
         self.top_up(rate, now);
         self.0 += cost.times(rate.period.0);

@@ -27,7 +27,7 @@ impl Cost {
     }
 
     /// So many times `each`, rounded up.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn times(self, each: u64) -> u128 {
         match self {
             Self::ONE => each.into(),

@@ -101,7 +101,7 @@ impl<T, K> Slab<T, K> {
     }
 
     /// Changes an item, and removes it unless `keeps` gives true. A stale handle does nothing.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn retain(&mut self, handle: Handle<K>, keeps: impl FnOnce(&mut T) -> bool) {
         if rarely(handle.slot() >= self.slots.len()) {
             return;

@@ -86,7 +86,7 @@ impl Lognormal {
         whole(self.nanos(key.draws().normal()))
     }
 
-    #[inline(always)]
+    #[inline]
     fn nanos(&self, normal: f64) -> f64 {
         self.median.0 as i64 as f64 * exp(self.sigma * normal)
     }
@@ -105,7 +105,7 @@ impl Default for Delay {
 
 impl Delay {
     /// The key is asked for only if there is something to draw.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn draw(&self, key: impl FnOnce() -> Key) -> Span {
         match self {
             Self::Constant { value } => *value,

@@ -7,7 +7,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 const ROUNDER: f64 = (3u64 << 51) as f64;
 
 /// Good to 11 digits, and like `libm`'s the same on every platform.
-#[inline(always)]
+#[inline]
 pub(super) fn exp(x: f64) -> f64 {
     let doublings = (x * LOG2_E).clamp(-1000.0, 1000.0);
     let whole = doublings + ROUNDER;
@@ -21,7 +21,7 @@ pub(super) fn exp(x: f64) -> f64 {
 }
 
 /// Of a positive, normal number. Good to 15 digits.
-#[inline(always)]
+#[inline]
 pub(super) fn ln(x: f64) -> f64 {
     // x is 2^doublings × a rest between √½ and √2.
     let bits = x.to_bits() + (1.0_f64.to_bits() - FRAC_1_SQRT_2.to_bits());

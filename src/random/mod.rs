@@ -85,7 +85,7 @@ impl Draws {
 }
 
 /// The quantile, below 1, of the exponential distribution with a mean of 1.
-#[inline(always)]
+#[inline]
 pub(crate) fn exponential(quantile: f64) -> f64 {
     -exp::ln(1.0 - quantile)
 }

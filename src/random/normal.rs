@@ -26,7 +26,7 @@ fn density(x: f64) -> f64 {
 
 impl Draws {
     /// With a mean of 0 and a standard deviation of 1.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn normal(&mut self) -> f64 {
         let (widths, bits) = (&*WIDTHS, self.bits());
         let layer = bits as usize % LAYERS;

@@ -44,7 +44,7 @@ pub(super) enum For {
 
 impl For {
     /// Counted from the top, to stay clear of the instances and ticks under the same key.
-    #[inline(always)]
+    #[inline]
     pub(super) fn of(self, key: Key) -> Key {
         key.with(u64::MAX / 4 - self as u64)
     }

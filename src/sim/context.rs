@@ -49,7 +49,7 @@ impl Context {
         self.agenda.schedule(at, event);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn tell(
         &mut self,
         who: impl Into<Option<Member>>,

@@ -259,7 +259,7 @@ impl<'a> World<'a> {
         self.ctx.halt.map_or_else(|| self.observer.progress(usage), Err)
     }
 
-    #[inline(always)]
+    #[inline]
     fn flush_notes(&mut self) {
         if self.ctx.is_traced {
             self.tell_observer();

@@ -18,7 +18,7 @@ pub(super) struct Concluded {
 }
 
 impl<W, D: Driver<W>> Step<'_, W, D> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn on_reply(&mut self, wire: Wire, outcome: Outcome, has_more: bool) {
         let Some((place, flight)) = self.cycle.flights.on_wire(wire) else {
             return std::hint::cold_path();
@@ -94,7 +94,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// The attempt is decided. Copies that have not left never do, and the rest may be cancelled.
-    #[inline(always)]
+    #[inline]
     pub(super) fn settle_attempt(&mut self) {
         self.cycle.timer = Time::NEVER;
         if rarely(!self.cycle.flights.is_empty()) {
@@ -158,7 +158,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.end(ending);
     }
 
-    #[inline(always)]
+    #[inline]
     fn end(&mut self, ending: Ending) {
         if rarely(self.cycle.paid.is_some()) {
             let paid = self.cycle.paid.take();

@@ -114,7 +114,7 @@ pub(crate) struct Cycle<W> {
 }
 
 impl<W> Cycle<W> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(id: CycleHandle, work: W, terms: Terms, policy: &Policy, now: Time) -> Self {
         Self {
             work,

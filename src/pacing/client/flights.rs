@@ -111,7 +111,7 @@ impl Flights {
     }
 
     /// The one that is out on this wire, with its place.
-    #[inline(always)]
+    #[inline]
     pub(super) fn on_wire(&mut self, wire: Wire) -> Option<(usize, &Flight)> {
         match self.first.as_ref().is_some_and(|first| first.is_out_on(wire)) {
             true => Some((0, self.first.as_ref()?)),
@@ -127,7 +127,7 @@ impl Flights {
         self.iter().enumerate().find(|(_, flight)| flight.is_out_on(wire))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn push(&mut self, flight: Flight) {
         if self.first.is_none() {
             self.first = Some(flight)
@@ -156,7 +156,7 @@ impl Flights {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn remove(&mut self, place: usize) {
         if self.rest.is_none() { self.first = None } else { self.remove_among(place) }
     }

@@ -180,7 +180,7 @@ impl<W> Client<W> {
     }
 
     /// A cycle that is over ignores whatever still comes for it.
-    #[inline(always)]
+    #[inline]
     fn step<D: Driver<W>>(
         &mut self,
         id: CycleHandle,
@@ -207,7 +207,7 @@ impl<W> Client<W> {
     }
 
     /// `has_more`: the attempt has a further request to send if this one succeeded.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn hear<D: Driver<W>>(
         &mut self,
         (id, wire): (CycleHandle, Wire),

@@ -76,7 +76,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     /// A cycle that may not retry neither pays into the budget nor draws on it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn budget(&mut self) -> Option<(&Budget, &mut Account)> {
         let budget =
             self.policy.retry.budget.as_ref().filter(|_| rarely(!self.is_stopped_by_chain()))?;
@@ -91,7 +91,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn refund(&mut self, paid: Option<Thousandths>) {
         if let Some(paid) = paid {
             self.guards.accounts[self.cycle.member() as usize].refund(paid);

@@ -27,7 +27,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.driver.probe(self.cycle, node, self.policy.timeout.or(self.policy.deadline));
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn route(&mut self, flight: &Flight) -> Result<u32, Stop> {
         if self.policy.breaker.is_none() && self.driver.nodes().is_none() {
             return Ok(0);

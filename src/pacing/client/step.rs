@@ -37,7 +37,7 @@ impl From<Stop> for Unsent {
 impl<W, D: Driver<W>> Step<'_, W, D> {
     /// For calling a method that is not inlined. It is given a copy, so that this one can stay in
     /// registers.
-    #[inline(always)]
+    #[inline]
     pub(super) fn aside(&mut self) -> Step<'_, W, D> {
         let Self { cycle, policy, guards, driver, now } = self;
         Step { cycle, policy, guards, driver, now: *now }
@@ -129,7 +129,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         Ok(slot.map(Gated::Out))
     }
 
-    #[inline(always)]
+    #[inline]
     fn choose_node(&mut self, flight: &mut Flight) -> Result<(), Stop> {
         if flight.index == 0 {
             flight.node = self.route(flight)?;
@@ -154,7 +154,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.driver.note(self.cycle, Note::Sends { attempt, backup, index });
     }
 
-    #[inline(always)]
+    #[inline]
     fn count_attempt(&mut self, flight: &Flight) {
         let now = self.now;
         self.cycle.has_tried = true;
@@ -163,7 +163,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn transmit(&mut self, flight: &mut Flight) {
         let Flight { attempt, backup, connect_try, index, node, expires, wire, .. } = *flight;
         let request = Outgoing { attempt, backup, connect_try, index, node, expires };

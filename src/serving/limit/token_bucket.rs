@@ -22,12 +22,12 @@ impl Rule for TokenBucket {
         Cost::whole(self.burst.into())
     }
 
-    #[inline(always)]
+    #[inline]
     fn check(&self, bucket: &Bucket, ask: Ask) -> Verdict {
         Verdict::unless(bucket.short_until(self.rate, self.burst, ask.cost, ask.now))
     }
 
-    #[inline(always)]
+    #[inline]
     fn charge(&self, bucket: &mut Bucket, ask: Ask) {
         bucket.take(self.rate, ask.cost, ask.now);
     }

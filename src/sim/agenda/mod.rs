@@ -75,7 +75,7 @@ impl<E: Copy> Sorted<E> {
     }
 
     /// Takes the next, if it comes before `until` and a later one follows. Gives its place.
-    #[inline(always)]
+    #[inline]
     fn take_lone(&mut self, until: Time) -> Option<usize> {
         let (place, second) = (self.taken, self.entries.get(self.taken + 1)?.0);
         if rarely(self.first >= until || self.first == second || place >= self.entries.len()) {
@@ -146,7 +146,7 @@ impl<E: Copy> Agenda<E> {
     }
 
     /// The next event before `limit`. `rank` is asked only about those that share their instant.
-    #[inline(always)]
+    #[inline]
     pub(super) fn pop(&mut self, limit: Time, rank: impl Fn(Entry<E>) -> u64) -> Option<&Entry<E>> {
         let (lined, batched) = (self.line.first, self.batch.first);
         if lined < batched {

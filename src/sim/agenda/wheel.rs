@@ -42,7 +42,7 @@ impl<E: Copy> Wheel<E> {
     }
 
     /// `time` is not before the beginning of the latest batch.
-    #[inline(always)]
+    #[inline]
     pub(super) fn file(&mut self, Time(time): Time, event: E) {
         let shift = ((time ^ self.origin) | 1).ilog2() as usize & !7;
         let index = shift * (SLOTS / 8) + (time >> shift) as usize % SLOTS;

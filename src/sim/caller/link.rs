@@ -53,12 +53,12 @@ fn inherit(work: &mut Work, id: RequestHandle, leads_on: bool, requests: &mut Re
 }
 
 impl Link<'_, '_> {
-    #[inline(always)]
+    #[inline]
     fn hosts(&self) -> Option<&Hosts> {
         self.books.fleet.map(|fleet| self.peers.fleets.hosts(fleet))
     }
 
-    #[inline(always)]
+    #[inline]
     fn balancer(&self) -> Option<&Balancer> {
         self.books.balanced.map(|source| &self.peers.balancers[source])
     }
@@ -123,7 +123,7 @@ impl Link<'_, '_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn tell_parent(&mut self, cycle: &Cycle<Work>, ending: Ending) {
         let (books, member) = (&mut *self.books, cycle.member());
         let Parent::Instance(cause) = cycle.work.call.parent else {
@@ -149,7 +149,7 @@ impl Link<'_, '_> {
 }
 
 impl Driver<Work> for Link<'_, '_> {
-    #[inline(always)]
+    #[inline]
     fn now(&self) -> Time {
         self.peers.ctx.now
     }
@@ -207,7 +207,7 @@ impl Driver<Work> for Link<'_, '_> {
         id.to_bits()
     }
 
-    #[inline(always)]
+    #[inline]
     fn hang_up(&mut self, _: &Cycle<Work>, wire: Wire, cancel: bool) {
         let Peers { ctx, requests, .. } = &mut self.peers;
         requests.retain(
@@ -239,7 +239,7 @@ impl Driver<Work> for Link<'_, '_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn forget(&mut self, cycle: &Cycle<Work>) {
         if let Some(all) = &mut self.books.running {
             cold_path();
@@ -247,7 +247,7 @@ impl Driver<Work> for Link<'_, '_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn resumes(&self, member: u32) -> Time {
         if !rarely(self.books.is_ever_paused) {
             return Time::ZERO;
@@ -263,7 +263,7 @@ impl Driver<Work> for Link<'_, '_> {
         self.hosts().map_or(0, |hosts| hosts.key(member))
     }
 
-    #[inline(always)]
+    #[inline]
     fn nodes(&self) -> Option<u32> {
         self.balancer().map(Balancer::nodes)
     }
@@ -288,7 +288,7 @@ impl Driver<Work> for Link<'_, '_> {
         self.peers.balancers[self.books.balanced?].pick(client, key, shortlist, accepts)
     }
 
-    #[inline(always)]
+    #[inline]
     fn note_load(&mut self, node: u32, change: i32) {
         if let Some(source) = self.books.balanced {
             cold_path();

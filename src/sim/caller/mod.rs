@@ -63,7 +63,7 @@ pub(super) struct Call {
 }
 
 impl Call {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(
         member: u32,
         parent: Parent,
@@ -238,7 +238,7 @@ impl Caller {
         self.books.path = path;
     }
 
-    #[inline(always)]
+    #[inline]
     fn link<'a, 'p>(&'a mut self, peers: Peers<'p>) -> (&'a mut Client<Work>, Link<'a, 'p>) {
         (&mut self.client, Link { books: &mut self.books, peers, found: (0, 0), leader: None })
     }
@@ -293,13 +293,13 @@ impl Caller {
         self.client.hear((cycle, request.id.to_bits()), outcome, has_more, &mut link);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_news(&mut self) -> Option<News> {
         if rarely(self.books.news.is_some()) { self.books.news.take() } else { None }
     }
 
     /// Its target serves a request. Gives whether its attempt is still being tried.
-    #[inline(always)]
+    #[inline]
     pub(super) fn on_served(&mut self, cycle: CycleHandle, request: &Request) -> bool {
         let Some(cycle) = self.client.cycle_mut(cycle) else { return false };
         cycle.work.served = request.index + 1;
@@ -426,7 +426,7 @@ impl<'p> Linked<'_, 'p> {
 }
 
 impl Books {
-    #[inline(always)]
+    #[inline]
     fn work(&mut self, call: Call, row: Row) -> (Work, Terms) {
         let (member, lineage) = (call.member, call.lineage.as_ref());
         let terms = lineage.map_or(Terms::of(member), |lineage| Terms {

@@ -45,7 +45,7 @@ impl Tally {
     }
 
     /// Gives the step in which the rest of the cycle counts.
-    #[inline(always)]
+    #[inline]
     pub(super) fn count_cycle(&mut self, priority: Option<i32>, row: Row) -> u32 {
         let class =
             priority.map_or(0, |own| self.priorities.partition_point(|higher| *higher > own));
@@ -54,13 +54,13 @@ impl Tally {
         step as u32
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn step(&mut self, step: u32) -> &mut CallerStep {
         &mut self.series[step as usize]
     }
 
     /// The class of a step, and whether that step is measured.
-    #[inline(always)]
+    #[inline]
     fn class(&mut self, step: u32) -> (&mut Class, bool) {
         let (step, count) = (step as usize, self.classes.len());
         let class =

@@ -98,7 +98,7 @@ impl Linked<'_, '_> {
 
 impl Caller {
     /// A member hears that a request that led the way was served, and met this version.
-    #[inline(always)]
+    #[inline]
     pub(in crate::sim) fn on_leader_served(
         &mut self,
         (member, version): (u32, u64),

@@ -179,7 +179,7 @@ impl Controller {
         Start::new(self.id, instance, cause, number)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn set_alarm(&mut self, instance: u32, at: Time, ctx: &mut Context) {
         if let Some(alarm) = self.alarms.get_mut(instance as usize) {
             std::hint::cold_path();
@@ -189,7 +189,7 @@ impl Controller {
     }
 
     /// False for an alarm that an earlier life set.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_alarm(&mut self, instance: u32, now: Time) -> bool {
         let Some(alarm) = self.alarms.get_mut(instance as usize) else { return true };
         std::hint::cold_path();
@@ -208,7 +208,7 @@ impl Controller {
     }
 
     /// After the cycle of the tick that came at `ticked`, for a controller that never changes.
-    #[inline(always)]
+    #[inline]
     pub(super) fn plan_usual_tick(&mut self, instance: u32, ticked: Time, ctx: &mut Context) {
         let timing = &self.editions.usual.timing;
         if let Some(next) = self.ticks.next(timing, instance, ticked.0 as i64, ctx.now) {
@@ -332,7 +332,7 @@ impl Controller {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn call(
         &mut self,
         member: u32,

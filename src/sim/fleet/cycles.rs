@@ -28,7 +28,7 @@ pub(in crate::sim) struct Ended {
 impl Fleets {
     /// An instance's request arrives. Gives until when the source is to hold it, if it is a long poll
     /// that finds nothing new.
-    #[inline(always)]
+    #[inline]
     pub(in crate::sim) fn on_arrival(
         &mut self,
         id: ControllerId,

@@ -110,7 +110,7 @@ impl Freshness {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn succeed(
         &mut self,
         (instance, index): (&mut Instance, u32),
@@ -124,7 +124,7 @@ impl Freshness {
     }
 
     /// At a success, or at the end of the run.
-    #[inline(always)]
+    #[inline]
     pub(super) fn close_gap(
         &mut self,
         (instance, index): (&mut Instance, u32),

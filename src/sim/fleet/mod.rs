@@ -82,7 +82,7 @@ impl Fleets {
             + self.controllers.iter().flat_map(|it| &it.jobs).map(|it| it.bytes()).sum::<usize>()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn hosts(&self, fleet: FleetId) -> &Hosts {
         &self.hosts[fleet]
     }

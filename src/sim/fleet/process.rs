@@ -81,7 +81,7 @@ struct Drawn {
 
 impl Process {
     /// Gives the gap before the tick that is due.
-    #[inline(always)]
+    #[inline]
     fn draw(&mut self, size: u32) -> f64 {
         let (place, drawn) = match &self.drawn {
             Some((first, drawn)) if self.number - first < AHEAD as u64 => {

@@ -53,7 +53,7 @@ impl Ticks {
     }
 
     /// Of the cycle of an instance's tick at that time, with no jitter.
-    #[inline(always)]
+    #[inline]
     pub(super) fn keys_at(&mut self, timing: &Timing, instance: u32, time: Time) -> (Key, Key) {
         if rarely(time.0.wrapping_sub(self.round.from.0) >= self.round.length.0) {
             let length = timing.grid().unwrap_or_default();
@@ -69,7 +69,7 @@ impl Ticks {
     }
 
     /// The first tick after `now` on the grid through `point`, or after a sleep from now.
-    #[inline(always)]
+    #[inline]
     pub(super) fn next(
         &mut self,
         timing: &Timing,

@@ -21,7 +21,7 @@ use crate::time::{Span, Time};
 
 impl Fleets {
     /// The tick of a free instance whose cycle begins at once. Any other is for [`Self::on_tick`].
-    #[inline(always)]
+    #[inline]
     pub(in crate::sim) fn on_prompt_tick(
         &mut self,
         id: ControllerId,
@@ -152,7 +152,7 @@ impl Fleets {
     }
 
     /// Gives the cycle that is due now, if any.
-    #[inline(always)]
+    #[inline]
     pub(in crate::sim) fn on_fleet_tick(
         &mut self,
         id: ControllerId,
@@ -174,7 +174,7 @@ impl Fleets {
     }
 
     /// Gives it back if it is due now.
-    #[inline(always)]
+    #[inline]
     fn due_after(&mut self, start: Start, delay: Span, ctx: &mut Context) -> Option<Start> {
         if delay.is_zero() {
             return Some(start);
@@ -219,7 +219,7 @@ impl Fleets {
     }
 
     /// As [`Self::on_prompt_tick`], for a cycle that is due. Any other is for [`Self::start`].
-    #[inline(always)]
+    #[inline]
     pub(in crate::sim) fn start_promptly(&mut self, start: Start, now: Time) -> Option<Call> {
         let controller = &mut self.controllers[start.controller];
         let is_prompt =
@@ -307,7 +307,7 @@ impl Fleets {
     }
 
     /// The same for a flow. Gives those instances.
-    #[inline(always)]
+    #[inline]
     pub(in crate::sim) fn read_flow_ahead(&self, id: ControllerId, flow: Flow) -> Option<&[u32]> {
         let Controller { processes, instances, .. } = &self.controllers[id];
         let upcoming = processes.upcoming(flow)?;

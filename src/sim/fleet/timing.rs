@@ -80,7 +80,7 @@ impl Timing {
     }
 
     /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
-    #[inline(always)]
+    #[inline]
     pub(super) fn keys(&self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
         self.keys_from(self.common(cause, number), instance)
     }

@@ -248,7 +248,7 @@ impl Request {
     }
 
     /// It becomes the latest of the run's arrivals. A balancer's own checks are not measured.
-    #[inline(always)]
+    #[inline]
     pub(super) fn arrive(&mut self, ctx: &mut Context) {
         ctx.arrivals += 1;
         let is_balancers = self.is_check() && self.lineage.origin.member().is_none();
@@ -257,7 +257,7 @@ impl Request {
     }
 
     /// Once its cost is settled.
-    #[inline(always)]
+    #[inline]
     pub(super) fn announce(&self, ctx: &mut Context) {
         self.tell(ctx, |serial| {
             let Self { target, attempt, .. } = *self;
@@ -265,7 +265,7 @@ impl Request {
         });
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn tell(&self, ctx: &mut Context, what: impl FnOnce(u64) -> Happening) {
         if rarely(ctx.is_traced) && self.row.is_measured() {
             ctx.tell(self.lineage.origin.member(), || what(self.serial));
@@ -273,7 +273,7 @@ impl Request {
     }
 
     /// Sets its timer, if its caller will have given up by that time.
-    #[inline(always)]
+    #[inline]
     pub(super) fn expect_nothing_before(&mut self, time: Time, ctx: &mut Context) {
         if rarely(time >= self.expires) {
             self.set_timer(ctx);
@@ -297,13 +297,13 @@ impl Request {
     }
 
     /// Whether its caller would hear an answer that is given at this time.
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_in_time(&self, answered: Time) -> bool {
         self.is_awaited() && answered + self.way_home < self.expires
     }
 
     /// When its caller hears a success of that time, if that needs no event.
-    #[inline(always)]
+    #[inline]
     pub(super) fn heard_early(&self, served: Time, horizon: Time) -> Option<Time> {
         let heard = served + self.way_home;
         let is_solitary = matches!(self.sender, Sender::Cycle { route, .. } if route.is_solitary);
@@ -318,13 +318,13 @@ impl Request {
     }
 
     /// What its sender needs, to hear of its end.
-    #[inline(always)]
+    #[inline]
     pub(super) fn receipt(&self) -> Receipt {
         Receipt { id: self.id, sender: self.sender, version: self.found.version, node: self.node }
     }
 
     /// Its target is done with it. Gives when its caller hears what, if it does.
-    #[inline(always)]
+    #[inline]
     pub(super) fn settle(
         &mut self,
         Answer(fate, outcome): Answer,
@@ -355,7 +355,7 @@ impl Request {
     }
 
     /// Notes that it is served, and gives whether that had been done for its cycle before.
-    #[inline(always)]
+    #[inline]
     pub(super) fn enter_in_ledger(&self) -> bool {
         let ledger = self.lineage.ledger.as_ref();
         rarely(ledger.is_some())
@@ -363,7 +363,7 @@ impl Request {
     }
 
     /// The controller whose own request it is.
-    #[inline(always)]
+    #[inline]
     pub(super) fn controller(&self) -> Option<ControllerId> {
         match self.sender {
             Sender::Cycle { route, .. } if route.role != Role::Onward => {

@@ -87,7 +87,7 @@ impl Path {
     }
 
     /// Of a request of the cycle that has this key.
-    #[inline(always)]
+    #[inline]
     pub(in crate::sim) fn delays(&mut self, cycle: Key, request: &Outgoing) -> Delays {
         let Outgoing { attempt, backup, connect_try, index, .. } = *request;
         let number = (attempt, backup, connect_try, index);

@@ -134,7 +134,7 @@ impl Meters {
     }
 
     /// An outcome counts in the step of its arrival, and a completion also in the current one.
-    #[inline(always)]
+    #[inline]
     pub(in crate::sim) fn count_answer(
         &mut self,
         request: &Request,
@@ -178,7 +178,7 @@ impl Meters {
     }
 
     /// A service starts that will end at that time, with no event. The source has no workers.
-    #[inline(always)]
+    #[inline]
     pub(super) fn count_service(&mut self, now: Time, ends: Time) {
         let Some(in_service) = &mut self.in_service else { return };
         // Those that have ended matter only where they would make a false peak.

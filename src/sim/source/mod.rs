@@ -131,7 +131,7 @@ impl Source {
         &self.meters
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn meters_mut(&mut self) -> &mut Meters {
         &mut self.meters
     }
@@ -150,7 +150,7 @@ impl Source {
     }
 
     /// A long poll is held `until` then, or for as long as a limit holds it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn on_arrival(
         &mut self,
         request: &mut Request,
@@ -307,7 +307,7 @@ impl Source {
     }
 
     /// Its hold, the time that it may wait, or its service ends.
-    #[inline(always)]
+    #[inline]
     pub(super) fn on_service_end(&mut self, request: &mut Request, ctx: &mut Context) -> Next {
         match (request.stage, self.calls_onward) {
             (Stage::Held { until }, _) if until == ctx.now => {
@@ -359,7 +359,7 @@ impl Source {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn free_worker(&mut self, request: &Request, now: Time) {
         self.nodes[request.node as usize].holder_of(request).busy -= 1;
         self.meters.count_in_service(-1, now);

@@ -27,7 +27,7 @@ impl Node {
     }
 
     /// This node, or the removed one to which the request came.
-    #[inline(always)]
+    #[inline]
     pub(super) fn holder_of(&mut self, request: &Request) -> &mut Self {
         if rarely(!self.retired.is_empty()) { self.among_retired(request.serial) } else { self }
     }
@@ -41,7 +41,7 @@ impl Node {
     }
 
     /// The next in its backlog or in that of a removed one, if a worker is free for it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn next_in_line(
         &mut self,
         workers: u32,

@@ -18,7 +18,7 @@ use crate::slab::Tag;
 use crate::time::Time;
 
 impl World<'_> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn caller(&mut self, id: CallerId) -> (&mut Caller, Peers<'_>) {
         let Actors { callers, requests, fleets, balancers, recoveries, .. } = &mut self.actors;
         (&mut callers[id], Peers { ctx: &mut self.ctx, requests, fleets, balancers, recoveries })
@@ -85,7 +85,7 @@ impl World<'_> {
         caller.take_news().and_then(|news| self.on_news(id, news))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn on_arrival(&mut self, request: Tag<Request>) -> Option<()> {
         let (Actors { requests, callers, fleets, balancers, sources, .. }, ctx) =
             (&mut self.actors, &mut self.ctx);
@@ -167,7 +167,7 @@ impl World<'_> {
     }
 
     /// A shortcut answers as of a later time, so the clock is put back afterwards.
-    #[inline(always)]
+    #[inline]
     fn follow(&mut self, id: RequestHandle, next: Next) {
         let now = self.ctx.now;
         match next {
