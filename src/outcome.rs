@@ -4,6 +4,8 @@ use serde::Deserialize;
 
 use crate::time::{Span, Time};
 
+// A whole word: copying an `Outcome` would stall on a byte that has just been written beside padding.
+#[repr(u64)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Failure {

@@ -127,18 +127,17 @@ impl Flights {
         self.iter().enumerate().find(|(_, flight)| flight.is_out_on(wire))
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, flight: Flight) {
-        if self.first.is_none() {
-            self.first = Some(flight)
-        } else {
-            self.lengthen(Flight { ..flight })
-        }
+    /// While it is empty.
+    pub(super) fn push_first(&mut self, flight: Flight) {
+        self.first = Some(flight);
     }
 
     #[cold]
-    fn lengthen(&mut self, flight: Flight) {
-        self.rest.get_or_insert_default().later.push(flight);
+    pub(super) fn push(&mut self, flight: Flight) {
+        match self.first {
+            None => self.push_first(flight),
+            Some(_) => self.rest.get_or_insert_default().later.push(flight),
+        }
     }
 
     /// Its attempt has been decided.

@@ -83,15 +83,11 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             gated: None,
         };
         match self.depart(&mut flight, has_gates) {
-            Ok(None) => self.cycle.flights.push(flight),
-            Ok(gated) => self.aside().push_gated(Flight { ..flight }, gated),
-            Err(why) => self.aside().stay(Flight { ..flight }, why),
+            Ok(None) if self.cycle.flights.is_empty() => self.cycle.flights.push_first(flight),
+            // These two get a new value, so that the usual one can stay in registers.
+            Ok(gated) => self.cycle.flights.push(Flight { gated, ..flight }),
+            Err(why) => self.aside().stay(Flight { gated: None, ..flight }, why),
         }
-    }
-
-    #[cold]
-    fn push_gated(&mut self, flight: Flight, gated: Option<Gated>) {
-        self.cycle.flights.push(Flight { gated, ..flight });
     }
 
     /// Moves on the copy that is at this place among the cycle's flights.

@@ -22,7 +22,12 @@ pub(in crate::sim) struct Start {
 }
 
 impl Start {
-    pub(super) fn new(controller: ControllerId, instance: u32, cause: Cause, number: u64) -> Self {
+    pub(in crate::sim) fn new(
+        controller: ControllerId,
+        instance: u32,
+        cause: Cause,
+        number: u64,
+    ) -> Self {
         Self { controller, instance, cause, number, life: None }
     }
 }

@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use super::controller::Controller;
 use super::instance::Flag;
 use super::jobs::{Fared, Job};
+use super::process::Dealt;
 use super::{Fleets, Flow, Start};
 use crate::branch::rarely;
 use crate::ids::ControllerId;
@@ -17,7 +18,7 @@ use crate::sim::context::Context;
 use crate::sim::event::Event;
 use crate::sim::{Cause, Halt, Happening, Skip};
 use crate::slab::Tag;
-use crate::time::{Span, Time};
+use crate::time::Time;
 
 impl Fleets {
     /// The tick of a free instance whose cycle begins at once. Any other is for [`Self::on_tick`].
@@ -66,7 +67,11 @@ impl Fleets {
         if jitter.is_zero() && self.controllers[id].ticks.has_just_overrun(index, now) {
             return None;
         }
-        self.due_after(start, jitter, ctx).and_then(|start| self.start(start, ctx))
+        if jitter.is_zero() {
+            return self.start(start, ctx);
+        }
+        self.defer(start, now + jitter, ctx);
+        None
     }
 
     /// The keys of the cycles that these ticks, of which it is the controller, are likely to start.
@@ -151,36 +156,25 @@ impl Fleets {
         Some(controller.open_job(index, job, ctx.now))
     }
 
-    /// Gives the cycle that is due now, if any.
+    /// Gives the instance and the number of the cycle that is due now, if any.
     #[inline]
     pub(in crate::sim) fn on_fleet_tick(
         &mut self,
         id: ControllerId,
         flow: Flow,
         ctx: &mut Context,
-    ) -> Option<Start> {
+    ) -> Option<(u32, u64)> {
         let Controller { processes, settings, editions, .. } = &mut self.controllers[id];
         if !processes.is_due(flow, ctx.now) {
             return None;
         }
         let dealt = processes.take(flow, editions, ctx.now);
         ctx.schedule(processes.plan(flow, settings, ctx.now), Event::FleetTick(id, flow));
-        let dealt = dealt?;
-        self.due_after(
-            Start::new(id, dealt.instance, Cause::Arrival, dealt.number),
-            dealt.delay,
-            ctx,
-        )
-    }
-
-    /// Gives it back if it is due now.
-    #[inline]
-    fn due_after(&mut self, start: Start, delay: Span, ctx: &mut Context) -> Option<Start> {
-        if delay.is_zero() {
-            return Some(start);
+        let Dealt { instance, number, delay } = dealt?;
+        if !delay.is_zero() {
+            self.defer(Start::new(id, instance, Cause::Arrival, number), ctx.now + delay, ctx);
         }
-        self.defer(Start { ..start }, ctx.now + delay, ctx);
-        None
+        delay.is_zero().then_some((instance, number))
     }
 
     /// What the instance itself put off does not outlive a restart. What comes from outside does.

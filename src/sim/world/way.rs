@@ -5,15 +5,15 @@ use crate::ids::{CallerId, ControllerId, SourceId};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::CycleId;
 use crate::scenario::Target;
-use crate::sim::Fate;
 use crate::sim::caller::{Call, Caller, News, Parent, Peers};
 use crate::sim::context::Context;
 use crate::sim::event::Event;
-use crate::sim::fleet::Flow;
+use crate::sim::fleet::{Flow, Start};
 use crate::sim::request::{
     Answer, Interest, Opening, Receipt, Request, RequestHandle, Sender, Stage,
 };
 use crate::sim::source::{Next, Source};
+use crate::sim::{Cause, Fate};
 use crate::slab::Tag;
 use crate::time::Time;
 
@@ -59,14 +59,18 @@ impl World<'_> {
 
     #[inline(never)]
     pub(super) fn on_fleet_tick(&mut self, id: ControllerId, flow: Flow) -> Option<()> {
-        let start = self.actors.fleets.on_fleet_tick(id, flow, &mut self.ctx)?;
+        let (instance, number) = self.actors.fleets.on_fleet_tick(id, flow, &mut self.ctx)?;
+        // Made anew for each use, so that the usual one stays in registers.
+        let start = || Start::new(id, instance, Cause::Arrival, number);
         let (caller, peers) = self.caller(id.into());
         if let Some(members) = peers.fleets.read_flow_ahead(id, flow) {
             caller.read_ahead(members.iter().copied());
         }
-        match peers.fleets.start_promptly(start, peers.ctx.now) {
+        match peers.fleets.start_promptly(start(), peers.ctx.now) {
             Some(call) => caller.with(peers).begin_unless_open(call),
-            None => peers.fleets.start(start, peers.ctx).map(|call| self.begin(id.into(), call))?,
+            None => {
+                peers.fleets.start(start(), peers.ctx).map(|call| self.begin(id.into(), call))?
+            }
         }
         Some(())
     }
