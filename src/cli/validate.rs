@@ -72,9 +72,10 @@ fn bytes(variant: &Variant) -> u64 {
 fn work_in_words(variant: &Variant) -> String {
     let (plan, work) = (&variant.plan, variant.plan.work());
     format!(
-        "#   {}: {} instances, about {} requests and {} of memory; it runs {}×\n",
+        "#   {}: {} instance{}, about {} requests and {} of memory; it runs {}×\n",
         variant.name,
         grouped(work.instances),
+        if work.instances == 1 { "" } else { "s" },
         grouped(work.requests.round() as u64),
         size(bytes(variant)),
         grouped(plan.replications.into()),

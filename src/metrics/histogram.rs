@@ -69,7 +69,7 @@ impl Histogram {
         self.total.count
     }
 
-    pub(super) fn count_above(&self, value: Span) -> u64 {
+    pub(crate) fn count_above(&self, value: Span) -> u64 {
         self.buckets().filter(|bucket| bucket.longest > value).map(|bucket| bucket.count).sum()
     }
 

@@ -31,7 +31,7 @@ const STRUCTURAL: [(&str, &str, &str); 8] = [
 const FILES: &str = "files are read before the run";
 
 /// Gives a plan its revisions. `document` is its scenario as it was given, and `make` resolves and
-/// builds such a one. Gives each revision as it is written out.
+/// builds such a one. Gives each revision as it is written out, less the events, which all share.
 pub(super) fn revise(
     plan: &mut Plan,
     (document, written): (&Node, &Node),
@@ -53,19 +53,17 @@ pub(super) fn revise(
     }
     let most = MOST_REVISIONS.min(MOST_REVISED_BYTES / written.to_toml().to_string().len());
     let survey = Survey::of(plan, most).map_err(|why| {
-        let help = "use fewer, or let fewer of their `over` spans overlap";
+        let help = "use fewer: each adds a way, and `over` spans that overlap multiply them";
         written.towards("event").error(why).help(help.to_owned())
     })?;
     let (mut plans, mut all) = (indexmap::IndexMap::new(), Vec::new());
+    let document = &without_events(document);
     for stack in survey.stacks.keys().filter(|stack| !stack.is_empty()) {
         let in_force = || format!("in force then: {}", names(plan, stack));
         let changed = changed(document, written, stack.iter().map(|id| &sets[id]));
-        let (mut revision, mut resolved) = make(changed).map_err(|error| error.help(in_force()))?;
+        let (mut revision, resolved) = make(changed).map_err(|error| error.help(in_force()))?;
         keeps_its_structure(plan, &revision, &sets[&stack[stack.len() - 1]])?;
         revision.events = plan.events.clone();
-        if let Some((top, events)) = resolved.written.table_mut().zip(written.get("event")) {
-            top.insert("event".to_owned(), events.clone());
-        }
         plans.insert(stack.clone(), revision);
         all.push(resolved);
     }
@@ -88,11 +86,16 @@ fn as_it_is_merged(set: &Node) -> Node {
     }
 }
 
-/// The scenario with no events, and with these sets merged over it.
+fn without_events(scenario: &Node) -> Node {
+    let mut quiet = scenario.clone();
+    quiet.table_mut().map(|top| top.shift_remove("event"));
+    quiet
+}
+
+/// The scenario with these sets merged over it.
 fn changed<'a>(document: &Node, written: &Node, sets: impl Iterator<Item = &'a Node>) -> Node {
     let mut changed = document.clone();
     if let Some(top) = changed.table_mut() {
-        top.shift_remove("event");
         // A file that gave them may no longer be followed.
         for key in ["start", "duration"] {
             top.extend(written.get(key).map(|node| (key.to_owned(), node.clone())));
@@ -251,7 +254,7 @@ fn keeps_its_structure(plan: &Plan, revision: &Plan, set: &Node) -> Result<(), E
 
 /// The changes that leave the settings as they are, whenever they are in force.
 pub(super) fn futile(plan: &Plan, written: &Node, revised: &[Resolved]) -> Vec<EventId> {
-    let stacks = || plan.revisions.plans.keys().zip(revised);
+    let (stacks, written) = (|| plan.revisions.plans.keys().zip(revised), &without_events(written));
     let settings = |stack: &Stack| {
         let own = plan.revisions.plans.get_index_of(stack).map(|place| &revised[place].written);
         own.or(stack.is_empty().then_some(written))

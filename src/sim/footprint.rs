@@ -46,7 +46,8 @@ pub(super) fn besides_agenda(plan: &Plan, steps: Steps) -> u64 {
 }
 
 fn at_start(plan: &Plan, steps: Steps) -> u64 {
-    let (rows, mut total) = (steps.rows() as u64, Fleets::footprint(plan));
+    // The results get a copy of each row.
+    let (rows, mut total) = (2 * steps.rows() as u64, Fleets::footprint(plan));
     let mut add =
         |count: u64, each: usize| total = total.saturating_add(count.saturating_mul(each as u64));
     let size = |group| u64::from(plan.size(group));

@@ -24,7 +24,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     fn probe(&mut self, node: u32) {
-        self.driver.probe(self.cycle, node, self.policy.timeout.or(self.policy.deadline));
+        let patience = self.policy.timeout.into_iter().chain(self.policy.deadline).min();
+        self.driver.probe(self.cycle, node, patience);
     }
 
     #[inline]

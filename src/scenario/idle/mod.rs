@@ -73,9 +73,18 @@ pub(super) fn verdicts(
     (written, revised): (&Node, &[Resolved]),
     is_named_variant: bool,
 ) -> Vec<Verdict> {
-    let all = [written].into_iter().chain(revised.iter().map(|own| &own.written));
-    let all =
-        plan.revised().zip(all).flat_map(|(own, written)| as_it_is(own, written, is_named_variant));
+    let with_events = |own: &Resolved| {
+        let mut whole = own.written.clone();
+        if let Some((top, events)) = whole.table_mut().zip(written.get("event")) {
+            top.insert("event".to_owned(), events.clone());
+        }
+        whole
+    };
+    let all = [written.clone()].into_iter().chain(revised.iter().map(with_events));
+    let all = plan
+        .revised()
+        .zip(all)
+        .flat_map(|(own, written)| as_it_is(own, &written, is_named_variant));
     let mut by_path = indexmap::IndexMap::<String, Verdict>::new();
     for verdict in all {
         if verdict.why.is_none() || !by_path.contains_key(&verdict.path) {

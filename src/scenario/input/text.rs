@@ -60,7 +60,14 @@ impl<'a> Text<'a> {
         rest.by_ref().take(1 << 16).read_to_end(&mut head).map_err(unreadable)?;
         // Workbooks, archives and UTF-16 without its mark are full of zero bytes.
         refuse_any(&head, &['\0'])?;
-        Ok(Self { head, rest: Box::new(room.watch(rest)) })
+        let text = Self { head, rest: Box::new(room.watch(rest)) };
+        if let Some((number, _)) = text.first_lines().find(|(_, line)| line.starts_with("```")) {
+            return Err(at_line(
+                number,
+                "this is a Markdown code fence: delete the lines with ```",
+            ));
+        }
+        Ok(text)
     }
 
     /// Those in the head that are neither blank nor remarks, with their numbers.

@@ -1,7 +1,7 @@
 //! What is counted of a caller. All counts go by when their cycle began.
 
 use crate::branch::rarely;
-use crate::metrics::{CallMetrics, CallerStep, Censored, Reading, ratio};
+use crate::metrics::{CallMetrics, CallerStep, Censored, Histogram, Reading, ratio};
 use crate::pacing::Ending;
 use crate::sim::steps::{Row, Steps};
 use crate::time::{Span, Time};
@@ -31,8 +31,9 @@ struct Class {
     unfinished: u64,
     /// Those of them that began in the warm-up.
     carried: u64,
-    /// Of the others, those that the end finds retrying, or older than every success.
-    overdue: u64,
+    /// Of the others, those that the end finds retrying, and the ages of those in their first attempt.
+    retrying: u64,
+    first_attempts: Histogram,
     oldest_unfinished: Span,
 }
 
@@ -100,7 +101,7 @@ impl Tally {
     pub(super) fn count_unfinished(
         &mut self,
         step: u32,
-        age: Span,
+        (age, is_retrying): (Span, bool),
         latency: Option<Span>,
         now: Time,
     ) {
@@ -115,12 +116,12 @@ impl Tally {
         class.oldest_unfinished = class.oldest_unfinished.max(age);
         if let Some(latency) = latency.filter(|_| now == end) {
             class.latency.running.record(latency);
+            match is_retrying {
+                _ if !is_measured => {}
+                true => class.retrying += 1,
+                false => class.first_attempts.record(age),
+            }
         }
-    }
-
-    pub(super) fn count_overdue(&mut self, step: u32) {
-        let (class, is_measured) = self.class(step);
-        class.overdue += u64::from(is_measured);
     }
 
     /// None for a cycle of the warm-up.
@@ -179,8 +180,11 @@ impl Tally {
             let Reading { value, is_cut_off, .. } = failures.quantile(quantile, measured);
             Reading::at_least_if(is_cut_off && longest.is_cut_off, value)
         };
-        let (finished, overdue) =
-            (all.succeeded + all.failed + all.fallbacks, total(|class| class.overdue));
+        let finished = all.succeeded + all.failed + all.fallbacks;
+        let slowest = latency.ended.quantile(1.0).unwrap_or_default();
+        let overdue =
+            classes.iter().map(|class| class.retrying + class.first_attempts.count_above(slowest));
+        let overdue: u64 = overdue.sum();
         // Where latency is not cut off, those under way are like those that finished.
         let lowest = ratio(all.succeeded, finished + overdue)
             .filter(|_| finished > 0 && overdue > 0 && longest.is_cut_off);

@@ -55,9 +55,6 @@ impl Caller {
         for cycle in self.client.cycles() {
             if cycle.is_running() && self.books.cut_off(cycle, end, fleets, recoveries) {
                 overdue.push(cycle.member());
-                if self.books.paused_since(cycle, end, fleets).is_none() {
-                    self.books.tally.count_overdue(cycle.work.step);
-                }
             }
             cycle.pool_waits().for_each(|since| {
                 self.books
@@ -87,12 +84,6 @@ impl Caller {
 }
 
 impl Books {
-    /// A pause does not hold a cycle that awaits an answer.
-    fn paused_since(&self, cycle: &Cycle<Work>, now: Time, fleets: &Fleets) -> Option<Time> {
-        let fleet = self.fleet.filter(|_| cycle.awaited_since().is_none())?;
-        fleets.hosts(fleet).paused_since(cycle.member(), now)
-    }
-
     /// A restart or the end of the run cuts a cycle off. Gives whether it was overdue. Time that it
     /// spent paused is not its fault.
     fn cut_off(
@@ -103,11 +94,13 @@ impl Books {
         recoveries: &mut Recoveries,
     ) -> bool {
         let fleet = self.fleet.filter(|_| cycle.awaited_since().is_none());
-        let age = self.paused_since(cycle, now, fleets).unwrap_or(now) - cycle.began();
+        let paused = fleet.and_then(|fleet| fleets.hosts(fleet).paused_since(cycle.member(), now));
+        let age = paused.unwrap_or(now) - cycle.began();
         let resumes = |fleet| fleets.hosts(fleet).resumes(cycle.member()) != Time::NEVER;
         let latency =
             fleet.is_none_or(resumes).then(|| now - cycle.began() + cycle.work.call.waited);
-        self.tally.count_unfinished(cycle.work.step, age + cycle.work.call.waited, latency, now);
+        let own = (age + cycle.work.call.waited, cycle.is_retrying());
+        self.tally.count_unfinished(cycle.work.step, own, latency, now);
         if let Some(watch) = self.watch.as_ref().filter(|_| cycle.is_retrying()) {
             watch.on_trouble(cycle, cycle.began() + age, recoveries);
         }

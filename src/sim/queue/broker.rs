@@ -191,9 +191,26 @@ impl Broker {
     }
 
     /// It waits again in its place, with the `rest` of its delivery to come.
-    pub(super) fn suspend(&mut self, id: MessageHandle, rest: Remainder, now: Time) {
+    pub(super) fn suspend(
+        &mut self,
+        id: MessageHandle,
+        rest: Remainder,
+        settings: &scenario::Queue,
+        now: Time,
+    ) {
         self.messages[id].remainder = Some(rest);
-        self.set_state(id, State::Waiting, now);
+        self.wait_again(id, settings, now);
+    }
+
+    /// Sessions may have begun since it was delivered.
+    fn wait_again(&mut self, id: MessageHandle, settings: &scenario::Queue, now: Time) {
+        let is_blocked = settings.sessions && !self.leads_its_session(&self.messages[id]);
+        self.set_state(id, if is_blocked { State::Blocked } else { State::Waiting }, now);
+    }
+
+    fn leads_its_session(&self, message: &Message) -> bool {
+        let first = self.first_of_session(message.envelope.lineage.origin.number());
+        first.map(Handle::to_bits) == Some(message.id.to_bits())
     }
 
     /// Its delivery has failed. It waits again after `delay`, unless that was its last.
@@ -209,7 +226,7 @@ impl Broker {
             self.tally.count_dead_letter(&message.envelope, ctx.row);
             self.retire(id, settings, ctx.now);
         } else if delay.is_zero() {
-            self.set_state(id, State::Waiting, ctx.now);
+            self.wait_again(id, settings, ctx.now);
         } else {
             self.set_state(id, State::Returning, ctx.now);
             self.set_due(id, ctx.now + delay, ctx);
@@ -225,15 +242,11 @@ impl Broker {
     ) {
         let (id, envelope) = (delivery.message, &*delivery.envelope);
         let was_finished = envelope.is_finished.replace(true);
-        let Some(&Message { state, place, .. }) = self.messages.get(id) else {
+        let Some(message @ &Message { state, place, .. }) = self.messages.get(id) else {
             return self.tally.count_late_finish(envelope, was_finished);
         };
-        let first = self.first_of_session(envelope.lineage.origin.number());
-        self.tally.count_completion(
-            envelope,
-            first.map(Handle::to_bits) != Some(id.to_bits()),
-            ctx,
-        );
+        let is_out_of_order = !self.leads_its_session(message);
+        self.tally.count_completion(envelope, is_out_of_order, ctx);
         if state == State::Waiting {
             self.backlog.remove(place);
         }
@@ -249,6 +262,18 @@ impl Broker {
         let next = settings.sessions.then(|| self.first_of_session(sender)).flatten();
         if let Some(next) = next.filter(|next| self.messages[*next].state == State::Blocked) {
             self.set_state(next, State::Waiting, now);
+        }
+    }
+
+    /// Those that wait now wait for earlier ones of their session.
+    pub(super) fn block(&mut self, now: Time) {
+        let behind = self
+            .messages
+            .iter()
+            .filter(|own| own.state == State::Waiting && !self.leads_its_session(own));
+        for (id, place) in behind.map(|own| (own.id, own.place)).collect::<Vec<_>>() {
+            self.backlog.remove(place);
+            self.set_state(id, State::Blocked, now);
         }
     }
 

@@ -121,6 +121,7 @@ impl Queue {
             self.broker.suspend(
                 delivery.message,
                 Remainder { service, lease: lease_ends - ctx.now },
+                &self.settings,
                 ctx.now,
             );
         }

@@ -26,8 +26,10 @@ impl Queue {
                 ([was, is].map(FixedWindow::by_the_clock), Ask::one(ctx.now, self.epoch));
             self.partitions.iter_mut().for_each(|window| is.take_over(&was, window, ask));
         }
-        if earlier.sessions && !settings.sessions {
-            self.broker.unblock(ctx.now);
+        match (earlier.sessions, settings.sessions) {
+            (false, true) => self.broker.block(ctx.now),
+            (true, false) => self.broker.unblock(ctx.now),
+            _ => {}
         }
         let polls_otherwise = earlier.poll_every != settings.poll_every;
         for pool in &mut self.pools {

@@ -355,6 +355,16 @@ fn a_success_rate_passes_no_check_that_overdue_cycles_could_undo() {
         assert_eq!(short.status, 1);
         assert_eq!(told(scenario, &format!("run s.toml --check '{left} >= 90%'")).status, 0);
     }
+    let paused =
+        format!("{scenario}\nevent.p = {{ kind = 'pause', at = '99500ms', lasts = '1s' }}");
+    assert_eq!(told(&paused, "run s.toml --check 'success_rate >= 95%'").status, 1);
+    // A slow success of the warm-up does not excuse a hang.
+    let hangs = "duration = '25s'\nwarmup = '15s'\nreplications = 1\nfleet.f.size = 1
+        source.api = { network = '0s', service_time = '100ms' }
+        controller.c = { schedule = 'ticker', interval = '5s' }
+        event.slow = { kind = 'slowdown', at = '0s', lasts = '1s', factor = 120 }
+        event.down = { kind = 'outage', mode = 'hang', at = '19s', lasts = '1h' }";
+    told(hangs, "run s.toml --check 'success_rate >= 95%'").says("or 50% if overdue cycles fail");
     let desk = Desk::with(scenario);
     let tuned = desk.attempt(
         "tune s.toml --smallest max_retries=0..200 --check 'success_rate >= 95%' --no-charts",

@@ -514,3 +514,30 @@ fn work_whose_reply_cannot_arrive_in_time_is_wasted() {
         run(&[slow, &format!("controller.c.{limit} = '1101ms'")]).has("served", 1).has("wasted", 0);
     }
 }
+
+#[test]
+fn sessions_that_begin_hold_the_messages_that_already_wait() {
+    // Ten come at once. Two are under way, and the other eight then run one at a time.
+    run(&[r#"
+        duration = "20s"
+        queue.q = { service_time = "1s", consumers = 2, network = "0s" }
+        controller.c = { target = "q", schedule = "batch", jobs = 10 }
+        event.e = { kind = "change", at = "500ms", set.queue.q.sessions = true }
+    "#])
+    .has("q.completed", 10)
+    .has("q.latency_max_s", 9);
+}
+
+#[test]
+fn a_probe_of_the_health_endpoint_gives_up_at_the_sooner_of_timeout_and_deadline() {
+    // An answer takes 400 ms. The first attempt opens the breaker, and no probe can close it.
+    let slow = r#"
+        duration = "20s"
+        source.api.network = "200ms"
+        controller.c = { schedule = "ticker", interval = "1s", retry.max_retries = 0, breaker = { trip = "consecutive", errors = 1, open_for = "2s", close_after = 1, probe_health = true } }
+    "#;
+    for [timeout, deadline] in [["250ms", "1h"], ["1h", "250ms"]] {
+        let limits = format!("controller.c = {{ timeout = '{timeout}', deadline = '{deadline}' }}");
+        run(&[slow, &limits]).has("attempts", 1);
+    }
+}

@@ -112,6 +112,10 @@ impl<'a> Format<'a> {
         if text.first_lines().next().is_some_and(|(_, line)| trim(&line).starts_with("{\"")) {
             return Json::of(text, columns).map(Self::Json);
         }
+        let start = text.head.iter().filter(|byte| !byte.is_ascii_whitespace());
+        if start.take(3).eq(b"[{\"") {
+            return Err("this is one JSON array: put each object on a line of its own, as `jq -c '.[]'` does".into());
+        }
         // A logged URL may hold a column's name between commas.
         if let Some(format) = text.first_lines().next().and_then(of_line) {
             return Ok(format);

@@ -92,6 +92,7 @@ fn a_list_refuses_what_is_not_a_name() {
     let cases = [
         ("# none yet\n", "there are no names"),
         ("\nComputerName\na\n", "line 2: \"ComputerName\" looks like a header"),
+        ("```text\na\n```\n", "line 1: this is a Markdown code fence"),
         ("a,x\nb,y\n", "line 1: \"a,x\" has several columns"),
         ("a\n10.0.0.1 b\n", "line 2: \"10.0.0.1 b\" has a space"),
         ("a\n----\n", "line 2: \"----\" is not one host's name"),
@@ -409,4 +410,10 @@ fn a_table_of_rates_that_is_in_doubt_is_refused_with_the_cause() {
     ] {
         assert!(rates(text, None).is_err_and(|error| error.contains(cause)), "{text}");
     }
+}
+
+#[test]
+fn a_json_array_is_refused_by_name() {
+    let cases = [("[\n  {\n    \"time\": 1\n  }\n]\n", "this is one JSON array")];
+    assert_refused(|bytes| replay(bytes, None), &cases);
 }
