@@ -45,7 +45,8 @@ keys! {
     #[derive(Clone, Copy, Debug)]
     pub(crate) struct Breaking {
         pub(crate) policy: BreakerPolicy = flatten::<BreakerKeys>(),
-        /// Half-open, it asks the health endpoint and still stops the work.
+        /// Half-open, it asks the health endpoint and still stops the work. A probe fails at
+        /// the soonest of the caller's own `timeout` and `deadline` and the source's `health.timeout`.
         pub(crate) probe_health: bool = Flag.or("false"),
         /// A cycle that it stops ends as a fallback, not a failure.
         pub(crate) fallback: bool = Flag.or("false"),

@@ -1,6 +1,7 @@
 //! Zipf's law over any number of keys, with no table: Hörmann and Derflinger's rejection-inversion.
 
 use super::Key;
+use super::exp::{exp, ln};
 
 /// Each k from 1 to `count` has the weight k^−`exponent`.
 #[derive(Clone, Copy)]
@@ -22,7 +23,11 @@ fn area(x: f64, exponent: f64) -> f64 {
 
 fn inverse(area: f64, exponent: f64) -> f64 {
     let rest = 1.0 - exponent;
-    libm::exp(if rest == 0.0 { area } else { libm::log1p((rest * area).max(-1.0)) / rest })
+    exp(match rest.abs() {
+        0.0 => area,
+        ..0.01 => libm::log1p((rest * area).max(-1.0)) / rest,
+        _ => ln((1.0 + rest * area).max(f64::MIN_POSITIVE)) / rest,
+    })
 }
 
 /// The least area that is accepted for this key.
@@ -69,7 +74,7 @@ mod tests {
 
     #[test]
     fn each_key_comes_as_often_as_its_weight_says() {
-        for exponent in [0.0, 0.5, 1.0, 2.5] {
+        for exponent in [0.0, 0.5, 1.0, 1.001, 2.5] {
             let mut counts = [0.0; 5];
             (0..20_000).for_each(|draw| {
                 counts[Zipf::new(5, exponent).draw(Key::new(1, 1).with(draw)) as usize - 1] += 1.0

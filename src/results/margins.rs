@@ -41,8 +41,8 @@ pub(crate) struct Margin {
     pub(crate) breaks_at: Option<f64>,
     /// If any replications did not come back at `survives`: how many, and of how many.
     pub(crate) losses: Option<(u32, u32)>,
-    /// The smallest size that any replication did not come back from.
-    pub(crate) first_loss: Option<f64>,
+    /// A size well below `survives` that some replication did not come back from.
+    pub(crate) gradual_from: Option<f64>,
     /// These two are means at `survives`.
     pub(crate) recovery_s: Option<f64>,
     pub(crate) peak_rps: Option<f64>,
@@ -88,16 +88,6 @@ impl Fault {
 
     pub(crate) fn unit(self) -> Unit {
         if self.is_timed() { Unit::Seconds } else { Unit::Share }
-    }
-}
-
-impl Margin {
-    pub(crate) const WELL_BELOW: f64 = 0.8;
-
-    /// Where losses begin, if that is well below the size survived.
-    pub(crate) fn gradual_from(&self) -> Option<f64> {
-        self.first_loss
-            .filter(|size| Some(*size) <= self.survives.map(|own| Self::WELL_BELOW * own))
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::trial::{HARMLESS, Strike};
 use super::verdict::{Ending, REPLICATIONS_IN_DOUBT, Verdict};
-use crate::results::{Margin, Obstacle};
+use crate::results::Obstacle;
 use crate::scenario::Error;
 use crate::scenario::sweep::next_multiple;
 use crate::time::Span;
@@ -24,6 +24,8 @@ pub(super) struct Bracket {
     judged: Vec<(f64, Verdict)>,
     /// From this size on, a verdict gets more replications.
     suspect: Option<f64>,
+    /// A size well below the one survived that some replication did not come back from.
+    pub(super) gradual_from: Option<f64>,
     /// Why the search could not go on.
     pub(super) obstacle: Option<Obstacle>,
 }
@@ -40,11 +42,6 @@ impl Bracket {
 
     pub(super) fn broken(&self) -> Option<(f64, Verdict)> {
         self.judged.iter().find(|(_, verdict)| matches!(verdict.ending, Ending::Lost(_))).copied()
-    }
-
-    /// The smallest that any replication did not come back from.
-    pub(super) fn first_loss(&self) -> Option<f64> {
-        self.judged.iter().find(|(_, verdict)| verdict.lost > 0).map(|it| it.0)
     }
 
     /// The `required` length gets a verdict of its own, unless a shorter one breaks.
@@ -83,14 +80,12 @@ impl Bracket {
             }
         }
         // A look proves nothing, so the rung below needs its verdict.
-        while let Some(size) = self
-            .rung_below(&ladder)
-            .or_else(|| self.middle(strike))
-            .or_else(|| self.reopen())
-            .or_else(|| self.well_below(strike))
+        while let Some(size) =
+            self.rung_below(&ladder).or_else(|| self.middle(strike)).or_else(|| self.reopen())
         {
             self.judge(strike, size, abreast)?;
         }
+        self.gradual_from = self.loss_well_below(strike)?;
         if self.survived().is_none() && self.not_survived().is_some() {
             match strike.judge(HARMLESS, false, abreast)? {
                 verdict @ Verdict { ending: Ending::Back { .. }, .. } => {
@@ -110,10 +105,7 @@ impl Bracket {
     }
 
     fn judge(&mut self, strike: &Strike<'_>, size: f64, abreast: usize) -> Result<Ending, Error> {
-        // Below a size that was only just survived, ten would miss the rare loss that is looked for.
-        let is_below = self.survived().is_some_and(|(own, verdict)| size < own && verdict.lost > 0);
-        let is_in_doubt = is_below || self.suspect.is_some_and(|own| own <= size);
-        let verdict = strike.judge(size, is_in_doubt, abreast)?;
+        let verdict = strike.judge(size, self.suspect.is_some_and(|own| own <= size), abreast)?;
         self.judged.insert(self.judged.partition_point(|it| it.0 < size), (size, verdict));
         Ok(verdict.ending)
     }
@@ -151,16 +143,22 @@ impl Bracket {
         Some(size)
     }
 
-    /// Losses at the size survived may be a sharp edge or a long slope. About two thirds of it tells.
-    fn well_below(&self, strike: &Strike<'_>) -> Option<f64> {
-        let (low, _) = self.survived().filter(|(_, verdict)| verdict.lost > 0)?;
-        let (scale, near) = (strike.scale(), 0.6 * low..=Margin::WELL_BELOW * low);
-        let size = next_multiple(*near.start(), scale.round_step((0.1 * low).max(FINEST)));
-        let is_tried = self.judged.iter().any(|(own, verdict)| {
-            near.contains(own) && verdict.replications == REPLICATIONS_IN_DOUBT
-        });
-        let is_new = |size: &f64| near.contains(size) && self.judged.iter().all(|it| it.0 != *size);
-        scale.read(&scale.spell(size)).ok().filter(|size| !is_tried && is_new(size))
+    /// Losses at the size survived may be a sharp edge or a long slope. It is a slope if one of
+    /// those replications is lost at about two thirds of that size too.
+    fn loss_well_below(&self, strike: &Strike<'_>) -> Result<Option<f64>, Error> {
+        let Some((low, verdict)) = self.survived() else { return Ok(None) };
+        let scale = strike.scale();
+        let round = next_multiple(0.6 * low, scale.round_step((0.05 * low).max(FINEST)));
+        let Some(size) = scale.read(&scale.spell(round)).ok().filter(|size| *size <= 0.8 * low)
+        else {
+            return Ok(None);
+        };
+        for number in verdict.lost() {
+            if let (Ending::Lost(_), _) = strike.replicate(size, number)? {
+                return Ok(Some(size));
+            }
+        }
+        Ok(None)
     }
 }
 

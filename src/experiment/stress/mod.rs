@@ -113,7 +113,18 @@ impl<'a> Stress<'a> {
                 .flat_map(move |&fault| {
                     let targets = targets(&own.plan, fault).into_iter();
                     targets.map(move |target| {
-                        (at, Strike { runner, document, timing, seed, fault, target })
+                        (
+                            at,
+                            Strike {
+                                runner,
+                                document,
+                                timing,
+                                seed,
+                                fault,
+                                target,
+                                known: Default::default(),
+                            },
+                        )
                     })
                 })
         });
@@ -282,9 +293,9 @@ fn margin(variant: &str, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
         breaks_at: bracket.broken().map(|it| it.0),
         losses: bracket
             .survived()
-            .map(|(_, own)| (own.lost, own.replications))
+            .map(|(_, own)| (own.lost().count() as u32, own.replications))
             .filter(|it| it.0 > 0),
-        first_loss: bracket.first_loss(),
+        gradual_from: bracket.gradual_from,
         recovery_s,
         peak_rps,
         harm: if let Some(Ending::Lost(harm)) = ending(bracket.broken()) {

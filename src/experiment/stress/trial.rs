@@ -1,5 +1,8 @@
 //! One fault of one size, run until the design has come back or plainly will not.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 use super::timing::{Timing, counts_requests};
 use super::verdict::{Ending, REPLICATIONS, REPLICATIONS_IN_DOUBT, Verdict};
 use crate::experiment::Runner;
@@ -27,6 +30,8 @@ pub(super) struct Strike<'a> {
     pub(super) seed: u64,
     pub(super) fault: Fault,
     pub(super) target: &'a str,
+    /// By the bits of a size and by replication, since a size may be judged again.
+    pub(super) known: Mutex<BTreeMap<(u64, u32), (Ending, Span)>>,
 }
 
 impl Strike<'_> {
@@ -102,8 +107,20 @@ impl Strike<'_> {
         Some(requests - self.timing.requests_per_s * (duration - self.timing.warmup).as_secs())
     }
 
+    pub(super) fn replicate(&self, size: f64, number: u32) -> Result<(Ending, Span), Error> {
+        let key = (size.to_bits(), number);
+        if let Some(known) = self.known.lock().ok().and_then(|all| all.get(&key).copied()) {
+            return Ok(known);
+        }
+        let found = self.simulate(size, number)?;
+        if let Ok(mut all) = self.known.lock() {
+            all.insert(key, found);
+        }
+        Ok(found)
+    }
+
     /// A longer run begins as the shorter one did, so each try only adds to what was seen.
-    fn replicate(&self, size: f64, number: u32) -> Result<(Ending, Span), Error> {
+    fn simulate(&self, size: f64, number: u32) -> Result<(Ending, Span), Error> {
         let ends = self.timing.at + self.length(size);
         let (mut after, plainly) = self.timing.aftermaths(self.length(size));
         loop {

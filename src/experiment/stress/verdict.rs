@@ -25,8 +25,8 @@ pub(super) struct Verdict {
     /// How long the runs must be to show it, and how many.
     pub(super) duration: Span,
     pub(super) replications: u32,
-    /// How many of those that ran did not come back.
-    pub(super) lost: u32,
+    /// A bit for each replication that ran and did not come back.
+    lost: u32,
 }
 
 impl Ending {
@@ -36,6 +36,11 @@ impl Ending {
 }
 
 impl Verdict {
+    /// The replications that did not come back.
+    pub(super) fn lost(self) -> impl Iterator<Item = u32> {
+        (1..=self.replications).filter(move |number| self.lost >> (number - 1) & 1 == 1)
+    }
+
     /// It stops once over a tenth are lost. Those that other threads ran beyond that count for nothing.
     pub(super) fn of(
         replicate: impl Fn(u32) -> Result<(Ending, Span), Error> + Sync,
@@ -48,7 +53,7 @@ impl Verdict {
             ending,
             duration: seen.iter().map(|it| it.1).max().unwrap_or_default(),
             replications,
-            lost: seen.iter().filter(is_lost).count() as u32,
+            lost: seen.iter().zip(0..).filter(|it| is_lost(&it.0)).map(|it| 1 << it.1).sum(),
         };
         for replications in [REPLICATIONS, REPLICATIONS_IN_DOUBT] {
             let allowed = replications as usize / 10;

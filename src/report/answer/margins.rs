@@ -158,7 +158,7 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
 /// On a long slope, another seed finds another margin.
 fn gradual(margins: &Margins) -> Option<String> {
     let slope =
-        |row: &Margin| Some(format!("{} after {}", row.variant, sized(row, row.gradual_from()?)));
+        |row: &Margin| Some(format!("{} after {}", row.variant, sized(row, row.gradual_from?)));
     let mut slopes: Vec<String> = margins.rows.iter().filter_map(slope).collect();
     if slopes.len() > MOST_SLOPES {
         let others = slopes.drain(MOST_SLOPES - 1..).count();

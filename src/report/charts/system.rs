@@ -9,6 +9,8 @@ use crate::results::ResultSet;
 
 /// Any more boxes could not be read.
 const MOST_PARTS: usize = 40;
+/// A box has room for the rules of so many.
+const MOST_CALLS: usize = 6;
 
 pub(super) fn figure(results: &ResultSet) -> Option<Figure> {
     let design = Design::of(results);
@@ -132,7 +134,7 @@ fn onward(own: Keys<'_>) -> Vec<Option<String>> {
         Some(format!("to {}: {}", call.text("target")?, rules.join(", ")))
             .filter(|_| !rules.is_empty())
     };
-    calls(own).map(fact).collect()
+    if calls(own).count() > MOST_CALLS { Vec::new() } else { calls(own).map(fact).collect() }
 }
 
 fn calls(own: Keys<'_>) -> impl Iterator<Item = Keys<'_>> {

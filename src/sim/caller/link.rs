@@ -302,7 +302,7 @@ impl Driver<Work> for Link<'_, '_> {
             origin: self.books.origin.with_index(cycle.member()),
             checker: Checker::Breaker { step: cycle.work.step },
             node,
-            timeout: self.peers.balancers[source].check_timeout().or(patience),
+            timeout: self.peers.balancers[source].check_timeout().into_iter().chain(patience).min(),
             key: For::Probe.of(cycle.work.call.key).with(cycle.attempt().into()).with(node.into()),
         };
         self.peers.balancers[source].send_check(check, self.peers.requests, self.peers.ctx);

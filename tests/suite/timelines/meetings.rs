@@ -539,5 +539,6 @@ fn a_probe_of_the_health_endpoint_gives_up_at_the_sooner_of_timeout_and_deadline
     for [timeout, deadline] in [["250ms", "1h"], ["1h", "250ms"]] {
         let limits = format!("controller.c = {{ timeout = '{timeout}', deadline = '{deadline}' }}");
         run(&[slow, &limits]).has("attempts", 1);
+        run(&[slow, &limits, "source.api.health.interval = '100s'"]).has("attempts", 1);
     }
 }
