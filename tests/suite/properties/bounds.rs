@@ -151,6 +151,10 @@ fn the_pace_is_kept(run: &Traced<'_>, caller: &str) -> Verdict {
     if !is_plain || plan.has(&key("retry.connect_tries")) || plan.has(&key("preset")) {
         return Ok(());
     }
+    // botocore's has no set rate.
+    if plan.get(&key("pace.adapt")) == Some("aws") {
+        return Ok(());
+    }
     // An instance that restarts has forgotten its own pace.
     if per == "instance" && plan.events("restart").next().is_some() {
         return Ok(());
@@ -200,10 +204,15 @@ fn nodes_hold_no_more_than_they_can(run: &Traced<'_>, source: &str) -> Verdict {
     let nodes = most_nodes(run.plan, source);
     let workers = most(run.plan, source, "workers", f64::INFINITY);
     let places = most(run.plan, source, "backlog.size", f64::INFINITY);
+    // Those that are removed may still wait for their calls when others take their place.
+    let scales =
+        run.plan.events_at("scale", source).filter(|own| run.plan.has(&format!("{own}.nodes")));
+    let calls = ["call", "calls"].iter().any(|key| run.plan.has(&format!("{source}.{key}")));
+    let removed = if calls && scales.count() > 0 { nodes } else { 0.0 };
     for (metric, each) in [("peak_concurrency", workers), ("peak_backlog", places)] {
         let peak = run.values.sum(source, metric);
         ensure!(
-            peak == 0.0 || peak <= nodes * each || nodes.is_infinite(),
+            peak == 0.0 || peak <= (nodes + removed) * each || nodes.is_infinite(),
             "{source}.{metric} is {peak}, on {nodes} nodes of {each}"
         );
     }
