@@ -41,7 +41,7 @@ fn main() {
             let mut agenda = Agenda::new(Time::NEVER);
             first_ticks(size).for_each(|(time, event)| agenda.schedule(time, event));
             bencher.iter(|| {
-                let next = agenda.pop(Time::NEVER, |(_, event)| event.0.into());
+                let next = agenda.pop(Time::NEVER, |(_, event)| event.0.into(), |_| {});
                 let (time, event) = following(*next.unwrap());
                 agenda.schedule(time, event);
             });

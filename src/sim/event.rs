@@ -3,10 +3,11 @@
 use super::chance::For;
 use super::fleet::{Flow, Start};
 use super::queue::Message;
-use super::request::Request;
+use super::request::{Request, Sender};
 use super::world::Actors;
 use crate::ids::{CallerId, ControllerId, EventId, Id, QueueId, SourceId};
 use crate::pacing::CycleId;
+use crate::prefetch::read_ahead;
 use crate::random::Key;
 use crate::slab::Tag;
 use crate::time::Time;
@@ -76,6 +77,28 @@ impl Event {
         // An event whose item is gone does nothing, whenever it comes.
         let (class, order) = self.order(now, actors).unwrap_or((Class::Scenario, 0));
         (class as u64) << 60 | order & (u64::MAX >> 4)
+    }
+
+    /// Of the items of events that are about to come, unless few enough are under way to stay in the cache.
+    pub(super) fn read_ahead(events: impl Iterator<Item = Self>, actors: &Actors) {
+        if actors.outgrow_the_cache() {
+            read_ahead(events.filter_map(|event| event.touch(actors)));
+        }
+    }
+
+    fn touch(self, Actors { fleets, callers, requests, .. }: &Actors) -> Option<u64> {
+        match self {
+            Self::Tick(controller, index) => Some(fleets.touch(controller, index)),
+            Self::Timer(caller, cycle) => callers[caller].touch(cycle, requests),
+            Self::Arrival(own) | Self::ServiceEnd(own) | Self::Reply(own) | Self::Timeout(own) => {
+                let request = requests.find(own)?;
+                let Sender::Cycle { route, member, cycle } = request.sender else { return None };
+                let instance = request.controller().map_or(0, |own| fleets.touch(own, member));
+                let cycle = callers[route.caller].touch(cycle.tag(), requests).unwrap_or(0);
+                Some(request.touch() ^ instance ^ cycle)
+            }
+            _ => None,
+        }
     }
 
     fn order(self, now: Time, actors: &Actors) -> Option<(Class, u64)> {

@@ -32,7 +32,7 @@ pub(super) fn context(plan: &Plan) -> (Context, Steps) {
 
 /// Takes the next event, and moves the clock to it.
 pub(super) fn next(ctx: &mut Context) -> Option<Event> {
-    let (now, event) = ctx.agenda.pop(Time::NEVER, |_| 0).copied()?;
+    let (now, event) = ctx.agenda.pop(Time::NEVER, |_| 0, |_| {}).copied()?;
     ctx.now = now;
     Some(event)
 }

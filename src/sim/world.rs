@@ -52,6 +52,13 @@ pub(super) struct Actors {
     pub(super) recoveries: Recoveries,
 }
 
+impl Actors {
+    /// Whether so many requests have been under way that their slots no longer fit it.
+    pub(super) fn outgrow_the_cache(&self) -> bool {
+        self.requests.bytes() > 1 << 20
+    }
+}
+
 impl<'a> World<'a> {
     pub(super) fn new(
         plan: &'a Plan,
@@ -150,7 +157,10 @@ impl<'a> World<'a> {
     fn dispatch(&mut self, limit: Time, most: u32) -> u32 {
         for taken in 0..most {
             let rank = |(now, event): (Time, Event)| event.rank(now, &self.actors);
-            let Some(&(now, event)) = self.ctx.agenda.pop(limit, rank) else { return most - taken };
+            let foresee = |tied: [Event; _]| Event::read_ahead(tied.into_iter(), &self.actors);
+            let Some(&(now, event)) = self.ctx.agenda.pop(limit, rank, foresee) else {
+                return most - taken;
+            };
             self.ctx.now = now;
             self.on_event(event);
             self.flush_notes();

@@ -146,8 +146,14 @@ impl<E: Copy> Agenda<E> {
     }
 
     /// The next event before `limit`. `rank` is asked only about those that share their instant.
+    /// Where those are many, `foresee` is shown each of them shortly before its turn.
     #[inline]
-    pub(super) fn pop(&mut self, limit: Time, rank: impl Fn(Entry<E>) -> u64) -> Option<&Entry<E>> {
+    pub(super) fn pop(
+        &mut self,
+        limit: Time,
+        rank: impl Fn(Entry<E>) -> u64,
+        foresee: impl Fn([E; AHEAD]),
+    ) -> Option<&Entry<E>> {
         let (lined, batched) = (self.line.first, self.batch.first);
         if lined < batched {
             if let Some(place) = self.line.take_lone(self.sorted_until) {
@@ -159,13 +165,23 @@ impl<E: Copy> Agenda<E> {
             return Some(&self.batch.entries[place]);
         }
         std::hint::cold_path();
-        self.popped = self.pop_any(limit, rank);
+        self.popped = self.pop_any(limit, rank, foresee);
         self.popped.as_ref()
     }
 
     #[inline(never)]
-    fn pop_any(&mut self, limit: Time, rank: impl Fn(Entry<E>) -> u64) -> Option<Entry<E>> {
+    fn pop_any(
+        &mut self,
+        limit: Time,
+        rank: impl Fn(Entry<E>) -> u64,
+        foresee: impl Fn([E; AHEAD]),
+    ) -> Option<Entry<E>> {
         if self.instant != Time::NEVER {
+            if let Some(next) =
+                self.tied.last_chunk().filter(|_| self.tied.len().is_multiple_of(AHEAD))
+            {
+                foresee(next.each_ref().map(|entry| entry.1));
+            }
             return self.pop_tied(rank);
         }
         if self.detours > self.batch.entries.len() / 4 + DETOURS {
@@ -322,7 +338,7 @@ mod tests {
                 let due = heap.peek().is_some_and(|Reverse((time, _))| *time < limit);
                 let expected = if due { heap.pop().map(|entry| entry.0) } else { None };
                 assert_eq!(
-                    agenda.pop(limit, |(_, rank)| rank.into()).copied(),
+                    agenda.pop(limit, |(_, rank)| rank.into(), |_| {}).copied(),
                     expected,
                     "seed {seed}"
                 );

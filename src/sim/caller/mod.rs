@@ -344,6 +344,13 @@ impl Caller {
         self.client.guards_mut().reset_node(node);
     }
 
+    /// With its latest request.
+    pub(super) fn touch(&self, cycle: Tag<CycleId>, requests: &Requests) -> Option<u64> {
+        let cycle = self.client.find(cycle)?;
+        let latest = requests.get(cycle.work.latest).map_or(0, Request::touch);
+        Some(latest ^ cycle.work.call.key.bits() ^ cycle.began().0 ^ u64::from(cycle.attempt()))
+    }
+
     pub(super) fn key_of(&self, cycle: Tag<CycleId>) -> Option<Key> {
         self.client.find(cycle).map(|cycle| cycle.work.call.key)
     }

@@ -288,13 +288,17 @@ impl Fleets {
         versions.is_none_or(|it| self.versions[it].may_be_behind(index, is_told_by_another, now))
     }
 
+    pub(in crate::sim) fn touch(&self, id: ControllerId, index: u32) -> u64 {
+        self.controllers[id].instances[index as usize].touch()
+    }
+
     /// Of the instances that are about to tick.
     pub(in crate::sim) fn read_ahead(&self, upcoming: &[Entry<Event>]) {
         if self.fit_in_cache {
             return;
         }
         let touch = |(_, event): &Entry<Event>| match *event {
-            Event::Tick(id, index) => self.controllers[id].instances[index as usize].touch(),
+            Event::Tick(id, index) => self.touch(id, index),
             _ => 0,
         };
         read_ahead(upcoming.iter().map(touch));

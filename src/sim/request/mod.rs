@@ -234,6 +234,14 @@ impl Request {
         ctx.schedule(arrives, Event::Arrival(id.tag()));
     }
 
+    pub(super) fn touch(&self) -> u64 {
+        self.serial
+            ^ self.expires.0
+            ^ self.lineage.deadline.0
+            ^ self.found.version
+            ^ u64::from(self.attempt)
+    }
+
     pub(super) fn cycle_key(&self) -> Key {
         self.cycle_key
     }

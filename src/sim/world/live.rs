@@ -45,7 +45,7 @@ impl World<'_> {
 
     fn catch_up(&mut self, live: &mut Live<'_>, until: Time) -> Result<(), Halt> {
         while let Some(&(now, event)) =
-            self.ctx.agenda.pop(until, |(now, event)| event.rank(now, &self.actors))
+            self.ctx.agenda.pop(until, |(now, event)| event.rank(now, &self.actors), |_| {})
         {
             self.ctx.now = now;
             match event {

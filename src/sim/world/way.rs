@@ -1,6 +1,7 @@
 //! The way of a request: each hand-over from its tick to its answer.
 
 use super::{Actors, World};
+use crate::branch::rarely;
 use crate::ids::{CallerId, ControllerId, SourceId};
 use crate::outcome::{Failure, Outcome};
 use crate::pacing::CycleId;
@@ -84,6 +85,7 @@ impl World<'_> {
 
     #[inline(never)]
     pub(super) fn on_timer(&mut self, id: CallerId, cycle: Tag<CycleId>) -> Option<()> {
+        self.read_ahead();
         let (caller, peers) = self.caller(id);
         caller.on_timer(cycle, peers);
         caller.take_news().and_then(|news| self.on_news(id, news))
@@ -238,6 +240,7 @@ impl World<'_> {
 
     #[inline(never)]
     pub(super) fn on_timeout(&mut self, request: Tag<Request>) -> Option<()> {
+        self.read_ahead();
         let (request, now) = (self.actors.requests.find(request)?, self.ctx.now);
         if request.is_awaited() && request.expires == now {
             self.deliver(request.receipt(), Failure::Timeout.into(), false);
@@ -245,6 +248,13 @@ impl World<'_> {
             self.on_cancel(request.id);
         }
         Some(())
+    }
+
+    /// Timers come from far ahead, so their cycles and requests have left the cache.
+    fn read_ahead(&mut self) {
+        if rarely(self.actors.outgrow_the_cache()) {
+            Event::read_ahead(self.ctx.agenda.upcoming().iter().map(|entry| entry.1), &self.actors);
+        }
     }
 
     /// Its sender learns how a request ended.
