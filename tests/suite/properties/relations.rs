@@ -309,8 +309,11 @@ fn storm_and_calm(plan: &Plan, dice: &mut Dice) -> Plan {
     calm.tables_with("target").for_each(|caller| {
         soft += &format!("{caller}: timeout = '4s'; retry.not_before_jitter = '1s'\n")
     });
-    // Round robin goes on from where it stood.
+    // Round robin goes on from where it stood. So do least-busy's ties, which shows once an
+    // autoscaler removes nodes by their number.
     let balance = dice.pick(&["random", "least-busy"]);
+    let scales = calm.tables_with("utilization").next().is_some();
+    let balance = if scales { "random" } else { balance };
     let sources = calm.tables_with("network").filter(|table| table.starts_with("source"));
     let firm: String = sources.map(|source| format!("{source}: balance = '{balance}'\n")).collect();
     calm.absorb(Plan::of(&soft));
