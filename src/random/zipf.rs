@@ -25,6 +25,7 @@ fn inverse(area: f64, exponent: f64) -> f64 {
     let rest = 1.0 - exponent;
     exp(match rest.abs() {
         0.0 => area,
+        // The quicker form below loses its digits here.
         ..0.01 => libm::log1p((rest * area).max(-1.0)) / rest,
         _ => ln((1.0 + rest * area).max(f64::MIN_POSITIVE)) / rest,
     })

@@ -6,8 +6,8 @@ use crate::time::{Span, Time};
 keys! {
     #[derive(Clone, Copy, Debug)]
     pub(crate) struct Codel {
-        /// If no wait of the last interval that had any was within this, a request that has waited more than
-        /// twice as long is refused when its turn comes.
+        /// If no wait of the last interval that had any was within this, a request that has
+        /// waited more than twice as long is refused when its turn comes.
         target: Span = Interval.or("5ms"),
         /// How often it judges. An interval's first request is never refused.
         interval: Span = Interval.or("100ms"),

@@ -31,7 +31,7 @@ struct Class {
     unfinished: u64,
     /// Those of them that began in the warm-up.
     carried: u64,
-    /// Of the others, those that the end finds retrying, and the ages of those in their first attempt.
+    /// Of the measured ones at the end: those that retry, and the ages of those in a first attempt.
     retrying: u64,
     first_attempts: Histogram,
     oldest_unfinished: Span,
