@@ -1,6 +1,7 @@
 //! Callers: all the instances, nodes or consumers that call with one policy. The behaviour is
 //! [`Client`]'s. A caller drives it on the virtual clock, and keeps its books.
 
+mod books;
 mod link;
 mod tally;
 #[cfg(test)]
@@ -9,36 +10,29 @@ mod unfinished;
 mod unopened;
 mod watch;
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::balancer::Balancer;
 use super::chance::For;
-use super::context::{Context, Member};
+use super::context::Context;
 use super::fleet::Fleets;
 use super::joins::JoinHandle;
 use super::recovery::Recoveries;
-use super::request::{
-    Ledger, Lineage, Origin, Path, Receipt, Request, RequestHandle, Requests, Role, Route,
-};
+use super::request::{Ledger, Lineage, Path, Receipt, Request, RequestHandle, Requests};
 use super::steps::{Row, Steps};
 use super::{Cause, Halt};
 use crate::branch::rarely;
-use crate::ids::{CallerId, ControllerId, FleetId, Id, SourceId, Table};
+use crate::ids::{CallerId, ControllerId, SourceId, Table};
 use crate::metrics::{CallMetrics, CallerStep};
 use crate::outcome::Outcome;
 use crate::pacing::backoff::Progress;
-use crate::pacing::{
-    BreakerScope, Client, Cycle, CycleHandle, CycleId, Ending, NO_NODE, Sizes, Stop, Terms,
-};
+use crate::pacing::{BreakerScope, Client, Cycle, CycleHandle, CycleId, NO_NODE, Sizes};
 use crate::random::Key;
 use crate::scenario::{Group, Plan, Target};
 use crate::slab::Tag;
 use crate::time::{Span, Time};
+use books::{Books, Endless};
 use link::Link;
-use tally::Tally;
-use unopened::Patience;
-use watch::Watch;
 
 /// Who waits for a cycle to end.
 #[derive(Clone, Copy)]
@@ -116,99 +110,11 @@ pub(super) struct Caller {
     books: Books,
 }
 
-/// All of a caller but its client.
-struct Books {
-    route: Route,
-    fleet: Option<FleetId>,
-    origin: Origin,
-    priority: i32,
-    path: Path,
-    /// Its target, if that has nodes to choose from.
-    balanced: Option<SourceId>,
-    /// Of an onward call, whose members all have the same.
-    edition: u16,
-    /// Only if its attempts tell of recovery from events.
-    watch: Option<Watch>,
-    /// Whether that, `running` or a trace needs to hear of what its cycles do.
-    is_observed: bool,
-    is_ever_paused: bool,
-    /// Only if its cycles are opened late.
-    patience: Option<Patience>,
-    /// How a cycle ends that finds its breaker open, if it need not be opened for that.
-    short_circuit: Option<Ending>,
-    /// Whether its series has the size of its pool and the rate of its pace.
-    has_allowances: bool,
-    /// Members and their cycles, where a restart must find them.
-    running: Option<BTreeSet<(u32, u64)>>,
-    /// Only for a policy that may retry for ever.
-    endless: Option<Endless>,
-    tally: Tally,
-    /// One call to a caller makes at most one.
-    news: Option<News>,
-}
-
-#[derive(Default)]
-struct Endless {
-    /// Retries past a cycle's tenth.
-    retries: u64,
-    /// The latest instant with a retry, and how many it had.
-    instant: (Time, usize),
-}
-
 impl Caller {
     pub(super) fn new(plan: &Plan, id: CallerId, steps: Steps, is_traced: bool) -> Self {
-        let (calling, edge) = (plan.caller(id), &plan.edges[id]);
-        let (controller, editions) = (calling.controller, plan.editions(plan.subject(id)));
-        let editions = || editions.values().map(|own| own.caller(id));
-        let policies: Vec<_> = editions().map(|own| own.call.policy.clone()).collect();
-        let role = match controller {
-            Some(own) if own.schedule.is_stream() => Role::Stream,
-            Some(_) => Role::Controller,
-            None => Role::Onward,
-        };
-        let source = if let Target::Source(source) = edge.to { Some(source) } else { None };
-        let priorities = match edge.from {
-            Group::Server(Target::Queue(queue)) => plan.queues[queue].priorities.clone(),
-            _ => Vec::new(),
-        };
-        let fleet = controller.map(|own| own.fleet);
-        let is_solitary = plan.controller_of(id).is_some_and(|own| plan.is_solitary(own));
-        let skipping = editions().map(|own| own.controller.filter(|own| own.buffer.is_none()));
-        let intervals = skipping.map(|own| own?.schedule.interval());
-        let watch = (role != Role::Stream && !plan.events.is_empty())
-            .then(|| Watch { caller: id, intervals: intervals.collect() });
-        let running = fleet.is_some_and(|fleet| plan.restarts(fleet)).then(BTreeSet::new);
-        let is_observed = is_traced || watch.is_some() || running.is_some();
-        let unobserved = plan.controller_of(id).filter(|_| !is_observed);
-        let opens_late = unobserved.is_some_and(|it| plan.opens_late(it));
-        let breaker = calling
-            .call
-            .breaker
-            .filter(|_| unobserved.is_some_and(|it| plan.meets_breaker_first(it)));
-        let books = Books {
-            route: Route { caller: id, client: edge.client, role, is_solitary },
-            fleet,
-            origin: Origin::new(Some(id), edge.from, 0),
-            priority: controller.map_or(0, |own| own.priority),
-            path: Path::new(plan, edge.to),
-            balanced: source.filter(|_| plan.balances(edge.to)),
-            edition: 0,
-            is_observed,
-            short_circuit: breaker.map(|it| {
-                if it.fallback { Ending::Fallback } else { Ending::Failed(Stop::Breaker) }
-            }),
-            patience: opens_late.then(|| Patience::of(&calling.call.policy)),
-            watch,
-            is_ever_paused: plan.pauses(edge.from),
-            running,
-            endless: policies.iter().any(|it| it.retry.is_endless()).then(Endless::default),
-            tally: Tally::new(priorities, steps, policies.iter().any(|it| it.pool.is_some())),
-            has_allowances: steps.are_drawn
-                && policies
-                    .iter()
-                    .any(|it| it.pool.is_some() || it.pace.is_some_and(|own| own.adapts())),
-            news: None,
-        };
+        let editions = plan.editions(plan.subject(id));
+        let policies = editions.values().map(|own| own.caller(id).call.policy.clone()).collect();
+        let books = Books::new(plan, id, steps, is_traced);
         Self { client: Client::of_group(policies, sizes(plan, id)), books }
     }
 
@@ -429,33 +335,6 @@ impl<'p> Linked<'_, 'p> {
     pub(super) fn begin(&mut self, call: Call) -> CycleHandle {
         let (work, terms) = self.link.books.work(call, self.link.peers.ctx.row);
         self.client.start(work, terms, &mut self.link)
-    }
-}
-
-impl Books {
-    #[inline]
-    fn work(&mut self, call: Call, row: Row) -> (Work, Terms) {
-        let (member, lineage) = (call.member, call.lineage.as_ref());
-        let terms = lineage.map_or(Terms::of(member), |lineage| Terms {
-            member,
-            deadline: lineage.deadline,
-            is_repeat: lineage.is_repeat,
-            cost: lineage.cost,
-            policy: if self.route.role == Role::Onward { self.edition } else { lineage.edition }
-                .into(),
-        });
-        let step = self.tally.count_cycle(lineage.map(|lineage| lineage.priority), row);
-        let latest = RequestHandle::NONE;
-        (Work { call, step, latest, served: 0, swallowed: None }, terms)
-    }
-
-    fn member(&self, cycle: &Cycle<Work>) -> Member {
-        Member { caller: self.route.caller, index: cycle.member() }
-    }
-
-    /// Only for a caller whose members are instances.
-    fn controller(&self) -> ControllerId {
-        ControllerId::new(self.route.caller.index())
     }
 }
 

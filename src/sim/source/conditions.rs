@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Source;
 use super::admission::Admission;
-use super::{Source, seat};
+use super::endings::seat;
 use crate::pacing::retry::UNLIMITED;
 use crate::scenario::{self, Outage, Plan};
 use crate::serving::node_scaler::NodeScaler;

@@ -1,5 +1,6 @@
 use super::*;
 use crate::ids::Id;
+use crate::sim::request::RequestHandle;
 use crate::sim::request::Requests;
 use crate::sim::testing::{arrival, at, context, next, plan};
 

@@ -1,24 +1,26 @@
 //! Holds a document against the tables of keys: refuses what is unknown, drops what no longer
 //! applies, and fills in the defaults.
 
+mod collections;
+mod names;
+
 use std::path::Path;
 
-use indexmap::IndexSet;
 use toml::Value as Plain;
 
-use super::error::{did_you_mean, nearest, quoted, suggestion};
+use super::error::{nearest, quoted};
 use super::files::Files;
 use super::tree::{Node, Origin, Table, Value};
-use super::values::{self, grouped, in_words, percentile, scalar};
+use super::values::{self, in_words, percentile, scalar};
 use super::{Error, Plan, defaults, thousands};
 use crate::keys::{Absent, Condition, Declared, Key, Keys, Type};
 use crate::random::{Costs, Delay};
+use collections::{items, points, weights, without_removed};
+use names::{check_entry, joined, reference, unknown_key};
 
 /// A key that one of these does not use is an error. For other selectors it is a warning.
 const MAIN_SELECTORS: [&str; 4] = ["kind", "schedule", "backoff", "trip"];
 const MOST_ENTRIES: usize = 500;
-/// Enough for each minute of a week. Every variant and revision resolves them anew.
-const MOST_POINTS: usize = 20_000;
 
 /// A value as a user would write it, and as the typed plan reads it.
 type Both = (Node, Plain);
@@ -330,142 +332,5 @@ impl Resolver<'_> {
         let points = points.iter().map(point).collect::<Result<Vec<_>, Error>>()?;
         plain.as_table_mut().map(|table| table.insert("points".into(), Plain::Array(points)));
         Ok((written, plain))
-    }
-}
-
-fn joined(path: &str, key: &str) -> String {
-    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
-}
-
-fn unknown_key(name: &str, node: &Node, keys: Keys, path: &str) -> Error {
-    let own = || keys.iter().map(|key| key.name);
-    let inner = || {
-        keys.iter().flat_map(|table| {
-            let keys = if let Type::Table(keys) = table.kind { keys } else { &[] };
-            keys.iter().map(|key| (table.name, key.name))
-        })
-    };
-    let at_top = name == "variant" || Plan::keys().iter().any(|key| key.name == name);
-    let help = match nearest(name, own().chain(inner().map(|(_, key)| key))) {
-        meant if at_top && meant != Some(name) => {
-            format!("`{name}` belongs at the top of the file, before the first [table]")
-        }
-        None => suggestion(name, own()),
-        Some(meant) if own().any(|key| key == meant) => did_you_mean(meant, &[joined(path, meant)]),
-        Some(meant) => {
-            let places = inner().filter(|(_, key)| *key == meant);
-            let places: IndexSet<_> = places.map(|(table, key)| joined(table, key)).collect();
-            let full: Vec<_> = places.iter().map(|place| joined(path, place)).collect();
-            did_you_mean(if places.len() == 1 { &places[0] } else { meant }, &full)
-        }
-    };
-    let place = if path.is_empty() { String::new() } else { format!(" in {}", quoted(path)) };
-    node.error(format!("unknown key {}{place}", quoted(name))).help(help)
-}
-
-/// Names become parts of metric names, paths and file names.
-fn check_entry(name: &str, node: &Node, section: &str) -> Result<(), Error> {
-    let plain = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-    if node.is_false() {
-        Err(node.error(format!("there is no {} in `{section}` to remove", quoted(name))))
-    } else if node.table().is_none() {
-        let help = format!("its keys go in a table with a name of your choice: [{section}.NAME]");
-        Err(node
-            .error(format!("{} is not a table", quoted(&format!("{section}.{name}"))))
-            .help(help))
-    } else if name.is_empty()
-        || name.len() > 100
-        || name.starts_with('-')
-        || !name.chars().all(plain)
-    {
-        let help =
-            "a name is up to 100 letters, digits, - and _; a source's `identity` may be any text";
-        Err(node.error(format!("{} cannot be a name", quoted(name))).help(help.to_owned()))
-    } else {
-        Ok(())
-    }
-}
-
-/// A list's items. `a,b` and `[a,b]` will do, as a command line has them, and so will one item.
-fn items(node: &Node) -> Vec<Node> {
-    match &node.value {
-        Value::List(items) => items.clone(),
-        Value::Text(text) => {
-            let parts = text.trim_matches(['[', ']']).split(',').map(str::trim);
-            parts.map(|part| node.with(Value::Text(part.to_owned()))).collect()
-        }
-        _ => vec![node.clone()],
-    }
-}
-
-fn weights(node: &Node) -> Result<Both, Error> {
-    let pair = |(key, weight): (&str, &Node)| {
-        let priority =
-            scalar("weights", Type::Priority, &weight.with(Value::Text(key.to_owned())))?;
-        Ok(Plain::Array(vec![priority, scalar(key, Type::Number(1e-6, 1e9), weight)?]))
-    };
-    let written = node.entries().map(|(key, weight)| (key.to_owned(), weight.clone())).collect();
-    Ok((
-        node.with(Value::Table(written)),
-        Plain::Array(node.entries().map(pair).collect::<Result<_, Error>>()?),
-    ))
-}
-
-/// The times and rates of a curve, in order of time.
-fn points(node: &Node, path: &str, warnings: &mut Vec<String>) -> Result<Both, Error> {
-    if node.entries().count() > MOST_POINTS {
-        let cause = format!("a curve can have at most {} points", grouped(MOST_POINTS as u64));
-        return Err(node.error(cause).help("put them in a CSV, and name it as `file`".to_owned()));
-    }
-    let mut points = std::collections::BTreeMap::new();
-    for (key, rate) in node.entries() {
-        let is_split = |error: Error| {
-            error.help(
-                rate.table().map(|_| "a time with a point goes in quotes: \"1.5h\"".to_owned()),
-            )
-        };
-        let time = scalar("at", Type::Duration, &rate.with(Value::Text(key.to_owned())))
-            .map_err(is_split)?;
-        warnings.extend(thousands::in_key(&format!("{path}.{key}"), Type::Rate, rate));
-        let point = Plain::Array(vec![time.clone(), values::per_second(key, rate)?.into()]);
-        if points.insert(time.as_integer(), point).is_some() {
-            return Err(rate.error(format!("the curve has two rates at {}", quoted(key))));
-        }
-    }
-    if points.is_empty() {
-        return Err(node.error(format!("`at`: expected {}", in_words(Type::Points))));
-    }
-    Ok((without_removed(node), Plain::Array(points.into_values().collect())))
-}
-
-/// Without what a variant has taken out of it.
-fn without_removed(node: &Node) -> Node {
-    let kept = |(key, inner): (&String, &Node)| {
-        (inner.value != Value::Removed).then(|| (key.clone(), without_removed(inner)))
-    };
-    node.table().map_or_else(
-        || node.clone(),
-        |all| node.with(Value::Table(all.iter().filter_map(kept).collect())),
-    )
-}
-
-/// An index into its section; where several sections may be meant, under the section's name.
-fn reference(key: &str, sections: &[&str], node: &Node, scope: &Scope<'_>) -> Result<Plain, Error> {
-    let name = node.spelling().ok_or_else(|| node.error(format!("`{key}`: expected a name")))?;
-    let index = |section: &&str| {
-        Some((section.to_string(), scope.names(section).position(|known| known == name)? as i64))
-    };
-    match (sections, &sections.iter().filter_map(index).collect::<Vec<_>>()[..]) {
-        ([_], [(_, index)]) => Ok(Plain::Integer(*index)),
-        (_, [(section, index)]) => Ok(values::table([(section, Plain::Integer(*index))])),
-        (_, []) => {
-            let known: Vec<&str> =
-                sections.iter().flat_map(|section| scope.names(section)).collect();
-            let cause = format!("there is no {} named {}", sections.join(" or "), quoted(&name));
-            Err(node.error(cause).help(suggestion(&name, known)))
-        }
-        _ => Err(node
-            .error(format!("{} names both a source and a queue", quoted(&name)))
-            .help("rename one".to_owned())),
     }
 }
