@@ -57,7 +57,7 @@ pub(crate) use paths::{Setting, by_ending};
 pub(crate) use plan::*;
 pub(crate) use publications::Publications;
 use resolve::Resolved;
-pub(crate) use revisions::Stack;
+pub(crate) use revisions::{Begun, Stack};
 pub(crate) use roster::number_keys;
 pub(crate) use sections::{Section, metric_finder};
 pub(crate) use topology::{Calling, Edge, Group, applies};

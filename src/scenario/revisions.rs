@@ -15,6 +15,20 @@ const MOST_OCCURRENCES: u64 = 10_000;
 /// Changes that are in force together, in the order in which they began.
 pub(crate) type Stack = Vec<EventId>;
 
+/// A change that some instances may have.
+pub(crate) struct Begun {
+    pub(crate) id: EventId,
+    /// Of the instances that it takes, and whether all of those have it.
+    pub(crate) share: f64,
+    pub(crate) is_sure: bool,
+}
+
+impl Begun {
+    pub(crate) fn is_everywhere(&self) -> bool {
+        self.is_sure && self.share == 1.0
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Revisions {
     /// Each has the same entities as the plan, and no revisions of its own.
@@ -58,28 +72,13 @@ impl Survey {
         }
         let (mut survey, end) = (Self::default(), Time::ZERO + plan.duration);
         for (&from, &until) in times.iter().zip(times.iter().skip(1)) {
-            // Each change that some may have, whether all of its share do, and that share.
-            let mut begun: Vec<_> = changes
-                .iter()
-                .filter_map(|&(id, event, change)| {
-                    let (start, lasts) =
-                        (event.latest_start(from)?, event.lasts.unwrap_or(Span::FOREVER));
-                    let is_sure = (change.over..lasts).contains(&(from - start));
-                    (from - start < lasts + change.over).then_some((
-                        start,
-                        id,
-                        is_sure,
-                        change.share,
-                    ))
-                })
-                .collect();
-            begun.sort_by_key(|it| (it.0, it.1));
-            let mut shares: Vec<f64> = begun.iter().map(|it| it.3).chain([1.0]).collect();
+            let begun = plan.changes_begun(from);
+            let mut shares: Vec<f64> = begun.iter().map(|it| it.share).chain([1.0]).collect();
             shares.sort_by(f64::total_cmp);
             shares.dedup();
             let length = (until.min(end) - from).as_secs() / plan.duration.as_secs();
             for (below, share) in [0.0].iter().chain(&shares).zip(&shares) {
-                let own = begun.iter().filter(|it| it.3 >= *share).map(|it| (it.1, it.2));
+                let own = begun.iter().filter(|it| it.share >= *share);
                 let stacks = possible(own, most).ok_or_else(|| too_many(most))?;
                 let each = length * (share - below) / stacks.len() as f64;
                 survey
@@ -98,9 +97,9 @@ impl Survey {
 }
 
 /// With and without each change that is not sure. The first has none of those.
-fn possible(changes: impl Iterator<Item = (EventId, bool)>, most: usize) -> Option<Vec<Stack>> {
+fn possible<'a>(changes: impl Iterator<Item = &'a Begun>, most: usize) -> Option<Vec<Stack>> {
     let mut stacks = vec![Stack::new()];
-    for (id, is_sure) in changes {
+    for &Begun { id, is_sure, .. } in changes {
         let without = if is_sure { 0 } else { stacks.len() };
         stacks.extend_from_within(..without);
         stacks[without..].iter_mut().for_each(|stack| stack.push(id));
@@ -138,6 +137,25 @@ impl Plan {
         let timeline = &self.revisions.survey.timeline;
         let alone = timeline.is_empty().then_some((Time::ZERO, self));
         timeline.iter().map(|(from, stack)| (*from, self.revision(stack))).chain(alone)
+    }
+
+    /// In the order of a stack.
+    pub(crate) fn changes_begun(&self, now: Time) -> Vec<Begun> {
+        let begun = self.events.entries().filter_map(|(id, event)| {
+            let (change, age) = (event.change()?, now - event.latest_start(now)?);
+            let lasts = event.lasts.unwrap_or(Span::FOREVER);
+            let is_sure = (change.over..lasts).contains(&age);
+            (age < lasts + change.over).then_some(Begun { id, share: change.share, is_sure })
+        });
+        let mut begun: Vec<_> = begun.collect();
+        begun.sort_by_key(|it| self.events[it.id].latest_start(now));
+        begun
+    }
+
+    /// Until when [`Self::changes_begun`] stays as it is now.
+    pub(crate) fn next_turn_of_changes(&self, now: Time) -> Time {
+        let timeline = &self.revisions.survey.timeline;
+        timeline.get(timeline.partition_point(|it| it.0 <= now)).map_or(Time::NEVER, |it| it.0)
     }
 
     pub(crate) fn changes(&self, subject: Subject) -> bool {

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::timing::Timing;
 use crate::ids::ControllerId;
 use crate::random::Key;
-use crate::scenario::{self, Plan, Stack, Subject};
+use crate::scenario::{self, Plan, Subject};
 
 pub(super) struct Edition {
     pub(super) settings: Arc<scenario::Controller>,
@@ -19,8 +19,6 @@ pub(super) struct Editions {
     /// Number 0, with no change in force.
     pub(super) usual: Edition,
     others: Vec<Edition>,
-    /// By number, the changes that make it.
-    stacks: IndexSet<Stack>,
     /// By instance; empty if nothing changes the controller.
     numbers: Vec<u16>,
 }
@@ -39,7 +37,6 @@ impl Editions {
         Self {
             usual: edition(plan),
             others: plans.values().skip(1).map(|plan| edition(plan)).collect(),
-            stacks: plans.into_keys().collect(),
             numbers: vec![0; if changes { plan.fleets[base.fleet].size as usize } else { 0 }],
         }
     }
@@ -68,8 +65,7 @@ impl Editions {
     }
 
     /// Gives the numbers that it had and has, if they differ.
-    pub(super) fn put_under(&mut self, instance: u32, stack: &Stack) -> Option<(u16, u16)> {
-        let to = self.stacks.get_index_of(stack)? as u16;
+    pub(super) fn put_under(&mut self, instance: u32, to: u16) -> Option<(u16, u16)> {
         let from = std::mem::replace(self.numbers.get_mut(instance as usize)?, to);
         (from != to).then_some((from, to))
     }

@@ -5,7 +5,6 @@ use super::instance::Flag;
 use super::timing::first_after;
 use super::{Fleets, Flow, Start};
 use crate::ids::ControllerId;
-use crate::scenario::Stack;
 use crate::sim::context::Context;
 use crate::sim::event::Event;
 use crate::sim::{Cause, Happening};
@@ -124,17 +123,16 @@ impl Fleets {
         controller.set_alarm(index, tick - timing.lead, ctx);
     }
 
-    /// These changes are in force for an instance from now on. Gives the editions that it had and
-    /// has, if they differ.
+    /// An instance has this edition from now on. Gives those that it had and has, if they differ.
     pub(in crate::sim) fn revise(
         &mut self,
         id: ControllerId,
         index: u32,
-        stack: &Stack,
+        edition: u16,
         ctx: &mut Context,
     ) -> Option<(u16, u16)> {
         let controller = &mut self.controllers[id];
-        let (from, to) = controller.editions.put_under(index, stack)?;
+        let (from, to) = controller.editions.put_under(index, edition)?;
         ctx.tell(controller.member(index), || Happening::Changes(to));
         let ([was, is], instance) = (
             [from, to].map(|it| controller.editions.nth(it)),

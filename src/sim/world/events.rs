@@ -100,8 +100,9 @@ impl World<'_> {
     }
 
     pub(super) fn revise_instance(&mut self, id: ControllerId, index: u32) -> Option<()> {
-        let stack = self.actors.disturbances.rollout.stack(self.plan, id, index, self.ctx.now);
-        let editions = self.actors.fleets.revise(id, index, &stack, &mut self.ctx)?;
+        let edition =
+            self.actors.disturbances.rollout.edition(self.plan, id, index, self.ctx.now)?;
+        let editions = self.actors.fleets.revise(id, index, edition, &mut self.ctx)?;
         let (caller, peers) = self.caller(id.into());
         caller.revise_member(index, editions, peers);
         Some(())

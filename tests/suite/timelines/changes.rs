@@ -64,6 +64,23 @@ fn a_larger_share_includes_the_smaller() {
 }
 
 #[test]
+fn a_canary_lies_between_the_changes_before_and_after_it() {
+    let ran = run(&[
+        TICKER,
+        r#"
+        duration = "6s"
+        fleet.f.size = 4
+        event.all = { kind = "change", at = "500ms", set.controller.c.request_cost = 2 }
+        event.canary = { kind = "change", at = "1500ms", share = "25%", lasts = "3s", set.controller.c.request_cost = 3 }
+        event.brief = { kind = "change", at = "2100ms", over = "800ms", lasts = "1s", set.controller.c.request_cost = 4 }
+    "#,
+    ]);
+    assert_eq!(ran.times_of("cost", "3"), [2000.0, 4000.0]);
+    assert_eq!(ran.times_of("cost", "4"), [3000.0; 4]);
+    assert_eq!(ran.times_of("cost", "2").len(), 4 + 3 + 3 + 4);
+}
+
+#[test]
 fn a_limit_keeps_what_it_has_counted() {
     run(&[
         TICKER,
