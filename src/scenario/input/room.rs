@@ -31,8 +31,13 @@ impl Room {
 
     pub(super) fn admit(&self, bytes: usize, what_needs: &str) -> Result<(), String> {
         self.kept.set(bytes as u64);
-        self.pending.set(0);
+        self.forget_text();
         self.judge(what_needs)
+    }
+
+    /// The text so far is done with, though no row may have come of it.
+    pub(super) fn forget_text(&self) {
+        self.pending.set(0);
     }
 
     fn judge(&self, what_needs: &str) -> Result<(), String> {
@@ -60,7 +65,7 @@ struct Watched<'a, R> {
 
 impl<R: Read> Read for Watched<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.room.judge("it needs").map_err(io::Error::other)?;
+        self.room.judge("the text that it must hold at once needs").map_err(io::Error::other)?;
         let size = self.text.read(buffer)?;
         self.room.pending.set(self.room.pending.get() + size as u64);
         Ok(size)

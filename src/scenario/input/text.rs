@@ -51,6 +51,7 @@ fn refuse_any(bytes: &[u8], signs: &[char]) -> Result<(), String> {
 pub(super) struct Text<'a> {
     pub(super) head: Vec<u8>,
     rest: Box<dyn Read + 'a>,
+    room: &'a Room,
 }
 
 impl<'a> Text<'a> {
@@ -60,7 +61,7 @@ impl<'a> Text<'a> {
         rest.by_ref().take(1 << 16).read_to_end(&mut head).map_err(unreadable)?;
         // Workbooks, archives and UTF-16 without its mark are full of zero bytes.
         refuse_any(&head, &['\0'])?;
-        let text = Self { head, rest: Box::new(room.watch(rest)) };
+        let text = Self { head, rest: Box::new(room.watch(rest)), room };
         if let Some((number, _)) = text.first_lines().find(|(_, line)| line.starts_with("```")) {
             return Err(at_line(
                 number,
@@ -85,12 +86,14 @@ impl<'a> Text<'a> {
         self,
         mut each: impl FnMut(u64, &str) -> Result<(), String>,
     ) -> Result<(), String> {
+        let room = self.room;
         let (mut bytes, mut line, mut number) =
             (BufReader::with_capacity(1 << 16, self.whole()), Vec::new(), 0);
         while bytes.read_until(b'\n', &mut line).map_err(unreadable)? > 0 {
             number += 1;
             each(number, &as_text(&line)).map_err(|error| at_line(number, error))?;
             line.clear();
+            room.forget_text();
         }
         Ok(())
     }

@@ -160,3 +160,15 @@ fn an_inventory_or_a_line_that_is_too_large_is_refused_as_it_is_read() {
         );
     }
 }
+
+#[test]
+fn lines_that_are_skipped_take_no_memory() {
+    let desk = Desk::with(
+        "duration = '1h'\nfleet.f.names_file = 'hosts.txt'\ncontroller.c.interval = '1h'\n[source.api]",
+    );
+    for skipped in ["\n", "# retired\n"] {
+        desk.write("hosts.txt", format!("web-1\n{}web-2\n", skipped.repeat(500_000)));
+        let ran = desk.run("validate s.toml --max-memory 2MB");
+        assert!(ran.stderr.contains("2 hosts"), "{}", ran.stderr);
+    }
+}
