@@ -96,7 +96,7 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
     let mut designs = designs(margins);
     let own = designs.shift_remove(BASELINE).unwrap_or_default();
     let weakest = weakest(margins, &own);
-    let survived = weakest.and_then(|(row, _)| {
+    let survived = weakest.filter(|(row, _)| !is_hung(row)).and_then(|(row, _)| {
         let amount = size(row, row.survives.filter(|size| *size > 0.0)?);
         let often = row.losses.map(|(lost, of)| format!(" in {} of {of} replications", of - lost));
         Some(format!(", though it survives {amount}{}", often.unwrap_or_default()))
@@ -109,7 +109,7 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
         named(|rows| rows.iter().all(|row| row.breaks_at.is_none() && row.obstacle.is_none()));
     let broken = named(|rows| rows.iter().any(|row| row.breaks_at.is_some()));
     let hung = weakest
-        .filter(|(row, _)| row.harm == Some(Harm::Hung))
+        .filter(|(row, _)| is_hung(row))
         .map_or("", |_| " (its callers wait with no timeout)");
     let others = match (weakest, sound.len(), broken.len()) {
         (Some(_), count @ 1.., _) => {
@@ -147,12 +147,30 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
     [lead]
         .into_iter()
         .chain(cause)
+        .chain(shorter_hangs(margins))
         .chain(gradual(margins))
         .chain(shortened)
         .chain(requirement(margins))
         .chain(obstacles(margins))
         .map(|it| plain(&it))
         .collect()
+}
+
+fn is_hung(row: &Margin) -> bool {
+    row.harm == Some(Harm::Hung)
+}
+
+/// A fleet counts as back while a few of its instances hang, so that margin is no promise.
+fn shorter_hangs(margins: &Margins) -> Option<String> {
+    let tolerated = |row: &&Margin| is_hung(row) && row.survives.is_some_and(|size| size > 0.0);
+    let designs: IndexSet<_> =
+        margins.rows.iter().filter(tolerated).map(|row| row.variant.clone()).collect();
+    (!designs.is_empty()).then(|| {
+        format!(
+            "No hang is harmless to {}: a caller that it catches waits for good, and the size survived only catches too few to show. Give the callers a timeout.",
+            variant_list(Vec::from_iter(designs))
+        )
+    })
 }
 
 /// On a long slope, another seed finds another margin.

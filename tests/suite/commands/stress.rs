@@ -105,6 +105,23 @@ fn a_fault_is_aimed_at_a_herd() {
 }
 
 #[test]
+fn a_hang_that_catches_only_a_few_is_not_called_harmless() {
+    // Each second of a hang takes 1 instance of the 300 for good.
+    let desk = Desk::with(
+        "duration = '1h'\nfleet.f = { size = 300, running = true }\nsource.api = {}
+         controller.c.interval = '5m'",
+    );
+    let said = |flags: &str| {
+        let ran = desk.run(&format!("stress s.toml --fault hang --no-charts -o out {flags}"));
+        ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    let text = said("");
+    assert!(margin(&desk, "baseline", "hang", "api")[0].is_some_and(|survives| survives > 0.0));
+    assert!(text.contains("No hang is harmless") && !text.contains("it survives"), "{text}");
+    assert!(!said("--set timeout=5s").contains("harmless"));
+}
+
+#[test]
 fn a_large_search_says_that_it_was_kept_short() {
     let desk = Desk::with(
         "duration = '1s'\nfleet.f.size = 1\nsource.api = {}\ncontroller.c = { schedule = 'poisson', rate = '200000/s' }",
