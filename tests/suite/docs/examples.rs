@@ -81,6 +81,11 @@ fn the_page_on_the_format_works() {
 }
 
 #[test]
+fn the_page_on_the_model_works() {
+    follow("docs/model.md");
+}
+
+#[test]
 fn the_page_on_your_data_works() {
     follow("docs/your-data.md");
 }
