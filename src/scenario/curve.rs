@@ -159,6 +159,15 @@ impl Curve {
         rounds as f64 * self.last().ticks + from.ticks + since * (from.rate + slope * since / 2.0)
     }
 
+    /// How many are expected in so long a time before time 0: it wraps round, or is flat there.
+    pub(crate) fn ticks_before(&self, span: Span) -> f64 {
+        let Some(period) = self.every else {
+            return self.stretch(|corner| corner.seconds <= 0.0).0.rate * span.as_secs();
+        };
+        let rounds = span.ceil_to(period);
+        self.ticks_by(Time::ZERO + rounds) - self.ticks_by(Time::ZERO + (rounds - span))
+    }
+
     /// When so many are expected: the inverse of [`Self::ticks_by`].
     pub(crate) fn time_of(&self, ticks: f64) -> Time {
         let (each, period) = (self.last().ticks, self.every.unwrap_or_default());

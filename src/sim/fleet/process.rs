@@ -42,6 +42,8 @@ pub(super) struct Processes {
     rates: Vec<Rate>,
     /// By edition, its place among those.
     places: Vec<u16>,
+    /// The first rate's mean over the `tick_jitter` before the run.
+    rate_before: f64,
     /// When the latest cycle that has been dealt starts.
     latest: Time,
 }
@@ -66,7 +68,7 @@ struct Process {
     /// The part of a nanosecond that `due` leaves out, so that no rate is rounded.
     fraction: f64,
     instance: u32,
-    /// Decides whether it outlives a surge whose factor is below 1.
+    /// Decides whether it outlives a surge whose factor is below 1, or is carried this far.
     luck: f64,
 }
 
@@ -77,6 +79,13 @@ struct Drawn {
     gaps: [f64; AHEAD],
     instances: [u32; AHEAD],
     luck: [f64; AHEAD],
+}
+
+impl Rate {
+    /// How many are expected in so long a time before the run.
+    fn ticks_before(&self, span: Span) -> f64 {
+        self.curve.as_ref().map_or(self.per_second * span.as_secs(), |it| it.ticks_before(span))
+    }
 }
 
 impl Process {
@@ -142,7 +151,13 @@ impl Processes {
         let rows = settings.log.as_ref().map(|log| log.rows_within(plan.start, plan.duration));
         rates[0].flows[Kind::Usual as usize].number = rows.map_or(0, |rows| rows.start as u64);
         rates[0].members = size;
-        Self { start: plan.start, size, surge: 1.0, rates, places, latest: Time::ZERO }
+        // A curve may begin with a burst, so only a fleet that is running has had any of it.
+        let has_past = rates[0].curve.is_none() || plan.fleets[settings.fleet].running;
+        let rate_before = match settings.tick_jitter {
+            reach if has_past && !reach.is_zero() => rates[0].ticks_before(reach) / reach.as_secs(),
+            _ => 0.0,
+        };
+        Self { start: plan.start, size, surge: 1.0, rates, places, rate_before, latest: Time::ZERO }
     }
 
     /// The row of a log that a cycle of this number replays.
@@ -182,11 +197,15 @@ impl Processes {
     pub(super) fn plan(&mut self, flow: Flow, settings: &Controller, now: Time) -> Time {
         let Rate { per_second, curve, members, flows } = &mut self.rates[usize::from(flow.rate)];
         let process = &mut flows[flow.kind as usize];
+        let (mut per_second, mut curve) = (*per_second, curve.as_ref());
         let factor = match flow.kind {
+            Kind::Carried => {
+                (per_second, curve) = (self.rate_before, None);
+                f64::from(now.elapsed() < settings.tick_jitter)
+            }
             _ if *members == 0 => 0.0,
             Kind::Usual => 1.0,
             Kind::Surge => self.surge - 1.0,
-            Kind::Carried => f64::from(now.elapsed() < settings.tick_jitter),
         };
         process.due = Time::NEVER;
         if let Some(log) = settings.log.as_ref().filter(|_| flow.kind == Kind::Usual) {
@@ -194,12 +213,12 @@ impl Processes {
             if let Some(time) = log.time(row, self.start) {
                 (process.due, process.instance) = (time, log.instance(row, self.size));
             }
-        } else if factor > 0.0 && (*per_second > 0.0 || curve.is_some()) {
+        } else if factor > 0.0 && (per_second > 0.0 || curve.is_some()) {
             let gap = process.draw(self.size);
             if let Some(curve) = curve {
                 process.due = curve.time_of(curve.ticks_by(now) + gap / 1e9 / factor).max(now);
             } else {
-                let gap = process.fraction + gap / (*per_second * factor);
+                let gap = process.fraction + gap / (per_second * factor);
                 // Signed, since only those convert in one instruction. No run is that long.
                 let whole = gap as i64;
                 (process.due, process.fraction) =
@@ -230,15 +249,16 @@ impl Processes {
         let process = self.process(flow);
         let Process { number: own, instance, luck, .. } = *process;
         process.number += 1;
+        if flow.kind == Kind::Carried {
+            let dealt = Dealt { instance, number: u64::MAX / 16 - own, delay: Span::ZERO };
+            return (luck < self.share_carried(&editions.usual.settings, now)).then_some(dealt);
+        }
         if editions.are_several()
             && self.places[usize::from(editions.number_of(instance))] != flow.rate
         {
             return None;
         }
-        let number = match flow.kind {
-            Kind::Carried => u64::MAX / 16 - own,
-            kind => (u64::from(flow.rate) << 48) + 2 * own + kind as u64,
-        };
+        let number = (u64::from(flow.rate) << 48) + 2 * own + flow.kind as u64;
         let edition = editions.of(instance);
         let scatter = match edition.settings.schedule {
             Schedule::Replay { time_spread } => {
@@ -247,12 +267,16 @@ impl Processes {
             _ => Span::ZERO,
         };
         let delay = scatter + edition.timing.jitter(instance, Cause::Arrival, number);
-        // One that ticked before the run lands now only if its jitter is long enough.
-        let delay = match flow.kind {
-            Kind::Carried => (delay > now.elapsed()).then_some(Span::ZERO)?,
-            Kind::Usual | Kind::Surge => delay,
-        };
         self.latest = self.latest.max(now + delay);
         (luck < self.surge).then_some(Dealt { instance, number, delay })
+    }
+
+    /// Of the ticks before the run, the share that are recent enough to land now. No event of the
+    /// run has a say in that.
+    #[cold]
+    fn share_carried(&self, usual: &Controller, now: Time) -> f64 {
+        let Controller { tick_jitter, tick_jitter_step: step, .. } = *usual;
+        let recent = tick_jitter - (now.elapsed().floor_to(step) + step);
+        self.rates[0].ticks_before(recent) / self.rates[0].ticks_before(tick_jitter)
     }
 }

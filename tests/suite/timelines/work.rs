@@ -122,20 +122,43 @@ fn a_share_of_jitter_moves_a_tick_either_way() {
     assert!((190.0..=200.0).contains(&shifts().fold(0.0, f64::max)));
 }
 
+/// The arrivals of each 2 s are within four standard deviations of these.
+#[track_caller]
+fn assert_poisson(layers: &[&str], expected: [u32; 5]) {
+    let mut counts = [0.0_f64; 5];
+    run(layers).times().iter().for_each(|time| counts[*time as usize / 2000] += 1.0);
+    let is_near = |(count, mean): (&f64, f64)| (count - mean).abs() <= 4.0 * mean.sqrt();
+    assert!(counts.iter().zip(expected.map(f64::from)).all(is_near), "{counts:?}");
+}
+
 #[test]
 fn a_curve_is_linear_between_its_points_and_wraps_or_is_flat_beyond_them() {
     let ramp =
         r#"controller.c = { schedule = "poisson", rate.at = { 2s = "0/s", 4s = "1000/s" } }"#;
     let wrapped = r#"controller.c.rate.every = "6s""#;
-    for (layers, expected) in [
-        (&[ramp][..], [0.0, 1000.0, 2000.0, 2000.0, 2000.0]),
-        (&[ramp, wrapped][..], [500.0, 1000.0, 1500.0, 500.0, 1000.0]),
-    ] {
-        let mut counts = [0.0_f64; 5];
-        run(layers).times().iter().for_each(|time| counts[*time as usize / 2000] += 1.0);
-        let is_near = |(count, mean): (&f64, f64)| (count - mean).abs() <= 4.0 * mean.sqrt();
-        assert!(counts.iter().zip(expected).all(is_near), "{counts:?}");
-    }
+    assert_poisson(&[ramp], [0, 1000, 2000, 2000, 2000]);
+    assert_poisson(&[ramp, wrapped], [500, 1000, 1500, 500, 1000]);
+}
+
+/// With 4 s of jitter, the rate of arrivals is the mean rate of ticks over the last 4 s.
+#[test]
+fn jitter_carries_in_the_ticks_from_before_the_run_whatever_happens_in_it() {
+    let steady = r#"controller.c = { schedule = "poisson", rate = "1000/s", tick_jitter = "4s" }"#;
+    let change =
+        |set| format!("event.e = {{ kind = 'change', at = '0s', set.controller.c.{set} }}");
+    assert_poisson(&[steady], [2000; 5]);
+    assert_poisson(&[steady, "controller.c.tick_jitter_step = '2s'"], [2000; 5]);
+    assert_poisson(&[steady, &change("rate = '2000/s'")], [2500, 3500, 4000, 4000, 4000]);
+    assert_poisson(&[steady, &change("tick_jitter = '0s'")], [3500, 2500, 2000, 2000, 2000]);
+    let lull = "event.e = { kind = 'surge', at = '0s', factor = 0 }";
+    assert_poisson(&[steady, lull], [1500, 500, 0, 0, 0]);
+
+    let burst = r#"controller.c.rate = { at = { 0s = "1000/s", 2s = "0/s" } }"#;
+    let (running, wrapped) = ("fleet.f.running = true", "controller.c.rate.every = '4s'");
+    assert_poisson(&[steady, burst], [333, 500, 167, 0, 0]);
+    assert_poisson(&[steady, burst, running], [1833, 1000, 167, 0, 0]);
+    assert_poisson(&[steady, burst, wrapped], [333, 667, 1000, 1000, 1000]);
+    assert_poisson(&[steady, burst, wrapped, running], [1000; 5]);
 }
 
 #[test]
