@@ -37,6 +37,17 @@ impl Bucket {
         self.0 += cost.times(rate.period.0);
     }
 
+    /// Beyond `burst`, those that it has saved up since it was last topped up.
+    pub(crate) fn tokens(self, (rate, burst): (Rate, u32), now: Time) -> f64 {
+        let tokens = (scaled(now, rate) + worth(burst, rate)).saturating_sub(self.0);
+        tokens as f64 / rate.period.0 as f64
+    }
+
+    pub(crate) fn hold_at_most(&mut self, tokens: Cost, (rate, burst): (Rate, u32), now: Time) {
+        let lacks = worth(burst, rate).saturating_sub(tokens.times(rate.period.0));
+        self.0 = self.0.max(scaled(now, rate) + lacks);
+    }
+
     /// At another rate and size it holds as many tokens as it did, as far as they fit. So no change
     /// makes a token.
     pub(crate) fn convert(

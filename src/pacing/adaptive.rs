@@ -90,6 +90,17 @@ impl Adaptive {
         }
     }
 
+    /// The tokens that it has earned by now. None while it holds nothing back.
+    pub(super) fn settle(&mut self, pace: &Pace, now: Time) -> Option<f64> {
+        self.advance(pace, now);
+        self.rate(pace, now).map(|_| self.tokens)
+    }
+
+    pub(super) fn hold_at_most(&mut self, tokens: f64, pace: &Pace, now: Time) {
+        self.advance(pace, now);
+        self.tokens = self.tokens.min(tokens);
+    }
+
     pub(super) fn next_slot(&mut self, pace: &Pace, slots: f64, now: Time) -> Time {
         self.advance(pace, now);
         let (lacks, rate) = (slots - self.tokens - ROUNDING, self.rate(pace, now));

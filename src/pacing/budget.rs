@@ -80,13 +80,16 @@ impl From<f64> for Thousandths {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Account {
     window: RollingCounts,
+    /// Tokens, and places of `concurrent`. They are apart, since after a change of kind older cycles
+    /// still follow the old one.
     spent: u32,
+    places: u32,
 }
 
 impl Account {
-    /// Gives back what was paid for a retry or a backup that never left.
-    pub(crate) fn refund(&mut self, paid: Thousandths) {
-        self.spent = self.spent.saturating_sub(paid.0);
+    /// But for the places that retries still hold.
+    pub(crate) fn start_afresh(&mut self) {
+        *self = Self { places: self.places, ..Self::default() };
     }
 
     /// For [`read_ahead`](crate::prefetch::read_ahead).
@@ -142,10 +145,20 @@ impl Budget {
         }
     }
 
+    fn held<'a>(&self, account: &'a mut Account) -> &'a mut u32 {
+        if let Self::Concurrent { .. } = self { &mut account.places } else { &mut account.spent }
+    }
+
+    /// Gives back what was paid for a retry or a backup that never left.
+    pub(crate) fn refund(&self, account: &mut Account, paid: Thousandths) {
+        let held = self.held(account);
+        *held = held.saturating_sub(paid.0);
+    }
+
     /// An attempt that has left is over, with an answer or without.
     pub(crate) fn ended(&self, account: &mut Account, paid: Option<Thousandths>) {
         if let (Self::Concurrent { .. }, Some(place)) = (self, paid) {
-            account.refund(place);
+            self.refund(account, place);
         }
     }
 
@@ -160,7 +173,7 @@ impl Budget {
             Self::ErrorRate { limit } | Self::Share { limit } => {
                 (!account.window(now).reaches(limit, MIN_SAMPLES), None)
             }
-            Self::Concurrent { max } => (account.spent < max, Some(Thousandths(1))),
+            Self::Concurrent { max } => (account.places < max, Some(Thousandths(1))),
             Self::Tokens(tokens) if tokens.charge == Charge::Failures => {
                 (2 * u64::from(account.spent) < tokens.size.0.into(), None)
             }
@@ -172,7 +185,7 @@ impl Budget {
         if !granted {
             return Err(Exhausted);
         }
-        account.spent += paid.unwrap_or_default().0;
+        *self.held(account) += paid.unwrap_or_default().0;
         Ok(paid)
     }
 }

@@ -1,6 +1,8 @@
 //! A client's own rate limit. A request takes its slot only as it leaves the line, so one that
 //! gives up costs the others nothing.
 
+use std::mem::discriminant;
+
 use rustc_hash::FxHashMap;
 
 use super::adaptive::{Adapt, Adaptive};
@@ -46,6 +48,8 @@ pub(crate) struct Pacer {
     /// The rate and burst at which the buckets are kept, but for those in `resized`.
     size: (Rate, u32),
     resized: FxHashMap<u32, (Rate, u32)>,
+    /// What the first in line had saved up beyond `burst` when its pace changed.
+    saved: FxHashMap<u32, Cost>,
     /// In place of the buckets, once a pace adapts.
     adaptive: Vec<Option<Adaptive>>,
 }
@@ -53,7 +57,13 @@ pub(crate) struct Pacer {
 impl Pacer {
     pub(crate) fn new(pace: &Pace, scopes: usize) -> Self {
         let (buckets, resized) = (vec![Bucket::default(); scopes], FxHashMap::default());
-        Self { buckets, size: pace.size(), resized, adaptive: Vec::new() }
+        Self {
+            buckets,
+            size: pace.size(),
+            resized,
+            saved: FxHashMap::default(),
+            adaptive: Vec::new(),
+        }
     }
 
     pub(crate) fn bytes_per_scope(pace: &Pace) -> usize {
@@ -68,27 +78,71 @@ impl Pacer {
         Some(own.get_or_insert_with(|| Adaptive::new(pace, now)))
     }
 
+    /// At the rate and burst of this pace.
+    fn bucket(&mut self, scope: u32, pace: &Pace, now: Time) -> &mut Bucket {
+        let (size, bucket) = (self.size_of(scope), &mut self.buckets[scope as usize]);
+        if size != pace.size() {
+            bucket.convert(size, pace.size(), now);
+            self.resized.insert(scope, pace.size());
+        }
+        bucket
+    }
+
+    fn size_of(&self, scope: u32) -> (Rate, u32) {
+        self.resized.get(&scope).copied().unwrap_or(self.size)
+    }
+
+    /// What the first in line has yet to pay.
+    fn slots(&self, scope: u32, pace: &Pace, cost: Cost) -> Cost {
+        pace.counts.of(cost) - self.saved.get(&scope).copied().unwrap_or_default()
+    }
+
+    /// What was earned until now was earned under the `earlier` pace, and no token comes of the change.
+    pub(crate) fn change(
+        &mut self,
+        scope: u32,
+        [earlier, pace]: [&Pace; 2],
+        is_awaited: bool,
+        now: Time,
+    ) {
+        let tokens = match self.adaptive(scope, earlier, now) {
+            Some(own) => own.settle(earlier, now),
+            None => {
+                let size = self.size_of(scope);
+                let (tokens, burst) =
+                    (self.buckets[scope as usize].tokens(size, now), f64::from(size.1));
+                if is_awaited && tokens > burst {
+                    let saved = self.saved.entry(scope).or_default();
+                    *saved = *saved + Cost::of(tokens - burst);
+                }
+                self.buckets[scope as usize].top_up(size.0, now);
+                Some(tokens.min(burst))
+            }
+        };
+        let is_alike = discriminant(&earlier.adapt) == discriminant(&pace.adapt);
+        let Some(tokens) = tokens.filter(|_| !is_alike) else { return };
+        match self.adaptive(scope, pace, now) {
+            Some(own) => own.hold_at_most(tokens, pace, now),
+            None => self.bucket(scope, pace, now).hold_at_most(Cost::of(tokens), pace.size(), now),
+        }
+    }
+
     /// Whether the slot has come that [`next_slot`](Self::next_slot) gave.
     pub(crate) fn is_paid(&self, scope: u32, pace: &Pace, cost: Cost, now: Time) -> bool {
         if let Some(Some(own)) = self.adaptive.get(scope as usize).filter(|_| pace.adapts()) {
             return own.is_paid(now);
         }
         let bucket = self.buckets[scope as usize];
-        bucket.short_until(pace.rate, pace.burst, pace.counts.of(cost), now).is_none()
+        bucket.short_until(pace.rate, pace.burst, self.slots(scope, pace, cost), now).is_none()
     }
 
     /// A request is the next to leave, and the bucket begins to pay for it. Gives when it has.
     pub(crate) fn next_slot(&mut self, scope: u32, pace: &Pace, cost: Cost, now: Time) -> Time {
-        let slots = pace.counts.of(cost);
+        let slots = self.slots(scope, pace, cost);
         if let Some(own) = self.adaptive(scope, pace, now) {
             return own.next_slot(pace, slots.number(), now);
         }
-        let bucket = &mut self.buckets[scope as usize];
-        let size = self.resized.get(&scope).copied().unwrap_or(self.size);
-        if size != pace.size() {
-            bucket.convert(size, pace.size(), now);
-            self.resized.insert(scope, pace.size());
-        }
+        let bucket = self.bucket(scope, pace, now);
         bucket.top_up(pace.rate, now);
         bucket.short_until(pace.rate, pace.burst, slots, now).unwrap_or(now)
     }
@@ -96,7 +150,7 @@ impl Pacer {
     /// From the nanosecond at which it leaves, as a source's bucket of the same rate will count it.
     /// What it costs beyond `burst` has been paid while it waited.
     pub(crate) fn take(&mut self, scope: u32, pace: &Pace, cost: Cost, now: Time) {
-        let slots = pace.counts.of(cost);
+        let slots = self.slots(scope, pace, cost);
         if let Some(own) = self.adaptive(scope, pace, now) {
             return own.take(pace, slots.number(), now);
         }
@@ -109,6 +163,7 @@ impl Pacer {
 
     /// The first in line has left, and nothing is saved up for it any more.
     pub(crate) fn forget_first(&mut self, scope: u32) {
+        self.saved.remove(&scope);
         self.adaptive.get_mut(scope as usize).into_iter().flatten().for_each(Adaptive::stop_saving);
     }
 
@@ -127,6 +182,7 @@ impl Pacer {
     /// It starts afresh, whatever pace it has next.
     pub(crate) fn refill(&mut self, scope: u32, pace: Option<Pace>) {
         self.buckets[scope as usize] = Bucket::default();
+        self.saved.remove(&scope);
         self.adaptive.get_mut(scope as usize).map(Option::take);
         match pace.map(|own| own.size()).filter(|size| *size != self.size) {
             Some(size) => self.resized.insert(scope, size),

@@ -43,6 +43,8 @@ keys! {
 pub(crate) struct Usage {
     busy: u32,
     adapted: Option<u32>,
+    /// The latest `size` that a change gave it, or 0.
+    given: u32,
 }
 
 impl Usage {
@@ -75,6 +77,13 @@ impl Usage {
             });
     }
 
+    /// It goes on from a new `size`: once, though each of those who share it may bring that.
+    pub(crate) fn resize(&mut self, size: u32) {
+        if std::mem::replace(&mut self.given, size) != size {
+            self.forget();
+        }
+    }
+
     pub(crate) fn forget(&mut self) {
         self.adapted = None;
     }
@@ -88,7 +97,7 @@ mod tests {
     fn it_grows_while_half_is_in_use_and_loses_a_tenth_on_a_drop() {
         let sizing = Sizing::Aimd { min: 17, max: 200 };
         let pool = Pool { size: 20, wait: None, per: Sharing::Instance, sizing };
-        let (mut usage, refused) = (Usage { busy: 10, adapted: None }, Outcome::refused(None));
+        let (mut usage, refused) = (Usage { busy: 10, ..Usage::default() }, Outcome::refused(None));
         let replies =
             [(Outcome::SERVED, 5), (Outcome::SERVED, 0), (Outcome::SERVED, 6), (refused, 0)];
         let sizes = replies.map(|(outcome, seconds)| {

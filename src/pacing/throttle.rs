@@ -18,20 +18,34 @@ keys! {
 
 /// One instance's recent attempts. Those that were not accepted count as errors.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct History(RollingCounts);
+pub(crate) struct History {
+    counts: RollingCounts,
+    /// Of the latest settings, once they have changed. Older cycles must count in the same buckets.
+    bucket: Option<Span>,
+}
+
+impl History {
+    pub(crate) fn clear(&mut self) {
+        self.counts = RollingCounts::default();
+    }
+}
 
 impl Throttle {
     fn bucket(&self) -> Span {
         Span(self.window.0.div_ceil(BUCKETS.into()))
     }
 
-    pub(crate) fn count(&self, History(counts): &mut History, is_accepted: bool, now: Time) {
-        counts.slide(now.0 / self.bucket().0, BUCKETS);
-        counts.count(!is_accepted);
+    fn counts<'h>(&self, history: &'h mut History, now: Time) -> &'h mut RollingCounts {
+        history.counts.slide(now.0 / history.bucket.unwrap_or_else(|| self.bucket()).0, BUCKETS);
+        &mut history.counts
     }
 
-    pub(crate) fn stops(&self, History(counts): &mut History, now: Time, random: f64) -> bool {
-        counts.slide(now.0 / self.bucket().0, BUCKETS);
+    pub(crate) fn count(&self, history: &mut History, is_accepted: bool, now: Time) {
+        self.counts(history, now).count(!is_accepted);
+    }
+
+    pub(crate) fn stops(&self, history: &mut History, now: Time, random: f64) -> bool {
+        let counts = self.counts(history, now);
         let (attempts, accepted) =
             (counts.samples() as f64, (counts.samples() - counts.errors()) as f64);
         let stops = random < (attempts - self.ratio * accepted) / (attempts + 1.0);
@@ -41,8 +55,12 @@ impl Throttle {
         stops
     }
 
-    /// It keeps what it counted under `earlier` settings.
-    pub(crate) fn take_over(&self, earlier: &Self, History(counts): &mut History) {
-        counts.regroup(earlier.bucket(), self.bucket());
+    /// It keeps what it counted under any `earlier` settings.
+    pub(crate) fn take_over(&self, earlier: Option<Self>, history: &mut History) {
+        match earlier {
+            Some(earlier) => history.counts.regroup(earlier.bucket(), self.bucket()),
+            None => history.clear(),
+        }
+        history.bucket = Some(self.bucket());
     }
 }

@@ -68,6 +68,16 @@ impl Discipline {
         i64::from(place.priority).saturating_add_unsigned(gained)
     }
 
+    /// From when its own level is above that one.
+    pub(crate) fn passes(&self, place: Place, level: i64) -> Time {
+        match u64::try_from(level.saturating_sub(place.priority.into())) {
+            Ok(behind) => {
+                self.aging.map_or(Time::NEVER, |aging| place.since + aging.times(behind + 1))
+            }
+            Err(_) => Time::ZERO,
+        }
+    }
+
     fn weight(&self, priority: i32) -> f64 {
         self.weights.iter().find(|(of, _)| *of == priority).map_or(1.0, |(_, weight)| *weight)
     }

@@ -69,6 +69,7 @@ struct Entry {
 #[derive(Debug)]
 pub(crate) struct Cache<W> {
     at_first: Caching,
+    nodes_at_first: u32,
     /// For what each key has left at the start.
     chance: Key,
     entries: FxHashMap<Item, Entry>,
@@ -81,9 +82,9 @@ impl<W> Cache<W> {
     /// With the empty room of a map.
     pub(crate) const BYTES_OF_A_KEY: usize = 2 * size_of::<(Item, Entry)>();
 
-    pub(crate) fn new(at_first: Caching, chance: Key) -> Self {
+    pub(crate) fn new((at_first, nodes_at_first): (Caching, u32), chance: Key) -> Self {
         let (entries, waiting, flushes) = Default::default();
-        Self { at_first, chance, entries, waiting, flushes }
+        Self { at_first, nodes_at_first, chance, entries, waiting, flushes }
     }
 
     /// The cache has been there `since` then. Each fetch that this starts must be [`ended`](Self::end_fetch).
@@ -96,7 +97,11 @@ impl<W> Cache<W> {
     ) -> Lookup {
         let entry = self.entries.entry(item).or_insert_with(|| {
             let Caching { warm, ttl, ttl_jitter, keys, per, .. } = self.at_first;
-            let warm = warm && item.key <= keys && item.node.is_some() == (per == CacheScope::Node);
+            let was_there = match item.node {
+                Some(node) => per == CacheScope::Node && node < self.nodes_at_first,
+                None => per == CacheScope::Source,
+            };
+            let warm = warm && was_there && item.key <= keys;
             let mut draws =
                 self.chance.with(item.key.into()).with(item.node.unwrap_or(0).into()).draws();
             let left = ttl_jitter.apply(ttl, draws.unit()).scaled(draws.unit());

@@ -29,6 +29,8 @@ pub(super) enum Event {
     Consumer(QueueId, u32),
     Reply(Tag<Request>),
     Autoscale(QueueId),
+    /// A message that waits has aged enough to preempt another.
+    Outranks(QueueId),
     /// A source's autoscaler looks, or nodes that it ordered have started.
     ScaleNodes(SourceId),
     StreamLost(ControllerId, u32),
@@ -121,6 +123,7 @@ impl Event {
             Self::Reply(request) => (Class::Reply, requests.find(request)?.serial),
             Self::Autoscale(queue) => (Class::Autoscale, queue.index() as u64),
             Self::ScaleNodes(source) => (Class::Autoscale, pair(1, source.index() as u32)),
+            Self::Outranks(queue) => (Class::Autoscale, pair(2, queue.index() as u32)),
             Self::Free(controller, index) => (Class::Free, of_instance(controller, index)),
             Self::StreamLost(stream, index) => (Class::StreamLost, of_instance(stream, index)),
             Self::Publish(stream) => (Class::Publish, stream.index() as u64),

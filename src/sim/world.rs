@@ -210,6 +210,10 @@ impl<'a> World<'a> {
                 queues[id].on_autoscale(ctx);
                 self.poll_queue(id);
             }
+            Event::Outranks(id) => {
+                queues[id].dispatch(ctx);
+                self.poll_queue(id);
+            }
             Event::StreamLost(id, index) => {
                 let (call, wait) = fleets.on_stream_lost(id, index, ctx)?;
                 let (caller, peers) = self.caller(id.into());

@@ -139,11 +139,10 @@ impl Guards {
         }
         let kind = |policy: &Policy| policy.retry.budget.as_ref().map(std::mem::discriminant);
         if kind(from) != kind(to) {
-            reset(&mut self.accounts, member);
+            self.accounts.get_mut(member as usize).map(Account::start_afresh);
         }
-        match from.throttle.zip(to.throttle) {
-            Some((earlier, own)) => own.take_over(&earlier, &mut self.histories[member as usize]),
-            None => reset(&mut self.histories, member),
+        if let Some(own) = to.throttle {
+            own.take_over(from.throttle, &mut self.histories[member as usize]);
         }
         if from.channel.is_none() {
             reset(&mut self.connections, member);
@@ -211,7 +210,7 @@ impl Guards {
     pub(super) fn reset_member(&mut self, member: u32, now: Time) -> [Wake; 2] {
         self.breakers.iter_mut().flatten().for_each(|all| all.reset_member(member));
         reset(&mut self.accounts, member);
-        reset(&mut self.histories, member);
+        self.histories.get_mut(member as usize).map(History::clear);
         reset(&mut self.connections, member);
         reset(&mut self.hinted[Sharing::Instance as usize], member);
         [self.paces.reset_member(member, now), self.pools.reset_member(member, now)]

@@ -40,15 +40,14 @@ impl Paces {
         let earlier = self.settings.set(member, pace, self.sizes)?;
         let (per, scope) = (earlier.per, earlier.per.scope(member, || key));
         let (pacer, lines) = self.of(&earlier);
-        match (lines.first(scope), pace) {
-            (Some((_, first)), _) if first.member == member => self.call_first(per, scope, now),
+        let first = lines.first(scope).map(|(_, first)| first.member);
+        first.is_none_or(|first| first == member).then_some(())?;
+        if let Some(pace) = pace.filter(|own| own.per == per) {
+            pacer.change(scope, [&earlier, &pace], first.is_some(), now);
             // From now on the bucket fills at the new rate, though nobody waits.
-            (None, Some(pace)) if pace.per == per => {
-                pacer.next_slot(scope, &pace, Cost::default(), now);
-                None
-            }
-            _ => None,
+            first.is_none().then(|| pacer.next_slot(scope, &pace, Cost::default(), now));
         }
+        self.call_first(per, scope, now)
     }
 
     /// The first in a line, and when its slot comes: at once, if that is no longer its pace's line.

@@ -93,8 +93,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     #[inline]
     pub(super) fn refund(&mut self, paid: Option<Thousandths>) {
-        if let Some(paid) = paid {
-            self.guards.accounts[self.cycle.member() as usize].refund(paid);
+        if let (Some(paid), Some(budget)) = (paid, &self.policy.retry.budget) {
+            budget.refund(&mut self.guards.accounts[self.cycle.member() as usize], paid);
         }
     }
 }

@@ -96,18 +96,44 @@ impl Rule for SlidingWindow {
         }
     }
 
-    /// Where the way of counting changes, what counted until now is taken to have come now.
+    /// Where the way of counting changes, it counts just what came within its own period.
     fn take_over(&self, earlier: &Self, history: &mut History, ask: Ask) {
         let (unix, period) = (ask.epoch.unix(ask.now), earlier.rate.period);
         while history.log.pop_front_if(|(time, _)| *time + period <= ask.now).is_some() {}
         if self.exact == earlier.exact && (self.exact || self.rate.period == period) {
             return;
         }
-        let Counts { began, current, previous } = history.counts.at(unix, period);
-        let left = (began + period - unix).as_secs() / period.as_secs();
-        let logged = history.log.front().map_or(0, |first| history.total.wrapping_sub(first.1));
-        let cost = current + Cost::of(previous.number() * left) + Cost(logged);
-        *history = History::default();
-        self.charge(history, Ask { cost, ..ask });
+        let (period, charges) = (self.rate.period, std::mem::take(history).charges(period, ask));
+        let recent = charges.into_iter().filter(|(time, _)| *time + period > ask.now);
+        recent.for_each(|(now, cost)| self.charge(history, Ask { now, cost, ..ask }));
+        // Of the window before, that was only the part which still counts.
+        let counts = history.counts.at(unix, period);
+        let left = (counts.began + period - unix).as_secs() / period.as_secs();
+        history.counts = Counts { previous: Cost::of(counts.previous.number() / left), ..counts };
+    }
+}
+
+impl History {
+    /// In order of time. What a window has counted is taken to have come evenly.
+    fn charges(self, period: Span, Ask { now, epoch, .. }: Ask) -> Vec<(Time, Cost)> {
+        const MOST_PARTS: u64 = 100;
+        let Counts { began, current, previous } = self.counts.at(epoch.unix(now), period);
+        let [before, began] = [began - period, began].map(|unix| epoch.time(unix));
+        let even = [(previous, before, began), (current, began, now)].into_iter().flat_map(
+            |(cost, from, to)| {
+                let parts = cost.0.div_ceil(Cost::ONE.0).min(MOST_PARTS);
+                (0..parts).map(move |part| {
+                    let time = from + (to - from).scaled((part as f64 + 0.5) / parts as f64);
+                    (time, Cost(cost.0 / parts + u64::from(part < cost.0 % parts)))
+                })
+            },
+        );
+        let totals = self.log.iter().skip(1).map(|(_, before)| *before).chain([self.total]);
+        let logged = self
+            .log
+            .iter()
+            .zip(totals)
+            .map(|(&(time, before), after)| (time, Cost(after.wrapping_sub(before))));
+        even.chain(logged).collect()
     }
 }

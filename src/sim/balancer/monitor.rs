@@ -35,9 +35,9 @@ pub(super) struct Monitor {
 #[derive(Clone, Copy, Default)]
 struct View {
     opinion: Opinion,
-    /// The fault that the node had when it was last let back in. Taking it out again for that
-    /// fault is no new detection.
-    let_in_during: u32,
+    /// When the node was last let back in. Taking it out again for a fault from before then is no new
+    /// detection.
+    let_in: Time,
     /// The beginning of the first fault that its latest failed checks in a row have met.
     met: Option<Time>,
 }
@@ -53,20 +53,40 @@ struct Watcher {
 /// What the scenario's events do to one node.
 #[derive(Clone, Copy, Default)]
 struct Fault {
-    /// Its outages, its slowdown beyond 1, and its error rate beyond the usual.
-    harms: [f64; 3],
-    /// How often a harm has begun or grown, and when that was last.
-    number: u32,
+    /// Whether it is out, its slowdown beyond 1, and its error rate beyond the usual; and since when each
+    /// has not grown.
+    harms: [(f64, Time); 3],
+    /// Of the harm that a check would meet, or last did; and of the one before.
     began: Time,
     ended: Time,
-    /// The same two times, of the one before.
     earlier: (Time, Time),
 }
 
 impl Fault {
+    /// A check meets an outage before anything else, and otherwise the latest harm.
+    fn follow(&mut self, harms: [f64; 3], now: Time) {
+        for ((own, since), harm) in self.harms.iter_mut().zip(harms) {
+            (*since, *own) = (if harm > *own { now } else { *since }, harm);
+        }
+        let [outage, slowdown, errors] =
+            self.harms.map(|(harm, since)| (harm > 0.0).then_some(since));
+        match outage.or(slowdown.max(errors)) {
+            None => self.ended = self.ended.min(now),
+            Some(began) if (began, Time::NEVER) == (self.began, self.ended) => {}
+            Some(began) => {
+                self.earlier = (self.began, self.ended.min(now));
+                (self.began, self.ended) = (began, Time::NEVER);
+            }
+        }
+    }
+
+    fn is_outage(&self) -> bool {
+        self.harms[0].0 > 0.0
+    }
+
     /// When the one that went on at that time began.
     fn at(&self, time: Time) -> Option<Time> {
-        let both = [(self.began, self.ended), self.earlier].into_iter();
+        let both = [self.earlier, (self.began, self.ended)].into_iter();
         both.filter(|(began, ended)| (began..ended).contains(&&time)).map(|it| it.0).next()
     }
 }
@@ -138,22 +158,9 @@ impl Monitor {
             [conditions.slowdown - 1.0, conditions.settings.error_rate - self.usual_error_rate]
                 .map(|it| it.max(0.0));
         for (fault, node) in self.faults.iter_mut().zip(0..) {
-            let outages = conditions.outages.iter().filter(|outage| outage.covers(node)).count();
-            let harms =
-                if node < conditions.nodes { [outages as f64, slowdown, errors] } else { [0.0; 3] };
-            if harms.iter().zip(fault.harms).any(|(new, old)| *new > old) {
-                let earlier = (fault.began, fault.ended);
-                *fault = Fault {
-                    harms,
-                    number: fault.number.wrapping_add(1),
-                    began: now,
-                    earlier,
-                    ended: Time::NEVER,
-                };
-            } else if harms == [0.0; 3] {
-                fault.ended = fault.ended.min(now);
-            }
-            fault.harms = harms;
+            let is_out = conditions.outages.iter().any(|outage| outage.covers(node));
+            let harms = [f64::from(is_out), slowdown, errors];
+            fault.follow(if node < conditions.nodes { harms } else { [0.0; 3] }, now);
         }
         let removed = conditions.nodes as usize..self.nodes as usize;
         for (opinions, checker) in
@@ -174,7 +181,7 @@ impl Monitor {
         passed: bool,
         now: Time,
     ) -> bool {
-        let View { opinion, let_in_during, met } =
+        let View { opinion, let_in, met } =
             &mut self.opinions[checker as usize * self.faults.len() + check.node as usize];
         let (checker, fault) =
             (&mut self.checkers[checker as usize], self.faults[check.node as usize]);
@@ -183,14 +190,14 @@ impl Monitor {
             return false;
         }
         if passed {
-            (checker.downs, *let_in_during) = (checker.downs - 1, fault.number);
+            (checker.downs, *let_in) = (checker.downs - 1, now);
             return true;
         }
         checker.downs += 1;
         if !check.is_measured {
         } else if fault.ended <= check.arrives {
             self.false_downs += 1;
-        } else if *let_in_during != fault.number {
+        } else if *let_in <= fault.began {
             let began = met.unwrap_or(fault.began);
             self.detections.record(now - began.max(checker.since.unwrap_or_default()));
         }
@@ -199,7 +206,7 @@ impl Monitor {
 
     pub(super) fn metrics(&self, end: Time) -> HealthMetrics {
         let mut undetected = Total::default();
-        for (fault, node) in self.faults.iter().zip(0..).filter(|(fault, _)| fault.harms[0] > 0.0) {
+        for (fault, node) in self.faults.iter().zip(0..).filter(|(fault, _)| fault.is_outage()) {
             for (checker, number) in self.checkers.iter().zip(0..) {
                 if let Some(since) = checker.since.filter(|_| !self.is_down(number, node)) {
                     undetected.record(end - fault.began.max(since));

@@ -56,7 +56,7 @@ pub(super) struct Controller {
     /// three are empty where the scenario has no use for them.
     alarms: Vec<Time>,
     pub(super) latest: Vec<Latest>,
-    /// The number of the fetch that was called for while the instance could not make it.
+    /// One more than the number of the fetch that was called for while the instance could not make it.
     pub(super) missed: Vec<Option<NonZeroU64>>,
     pub(super) streams: Vec<Stream>,
     pub(super) open_streams: u64,
@@ -76,6 +76,14 @@ pub(super) struct Latest {
     /// Without its jitter.
     pub(super) tick: i64,
     pub(super) cycle_end: i64,
+}
+
+impl Latest {
+    /// So long before the run.
+    pub(super) fn ago(span: Span) -> Self {
+        let time = -(span.min(Span::LONGEST).0 as i64);
+        Self { tick: time, cycle_end: time }
+    }
 }
 
 impl Controller {

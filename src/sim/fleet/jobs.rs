@@ -193,9 +193,11 @@ impl Jobs {
     ) -> Option<u32> {
         if let Some(batch) = &mut self.batch {
             batch.idle.remove(&instance);
-            let job = self.running.remove(&instance)?;
-            batch.returned.push_front(Job { tries: job.tries.saturating_add(1), ..job });
-            return batch.idle.pop_first();
+            if let Some(job) = self.running.remove(&instance) {
+                batch.returned.push_front(Job { tries: job.tries.saturating_add(1), ..job });
+            }
+            // It may itself have just been called to take one.
+            return batch.returned.front().and_then(|_| batch.idle.pop_first());
         }
         if kept.is_none() {
             self.series[row.index()].1 += self.change(instance, std::mem::take).len() as u64;

@@ -1,8 +1,8 @@
 //! When an instance next wakes: after its startup, after a tick, and after a change of its settings.
 
-use super::controller::Latest;
+use super::controller::{Controller, Latest};
 use super::instance::Flag;
-use super::timing::first_after;
+use super::timing::{Timing, first_after};
 use super::{Fleets, Flow, Start};
 use crate::ids::ControllerId;
 use crate::sim::context::Context;
@@ -33,16 +33,28 @@ impl Fleets {
     pub(super) fn plan_under_way(&mut self, id: ControllerId, index: u32, ctx: &mut Context) {
         let (point, controller) = (self.wall_clock_tick(id, index), &mut self.controllers[id]);
         let timing = *controller.timing(index);
-        let Some((first, interval)) = timing.first_under_way(index, point).zip(timing.interval)
-        else {
-            return;
-        };
-        controller.set_alarm(index, first, ctx);
-        let tick = (first + timing.lead).0 as i64 - interval.0 as i64;
-        controller.note_latest(index, |latest| *latest = Latest { tick, cycle_end: tick.min(0) });
-        for (number, at) in timing.carried_in(index, first) {
-            self.defer(Start::new(id, index, Cause::Tick, number), at, ctx);
+        if timing.sleeps {
+            let (rest, luck) = timing.sleep_under_way(index);
+            controller
+                .note_latest(index, |latest| *latest = Latest::ago(timing.sleep(luck) - rest));
+            return controller.set_alarm(index, Time::ZERO + rest, ctx);
         }
+        let Some(interval) = timing.interval else {
+            let Controller { latest, processes, .. } = controller;
+            let ago = || Latest::ago(processes.since_latest_tick(timing.under_way(index)));
+            return latest.get_mut(index as usize).into_iter().for_each(|it| *it = ago());
+        };
+        let point = point.unwrap_or_else(|| timing.under_way(index).within(interval).0 as i64);
+        let first = first_after(-1, point - timing.lead.0 as i64, interval);
+        controller.set_alarm(index, first, ctx);
+        let (tick, mut cycle_end) = ((first + timing.lead).0 as i64 - interval.0 as i64, i64::MIN);
+        for (number, at) in timing.ticks_before(index, first) {
+            match u64::try_from(at) {
+                Ok(at) => self.defer(Start::new(id, index, Cause::Tick, number), Time(at), ctx),
+                Err(_) => cycle_end = cycle_end.max(at),
+            }
+        }
+        self.controllers[id].note_latest(index, |latest| *latest = Latest { tick, cycle_end });
     }
 
     /// After the startup wait, which ended at `ready`, and the startup cycle if there was one.
@@ -55,13 +67,14 @@ impl Fleets {
     ) {
         let timing = self.controllers[id].timing(index);
         if let Some(interval) = timing.grid() {
-            let point = self.wall_clock_tick(id, index).unwrap_or(ready.0 as i64);
-            self.wake_for(
-                id,
-                index,
-                (first_after(ctx.now.0 as i64, point, interval), interval),
-                ctx,
-            );
+            let (point, fleet) =
+                (self.wall_clock_tick(id, index), self.controllers[id].settings.fleet);
+            // A restart has gone before any tick of its instant, which must not be lost between two lives.
+            let takes_up =
+                point.is_some() && ready == ctx.now && self.hosts[fleet].restarts(index) > 0;
+            let after = ctx.now.0 as i64 - i64::from(takes_up);
+            let tick = first_after(after, point.unwrap_or(ready.0 as i64), interval);
+            self.wake_for(id, index, (tick, interval), ctx);
         } else if timing.sleeps {
             self.controllers[id].sleep(index, ctx);
         }
@@ -103,7 +116,6 @@ impl Fleets {
         self.wake_for(id, index, (tick, interval), ctx);
     }
 
-    /// A tick whose jitter could have begun by now is drawn at once, and comes no sooner than now.
     fn wake_for(
         &mut self,
         id: ControllerId,
@@ -113,14 +125,20 @@ impl Fleets {
     ) {
         let timing = *self.controllers[id].timing(index);
         if tick < ctx.now + timing.lead {
-            let number = timing.number(tick.0 as i64 - timing.lead.0 as i64);
-            let at = tick + timing.jitter(index, Cause::Tick, number) - timing.lead;
-            self.defer(Start::new(id, index, Cause::Tick, number), at.max(ctx.now), ctx);
+            self.draw_at_once(id, index, tick, ctx);
             tick = tick + interval;
         }
         let controller = &mut self.controllers[id];
         controller.note_latest(index, |latest| latest.tick = tick.0 as i64 - interval.0 as i64);
         controller.set_alarm(index, tick - timing.lead, ctx);
+    }
+
+    /// For a tick whose jitter could have begun by now. It comes no sooner than now.
+    fn draw_at_once(&mut self, id: ControllerId, index: u32, tick: Time, ctx: &mut Context) {
+        let timing = self.controllers[id].timing(index);
+        let number = timing.number(tick.0 as i64 - timing.lead.0 as i64);
+        let at = tick + timing.jitter(index, Cause::Tick, number) - timing.lead;
+        self.defer(Start::new(id, index, Cause::Tick, number), at.max(ctx.now), ctx);
     }
 
     /// An instance has this edition from now on. Gives those that it had and has, if they differ.
@@ -142,28 +160,48 @@ impl Fleets {
         let jobs =
             is.settings.schedule.jobs().filter(|jobs| Some(*jobs) != was.settings.schedule.jobs());
         let idle = jobs.zip(controller.jobs.as_mut()).map(|(size, jobs)| jobs.resize(size));
-        let is_retimed = was.timing != is.timing && controller.alarm(index) != Some(ctx.now);
+        let earlier = Some(was.timing).filter(|timing| *timing != is.timing);
         let boots_otherwise =
-            was.settings.startup_spread != is.settings.startup_spread || was.timing != is.timing;
+            was.settings.startup_spread != is.settings.startup_spread || earlier.is_some();
         let flows = controller.processes.move_member(from, to);
         if !instance.is(Flag::Ready) && boots_otherwise {
             controller.boot(index, &self.hosts[controller.settings.fleet], ctx);
-        } else if is_retimed {
-            self.plan_afresh(id, index, ctx);
+        } else if let Some(earlier) = earlier {
+            self.plan_afresh(id, index, &earlier, ctx);
         }
         self.plan_flows(id, flows, ctx);
         idle.into_iter().flatten().for_each(|idle| _ = self.look_for_work(id, idle, ctx));
         Some((from, to))
     }
 
-    fn plan_afresh(&mut self, id: ControllerId, index: u32, ctx: &mut Context) {
+    /// A tick that is due at this very instant runs.
+    fn plan_afresh(&mut self, id: ControllerId, index: u32, earlier: &Timing, ctx: &mut Context) {
         let controller = &mut self.controllers[id];
-        let (timing, latest) = (*controller.timing(index), controller.latest[index as usize]);
+        let (timing, mut latest) = (*controller.timing(index), controller.latest[index as usize]);
+        let alarm = controller.alarm(index);
+        let is_free = controller.instances[index as usize].is_free();
+        let can_run = is_free || controller.jobs.is_some();
+        let is_due = alarm == Some(ctx.now)
+            && earlier.wakes_ahead().is_zero()
+            && (can_run || !timing.sleeps);
+        if is_due && timing.wakes_ahead().is_zero() {
+            return;
+        }
         controller.clear_alarm(index);
         if let Some(interval) = timing.grid() {
+            if is_due {
+                self.draw_at_once(id, index, ctx.now, ctx);
+                latest.tick = ctx.now.0 as i64;
+            }
             self.plan_on_grid(id, index, (latest.tick, interval), ctx);
-        } else if timing.sleeps && controller.instances[index as usize].is_free() {
-            let length = controller.ticks.next_sleep(&timing, index);
+        } else if timing.sleeps && is_free {
+            // With a new draw, many would be overdue after the slightest change.
+            let length = match earlier.sleeps && alarm.is_some() {
+                true => timing.sleep(
+                    controller.ticks.luck_of_sleep(&controller.editions.usual.timing, index),
+                ),
+                false => controller.ticks.next_sleep(&timing, index),
+            };
             let wakes = (Time::ZERO + length).shifted(latest.cycle_end);
             controller.set_alarm(index, wakes.max(ctx.now), ctx);
         }

@@ -160,6 +160,12 @@ impl Processes {
         Self { start: plan.start, size, surge: 1.0, rates, places, rate_before, latest: Time::ZERO }
     }
 
+    /// At time 0, for an instance of a running fleet. For ever if it has no rate then.
+    pub(super) fn since_latest_tick(&self, luck: Key) -> Span {
+        let each = self.rates[0].ticks_before(Span::SECOND) / f64::from(self.size);
+        if each > 0.0 { Span::from_secs(exponential(luck.unit()) / each) } else { Span::FOREVER }
+    }
+
     /// The row of a log that a cycle of this number replays.
     pub(super) fn log_row(number: u64) -> u32 {
         (number / 2) as u32

@@ -97,7 +97,15 @@ impl Ticks {
     #[inline(never)]
     pub(super) fn next_sleep(&mut self, timing: &Timing, instance: u32) -> Span {
         self.sleeps[instance as usize] += 1;
-        timing.sleep(instance, self.sleeps[instance as usize])
+        timing.sleep(timing.luck(instance, Cause::Tick, self.sleeps[instance as usize]))
+    }
+
+    /// Of the sleep that an instance is in. One that has begun none is in that of time 0.
+    pub(super) fn luck_of_sleep(&self, usual: &Timing, instance: u32) -> Key {
+        match self.sleeps[instance as usize] {
+            0 => usual.sleep_under_way(instance).1,
+            number => usual.luck(instance, Cause::Tick, number),
+        }
     }
 
     /// A deferred tick finds its instance busy.

@@ -259,7 +259,7 @@ impl Fleets {
                 return Some(controller.open_cycle(start, now));
             }
             Cause::Publication if is_needed => {
-                controller.missed[index as usize] = NonZeroU64::new(number)
+                controller.missed[index as usize] = Some(NonZeroU64::MIN.saturating_add(number))
             }
             Cause::Tick if is_needed && edition.timing.are_deferred => {
                 controller.ticks.note_late(index, number)
@@ -278,7 +278,7 @@ impl Fleets {
         if let Some(number) = missed.and_then(Option::take)
             && self.may_be_behind(id, index, ctx.now)
         {
-            let start = self.controllers[id].start_of(index, Cause::Publication, number.get());
+            let start = self.controllers[id].start_of(index, Cause::Publication, number.get() - 1);
             self.defer(start, ctx.now, ctx);
         }
     }

@@ -21,6 +21,8 @@ pub(super) struct Stream {
     progress: Progress,
     node: u32,
     losses: u32,
+    /// Its fetch on opening is for all that was published before this.
+    fetches_until: Time,
 }
 
 impl Fleets {
@@ -65,15 +67,21 @@ impl Fleets {
         controller.open_streams += 1;
         controller.instances[index as usize].set(Flag::Open, true);
         controller.instances[index as usize].set(Flag::Failing, false);
-        self.tell_fallbacks(id, index, true, now);
+        self.tell_fallbacks((id, index), true, progress.is_some(), now);
     }
 
     /// A controller that runs only while the stream is down is not stale while it is open.
-    fn tell_fallbacks(&mut self, stream: ControllerId, index: u32, is_open: bool, now: Time) {
+    fn tell_fallbacks(
+        &mut self,
+        (stream, index): (ControllerId, u32),
+        is_open: bool,
+        ends_a_gap: bool,
+        now: Time,
+    ) {
         let fallbacks = self.controllers.iter_mut();
         for fallback in fallbacks.filter(|it| it.settings.while_down == Some(stream)) {
             let instance = &mut fallback.instances[index as usize];
-            if is_open && now > Time::ZERO {
+            if ends_a_gap {
                 let boot = || self.hosts[fallback.settings.fleet].first_boot(index);
                 fallback.freshness.close_gap((instance, index), now, boot);
             }
@@ -114,7 +122,7 @@ impl Fleets {
         instance.fresh_at = ctx.now;
         [Flag::Open, Flag::Closing].into_iter().for_each(|flag| instance.set(flag, false));
         instance.set(Flag::Failing, true);
-        self.tell_fallbacks(id, index, false, ctx.now);
+        self.tell_fallbacks((id, index), false, false, ctx.now);
         let controller = &mut self.controllers[id];
         controller.open_streams -= 1;
         ctx.tell(controller.member(index), || Happening::LosesStream);
@@ -146,10 +154,11 @@ impl Fleets {
             self.controllers[id].editions.of(index).settings.schedule
             && self.may_be_behind(fetcher, index, ctx.now)
         {
-            let stream = &self.controllers[id];
-            let restarts = self.hosts[stream.settings.fleet].restarts(index);
-            let opening =
-                u64::from(restarts) << 32 | u64::from(stream.streams[index as usize].losses);
+            let controller = &mut self.controllers[id];
+            let restarts = self.hosts[controller.settings.fleet].restarts(index);
+            let stream = &mut controller.streams[index as usize];
+            stream.fetches_until = ctx.now + Span(1);
+            let opening = u64::from(restarts) << 32 | u64::from(stream.losses);
             self.trigger(fetcher, index, !opening, ctx);
         }
     }
@@ -162,7 +171,8 @@ impl Fleets {
             return;
         };
         for index in 0..controller.streams.len() as u32 {
-            if self.stream_node(id, index).is_some() {
+            let is_news = ctx.now >= self.controllers[id].streams[index as usize].fetches_until;
+            if is_news && self.stream_node(id, index).is_some() {
                 self.trigger(fetcher, index, ctx.now.0, ctx);
             }
         }

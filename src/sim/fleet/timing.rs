@@ -104,8 +104,21 @@ impl Timing {
         if self.jitter.is_zero() {
             return Span::ZERO;
         }
-        let key = For::TickJitter.of(self.keys(instance, cause, number).1);
-        key.within(self.jitter).floor_to(self.jitter_step)
+        self.jitter_by(self.luck(instance, cause, number))
+    }
+
+    /// What a jitter is drawn from. It is the same in every edition.
+    pub(super) fn luck(&self, instance: u32, cause: Cause, number: u64) -> Key {
+        For::TickJitter.of(self.keys(instance, cause, number).1)
+    }
+
+    fn jitter_by(&self, luck: Key) -> Span {
+        luck.within(self.jitter).floor_to(self.jitter_step)
+    }
+
+    /// How long before a tick an instance wakes to draw its jitter.
+    pub(super) fn wakes_ahead(&self) -> Span {
+        if self.sleeps { Span::ZERO } else { self.lead }
     }
 
     /// Of the tick on its grid for which an instance wakes then.
@@ -115,41 +128,37 @@ impl Timing {
         self.interval.map_or(0, round).wrapping_add(self.first_number)
     }
 
-    /// The length of an instance's sleep of this number.
-    pub(super) fn sleep(&self, instance: u32, number: u64) -> Span {
-        self.interval.unwrap_or_default() - self.lead + self.jitter(instance, Cause::Tick, number)
+    /// The length of a sleep.
+    pub(super) fn sleep(&self, luck: Key) -> Span {
+        self.interval.unwrap_or_default() - self.lead + self.jitter_by(luck)
     }
 
-    /// When an instance that booted long ago first wakes. Without a `point`, its grid lies at random.
-    pub(super) fn first_under_way(&self, instance: u32, point: Option<i64>) -> Option<Time> {
-        let (interval, key) =
-            (self.interval?, || For::FirstTick.of(self.key).with(instance.into()));
-        if !self.sleeps {
-            let point = point.unwrap_or_else(|| key().within(interval).0 as i64);
-            return Some(first_after(-1, point - self.lead.0 as i64, interval));
-        }
-        // The rest of a sleep, of which the longer ones are met more often.
-        let (mut draws, step, least) =
-            (key().draws(), self.jitter_step.min(self.jitter), interval - self.lead);
-        loop {
-            let rest = Span(draws.below((least + self.jitter).0));
-            if rest < least + Span(draws.below(self.jitter.0)).floor_to(step) {
-                return Some(Time::ZERO + rest);
-            }
-        }
+    /// What is random about where an instance that booted long ago is at time 0.
+    pub(super) fn under_way(&self, instance: u32) -> Key {
+        For::FirstTick.of(self.key).with(instance.into())
     }
 
-    /// The ticks before the `first` that jitter carries into the run: each one's number and time.
-    pub(super) fn carried_in(
+    /// What is left of such an instance's sleep, and that sleep's luck. Longer ones are met more often.
+    pub(super) fn sleep_under_way(&self, instance: u32) -> (Span, Key) {
+        let (key, most) =
+            (self.under_way(instance), (self.jitter - Span(1)).floor_to(self.jitter_step));
+        let longest = self.interval.unwrap_or_default() - self.lead + most;
+        // Only a jitter that is nearly always rounded away can use them up.
+        let mut tries = (0..1000).map(|n| (key.with(2 * n).within(longest), key.with(2 * n + 1)));
+        tries.find(|(rest, luck)| *rest < self.sleep(*luck)).unwrap_or((Span::ZERO, key))
+    }
+
+    /// The ticks before the one for which it `first` wakes, as far back as one that is surely past:
+    /// each one's number, and its time with its jitter.
+    pub(super) fn ticks_before(
         self,
         instance: u32,
         first: Time,
-    ) -> impl Iterator<Item = (u64, Time)> {
-        let (most, interval) =
-            self.grid().map_or((0, Span::ZERO), |it| (self.jitter.0.div_ceil(it.0), it));
-        (1..=most).filter_map(move |back| {
+    ) -> impl Iterator<Item = (u64, i64)> {
+        let interval = self.interval.unwrap_or(Span::FOREVER);
+        (1..=self.jitter.0.div_ceil(interval.0) + 1).map(move |back| {
             let late = first + self.jitter(instance, Cause::Tick, back.wrapping_neg());
-            Some((back.wrapping_neg(), Time(late.0.checked_sub(interval.times(back).0)?)))
+            (back.wrapping_neg(), late.0 as i64 - interval.times(back).0 as i64)
         })
     }
 }

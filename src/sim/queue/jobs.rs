@@ -7,6 +7,7 @@ use super::pools::Duty;
 use super::{Next, Queue};
 use crate::sim::chance::For;
 use crate::sim::context::Context;
+use crate::sim::event::Event;
 use crate::sim::joins::{Errand, Purpose};
 use crate::time::Time;
 
@@ -32,13 +33,10 @@ impl Queue {
     }
 
     /// Gives waiting messages to consumers. It ends every event that touches the queue.
-    pub(super) fn dispatch(&mut self, ctx: &mut Context) {
+    pub(in crate::sim) fn dispatch(&mut self, ctx: &mut Context) {
         self.deliver_to_idle(ctx);
-        for pool in 0..if self.settings.preempt { self.pools.len() } else { 0 } {
-            while let Some(consumer) = self.outranked(pool, ctx.now) {
-                self.preempt(consumer, ctx);
-                self.deliver_to_idle(ctx);
-            }
+        if self.settings.preempt {
+            self.preempt_outranked(ctx);
         }
         self.broker.tally.note_backlog();
     }
@@ -83,22 +81,41 @@ impl Queue {
         true
     }
 
-    /// A consumer of the pool whose message a waiting one outranks, both in priority and in level.
-    fn outranked(&self, index: usize, now: Time) -> Option<u32> {
+    /// Now, and again when a message that waits has aged enough.
+    fn preempt_outranked(&mut self, ctx: &mut Context) {
+        let (pools, now) = (0..self.pools.len(), ctx.now);
+        for pool in pools.clone() {
+            let outranked = |queue: &Self| queue.threatened(pool).find(|(_, from)| *from <= now);
+            while let Some((consumer, _)) = outranked(self) {
+                self.preempt(consumer, ctx);
+                self.deliver_to_idle(ctx);
+            }
+        }
+        let coming = pools.flat_map(|pool| self.threatened(pool)).map(|(_, from)| from);
+        let next = coming.filter(|from| *from > now).min().unwrap_or(Time::NEVER);
+        if std::mem::replace(&mut self.next_preemption, next) != next {
+            ctx.schedule(next, Event::Outranks(self.id));
+        }
+    }
+
+    /// For each priority in the pool's service, lowest first: a consumer, and from when a waiting
+    /// message outranks its own, both in priority and in level.
+    fn threatened(&self, index: usize) -> impl Iterator<Item = (u32, Time)> {
         let (pool, settings) = (&self.pools[index], &*self.settings);
         let has_idle = pool.unoccupied > 0 && settings.poll_every.is_some();
-        let mut lowest_first =
-            settings.priorities.iter().rev().filter(|_| !has_idle && self.outage.is_none());
-        lowest_first.find_map(|&priority| {
+        let lowest_first =
+            settings.priorities.iter().rev().filter(move |_| !has_idle && self.outage.is_none());
+        lowest_first.filter_map(move |&priority| {
             let own = pool.serving.range((priority, i64::MIN, Reverse(u64::MAX), 0)..);
             let &(_, level, _, consumer) = own
                 .take_while(|it| it.0 == priority)
                 .find(|(.., consumer)| pool.wants(*consumer))?;
             let higher = settings.pools[index].priorities.iter().filter(|other| **other > priority);
-            let mut waiting = higher.filter_map(|other| self.broker.first(*other));
-            waiting
-                .any(|(place, _)| settings.discipline.level(place, now) > level)
-                .then_some(consumer)
+            let waiting = higher.filter_map(|other| self.broker.first(*other));
+            Some((
+                consumer,
+                waiting.map(|(place, _)| settings.discipline.passes(place, level)).min()?,
+            ))
         })
     }
 

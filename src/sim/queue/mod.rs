@@ -44,6 +44,7 @@ pub(super) struct Queue {
     consumers: Vec<Consumer>,
     /// Of its autoscaler.
     next_look: Time,
+    next_preemption: Time,
     outbox: VecDeque<Next>,
     /// The consumers at the end of each step.
     sizes: Vec<u64>,
@@ -70,6 +71,7 @@ impl Queue {
             pools,
             consumers,
             next_look: Time::NEVER,
+            next_preemption: Time::NEVER,
             outbox: VecDeque::new(),
             sizes: Vec::new(),
             settings,

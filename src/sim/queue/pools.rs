@@ -21,7 +21,7 @@ pub(super) struct Pool {
     wanted: u32,
     /// Whether a scale event holds it at its size.
     is_pinned: bool,
-    lull: Lull,
+    pub(super) lull: Lull,
     /// Longest idle first. Consumers that poll are not kept here.
     pub(super) idle: VecDeque<u32>,
     /// How many are idle, those that poll included.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Queue;
 use super::pools::Duty;
 use crate::scenario;
+use crate::serving::autoscale::Lull;
 use crate::serving::limit::{Ask, FixedWindow, Rule};
 use crate::sim::context::Context;
 
@@ -35,6 +36,9 @@ impl Queue {
         for pool in &mut self.pools {
             pool.serving.clear();
             pool.idle.retain(|_| !polls_otherwise);
+            if settings.autoscale.is_none() {
+                pool.lull = Lull::default();
+            }
         }
         for consumer in 0..self.consumers.len() as u32 {
             let own = &self.consumers[consumer as usize];
@@ -42,7 +46,16 @@ impl Queue {
                 Duty::Serving(job) if settings.preempt => {
                     _ = self.pools[own.pool].serving.insert(job.rank(consumer))
                 }
-                Duty::Idle if polls_otherwise => self.await_work(consumer, ctx),
+                Duty::Idle if polls_otherwise => {
+                    match earlier.poll_every.zip(settings.poll_every) {
+                        // It stays at its point of the interval.
+                        Some((was, is)) => {
+                            let rest = (own.due - ctx.now).scaled(is.as_secs() / was.as_secs());
+                            self.assign(consumer, Duty::Idle, ctx.now + rest, ctx)
+                        }
+                        None => self.await_work(consumer, ctx),
+                    }
+                }
                 _ => {}
             }
         }

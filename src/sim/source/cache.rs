@@ -27,9 +27,9 @@ struct Lookups {
 }
 
 impl Cached {
-    pub(super) fn new(settings: Caching, key: Key, steps: Steps) -> Self {
+    pub(super) fn new(settings: Caching, nodes: u32, key: Key, steps: Steps) -> Self {
         Self {
-            cache: Cache::new(settings, key),
+            cache: Cache::new((settings, nodes), key),
             popularity: Zipf::new(settings.keys, settings.zipf),
             rows: vec![Lookups::default(); steps.rows()],
         }

@@ -53,8 +53,10 @@ impl Source {
     pub(in crate::sim) fn apply(&mut self, mut conditions: Conditions, ctx: &mut Context) {
         let (now, earlier) = (ctx.now, &self.conditions);
         self.scaling = conditions.settings.autoscale.map(|settings| {
-            let is_given =
-                conditions.is_pinned || conditions.settings.nodes != earlier.settings.nodes;
+            let is_given = match conditions.is_pinned {
+                true => !earlier.is_pinned || conditions.nodes != earlier.nodes,
+                false => conditions.settings.nodes != earlier.settings.nodes,
+            };
             let afresh =
                 NodeScaler::new(if is_given { conditions.nodes } else { earlier.nodes }, now);
             let mut scaling = match self.scaling.take() {

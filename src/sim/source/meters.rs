@@ -218,6 +218,10 @@ impl Meters {
     pub(super) fn count_nodes(&mut self, count: u32, now: Time) {
         self.nodes.0.set(count.into());
         self.nodes.1.set(now, count.into());
+        if now == Time::ZERO {
+            // Those that an event removes at the start were never there.
+            self.nodes.0.forget_step();
+        }
     }
 
     /// The time that its workers have been busy, and that they have been there, since time 0.

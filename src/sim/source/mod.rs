@@ -114,7 +114,9 @@ impl Source {
             judges_turns: false,
             adds_to_service: false,
             calls_onward: plan.calls_of(Target::Source(id)).next().is_some(),
-            cached: plan.sources[id].cache.map(|own| Box::new(Cached::new(own, key, steps))),
+            cached: plan.sources[id]
+                .cache
+                .map(|own| Box::new(Cached::new(own, conditions.nodes, key, steps))),
             commits: 0,
             tickets: 0,
             seats: FxHashMap::default(),

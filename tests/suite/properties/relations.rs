@@ -187,6 +187,9 @@ const SLIGHT: &[&str] = &[
     "event.slight: kind = 'slowdown'; source = SOURCE_NAME; factor = 100; at = '3141592653ns'; lasts = '1ns'",
     "event.slight: kind = 'errors'; source = SOURCE_NAME; error_rate = 1; at = '3141592653ns'; lasts = '1ns'",
     "event.slight: kind = 'scale'; source = SOURCE_NAME; workers = 0; at = '3141592653ns'; lasts = '1ns'",
+    "event.slight: kind = 'change'; at = '3141592653ns'; lasts = '1ns'; set.CALLER.pace.rate = '100/s'",
+    "event.slight: kind = 'change'; at = '3141592653ns'; lasts = '1ns'; set.CALLER.breaker.open_for = '1h'",
+    "event.slight: kind = 'change'; at = '3141592653ns'; lasts = '1ns'; set.SOURCE.cache.ttl = '1h'",
 ];
 
 #[test]

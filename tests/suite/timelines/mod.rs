@@ -2,6 +2,7 @@
 
 mod adapting;
 mod breakers;
+mod carry_over;
 mod changes;
 mod costs;
 mod graphs;

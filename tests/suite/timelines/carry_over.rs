@@ -1,0 +1,261 @@
+//! What was counted, saved or drawn before an event is neither lost nor made anew by it.
+
+use super::*;
+
+fn change(at: &str, set: &str) -> String {
+    format!("event.e = {{ kind = 'change', at = '{at}', set.{set} }}")
+}
+
+const BRIEFLY: &str = "event.e.lasts = '1ns'";
+
+/// A running fleet is in its steady state, so it cannot matter how far into the run a change comes.
+#[test]
+fn an_early_change_of_schedule_meets_the_same_fleet_as_a_late_one() {
+    let schedule = |keys| format!("controller.c = {{ interval = '1s', {keys} }}");
+    let cases = [
+        ("schedule = 'sleep', tick_jitter = '50%'", "interval = '500ms'", 0.5),
+        ("schedule = 'sleep', tick_jitter = '50%'", "interval = '1001ms'", 0.0),
+        ("schedule = 'poisson'", "schedule = 'ticker'", 1.0 / std::f64::consts::E),
+        // The last cycle is over 1 s old if this tick's jitter is above a half, and the last one's below.
+        (
+            "schedule = 'aligned', tick_jitter = '1s'",
+            "schedule = 'sleep', tick_jitter = '0s'",
+            0.25,
+        ),
+    ];
+    for (keys, set, overdue) in cases {
+        for millis in [500, 5500] {
+            let event = change(&format!("{millis}ms"), &format!("controller.c = {{ {set} }}"));
+            let fleet = "duration = '6s'\nfleet.f = { size = 2000, running = true }";
+            let times = run(&[fleet, &schedule(keys), &event]).times();
+            let at_once = times.iter().filter(|time| **time == f64::from(millis)).count();
+            assert!(
+                (at_once as f64 / 2000.0 - overdue).abs() < 0.04,
+                "{keys}, {millis}: {at_once}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_share_of_jitter_that_changes_on_the_dot_costs_and_adds_no_tick() {
+    let cron = "fleet.f.running = true\ncontroller.c = { schedule = 'aligned', interval = '2s', tick_jitter = '50%' }";
+    let times = run(&[cron, &change("3s", "controller.c.tick_jitter = '0s'")]).times();
+    assert_eq!(
+        Vec::from_iter(times.into_iter().filter(|time| *time >= 3000.0)),
+        [4000.0, 6000.0, 8000.0]
+    );
+
+    let ticker = "fleet.f.size = 50\ncontroller.c = { schedule = 'ticker', interval = '2s' }";
+    let times =
+        run(&[ticker, "duration = '9s'", &change("2s", "controller.c.tick_jitter = '10%'")])
+            .times();
+    assert_eq!(times.len(), 250);
+    assert!(times.iter().all(|time| (time + 200.0) % 2000.0 <= 400.0), "{times:?}");
+}
+
+#[test]
+fn a_sleep_that_is_switched_on_during_a_cycle_counts_from_its_end() {
+    let slow = "source.api.service_time = '2500ms'\ncontroller.c = { schedule = 'ticker', interval = '1s' }";
+    run(&[slow, &change("1s", "controller.c = { schedule = 'sleep', interval = '2s' }")])
+        .arrive_at(&[0, 4500, 9000]);
+}
+
+#[test]
+fn a_restart_on_the_dot_costs_no_tick() {
+    run(&[r#"
+        fleet.f.running = true
+        controller.c = { schedule = "aligned", interval = "3s" }
+        event.e = { kind = "restart", state = "keep", at = "3s", every = "3s" }
+    "#])
+    .arrive_at(&[0, 3000, 6000, 9000]);
+}
+
+#[test]
+fn a_job_finds_the_one_instance_that_does_not_restart() {
+    let batch = r#"
+        fleet.f.size = 6
+        source.api.service_time = "2s"
+        controller.c = { schedule = "batch", jobs = 1 }
+        event.e = { kind = "restart", state = "keep", at = "1s", share = "84%", down_for = "5s" }
+    "#;
+    for seed in 1..=10 {
+        assert!(run(&[batch, &format!("seed = {seed}")]).figures.baseline("finished_s") <= 3.0);
+    }
+}
+
+#[test]
+fn each_version_is_fetched_once_whatever_instant_it_comes_at() {
+    let follower = r#"
+        fleet.f = { size = 50, running = true }
+        controller.c = { schedule = "stream", startup_spread = 0, fetch_on_publish = "get", retry.backoff = "fixed" }
+        controller.get = { schedule = "triggered", tick_jitter = "1s" }
+    "#;
+    let at_the_start = r#"
+        source.api.service_time = "2s"
+        event.a = { kind = "publish", at = "0s" }
+        event.b = { kind = "publish", at = "200ms" }
+        event.c = { kind = "publish", at = "400ms" }
+    "#;
+    assert!(run(&[follower, at_the_start]).figures.baseline("get.version_lag_max_s") <= 5.0);
+    let as_it_opens = r#"
+        source.api.network = "100ms"
+        controller.c.fetch_on_open = true
+        event.out = { kind = "outage", at = "1s", lasts = "1s" }
+        event.e = { kind = "publish", at = "2300ms" }
+    "#;
+    run(&[follower, as_it_opens]).has("get.cycles", 50);
+}
+
+#[test]
+fn a_fallback_has_its_first_success_when_a_cold_stream_opens_at_time_0() {
+    run(&[r#"
+        controller.c = { schedule = "stream", startup_spread = 0 }
+        controller.poll = { schedule = "aligned", interval = "1s", while_down = "c" }
+        event.e = { kind = "outage", at = "2500ms", lasts = "1s" }
+    "#])
+    .has("poll.first_success_p99_s", 0);
+}
+
+#[test]
+fn a_scale_at_time_0_adds_cold_nodes_and_removes_some_that_never_counted() {
+    let nodes = r#"
+        source.db.network = "0s"
+        source.api = { nodes = 2, call.target = "db", cache = { keys = 1, ttl = "1000h", warm = true, per = "node" } }
+        controller.c = { schedule = "ticker", interval = "100ms" }
+        event.e = { kind = "scale", source = "api", at = "0s" }
+    "#;
+    run(&[nodes, "event.e.nodes = 3"]).has("cache.misses", 1);
+    run(&[nodes, "event.e.nodes = 1"]).has("api.peak_nodes", 1);
+}
+
+#[test]
+fn an_autoscalers_wait_is_not_moved_by_other_events() {
+    let held = r#"
+        source.api = { workers = 1, service_time = "1ms", autoscale = { max = 9, utilization = 0.5, every = "1s", down_after = "3s" } }
+        event.hold = { kind = "scale", at = "0s", lasts = "4500ms", nodes = 5 }
+        event.other = { kind = "slowdown", at = "4s", factor = 2 }
+    "#;
+    run(&[held]).has("node_seconds", 5 * 5 + 5);
+    // The first look after it is switched on again is at 5.5 s.
+    let off_for_a_while = r#"
+        controller.c.target = "q"
+        queue.q = { service_time = "1ms", consumers = 5, autoscale = { max = 9, backlog_per_consumer = 1, every = "1s", down_after = "3s" } }
+        event.e = { kind = "change", at = "1500ms", lasts = "3s", set.queue.q.autoscale = false }
+    "#;
+    run(&[off_for_a_while]).has("q.consumer_seconds", 5.0 * 8.5 + 1.5);
+}
+
+#[test]
+fn a_throttle_counts_on_in_a_longer_window() {
+    let base = r#"
+        duration = "60s"
+        source.api.service_time = "500ms"
+        controller.c = { schedule = "ticker", interval = "100ms", retry.max_retries = 0, throttle.window = "1s" }
+        event.out = { kind = "outage", at = "40s" }
+    "#;
+    let stopped = |layer: &str| run(&[base, layer]).figures.baseline("short_circuited");
+    // Of the 200 ticks in the outage.
+    assert!(stopped(&change("30250ms", "controller.c.throttle.window = '2s'")) > 170.0);
+}
+
+#[test]
+fn tokens_that_older_cycles_spend_take_no_place_of_a_concurrent_budget() {
+    run(&[
+        r#"
+        source.api = { service_time = "1s", error_rate = 1 }
+        controller.c = { schedule = "ticker", interval = "4s", retry = { backoff = "none", max_retries = 1, budget.kind = "tokens" } }
+    "#,
+        &change("500ms", "controller.c.retry.budget = { kind = 'concurrent', max = 1 }"),
+    ])
+    .arrive_at(&[0, 1000, 4000, 5000, 8000, 9000]);
+}
+
+#[test]
+fn a_dear_request_keeps_what_it_has_saved_up() {
+    let dear = "controller.c = { request_cost = 9, pace = { rate = '1/s', counts = 'cost' } }";
+    // It has 1 at the start and 6 more by then.
+    run(&[dear, &change("6s", "controller.c.pace.rate = '2/s'")]).arrive_at(&[7000]);
+    run(&[dear, "duration = '30s'", &change("6s", "controller.c.pace.rate = '1/10s'")])
+        .arrive_at(&[26_000]);
+    run(&[dear, &change("6s", "controller.c.pace.rate = '2/s'"), BRIEFLY]).has("requests", 1);
+}
+
+#[test]
+fn no_token_comes_of_changing_a_pace_that_adapts() {
+    let spent = "controller.c = { requests = 100, pace = { rate = '1/m', burst = 10 } }";
+    let aimd = "controller.c.pace.adapt = 'aimd'";
+    run(&[spent, aimd, &change("5s", "controller.c.pace.rate = '9/s'"), BRIEFLY])
+        .has("requests", 10);
+    run(&[spent, aimd, &change("5s", "controller.c.pace.adapt = 'none'")]).has("requests", 10);
+    run(&[spent, &change("5s", aimd)]).has("requests", 10);
+}
+
+#[test]
+fn a_shared_pool_starts_from_its_new_size_once() {
+    let pressed = r#"
+        duration = "20s"
+        fleet.f.size = 200
+        source.api = { service_time = "100ms", limit.l = { kind = "concurrency", max = 2 } }
+        controller.c = { schedule = "poisson", rate = "200/s", retry.max_retries = 0, pool = { adapt = "aimd", size = 50, per = "fleet" } }
+    "#;
+    let larger = change("5s", "controller.c.pool.size = 51");
+    let [at_once, staged] = ["", "event.e.over = '10s'"]
+        .map(|over| run(&[pressed, &larger, over]).figures.baseline("api.refused"));
+    assert!(staged < 1.2 * at_once, "{staged} against {at_once}");
+}
+
+#[test]
+fn a_sliding_window_that_counts_otherwise_keeps_the_times_of_its_requests() {
+    // Four come at time 0, and count no more when the next four do.
+    let limited = r#"
+        start = 2026-01-01T00:00:00Z
+        fleet.f.size = 4
+        source.api.limit.l = { kind = "sliding-window", rate = "4/4s" }
+        controller.c = { schedule = "ticker", interval = "8s", retry.max_retries = 0 }
+    "#;
+    for (set, interval) in [("rate = '4/5s'", "10s"), ("exact = true", "8s")] {
+        let otherwise = change("5s", &format!("source.api.limit.l.{set}"));
+        let later = format!("duration = '11s'\ncontroller.c.interval = '{interval}'");
+        run(&[limited, &otherwise, &later]).has("api.served", 8);
+    }
+    let exact = "source.api.limit.l.exact = true\ncontroller.c.interval = '3s'\nduration = '4s'";
+    run(&[limited, exact, &change("1s", "source.api.limit.l.exact = false")]).has("api.refused", 4);
+}
+
+#[test]
+fn a_consumer_keeps_its_point_of_the_interval_between_polls() {
+    run(&[
+        "controller.c.target = 'q'\nqueue.q = { service_time = '1ms', poll_every = '8s' }",
+        &change("1ms", "queue.q.poll_every = '8001ms'"),
+        "event.e = { every = '10ms', lasts = '1ms' }",
+    ])
+    .has("q.completed", 1);
+}
+
+#[test]
+fn a_message_preempts_as_soon_as_it_has_aged_enough() {
+    // The second of the low ones starts at 4 s with level 4. The high one has level 5 at 7.1 s.
+    run(&[r#"
+        duration = "20s"
+        fleet.f.size = 2
+        fleet.late = { size = 1, boot_at = "4100ms" }
+        queue.q = { network = "0s", service_time = "4s", preempt = true, aging = "1s" }
+        controller.c.target = "q"
+        controller.high = { fleet = "late", target = "q", schedule = "once", priority = 2 }
+    "#])
+    .has("priority.2.wait_mean_s", 3);
+}
+
+#[test]
+fn a_fault_is_timed_from_its_start_whatever_joins_it() {
+    let out = r#"
+        source.api = { nodes = 2, health.interval = "1s" }
+        event.out = { kind = "outage", at = "1100ms", nodes_down = 1 }
+    "#;
+    let alone = run(&[out]).figures.baseline("detect_s");
+    for other in ["kind = 'outage', nodes_down = 1", "kind = 'slowdown', factor = 2"] {
+        run(&[out, &format!("event.e = {{ {other}, at = '1900ms', lasts = '1ms' }}")])
+            .has("detect_s", alone);
+    }
+}
