@@ -110,8 +110,9 @@ impl Breakers {
 
     /// Of a member with one breaker. Unlike `allow`, it takes no probe's place.
     #[inline]
-    pub(crate) fn would_allow(&self, member: u32, now: Time) -> bool {
-        now >= self.all[member as usize * self.each].allows_from(self.policies.of(member))
+    pub(crate) fn would_allow(&self, member: u32, node: u32, now: Time) -> bool {
+        now >= self.all[member as usize * self.each + node as usize]
+            .allows_from(self.policies.of(member))
     }
 
     /// The state in which the breaker lets a call pass, if it does.

@@ -35,6 +35,10 @@ impl Pace {
         self.adapt != Adapt::Steady
     }
 
+    pub(crate) fn is_shared(&self) -> bool {
+        self.per != Sharing::Instance
+    }
+
     fn size(&self) -> (Rate, u32) {
         (self.rate, self.burst)
     }
@@ -105,22 +109,25 @@ impl Pacer {
         is_awaited: bool,
         now: Time,
     ) {
-        let tokens = match self.adaptive(scope, earlier, now) {
-            Some(own) => own.settle(earlier, now),
+        let is_alike = discriminant(&earlier.adapt) == discriminant(&pace.adapt);
+        let (tokens, burst) = match self.adaptive(scope, earlier, now) {
+            Some(own) => (own.settle(earlier, now).filter(|_| !is_alike), earlier.burst),
             None => {
-                let size = self.size_of(scope);
-                let (tokens, burst) =
-                    (self.buckets[scope as usize].tokens(size, now), f64::from(size.1));
-                if is_awaited && tokens > burst {
-                    let saved = self.saved.entry(scope).or_default();
-                    *saved = *saved + Cost::of(tokens - burst);
-                }
-                self.buckets[scope as usize].top_up(size.0, now);
-                Some(tokens.min(burst))
+                let (size, bucket) = (self.size_of(scope), &mut self.buckets[scope as usize]);
+                let tokens = bucket.tokens(size, now);
+                bucket.top_up(size.0, now);
+                (Some(tokens), size.1)
             }
         };
-        let is_alike = discriminant(&earlier.adapt) == discriminant(&pace.adapt);
-        let Some(tokens) = tokens.filter(|_| !is_alike) else { return };
+        let Some((tokens, burst)) = tokens.zip(Some(f64::from(burst))) else { return };
+        if is_awaited && tokens > burst {
+            let saved = self.saved.entry(scope).or_default();
+            *saved = *saved + Cost::of(tokens - burst);
+        }
+        if is_alike {
+            return;
+        }
+        let tokens = tokens.min(burst);
         match self.adaptive(scope, pace, now) {
             Some(own) => own.hold_at_most(tokens, pace, now),
             None => self.bucket(scope, pace, now).hold_at_most(Cost::of(tokens), pace.size(), now),

@@ -43,8 +43,8 @@ keys! {
 pub(crate) struct Usage {
     busy: u32,
     adapted: Option<u32>,
-    /// The latest `size` that a change gave it, or 0.
-    given: u32,
+    /// The first of those who share it to get another `size`.
+    leader: Option<u32>,
 }
 
 impl Usage {
@@ -78,8 +78,8 @@ impl Usage {
     }
 
     /// It goes on from a new `size`: once, though each of those who share it may bring that.
-    pub(crate) fn resize(&mut self, size: u32) {
-        if std::mem::replace(&mut self.given, size) != size {
+    pub(crate) fn resize(&mut self, member: u32) {
+        if *self.leader.get_or_insert(member) == member {
             self.forget();
         }
     }

@@ -8,6 +8,7 @@ use super::revisions::{Revisions, Stack, Survey};
 use super::tree::{Layer, Node, Table, Value};
 use super::*;
 use crate::ids::{EventId, Id};
+use crate::pacing::pace::Pace;
 
 const MOST_REVISIONS: usize = 1000;
 /// Of all revisions of one variant, written out.
@@ -68,6 +69,10 @@ pub(super) fn revise(
         all.push(resolved);
     }
     plan.revisions = Revisions { plans, survey };
+    for (id, set) in &sets {
+        let event = written.towards(&format!("event.{}", plan.events[*id].name));
+        plan.events[*id].change().map_or(Ok(()), |it| refuse_mixed_paces(plan, it, event, set))?;
+    }
     Ok(all)
 }
 
@@ -176,6 +181,26 @@ fn refuse_staging(change: &Change, event: &Node, set: &Node) -> Result<(), Error
     } else {
         return Ok(());
     };
+    require_at_once(change, event, whose)
+}
+
+/// Such a pace has one rate for all who share it, which cannot follow two rules.
+fn refuse_mixed_paces(plan: &Plan, change: &Change, event: &Node, set: &Node) -> Result<(), Error> {
+    let is_mixed = |(id, own): (_, &std::sync::Arc<Controller>)| {
+        let shared =
+            plan.ever_controller(id).filter_map(|it| it.call.pace.filter(|pace| pace.is_shared()));
+        let has_rival =
+            |pace: &Pace| shared.clone().any(|other| other.per == pace.per && other != *pace);
+        given(set, &format!("controller.{}.pace", own.name)).is_some()
+            && shared.clone().any(|pace| pace.adapts() && has_rival(&pace))
+    };
+    match plan.controllers.entries().any(is_mixed) {
+        true => require_at_once(change, event, "the settings of a pace that is shared and adapts"),
+        false => Ok(()),
+    }
+}
+
+fn require_at_once(change: &Change, event: &Node, whose: &str) -> Result<(), Error> {
     let key = match () {
         () if change.share < 1.0 => "share",
         () if !change.over.is_zero() => "over",

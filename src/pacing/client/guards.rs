@@ -88,7 +88,13 @@ impl Guards {
     #[inline]
     pub(crate) fn is_open(&self, member: u32, now: Time) -> bool {
         let breakers = self.breakers[BreakerScope::Source as usize].as_ref();
-        breakers.is_some_and(|breakers| !breakers.would_allow(member, now))
+        breakers.is_some_and(|breakers| !breakers.would_allow(member, 0, now))
+    }
+
+    /// The same for its breakers of each of so many nodes.
+    pub(super) fn are_all_open(&self, member: u32, nodes: u32, now: Time) -> bool {
+        let breakers = self.breakers[BreakerScope::Node as usize].as_ref().filter(|_| nodes > 0);
+        breakers.is_some_and(|all| (0..nodes).all(|node| !all.would_allow(member, node, now)))
     }
 
     /// Of the members that are about to begin a cycle.

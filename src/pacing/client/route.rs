@@ -20,7 +20,13 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     }
 
     pub(super) fn is_open(&self) -> bool {
-        self.has_breaker(BreakerScope::Source) && self.guards.is_open(self.cycle.member(), self.now)
+        let (member, now) = (self.cycle.member(), self.now);
+        self.policy.breaker.as_ref().is_some_and(|breaker| match breaker.per {
+            BreakerScope::Source => self.guards.is_open(member, now),
+            BreakerScope::Node => {
+                self.guards.are_all_open(member, self.driver.nodes().unwrap_or(1), now)
+            }
+        })
     }
 
     fn probe(&mut self, node: u32) {

@@ -103,7 +103,8 @@ impl Rule for SlidingWindow {
         if self.exact == earlier.exact && (self.exact || self.rate.period == period) {
             return;
         }
-        let (period, charges) = (self.rate.period, std::mem::take(history).charges(period, ask));
+        let charges = std::mem::take(history).charges(period, ask.now - self.rate.period, ask);
+        let period = self.rate.period;
         let recent = charges.into_iter().filter(|(time, _)| *time + period > ask.now);
         recent.for_each(|(now, cost)| self.charge(history, Ask { now, cost, ..ask }));
         // Of the window before, that was only the part which still counts.
@@ -114,13 +115,16 @@ impl Rule for SlidingWindow {
 }
 
 impl History {
-    /// In order of time. What a window has counted is taken to have come evenly.
-    fn charges(self, period: Span, Ask { now, epoch, .. }: Ask) -> Vec<(Time, Cost)> {
+    /// In order of time. What a window has counted is taken to have come evenly, and matters
+    /// only `since` then.
+    fn charges(self, period: Span, since: Time, Ask { now, epoch, .. }: Ask) -> Vec<(Time, Cost)> {
         const MOST_PARTS: u64 = 100;
         let Counts { began, current, previous } = self.counts.at(epoch.unix(now), period);
         let [before, began] = [began - period, began].map(|unix| epoch.time(unix));
         let even = [(previous, before, began), (current, began, now)].into_iter().flat_map(
             |(cost, from, to)| {
+                let gone = (since - from).as_secs() / (to - from).max(Span(1)).as_secs();
+                let (cost, from) = (cost - Cost::of(cost.number() * gone), from.max(since));
                 let parts = cost.0.div_ceil(Cost::ONE.0).min(MOST_PARTS);
                 (0..parts).map(move |part| {
                     let time = from + (to - from).scaled((part as f64 + 0.5) / parts as f64);

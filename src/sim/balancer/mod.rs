@@ -158,8 +158,12 @@ impl Balancer {
     pub(super) fn redirect(&mut self, request: &mut Request) {
         if request.node != NO_NODE {
             let key = || For::Node.of(request.key());
-            let other =
-                if request.is_check() { None } else { self.pick(None, key, None, |_| true) };
+            let other = match request.sender {
+                Sender::Cycle { route, member, .. } => {
+                    self.pick(Some((route.client, member)), key, None, |_| true)
+                }
+                _ => None,
+            };
             request.node = other.unwrap_or(NO_NODE);
         }
     }

@@ -194,11 +194,11 @@ impl Monitor {
             return true;
         }
         checker.downs += 1;
+        let began = met.unwrap_or(fault.began);
         if !check.is_measured {
         } else if fault.ended <= check.arrives {
             self.false_downs += 1;
-        } else if *let_in <= fault.began {
-            let began = met.unwrap_or(fault.began);
+        } else if *let_in <= began {
             self.detections.record(now - began.max(checker.since.unwrap_or_default()));
         }
         true

@@ -75,10 +75,15 @@ pub(super) struct Controller {
 pub(super) struct Latest {
     /// Without its jitter.
     pub(super) tick: i64,
+    /// Or the start of a tick that its jitter still puts off.
     pub(super) cycle_end: i64,
 }
 
 impl Latest {
+    pub(super) fn note_cycle(&mut self, until: Time) {
+        self.cycle_end = self.cycle_end.max(until.0 as i64);
+    }
+
     /// So long before the run.
     pub(super) fn ago(span: Span) -> Self {
         let time = -(span.min(Span::LONGEST).0 as i64);

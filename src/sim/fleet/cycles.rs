@@ -129,7 +129,11 @@ impl Fleets {
             Some(Fared::IsDropped) => ctx.tell(controller.member(index), || Happening::Drops),
             _ => {}
         }
-        controller.note_latest(index, |latest| latest.cycle_end = now.0 as i64);
+        controller.note_latest(index, |latest| latest.note_cycle(now));
+        if timing.sleeps && ended.cause == Cause::Tick {
+            // It may be one that an earlier schedule had put off.
+            controller.clear_alarm(index);
+        }
         let is_planned =
             controller.alarm(index).is_some() || !controller.instances[index as usize].is_free();
         let (is_flexible, keeps_late) = (controller.is_flexible, controller.jobs.is_none());

@@ -2,7 +2,7 @@
 
 use super::controller::{Controller, Latest};
 use super::instance::Flag;
-use super::timing::{Timing, first_after};
+use super::timing::{Phase, Timing, first_after};
 use super::{Fleets, Flow, Start};
 use crate::ids::ControllerId;
 use crate::sim::context::Context;
@@ -47,14 +47,13 @@ impl Fleets {
         let point = point.unwrap_or_else(|| timing.under_way(index).within(interval).0 as i64);
         let first = first_after(-1, point - timing.lead.0 as i64, interval);
         controller.set_alarm(index, first, ctx);
-        let (tick, mut cycle_end) = ((first + timing.lead).0 as i64 - interval.0 as i64, i64::MIN);
-        for (number, at) in timing.ticks_before(index, first) {
-            match u64::try_from(at) {
-                Ok(at) => self.defer(Start::new(id, index, Cause::Tick, number), Time(at), ctx),
-                Err(_) => cycle_end = cycle_end.max(at),
-            }
+        let tick = (first + timing.lead).0 as i64 - interval.0 as i64;
+        let cycle_end =
+            || timing.ticks_before(index, first).map(|(_, at)| at).max().unwrap_or(tick);
+        controller.note_latest(index, |latest| *latest = Latest { tick, cycle_end: cycle_end() });
+        for (number, at) in timing.ticks_before(index, first).filter(|(_, at)| *at >= 0) {
+            self.defer(Start::new(id, index, Cause::Tick, number), Time(at as u64), ctx);
         }
-        self.controllers[id].note_latest(index, |latest| *latest = Latest { tick, cycle_end });
     }
 
     /// After the startup wait, which ended at `ready`, and the startup cycle if there was one.
@@ -74,7 +73,7 @@ impl Fleets {
                 point.is_some() && ready == ctx.now && self.hosts[fleet].restarts(index) > 0;
             let after = ctx.now.0 as i64 - i64::from(takes_up);
             let tick = first_after(after, point.unwrap_or(ready.0 as i64), interval);
-            self.wake_for(id, index, (tick, interval), ctx);
+            self.wake_for(id, index, (tick, interval), Some(ready), ctx);
         } else if timing.sleeps {
             self.controllers[id].sleep(index, ctx);
         }
@@ -113,7 +112,7 @@ impl Fleets {
             Some(point) => first_after(latest.max(now - 1), point, interval),
             None => Time((latest + interval.0 as i64).max(now) as u64),
         };
-        self.wake_for(id, index, (tick, interval), ctx);
+        self.wake_for(id, index, (tick, interval), None, ctx);
     }
 
     fn wake_for(
@@ -121,11 +120,12 @@ impl Fleets {
         id: ControllerId,
         index: u32,
         (mut tick, interval): (Time, Span),
+        ready: Option<Time>,
         ctx: &mut Context,
     ) {
         let timing = *self.controllers[id].timing(index);
         if tick < ctx.now + timing.lead {
-            self.draw_at_once(id, index, tick, ctx);
+            self.draw_at_once((id, index), tick, ready, ctx);
             tick = tick + interval;
         }
         let controller = &mut self.controllers[id];
@@ -133,12 +133,22 @@ impl Fleets {
         controller.set_alarm(index, tick - timing.lead, ctx);
     }
 
-    /// For a tick whose jitter could have begun by now. It comes no sooner than now.
-    fn draw_at_once(&mut self, id: ControllerId, index: u32, tick: Time, ctx: &mut Context) {
+    /// For a tick whose jitter could have begun by now. It comes no sooner than now, and is missed if
+    /// it falls before an instance that has just booted was `ready`.
+    fn draw_at_once(
+        &mut self,
+        (id, index): (ControllerId, u32),
+        tick: Time,
+        ready: Option<Time>,
+        ctx: &mut Context,
+    ) {
         let timing = self.controllers[id].timing(index);
         let number = timing.number(tick.0 as i64 - timing.lead.0 as i64);
-        let at = tick + timing.jitter(index, Cause::Tick, number) - timing.lead;
-        self.defer(Start::new(id, index, Cause::Tick, number), at.max(ctx.now), ctx);
+        let late = tick + timing.jitter(index, Cause::Tick, number);
+        if ready.is_none_or(|ready| late >= ready + timing.lead) {
+            let at = (late - timing.lead).max(ctx.now);
+            self.defer(Start::new(id, index, Cause::Tick, number), at, ctx);
+        }
     }
 
     /// An instance has this edition from now on. Gives those that it had and has, if they differ.
@@ -190,8 +200,11 @@ impl Fleets {
         controller.clear_alarm(index);
         if let Some(interval) = timing.grid() {
             if is_due {
-                self.draw_at_once(id, index, ctx.now, ctx);
+                self.draw_at_once((id, index), ctx.now, None, ctx);
                 latest.tick = ctx.now.0 as i64;
+            } else if timing.phase != Phase::Free {
+                // The ticks that it has drawn ahead stand for those of the new phase.
+                latest.tick = latest.tick.max((ctx.now + earlier.wakes_ahead()).0 as i64 - 1);
             }
             self.plan_on_grid(id, index, (latest.tick, interval), ctx);
         } else if timing.sleeps && is_free {

@@ -57,7 +57,11 @@ impl Fleets {
             Start::new(id, index, Cause::Tick, controller.ticks.number(&timing, index, now));
         if !timing.are_deferred {
             let call = self.start(start, ctx);
-            if call.is_none() {
+            // With a buffer it has yet to run, and a sleep counts from the end of that.
+            let controller = &self.controllers[id];
+            let waits =
+                controller.jobs.is_some() && !controller.instances[index as usize].is_free();
+            if call.is_none() && !waits {
                 self.plan_next_tick(id, index, now, ctx);
             }
             return call;
@@ -179,6 +183,9 @@ impl Fleets {
 
     /// What the instance itself put off does not outlive a restart. What comes from outside does.
     pub(super) fn defer(&mut self, start: Start, at: Time, ctx: &mut Context) {
+        if start.cause == Cause::Tick {
+            self.controllers[start.controller].note_latest(start.instance, |it| it.note_cycle(at));
+        }
         if at < self.end {
             let life = (start.cause != Cause::Arrival).then(|| self.life(start));
             let (deferred, _) = self.deferred.insert(|_| Start { life, ..start });

@@ -32,6 +32,11 @@ impl Conditions {
         let (settings, nodes) = (settings.clone(), settings.nodes);
         Self { settings, edition, nodes, is_pinned: false, outages: Vec::new(), slowdown: 1.0 }
     }
+
+    /// Of each node. Utilization has no meaning for unlimited ones.
+    pub(super) fn counted_workers(&self) -> u32 {
+        if self.settings.workers == UNLIMITED { 0 } else { self.settings.workers }
+    }
 }
 
 /// An autoscaler at work.
@@ -81,11 +86,13 @@ impl Source {
 
     pub(super) fn take_up(&mut self, conditions: Conditions, arrivals: u64, now: Time) {
         let (settings, nodes) = (&*conditions.settings, conditions.nodes);
-        let workers = if settings.workers == UNLIMITED { 0 } else { u64::from(settings.workers) };
-        self.meters.count_workers(u64::from(nodes) * workers, now);
         self.meters.count_nodes(nodes + self.starting().unwrap_or(0), now);
         let added = self.nodes.get_mut(self.conditions.nodes as usize..nodes as usize);
         added.into_iter().flatten().for_each(|node| node.replace(arrivals, now));
+        let workers = conditions.counted_workers();
+        let busy =
+            self.nodes.iter().take(nodes as usize).map(|node| u64::from(node.busy.min(workers)));
+        self.meters.count_workers(u64::from(nodes) * u64::from(workers), busy.sum(), now);
         let scenario::Source {
             error_rate, glitch_rate, fatal_rate, conflicts, ref backlog, ..
         } = *settings;

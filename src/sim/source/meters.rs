@@ -193,14 +193,20 @@ impl Meters {
         let Some(in_service) = &mut self.in_service else { return };
         let ended = if self.ending.len() > 0 { self.ending.forget_until(now) } else { 0 };
         in_service.add(change - ended);
-        if let Some(Workers { all, busy, .. }) = &mut self.workers {
-            busy.set(now, in_service.level().min(all.level()));
+    }
+
+    /// Of the workers that have not been removed.
+    pub(super) fn count_workers(&mut self, all: u64, busy: u64, now: Time) {
+        if let Some(workers) = &mut self.workers {
+            workers.all.set(now, all);
+            workers.busy.set(now, busy);
         }
     }
 
-    pub(super) fn count_workers(&mut self, count: u64, now: Time) {
-        self.workers.iter_mut().for_each(|workers| workers.all.set(now, count));
-        self.count_in_service(0, now);
+    pub(super) fn count_busy(&mut self, change: i64, now: Time) {
+        if let Some(Workers { busy, .. }) = &mut self.workers {
+            busy.set(now, busy.level().wrapping_add_signed(change));
+        }
     }
 
     pub(super) fn count_backlog(&mut self, change: i64) {

@@ -26,6 +26,12 @@ impl Node {
         self.retired.retain(|(_, own)| own.busy > 0 || own.backlog.len() > 0);
     }
 
+    /// Whether the request came to this node, and not to a removed one of its number.
+    #[inline]
+    pub(super) fn holds(&self, request: &Request) -> bool {
+        self.retired.last().is_none_or(|(last, _)| request.serial > *last)
+    }
+
     /// This node, or the removed one to which the request came.
     #[inline]
     pub(super) fn holder_of(&mut self, request: &Request) -> &mut Self {

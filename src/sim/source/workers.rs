@@ -70,6 +70,7 @@ impl Source {
         }
         std::hint::cold_path();
         self.nodes[request.node as usize].holder_of(request).busy += 1;
+        self.count_busy(request, 1, ctx.now);
         self.meters.count_start(request, since, ctx.now);
         stay(request, Stage::Serving { until: ends }, ends, ctx)
     }
@@ -123,8 +124,21 @@ impl Source {
         self.serve(request, place(request).map_or(ctx.now, |place| place.since), ctx)
     }
 
+    /// While the request has its worker, unless that or its node has been removed.
+    #[inline]
+    fn count_busy(&mut self, request: &Request, change: i64, now: Time) {
+        let node = &self.nodes[request.node as usize];
+        if node.busy <= self.conditions.counted_workers()
+            && request.node < self.conditions.nodes
+            && node.holds(request)
+        {
+            self.meters.count_busy(change, now);
+        }
+    }
+
     #[inline]
     pub(super) fn free_worker(&mut self, request: &Request, now: Time) {
+        self.count_busy(request, -1, now);
         self.nodes[request.node as usize].holder_of(request).busy -= 1;
         self.meters.count_in_service(-1, now);
     }

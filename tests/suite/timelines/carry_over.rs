@@ -16,12 +16,7 @@ fn an_early_change_of_schedule_meets_the_same_fleet_as_a_late_one() {
         ("schedule = 'sleep', tick_jitter = '50%'", "interval = '500ms'", 0.5),
         ("schedule = 'sleep', tick_jitter = '50%'", "interval = '1001ms'", 0.0),
         ("schedule = 'poisson'", "schedule = 'ticker'", 1.0 / std::f64::consts::E),
-        // The last cycle is over 1 s old if this tick's jitter is above a half, and the last one's below.
-        (
-            "schedule = 'aligned', tick_jitter = '1s'",
-            "schedule = 'sleep', tick_jitter = '0s'",
-            0.25,
-        ),
+        ("schedule = 'aligned', tick_jitter = '1s'", "schedule = 'sleep', tick_jitter = '0s'", 0.0),
     ];
     for (keys, set, overdue) in cases {
         for millis in [500, 5500] {
@@ -179,6 +174,8 @@ fn a_dear_request_keeps_what_it_has_saved_up() {
     run(&[dear, "duration = '30s'", &change("6s", "controller.c.pace.rate = '1/10s'")])
         .arrive_at(&[26_000]);
     run(&[dear, &change("6s", "controller.c.pace.rate = '2/s'"), BRIEFLY]).has("requests", 1);
+    let aimd = "controller.c.pace.adapt = 'aimd'";
+    run(&[dear, aimd, &change("6s", "controller.c.pace.adapt = 'none'")]).arrive_at(&[8000]);
 }
 
 #[test]
@@ -200,8 +197,9 @@ fn a_shared_pool_starts_from_its_new_size_once() {
         controller.c = { schedule = "poisson", rate = "200/s", retry.max_retries = 0, pool = { adapt = "aimd", size = 50, per = "fleet" } }
     "#;
     let larger = change("5s", "controller.c.pool.size = 51");
-    let [at_once, staged] = ["", "event.e.over = '10s'"]
-        .map(|over| run(&[pressed, &larger, over]).figures.baseline("api.refused"));
+    let [at_once, staged] = ["", "event.e.over = '10s'"].map(|over| {
+        run(&[pressed, &larger, "event.e.lasts = '2s'", over]).figures.baseline("api.refused")
+    });
     assert!(staged < 1.2 * at_once, "{staged} against {at_once}");
 }
 
@@ -258,4 +256,101 @@ fn a_fault_is_timed_from_its_start_whatever_joins_it() {
         run(&[out, &format!("event.e = {{ {other}, at = '1900ms', lasts = '1ms' }}")])
             .has("detect_s", alone);
     }
+}
+
+#[test]
+fn the_work_of_a_removed_node_is_no_part_of_the_utilization() {
+    // Each node has 2 of its 4 workers busy throughout.
+    let half_busy = r#"
+        fleet.f.size = 4
+        source.api = { nodes = 2, workers = 4, service_time = "1m" }
+        event.e = { kind = "scale", at = "2s", nodes = 1 }
+    "#;
+    run(&[half_busy]).has("utilization", 0.5);
+    run(&[half_busy, "event.e.lasts = '4s'"])
+        .has("utilization", (8.0 + 8.0 + 8.0) / (16.0 + 16.0 + 32.0));
+}
+
+#[test]
+fn no_request_waits_for_its_pace_while_the_breakers_of_all_nodes_are_open() {
+    run(&[r#"
+        source.api = { nodes = 2, error_rate = 1 }
+        [controller.c]
+        schedule = "ticker"
+        interval = "1s"
+        retry.max_retries = 0
+        pace = { rate = "1/m", burst = 2 }
+        breaker = { per = "node", trip = "consecutive", errors = 1, open_for = "1h" }
+    "#])
+    .has("short_circuited", 8);
+}
+
+#[test]
+fn a_request_whose_node_is_removed_goes_to_one_that_its_instance_trusts() {
+    run(&[r#"
+        fleet.f = { size = 12, boot_at = "8s" }
+        source.api = { nodes = 3, network = "100ms", health = { by = "instances", interval = "1s" } }
+        duration = "20s"
+        controller.c = { schedule = "aligned", interval = "15s", retry.max_retries = 0 }
+        event.out = { kind = "outage", at = "0s", nodes_down = 1 }
+        event.e = { kind = "scale", at = "15050ms", nodes = 2 }
+    "#])
+    .has("c.succeeded", 12);
+}
+
+#[test]
+fn a_share_of_jitter_makes_no_herd_of_a_restart_or_a_new_phase() {
+    let fleet = "fleet.f = { size = 1000, running = true }\nwarmup = '3s'\nduration = '7s'";
+    let cron = "controller.c = { schedule = 'aligned', interval = '5s', tick_jitter = '20%' }";
+    for at in ["4500ms", "5s"] {
+        let restart = format!("event.e = {{ kind = 'restart', state = 'keep', at = '{at}' }}");
+        run(&[fleet, cron, &restart]).has("requests", 1000);
+    }
+    let phases =
+        "controller.c = { schedule = 'stable-phase', interval = '5s', tick_jitter = '20%' }";
+    let times = run(&[fleet, phases, &change("4s", "controller.c.interval = '5001ms'")]).times();
+    assert!(times.iter().filter(|time| **time == 4000.0).count() < 3);
+    assert!((700..900).contains(&times.len()), "{}", times.len());
+}
+
+#[test]
+fn a_sleep_counts_from_a_tick_that_was_put_off_or_buffered() {
+    let cron = r#"
+        fleet.f = { size = 100, running = true }
+        controller.c = { schedule = "aligned", interval = "10s", tick_jitter = "4s" }
+    "#;
+    let sleep = change("1ms", "controller.c = { schedule = 'sleep', tick_jitter = '0s' }");
+    run(&[cron, &sleep]).has("requests", 100);
+    let slow = "source.api.service_time = '2500ms'\ncontroller.c = { schedule = 'ticker', interval = '1s', buffer = {} }";
+    run(&[slow, &change("1s", "controller.c.schedule = 'sleep'")])
+        .arrive_at(&[0, 2500, 6000, 9500]);
+}
+
+#[test]
+fn a_shared_pace_that_adapts_changes_for_all_at_once() {
+    let staged = |pace: &str, set: &str| {
+        let scenario = format!(
+            "duration = '1s'\nfleet.f.size = 2\nsource.api = {{}}\ncontroller.c = {{ interval = '1s', {pace} }}\n\
+             event.e = {{ kind = 'change', at = '0s', share = '50%', set.controller.c.pace = {{ {set} }} }}"
+        );
+        fleetsim::Scenario::parse(&scenario).map(drop).map_err(|error| error.to_string())
+    };
+    let shared = "pace = { rate = '1/s', per = 'fleet' }";
+    assert!(staged(shared, "adapt = 'aimd'").unwrap_err().contains("change at once"));
+    assert_eq!(staged(shared, "rate = '2/s'"), Ok(()));
+    assert_eq!(staged("pace.rate = '1/s'", "adapt = 'aimd'"), Ok(()));
+    assert_eq!(staged("timeout = '1s'", "adapt = 'aws', per = 'fleet'"), Ok(()));
+}
+
+#[test]
+fn a_much_shorter_sliding_window_counts_only_its_own_period() {
+    run(&[
+        r#"
+        duration = "302s"
+        source.api.limit.l = { kind = "sliding-window", rate = "9000/1h" }
+        controller.c = { schedule = "ticker", interval = "100ms", retry.max_retries = 0 }
+    "#,
+        &change("300s", "source.api.limit.l = { rate = '24/2s', exact = true }"),
+    ])
+    .has("api.refused", 0);
 }
