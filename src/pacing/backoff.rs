@@ -36,7 +36,7 @@ keys! {
         jitter: Jitter = Jitter.or("none").with("backoff", &["fixed", "exponential"]),
         /// The cap comes last, so waits at the cap lose their jitter.
         jitter_before_cap: bool = Flag.or("false").with("backoff", &["exponential"]),
-        /// The exact wait before the first retry.
+        /// The wait before the first retry, with no jitter.
         first_delay: Option<Span> = Duration.optional().with("backoff", &["fixed", "exponential"]),
         /// Stands in for `min_delay` after a refusal.
         refused_min_delay: Option<Span> =
@@ -91,6 +91,11 @@ impl Backoff {
             self.first_delay.filter(|_| steps == 0).unwrap_or(wait).floor_to(self.delay_step);
         progress.advance(wait);
         wait
+    }
+
+    /// What counts as the wait before the next. Polly keeps a point of its curve there.
+    pub(super) fn after_hint(&self, wait: Span, progress: Progress) -> Span {
+        if matches!(self.shape, Shape::DecorrelatedPolly) { progress.previous } else { wait }
     }
 
     /// Polly waits the distance between two random points on one rising curve.

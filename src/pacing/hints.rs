@@ -88,7 +88,7 @@ keys! {
             .unless("not_before", &["never"]),
         /// Up to this share of the hint is added too.
         hint_stretch: f64 = Share.or("0").unless("not_before", &["never"]),
-        /// A shorter hint counts as none.
+        /// A shorter hint counts as none, except to `refused-with-hint`.
         min_hint: Span = Duration.or("0s").unless("not_before", &["never"]),
         /// The longest hint that is taken as it is.
         max_hint: Option<Span> = Duration.optional().unless("not_before", &["never"]),

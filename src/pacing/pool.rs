@@ -78,9 +78,9 @@ impl Usage {
     }
 
     /// It goes on from a new `size`: once, though each of those who share it may bring that.
-    pub(crate) fn resize(&mut self, member: u32) {
+    pub(crate) fn resize(&mut self, member: u32, size: u32) {
         if *self.leader.get_or_insert(member) == member {
-            self.forget();
+            self.adapted = Some(size);
         }
     }
 

@@ -91,10 +91,10 @@ impl Guards {
         breakers.is_some_and(|breakers| !breakers.would_allow(member, 0, now))
     }
 
-    /// The same for its breakers of each of so many nodes.
-    pub(super) fn are_all_open(&self, member: u32, nodes: u32, now: Time) -> bool {
-        let breakers = self.breakers[BreakerScope::Node as usize].as_ref().filter(|_| nodes > 0);
-        breakers.is_some_and(|all| (0..nodes).all(|node| !all.would_allow(member, node, now)))
+    /// The same for its breaker of one node.
+    pub(super) fn is_open_to(&self, member: u32, node: u32, now: Time) -> bool {
+        let breakers = self.breakers[BreakerScope::Node as usize].as_ref();
+        breakers.is_some_and(|breakers| !breakers.would_allow(member, node, now))
     }
 
     /// Of the members that are about to begin a cycle.

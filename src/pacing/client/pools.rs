@@ -38,8 +38,8 @@ impl Pools {
     pub(super) fn set(&mut self, (member, key): (u32, u32), pool: Option<Pool>, now: Time) -> Wake {
         let Pool { per, size, .. } = self.settings.set(member, pool, self.sizes)?;
         let scope = per.scope(member, || key);
-        if pool.is_some_and(|own| own.size != size) {
-            self.of(per, scope).0.resize(member);
+        if let Some(own) = pool.filter(|own| own.size != size) {
+            self.of(per, scope).0.resize(member, own.size);
         }
         self.call_first(per, scope, now)
     }

@@ -24,7 +24,10 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.policy.breaker.as_ref().is_some_and(|breaker| match breaker.per {
             BreakerScope::Source => self.guards.is_open(member, now),
             BreakerScope::Node => {
-                self.guards.are_all_open(member, self.driver.nodes().unwrap_or(1), now)
+                let is_offered = |node: &u32| self.driver.offers(member, Some(*node));
+                let mut nodes = (0..self.driver.nodes().unwrap_or(1)).filter(is_offered).peekable();
+                nodes.peek().is_some()
+                    && nodes.all(|node| self.guards.is_open_to(member, node, now))
             }
         })
     }

@@ -9,7 +9,7 @@ keys! {
     #[derive(Clone, Copy, Debug)]
     pub(crate) struct FixedWindow {
         pub(super) rate: Rate = super::QUOTA,
-        /// Windows follow Unix time, or open with the first request after the last one ended.
+        /// Windows follow Unix time, or open with the first request charged after the last one ended.
         pub(super) align: Align = Choice(Align::NAMES).or("clock"),
     }
 }

@@ -93,7 +93,7 @@ impl Fleets {
             _ if timing.sleeps => controller.sleep(index, ctx),
             _ if !controller.editions.are_several() => controller.plan_usual_tick(index, woke, ctx),
             Some(interval) => {
-                self.plan_on_grid(id, index, ((woke + timing.lead).0 as i64, interval), ctx)
+                self.plan_on_grid(id, index, ((woke + timing.lead).0 as i64, interval), None, ctx)
             }
             None => {}
         }
@@ -105,6 +105,7 @@ impl Fleets {
         id: ControllerId,
         index: u32,
         (latest, interval): (i64, Span),
+        begins: Option<Time>,
         ctx: &mut Context,
     ) {
         let now = ctx.now.0 as i64;
@@ -112,7 +113,7 @@ impl Fleets {
             Some(point) => first_after(latest.max(now - 1), point, interval),
             None => Time((latest + interval.0 as i64).max(now) as u64),
         };
-        self.wake_for(id, index, (tick, interval), None, ctx);
+        self.wake_for(id, index, (tick, interval), begins, ctx);
     }
 
     fn wake_for(
@@ -120,12 +121,12 @@ impl Fleets {
         id: ControllerId,
         index: u32,
         (mut tick, interval): (Time, Span),
-        ready: Option<Time>,
+        begins: Option<Time>,
         ctx: &mut Context,
     ) {
         let timing = *self.controllers[id].timing(index);
         if tick < ctx.now + timing.lead {
-            self.draw_at_once((id, index), tick, ready, ctx);
+            self.draw_at_once((id, index), tick, begins, ctx);
             tick = tick + interval;
         }
         let controller = &mut self.controllers[id];
@@ -134,18 +135,18 @@ impl Fleets {
     }
 
     /// For a tick whose jitter could have begun by now. It comes no sooner than now, and is missed if
-    /// it falls before an instance that has just booted was `ready`.
+    /// it falls before a new schedule `begins`.
     fn draw_at_once(
         &mut self,
         (id, index): (ControllerId, u32),
         tick: Time,
-        ready: Option<Time>,
+        begins: Option<Time>,
         ctx: &mut Context,
     ) {
         let timing = self.controllers[id].timing(index);
         let number = timing.number(tick.0 as i64 - timing.lead.0 as i64);
         let late = tick + timing.jitter(index, Cause::Tick, number);
-        if ready.is_none_or(|ready| late >= ready + timing.lead) {
+        if begins.is_none_or(|begins| late >= begins + timing.lead) {
             let at = (late - timing.lead).max(ctx.now);
             self.defer(Start::new(id, index, Cause::Tick, number), at, ctx);
         }
@@ -202,11 +203,11 @@ impl Fleets {
             if is_due {
                 self.draw_at_once((id, index), ctx.now, None, ctx);
                 latest.tick = ctx.now.0 as i64;
-            } else if timing.phase != Phase::Free {
-                // The ticks that it has drawn ahead stand for those of the new phase.
-                latest.tick = latest.tick.max((ctx.now + earlier.wakes_ahead()).0 as i64 - 1);
             }
-            self.plan_on_grid(id, index, (latest.tick, interval), ctx);
+            // Only the tick that was pending can be overdue, and not one of another phase.
+            let begins = Some(ctx.now)
+                .filter(|_| timing.phase != Phase::Free && !timing.has_grid_of(earlier));
+            self.plan_on_grid(id, index, (latest.tick, interval), begins, ctx);
         } else if timing.sleeps && is_free {
             // With a new draw, many would be overdue after the slightest change.
             let length = match earlier.sleeps && alarm.is_some() {

@@ -79,6 +79,10 @@ impl Timing {
         self.interval.filter(|_| !self.sleeps)
     }
 
+    pub(super) fn has_grid_of(&self, other: &Self) -> bool {
+        (self.grid(), self.phase, self.clock_skew) == (other.grid(), other.phase, other.clock_skew)
+    }
+
     /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
     #[inline]
     pub(super) fn keys(&self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {

@@ -187,7 +187,7 @@ const SLIGHT: &[&str] = &[
     "event.slight: kind = 'slowdown'; source = SOURCE_NAME; factor = 100; at = '3141592653ns'; lasts = '1ns'",
     "event.slight: kind = 'errors'; source = SOURCE_NAME; error_rate = 1; at = '3141592653ns'; lasts = '1ns'",
     "event.slight: kind = 'scale'; source = SOURCE_NAME; workers = 0; at = '3141592653ns'; lasts = '1ns'",
-    "event.slight: kind = 'change'; at = '3141592653ns'; lasts = '1ns'; set.CALLER.pace.rate = '100/s'",
+    "event.slight: kind = 'change'; at = '3141592653ns'; lasts = '1ns'; set.CALLER.pace.burst = 100",
     "event.slight: kind = 'change'; at = '3141592653ns'; lasts = '1ns'; set.CALLER.breaker.open_for = '1h'",
     "event.slight: kind = 'change'; at = '3141592653ns'; lasts = '1ns'; set.SOURCE.cache.ttl = '1h'",
 ];
@@ -282,9 +282,7 @@ fn storm_and_calm(plan: &Plan, dice: &mut Dice) -> Plan {
         calm = calm.without(adaptive);
     }
     calm.0.retain(|(_, value)| !value.contains("adapt"));
-    if plan.get("controller.c.tick_jitter").is_some_and(|jitter| jitter.ends_with('%')) {
-        calm = calm.without("controller.c.tick_jitter");
-    }
+    calm.0.retain(|(key, value)| !(key.ends_with("tick_jitter") && value.contains('%')));
     for change in plan.events("change") {
         let set = format!("{change}.set");
         let is_other =

@@ -310,7 +310,10 @@ fn a_share_of_jitter_makes_no_herd_of_a_restart_or_a_new_phase() {
         "controller.c = { schedule = 'stable-phase', interval = '5s', tick_jitter = '20%' }";
     let times = run(&[fleet, phases, &change("4s", "controller.c.interval = '5001ms'")]).times();
     assert!(times.iter().filter(|time| **time == 4000.0).count() < 3);
-    assert!((700..900).contains(&times.len()), "{}", times.len());
+    let quicker = change("3s", "controller.c.interval = '200ms'");
+    let times = run(&[fleet, cron, &quicker]).times();
+    // The ticks of 3.2, 3.4 and 3.6 s.
+    assert_eq!(times.iter().filter(|time| (3100.0..3700.0).contains(*time)).count(), 3000);
 }
 
 #[test]
@@ -353,4 +356,16 @@ fn a_much_shorter_sliding_window_counts_only_its_own_period() {
         &change("300s", "source.api.limit.l = { rate = '24/2s', exact = true }"),
     ])
     .has("api.refused", 0);
+}
+
+#[test]
+fn pollys_curve_goes_on_after_a_hinted_wait() {
+    let times = run(&[r#"
+        duration = "1m"
+        source.api.error_rate = 1
+        controller.c.retry = { backoff = "decorrelated-polly", not_before = "if-hinted", max_retries = 2 }
+        event.e = { kind = "outage", at = "0s", lasts = "1s", mode = "refuse", retry_after = "30s" }
+    "#])
+    .times();
+    assert!(times[1] == 30_000.0 && (30_500.0..33_000.0).contains(&times[2]), "{times:?}");
 }
