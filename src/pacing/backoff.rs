@@ -93,9 +93,13 @@ impl Backoff {
         wait
     }
 
-    /// What counts as the wait before the next. Polly keeps a point of its curve there.
-    pub(super) fn after_hint(&self, wait: Span, progress: Progress) -> Span {
-        if matches!(self.shape, Shape::DecorrelatedPolly) { progress.previous } else { wait }
+    /// What counts as the wait before the next. Polly goes on along its curve, as if it had no hint.
+    pub(super) fn after_hint(&self, wait: Span, mut progress: Progress, random: f64) -> Span {
+        if !matches!(self.shape, Shape::DecorrelatedPolly) {
+            return wait;
+        }
+        self.next(&mut progress, true, random);
+        progress.previous
     }
 
     /// Polly waits the distance between two random points on one rising curve.

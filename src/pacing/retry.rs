@@ -144,7 +144,7 @@ impl Retry {
         match (hinted, self.hints.hint_over_backoff) {
             (None, _) => (self.backoff.next(progress, refused, random), Rule::Backoff),
             (Some(wait), None) => {
-                self.hints.note(self.backoff.after_hint(wait, *progress), progress);
+                self.hints.note(self.backoff.after_hint(wait, *progress, random), progress);
                 (wait, Rule::NotBefore)
             }
             (Some(wait), Some(most)) => {

@@ -93,7 +93,7 @@ impl Fleets {
             _ if timing.sleeps => controller.sleep(index, ctx),
             _ if !controller.editions.are_several() => controller.plan_usual_tick(index, woke, ctx),
             Some(interval) => {
-                self.plan_on_grid(id, index, ((woke + timing.lead).0 as i64, interval), None, ctx)
+                self.plan_on_grid(id, index, ((woke + timing.lead).0 as i64, interval), ctx)
             }
             None => {}
         }
@@ -105,7 +105,6 @@ impl Fleets {
         id: ControllerId,
         index: u32,
         (latest, interval): (i64, Span),
-        begins: Option<Time>,
         ctx: &mut Context,
     ) {
         let now = ctx.now.0 as i64;
@@ -113,7 +112,7 @@ impl Fleets {
             Some(point) => first_after(latest.max(now - 1), point, interval),
             None => Time((latest + interval.0 as i64).max(now) as u64),
         };
-        self.wake_for(id, index, (tick, interval), begins, ctx);
+        self.wake_for(id, index, (tick, interval), None, ctx);
     }
 
     fn wake_for(
@@ -204,10 +203,20 @@ impl Fleets {
                 self.draw_at_once((id, index), ctx.now, None, ctx);
                 latest.tick = ctx.now.0 as i64;
             }
-            // Only the tick that was pending can be overdue, and not one of another phase.
-            let begins = Some(ctx.now)
-                .filter(|_| timing.phase != Phase::Free && !timing.has_grid_of(earlier));
-            self.plan_on_grid(id, index, (latest.tick, interval), begins, ctx);
+            match self.wall_clock_tick(id, index).filter(|_| !timing.has_grid_of(earlier)) {
+                Some(point) => {
+                    let first = first_after(ctx.now.0 as i64 - i64::from(!is_due), point, interval);
+                    // A tick that was drawn ahead stands for the first of the new phase. Stable phases
+                    // are unrelated, so there the fleet's stand for those that fall in the same time.
+                    let is_drawn = match timing.phase {
+                        Phase::Stable => first < ctx.now + earlier.wakes_ahead().min(timing.lead),
+                        _ => !is_due && latest.tick >= ctx.now.0 as i64,
+                    };
+                    let tick = if is_drawn { first + interval } else { first };
+                    self.wake_for(id, index, (tick, interval), Some(ctx.now), ctx);
+                }
+                None => self.plan_on_grid(id, index, (latest.tick, interval), ctx),
+            }
         } else if timing.sleeps && is_free {
             // With a new draw, many would be overdue after the slightest change.
             let length = match earlier.sleeps && alarm.is_some() {

@@ -310,6 +310,8 @@ fn a_share_of_jitter_makes_no_herd_of_a_restart_or_a_new_phase() {
         "controller.c = { schedule = 'stable-phase', interval = '5s', tick_jitter = '20%' }";
     let times = run(&[fleet, phases, &change("4s", "controller.c.interval = '5001ms'")]).times();
     assert!(times.iter().filter(|time| **time == 4000.0).count() < 3);
+    assert!((700..900).contains(&times.len()), "{}", times.len());
+    run(&[fleet, cron, &change("4500ms", "controller.c.offset = '10ms'")]).has("requests", 1000);
     let quicker = change("3s", "controller.c.interval = '200ms'");
     let times = run(&[fleet, cron, &quicker]).times();
     // The ticks of 3.2, 3.4 and 3.6 s.
@@ -359,13 +361,14 @@ fn a_much_shorter_sliding_window_counts_only_its_own_period() {
 }
 
 #[test]
-fn pollys_curve_goes_on_after_a_hinted_wait() {
-    let times = run(&[r#"
+fn pollys_curve_goes_on_through_hinted_waits() {
+    let failing = r#"
         duration = "1m"
         source.api.error_rate = 1
-        controller.c.retry = { backoff = "decorrelated-polly", not_before = "if-hinted", max_retries = 2 }
-        event.e = { kind = "outage", at = "0s", lasts = "1s", mode = "refuse", retry_after = "30s" }
-    "#])
-    .times();
-    assert!(times[1] == 30_000.0 && (30_500.0..33_000.0).contains(&times[2]), "{times:?}");
+        controller.c.retry = { backoff = "decorrelated-polly", not_before = "if-hinted", max_retries = 4 }
+    "#;
+    let hints = "event.e = { kind = 'outage', at = '0s', lasts = '25s', mode = 'refuse', retry_after = '10s' }";
+    let [plain, hinted] = ["", hints].map(|layer| run(&[failing, layer]).times());
+    assert_eq!(hinted[3], 30_000.0);
+    assert!((hinted[4] - hinted[3] - (plain[4] - plain[3])).abs() < 1e-3, "{plain:?}, {hinted:?}");
 }
