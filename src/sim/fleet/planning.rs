@@ -206,11 +206,12 @@ impl Fleets {
             match self.wall_clock_tick(id, index).filter(|_| !timing.has_grid_of(earlier)) {
                 Some(point) => {
                     let first = first_after(ctx.now.0 as i64 - i64::from(!is_due), point, interval);
-                    // A tick that was drawn ahead stands for the first of the new phase. Stable phases
-                    // are unrelated, so there the fleet's stand for those that fall in the same time.
+                    // A tick that was drawn ahead stands for one of the new phase within its reach. Stable
+                    // phases are unrelated, so there the fleet's stand for those of the same time.
+                    let (reach, drawn) = (earlier.wakes_ahead(), Time::ZERO.shifted(latest.tick));
                     let is_drawn = match timing.phase {
-                        Phase::Stable => first < ctx.now + earlier.wakes_ahead().min(timing.lead),
-                        _ => !is_due && latest.tick >= ctx.now.0 as i64,
+                        Phase::Stable => first < ctx.now + reach.min(timing.lead),
+                        _ => latest.tick >= ctx.now.0 as i64 && first < drawn + reach,
                     };
                     let tick = if is_drawn { first + interval } else { first };
                     self.wake_for(id, index, (tick, interval), Some(ctx.now), ctx);

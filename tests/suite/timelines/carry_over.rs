@@ -312,6 +312,8 @@ fn a_share_of_jitter_makes_no_herd_of_a_restart_or_a_new_phase() {
     assert!(times.iter().filter(|time| **time == 4000.0).count() < 3);
     assert!((700..900).contains(&times.len()), "{}", times.len());
     run(&[fleet, cron, &change("4500ms", "controller.c.offset = '10ms'")]).has("requests", 1000);
+    run(&[fleet, cron, "duration = '9s'", &change("5s", "controller.c.offset = '2500ms'")])
+        .has("requests", 2000);
     let quicker = change("3s", "controller.c.interval = '200ms'");
     let times = run(&[fleet, cron, &quicker]).times();
     // The ticks of 3.2, 3.4 and 3.6 s.
