@@ -77,6 +77,8 @@ pub(super) struct Latest {
     pub(super) tick: i64,
     /// Or the start of a tick that its jitter still puts off.
     pub(super) cycle_end: i64,
+    /// The latest that a tick could come which had been drawn ahead when its settings changed.
+    pub(super) reach: Time,
 }
 
 impl Latest {
@@ -87,7 +89,7 @@ impl Latest {
     /// So long before the run.
     pub(super) fn ago(span: Span) -> Self {
         let time = -(span.min(Span::LONGEST).0 as i64);
-        Self { tick: time, cycle_end: time }
+        Self { tick: time, cycle_end: time, reach: Time::ZERO }
     }
 }
 

@@ -50,7 +50,8 @@ impl Fleets {
         let tick = (first + timing.lead).0 as i64 - interval.0 as i64;
         let cycle_end =
             || timing.ticks_before(index, first).map(|(_, at)| at).max().unwrap_or(tick);
-        controller.note_latest(index, |latest| *latest = Latest { tick, cycle_end: cycle_end() });
+        controller
+            .note_latest(index, |latest| (latest.tick, latest.cycle_end) = (tick, cycle_end()));
         for (number, at) in timing.ticks_before(index, first).filter(|(_, at)| *at >= 0) {
             self.defer(Start::new(id, index, Cause::Tick, number), Time(at as u64), ctx);
         }
@@ -198,6 +199,10 @@ impl Fleets {
             return;
         }
         controller.clear_alarm(index);
+        if latest.tick >= ctx.now.0 as i64 {
+            latest.reach = latest.reach.max(Time(latest.tick as u64) + earlier.wakes_ahead());
+            controller.latest[index as usize] = latest;
+        }
         if let Some(interval) = timing.grid() {
             if is_due {
                 self.draw_at_once((id, index), ctx.now, None, ctx);
@@ -208,10 +213,9 @@ impl Fleets {
                     let first = first_after(ctx.now.0 as i64 - i64::from(!is_due), point, interval);
                     // A tick that was drawn ahead stands for one of the new phase within its reach. Stable
                     // phases are unrelated, so there the fleet's stand for those of the same time.
-                    let (reach, drawn) = (earlier.wakes_ahead(), Time::ZERO.shifted(latest.tick));
                     let is_drawn = match timing.phase {
-                        Phase::Stable => first < ctx.now + reach.min(timing.lead),
-                        _ => latest.tick >= ctx.now.0 as i64 && first < drawn + reach,
+                        Phase::Stable => first < ctx.now + earlier.wakes_ahead().min(timing.lead),
+                        _ => first < latest.reach,
                     };
                     let tick = if is_drawn { first + interval } else { first };
                     self.wake_for(id, index, (tick, interval), Some(ctx.now), ctx);

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use super::controller::Controller;
+use super::controller::{Controller, Latest};
 use super::instance::Flag;
 use super::jobs::{Fared, Job};
 use super::process::Dealt;
@@ -101,7 +101,9 @@ impl Fleets {
     /// Its startup cycle, if that starts.
     fn start_up(&mut self, id: ControllerId, index: u32, ctx: &mut Context) -> Option<Call> {
         let (controller, now) = (&mut self.controllers[id], ctx.now.0 as i64);
-        controller.note_latest(index, |latest| (latest.tick, latest.cycle_end) = (now, now));
+        controller.note_latest(index, |latest| {
+            *latest = Latest { tick: now, cycle_end: now, reach: Time::ZERO }
+        });
         let (settings, instance) =
             (&controller.editions.of(index).settings, &mut controller.instances[index as usize]);
         instance.set(Flag::Ready, true);

@@ -314,6 +314,9 @@ fn a_share_of_jitter_makes_no_herd_of_a_restart_or_a_new_phase() {
     run(&[fleet, cron, &change("4500ms", "controller.c.offset = '10ms'")]).has("requests", 1000);
     run(&[fleet, cron, "duration = '9s'", &change("5s", "controller.c.offset = '2500ms'")])
         .has("requests", 2000);
+    let (later, undone) =
+        (change("4200ms", "controller.c.offset = '2500ms'"), "event.e.lasts = '300ms'");
+    run(&[fleet, cron, &later, undone]).has("requests", 1000);
     let quicker = change("3s", "controller.c.interval = '200ms'");
     let times = run(&[fleet, cron, &quicker]).times();
     // The ticks of 3.2, 3.4 and 3.6 s.
