@@ -199,10 +199,8 @@ impl Fleets {
             return;
         }
         controller.clear_alarm(index);
-        if latest.tick >= ctx.now.0 as i64 {
-            latest.reach = latest.reach.max(Time(latest.tick as u64) + earlier.wakes_ahead());
-            controller.latest[index as usize] = latest;
-        }
+        latest.ahead.follow(latest.tick, earlier.wakes_ahead(), ctx.now);
+        controller.latest[index as usize] = latest;
         if let Some(interval) = timing.grid() {
             if is_due {
                 self.draw_at_once((id, index), ctx.now, None, ctx);
@@ -215,8 +213,10 @@ impl Fleets {
                     // phases are unrelated, so there the fleet's stand for those of the same time.
                     let is_drawn = match timing.phase {
                         Phase::Stable => first < ctx.now + earlier.wakes_ahead().min(timing.lead),
-                        _ => first < latest.reach,
+                        _ => first < latest.ahead.reach,
                     };
+                    self.controllers[id].latest[index as usize].ahead.stands_for =
+                        is_drawn.then_some(first);
                     let tick = if is_drawn { first + interval } else { first };
                     self.wake_for(id, index, (tick, interval), Some(ctx.now), ctx);
                 }

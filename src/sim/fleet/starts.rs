@@ -102,7 +102,7 @@ impl Fleets {
     fn start_up(&mut self, id: ControllerId, index: u32, ctx: &mut Context) -> Option<Call> {
         let (controller, now) = (&mut self.controllers[id], ctx.now.0 as i64);
         controller.note_latest(index, |latest| {
-            *latest = Latest { tick: now, cycle_end: now, reach: Time::ZERO }
+            *latest = Latest { tick: now, cycle_end: now, ..Latest::default() }
         });
         let (settings, instance) =
             (&controller.editions.of(index).settings, &mut controller.instances[index as usize]);

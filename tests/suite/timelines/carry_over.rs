@@ -317,6 +317,17 @@ fn a_share_of_jitter_makes_no_herd_of_a_restart_or_a_new_phase() {
     let (later, undone) =
         (change("4200ms", "controller.c.offset = '2500ms'"), "event.e.lasts = '300ms'");
     run(&[fleet, cron, &later, undone]).has("requests", 1000);
+    // The tick of 5 s reaches to 6 s, and stands for that of 5.8 s only until the second change.
+    let again =
+        "event.again = { kind = 'change', at = '4500ms', set.controller.c.offset = '1500ms' }";
+    run(&[
+        fleet,
+        cron,
+        "duration = '8s'",
+        &change("4200ms", "controller.c.offset = '800ms'"),
+        again,
+    ])
+    .has("requests", 2000);
     let quicker = change("3s", "controller.c.interval = '200ms'");
     let times = run(&[fleet, cron, &quicker]).times();
     // The ticks of 3.2, 3.4 and 3.6 s.
