@@ -8,6 +8,7 @@ use super::editions::Editions;
 use super::hosts::Hosts;
 use super::instance::{Flag, Freshness, Instance};
 use super::jobs::{Job, Jobs};
+use super::latest::Latest;
 use super::process::Processes;
 use super::schedule::{Start, Ticks};
 use super::streams::Stream;
@@ -68,50 +69,6 @@ pub(super) struct Controller {
     pub(super) staleness: Censored,
     phases_from: Time,
     pub(super) phases: Vec<u64>,
-}
-
-/// What a new schedule counts from, in nanoseconds. Either may lie before the run.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Latest {
-    /// Without its jitter.
-    pub(super) tick: i64,
-    /// Or the start of a tick that its jitter still puts off.
-    pub(super) cycle_end: i64,
-    pub(super) ahead: DrawnAhead,
-}
-
-/// A tick whose jitter had been drawn before its point when its settings changed.
-#[derive(Clone, Copy, Default)]
-pub(super) struct DrawnAhead {
-    /// The latest that it could come.
-    pub(super) reach: Time,
-    /// The tick of a new phase that is skipped for it.
-    pub(super) stands_for: Option<Time>,
-}
-
-impl DrawnAhead {
-    /// At a change, given the instance's `latest` tick. It stands for no second one.
-    pub(super) fn follow(&mut self, latest: i64, lead: Span, now: Time) {
-        if self.stands_for.is_some_and(|tick| tick < now) {
-            *self = Self::default();
-        }
-        let drawn = u64::try_from(latest).ok().map(Time).filter(|tick| *tick >= now);
-        if let Some(tick) = drawn.filter(|tick| Some(*tick) != self.stands_for) {
-            self.reach = self.reach.max(tick + lead);
-        }
-    }
-}
-
-impl Latest {
-    pub(super) fn note_cycle(&mut self, until: Time) {
-        self.cycle_end = self.cycle_end.max(until.0 as i64);
-    }
-
-    /// So long before the run.
-    pub(super) fn ago(span: Span) -> Self {
-        let time = -(span.min(Span::LONGEST).0 as i64);
-        Self { tick: time, cycle_end: time, ..Self::default() }
-    }
 }
 
 impl Controller {

@@ -6,6 +6,7 @@ mod editions;
 mod hosts;
 mod instance;
 mod jobs;
+mod latest;
 mod metrics;
 mod planning;
 mod process;

@@ -1,8 +1,9 @@
 //! When an instance next wakes: after its startup, after a tick, and after a change of its settings.
 
-use super::controller::{Controller, Latest};
+use super::controller::Controller;
 use super::instance::Flag;
-use super::timing::{Phase, Timing, first_after};
+use super::latest::Latest;
+use super::timing::{Timing, first_after};
 use super::{Fleets, Flow, Start};
 use crate::ids::ControllerId;
 use crate::sim::context::Context;
@@ -48,12 +49,12 @@ impl Fleets {
         let first = first_after(-1, point - timing.lead.0 as i64, interval);
         controller.set_alarm(index, first, ctx);
         let tick = (first + timing.lead).0 as i64 - interval.0 as i64;
-        let cycle_end =
-            || timing.ticks_before(index, first).map(|(_, at)| at).max().unwrap_or(tick);
+        let earlier = || timing.ticks_before(index, first);
+        let last_run = || earlier().map(|(.., at)| at).filter(|at| *at < 0).max().unwrap_or(tick);
         controller
-            .note_latest(index, |latest| (latest.tick, latest.cycle_end) = (tick, cycle_end()));
-        for (number, at) in timing.ticks_before(index, first).filter(|(_, at)| *at >= 0) {
-            self.defer(Start::new(id, index, Cause::Tick, number), Time(at as u64), ctx);
+            .note_latest(index, |latest| (latest.tick, latest.cycle_end) = (tick, last_run()));
+        for (number, tick, at) in earlier().filter(|(.., at)| *at >= 0) {
+            self.put_off(Start::new(id, index, Cause::Tick, number), tick, Time(at as u64), ctx);
         }
     }
 
@@ -148,7 +149,7 @@ impl Fleets {
         let late = tick + timing.jitter(index, Cause::Tick, number);
         if begins.is_none_or(|begins| late >= begins + timing.lead) {
             let at = (late - timing.lead).max(ctx.now);
-            self.defer(Start::new(id, index, Cause::Tick, number), at, ctx);
+            self.put_off(Start::new(id, index, Cause::Tick, number), tick.0 as i64, at, ctx);
         }
     }
 
@@ -188,7 +189,7 @@ impl Fleets {
     /// A tick that is due at this very instant runs.
     fn plan_afresh(&mut self, id: ControllerId, index: u32, earlier: &Timing, ctx: &mut Context) {
         let controller = &mut self.controllers[id];
-        let (timing, mut latest) = (*controller.timing(index), controller.latest[index as usize]);
+        let (timing, latest) = (*controller.timing(index), controller.latest[index as usize]);
         let alarm = controller.alarm(index);
         let is_free = controller.instances[index as usize].is_free();
         let can_run = is_free || controller.jobs.is_some();
@@ -199,28 +200,22 @@ impl Fleets {
             return;
         }
         controller.clear_alarm(index);
-        latest.ahead.follow(latest.tick, earlier.wakes_ahead(), ctx.now);
-        controller.latest[index as usize] = latest;
         if let Some(interval) = timing.grid() {
+            let now = ctx.now.0 as i64;
             if is_due {
                 self.draw_at_once((id, index), ctx.now, None, ctx);
-                latest.tick = ctx.now.0 as i64;
             }
-            match self.wall_clock_tick(id, index).filter(|_| !timing.has_grid_of(earlier)) {
-                Some(point) => {
-                    let first = first_after(ctx.now.0 as i64 - i64::from(!is_due), point, interval);
-                    // A tick that was drawn ahead stands for one of the new phase within its reach. Stable
-                    // phases are unrelated, so there the fleet's stand for those of the same time.
-                    let is_drawn = match timing.phase {
-                        Phase::Stable => first < ctx.now + earlier.wakes_ahead().min(timing.lead),
-                        _ => first < latest.ahead.reach,
-                    };
-                    self.controllers[id].latest[index as usize].ahead.stands_for =
-                        is_drawn.then_some(first);
-                    let tick = if is_drawn { first + interval } else { first };
-                    self.wake_for(id, index, (tick, interval), Some(ctx.now), ctx);
+            let latest = if is_due { now } else { latest.tick };
+            let pending = match latest > now {
+                true => Some(Time(latest as u64)),
+                false => alarm.map(|alarm| alarm + earlier.wakes_ahead()),
+            };
+            let first = |point| first_after(now - i64::from(latest != now), point, interval);
+            match self.wall_clock_tick(id, index).map(first) {
+                Some(first) if Some(first) != pending => {
+                    self.shift_phase(id, index, (first, interval), ctx)
                 }
-                None => self.plan_on_grid(id, index, (latest.tick, interval), ctx),
+                _ => self.plan_on_grid(id, index, (latest, interval), ctx),
             }
         } else if timing.sleeps && is_free {
             // With a new draw, many would be overdue after the slightest change.
@@ -230,8 +225,24 @@ impl Fleets {
                 ),
                 false => controller.ticks.next_sleep(&timing, index),
             };
-            let wakes = (Time::ZERO + length).shifted(latest.cycle_end);
+            let wakes = (Time::ZERO + length).shifted(latest.sleeps_from());
             controller.set_alarm(index, wakes.max(ctx.now), ctx);
         }
+    }
+
+    /// Of the ticks whose points are to come, the old phase's have run up to now and the new one's run
+    /// from now. So the load has no gap and no overlap, however many changes follow.
+    fn shift_phase(
+        &mut self,
+        id: ControllerId,
+        index: u32,
+        first: (Time, Span),
+        ctx: &mut Context,
+    ) {
+        let ahead = self.controllers[id].latest[index as usize].take_ahead(ctx.now);
+        if let Some(start) = ahead.and_then(|start| self.deferred.get_mut(start)) {
+            start.is_withdrawn = true;
+        }
+        self.wake_for(id, index, first, Some(ctx.now), ctx);
     }
 }

@@ -19,6 +19,8 @@ pub(in crate::sim) struct Start {
     pub(super) number: u64,
     /// If it is deferred: the instance's restarts so far. A later life drops it.
     pub(super) life: Option<u32>,
+    /// By a new phase, before its point came.
+    pub(super) is_withdrawn: bool,
 }
 
 impl Start {
@@ -28,7 +30,7 @@ impl Start {
         cause: Cause,
         number: u64,
     ) -> Self {
-        Self { controller, instance, cause, number, life: None }
+        Self { controller, instance, cause, number, life: None, is_withdrawn: false }
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::num::NonZeroU64;
 
-use super::controller::{Controller, Latest};
+use super::controller::Controller;
 use super::instance::Flag;
 use super::jobs::{Fared, Job};
+use super::latest::{Latest, PutOff};
 use super::process::Dealt;
 use super::{Fleets, Flow, Start};
 use crate::branch::rarely;
@@ -17,7 +18,7 @@ use crate::sim::caller::Call;
 use crate::sim::context::Context;
 use crate::sim::event::Event;
 use crate::sim::{Cause, Halt, Happening, Skip};
-use crate::slab::Tag;
+use crate::slab::{Handle, Tag};
 use crate::time::Time;
 
 impl Fleets {
@@ -74,7 +75,7 @@ impl Fleets {
         if jitter.is_zero() {
             return self.start(start, ctx);
         }
-        self.defer(start, now + jitter, ctx);
+        self.put_off(start, (now + timing.lead).0 as i64, now + jitter, ctx);
         None
     }
 
@@ -101,9 +102,7 @@ impl Fleets {
     /// Its startup cycle, if that starts.
     fn start_up(&mut self, id: ControllerId, index: u32, ctx: &mut Context) -> Option<Call> {
         let (controller, now) = (&mut self.controllers[id], ctx.now.0 as i64);
-        controller.note_latest(index, |latest| {
-            *latest = Latest { tick: now, cycle_end: now, ..Latest::default() }
-        });
+        controller.note_latest(index, |latest| *latest = Latest::at(now));
         let (settings, instance) =
             (&controller.editions.of(index).settings, &mut controller.instances[index as usize]);
         instance.set(Flag::Ready, true);
@@ -184,15 +183,21 @@ impl Fleets {
     }
 
     /// What the instance itself put off does not outlive a restart. What comes from outside does.
-    pub(super) fn defer(&mut self, start: Start, at: Time, ctx: &mut Context) {
-        if start.cause == Cause::Tick {
-            self.controllers[start.controller].note_latest(start.instance, |it| it.note_cycle(at));
+    pub(super) fn defer(&mut self, start: Start, at: Time, ctx: &mut Context) -> Handle<Start> {
+        if at >= self.end {
+            return Handle::NONE;
         }
-        if at < self.end {
-            let life = (start.cause != Cause::Arrival).then(|| self.life(start));
-            let (deferred, _) = self.deferred.insert(|_| Start { life, ..start });
-            ctx.schedule(at, Event::Start(deferred.tag()));
-        }
+        let life = (start.cause != Cause::Arrival).then(|| self.life(start));
+        let (deferred, _) = self.deferred.insert(|_| Start { life, ..start });
+        ctx.schedule(at, Event::Start(deferred.tag()));
+        deferred
+    }
+
+    /// Jitter moves the `tick` at that point of the grid.
+    pub(super) fn put_off(&mut self, start: Start, tick: i64, at: Time, ctx: &mut Context) {
+        let put_off = PutOff { tick, at, start: self.defer(start, at, ctx) };
+        self.controllers[start.controller]
+            .note_latest(start.instance, |it| it.note_put_off(put_off));
     }
 
     fn life(&self, start: Start) -> u32 {
@@ -217,7 +222,7 @@ impl Fleets {
         ctx: &mut Context,
     ) -> Option<(ControllerId, Call)> {
         let start = self.deferred.take(start)?;
-        let is_void = start.life.is_some_and(|life| life != self.life(start));
+        let is_void = start.is_withdrawn || start.life.is_some_and(|life| life != self.life(start));
         Some((start.controller, if is_void { None } else { self.start(start, ctx) }?))
     }
 

@@ -79,10 +79,6 @@ impl Timing {
         self.interval.filter(|_| !self.sleeps)
     }
 
-    pub(super) fn has_grid_of(&self, other: &Self) -> bool {
-        (self.grid(), self.phase, self.clock_skew) == (other.grid(), other.phase, other.clock_skew)
-    }
-
     /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
     #[inline]
     pub(super) fn keys(&self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
@@ -152,17 +148,19 @@ impl Timing {
         tries.find(|(rest, luck)| *rest < self.sleep(*luck)).unwrap_or((Span::ZERO, key))
     }
 
-    /// The ticks before the one for which it `first` wakes, as far back as one that is surely past:
-    /// each one's number, and its time with its jitter.
+    /// The ticks before the one for which it `first` wakes, from one that is surely past:
+    /// each one's number, its point, and its time with its jitter.
     pub(super) fn ticks_before(
         self,
         instance: u32,
         first: Time,
-    ) -> impl Iterator<Item = (u64, i64)> {
+    ) -> impl Iterator<Item = (u64, i64, i64)> {
         let interval = self.interval.unwrap_or(Span::FOREVER);
-        (1..=self.jitter.0.div_ceil(interval.0) + 1).map(move |back| {
-            let late = first + self.jitter(instance, Cause::Tick, back.wrapping_neg());
-            (back.wrapping_neg(), late.0 as i64 - interval.times(back).0 as i64)
+        (1..=self.jitter.0.div_ceil(interval.0) + 1).rev().map(move |back| {
+            let (number, wakes) =
+                (back.wrapping_neg(), first.0 as i64 - interval.times(back).0 as i64);
+            let late = self.jitter(instance, Cause::Tick, number);
+            (number, wakes + self.lead.0 as i64, wakes + late.0 as i64)
         })
     }
 }

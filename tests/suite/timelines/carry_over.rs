@@ -204,6 +204,19 @@ fn a_shared_pool_starts_from_its_new_size_once() {
 }
 
 #[test]
+fn a_shared_pool_that_adapts_has_its_new_size_at_once() {
+    run(&[
+        r#"
+        fleet.f.size = 10
+        source.api.service_time = "1m"
+        controller.c.pool = { adapt = "aimd", size = 2, min = 1, per = "fleet" }
+    "#,
+        &change("1s", "controller.c.pool.size = 5"),
+    ])
+    .arrive_at(&[0, 0, 1000, 1000, 1000]);
+}
+
+#[test]
 fn a_sliding_window_that_counts_otherwise_keeps_the_times_of_its_requests() {
     // Four come at time 0, and count no more when the next four do.
     let limited = r#"
@@ -256,6 +269,7 @@ fn a_fault_is_timed_from_its_start_whatever_joins_it() {
         run(&[out, &format!("event.e = {{ {other}, at = '1900ms', lasts = '1ms' }}")])
             .has("detect_s", alone);
     }
+    run(&[out, "event.e = { kind = 'slowdown', factor = 2, at = '0s' }"]).has("detect_s", alone);
 }
 
 #[test]
@@ -273,7 +287,7 @@ fn the_work_of_a_removed_node_is_no_part_of_the_utilization() {
 
 #[test]
 fn no_request_waits_for_its_pace_while_the_breakers_of_all_nodes_are_open() {
-    run(&[r#"
+    let failing = r#"
         source.api = { nodes = 2, error_rate = 1 }
         [controller.c]
         schedule = "ticker"
@@ -281,8 +295,15 @@ fn no_request_waits_for_its_pace_while_the_breakers_of_all_nodes_are_open() {
         retry.max_retries = 0
         pace = { rate = "1/m", burst = 2 }
         breaker = { per = "node", trip = "consecutive", errors = 1, open_for = "1h" }
-    "#])
-    .has("short_circuited", 8);
+    "#;
+    run(&[failing]).has("short_circuited", 8);
+    // The third node has left the rotation before the first call, so its breaker stays closed.
+    let unhealthy = r#"
+        fleet.f.boot_at = "2s"
+        source.api = { nodes = 3, health = { interval = "100ms", down_after = 1 } }
+        event.e = { kind = "outage", at = "0s", nodes_down = 1 }
+    "#;
+    run(&[failing, unhealthy]).has("short_circuited", 6);
 }
 
 #[test]
@@ -311,27 +332,50 @@ fn a_share_of_jitter_makes_no_herd_of_a_restart_or_a_new_phase() {
     let times = run(&[fleet, phases, &change("4s", "controller.c.interval = '5001ms'")]).times();
     assert!(times.iter().filter(|time| **time == 4000.0).count() < 3);
     assert!((700..900).contains(&times.len()), "{}", times.len());
-    run(&[fleet, cron, &change("4500ms", "controller.c.offset = '10ms'")]).has("requests", 1000);
-    run(&[fleet, cron, "duration = '9s'", &change("5s", "controller.c.offset = '2500ms'")])
-        .has("requests", 2000);
-    let (later, undone) =
-        (change("4200ms", "controller.c.offset = '2500ms'"), "event.e.lasts = '300ms'");
-    run(&[fleet, cron, &later, undone]).has("requests", 1000);
-    // The tick of 5 s reaches to 6 s, and stands for that of 5.8 s only until the second change.
+}
+
+/// The tick of 5 s comes evenly from 4 s to 6 s.
+#[test]
+fn a_new_phase_takes_over_the_ticks_that_are_still_to_come() {
+    let cron = r#"
+        warmup = "3s"
+        duration = "8900ms"
+        fleet.f = { size = 4000, running = true }
+        controller.c = { schedule = "aligned", interval = "5s", tick_jitter = "20%" }
+    "#;
+    let moved = |at, offset| change(at, &format!("controller.c.offset = '{offset}'"));
     let again =
         "event.again = { kind = 'change', at = '4500ms', set.controller.c.offset = '1500ms' }";
-    run(&[
-        fleet,
-        cron,
-        "duration = '8s'",
-        &change("4200ms", "controller.c.offset = '800ms'"),
-        again,
-    ])
-    .has("requests", 2000);
-    let quicker = change("3s", "controller.c.interval = '200ms'");
-    let times = run(&[fleet, cron, &quicker]).times();
-    // The ticks of 3.2, 3.4 and 3.6 s.
-    assert_eq!(times.iter().filter(|time| (3100.0..3700.0).contains(*time)).count(), 3000);
+    let halved = "controller.c = { interval = '2500ms', tick_jitter = '1ns' }";
+    for (event, more, ticks_each) in [
+        (moved("4500ms", "10ms"), "", 1.005),
+        (moved("4500ms", "2500ms"), "", 1.25),
+        (moved("5s", "2500ms"), "", 2.0),
+        (moved("5500ms", "2500ms"), "", 2.0),
+        (moved("4200ms", "2500ms"), "event.e.lasts = '300ms'", 0.85),
+        (moved("4200ms", "800ms"), again, 1.1),
+        (moved("3s", "4s"), "event.e.lasts = '500ms'", 1.25),
+        // The new grid has the same next point.
+        (change("4500ms", halved), "", 2.0),
+    ] {
+        let found = run(&[cron, &event, more]).figures.baseline("requests") / 4000.0;
+        assert!((found - ticks_each).abs() < 0.025, "{event}, {more}: {found}");
+    }
+    assert_eq!(run(&[cron, &moved("4500ms", "2500ms"), BRIEFLY]).times(), run(&[cron]).times());
+}
+
+#[test]
+fn no_number_of_new_phases_changes_a_steady_rate() {
+    let phases = r#"
+        fleet.f = { size = 2000, running = true }
+        controller.c = { schedule = "stable-phase", interval = "2s", tick_jitter = "80%" }
+        event.e = { every = "300ms", lasts = "100ms" }
+    "#;
+    let times = run(&[phases, &change("1s", "controller.c.interval = '2001ms'")]).times();
+    for second in 0..10 {
+        let count = times.iter().filter(|time| (**time / 1000.0) as u32 == second).count();
+        assert!((880..1120).contains(&count), "{second}: {count}");
+    }
 }
 
 #[test]
