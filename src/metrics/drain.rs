@@ -1,5 +1,7 @@
 //! Did a backlog, or the number of lost streams, come back down after an event, and when?
 
+use std::collections::BTreeMap;
+
 use crate::time::Span;
 
 /// Follows one level from samples: some before the event, and then those after each of its ends.
@@ -15,11 +17,14 @@ pub(crate) struct Drain {
     back_after: Span,
     /// How it stood at the close of the first stretch in which it did not come back.
     outlook: Option<Outlook>,
+    /// By when it fell behind, the worst that came of that.
+    endings: BTreeMap<Span, Outlook>,
 }
 
 /// A time behind. Each sample is a time since the event's end, and a level.
 #[derive(Clone, Copy, Debug)]
 struct Episode {
+    began: Span,
     peak: (Span, u64),
     /// Since the peak.
     lowest: (Span, u64),
@@ -29,7 +34,8 @@ struct Episode {
     longest_dip: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// From good to bad.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Outlook {
     BackAfter(Span),
     /// With how much more time it needs at its pace so far, if it has one.
@@ -63,7 +69,8 @@ impl Drain {
     pub(crate) fn sample(&mut self, since_end: Span, level: u64) {
         let sample = (since_end, level);
         match &mut self.episode {
-            Some(_) if level <= self.usual => {
+            &mut Some(Episode { began, .. }) if level <= self.usual => {
+                self.note_ending(began, Outlook::BackAfter(since_end));
                 (self.episode, self.back_after) = (None, self.back_after.max(since_end));
             }
             Some(episode) if level <= episode.peak.1 => {
@@ -78,6 +85,7 @@ impl Drain {
                     false => it.longest_dip,
                 });
                 *episode = Some(Episode {
+                    began: episode.map_or(since_end, |it| it.began),
                     peak: sample,
                     lowest: sample,
                     latest: sample,
@@ -91,12 +99,13 @@ impl Drain {
     /// A stretch of watching ends. The level may rest for as long as `patience` and still be on its
     /// way down. Gives whether this stretch decides the outlook.
     pub(crate) fn close(&mut self, patience: Span) -> bool {
-        let Some(Episode { peak, lowest, latest, has_risen, longest_dip }) = self.episode.take()
+        let Some(Episode { began, peak, lowest, latest, has_risen, longest_dip }) =
+            self.episode.take()
         else {
             return false;
         };
         // Earlier repeats of the event have shown what this one had no time for.
-        if latest.0 < self.back_after || self.outlook.is_some() {
+        if latest.0 < self.back_after {
             return false;
         }
         let (fall, falling_for) = ((peak.1 - latest.1) as f64, latest.0 - peak.0);
@@ -109,8 +118,35 @@ impl Drain {
             && 4 * (latest.1 - lowest.1) <= peak.1 - lowest.1;
         let more = (fall > 0.0).then(|| falling_for.scaled((latest.1 - self.usual) as f64 / fall));
         let drains = more.is_some() && is_no_noise && goes_on || latest.0 - lowest.0 < patience;
-        self.outlook = Some(if drains { Outlook::Draining(more) } else { Outlook::Stuck });
-        true
+        let outlook = if drains { Outlook::Draining(more) } else { Outlook::Stuck };
+        self.note_ending(began, outlook);
+        let decides = self.outlook.is_none();
+        self.outlook.get_or_insert(outlook);
+        decides
+    }
+
+    fn note_ending(&mut self, began: Span, outlook: Outlook) {
+        let worst = self.endings.entry(began).or_insert(outlook);
+        *worst = outlook.max(*worst);
+    }
+
+    /// When it last fell behind, unless it was so as the event ended.
+    pub(crate) fn late_trouble(&self) -> Option<Span> {
+        self.endings.keys().next_back().copied().filter(|began| !began.is_zero())
+    }
+
+    pub(crate) fn has_trouble(&self) -> bool {
+        !self.endings.is_empty()
+    }
+
+    /// Leaves out each later time behind that a run without the event has too, from start to end.
+    pub(crate) fn discount(&mut self, control: &Self) {
+        let back_after =
+            |it: &Outlook| if let Outlook::BackAfter(time) = it { Some(*time) } else { None };
+        self.endings.retain(|began, own| {
+            began.is_zero() || back_after(own).is_none() || control.endings.get(began) != Some(own)
+        });
+        self.back_after = self.endings.values().filter_map(back_after).max().unwrap_or_default();
     }
 
     pub(crate) fn outlook(&self) -> Outlook {

@@ -4,6 +4,8 @@
 //! event better than they fit the old one. What follows the last such stretch must then show,
 //! on its own, that it is not 10 points lower.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Reading, RecoveryMetrics, wilson};
@@ -68,23 +70,29 @@ pub(crate) enum Recovered {
 }
 
 impl Recovered {
+    /// Whether the run broke off its answer. Leaving it out of a mean would flatter the rest.
+    fn is_open(self) -> bool {
+        matches!(self, Self::Unknown(doubt) if ![Doubt::NothingBefore, Doubt::FewAttempts].contains(&doubt))
+    }
+
+    /// With the verdict on one of the callers, which counts unless that did too little to tell.
+    pub(crate) fn with(self, one: Self) -> Self {
+        match (self, one) {
+            (Self::Never(_), _) => self,
+            (_, Self::Never(_)) => one,
+            (Self::After(time), Self::After(own)) => Self::After(time.max(own)),
+            (Self::After(_), _) if one.is_open() => one,
+            _ => self,
+        }
+    }
+
     pub(crate) fn metrics(self) -> RecoveryMetrics {
         let (recovered, time) = match self {
             Self::After(time) => (Some(1.0), Some(time.as_secs())),
             Self::Never(_) => (Some(0.0), None),
             Self::Unknown(_) => (None, None),
         };
-        // Where a run cannot tell, leaving it out of a mean would flatter the rest.
-        let is_open = matches!(
-            self,
-            Self::Unknown(
-                Doubt::RunEnds { .. }
-                    | Doubt::NextEvent
-                    | Doubt::OtherEvent
-                    | Doubt::AlreadyBehind
-                    | Doubt::OutlastsRun
-            )
-        );
+        let is_open = self.is_open();
         RecoveryMetrics {
             recovered: Reading::at_least_if(is_open, recovered),
             recovery_s: Reading::at_least_if(is_open || recovered == Some(0.0), time),
@@ -122,6 +130,8 @@ pub(crate) enum Doubt {
     OtherEvent,
     /// The backlog was growing before the event.
     AlreadyBehind,
+    /// Trouble came long after the event, and the same run without it has trouble too.
+    TroubleAnyway,
     FewAttempts,
     /// The run ends too soon. At the pace at which it was draining, it needs so much `more`.
     RunEnds {
@@ -131,8 +141,8 @@ pub(crate) enum Doubt {
 
 #[derive(Default)]
 struct Trouble {
-    /// Up to the last bad one.
-    bad_bins: usize,
+    /// The bins of each stretch of it, up to its last bad one.
+    stretches: Vec<Range<usize>>,
     /// Whether what followed has undone all its evidence.
     is_over: bool,
     /// How often it came again once it was over, and after how many attempts at most.
@@ -184,8 +194,8 @@ impl Recovery {
         if self.before.attempts == 0 || self.after.is_empty() {
             return Recovered::Unknown(Doubt::FewAttempts);
         }
-        let Trouble { bad_bins, is_over, relapses, longest_lull } = self.trouble();
-        let (trouble, rest) = self.after.split_at(bad_bins);
+        let Trouble { stretches, is_over, relapses, longest_lull } = self.trouble();
+        let (trouble, rest) = self.after.split_at(stretches.last().map_or(0, |last| last.end));
         let calm = Attempts::sum(rest);
         let still_troubled = || {
             let drop = calm.worse_than(self.before, 0.0).0;
@@ -213,6 +223,28 @@ impl Recovery {
         }
     }
 
+    /// When its last trouble began, if a calm came before that.
+    pub(crate) fn late_trouble(&self) -> Option<Span> {
+        let start = self.trouble().stretches.pop()?.start;
+        let is_late = Attempts::sum(&self.after[..start]).attempts >= CLEAR_CALM;
+        is_late.then(|| self.after[start].last_failure)
+    }
+
+    pub(crate) fn has_trouble(&self) -> bool {
+        !self.trouble().stretches.is_empty()
+    }
+
+    /// Leaves out the failures of the passing trouble that a run without the event has.
+    pub(crate) fn discount(&mut self, control: &Self) {
+        let Trouble { mut stretches, is_over, .. } = control.trouble();
+        stretches.pop_if(|_| !is_over);
+        for index in stretches.into_iter().flatten() {
+            let Some(bin) = self.after.get_mut(index) else { return };
+            bin.failures = bin.failures.saturating_sub(control.after[index].failures);
+            bin.last_failure = if bin.failures > 0 { bin.last_failure } else { Span::ZERO };
+        }
+    }
+
     /// By the last tenth of the attempts.
     fn harm(&self) -> Recovered {
         let (wanted, mut late) =
@@ -226,27 +258,34 @@ impl Recovery {
     }
 
     fn trouble(&self) -> Trouble {
+        if !self.has_before() {
+            return Trouble::default();
+        }
         let usual = self.before.failing(3.0)[2].min(0.999);
         let bad = (usual + DROP).min((usual + 1.0) / 2.0);
         let (failure, success) = (libm::log(bad / usual), libm::log((1.0 - bad) / (1.0 - usual)));
         let alarm = libm::log(Attempts::sum(&self.after).attempts as f64 * RUNS_PER_FALSE_ALARM);
         let (mut evidence, mut highest, mut lull) = (0.0, 0.0, 0);
+        let mut start = 0;
         let mut trouble = Trouble::default();
         for (index, bin) in self.after.iter().enumerate() {
             evidence +=
                 bin.failures as f64 * failure + (bin.attempts - bin.failures) as f64 * success;
             if evidence > alarm.max(highest) {
-                if trouble.bad_bins > 0 && highest <= alarm {
+                if !trouble.stretches.is_empty() && highest <= alarm {
                     trouble.relapses += 1;
                     trouble.longest_lull = trouble.longest_lull.max(lull);
                 }
-                (trouble.bad_bins, lull) = (index + 1, 0);
+                trouble.stretches.pop_if(|last| last.start == start);
+                trouble.stretches.push(start..index + 1);
+                lull = 0;
             } else {
                 lull += bin.attempts;
             }
             // The cap keeps a deep collapse from hiding a later relapse.
             evidence = evidence.clamp(0.0, 2.0 * alarm);
-            highest = if evidence > 0.0 { evidence.max(highest) } else { 0.0 };
+            (highest, start) =
+                if evidence > 0.0 { (evidence.max(highest), start) } else { (0.0, index + 1) };
         }
         Trouble { is_over: highest <= alarm, ..trouble }
     }

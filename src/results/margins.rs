@@ -24,6 +24,8 @@ pub(crate) struct Margins {
     pub(crate) is_shortened: bool,
     /// What the baseline must survive.
     pub(crate) required_s: Option<f64>,
+    /// When a rate curve peaks, if the faults strike at a quieter time that nobody chose.
+    pub(crate) busier_at_s: Option<f64>,
     /// By design, and then by fault.
     pub(crate) rows: Vec<Margin>,
 }

@@ -64,7 +64,10 @@ fn is_lost(check: &Check, variant: &VariantResults) -> bool {
     let lost = count(|ending| match ending {
         Recovered::Never(_) => true,
         Recovered::Unknown(doubt) => {
-            matches!(doubt, Doubt::NextEvent | Doubt::OtherEvent | Doubt::AlreadyBehind)
+            matches!(
+                doubt,
+                Doubt::NextEvent | Doubt::OtherEvent | Doubt::AlreadyBehind | Doubt::TroubleAnyway
+            )
         }
         Recovered::After(_) => false,
     });

@@ -138,6 +138,16 @@ impl Curve {
         self.mean = self.ticks_by(Time::ZERO + duration) / duration.as_secs();
     }
 
+    /// The first time before the `end` at which it is highest, if it is clearly lower at that `time`.
+    pub(crate) fn busier_than(&self, time: Span, end: Span) -> Option<Span> {
+        let seconds = Span(time.0 % self.every.unwrap_or(Span::FOREVER).0).as_secs();
+        let (from, slope) = self.stretch(|corner| corner.seconds <= seconds);
+        let within = self.corners.iter().filter(|corner| corner.seconds < end.as_secs());
+        let peak = within.rev().max_by(|a, b| a.rate.total_cmp(&b.rate))?;
+        let is_busier = peak.rate > 1.1 * (from.rate + slope * (seconds - from.seconds));
+        is_busier.then(|| Span::SECOND.scaled(peak.seconds))
+    }
+
     fn last(&self) -> Corner {
         self.corners[self.corners.len() - 1]
     }

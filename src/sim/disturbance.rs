@@ -50,6 +50,11 @@ impl Disturbances {
         Self { key: key.named("event"), turns: turns.collect(), under_way: Vec::new(), rollout }
     }
 
+    /// Before the run.
+    pub(super) fn leave_out(&mut self, is_left_out: impl Fn(EventId) -> bool) {
+        self.turns.retain(|(.., id)| !is_left_out(*id));
+    }
+
     pub(super) fn next(&self) -> Time {
         self.turns.first().map_or(Time::NEVER, |turn| turn.0)
     }

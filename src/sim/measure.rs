@@ -1,6 +1,9 @@
 //! Reads a finished run: its metrics, and for the one that is drawn, its detail.
 
+use std::collections::BTreeMap;
+
 use super::Run;
+use super::recovery::Recoveries;
 use super::steps::Steps;
 use super::world::Actors;
 use crate::cost::Counts;
@@ -11,10 +14,9 @@ use crate::scenario::{self, Controller, Event, Group, Plan, Schedule, Section, T
 use crate::serving::limit::{Limit, Scope};
 use crate::time::Span;
 
-/// With the number of the replication, if it is to be drawn.
-pub(super) fn read(plan: &Plan, mut actors: Actors, drawn: Option<u32>) -> Run {
+/// With the number of the replication, if it is to be drawn. The run has yet to be [judged](judge).
+pub(super) fn read(plan: &Plan, mut actors: Actors, drawn: Option<u32>) -> (Run, Recoveries) {
     close(plan, &mut actors);
-    let verdicts: Vec<_> = actors.recoveries.verdicts().collect();
     let goes_on = plan.controllers.entries().any(|(id, own)| match own.schedule {
         Schedule::Once | Schedule::Replay { .. } | Schedule::Batch { .. } => {
             call_metrics(plan, &actors, id.into(), None).last_success_s.is_cut_off
@@ -22,19 +24,28 @@ pub(super) fn read(plan: &Plan, mut actors: Actors, drawn: Option<u32>) -> Run {
         _ => true,
     });
     let own = |(owner, it): (Owner, Section)| {
-        let readings = section(plan, &actors, it, &verdicts).into_iter();
+        let readings = section(plan, &actors, it).into_iter();
         readings.map(move |(kind, reading)| {
             let is_cut_off = reading.is_cut_off || goes_on && outlasts(kind, plan);
             (owner.metric(kind), Reading { is_cut_off, ..reading })
         })
     };
     let readings = plan.sections().into_iter().flat_map(own).collect();
-    let named = |(event, verdict): (EventId, _)| (plan.events[event].name.clone(), verdict);
-    Run {
-        readings,
-        recoveries: verdicts.into_iter().map(named).collect(),
-        detail: drawn.map(|replication| detail(plan, &actors, replication)),
+    let detail = drawn.map(|replication| detail(plan, &actors, replication));
+    (Run { readings, recoveries: Vec::new(), detail }, actors.recoveries)
+}
+
+/// Adds the verdict on each event with an end.
+pub(super) fn judge(plan: &Plan, mut run: Run, recoveries: &Recoveries) -> Run {
+    let verdicts: BTreeMap<_, _> = recoveries.verdicts().collect();
+    for (owner, section) in plan.sections() {
+        if let Section::Recovery(id) = section {
+            let readings = verdicts.get(&id).into_iter().flat_map(|it| it.metrics().readings());
+            run.readings.extend(readings.map(|(kind, reading)| (owner.metric(kind), reading)));
+        }
     }
+    let named = |(event, verdict): (EventId, _)| (plan.events[event].name.clone(), verdict);
+    Run { recoveries: verdicts.into_iter().map(named).collect(), ..run }
 }
 
 /// Whether it is the peak of a window that is longer than the measured time.
@@ -49,7 +60,7 @@ fn outlasts(kind: MetricKind, plan: &Plan) -> bool {
 }
 
 /// Whatever is still under way counts as it stands.
-fn close(plan: &Plan, actors: &mut Actors) {
+pub(super) fn close(plan: &Plan, actors: &mut Actors) {
     let Actors { fleets, callers, requests, sources, queues, recoveries, steps, .. } = actors;
     for (own, caller) in plan.callers().zip(callers.iter_mut()) {
         let controller = plan.controller_of(own.id);
@@ -79,12 +90,7 @@ fn close(plan: &Plan, actors: &mut Actors) {
     fleets.close();
 }
 
-fn section(
-    plan: &Plan,
-    actors: &Actors,
-    section: Section,
-    verdicts: &[(EventId, Recovered)],
-) -> Vec<(MetricKind, Reading)> {
+fn section(plan: &Plan, actors: &Actors, section: Section) -> Vec<(MetricKind, Reading)> {
     let Actors { fleets, sources, balancers, queues, steps, .. } = actors;
     match section {
         Section::Source(id) => {
@@ -107,10 +113,7 @@ fn section(
         Section::Calls(id, class) => call_metrics(plan, actors, id, class).readings(),
         Section::Fleet(id) => fleets.metrics(id).readings(),
         Section::Queue(id, class) => queues[id].metrics(class).readings(),
-        Section::Recovery(id) => {
-            let own = verdicts.iter().filter(|(event, _)| *event == id);
-            own.flat_map(|(_, verdict)| verdict.metrics().readings()).collect()
-        }
+        Section::Recovery(_) => Vec::new(),
         Section::EventPeak(event, id) => {
             let peak = sources[id].meters().event_peak(event.index());
             vec![(MetricKind::PeakRps, peak.map(|peak| peak as f64).into())]

@@ -9,6 +9,7 @@ mod balancer;
 mod caller;
 mod chance;
 mod context;
+mod control;
 mod disturbance;
 mod event;
 mod fleet;
@@ -50,8 +51,11 @@ pub(crate) fn run(
     observer: &mut dyn Observer,
 ) -> Result<Run, Halt> {
     let mut world = world::World::new(plan, replication, detailed, observer);
-    world.run()?;
-    Ok(measure::read(plan, world.actors, detailed.then_some(replication)))
+    let usage = world.run()?;
+    let (run, mut recoveries) =
+        measure::read(plan, world.into_actors(), detailed.then_some(replication));
+    control::discount(&mut recoveries, (plan, replication), observer, usage)?;
+    Ok(measure::judge(plan, run, &recoveries))
 }
 
 /// The first replication, against real servers.
@@ -63,5 +67,6 @@ pub(crate) fn run_live(
 ) -> Result<Run, Halt> {
     let mut world = world::World::new(plan, 1, true, observer);
     world.run_live(remote)?;
-    Ok(measure::read(plan, world.actors, Some(1)))
+    let (run, recoveries) = measure::read(plan, world.into_actors(), Some(1));
+    Ok(measure::judge(plan, run, &recoveries))
 }

@@ -110,7 +110,13 @@ impl<'a> World<'a> {
         }
     }
 
-    pub(super) fn run(&mut self) -> Result<(), Halt> {
+    /// Frees its agenda.
+    pub(super) fn into_actors(self) -> Actors {
+        self.actors
+    }
+
+    /// Gives what it used in all.
+    pub(super) fn run(&mut self) -> Result<Usage, Halt> {
         self.advance(|world, limit, most| Ok(world.dispatch(limit, most)))
     }
 
@@ -118,7 +124,7 @@ impl<'a> World<'a> {
     fn advance(
         &mut self,
         mut dispatch: impl FnMut(&mut Self, Time, u32) -> Result<u32, Halt>,
-    ) -> Result<(), Halt> {
+    ) -> Result<Usage, Halt> {
         self.open();
         let (steps, idle_bytes) =
             (self.actors.steps, footprint::besides_agenda(self.plan, self.actors.steps));
@@ -262,7 +268,7 @@ impl<'a> World<'a> {
         });
     }
 
-    fn report(&mut self, idle_bytes: u64) -> Result<(), Halt> {
+    fn report(&mut self, idle_bytes: u64) -> Result<Usage, Halt> {
         let usage = Usage {
             now: self.ctx.now,
             requests: self.ctx.arrivals,
@@ -270,7 +276,7 @@ impl<'a> World<'a> {
             undisturbed_until: self.actors.disturbances.next().min(self.actors.steps.end),
             bytes: idle_bytes + (self.ctx.agenda.bytes() + footprint::grown(&self.actors)) as u64,
         };
-        self.ctx.halt.map_or_else(|| self.observer.progress(usage), Err)
+        self.ctx.halt.map_or_else(|| self.observer.progress(usage), Err).map(|()| usage)
     }
 
     #[inline]

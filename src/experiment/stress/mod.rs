@@ -143,7 +143,9 @@ impl<'a> Stress<'a> {
             }
             rows.push(row);
         }
+        let busier = |(_, strike): &(usize, Strike<'_>)| strike.timing.busier_at;
         let margins = Margins {
+            busier_at_s: strikes.iter().find_map(busier).map(Span::as_secs),
             longest_s: longest.as_secs(),
             is_shortened: options.longest.is_none() && longest < Span::secs(LONGEST_S[0]),
             required_s: options.required.map(Span::as_secs),

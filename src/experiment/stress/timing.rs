@@ -3,7 +3,9 @@
 use crate::experiment::Runner;
 use crate::metrics::{MetricId, MetricKind, Role};
 use crate::results::{Shard, ShownReplication, VariantResults};
-use crate::scenario::{BASELINE, Controller, Document, Error, Plan, Schedule, Setting, Variant};
+use crate::scenario::{
+    BASELINE, Controller, Document, Error, Load, Plan, Schedule, Setting, Variant,
+};
 use crate::time::{Rate, Span};
 
 /// So many attempts show what is usual, even if many of them fail.
@@ -28,6 +30,8 @@ const NO_TIMERS: [&str; 7] = [
 pub(super) struct Timing {
     pub(super) warmup: Span,
     pub(super) at: Span,
+    /// When a rate curve peaks, if that is not then and no time was asked for.
+    pub(super) busier_at: Option<Span>,
     /// Where a replayed log ends. No run can go beyond it.
     pub(super) end: Option<Span>,
     /// The lengths that end a fault on a herd's tick.
@@ -115,7 +119,14 @@ impl Timing {
         let end = is_replay.then_some(plan.duration);
         let requests = found.metrics.iter().filter(|it| counts_requests(it));
         let requests: f64 = requests.filter_map(|it| Some(found.estimate(it)?.mean)).sum();
+        let busier = |own: &Schedule| match own {
+            Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } => {
+                curve.busier_than(start, plan.duration)
+            }
+            _ => None,
+        };
         Ok(Self {
+            busier_at: schedules().find_map(busier).filter(|_| at.is_none()),
             never_gives_up: plan
                 .callers()
                 .all(|own| own.call.timeout.is_none() && own.call.deadline.is_none())

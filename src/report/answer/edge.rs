@@ -168,7 +168,11 @@ fn outcome(results: &ResultSet, search: &Search) -> Vec<String> {
             list(&cut_off)
         )
     });
-    [Some(found), costs, unknown].iter().flatten().map(|sentence| plain(sentence)).collect()
+    let is_moot = boldest.is_none() && !checked(results, search).iter().any(|it| it.moves(search));
+    let moot = is_moot.then(|| {
+        format!("Nothing failed, and no checked figure clearly moves with {path}: see that it bears on them.")
+    });
+    [Some(found), moot, costs, unknown].iter().flatten().map(|sentence| plain(sentence)).collect()
 }
 
 /// Staleness costs nothing where a controller has no reason to be fresh, as one that runs once.

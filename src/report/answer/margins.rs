@@ -144,8 +144,15 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
             duration(margins.longest_s)
         )
     });
+    let busier = margins.busier_at_s.map(|at| {
+        format!(
+            "The faults strike while the rate is below its peak. --at {} tries them there.",
+            duration(at)
+        )
+    });
     [lead]
         .into_iter()
+        .chain(busier)
         .chain(cause)
         .chain(shorter_hangs(margins))
         .chain(gradual(margins))

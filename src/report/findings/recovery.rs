@@ -98,6 +98,9 @@ pub(in crate::report) fn doubt_in_words(doubt: Doubt) -> &'static str {
             "another event goes on or has left its harm, and may be the cause of what has not come back"
         }
         Doubt::AlreadyBehind => "the backlog was already growing before it",
+        Doubt::TroubleAnyway => {
+            "attempts fail or a backlog grows later on, as they do without the event: the system is near or past its limit anyway"
+        }
         Doubt::FewAttempts => "there were too few attempts around it",
         Doubt::RunEnds { .. } => "it ended before a recovery could show",
     }

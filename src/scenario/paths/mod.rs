@@ -226,7 +226,9 @@ impl<'a> Walk<'a> {
                 _ => None,
             };
             self.choices.extend(node.and_then(Node::word).or(default).map(|word| (key.name, word)));
-            self.found.push((path.clone(), key.kind, in_use));
+            let removes_nothing =
+                self.removing && node.is_none() && matches!(key.kind, Type::Table(_));
+            self.found.push((path.clone(), key.kind, in_use && !removes_nothing));
             match key.kind {
                 Type::Table(keys) => self.table(
                     node,

@@ -57,3 +57,12 @@ fn promised_endings_keep_their_meaning_in_a_small_scenario() {
 fn promised_endings_keep_their_meaning_among_every_key() {
     assert_endings_kept("every-key.toml");
 }
+
+#[test]
+fn what_is_removed_is_a_table_that_is_there() {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/search-shards.toml");
+    let document = Document::read(&file).unwrap();
+    let path = |removing| full_path(&document.baseline, "backup", removing).unwrap().0;
+    assert_eq!(path(true), "source.search.calls.shards.backup");
+    assert_eq!(path(false), "controller.query.backup");
+}

@@ -144,13 +144,28 @@ impl Fleets {
             _ if is_flexible && timing.sleeps => self.controllers[id].sleep(index, ctx),
             _ => {}
         }
-        let cycle = ((ended.cause == Cause::Tick).then_some(ended.began), timing.grid());
-        if keeps_late
-            && (timing.are_deferred || is_flexible)
-            && let Some(number) = self.controllers[id].ticks.take_late(index, cycle, now)
-        {
-            self.defer(Start::new(id, index, Cause::Tick, number), now, ctx);
+        if keeps_late && (timing.are_deferred || is_flexible) {
+            self.make_up_late(id, index, ended, ctx);
         }
         self.fetch_missed(id, index, ctx);
+    }
+
+    /// Of the ticks that came during a cycle, and one that comes as it ends.
+    fn make_up_late(&mut self, id: ControllerId, index: u32, ended: Ended, ctx: &mut Context) {
+        let (controller, length) = (&mut self.controllers[id], ctx.now - ended.began);
+        let (timing, is_tick) = (controller.timing(index), ended.cause == Cause::Tick);
+        let overruns = match timing.has_jitter() {
+            true => is_tick && Some(length) >= timing.grid(),
+            false => {
+                let is_own = is_tick || ended.cause == Cause::Startup;
+                is_own && !length.is_zero() && controller.alarm(index) == Some(ctx.now)
+            }
+        };
+        if overruns {
+            controller.ticks.note_overrun(index, ctx.now);
+        }
+        if let Some(number) = controller.ticks.take_late(index, is_tick.then_some(length)) {
+            self.defer(Start::new(id, index, Cause::Tick, number), ctx.now, ctx);
+        }
     }
 }

@@ -12,6 +12,8 @@ pub(super) struct Latest {
     /// Or the start of a tick that was put off before the latest.
     pub(super) cycle_end: i64,
     put_off: Option<PutOff>,
+    /// Of the latest tick on a grid.
+    number: Option<u64>,
 }
 
 /// A tick whose jitter has been drawn.
@@ -25,12 +27,19 @@ pub(super) struct PutOff {
 
 impl Latest {
     pub(super) fn at(time: i64) -> Self {
-        Self { tick: time, cycle_end: time, put_off: None }
+        Self { tick: time, cycle_end: time, ..Self::default() }
     }
 
     /// So long before the run.
     pub(super) fn ago(span: Span) -> Self {
         Self::at(-(span.min(Span::LONGEST).0 as i64))
+    }
+
+    /// Gives the number for its draws. A new phase can put two ticks in one interval, which would share it.
+    pub(super) fn note_tick(&mut self, tick: i64, number: u64) -> u64 {
+        const APART: u64 = 1 << 60;
+        self.tick = tick;
+        if self.number.replace(number) == Some(number) { APART | tick as u64 } else { number }
     }
 
     pub(super) fn note_cycle(&mut self, until: Time) {
@@ -47,8 +56,12 @@ impl Latest {
         self.put_off.map_or(self.cycle_end, |tick| self.cycle_end.max(tick.at.0 as i64))
     }
 
-    /// The tick that was drawn ahead, if neither its point nor its time has come.
-    pub(super) fn take_ahead(&mut self, now: Time) -> Option<Handle<Start>> {
-        Some(self.put_off.take_if(|it| it.tick > now.0 as i64 && it.at >= now)?.start)
+    /// Forgets the tick that was drawn ahead on a grid, if neither its point nor its time has come.
+    pub(super) fn take_ahead(&mut self, interval: Span, now: Time) -> Option<Handle<Start>> {
+        let ahead = self.put_off.take_if(|it| it.tick > now.0 as i64 && it.at >= now)?;
+        if self.tick == ahead.tick {
+            (self.tick, self.number) = (ahead.tick - interval.0 as i64, None);
+        }
+        Some(ahead.start)
     }
 }

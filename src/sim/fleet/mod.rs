@@ -138,7 +138,7 @@ impl Fleets {
         } else if let Some(versions) = controller.versions {
             self.versions[versions].put_off_boot(index, ctx.now, boot);
         }
-        controller.ticks.take_late(index, (None, None), ctx.now);
+        controller.ticks.take_late(index, None);
         if let Some(missed) = controller.missed.get_mut(index as usize) {
             *missed = None;
         }

@@ -75,6 +75,9 @@ impl Fleets {
                 point.is_some() && ready == ctx.now && self.hosts[fleet].restarts(index) > 0;
             let after = ctx.now.0 as i64 - i64::from(takes_up);
             let tick = first_after(after, point.unwrap_or(ready.0 as i64), interval);
+            // A ticker goes on from the last tick that its startup cycle skipped.
+            let skipped = point.is_none().then_some(tick.0 as i64 - interval.0 as i64);
+            self.controllers[id].note_latest(index, |it| it.tick = skipped.unwrap_or(it.tick));
             self.wake_for(id, index, (tick, interval), Some(ready), ctx);
         } else if timing.sleeps {
             self.controllers[id].sleep(index, ctx);
@@ -130,13 +133,11 @@ impl Fleets {
             self.draw_at_once((id, index), tick, begins, ctx);
             tick = tick + interval;
         }
-        let controller = &mut self.controllers[id];
-        controller.note_latest(index, |latest| latest.tick = tick.0 as i64 - interval.0 as i64);
-        controller.set_alarm(index, tick - timing.lead, ctx);
+        self.controllers[id].set_alarm(index, tick - timing.lead, ctx);
     }
 
-    /// For a tick whose jitter could have begun by now. It comes no sooner than now, and is missed if
-    /// it falls before a new schedule `begins`.
+    /// For a tick whose jitter could have begun by now. It is missed if it falls before a new schedule
+    /// `begins`, and else comes in what is left of its range.
     fn draw_at_once(
         &mut self,
         (id, index): (ControllerId, u32),
@@ -144,13 +145,18 @@ impl Fleets {
         begins: Option<Time>,
         ctx: &mut Context,
     ) {
-        let timing = self.controllers[id].timing(index);
+        let controller = &mut self.controllers[id];
+        let timing = *controller.timing(index);
         let number = timing.number(tick.0 as i64 - timing.lead.0 as i64);
+        controller.note_latest(index, |latest| _ = latest.note_tick(tick.0 as i64, number));
         let late = tick + timing.jitter(index, Cause::Tick, number);
-        if begins.is_none_or(|begins| late >= begins + timing.lead) {
-            let at = (late - timing.lead).max(ctx.now);
-            self.put_off(Start::new(id, index, Cause::Tick, number), tick.0 as i64, at, ctx);
-        }
+        let at = match begins {
+            _ if late >= ctx.now + timing.lead => late - timing.lead,
+            Some(begins) if late < begins + timing.lead => return,
+            Some(_) => ctx.now,
+            None => ctx.now + timing.jitter_within(tick + timing.lead - ctx.now, index, number),
+        };
+        self.put_off(Start::new(id, index, Cause::Tick, number), tick.0 as i64, at, ctx);
     }
 
     /// An instance has this edition from now on. Gives those that it had and has, if they differ.
@@ -213,7 +219,8 @@ impl Fleets {
             let first = |point| first_after(now - i64::from(latest != now), point, interval);
             match self.wall_clock_tick(id, index).map(first) {
                 Some(first) if Some(first) != pending => {
-                    self.shift_phase(id, index, (first, interval), ctx)
+                    self.withdraw_ahead(id, index, earlier, ctx.now);
+                    self.wake_for(id, index, (first, interval), Some(ctx.now), ctx)
                 }
                 _ => self.plan_on_grid(id, index, (latest, interval), ctx),
             }
@@ -232,17 +239,11 @@ impl Fleets {
 
     /// Of the ticks whose points are to come, the old phase's have run up to now and the new one's run
     /// from now. So the load has no gap and no overlap, however many changes follow.
-    fn shift_phase(
-        &mut self,
-        id: ControllerId,
-        index: u32,
-        first: (Time, Span),
-        ctx: &mut Context,
-    ) {
-        let ahead = self.controllers[id].latest[index as usize].take_ahead(ctx.now);
+    fn withdraw_ahead(&mut self, id: ControllerId, index: u32, earlier: &Timing, now: Time) {
+        let latest = &mut self.controllers[id].latest[index as usize];
+        let ahead = latest.take_ahead(earlier.interval.unwrap_or_default(), now);
         if let Some(start) = ahead.and_then(|start| self.deferred.get_mut(start)) {
             start.is_withdrawn = true;
         }
-        self.wake_for(id, index, first, Some(ctx.now), ctx);
     }
 }

@@ -1,6 +1,6 @@
 //! What a controller keeps of its instances' ticks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::timing::{Timing, first_after};
 use crate::branch::rarely;
@@ -38,9 +38,9 @@ pub(super) struct Ticks {
     round: Round,
     /// By instance, the sleeps so far; empty if it never sleeps.
     sleeps: Vec<u64>,
-    /// The instances and numbers of jittered ticks that wait for a cycle to end.
-    late: BTreeSet<(u32, u64)>,
-    /// The latest instant at which cycles that outlasted the interval ended, and whose they were.
+    /// The instances and numbers of jittered ticks that wait for a cycle to end, with their intervals.
+    late: BTreeMap<(u32, u64), Span>,
+    /// The latest instant at which cycles ended that skip a tick of that instant, and whose they were.
     overruns: (Time, BTreeSet<u32>),
 }
 
@@ -110,31 +110,26 @@ impl Ticks {
         }
     }
 
-    /// A deferred tick finds its instance busy.
-    pub(super) fn note_late(&mut self, instance: u32, number: u64) {
-        self.late.insert((instance, number));
+    /// A jittered tick finds its instance busy.
+    pub(super) fn note_late(&mut self, instance: u32, number: u64, interval: Span) {
+        self.late.insert((instance, number), interval);
     }
 
-    /// A cycle ends, and gives the number of a late tick that is to run now. Jitter must not cost a
-    /// tick that would have run without it, so only a cycle that was no tick's, or that outlasted
-    /// the interval, skips those that came meanwhile.
-    pub(super) fn take_late(
-        &mut self,
-        instance: u32,
-        (tick_began, interval): (Option<Time>, Option<Span>),
-        now: Time,
-    ) -> Option<u64> {
-        let is_brief = tick_began.is_some_and(|began| Some(now - began) < interval);
-        let mut own = self.late.extract_if((instance, 0)..=(instance, u64::MAX), |_| true);
-        if is_brief {
-            return own.next().map(|(_, number)| number);
-        }
-        own.for_each(drop);
+    /// A cycle ends, of that `length` if it was a tick's. Gives the number of a late tick that is to run
+    /// now. Jitter must not cost a tick that would have run without it, so only a cycle that was no
+    /// tick's, or that outlasted their interval, skips those that came meanwhile.
+    pub(super) fn take_late(&mut self, instance: u32, length: Option<Span>) -> Option<u64> {
+        let own = (instance, 0)..=(instance, u64::MAX);
+        let is_skipped = |_: &_, interval: &mut Span| length.is_none_or(|it| it >= *interval);
+        self.late.extract_if(own.clone(), is_skipped).for_each(drop);
+        self.late.extract_if(own, |_, _| true).next().map(|((_, number), _)| number)
+    }
+
+    pub(super) fn note_overrun(&mut self, instance: u32, now: Time) {
         if self.overruns.0 != now {
             self.overruns = (now, BTreeSet::new());
         }
-        self.overruns.1.extend(tick_began.map(|_| instance));
-        None
+        self.overruns.1.insert(instance);
     }
 
     /// A long cycle skips a tick at the very instant of its end, as it does without jitter.
@@ -165,9 +160,8 @@ mod tests {
     #[test]
     fn late_ticks_run_after_a_brief_cycle_and_not_after_a_long_one() {
         let mut ticks = Ticks::new(0);
-        (0..3).for_each(|number| ticks.note_late(0, number));
-        let mut ends =
-            |began, now| ticks.take_late(0, (Some(at(began)), Some(Span::SECOND)), at(now));
-        assert_eq!([ends(0, 900), ends(900, 1900), ends(2000, 2100)], [Some(0), None, None]);
+        (0..3).for_each(|number| ticks.note_late(0, number, Span::SECOND));
+        let ends = [900, 1000, 100].map(|millis| ticks.take_late(0, Some(Span::millis(millis))));
+        assert_eq!(ends, [Some(0), None, None]);
     }
 }

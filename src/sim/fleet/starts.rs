@@ -67,6 +67,8 @@ impl Fleets {
             }
             return call;
         }
+        let (tick, mut start) = ((now + timing.lead).0 as i64, start);
+        controller.note_latest(index, |latest| start.number = latest.note_tick(tick, start.number));
         self.plan_next_tick(id, index, now, ctx);
         let jitter = timing.jitter(index, Cause::Tick, start.number);
         if jitter.is_zero() && self.controllers[id].ticks.has_just_overrun(index, now) {
@@ -75,7 +77,7 @@ impl Fleets {
         if jitter.is_zero() {
             return self.start(start, ctx);
         }
-        self.put_off(start, (now + timing.lead).0 as i64, now + jitter, ctx);
+        self.put_off(start, tick, now + jitter, ctx);
         None
     }
 
@@ -275,8 +277,10 @@ impl Fleets {
             Cause::Publication if is_needed => {
                 controller.missed[index as usize] = Some(NonZeroU64::MIN.saturating_add(number))
             }
-            Cause::Tick if is_needed && edition.timing.are_deferred => {
-                controller.ticks.note_late(index, number)
+            Cause::Tick if is_needed && (start.life.is_some() || edition.timing.has_jitter()) => {
+                if let Some(interval) = edition.timing.grid() {
+                    controller.ticks.note_late(index, number, interval)
+                }
             }
             _ => {}
         }

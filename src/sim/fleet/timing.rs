@@ -79,6 +79,10 @@ impl Timing {
         self.interval.filter(|_| !self.sleeps)
     }
 
+    pub(super) fn has_jitter(&self) -> bool {
+        !self.jitter.is_zero()
+    }
+
     /// The keys of a cycle: for what it meets, and for the jitter of its own policy.
     #[inline]
     pub(super) fn keys(&self, instance: u32, cause: Cause, number: u64) -> (Key, Key) {
@@ -101,7 +105,7 @@ impl Timing {
     }
 
     pub(super) fn jitter(&self, instance: u32, cause: Cause, number: u64) -> Span {
-        if self.jitter.is_zero() {
+        if !self.has_jitter() {
             return Span::ZERO;
         }
         self.jitter_by(self.luck(instance, cause, number))
@@ -110,6 +114,11 @@ impl Timing {
     /// What a jitter is drawn from. It is the same in every edition.
     pub(super) fn luck(&self, instance: u32, cause: Cause, number: u64) -> Key {
         For::TickJitter.of(self.keys(instance, cause, number).1)
+    }
+
+    /// The same, for a tick whose range has partly passed: within what is `left` of that.
+    pub(super) fn jitter_within(&self, left: Span, instance: u32, number: u64) -> Span {
+        self.luck(instance, Cause::Tick, number).with(1).within(left).floor_to(self.jitter_step)
     }
 
     fn jitter_by(&self, luck: Key) -> Span {

@@ -7,6 +7,7 @@ mod timeline;
 mod watch;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use crate::ids::{CallerId, EventId, Table};
 use crate::metrics::{Doubt, Recovered};
@@ -44,7 +45,7 @@ struct Occurrences {
     first: Time,
     length: Option<Span>,
     every: Span,
-    watch: Option<usize>,
+    watches: Range<usize>,
     /// The watched callers that it can affect.
     touched: Vec<CallerId>,
 }
@@ -57,7 +58,7 @@ impl Occurrences {
 
 impl Recoveries {
     pub(super) fn new(plan: &Plan) -> Self {
-        let watches: Vec<_> = plan.events.ids().filter_map(|it| Watch::new(plan, it)).collect();
+        let watches: Vec<_> = plan.events.ids().flat_map(|it| Watch::all(plan, it)).collect();
         let (mut timelines, mut tasks) = (plan.edges.map(|_, _| None), BTreeSet::new());
         for (index, watch) in watches.iter().enumerate() {
             watch
@@ -89,7 +90,8 @@ impl Recoveries {
                 first,
                 length: event.length(),
                 every: event.every.unwrap_or(Span::FOREVER),
-                watch: watches.iter().position(|watch| watch.event == id),
+                watches: watches.partition_point(|it| it.event < id)
+                    ..watches.partition_point(|it| it.event <= id),
                 touched: touched.collect(),
             }
         });
@@ -138,21 +140,21 @@ impl Recoveries {
 
     fn note_usual(&mut self, event: EventId, now: Time, sum: impl Fn(&[Level]) -> (u64, u64)) {
         let event = &self.events[event];
-        let Some(watch) = event.watch.filter(|_| now == event.first) else { return };
-        let watch = &mut self.watches[watch];
-        for timeline in watch.attempters.iter().flat_map(|it| &self.timelines[*it]) {
-            let (attempts, slowest) = timeline.usual();
-            watch.attempts.add_before(attempts);
-            watch.grace = watch.grace.max(slowest);
+        for watch in self.watches[event.watches.clone()].iter_mut().filter(|_| now == event.first) {
+            for timeline in watch.attempters.iter().flat_map(|it| &self.timelines[*it]) {
+                let (attempts, slowest) = timeline.usual();
+                watch.attempts.add_before(attempts);
+                watch.grace = watch.grace.max(slowest);
+            }
+            watch.backlogs.1.settle(sum(&watch.backlogs.0).1);
+            let (lost, all) = sum(&watch.streams.0);
+            watch.streams.1.settle_at(lost);
+            watch.had_streams = lost < all;
         }
-        watch.backlogs.1.settle(sum(&watch.backlogs.0).1);
-        let (lost, all) = sum(&watch.streams.0);
-        watch.streams.1.settle_at(lost);
-        watch.had_streams = lost < all;
     }
 
     fn begin(&mut self, event: EventId, now: Time) {
-        let Occurrences { length, every, watch, ref touched, .. } = self.events[event];
+        let Occurrences { length, every, ref watches, ref touched, .. } = self.events[event];
         let next = now + every;
         for caller in touched {
             if let Some(timeline) = &mut self.timelines[*caller] {
@@ -160,8 +162,8 @@ impl Recoveries {
             }
         }
         self.tasks.insert((next, Task::Begin { event }));
-        self.tasks
-            .extend(watch.map(|watch| (now + self.watches[watch].length, Task::End { watch })));
+        let ends = |watch: usize| (now + self.watches[watch].length, Task::End { watch });
+        self.tasks.extend(watches.clone().map(ends));
     }
 
     fn open_aftermath(&mut self, index: usize, now: Time) {
@@ -250,8 +252,29 @@ impl Recoveries {
         }
     }
 
-    /// For each event with an end. What an earlier event left behind is not laid to a later one.
+    /// Of the events that a control run leaves out.
+    pub(super) fn needs_control(&self, leaves_out: impl Fn(EventId) -> bool) -> bool {
+        self.watches.iter().any(|watch| leaves_out(watch.event) && watch.needs_control())
+    }
+
+    pub(super) fn discount(&mut self, control: &Self, leaves_out: impl Fn(EventId) -> bool) {
+        for (watch, control) in self.watches.iter_mut().zip(&control.watches) {
+            if leaves_out(watch.event) && watch.needs_control() {
+                watch.discount(control);
+            }
+        }
+    }
+
+    /// For each event with an end.
     pub(super) fn verdicts(&self) -> impl Iterator<Item = (EventId, Recovered)> {
+        let all: Vec<_> = self.by_watch().collect();
+        self.events.entries().filter_map(move |(id, event)| {
+            Some((id, all[event.watches.clone()].iter().copied().reduce(Recovered::with)?))
+        })
+    }
+
+    /// What an earlier event left behind is not laid to a later one.
+    fn by_watch(&self) -> impl Iterator<Item = Recovered> {
         let all: Vec<_> = self.watches.iter().zip(self.own_verdicts()).collect();
         let lasting: Vec<_> =
             all.iter().filter(|it| matches!(it.1, Recovered::Never(_))).map(|it| it.0).collect();
@@ -262,10 +285,7 @@ impl Recoveries {
             };
             let is_inherited =
                 matches!(verdict, Recovered::Never(_)) && lasting.iter().any(is_earlier);
-            (
-                watch.event,
-                if is_inherited { Recovered::Unknown(Doubt::OtherEvent) } else { verdict },
-            )
+            if is_inherited { Recovered::Unknown(Doubt::OtherEvent) } else { verdict }
         })
     }
 

@@ -9,6 +9,8 @@ use crate::time::{Span, Time};
 
 /// If one in so many of a caller's members still hangs from the event, it has not recovered.
 const HUNG_ONE_IN: u64 = 20;
+/// More callers than this are watched in so many groups, since each watch samples backlogs.
+const MOST_GROUPS: usize = 16;
 
 /// Something that piles up, and that must come down again.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,12 +50,30 @@ pub(super) struct Watch {
     pub(super) current: (Time, Time),
     pub(super) deciding: Option<(Time, Time)>,
     pub(super) is_decided: bool,
+    has_trouble_anyway: bool,
 }
 
 impl Watch {
-    pub(super) fn new(plan: &Plan, event: EventId) -> Option<Self> {
+    /// One of all the callers that the event hits. Then one of each that it can affect, even through a
+    /// server that they share, so that a busy caller cannot hide another's trouble.
+    pub(super) fn all(plan: &Plan, event: EventId) -> impl Iterator<Item = Self> {
+        let is_hit = |it: &Calling<'_>| concerns(plan, &plan.events[event], *it);
+        let is_near = |it: &Calling<'_>| match it.group {
+            Group::Server(Target::Source(_)) => false,
+            Group::Server(queue) => plan.touches(event, queue),
+            Group::Fleet(_) => plan.touches(event, it.call.target),
+        };
+        let hit: Vec<_> = plan.callers().filter(is_hit).collect();
+        let near: Vec<_> = plan.callers().filter(|it| is_hit(it) || is_near(it)).collect();
+        let groups = near.chunks(near.len().div_ceil(MOST_GROUPS).max(1));
+        let groups =
+            groups.filter(|own| !own.iter().map(|it| it.id).eq(hit.iter().map(|it| it.id)));
+        let all = [&hit[..]].into_iter().chain(groups);
+        Vec::from_iter(all.filter_map(|callers| Self::new(plan, event, callers))).into_iter()
+    }
+
+    fn new(plan: &Plan, event: EventId, concerned: &[Calling<'_>]) -> Option<Self> {
         let spec = &plan.events[event];
-        let concerned: Vec<_> = plan.callers().filter(|it| concerns(plan, spec, *it)).collect();
         let stream = |it: &Calling<'_>| {
             plan.controller_of(it.id).filter(|own| plan.stream_source(*own).is_some())
         };
@@ -86,6 +106,7 @@ impl Watch {
             current: Default::default(),
             deciding: None,
             is_decided: false,
+            has_trouble_anyway: false,
         })
     }
 
@@ -95,6 +116,28 @@ impl Watch {
         if from == self.current.0 {
             self.latest.record_after(began - from, failed);
         }
+    }
+
+    /// Whether its trouble may be none of the event's doing.
+    pub(super) fn needs_control(&self) -> bool {
+        self.attempts.late_trouble().is_some()
+            || match self.attempts.judge() {
+                Recovered::Never(harm) => harm == Harm::Failures,
+                _ => self.backlogs.1.late_trouble().is_some(),
+            }
+    }
+
+    /// By the same watch in a run without the event. The two share their draws, so they mostly have the
+    /// very same trouble once the event is forgotten.
+    pub(super) fn discount(&mut self, control: &Self) {
+        self.attempts.discount(&control.attempts);
+        self.latest.discount(&control.latest);
+        self.backlogs.1.discount(&control.backlogs.1);
+        let is_long_after = |began: Option<Span>| began > Some(self.length);
+        let fails = |watch: &Self| watch.attempts.judge() == Recovered::Never(Harm::Failures);
+        self.has_trouble_anyway = fails(self) && fails(control)
+            || is_long_after(self.attempts.late_trouble()) && control.attempts.has_trouble()
+            || is_long_after(self.backlogs.1.late_trouble()) && control.backlogs.1.has_trouble();
     }
 
     /// `is_shared` tells whether another event goes on at a time, and could be to blame.
@@ -111,6 +154,9 @@ impl Watch {
         }
         if !self.attempts.has_before() && !self.had_streams {
             return Recovered::Unknown(Doubt::NothingBefore);
+        }
+        if self.has_trouble_anyway {
+            return Recovered::Unknown(Doubt::TroubleAnyway);
         }
         let attempts = match self.attempts.has_before() {
             true => self.attempts.judge(),

@@ -25,7 +25,7 @@ impl World<'_> {
             self.actors.callers[id].set_path(Path::direct(self.plan, edge.to));
         }
         let mut live = Live { remote, out: FxHashMap::default() };
-        self.advance(|world, limit, _| world.follow_clock(&mut live, limit))
+        self.advance(|world, limit, _| world.follow_clock(&mut live, limit)).map(drop)
     }
 
     /// Gives 0 when it is time to report, and comes again for the rest.

@@ -172,3 +172,17 @@ fn a_long_slope_is_told_from_a_sharp_edge() {
         .run("stress s.toml --only baseline --fault surge --longest 1m --no-charts");
     assert!(!sharp.stdout.contains("edge"), "{}", sharp.stdout);
 }
+
+#[test]
+fn it_says_when_it_strikes_below_the_peak_of_a_curve() {
+    let desk = Desk::with(
+        "duration = '5m'\nfleet.f.size = 1\nsource.api = {}
+         controller.c = { schedule = 'poisson', rate.at = { 1m = '50/s', 2m = '70/s' }, retry.max_retries = 0 }",
+    );
+    let says = |flags: &str| {
+        let ran =
+            desk.run(&format!("stress s.toml --fault outage --longest 1s --no-charts {flags}"));
+        ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ").contains("--at 2m tries")
+    };
+    assert!(says("") && !says("--at 30s"));
+}

@@ -189,3 +189,35 @@ fn only_a_restart_of_its_own_fleet_lets_a_running_controller_start_up() {
     };
     assert!(is_told("") && !is_told("--set roll.fleet=a"));
 }
+
+#[test]
+fn events_that_thwart_each_other_or_an_autoscaler_are_named() {
+    let desk = Desk::with(
+        "duration = '1m'\nfleet.f.size = 1\ncontroller.c.interval = '1s'
+         source.api = { nodes = 4, workers = 1, autoscale = { min = 2, max = 9, utilization = 0.5 } }
+         event.zone = { kind = 'outage', at = '5s', nodes_down = 2 }
+         event.grow = { kind = 'scale', at = '10s', workers = 2 }
+         event.more = { kind = 'change', at = '20s', set.source.api.workers = 3 }",
+    );
+    let warns = |flags: &str| {
+        let said = desk.run(&format!("validate s.toml {flags}")).stderr;
+        ["event.zone takes out", "event.grow has no end"].map(|part| said.contains(part))
+    };
+    assert_eq!(warns(""), [true, true]);
+    assert_eq!(warns("--set autoscale.min=4 --set grow.lasts=5s"), [false, false]);
+}
+
+#[test]
+fn a_larger_fleet_adds_nothing_to_a_replay() {
+    let desk = Desk::with(
+        "fleet.f = {}\nsource.api = {}\nreplications = 2\nchecks = ['peak_rps <= 5']
+         controller.c = { schedule = 'replay', file = 'log.csv', instance_column = 'who' }",
+    );
+    desk.write("log.csv", "time,who\n0.5,a\n1.5,b\n");
+    let warns =
+        |flags: &str| desk.run(&format!("validate s.toml {flags}")).stderr.contains("2 clients");
+    assert!(warns("--set size=9") && !warns(""));
+    assert!(
+        desk.run("tune s.toml --largest size=2..9 --no-charts").stdout.contains("Nothing failed")
+    );
+}

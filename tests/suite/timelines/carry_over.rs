@@ -432,3 +432,57 @@ fn pollys_curve_goes_on_through_hinted_waits() {
     assert_eq!(hinted[3], 30_000.0);
     assert!((hinted[4] - hinted[3] - (plain[4] - plain[3])).abs() < 1e-3, "{plain:?}, {hinted:?}");
 }
+
+#[test]
+fn no_change_brings_back_a_tick_that_a_cycle_skipped() {
+    let slow = r#"
+        duration = "70s"
+        fleet.f.running = true
+        source.api.service_time = "5500ms"
+        controller.c = { schedule = "aligned", interval = "1s" }
+    "#;
+    let longer = change("4500ms", "controller.c.interval = '60s'");
+    run(&[slow, &longer]).arrive_at(&[0, 60_000]);
+    assert_eq!(run(&[slow, &longer, "controller.c.tick_jitter = '100ms'"]).times().len(), 2);
+    let rare = "duration = '25s'\ncontroller.c.interval = '10s'";
+    run(&[slow, rare, &change("11s", "controller.c.offset = '2s'")])
+        .arrive_at(&[0, 10_000, 22_000]);
+    let startup =
+        "source.api.service_time = '4s'\ncontroller.c = { schedule = 'ticker', interval = '3s' }";
+    run(&[startup, &change("1s", "controller.c.interval = '2s'")]).arrive_at(&[0, 6000]);
+}
+
+/// Its range grows from 8 s to 12 s, to 5 s to 15 s.
+#[test]
+fn a_wider_range_spreads_the_next_tick_over_what_is_left() {
+    let cron = r#"
+        duration = "15s"
+        fleet.f = { size = 1000, running = true }
+        controller.c = { schedule = "aligned", interval = "10s", tick_jitter = "20%" }
+    "#;
+    let times = run(&[cron, &change("7s", "controller.c.tick_jitter = '50%'")]).times();
+    for second in 7..15 {
+        let count = times.iter().filter(|time| (**time / 1000.0) as u32 == second).count();
+        assert!((85..165).contains(&count), "{second}: {count}");
+    }
+}
+
+#[test]
+fn a_ticker_counts_from_a_tick_that_happened() {
+    let ticker = "duration = '35s'\ncontroller.c = { schedule = 'ticker', interval = '10s' }";
+    let cron = change("12s", "controller.c = { schedule = 'aligned', offset = '1s' }");
+    run(&[ticker, &cron, "event.e.lasts = '1s'"]).arrive_at(&[0, 10_000, 20_000, 30_000]);
+}
+
+#[test]
+fn two_ticks_in_one_interval_have_their_own_luck() {
+    let cron = r#"
+        fleet.f = { size = 400, running = true }
+        source.api.error_rate = 0.5
+        controller.c = { schedule = "aligned", interval = "10s", retry.max_retries = 0 }
+    "#;
+    let timeline = run(&[cron, &change("2s", "controller.c.offset = '5s'")]);
+    let served = timeline.arrivals.iter().filter(|row| row["outcome"] == "served");
+    let lucky: std::collections::HashSet<_> = served.map(|row| &row["instance"]).collect();
+    assert!((260..340).contains(&lucky.len()), "{}", lucky.len());
+}

@@ -232,3 +232,76 @@ fn a_batch_that_waits_to_retry_has_not_recovered() {
     run(&[batch]).has("recovery_s", 40);
     run(&[batch, "controller.c.retry.min_delay = '1h'"]).has("recovered", 0);
 }
+
+/// Each collapses for good, or is stopped for 100 s, through a server that it shares.
+#[test]
+fn a_neighbours_trouble_counts() {
+    let shop = r#"
+        source.db = { network = "0s", workers = 10, service_time = "50ms" }
+        source.shop = { network = "0s", workers = 3, call.target = "db" }
+        source.api.call.target = "db"
+        controller.buy = { fleet = "f", target = "shop", schedule = "poisson", rate = "25/s", timeout = "1s", retry.backoff = "none" }
+        controller.c = { schedule = "poisson", rate = "10/s" }
+        duration = "100s"
+        event.e = { kind = "surge", controller = "c", at = "20s", lasts = "10s", factor = 40 }
+    "#;
+    run(&[shop]).has("recovered", 0);
+    let agents = r#"
+        duration = "5m"
+        fleet.agents = { size = 2000, running = true }
+        source.api = { workers = 10, service_time = "50ms" }
+        controller.c = { schedule = "poisson", rate = "20/s", timeout = "1s", retry.max_retries = 0, breaker = { trip = "consecutive", errors = 5, open_for = "100s" } }
+        controller.poll = { fleet = "agents", target = "api", interval = "2m", startup_spread = "0s" }
+        event.e = { kind = "restart", fleet = "agents", at = "1m", over = "5s", state = "lose" }
+    "#;
+    let recovery_s = run(&[agents]).figures.baseline("recovery_s");
+    assert!((95.0..100.0).contains(&recovery_s), "{recovery_s}");
+}
+
+#[test]
+fn a_busy_caller_does_not_hide_a_quiet_ones_collapse() {
+    let figures = after(
+        r#"
+        fleet.f.size = 100
+        fleet.admin = { size = 1, running = true }
+        controller.c.retry.max_retries = 0
+        controller.admin = { fleet = "admin", target = "api", schedule = "ticker", interval = "1s", retry.max_retries = 0, breaker = { trip = "consecutive", errors = 1, open_for = "1h" } }
+        event.e = { kind = "outage", at = "1m", lasts = "5s" }
+        "#,
+    );
+    assert_eq!(figures.baseline("recovered"), 0.0);
+}
+
+#[test]
+fn bursts_near_a_limit_are_not_laid_to_a_harmless_event() {
+    let near = r#"
+        duration = "6m"
+        source.api.limit.l = { kind = "token-bucket", rate = "50/s", burst = 50 }
+        controller.c = { schedule = "poisson", rate = "49/s", retry.max_retries = 0 }
+        event.e = { kind = "outage", at = "1m", lasts = "1ms" }
+    "#;
+    let figures = run(&[near, "replications = 20"]).figures;
+    // A run may end within a burst, and then cannot tell.
+    let told = figures.0.metric("baseline", "recovered").unwrap().values().iter().flatten().count();
+    assert!(told >= 14, "{told}");
+    assert_eq!(figures.baseline("recovered"), 1.0);
+    assert!(figures.baseline("recovery_s") < 1.0);
+}
+
+/// 100 requests wait as the workers return, and go at 10 a second. Lunch comes long after.
+#[test]
+fn a_busy_hour_is_not_laid_to_an_earlier_event() {
+    let lunch = r#"
+        duration = "5m"
+        source.api = { workers = 1, service_time = "50ms" }
+        controller.c = { schedule = "poisson", rate.at = { 180s = "10/s", 181s = "30/s", 200s = "30/s", 201s = "10/s" } }
+        event.e = { kind = "scale", workers = 0, at = "1m", lasts = "10s" }
+    "#;
+    for impatient in ["", "controller.c = { timeout = '2s', retry.max_retries = 0 }"] {
+        let recovery_s = run(&[lunch, impatient]).figures.baseline("recovery_s");
+        assert!((4.0..18.0).contains(&recovery_s), "{recovery_s}");
+    }
+    let for_good = "controller.c.rate.at.201s = '30/s'";
+    let figures = run(&[lunch, for_good]).figures;
+    assert_eq!(figures.0.metric("baseline", "recovered").unwrap().mean(), None);
+}
