@@ -215,7 +215,7 @@ fn a_larger_fleet_adds_nothing_to_a_replay() {
     );
     desk.write("log.csv", "time,who\n0.5,a\n1.5,b\n");
     let warns =
-        |flags: &str| desk.run(&format!("validate s.toml {flags}")).stderr.contains("2 clients");
+        |flags: &str| desk.run(&format!("validate s.toml {flags}")).stderr.contains("send nothing");
     assert!(warns("--set size=9") && !warns(""));
     assert!(
         desk.run("tune s.toml --largest size=2..9 --no-charts").stdout.contains("Nothing failed")
