@@ -1,7 +1,9 @@
 //! Did a backlog, or the number of lost streams, come back down after an event, and when?
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use super::recovery::is_much_the_same;
 use crate::time::Span;
 
 /// Follows one level from samples: some before the event, and then those after each of its ends.
@@ -17,8 +19,8 @@ pub(crate) struct Drain {
     back_after: Span,
     /// How it stood at the close of the first stretch in which it did not come back.
     outlook: Option<Outlook>,
-    /// By when it fell behind, the worst that came of that.
-    endings: BTreeMap<Span, Outlook>,
+    /// By when it fell behind, the worst that came of that, and its peak.
+    endings: BTreeMap<Span, (Outlook, u64)>,
 }
 
 /// A time behind. Each sample is a time since the event's end, and a level.
@@ -69,8 +71,8 @@ impl Drain {
     pub(crate) fn sample(&mut self, since_end: Span, level: u64) {
         let sample = (since_end, level);
         match &mut self.episode {
-            &mut Some(Episode { began, .. }) if level <= self.usual => {
-                self.note_ending(began, Outlook::BackAfter(since_end));
+            &mut Some(Episode { began, peak, .. }) if level <= self.usual => {
+                self.note_ending(began, (Outlook::BackAfter(since_end), peak.1));
                 (self.episode, self.back_after) = (None, self.back_after.max(since_end));
             }
             Some(episode) if level <= episode.peak.1 => {
@@ -119,15 +121,15 @@ impl Drain {
         let more = (fall > 0.0).then(|| falling_for.scaled((latest.1 - self.usual) as f64 / fall));
         let drains = more.is_some() && is_no_noise && goes_on || latest.0 - lowest.0 < patience;
         let outlook = if drains { Outlook::Draining(more) } else { Outlook::Stuck };
-        self.note_ending(began, outlook);
+        self.note_ending(began, (outlook, peak.1));
         let decides = self.outlook.is_none();
         self.outlook.get_or_insert(outlook);
         decides
     }
 
-    fn note_ending(&mut self, began: Span, outlook: Outlook) {
-        let worst = self.endings.entry(began).or_insert(outlook);
-        *worst = outlook.max(*worst);
+    fn note_ending(&mut self, began: Span, ending: (Outlook, u64)) {
+        let worst = self.endings.entry(began).or_insert(ending);
+        *worst = ending.max(*worst);
     }
 
     /// When it last fell behind, unless it was so as the event ended.
@@ -139,14 +141,25 @@ impl Drain {
         !self.endings.is_empty()
     }
 
-    /// Leaves out each later time behind that a run without the event has too, from start to end.
+    /// Each time behind from which it came back, with its peak.
+    fn passing(&self) -> impl Iterator<Item = (Range<Span>, u64)> {
+        self.endings.iter().filter_map(|(began, ending)| match *ending {
+            (Outlook::BackAfter(back), peak) => Some((*began..back, peak)),
+            _ => None,
+        })
+    }
+
+    /// Leaves out each later time behind that is much the same in a run without the event.
     pub(crate) fn discount(&mut self, control: &Self) {
-        let back_after =
-            |it: &Outlook| if let Outlook::BackAfter(time) = it { Some(*time) } else { None };
-        self.endings.retain(|began, own| {
-            began.is_zero() || back_after(own).is_none() || control.endings.get(began) != Some(own)
-        });
-        self.back_after = self.endings.values().filter_map(back_after).max().unwrap_or_default();
+        let is_usual = |(own, peak): &(Range<Span>, u64)| {
+            let mut meeting =
+                control.passing().filter(|(it, _)| it.start < own.end && own.start < it.end);
+            !own.start.is_zero() && meeting.any(|(_, usual)| is_much_the_same(*peak, usual))
+        };
+        for (usual, _) in self.passing().filter(is_usual).collect::<Vec<_>>() {
+            self.endings.remove(&usual.start);
+        }
+        self.back_after = self.passing().map(|(own, _)| own.end).max().unwrap_or_default();
     }
 
     pub(crate) fn outlook(&self) -> Outlook {

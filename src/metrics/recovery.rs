@@ -25,6 +25,12 @@ const LUCK: f64 = 1e-6;
 /// Bins widen with the time since the event: 2^6 to each doubling.
 const BITS: u32 = 6;
 
+/// Whether trouble of one size is explained by a control run's. An event leaves phases and caches a
+/// little different for good.
+pub(super) fn is_much_the_same(size: u64, usual: u64) -> bool {
+    size <= usual + usual / 4
+}
+
 /// Attempts, and how many of them failed.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Attempts {
@@ -204,7 +210,9 @@ impl Recovery {
         };
         let chance_of_calm =
             || libm::pow(1.0 - Attempts::sum(trouble).failing(0.0)[1], calm.attempts as f64);
-        if calm.attempts == 0 || calm.worse_than(self.before, 3.0).0 > NEGLIGIBLE {
+        if trouble.is_empty() && self.early_trouble().is_some_and(|(_, rest)| rest.attempts > 0) {
+            Recovered::Unknown(Doubt::FewAttempts)
+        } else if calm.attempts == 0 || self.is_worse(calm) {
             self.harm()
         } else if 2 * calm.attempts < 3 * longest_lull {
             // The calm has not clearly outlasted one that ended, as between the waves of a herd.
@@ -223,21 +231,72 @@ impl Recovery {
         }
     }
 
+    /// For one caller among others, which may have few attempts, or none after its trouble. The others
+    /// have shown whether the system is back.
+    pub(crate) fn judge_among_others(&self, aftermath: Span) -> Recovered {
+        match (self.judge(), self.early_trouble()) {
+            (told @ (Recovered::After(_) | Recovered::Unknown(Doubt::RunEnds { .. })), _) => told,
+            (_, Some((ends, _))) if ends.times(2) < aftermath => Recovered::After(ends),
+            (Recovered::Unknown(_), Some(_)) => Recovered::Unknown(Doubt::RunEnds { more: None }),
+            (verdict, _) => verdict,
+        }
+    }
+
+    fn is_worse(&self, attempts: Attempts) -> bool {
+        attempts.attempts > 0 && attempts.worse_than(self.before, 3.0).0 > NEGLIGIBLE
+    }
+
+    /// If the attempts are surely worse up to some time and not after it: that time, and those after it.
+    fn early_trouble(&self) -> Option<(Span, Attempts)> {
+        let bad = self.has_before().then(|| self.before.failing(0.0)[1] + DROP)?;
+        let excess = self.after.iter().scan(0.0, |sum, bin| {
+            *sum += bin.failures as f64 - bad * bin.attempts as f64;
+            Some(*sum)
+        });
+        let ends = excess.enumerate().filter(|(at, _)| self.after[*at].failures > 0);
+        let (last, _) = ends.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, most)| *most > 0.0)?;
+        let (early, rest) =
+            (Attempts::sum(&self.after[..=last]), Attempts::sum(&self.after[last + 1..]));
+        (self.is_worse(early) && !self.is_worse(rest))
+            .then_some((self.after[last].last_failure, rest))
+    }
+
     /// When its last trouble began, if a calm came before that.
     pub(crate) fn late_trouble(&self) -> Option<Span> {
-        let start = self.trouble().stretches.pop()?.start;
-        let is_late = Attempts::sum(&self.after[..start]).attempts >= CLEAR_CALM;
-        is_late.then(|| self.after[start].last_failure)
+        let last = self.trouble().stretches.pop().filter(|last| self.follows_calm(last))?;
+        Some(self.after[last.start].last_failure)
+    }
+
+    fn follows_calm(&self, stretch: &Range<usize>) -> bool {
+        Attempts::sum(&self.after[..stretch.start]).attempts >= CLEAR_CALM
     }
 
     pub(crate) fn has_trouble(&self) -> bool {
         !self.trouble().stretches.is_empty()
     }
 
-    /// Leaves out the failures of the passing trouble that a run without the event has.
-    pub(crate) fn discount(&mut self, control: &Self) {
-        let Trouble { mut stretches, is_over, .. } = control.trouble();
+    fn passing_trouble(&self) -> Vec<Range<usize>> {
+        let Trouble { mut stretches, is_over, .. } = self.trouble();
         stretches.pop_if(|_| !is_over);
+        stretches
+    }
+
+    /// Leaves out the passing trouble that a run without the event has too: the whole of a later stretch
+    /// that is much the same there, and else just those failures.
+    pub(crate) fn discount(&mut self, control: &Self) {
+        let stretches = control.passing_trouble();
+        for own in self
+            .passing_trouble()
+            .into_iter()
+            .filter(|own| self.follows_calm(own))
+            .collect::<Vec<_>>()
+        {
+            let meeting = stretches.iter().filter(|it| it.start < own.end && own.start < it.end);
+            let usual = meeting.map(|it| Attempts::sum(&control.after[it.clone()]).failures).sum();
+            if is_much_the_same(Attempts::sum(&self.after[own.clone()]).failures, usual) {
+                self.after[own].fill(Attempts::default());
+            }
+        }
         for index in stretches.into_iter().flatten() {
             let Some(bin) = self.after.get_mut(index) else { return };
             bin.failures = bin.failures.saturating_sub(control.after[index].failures);

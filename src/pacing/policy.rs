@@ -31,7 +31,7 @@ keys! {
         pub(crate) breaker: Option<Breaking> =
             Table(Breaking::keys()).optional().unless("schedule", &["stream"]),
         /// Sends further copies of an attempt while none has answered. The first answer wins, even
-        /// a failure.
+        /// a failure or a timeout.
         pub(crate) backup: Option<Backup> =
             Table(Backup::keys()).optional().unless("schedule", &["stream"]),
         // Only a controller has one.

@@ -26,12 +26,12 @@ pub(super) struct Editions {
 impl Editions {
     pub(super) fn new(plan: &Plan, id: ControllerId, key: Key) -> Self {
         let (plans, base) = (plan.editions(Subject::Controller(id)), &plan.controllers[id]);
-        let (changes, mut intervals) = (plans.len() > 1, IndexSet::new());
+        let (changes, mut grids) = (plans.len() > 1, IndexSet::new());
         let mut edition = |plan: &Plan| {
             let settings = plan.controllers[id].clone();
-            let series = intervals.insert_full(settings.schedule.interval()).0;
             let flexible = changes || settings.buffer.is_some();
-            let timing = Timing::new(&settings, &plan.fleets[base.fleet], key, series, flexible);
+            let timing = Timing::new(&settings, &plan.fleets[base.fleet], key, flexible);
+            let timing = timing.in_series(grids.insert_full(timing.points()).0);
             Edition { timing, one_at_a_time: !settings.overlaps(), settings }
         };
         Self {

@@ -9,11 +9,10 @@ use crate::time::{Span, Time};
 pub(super) struct Latest {
     /// Without its jitter. A share as jitter is drawn ahead, so this may be still to come.
     pub(super) tick: i64,
+    tick_before: i64,
     /// Or the start of a tick that was put off before the latest.
     pub(super) cycle_end: i64,
     put_off: Option<PutOff>,
-    /// Of the latest tick on a grid.
-    number: Option<u64>,
 }
 
 /// A tick whose jitter has been drawn.
@@ -27,7 +26,7 @@ pub(super) struct PutOff {
 
 impl Latest {
     pub(super) fn at(time: i64) -> Self {
-        Self { tick: time, cycle_end: time, ..Self::default() }
+        Self { tick: time, tick_before: time, cycle_end: time, put_off: None }
     }
 
     /// So long before the run.
@@ -35,11 +34,13 @@ impl Latest {
         Self::at(-(span.min(Span::LONGEST).0 as i64))
     }
 
-    /// Gives the number for its draws. A new phase can put two ticks in one interval, which would share it.
-    pub(super) fn note_tick(&mut self, tick: i64, number: u64) -> u64 {
-        const APART: u64 = 1 << 60;
-        self.tick = tick;
-        if self.number.replace(number) == Some(number) { APART | tick as u64 } else { number }
+    pub(super) fn note_tick(&mut self, tick: i64) {
+        self.tick_before = std::mem::replace(&mut self.tick, tick);
+    }
+
+    /// Between its last two ticks, which a change can bring closer than an interval.
+    pub(super) fn gap(&self) -> Option<Span> {
+        (self.tick > self.tick_before).then(|| Span(self.tick.abs_diff(self.tick_before)))
     }
 
     pub(super) fn note_cycle(&mut self, until: Time) {
@@ -56,12 +57,19 @@ impl Latest {
         self.put_off.map_or(self.cycle_end, |tick| self.cycle_end.max(tick.at.0 as i64))
     }
 
-    /// Forgets the tick that was drawn ahead on a grid, if neither its point nor its time has come.
-    pub(super) fn take_ahead(&mut self, interval: Span, now: Time) -> Option<Handle<Start>> {
-        let ahead = self.put_off.take_if(|it| it.tick > now.0 as i64 && it.at >= now)?;
-        if self.tick == ahead.tick {
-            (self.tick, self.number) = (ahead.tick - interval.0 as i64, None);
+    /// What a ticker of that interval counts from: the last tick that has come, or whose point has.
+    pub(super) fn ticks_from(&self, interval: Span, now: Time) -> i64 {
+        match self.put_off.filter(|it| it.tick == self.tick && it.tick > now.0 as i64) {
+            Some(ahead) if ahead.at >= now => self.tick_before,
+            Some(early) => self.tick.min((early.at + interval).0 as i64),
+            None => self.tick,
         }
+    }
+
+    /// Forgets the tick that was drawn ahead if neither its point nor its time has come, and gives its start.
+    pub(super) fn take_ahead(&mut self, now: Time) -> Option<Handle<Start>> {
+        let ahead = self.put_off.take_if(|it| it.tick > now.0 as i64 && it.at >= now)?;
+        self.tick = if self.tick == ahead.tick { self.tick_before } else { self.tick };
         Some(ahead.start)
     }
 }

@@ -51,8 +51,11 @@ impl Fleets {
         let tick = (first + timing.lead).0 as i64 - interval.0 as i64;
         let earlier = || timing.ticks_before(index, first);
         let last_run = || earlier().map(|(.., at)| at).filter(|at| *at < 0).max().unwrap_or(tick);
-        controller
-            .note_latest(index, |latest| (latest.tick, latest.cycle_end) = (tick, last_run()));
+        controller.note_latest(index, |latest| {
+            *latest = Latest::at(tick - interval.0 as i64);
+            latest.note_tick(tick);
+            latest.cycle_end = last_run();
+        });
         for (number, tick, at) in earlier().filter(|(.., at)| *at >= 0) {
             self.put_off(Start::new(id, index, Cause::Tick, number), tick, Time(at as u64), ctx);
         }
@@ -147,8 +150,7 @@ impl Fleets {
     ) {
         let controller = &mut self.controllers[id];
         let timing = *controller.timing(index);
-        let number = timing.number(tick.0 as i64 - timing.lead.0 as i64);
-        controller.note_latest(index, |latest| _ = latest.note_tick(tick.0 as i64, number));
+        let number = timing.number(tick.0 as i64);
         let late = tick + timing.jitter(index, Cause::Tick, number);
         let at = match begins {
             _ if late >= ctx.now + timing.lead => late - timing.lead,
@@ -156,6 +158,7 @@ impl Fleets {
             Some(_) => ctx.now,
             None => ctx.now + timing.jitter_within(tick + timing.lead - ctx.now, index, number),
         };
+        controller.note_latest(index, |latest| latest.note_tick(tick.0 as i64));
         self.put_off(Start::new(id, index, Cause::Tick, number), tick.0 as i64, at, ctx);
     }
 
@@ -202,33 +205,29 @@ impl Fleets {
         let is_due = alarm == Some(ctx.now)
             && earlier.wakes_ahead().is_zero()
             && (can_run || !timing.sleeps);
-        if is_due && timing.wakes_ahead().is_zero() {
+        // Only the end of a startup cycle has yet to plan a tick on a grid.
+        let starts_up = alarm.is_none() && earlier.grid().is_some();
+        if starts_up || is_due && timing.wakes_ahead().is_zero() {
             return;
         }
         controller.clear_alarm(index);
         if let Some(interval) = timing.grid() {
-            let now = ctx.now.0 as i64;
             if is_due {
                 self.draw_at_once((id, index), ctx.now, None, ctx);
             }
-            let latest = if is_due { now } else { latest.tick };
-            let pending = match latest > now {
-                true => Some(Time(latest as u64)),
-                false => alarm.map(|alarm| alarm + earlier.wakes_ahead()),
-            };
-            let first = |point| first_after(now - i64::from(latest != now), point, interval);
-            match self.wall_clock_tick(id, index).map(first) {
-                Some(first) if Some(first) != pending => {
-                    self.withdraw_ahead(id, index, earlier, ctx.now);
-                    self.wake_for(id, index, (first, interval), Some(ctx.now), ctx)
-                }
-                _ => self.plan_on_grid(id, index, (latest, interval), ctx),
-            }
+            self.change_grid(
+                id,
+                index,
+                (alarm.map(|it| it + earlier.wakes_ahead()), interval),
+                ctx,
+            );
         } else if timing.sleeps && is_free {
             // With a new draw, many would be overdue after the slightest change.
             let length = match earlier.sleeps && alarm.is_some() {
                 true => timing.sleep(
-                    controller.ticks.luck_of_sleep(&controller.editions.usual.timing, index),
+                    controller
+                        .ticks
+                        .luck_of_sleep([&controller.editions.usual.timing, &timing], index),
                 ),
                 false => controller.ticks.next_sleep(&timing, index),
             };
@@ -237,13 +236,30 @@ impl Fleets {
         }
     }
 
-    /// Of the ticks whose points are to come, the old phase's have run up to now and the new one's run
-    /// from now. So the load has no gap and no overlap, however many changes follow.
-    fn withdraw_ahead(&mut self, id: ControllerId, index: u32, earlier: &Timing, now: Time) {
+    /// Given the tick for which it was to wake. Of the ticks whose points are to come, the old grid's have
+    /// run up to now and the new one's run from now. So the load has no gap and no overlap.
+    fn change_grid(
+        &mut self,
+        id: ControllerId,
+        index: u32,
+        (awaited, interval): (Option<Time>, Span),
+        ctx: &mut Context,
+    ) {
+        let (point, now) = (self.wall_clock_tick(id, index), ctx.now.0 as i64);
         let latest = &mut self.controllers[id].latest[index as usize];
-        let ahead = latest.take_ahead(earlier.interval.unwrap_or_default(), now);
-        if let Some(start) = ahead.and_then(|start| self.deferred.get_mut(start)) {
+        let first = match point {
+            Some(point) => first_after(now - i64::from(latest.tick != now), point, interval),
+            None => {
+                Time((latest.ticks_from(interval, ctx.now) + interval.0 as i64).max(now) as u64)
+            }
+        };
+        if latest.tick > now && latest.tick == first.0 as i64 {
+            return self.wake_for(id, index, (first + interval, interval), None, ctx);
+        }
+        if let Some(start) = latest.take_ahead(ctx.now).and_then(|it| self.deferred.get_mut(it)) {
             start.is_withdrawn = true;
         }
+        let is_new_phase = point.is_some() && Some(first) != awaited;
+        self.wake_for(id, index, (first, interval), is_new_phase.then_some(ctx.now), ctx);
     }
 }

@@ -38,7 +38,8 @@ pub(super) struct Ticks {
     round: Round,
     /// By instance, the sleeps so far; empty if it never sleeps.
     sleeps: Vec<u64>,
-    /// The instances and numbers of jittered ticks that wait for a cycle to end, with their intervals.
+    /// The instances and numbers of jittered ticks that wait for a cycle to end, with the times from the
+    /// points before theirs.
     late: BTreeMap<(u32, u64), Span>,
     /// The latest instant at which cycles ended that skip a tick of that instant, and whose they were.
     overruns: (Time, BTreeSet<u32>),
@@ -70,9 +71,12 @@ impl Ticks {
         timing.keys_from(self.round.key, instance)
     }
 
-    /// Of the tick that comes now.
+    /// Of the tick for which it wakes now.
     pub(super) fn number(&self, timing: &Timing, instance: u32, now: Time) -> u64 {
-        if timing.sleeps { self.sleeps[instance as usize] } else { timing.number(now.0 as i64) }
+        match timing.sleeps {
+            true => timing.number_of_sleep(self.sleeps[instance as usize]),
+            false => timing.number((now + timing.lead).0 as i64),
+        }
     }
 
     /// The first tick after `now` on the grid through `point`, or after a sleep from now.
@@ -99,28 +103,28 @@ impl Ticks {
     #[inline(never)]
     pub(super) fn next_sleep(&mut self, timing: &Timing, instance: u32) -> Span {
         self.sleeps[instance as usize] += 1;
-        timing.sleep(timing.luck(instance, Cause::Tick, self.sleeps[instance as usize]))
+        timing.sleep(timing.luck(instance, Cause::Tick, self.number(timing, instance, Time::ZERO)))
     }
 
     /// Of the sleep that an instance is in. One that has begun none is in that of time 0.
-    pub(super) fn luck_of_sleep(&self, usual: &Timing, instance: u32) -> Key {
+    pub(super) fn luck_of_sleep(&self, [usual, own]: [&Timing; 2], instance: u32) -> Key {
         match self.sleeps[instance as usize] {
             0 => usual.sleep_under_way(instance).1,
-            number => usual.luck(instance, Cause::Tick, number),
+            sleep => own.luck(instance, Cause::Tick, own.number_of_sleep(sleep)),
         }
     }
 
     /// A jittered tick finds its instance busy.
-    pub(super) fn note_late(&mut self, instance: u32, number: u64, interval: Span) {
-        self.late.insert((instance, number), interval);
+    pub(super) fn note_late(&mut self, instance: u32, number: u64, gap: Span) {
+        self.late.insert((instance, number), gap);
     }
 
     /// A cycle ends, of that `length` if it was a tick's. Gives the number of a late tick that is to run
     /// now. Jitter must not cost a tick that would have run without it, so only a cycle that was no
-    /// tick's, or that outlasted their interval, skips those that came meanwhile.
+    /// tick's, or that outlasted their gap, skips those that came meanwhile.
     pub(super) fn take_late(&mut self, instance: u32, length: Option<Span>) -> Option<u64> {
         let own = (instance, 0)..=(instance, u64::MAX);
-        let is_skipped = |_: &_, interval: &mut Span| length.is_none_or(|it| it >= *interval);
+        let is_skipped = |_: &_, gap: &mut Span| length.is_none_or(|it| it >= *gap);
         self.late.extract_if(own.clone(), is_skipped).for_each(drop);
         self.late.extract_if(own, |_, _| true).next().map(|((_, number), _)| number)
     }
@@ -146,7 +150,7 @@ mod tests {
     fn timing(keys: &str) -> Timing {
         let plan = plan(&format!("source.api = {{}}\ncontroller.c = {{ {keys} }}"));
         let (own, fleet) = plan.controllers.iter().zip(&plan.fleets).next().unwrap();
-        Timing::new(own, fleet, Key::default(), 0, false)
+        Timing::new(own, fleet, Key::default(), false)
     }
 
     #[test]

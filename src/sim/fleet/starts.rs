@@ -67,8 +67,8 @@ impl Fleets {
             }
             return call;
         }
-        let (tick, mut start) = ((now + timing.lead).0 as i64, start);
-        controller.note_latest(index, |latest| start.number = latest.note_tick(tick, start.number));
+        let tick = (now + timing.lead).0 as i64;
+        controller.note_latest(index, |latest| latest.note_tick(tick));
         self.plan_next_tick(id, index, now, ctx);
         let jitter = timing.jitter(index, Cause::Tick, start.number);
         if jitter.is_zero() && self.controllers[id].ticks.has_just_overrun(index, now) {
@@ -279,7 +279,8 @@ impl Fleets {
             }
             Cause::Tick if is_needed && (start.life.is_some() || edition.timing.has_jitter()) => {
                 if let Some(interval) = edition.timing.grid() {
-                    controller.ticks.note_late(index, number, interval)
+                    let gap = controller.latest.get(index as usize).and_then(Latest::gap);
+                    controller.ticks.note_late(index, number, gap.unwrap_or(interval).min(interval))
                 }
             }
             _ => {}

@@ -24,12 +24,12 @@ pub(super) struct Timing {
     jitter: Span,
     pub(super) lead: Span,
     jitter_step: Span,
-    /// Sets its ticks' numbers apart from those of an edition with another interval.
+    /// Sets its ticks' numbers apart from those of an edition with other points.
     first_number: u64,
 }
 
 /// Where in the interval of the wall clock an instance ticks.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Phase {
     Free,
     Stable,
@@ -42,15 +42,8 @@ pub(super) fn first_after(time: i64, point: i64, interval: Span) -> Time {
 }
 
 impl Timing {
-    /// `series` is the same for editions with one interval. A controller that is `flexible` always
-    /// has its next tick planned.
-    pub(super) fn new(
-        settings: &Controller,
-        fleet: &Fleet,
-        key: Key,
-        series: usize,
-        flexible: bool,
-    ) -> Self {
+    /// A controller that is `flexible` always has its next tick planned.
+    pub(super) fn new(settings: &Controller, fleet: &Fleet, key: Key, flexible: bool) -> Self {
         let (interval, sleeps) =
             (settings.schedule.interval(), matches!(settings.schedule, Schedule::Sleep { .. }));
         Self {
@@ -70,8 +63,18 @@ impl Timing {
             jitter: settings.tick_jitter,
             lead: settings.tick_lead,
             jitter_step: settings.tick_jitter_step,
-            first_number: (series as u64) << 48,
+            first_number: 0,
         }
+    }
+
+    /// What sets the points of its grid. Editions that differ in that need series of their own.
+    pub(super) fn points(&self) -> (Option<Span>, Phase, Span) {
+        let skew = if self.phase == Phase::Free { Span::ZERO } else { self.clock_skew };
+        (self.grid(), self.phase, skew)
+    }
+
+    pub(super) fn in_series(self, series: usize) -> Self {
+        Self { first_number: (series as u64) << 48, ..self }
     }
 
     /// The interval, unless it sleeps.
@@ -130,11 +133,16 @@ impl Timing {
         if self.sleeps { Span::ZERO } else { self.lead }
     }
 
-    /// Of the tick on its grid for which an instance wakes then.
+    /// Of the tick at that point of its grid.
     #[inline]
-    pub(super) fn number(&self, wakes: i64) -> u64 {
-        let round = |interval: Span| wakes.div_euclid(interval.0 as i64) as u64;
+    pub(super) fn number(&self, tick: i64) -> u64 {
+        let round = |interval: Span| tick.div_euclid(interval.0 as i64) as u64;
         self.interval.map_or(0, round).wrapping_add(self.first_number)
+    }
+
+    /// Of the tick that ends that sleep of an instance, counted from 1. All editions that sleep are of one series.
+    pub(super) fn number_of_sleep(&self, sleep: u64) -> u64 {
+        self.first_number + sleep
     }
 
     /// The length of a sleep.
@@ -166,10 +174,10 @@ impl Timing {
     ) -> impl Iterator<Item = (u64, i64, i64)> {
         let interval = self.interval.unwrap_or(Span::FOREVER);
         (1..=self.jitter.0.div_ceil(interval.0) + 1).rev().map(move |back| {
-            let (number, wakes) =
-                (back.wrapping_neg(), first.0 as i64 - interval.times(back).0 as i64);
-            let late = self.jitter(instance, Cause::Tick, number);
-            (number, wakes + self.lead.0 as i64, wakes + late.0 as i64)
+            let wakes = first.0 as i64 - interval.times(back).0 as i64;
+            let (tick, number) =
+                (wakes + self.lead.0 as i64, self.number(wakes + self.lead.0 as i64));
+            (number, tick, wakes + self.jitter(instance, Cause::Tick, number).0 as i64)
         })
     }
 }

@@ -50,6 +50,8 @@ pub(super) struct Watch {
     pub(super) current: (Time, Time),
     pub(super) deciding: Option<(Time, Time)>,
     pub(super) is_decided: bool,
+    /// Whether it watches only some of the callers.
+    is_partial: bool,
     has_trouble_anyway: bool,
 }
 
@@ -68,11 +70,19 @@ impl Watch {
         let groups = near.chunks(near.len().div_ceil(MOST_GROUPS).max(1));
         let groups =
             groups.filter(|own| !own.iter().map(|it| it.id).eq(hit.iter().map(|it| it.id)));
-        let all = [&hit[..]].into_iter().chain(groups);
-        Vec::from_iter(all.filter_map(|callers| Self::new(plan, event, callers))).into_iter()
+        let all = [(&hit[..], false)].into_iter().chain(groups.map(|own| (own, true)));
+        Vec::from_iter(
+            all.filter_map(|(callers, is_partial)| Self::new(plan, event, callers, is_partial)),
+        )
+        .into_iter()
     }
 
-    fn new(plan: &Plan, event: EventId, concerned: &[Calling<'_>]) -> Option<Self> {
+    fn new(
+        plan: &Plan,
+        event: EventId,
+        concerned: &[Calling<'_>],
+        is_partial: bool,
+    ) -> Option<Self> {
         let spec = &plan.events[event];
         let stream = |it: &Calling<'_>| {
             plan.controller_of(it.id).filter(|own| plan.stream_source(*own).is_some())
@@ -106,6 +116,7 @@ impl Watch {
             current: Default::default(),
             deciding: None,
             is_decided: false,
+            is_partial,
             has_trouble_anyway: false,
         })
     }
@@ -122,9 +133,17 @@ impl Watch {
     pub(super) fn needs_control(&self) -> bool {
         self.attempts.late_trouble().is_some()
             || match self.attempts.judge() {
-                Recovered::Never(harm) => harm == Harm::Failures,
-                _ => self.backlogs.1.late_trouble().is_some(),
+                Recovered::Never(harm) => harm == Harm::Failures || self.is_partial,
+                _ => self.drains().iter().any(|drain| drain.late_trouble().is_some()),
             }
+    }
+
+    fn drains(&self) -> [&Drain; 2] {
+        [&self.backlogs.1, &self.streams.1]
+    }
+
+    fn judge(&self, attempts: &Recovery, (from, until): (Time, Time)) -> Recovered {
+        if self.is_partial { attempts.judge_among_others(until - from) } else { attempts.judge() }
     }
 
     /// By the same watch in a run without the event. The two share their draws, so they mostly have the
@@ -133,11 +152,21 @@ impl Watch {
         self.attempts.discount(&control.attempts);
         self.latest.discount(&control.latest);
         self.backlogs.1.discount(&control.backlogs.1);
-        let is_long_after = |began: Option<Span>| began > Some(self.length);
-        let fails = |watch: &Self| watch.attempts.judge() == Recovered::Never(Harm::Failures);
+        self.streams.1.discount(&control.streams.1);
+        // Soon after the event, only trouble that lasts in the control run too can be another's.
+        let is_doubtful = |began: Option<Span>, has_trouble: bool, lasts: bool| {
+            has_trouble && began.is_some_and(|began| lasts || began > self.length)
+        };
+        let of_drain = |(own, usual): (&Drain, &Drain)| {
+            let lasts = |it: &Drain| !matches!(it.outlook(), Outlook::BackAfter(_));
+            is_doubtful(own.late_trouble(), usual.has_trouble(), lasts(own) && lasts(usual))
+        };
+        let fails = |it: &Self| {
+            matches!(it.judge(&it.attempts, it.deciding.unwrap_or_default()), Recovered::Never(_))
+        };
         self.has_trouble_anyway = fails(self) && fails(control)
-            || is_long_after(self.attempts.late_trouble()) && control.attempts.has_trouble()
-            || is_long_after(self.backlogs.1.late_trouble()) && control.backlogs.1.has_trouble();
+            || is_doubtful(self.attempts.late_trouble(), control.attempts.has_trouble(), false)
+            || self.drains().into_iter().zip(control.drains()).any(of_drain);
     }
 
     /// `is_shared` tells whether another event goes on at a time, and could be to blame.
@@ -149,21 +178,24 @@ impl Watch {
             true => Recovered::Unknown(Doubt::NextEvent),
             false => Recovered::Unknown(Doubt::RunEnds { more }),
         };
-        if self.hung.values().any(|(hung, members)| hung * HUNG_ONE_IN >= *members) {
+        // With no answer before it, nobody knows how long one takes.
+        let has_before = self.attempts.has_before() || self.had_streams;
+        let hangs = self.hung.values().any(|(hung, members)| hung * HUNG_ONE_IN >= *members);
+        if hangs && (has_before || self.is_hang) {
             return Recovered::Never(Harm::Hung);
         }
-        if !self.attempts.has_before() && !self.had_streams {
+        if !has_before {
             return Recovered::Unknown(Doubt::NothingBefore);
         }
         if self.has_trouble_anyway {
             return Recovered::Unknown(Doubt::TroubleAnyway);
         }
         let attempts = match self.attempts.has_before() {
-            true => self.attempts.judge(),
+            true => self.judge(&self.attempts, (from, until)),
             false => Recovered::After(Span::ZERO),
         };
         // Earlier repeats cannot vouch for one whose trouble has lasted as long as theirs, and goes on.
-        let attempts = match (attempts, self.latest.judge()) {
+        let attempts = match (attempts, self.judge(&self.latest, self.current)) {
             (
                 Recovered::After(time),
                 own @ (Recovered::Never(_) | Recovered::Unknown(Doubt::RunEnds { .. })),

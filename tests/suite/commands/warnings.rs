@@ -221,3 +221,13 @@ fn a_larger_fleet_adds_nothing_to_a_replay() {
         desk.run("tune s.toml --largest size=2..9 --no-charts").stdout.contains("Nothing failed")
     );
 }
+
+#[test]
+fn a_cache_does_not_delay_versions() {
+    let desk = Desk::with(
+        "duration = '1h'\nfleet.f.size = 1\ncontroller.c.interval = '1m'
+         source.cdn = { publish_every = '10m', cache = { keys = 1, ttl = '1h' }, call.target = 'origin' }
+         source.origin = {}\ncontroller.c.target = 'cdn'",
+    );
+    assert_warns(&desk, "", "holds no versions", &["cdn.cache=false"]);
+}

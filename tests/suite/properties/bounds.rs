@@ -204,11 +204,17 @@ fn nodes_hold_no_more_than_they_can(run: &Traced<'_>, source: &str) -> Verdict {
     let nodes = most_nodes(run.plan, source);
     let workers = most(run.plan, source, "workers", f64::INFINITY);
     let places = most(run.plan, source, "backlog.size", f64::INFINITY);
-    // Those that are removed may still wait for their calls when others take their place.
+    // Those that are removed finish what they hold, even when others have taken their place.
+    let key = |event: &str, key: &str| format!("{event}.{key}");
+    let scales = run.plan.events_at("scale", source).filter(|own| run.plan.has(&key(own, "nodes")));
+    let set = format!("set.{source}.nodes");
     let scales =
-        run.plan.events_at("scale", source).filter(|own| run.plan.has(&format!("{own}.nodes")));
-    let calls = ["call", "calls"].iter().any(|key| run.plan.has(&format!("{source}.{key}")));
-    let removed = if calls && scales.count() > 0 { nodes } else { 0.0 };
+        scales.chain(run.plan.events("change").filter(|own| run.plan.has(&key(own, &set))));
+    let repeats = |own| {
+        let every = run.plan.span(&key(own, "every"));
+        every.map_or(1, |every| run.plan.span("duration").unwrap().div_ceil(every))
+    };
+    let removed = nodes * scales.map(repeats).sum::<u64>() as f64;
     for (metric, each) in [("peak_concurrency", workers), ("peak_backlog", places)] {
         let peak = run.values.sum(source, metric);
         ensure!(

@@ -447,6 +447,13 @@ fn no_change_brings_back_a_tick_that_a_cycle_skipped() {
     let rare = "duration = '25s'\ncontroller.c.interval = '10s'";
     run(&[slow, rare, &change("11s", "controller.c.offset = '2s'")])
         .arrive_at(&[0, 10_000, 22_000]);
+    let jittered = [
+        slow,
+        rare,
+        &change("11s", "controller.c.offset = '2s'"),
+        "controller.c.tick_jitter = '1ms'",
+    ];
+    run(&jittered).has("requests", 3);
     let startup =
         "source.api.service_time = '4s'\ncontroller.c = { schedule = 'ticker', interval = '3s' }";
     run(&[startup, &change("1s", "controller.c.interval = '2s'")]).arrive_at(&[0, 6000]);
@@ -481,8 +488,43 @@ fn two_ticks_in_one_interval_have_their_own_luck() {
         source.api.error_rate = 0.5
         controller.c = { schedule = "aligned", interval = "10s", retry.max_retries = 0 }
     "#;
-    let timeline = run(&[cron, &change("2s", "controller.c.offset = '5s'")]);
-    let served = timeline.arrivals.iter().filter(|row| row["outcome"] == "served");
-    let lucky: std::collections::HashSet<_> = served.map(|row| &row["instance"]).collect();
-    assert!((260..340).contains(&lucky.len()), "{}", lucky.len());
+    // The second case has the first tick of a grid at 10 s, and the end of the first sleep at 20 s.
+    let sleep = "schedule = 'sleep'";
+    for (at, set, more) in
+        [("2s", "offset = '5s'", ""), ("12s", sleep, "fleet.f.running = false\nduration = '25s'")]
+    {
+        let timeline = run(&[cron, more, &change(at, &format!("controller.c.{set}"))]);
+        let served = timeline.arrivals.iter().filter(|row| row["outcome"] == "served");
+        let lucky: std::collections::HashSet<_> = served.map(|row| &row["instance"]).collect();
+        assert!((260..340).contains(&lucky.len()), "{set}: {}", lucky.len());
+    }
+}
+
+#[test]
+fn a_ticker_with_a_share_of_jitter_stays_spread_and_speeds_up_at_once() {
+    let ticker = r#"
+        duration = "40s"
+        fleet.f = { size = 1000, running = true }
+        controller.c = { schedule = "ticker", interval = "10s", tick_jitter = "40%" }
+    "#;
+    let count =
+        |times: &[f64], second| times.iter().filter(|it| (**it / 1000.0) as u32 == second).count();
+    let cron = change("8s", "controller.c.schedule = 'aligned'");
+    let times = run(&[ticker, &cron, "event.e.lasts = '1ms'"]).times();
+    assert!((0..40).all(|second| (60..140).contains(&count(&times, second))), "{times:?}");
+    let times =
+        run(&[ticker, "duration = '12s'", &change("8s", "controller.c.interval = '200ms'")])
+            .times();
+    assert!((4900..5100).contains(&count(&times, 9)), "{}", count(&times, 9));
+}
+
+#[test]
+fn a_change_during_a_startup_cycle_costs_no_tick() {
+    let slow = r#"
+        duration = "15s"
+        fleet.f.size = 100
+        source.api.service_time = "8s"
+        controller.c = { schedule = "ticker", interval = "10s", tick_jitter = "50%" }
+    "#;
+    run(&[slow, &change("1s", "fleet.f.clock_skew = '1s'")]).has("requests", 200);
 }

@@ -305,3 +305,32 @@ fn a_busy_hour_is_not_laid_to_an_earlier_event() {
     let figures = run(&[lunch, for_good]).figures;
     assert_eq!(figures.0.metric("baseline", "recovered").unwrap().mean(), None);
 }
+
+/// Its breaker stops it for 845 s, the last time at 24 min.
+#[test]
+fn a_small_caller_that_comes_back_sets_the_time_and_not_the_verdict() {
+    let probe = r#"
+        fleet.f.size = 2
+        fleet.probe = { size = 1, running = true }
+        controller.c.retry.max_retries = 0
+        controller.probe = { fleet = "probe", target = "api", schedule = "aligned", interval = "30s", retry.max_retries = 0, breaker = { trip = "consecutive", errors = 1, open_for = "845s" } }
+        event.e = { kind = "outage", at = "10m", lasts = "10s" }
+    "#;
+    for duration in ["55m", "70m", "3h"] {
+        let figures = after(&format!("{probe}\nduration = '{duration}'"));
+        assert_eq!(figures.baseline("recovery_s"), 830.0, "{duration}");
+    }
+}
+
+#[test]
+fn streams_that_a_later_scale_down_closes_are_not_laid_to_an_event() {
+    let streams = r#"
+        duration = "5m"
+        fleet.f = { size = 40, running = true }
+        source.api.nodes = 4
+        controller.c = { schedule = "stream", startup_spread = "0s", retry = { backoff = "fixed", min_delay = "5s" } }
+        event.e = { kind = "slowdown", factor = 2, at = "1m", lasts = "10s" }
+        event.fewer = { kind = "scale", at = "3m", nodes = 2 }
+    "#;
+    run(&[streams]).has("e.recovery_s", 0);
+}
