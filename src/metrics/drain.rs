@@ -10,6 +10,10 @@ use crate::time::Span;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Drain {
     before: Vec<u64>,
+    /// Those from while an earlier event's backlog was not back, for want of any others.
+    before_in_trouble: Vec<u64>,
+    /// The most that it had been when the first event came.
+    quiet_peak: Option<u64>,
     /// It is back at this level, and behind above the first of these as the event ends or above
     /// the second later on.
     usual: u64,
@@ -46,13 +50,25 @@ pub(crate) enum Outlook {
 }
 
 impl Drain {
-    pub(crate) fn sample_before(&mut self, level: u64) {
-        self.before.push(level);
+    pub(crate) fn sample_before(&mut self, level: u64, is_calm: bool) {
+        if is_calm { &mut self.before } else { &mut self.before_in_trouble }.push(level);
+    }
+
+    pub(crate) fn note_quiet_peak(&mut self, peak: impl FnOnce() -> u64) {
+        self.quiet_peak.get_or_insert_with(peak);
+    }
+
+    pub(crate) fn is_behind(&self) -> bool {
+        self.episode.is_some()
     }
 
     /// The event begins. Chance moves a backlog too, so only twice its `peak` so far is a relapse.
     pub(crate) fn settle(&mut self, peak: u64) {
+        if self.before.is_empty() {
+            self.before = std::mem::take(&mut self.before_in_trouble);
+        }
         let highest = self.before.iter().copied().max().unwrap_or(0);
+        let peak = self.quiet_peak.unwrap_or(peak).max(highest);
         self.usual = self.before.iter().sum::<u64>().div_ceil(self.before.len().max(1) as u64);
         self.alarms = [highest + highest / 4, 2 * peak + 10];
     }

@@ -162,7 +162,8 @@ impl Breakers {
 
     /// Those of the first `nodes` whose breakers would let a call pass, if they are few among many.
     pub(crate) fn shortlist(&mut self, member: u32, nodes: u32, now: Time) -> Option<Vec<u32>> {
-        let tripped = self.tripped.get(member as usize).copied().filter(|it| *it > nodes / 2)?;
+        let is_worth_it = |tripped: &u32| nodes as usize > FEW_NODES && *tripped > nodes / 2;
+        let tripped = self.tripped.get(member as usize).copied().filter(is_worth_it)?;
         let own = self.all[member as usize * self.each..][..self.each].iter();
         let times = own.map(|breaker| breaker.allows_from(self.policies.of(member)));
         let index =

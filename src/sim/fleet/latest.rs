@@ -20,7 +20,7 @@ pub(super) struct Latest {
 pub(super) struct PutOff {
     /// Its point of the grid.
     pub(super) tick: i64,
-    pub(super) at: Time,
+    pub(super) at: i64,
     pub(super) start: Handle<Start>,
 }
 
@@ -54,21 +54,21 @@ impl Latest {
 
     /// A tick that is put off counts as a cycle.
     pub(super) fn sleeps_from(&self) -> i64 {
-        self.put_off.map_or(self.cycle_end, |tick| self.cycle_end.max(tick.at.0 as i64))
+        self.put_off.map_or(self.cycle_end, |tick| self.cycle_end.max(tick.at))
     }
 
     /// What a ticker of that interval counts from: the last tick that has come, or whose point has.
     pub(super) fn ticks_from(&self, interval: Span, now: Time) -> i64 {
         match self.put_off.filter(|it| it.tick == self.tick && it.tick > now.0 as i64) {
-            Some(ahead) if ahead.at >= now => self.tick_before,
-            Some(early) => self.tick.min((early.at + interval).0 as i64),
+            Some(ahead) if ahead.at >= now.0 as i64 => self.tick_before,
+            Some(early) => self.tick.min(early.at + interval.0 as i64),
             None => self.tick,
         }
     }
 
     /// Forgets the tick that was drawn ahead if neither its point nor its time has come, and gives its start.
     pub(super) fn take_ahead(&mut self, now: Time) -> Option<Handle<Start>> {
-        let ahead = self.put_off.take_if(|it| it.tick > now.0 as i64 && it.at >= now)?;
+        let ahead = self.put_off.take_if(|it| it.tick > now.0 as i64 && it.at >= now.0 as i64)?;
         self.tick = if self.tick == ahead.tick { self.tick_before } else { self.tick };
         Some(ahead.start)
     }

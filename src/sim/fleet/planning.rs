@@ -49,15 +49,12 @@ impl Fleets {
         let first = first_after(-1, point - timing.lead.0 as i64, interval);
         controller.set_alarm(index, first, ctx);
         let tick = (first + timing.lead).0 as i64 - interval.0 as i64;
-        let earlier = || timing.ticks_before(index, first);
-        let last_run = || earlier().map(|(.., at)| at).filter(|at| *at < 0).max().unwrap_or(tick);
         controller.note_latest(index, |latest| {
             *latest = Latest::at(tick - interval.0 as i64);
             latest.note_tick(tick);
-            latest.cycle_end = last_run();
         });
-        for (number, tick, at) in earlier().filter(|(.., at)| *at >= 0) {
-            self.put_off(Start::new(id, index, Cause::Tick, number), tick, Time(at as u64), ctx);
+        for (number, tick, at) in timing.ticks_before(index, first) {
+            self.put_off(Start::new(id, index, Cause::Tick, number), tick, at, ctx);
         }
     }
 
@@ -159,7 +156,7 @@ impl Fleets {
             None => ctx.now + timing.jitter_within(tick + timing.lead - ctx.now, index, number),
         };
         controller.note_latest(index, |latest| latest.note_tick(tick.0 as i64));
-        self.put_off(Start::new(id, index, Cause::Tick, number), tick.0 as i64, at, ctx);
+        self.put_off(Start::new(id, index, Cause::Tick, number), tick.0 as i64, at.0 as i64, ctx);
     }
 
     /// An instance has this edition from now on. Gives those that it had and has, if they differ.
@@ -198,8 +195,7 @@ impl Fleets {
     /// A tick that is due at this very instant runs.
     fn plan_afresh(&mut self, id: ControllerId, index: u32, earlier: &Timing, ctx: &mut Context) {
         let controller = &mut self.controllers[id];
-        let (timing, latest) = (*controller.timing(index), controller.latest[index as usize]);
-        let alarm = controller.alarm(index);
+        let (timing, alarm) = (*controller.timing(index), controller.alarm(index));
         let is_free = controller.instances[index as usize].is_free();
         let can_run = is_free || controller.jobs.is_some();
         let is_due = alarm == Some(ctx.now)
@@ -215,13 +211,16 @@ impl Fleets {
             if is_due {
                 self.draw_at_once((id, index), ctx.now, None, ctx);
             }
-            self.change_grid(
+            return self.change_grid(
                 id,
                 index,
                 (alarm.map(|it| it + earlier.wakes_ahead()), interval),
                 ctx,
             );
-        } else if timing.sleeps && is_free {
+        }
+        self.withdraw_ahead(id, index, ctx.now);
+        if timing.sleeps && is_free {
+            let controller = &mut self.controllers[id];
             // With a new draw, many would be overdue after the slightest change.
             let length = match earlier.sleeps && alarm.is_some() {
                 true => timing.sleep(
@@ -231,7 +230,8 @@ impl Fleets {
                 ),
                 false => controller.ticks.next_sleep(&timing, index),
             };
-            let wakes = (Time::ZERO + length).shifted(latest.sleeps_from());
+            let wakes =
+                (Time::ZERO + length).shifted(controller.latest[index as usize].sleeps_from());
             controller.set_alarm(index, wakes.max(ctx.now), ctx);
         }
     }
@@ -246,7 +246,7 @@ impl Fleets {
         ctx: &mut Context,
     ) {
         let (point, now) = (self.wall_clock_tick(id, index), ctx.now.0 as i64);
-        let latest = &mut self.controllers[id].latest[index as usize];
+        let latest = self.controllers[id].latest[index as usize];
         let first = match point {
             Some(point) => first_after(now - i64::from(latest.tick != now), point, interval),
             None => {
@@ -256,10 +256,15 @@ impl Fleets {
         if latest.tick > now && latest.tick == first.0 as i64 {
             return self.wake_for(id, index, (first + interval, interval), None, ctx);
         }
-        if let Some(start) = latest.take_ahead(ctx.now).and_then(|it| self.deferred.get_mut(it)) {
-            start.is_withdrawn = true;
-        }
+        self.withdraw_ahead(id, index, ctx.now);
         let is_new_phase = point.is_some() && Some(first) != awaited;
         self.wake_for(id, index, (first, interval), is_new_phase.then_some(ctx.now), ctx);
+    }
+
+    fn withdraw_ahead(&mut self, id: ControllerId, index: u32, now: Time) {
+        let ahead = self.controllers[id].latest[index as usize].take_ahead(now);
+        if let Some(start) = ahead.and_then(|start| self.deferred.get_mut(start)) {
+            start.is_withdrawn = true;
+        }
     }
 }

@@ -77,7 +77,7 @@ impl Fleets {
         if jitter.is_zero() {
             return self.start(start, ctx);
         }
-        self.put_off(start, tick, now + jitter, ctx);
+        self.put_off(start, tick, (now + jitter).0 as i64, ctx);
         None
     }
 
@@ -195,9 +195,11 @@ impl Fleets {
         deferred
     }
 
-    /// Jitter moves the `tick` at that point of the grid.
-    pub(super) fn put_off(&mut self, start: Start, tick: i64, at: Time, ctx: &mut Context) {
-        let put_off = PutOff { tick, at, start: self.defer(start, at, ctx) };
+    /// Jitter moves the `tick` at that point of the grid. Either may lie before the run.
+    pub(super) fn put_off(&mut self, start: Start, tick: i64, at: i64, ctx: &mut Context) {
+        let deferred =
+            u64::try_from(at).map_or(Handle::NONE, |at| self.defer(start, Time(at), ctx));
+        let put_off = PutOff { tick, at, start: deferred };
         self.controllers[start.controller]
             .note_latest(start.instance, |it| it.note_put_off(put_off));
     }

@@ -3,6 +3,7 @@
 //! Attempts are reported as they end. Backlogs and streams are sampled, so they cost nothing in
 //! between.
 
+mod scope;
 mod timeline;
 mod watch;
 
@@ -13,8 +14,8 @@ use crate::ids::{CallerId, EventId, Table};
 use crate::metrics::{Doubt, Recovered};
 use crate::scenario::{Effect, Group, Plan};
 use crate::time::{Span, Time};
+pub(super) use scope::Level;
 use timeline::Timeline;
-pub(super) use watch::Level;
 use watch::Watch;
 
 const SAMPLES_BEFORE: u64 = 128;
@@ -132,21 +133,37 @@ impl Recoveries {
     }
 
     fn sample_before(&mut self, watch: usize, now: Time, sum: impl Fn(&[Level]) -> (u64, u64)) {
-        let Watch { callers, backlogs: (levels, drain), .. } = &mut self.watches[watch];
-        if callers.iter().flat_map(|it| &self.timelines[*it]).all(|it| it.is_quiet(now)) {
-            drain.sample_before(sum(levels).0);
+        let watch = &mut self.watches[watch];
+        let timelines = || watch.callers.iter().flat_map(|it| &self.timelines[*it]);
+        if timelines().all(|it| it.is_quiet(now)) {
+            let is_calm = timelines().all(|it| it.behind_until <= now);
+            for (levels, drain) in watch.piles() {
+                drain.sample_before(sum(levels).0, is_calm);
+            }
         }
     }
 
     fn note_usual(&mut self, event: EventId, now: Time, sum: impl Fn(&[Level]) -> (u64, u64)) {
         let event = &self.events[event];
+        if now == event.first && event.length.is_some() {
+            // What this one piles up must not pass for usual when a later one comes.
+            let is_touched = |watch: &&mut Watch| {
+                watch.callers.iter().any(|it| event.touched.binary_search(it).is_ok())
+            };
+            for (levels, drain) in self.watches.iter_mut().filter(is_touched).flat_map(Watch::piles)
+            {
+                drain.note_quiet_peak(|| sum(levels).1);
+            }
+        }
         for watch in self.watches[event.watches.clone()].iter_mut().filter(|_| now == event.first) {
             for timeline in watch.attempters.iter().flat_map(|it| &self.timelines[*it]) {
                 let (attempts, slowest) = timeline.usual();
                 watch.attempts.add_before(attempts);
                 watch.grace = watch.grace.max(slowest);
             }
-            watch.backlogs.1.settle(sum(&watch.backlogs.0).1);
+            for (levels, drain) in watch.piles() {
+                drain.settle(sum(levels).1);
+            }
             let (lost, all) = sum(&watch.streams.0);
             watch.streams.1.settle_at(lost);
             watch.had_streams = lost < all;
@@ -198,14 +215,23 @@ impl Recoveries {
         sum: impl Fn(&[Level]) -> (u64, u64),
     ) {
         let watch = &mut self.watches[index];
-        for (levels, drain) in [&mut watch.backlogs, &mut watch.streams] {
+        for (levels, drain) in [&mut watch.backlogs, &mut watch.retry_waits, &mut watch.streams] {
             drain.sample(since_end, sum(levels).0);
         }
         if now < watch.current.1 {
             let step = since_end.scaled(PRECISION).max(FINEST_STEP).next_round();
+            if watch.drains().iter().any(|drain| drain.is_behind()) {
+                for caller in &watch.callers {
+                    self.timelines[*caller]
+                        .iter_mut()
+                        .for_each(|it| it.behind_until = it.behind_until.max(now + step));
+                }
+            }
             return self.plan_sample(index, (since_end + step).floor_to(step));
         }
-        let decides = watch.backlogs.1.close(Span::ZERO) | watch.streams.1.close(watch.patience);
+        let decides = watch.backlogs.1.close(Span::ZERO)
+            | watch.retry_waits.1.close(Span::ZERO)
+            | watch.streams.1.close(watch.patience);
         if decides && !std::mem::replace(&mut watch.is_decided, true) {
             watch.deciding = Some(watch.current);
         }
@@ -242,6 +268,12 @@ impl Recoveries {
         swallowed: Option<Time>,
         members: u64,
     ) {
+        // Until one has been answered, as with a very long poll, no wait is known to be too long.
+        if swallowed.is_none()
+            && self.timelines[caller].as_ref().is_none_or(|it| it.usual().0.is_empty())
+        {
+            return;
+        }
         let met = swallowed.unwrap_or(began);
         let concerned = self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller));
         for watch in concerned.filter(|watch| watch.is_hang || swallowed.is_none()) {

@@ -17,6 +17,8 @@ pub(super) struct Timeline {
     quiet: Attempts,
     /// The longest that a quiet attempt took to succeed.
     slowest: Span,
+    /// Until then, a backlog of an event's is known not to be back.
+    pub(super) behind_until: Time,
     /// In order. Each runs from an event's end to the next beginning.
     aftermaths: Vec<Aftermath>,
 }

@@ -1,30 +1,17 @@
-//! One event's recovery: whose attempts and which backlogs tell of it, and the verdict.
+//! One event's recovery for some callers: their attempts and backlogs, and the verdict.
 
 use std::collections::BTreeMap;
 
+use super::scope::{Level, backlogs, concerns, longest_hint};
 use crate::ids::{CallerId, ControllerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery};
-use crate::scenario::{Calling, Effect, Event, Group, OutageMode, Plan, Subject, Target};
+use crate::scenario::{Calling, Effect, Group, OutageMode, Plan, Target};
 use crate::time::{Span, Time};
 
 /// If one in so many of a caller's members still hangs from the event, it has not recovered.
 const HUNG_ONE_IN: u64 = 20;
 /// More callers than this are watched in so many groups, since each watch samples backlogs.
 const MOST_GROUPS: usize = 16;
-
-/// Something that piles up, and that must come down again.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(in crate::sim) enum Level {
-    Backlog(Target),
-    /// What a caller's hints hold back, and the lines for its pace and pool.
-    InLine(CallerId),
-    /// Those of a batch or a queue that wait to retry. They take no other job, and skip no tick.
-    BackingOff(CallerId),
-    /// What waits in the buffers of a controller's instances.
-    Buffered(ControllerId),
-    /// The instances of a controller whose stream is not open.
-    LostStreams(ControllerId),
-}
 
 pub(super) struct Watch {
     pub(super) event: EventId,
@@ -42,6 +29,8 @@ pub(super) struct Watch {
     /// By caller: how many of its members hang from the event, of how many.
     pub(super) hung: BTreeMap<CallerId, (u64, u64)>,
     pub(super) backlogs: (Vec<Level>, Drain),
+    /// A batch that backs off has left the lines that it stood in, so the sum of backlogs hides it.
+    pub(super) retry_waits: (Vec<Level>, Drain),
     pub(super) streams: (Vec<Level>, Drain),
     /// The longest that a stream may wait before it tries again.
     pub(super) patience: Span,
@@ -92,6 +81,7 @@ impl Watch {
             let (own, retry) = (&plan.controllers[stream], &plan.controllers[stream].call.retry);
             retry.backoff.max_delay.max(retry.backoff.min_delay).max(retry.hints.not_before_jitter)
                 + own.startup_spread
+                + plan.stream_source(stream).map_or(Span::ZERO, |it| longest_hint(plan, spec, it))
         };
         let backlogs: indexmap::IndexSet<_> =
             concerned.iter().flat_map(|it| backlogs(plan, *it)).collect();
@@ -109,6 +99,10 @@ impl Watch {
             latest: Recovery::default(),
             grace: Span::ZERO,
             hung: BTreeMap::new(),
+            retry_waits: (
+                backlogs.iter().copied().filter(|it| matches!(it, Level::BackingOff(_))).collect(),
+                Drain::default(),
+            ),
             backlogs: (backlogs.into_iter().collect(), Drain::default()),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
             patience: streams().map(longest_wait).max().unwrap_or_default(),
@@ -134,12 +128,18 @@ impl Watch {
         self.attempts.late_trouble().is_some()
             || match self.attempts.judge() {
                 Recovered::Never(harm) => harm == Harm::Failures || self.is_partial,
-                _ => self.drains().iter().any(|drain| drain.late_trouble().is_some()),
+                _ => self.drains().iter().any(|drain| {
+                    drain.late_trouble().is_some() || drain.outlook() == Outlook::Stuck
+                }),
             }
     }
 
-    fn drains(&self) -> [&Drain; 2] {
-        [&self.backlogs.1, &self.streams.1]
+    pub(super) fn drains(&self) -> [&Drain; 3] {
+        [&self.backlogs.1, &self.retry_waits.1, &self.streams.1]
+    }
+
+    pub(super) fn piles(&mut self) -> [&mut (Vec<Level>, Drain); 2] {
+        [&mut self.backlogs, &mut self.retry_waits]
     }
 
     fn judge(&self, attempts: &Recovery, (from, until): (Time, Time)) -> Recovered {
@@ -152,20 +152,18 @@ impl Watch {
         self.attempts.discount(&control.attempts);
         self.latest.discount(&control.latest);
         self.backlogs.1.discount(&control.backlogs.1);
+        self.retry_waits.1.discount(&control.retry_waits.1);
         self.streams.1.discount(&control.streams.1);
-        // Soon after the event, only trouble that lasts in the control run too can be another's.
-        let is_doubtful = |began: Option<Span>, has_trouble: bool, lasts: bool| {
-            has_trouble && began.is_some_and(|began| lasts || began > self.length)
-        };
+        let is_long_after = |began: Option<Span>| began > Some(self.length);
         let of_drain = |(own, usual): (&Drain, &Drain)| {
             let lasts = |it: &Drain| !matches!(it.outlook(), Outlook::BackAfter(_));
-            is_doubtful(own.late_trouble(), usual.has_trouble(), lasts(own) && lasts(usual))
+            lasts(own) && lasts(usual) || is_long_after(own.late_trouble()) && usual.has_trouble()
         };
         let fails = |it: &Self| {
             matches!(it.judge(&it.attempts, it.deciding.unwrap_or_default()), Recovered::Never(_))
         };
         self.has_trouble_anyway = fails(self) && fails(control)
-            || is_doubtful(self.attempts.late_trouble(), control.attempts.has_trouble(), false)
+            || is_long_after(self.attempts.late_trouble()) && control.attempts.has_trouble()
             || self.drains().into_iter().zip(control.drains()).any(of_drain);
     }
 
@@ -178,17 +176,19 @@ impl Watch {
             true => Recovered::Unknown(Doubt::NextEvent),
             false => Recovered::Unknown(Doubt::RunEnds { more }),
         };
-        // With no answer before it, nobody knows how long one takes.
-        let has_before = self.attempts.has_before() || self.had_streams;
-        let hangs = self.hung.values().any(|(hung, members)| hung * HUNG_ONE_IN >= *members);
-        if hangs && (has_before || self.is_hang) {
+        if self.hung.values().any(|(hung, members)| hung * HUNG_ONE_IN >= *members) {
             return Recovered::Never(Harm::Hung);
         }
-        if !has_before {
+        if !self.attempts.has_before() && !self.had_streams {
             return Recovered::Unknown(Doubt::NothingBefore);
         }
         if self.has_trouble_anyway {
-            return Recovered::Unknown(Doubt::TroubleAnyway);
+            let was_growing = self.backlogs.1.was_growing();
+            return Recovered::Unknown(if was_growing {
+                Doubt::AlreadyBehind
+            } else {
+                Doubt::TroubleAnyway
+            });
         }
         let attempts = match self.attempts.has_before() {
             true => self.judge(&self.attempts, (from, until)),
@@ -206,7 +206,9 @@ impl Watch {
             },
             _ => attempts,
         };
-        let (backlogs, streams) = (self.backlogs.1.outlook(), self.streams.1.outlook());
+        let [backlogs, waits, streams] = self.drains().map(Drain::outlook);
+        let backlogs =
+            if matches!(backlogs, Outlook::BackAfter(_)) { backlogs.max(waits) } else { backlogs };
         let harm = match (attempts, backlogs, streams) {
             (_, Outlook::Draining(more), Outlook::Draining(other)) => {
                 return too_soon(more.max(other));
@@ -233,58 +235,4 @@ impl Watch {
             harm
         }
     }
-}
-
-/// Those at the head of a chain tell how it went for users. A queue begins a new chain, so its
-/// consumers count too where the event changes what it is sent or what it delivers.
-fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool {
-    let is_head = !matches!(caller.group, Group::Server(Target::Source(_)));
-    let consumes =
-        |from: Target| is_head && plan.chain(from).any(|hop| caller.group == Group::Server(hop));
-    let shares_target = |controller: ControllerId| {
-        let target = plan.controllers[controller].call.target;
-        is_head && caller.call.target == target || consumes(target)
-    };
-    let depends_on = |server: Target| {
-        is_head && plan.awaited(caller.call.target).any(|hop| hop == server) || consumes(server)
-    };
-    match (event.fleet(), &event.effect) {
-        (Some(fleet), _) => {
-            let mut own = plan.controllers.iter().filter(|own| own.fleet == fleet);
-            caller.group == Group::Fleet(fleet) || own.any(|own| consumes(own.call.target))
-        }
-        (_, Effect::Surge { controller, .. }) => shares_target(*controller),
-        (_, Effect::Change(change)) => change.subjects.iter().any(|subject| match *subject {
-            Subject::Controller(controller) => shares_target(controller),
-            Subject::Server(server) => depends_on(server),
-        }),
-        _ => event.target().is_some_and(depends_on),
-    }
-}
-
-/// Every place in which a caller's work can wait.
-fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
-    let first = if let Group::Server(queue) = caller.group { queue } else { caller.call.target };
-    let has_line = |id: &CallerId| {
-        plan.revised().any(|own| {
-            let call = own.caller(*id).call;
-            call.pace.is_some() || call.pool.is_some() || call.retry.hints.shared_by().is_some()
-        })
-    };
-    let buffers = caller.controller.and_then(|own| own.buffer).and(plan.controller_of(caller.id));
-    let mut levels = Vec::from_iter(Some(caller.id).filter(has_line).map(Level::InLine));
-    levels.extend(buffers.map(Level::Buffered));
-    let takes_jobs = caller.controller.is_none_or(|own| own.schedule.jobs().is_some());
-    levels.extend(takes_jobs.then_some(Level::BackingOff(caller.id)));
-    for server in plan.chain(first) {
-        let can_wait = match server {
-            Target::Source(id) => {
-                plan.has_workers(id) || plan.ever_source(id).any(|it| it.can_hold())
-            }
-            Target::Queue(_) => true,
-        };
-        levels.extend(can_wait.then_some(Level::Backlog(server)));
-        levels.extend(plan.calls_of(server).filter(has_line).map(Level::InLine));
-    }
-    levels
 }

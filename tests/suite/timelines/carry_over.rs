@@ -512,10 +512,15 @@ fn a_ticker_with_a_share_of_jitter_stays_spread_and_speeds_up_at_once() {
     let cron = change("8s", "controller.c.schedule = 'aligned'");
     let times = run(&[ticker, &cron, "event.e.lasts = '1ms'"]).times();
     assert!((0..40).all(|second| (60..140).contains(&count(&times, second))), "{times:?}");
-    let times =
-        run(&[ticker, "duration = '12s'", &change("8s", "controller.c.interval = '200ms'")])
-            .times();
-    assert!((4900..5100).contains(&count(&times, 9)), "{}", count(&times, 9));
+    for (at, next) in [("1ms", 1), ("8s", 9)] {
+        for set in ["interval = '200ms'", "schedule = 'sleep', interval = '200ms'"] {
+            let faster = change(at, &format!("controller.c = {{ {set} }}"));
+            // A sleep waits for the ticks whose points have passed.
+            let second = next + if set.contains("sleep") { 4 } else { 0 };
+            let found = count(&run(&[ticker, "duration = '14s'", &faster]).times(), second);
+            assert!((4900..5100).contains(&found), "{at}, {set}: {found}");
+        }
+    }
 }
 
 #[test]

@@ -334,3 +334,64 @@ fn streams_that_a_later_scale_down_closes_are_not_laid_to_an_event() {
     "#;
     run(&[streams]).has("e.recovery_s", 0);
 }
+
+#[test]
+fn a_batch_that_backs_off_is_behind_though_it_has_left_its_line() {
+    let paced = r#"
+        duration = "10m"
+        fleet.f.size = 20
+        controller.c = { schedule = "batch", jobs = 10000, pace = { rate = "5/s", per = "fleet" } }
+        event.e = { kind = "outage", at = "1m", lasts = "30s" }
+    "#;
+    // All 20 fail from 60 s to 64 s, and try again 100 s later.
+    let recovery_s = run(&[
+        paced,
+        "controller.c.retry = { backoff = 'fixed', min_delay = '100s', max_retries = 9 }",
+    ])
+    .figures
+    .baseline("recovery_s");
+    assert!((73.0..75.0).contains(&recovery_s), "{recovery_s}");
+}
+
+/// Each leaves 400 requests, which go at 20 a second.
+#[test]
+fn an_earlier_backlog_does_not_pass_for_usual() {
+    let pauses = r#"
+        source.api = { workers = 1, service_time = "25ms" }
+        event.first = { kind = "pause", at = "30s", lasts = "20s" }
+        event.e = { kind = "pause", lasts = "20s" }
+    "#;
+    for at in ["100s", "3m"] {
+        let steady = "duration = '5m'\ncontroller.c = { schedule = 'poisson', rate = '20/s' }";
+        let figures = run(&[steady, pauses, &format!("event.e.at = '{at}'")]).figures;
+        let recovery_s = figures.baseline("e.recovery_s");
+        assert!((14.0..28.0).contains(&recovery_s), "{at}: {recovery_s}");
+    }
+}
+
+#[test]
+fn what_still_waits_by_right_is_not_called_lost() {
+    let is_open = |keys: &str| {
+        run(&["duration = '5m'\nfleet.f = { size = 10, running = true }", keys])
+            .figures
+            .0
+            .metric("baseline", "e.recovered")
+            .unwrap()
+            .mean()
+            != Some(0.0)
+    };
+    assert!(is_open(
+        r#"
+        controller.c = { schedule = "stream", startup_spread = "0s", retry = { backoff = "fixed", min_delay = "1s", not_before = "if-hinted" } }
+        event.e = { kind = "outage", mode = "refuse", retry_after = "5m", at = "1m", lasts = "10s" }
+        "#
+    ));
+    assert!(is_open(
+        r#"
+        controller.c = { schedule = "ticker", interval = "500ms" }
+        controller.lp = { fleet = "f", target = "api", schedule = "sleep", interval = "1s", long_poll = "10m" }
+        event.e = { kind = "slowdown", factor = 2, at = "1m", lasts = "30s" }
+        event.p = { kind = "publish", at = "70s" }
+        "#
+    ));
+}

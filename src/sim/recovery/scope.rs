@@ -1,0 +1,83 @@
+//! Whom an event concerns, and where their work can wait.
+
+use crate::ids::{CallerId, ControllerId, SourceId};
+use crate::random::Delay;
+use crate::scenario::{Calling, Effect, Event, Group, Plan, Subject, Target};
+use crate::time::Span;
+
+/// Something that piles up, and that must come down again.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::sim) enum Level {
+    Backlog(Target),
+    /// What a caller's hints hold back, and the lines for its pace and pool.
+    InLine(CallerId),
+    /// Those of a batch or a queue that wait to retry. They take no other job, and skip no tick.
+    BackingOff(CallerId),
+    /// What waits in the buffers of a controller's instances.
+    Buffered(ControllerId),
+    /// The instances of a controller whose stream is not open.
+    LostStreams(ControllerId),
+}
+
+/// Those at the head of a chain tell how it went for users. A queue begins a new chain, so its
+/// consumers count too where the event changes what it is sent or what it delivers.
+pub(super) fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool {
+    let is_head = !matches!(caller.group, Group::Server(Target::Source(_)));
+    let consumes =
+        |from: Target| is_head && plan.chain(from).any(|hop| caller.group == Group::Server(hop));
+    let shares_target = |controller: ControllerId| {
+        let target = plan.controllers[controller].call.target;
+        is_head && caller.call.target == target || consumes(target)
+    };
+    let depends_on = |server: Target| {
+        is_head && plan.awaited(caller.call.target).any(|hop| hop == server) || consumes(server)
+    };
+    match (event.fleet(), &event.effect) {
+        (Some(fleet), _) => {
+            let mut own = plan.controllers.iter().filter(|own| own.fleet == fleet);
+            caller.group == Group::Fleet(fleet) || own.any(|own| consumes(own.call.target))
+        }
+        (_, Effect::Surge { controller, .. }) => shares_target(*controller),
+        (_, Effect::Change(change)) => change.subjects.iter().any(|subject| match *subject {
+            Subject::Controller(controller) => shares_target(controller),
+            Subject::Server(server) => depends_on(server),
+        }),
+        _ => event.target().is_some_and(depends_on),
+    }
+}
+
+/// During an event, or after it.
+pub(super) fn longest_hint(plan: &Plan, event: &Event, source: SourceId) -> Span {
+    let own = if let Effect::Outage(outage) = &event.effect { &outage.retry_after } else { &None };
+    let source = &plan.sources[source];
+    let given = [own, &source.backlog.retry_after].into_iter().flatten().map(Delay::longest);
+    let periods = source.limits.iter().filter_map(|limit| Some(limit.kind.rate()?.period));
+    given.chain(periods).max().unwrap_or_default()
+}
+
+/// Every place in which a caller's work can wait.
+pub(super) fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
+    let first = if let Group::Server(queue) = caller.group { queue } else { caller.call.target };
+    let has_line = |id: &CallerId| {
+        plan.revised().any(|own| {
+            let call = own.caller(*id).call;
+            call.pace.is_some() || call.pool.is_some() || call.retry.hints.shared_by().is_some()
+        })
+    };
+    let buffers = caller.controller.and_then(|own| own.buffer).and(plan.controller_of(caller.id));
+    let mut levels = Vec::from_iter(Some(caller.id).filter(has_line).map(Level::InLine));
+    levels.extend(buffers.map(Level::Buffered));
+    let takes_jobs = caller.controller.is_none_or(|own| own.schedule.jobs().is_some());
+    levels.extend(takes_jobs.then_some(Level::BackingOff(caller.id)));
+    for server in plan.chain(first) {
+        let can_wait = match server {
+            Target::Source(id) => {
+                plan.has_workers(id) || plan.ever_source(id).any(|it| it.can_hold())
+            }
+            Target::Queue(_) => true,
+        };
+        levels.extend(can_wait.then_some(Level::Backlog(server)));
+        levels.extend(plan.calls_of(server).filter(has_line).map(Level::InLine));
+    }
+    levels
+}
