@@ -10,8 +10,8 @@ use crate::time::Span;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Drain {
     before: Vec<u64>,
-    /// Those from while an earlier event's backlog was not back, for want of any others.
-    before_in_trouble: Vec<u64>,
+    /// Those from before the first event, for when earlier ones leave no calm before this one.
+    before_any: Vec<u64>,
     /// The most that it had been when the first event came.
     quiet_peak: Option<u64>,
     /// It is back at this level, and behind above the first of these as the event ends or above
@@ -50,8 +50,8 @@ pub(crate) enum Outlook {
 }
 
 impl Drain {
-    pub(crate) fn sample_before(&mut self, level: u64, is_calm: bool) {
-        if is_calm { &mut self.before } else { &mut self.before_in_trouble }.push(level);
+    pub(crate) fn sample_before(&mut self, level: u64, is_recent: bool) {
+        if is_recent { &mut self.before } else { &mut self.before_any }.push(level);
     }
 
     pub(crate) fn note_quiet_peak(&mut self, peak: impl FnOnce() -> u64) {
@@ -65,7 +65,7 @@ impl Drain {
     /// The event begins. Chance moves a backlog too, so only twice its `peak` so far is a relapse.
     pub(crate) fn settle(&mut self, peak: u64) {
         if self.before.is_empty() {
-            self.before = std::mem::take(&mut self.before_in_trouble);
+            self.before = std::mem::take(&mut self.before_any);
         }
         let highest = self.before.iter().copied().max().unwrap_or(0);
         let peak = self.quiet_peak.unwrap_or(peak).max(highest);
@@ -165,12 +165,14 @@ impl Drain {
         })
     }
 
-    /// Leaves out each later time behind that is much the same in a run without the event.
+    /// Leaves out each time behind that is the same in a run without the event, or if later, much the same.
     pub(crate) fn discount(&mut self, control: &Self) {
         let is_usual = |(own, peak): &(Range<Span>, u64)| {
             let mut meeting =
                 control.passing().filter(|(it, _)| it.start < own.end && own.start < it.end);
-            !own.start.is_zero() && meeting.any(|(_, usual)| is_much_the_same(*peak, usual))
+            meeting.any(|(it, usual)| {
+                (!own.start.is_zero() || it == *own) && is_much_the_same(*peak, usual)
+            })
         };
         for (usual, _) in self.passing().filter(is_usual).collect::<Vec<_>>() {
             self.endings.remove(&usual.start);

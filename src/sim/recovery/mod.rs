@@ -26,7 +26,7 @@ const FINEST_STEP: Span = Span::millis(10);
 /// In their order at one instant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Task {
-    SampleBefore { watch: usize },
+    SampleBefore { watch: usize, is_recent: bool },
     SampleAfter { watch: usize, since_end: Span },
     End { watch: usize },
     Begin { event: EventId },
@@ -51,7 +51,17 @@ struct Occurrences {
     touched: Vec<CallerId>,
 }
 
+/// In the later half of the measured time before then, at steps that no round period divides.
+fn times_before(at: Time, warmup: Time) -> impl Iterator<Item = Time> {
+    let share = |number: u64| 0.5 * (number as f64 * 0.618_033_988_75).fract();
+    (1..=SAMPLES_BEFORE).map(move |number| at - (at - warmup).scaled(share(number)))
+}
+
 impl Occurrences {
+    fn touches(&self, watch: &Watch) -> bool {
+        watch.callers.iter().any(|it| self.touched.binary_search(it).is_ok())
+    }
+
     fn latest_start(&self, time: Time) -> Option<Time> {
         (time >= self.first).then(|| self.first + (time - self.first).floor_to(self.every))
     }
@@ -61,18 +71,12 @@ impl Recoveries {
     pub(super) fn new(plan: &Plan) -> Self {
         let watches: Vec<_> = plan.events.ids().flat_map(|it| Watch::all(plan, it)).collect();
         let (mut timelines, mut tasks) = (plan.edges.map(|_, _| None), BTreeSet::new());
-        for (index, watch) in watches.iter().enumerate() {
-            watch
-                .callers
-                .iter()
-                .for_each(|it| timelines[*it] = Some(Timeline::new(Time::ZERO + plan.warmup)));
-            // In the later half of the time before, at steps that no round period divides.
-            let at = plan.events[watch.event].at;
-            for number in (1..=SAMPLES_BEFORE).filter(|_| !watch.backlogs.0.is_empty()) {
-                let early =
-                    (at - plan.warmup).scaled(0.5 * (number as f64 * 0.618_033_988_75).fract());
-                tasks.insert((Time::ZERO + (at - early), Task::SampleBefore { watch: index }));
-            }
+        for caller in watches.iter().flat_map(|watch| &watch.callers) {
+            let hold =
+                plan.controller_of(*caller).into_iter().flat_map(|id| plan.ever_controller(id));
+            let hold = hold.filter_map(|own| Some(own.long_poll.as_ref()?.longest())).max();
+            timelines[*caller] =
+                Some(Timeline::new(Time::ZERO + plan.warmup, hold.unwrap_or_default()));
         }
         let events = plan.events.map(|id, event| {
             let first = Time::ZERO + event.at;
@@ -96,6 +100,16 @@ impl Recoveries {
                 touched: touched.collect(),
             }
         });
+        for (index, watch) in watches.iter().enumerate().filter(|(_, it)| !it.backlogs.0.is_empty())
+        {
+            let own = events[watch.event].first;
+            let passing = events.iter().filter(|it| it.length.is_some() && it.touches(watch));
+            let earliest = passing.map(|it| it.first).min().filter(|first| *first < own);
+            for (at, is_recent) in earliest.map(|at| (at, false)).into_iter().chain([(own, true)]) {
+                let task = Task::SampleBefore { watch: index, is_recent };
+                tasks.extend(times_before(at, Time::ZERO + plan.warmup).map(|time| (time, task)));
+            }
+        }
         Self { events, end: Time::ZERO + plan.duration, watches, timelines, tasks }
     }
 
@@ -114,7 +128,9 @@ impl Recoveries {
             while let Some((_, task)) = self.tasks.first().copied().filter(|task| task.0 == now) {
                 self.tasks.pop_first();
                 match task {
-                    Task::SampleBefore { watch } => self.sample_before(watch, now, sum),
+                    Task::SampleBefore { watch, is_recent } => {
+                        self.sample_before((watch, is_recent), now, sum)
+                    }
                     Task::SampleAfter { watch, since_end } => {
                         self.sample(watch, since_end, now, sum)
                     }
@@ -132,13 +148,17 @@ impl Recoveries {
         }
     }
 
-    fn sample_before(&mut self, watch: usize, now: Time, sum: impl Fn(&[Level]) -> (u64, u64)) {
+    fn sample_before(
+        &mut self,
+        (watch, is_recent): (usize, bool),
+        now: Time,
+        sum: impl Fn(&[Level]) -> (u64, u64),
+    ) {
         let watch = &mut self.watches[watch];
-        let timelines = || watch.callers.iter().flat_map(|it| &self.timelines[*it]);
-        if timelines().all(|it| it.is_quiet(now)) {
-            let is_calm = timelines().all(|it| it.behind_until <= now);
+        let mut timelines = watch.callers.iter().flat_map(|it| &self.timelines[*it]);
+        if timelines.all(|it| it.is_quiet(now) && it.behind_until <= now) {
             for (levels, drain) in watch.piles() {
-                drain.sample_before(sum(levels).0, is_calm);
+                drain.sample_before(sum(levels).0, is_recent);
             }
         }
     }
@@ -147,11 +167,8 @@ impl Recoveries {
         let event = &self.events[event];
         if now == event.first && event.length.is_some() {
             // What this one piles up must not pass for usual when a later one comes.
-            let is_touched = |watch: &&mut Watch| {
-                watch.callers.iter().any(|it| event.touched.binary_search(it).is_ok())
-            };
-            for (levels, drain) in self.watches.iter_mut().filter(is_touched).flat_map(Watch::piles)
-            {
+            let touched = self.watches.iter_mut().filter(|watch| event.touches(watch));
+            for (levels, drain) in touched.flat_map(Watch::piles) {
                 drain.note_quiet_peak(|| sum(levels).1);
             }
         }
@@ -230,7 +247,7 @@ impl Recoveries {
             return self.plan_sample(index, (since_end + step).floor_to(step));
         }
         let decides = watch.backlogs.1.close(Span::ZERO)
-            | watch.retry_waits.1.close(Span::ZERO)
+            | watch.retry_waits.1.close(watch.patience)
             | watch.streams.1.close(watch.patience);
         if decides && !std::mem::replace(&mut watch.is_decided, true) {
             watch.deciding = Some(watch.current);
@@ -268,10 +285,8 @@ impl Recoveries {
         swallowed: Option<Time>,
         members: u64,
     ) {
-        // Until one has been answered, as with a very long poll, no wait is known to be too long.
-        if swallowed.is_none()
-            && self.timelines[caller].as_ref().is_none_or(|it| it.usual().0.is_empty())
-        {
+        let hold = self.timelines[caller].as_ref().map_or(Span::ZERO, |it| it.hold);
+        if swallowed.is_none() && until - began <= hold {
             return;
         }
         let met = swallowed.unwrap_or(began);
@@ -330,10 +345,8 @@ impl Recoveries {
                 (None, Some(_)) => other.first >= own.first,
                 (_, None) => false,
             };
-            let meets =
-                |other: &Occurrences| other.touched.iter().any(|it| watch.callers.contains(it));
             let is_shared =
-                |time| self.events.iter().any(|other| goes_on(other, time) && meets(other));
+                |time| self.events.iter().any(|it| goes_on(it, time) && it.touches(watch));
             watch.verdict(self.end, is_shared)
         })
     }

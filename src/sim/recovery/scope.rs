@@ -1,6 +1,7 @@
 //! Whom an event concerns, and where their work can wait.
 
-use crate::ids::{CallerId, ControllerId, SourceId};
+use crate::ids::{CallerId, ControllerId};
+use crate::pacing::retry::Retry;
 use crate::random::Delay;
 use crate::scenario::{Calling, Effect, Event, Group, Plan, Subject, Target};
 use crate::time::Span;
@@ -46,13 +47,23 @@ pub(super) fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool 
     }
 }
 
-/// During an event, or after it.
-pub(super) fn longest_hint(plan: &Plan, event: &Event, source: SourceId) -> Span {
-    let own = if let Effect::Outage(outage) = &event.effect { &outage.retry_after } else { &None };
+/// Between two of its attempts, during an event or after it.
+pub(super) fn longest_wait(plan: &Plan, event: &Event, caller: Calling<'_>) -> Span {
+    let Retry { backoff, hints, .. } = &caller.call.retry;
+    let own = backoff.max_delay.max(backoff.min_delay).max(hints.not_before_jitter)
+        + caller.controller.map_or(Span::ZERO, |own| own.startup_spread);
+    let Target::Source(source) = caller.call.target else { return own };
+    let of_event =
+        if let Effect::Outage(outage) = &event.effect { &outage.retry_after } else { &None };
     let source = &plan.sources[source];
-    let given = [own, &source.backlog.retry_after].into_iter().flatten().map(Delay::longest);
+    let given = [of_event, &source.backlog.retry_after].into_iter().flatten().map(Delay::longest);
     let periods = source.limits.iter().filter_map(|limit| Some(limit.kind.rate()?.period));
-    given.chain(periods).max().unwrap_or_default()
+    own + given.chain(periods).max().unwrap_or_default()
+}
+
+/// Whether it is a batch or a queue's consumers.
+pub(super) fn takes_jobs(caller: Calling<'_>) -> bool {
+    caller.controller.is_none_or(|own| own.schedule.jobs().is_some())
 }
 
 /// Every place in which a caller's work can wait.
@@ -67,8 +78,7 @@ pub(super) fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
     let buffers = caller.controller.and_then(|own| own.buffer).and(plan.controller_of(caller.id));
     let mut levels = Vec::from_iter(Some(caller.id).filter(has_line).map(Level::InLine));
     levels.extend(buffers.map(Level::Buffered));
-    let takes_jobs = caller.controller.is_none_or(|own| own.schedule.jobs().is_some());
-    levels.extend(takes_jobs.then_some(Level::BackingOff(caller.id)));
+    levels.extend(takes_jobs(caller).then_some(Level::BackingOff(caller.id)));
     for server in plan.chain(first) {
         let can_wait = match server {
             Target::Source(id) => {

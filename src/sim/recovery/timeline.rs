@@ -19,6 +19,8 @@ pub(super) struct Timeline {
     slowest: Span,
     /// Until then, a backlog of an event's is known not to be back.
     pub(super) behind_until: Time,
+    /// The longest that a source may hold its long poll, which is no hang.
+    pub(super) hold: Span,
     /// In order. Each runs from an event's end to the next beginning.
     aftermaths: Vec<Aftermath>,
 }
@@ -31,8 +33,8 @@ pub(super) struct Aftermath {
 }
 
 impl Timeline {
-    pub(super) fn new(warmup: Time) -> Self {
-        Self { usual_from: warmup, ..Self::default() }
+    pub(super) fn new(warmup: Time, hold: Span) -> Self {
+        Self { usual_from: warmup, hold, ..Self::default() }
     }
 
     pub(super) fn expect(&mut self, event: EventId, at: Time) {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::scope::{Level, backlogs, concerns, longest_hint};
-use crate::ids::{CallerId, ControllerId, EventId};
+use super::scope::{Level, backlogs, concerns, longest_wait, takes_jobs};
+use crate::ids::{CallerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery};
 use crate::scenario::{Calling, Effect, Group, OutageMode, Plan, Target};
 use crate::time::{Span, Time};
@@ -32,7 +32,7 @@ pub(super) struct Watch {
     /// A batch that backs off has left the lines that it stood in, so the sum of backlogs hides it.
     pub(super) retry_waits: (Vec<Level>, Drain),
     pub(super) streams: (Vec<Level>, Drain),
-    /// The longest that a stream may wait before it tries again.
+    /// The longest that a stream, a batch or a consumer may wait before it tries again.
     pub(super) patience: Span,
     pub(super) had_streams: bool,
     /// The aftermath that is being sampled, and the one on which the verdict rests.
@@ -77,12 +77,7 @@ impl Watch {
             plan.controller_of(it.id).filter(|own| plan.stream_source(*own).is_some())
         };
         let streams = || concerned.iter().filter_map(stream);
-        let longest_wait = |stream: ControllerId| {
-            let (own, retry) = (&plan.controllers[stream], &plan.controllers[stream].call.retry);
-            retry.backoff.max_delay.max(retry.backoff.min_delay).max(retry.hints.not_before_jitter)
-                + own.startup_spread
-                + plan.stream_source(stream).map_or(Span::ZERO, |it| longest_hint(plan, spec, it))
-        };
+        let waits = concerned.iter().filter(|it| stream(it).is_some() || takes_jobs(**it));
         let backlogs: indexmap::IndexSet<_> =
             concerned.iter().flat_map(|it| backlogs(plan, *it)).collect();
         Some(Self {
@@ -105,7 +100,7 @@ impl Watch {
             ),
             backlogs: (backlogs.into_iter().collect(), Drain::default()),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
-            patience: streams().map(longest_wait).max().unwrap_or_default(),
+            patience: waits.map(|it| longest_wait(plan, spec, *it)).max().unwrap_or_default(),
             had_streams: false,
             current: Default::default(),
             deciding: None,
@@ -126,6 +121,7 @@ impl Watch {
     /// Whether its trouble may be none of the event's doing.
     pub(super) fn needs_control(&self) -> bool {
         self.attempts.late_trouble().is_some()
+            || self.retry_waits.1.outlook() > self.backlogs.1.outlook()
             || match self.attempts.judge() {
                 Recovered::Never(harm) => harm == Harm::Failures || self.is_partial,
                 _ => self.drains().iter().any(|drain| {
@@ -207,8 +203,12 @@ impl Watch {
             _ => attempts,
         };
         let [backlogs, waits, streams] = self.drains().map(Drain::outlook);
-        let backlogs =
-            if matches!(backlogs, Outlook::BackAfter(_)) { backlogs.max(waits) } else { backlogs };
+        let backlogs = match (attempts, backlogs) {
+            (Recovered::After(_) | Recovered::Unknown(_), Outlook::BackAfter(_)) => {
+                backlogs.max(waits)
+            }
+            _ => backlogs,
+        };
         let harm = match (attempts, backlogs, streams) {
             (_, Outlook::Draining(more), Outlook::Draining(other)) => {
                 return too_soon(more.max(other));

@@ -351,6 +351,12 @@ fn a_batch_that_backs_off_is_behind_though_it_has_left_its_line() {
     .figures
     .baseline("recovery_s");
     assert!((73.0..75.0).contains(&recovery_s), "{recovery_s}");
+    let cut_short =
+        "duration = '150s'\ncontroller.c.retry = { backoff = 'fixed', min_delay = '100s' }";
+    assert_eq!(
+        run(&[paced, cut_short]).figures.0.metric("baseline", "recovered").unwrap().mean(),
+        None
+    );
 }
 
 /// Each leaves 400 requests, which go at 20 a second.
@@ -392,6 +398,22 @@ fn what_still_waits_by_right_is_not_called_lost() {
         controller.lp = { fleet = "f", target = "api", schedule = "sleep", interval = "1s", long_poll = "10m" }
         event.e = { kind = "slowdown", factor = 2, at = "1m", lasts = "30s" }
         event.p = { kind = "publish", at = "70s" }
+        event.answered_before = { kind = "publish", at = "2s" }
         "#
     ));
+}
+
+/// 1,200 messages wait at 90 s, 1,000 at 100 s and 1,200 again at 110 s. They go at 20 a second.
+#[test]
+fn an_event_during_anothers_drain_is_back_when_that_is() {
+    let twice = r#"
+        duration = "5m"
+        fleet.f.size = 2
+        controller.c = { target = "q", schedule = "ticker", interval = "100ms" }
+        queue.q = { network = "0s", service_time = "25ms" }
+        event.first = { kind = "scale", queue = "q", consumers = 0, at = "30s", lasts = "1m" }
+        event.e = { kind = "scale", queue = "q", consumers = 0, at = "100s", lasts = "10s" }
+    "#;
+    let recovery_s = run(&[twice]).figures.baseline("e.recovery_s");
+    assert!((59.0..61.5).contains(&recovery_s), "{recovery_s}");
 }
