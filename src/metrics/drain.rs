@@ -78,6 +78,10 @@ impl Drain {
         (self.usual, self.alarms) = (level, [level; 2]);
     }
 
+    pub(crate) fn knows_usual(&self) -> bool {
+        !self.before.is_empty()
+    }
+
     pub(crate) fn was_growing(&self) -> bool {
         let quarter = self.before.len() / 4;
         let (early, late) = (&self.before[..quarter], &self.before[self.before.len() - quarter..]);

@@ -45,6 +45,10 @@ impl Attempts {
         self.failures += u64::from(failed);
     }
 
+    pub(crate) fn is_empty(self) -> bool {
+        self.attempts == 0
+    }
+
     fn sum(bins: &[Self]) -> Self {
         let total = |count: fn(&Self) -> u64| bins.iter().map(count).sum();
         Self { attempts: total(|b| b.attempts), failures: total(|b| b.failures), ..Self::default() }

@@ -93,6 +93,13 @@ impl Backoff {
         wait
     }
 
+    /// About the longest wait that it can give.
+    pub(crate) fn longest(&self) -> Span {
+        let delays = [self.first_delay, self.refused_min_delay].into_iter().flatten();
+        let delay = delays.fold(self.max_delay.max(self.min_delay), Span::max);
+        delay.max(self.jitter.apply(delay, 1.0))
+    }
+
     /// What counts as the wait before the next. Polly goes on along its curve, as if it had no hint.
     pub(super) fn after_hint(&self, wait: Span, mut progress: Progress, random: f64) -> Span {
         if !matches!(self.shape, Shape::DecorrelatedPolly) {

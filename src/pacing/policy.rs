@@ -51,7 +51,7 @@ keys! {
         /// A cycle that it stops ends as a fallback, not a failure.
         pub(crate) fallback: bool = Flag.or("false"),
         /// With a breaker for each node, attempts go round the open ones, and stop only when all
-        /// are open.
+        /// are open, or the one that `retry.node` holds them to.
         pub(crate) per: BreakerScope = Choice(BreakerScope::NAMES).or("source"),
     }
 }

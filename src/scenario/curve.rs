@@ -139,6 +139,7 @@ impl Curve {
     }
 
     /// The first time before the `end` at which it is highest, if it is clearly lower at that `time`.
+    #[cfg(feature = "cli")]
     pub(crate) fn busier_than(&self, time: Span, end: Span) -> Option<Span> {
         let seconds = Span(time.0 % self.every.unwrap_or(Span::FOREVER).0).as_secs();
         let (from, slope) = self.stretch(|corner| corner.seconds <= seconds);

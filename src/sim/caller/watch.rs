@@ -46,7 +46,9 @@ impl Watch {
         end: Time,
         recoveries: &mut Recoveries,
     ) {
-        recoveries.on_attempt(self.caller, sent, end, true);
+        if end - sent >= recoveries.hold(self.caller) {
+            recoveries.on_attempt(self.caller, sent, end, true);
+        }
         self.on_wait(cycle, sent, end, recoveries);
     }
 

@@ -104,7 +104,10 @@ impl Recoveries {
         {
             let own = events[watch.event].first;
             let passing = events.iter().filter(|it| it.length.is_some() && it.touches(watch));
-            let earliest = passing.map(|it| it.first).min().filter(|first| *first < own);
+            let earliest = passing
+                .map(|it| it.first)
+                .min()
+                .filter(|first| *first < own && first.elapsed() > plan.warmup);
             for (at, is_recent) in earliest.map(|at| (at, false)).into_iter().chain([(own, true)]) {
                 let task = Task::SampleBefore { watch: index, is_recent };
                 tasks.extend(times_before(at, Time::ZERO + plan.warmup).map(|time| (time, task)));
@@ -265,11 +268,17 @@ impl Recoveries {
         }
     }
 
+    /// The longest that a source may hold a caller's long poll, which is no trouble.
+    pub(super) fn hold(&self, caller: CallerId) -> Span {
+        self.timelines[caller].as_ref().map_or(Span::ZERO, |it| it.hold)
+    }
+
     /// An instance skips a tick, since it has `waited` so long for an answer.
     pub(super) fn on_skipped_tick(&mut self, caller: CallerId, tick: Time, waited: Span) {
+        let hold = self.hold(caller);
         for aftermath in self.timelines[caller].iter().flat_map(|it| it.aftermaths_at(tick)) {
             let watch = &mut self.watches[aftermath.watch];
-            if waited > watch.grace && tick + watch.grace < aftermath.until {
+            if waited > watch.grace.max(hold) && tick + watch.grace < aftermath.until {
                 watch.record(aftermath.from, tick, true);
             }
         }
@@ -285,8 +294,9 @@ impl Recoveries {
         swallowed: Option<Time>,
         members: u64,
     ) {
-        let hold = self.timelines[caller].as_ref().map_or(Span::ZERO, |it| it.hold);
-        if swallowed.is_none() && until - began <= hold {
+        // Until one of its attempts has ended, no wait is known to be too long.
+        let is_untried = self.timelines[caller].as_ref().is_none_or(|it| it.usual().0.is_empty());
+        if swallowed.is_none() && (is_untried || until - began <= self.hold(caller)) {
             return;
         }
         let met = swallowed.unwrap_or(began);

@@ -50,7 +50,7 @@ pub(super) fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool 
 /// Between two of its attempts, during an event or after it.
 pub(super) fn longest_wait(plan: &Plan, event: &Event, caller: Calling<'_>) -> Span {
     let Retry { backoff, hints, .. } = &caller.call.retry;
-    let own = backoff.max_delay.max(backoff.min_delay).max(hints.not_before_jitter)
+    let own = backoff.longest().max(hints.not_before_jitter)
         + caller.controller.map_or(Span::ZERO, |own| own.startup_spread);
     let Target::Source(source) = caller.call.target else { return own };
     let of_event =

@@ -19,7 +19,6 @@ pub(super) struct Timeline {
     slowest: Span,
     /// Until then, a backlog of an event's is known not to be back.
     pub(super) behind_until: Time,
-    /// The longest that a source may hold its long poll, which is no hang.
     pub(super) hold: Span,
     /// In order. Each runs from an event's end to the next beginning.
     aftermaths: Vec<Aftermath>,

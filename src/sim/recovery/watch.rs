@@ -203,10 +203,10 @@ impl Watch {
             _ => attempts,
         };
         let [backlogs, waits, streams] = self.drains().map(Drain::outlook);
-        let backlogs = match (attempts, backlogs) {
-            (Recovered::After(_) | Recovered::Unknown(_), Outlook::BackAfter(_)) => {
-                backlogs.max(waits)
-            }
+        let backlogs = match (attempts, backlogs, waits) {
+            (Recovered::Never(_), ..) => backlogs,
+            (_, Outlook::BackAfter(_), _) => backlogs.max(waits),
+            (_, Outlook::Stuck, Outlook::Draining(_)) => waits,
             _ => backlogs,
         };
         let harm = match (attempts, backlogs, streams) {
@@ -217,6 +217,9 @@ impl Watch {
             (Recovered::Never(harm), ..) => Recovered::Never(harm),
             (_, Outlook::Stuck, _) if self.backlogs.1.was_growing() => {
                 return Recovered::Unknown(Doubt::AlreadyBehind);
+            }
+            (_, Outlook::Stuck, _) if !self.backlogs.1.knows_usual() => {
+                return Recovered::Unknown(Doubt::OtherEvent);
             }
             (_, Outlook::Stuck, _) => Recovered::Never(Harm::Backlog),
             (.., Outlook::Stuck) => Recovered::Never(Harm::Streams),

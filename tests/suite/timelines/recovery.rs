@@ -377,30 +377,44 @@ fn an_earlier_backlog_does_not_pass_for_usual() {
 
 #[test]
 fn what_still_waits_by_right_is_not_called_lost() {
-    let is_open = |keys: &str| {
-        run(&["duration = '5m'\nfleet.f = { size = 10, running = true }", keys])
-            .figures
-            .0
-            .metric("baseline", "e.recovered")
-            .unwrap()
-            .mean()
-            != Some(0.0)
-    };
-    assert!(is_open(
-        r#"
-        controller.c = { schedule = "stream", startup_spread = "0s", retry = { backoff = "fixed", min_delay = "1s", not_before = "if-hinted" } }
-        event.e = { kind = "outage", mode = "refuse", retry_after = "5m", at = "1m", lasts = "10s" }
-        "#
-    ));
-    assert!(is_open(
-        r#"
-        controller.c = { schedule = "ticker", interval = "500ms" }
-        controller.lp = { fleet = "f", target = "api", schedule = "sleep", interval = "1s", long_poll = "10m" }
-        event.e = { kind = "slowdown", factor = 2, at = "1m", lasts = "30s" }
-        event.p = { kind = "publish", at = "70s" }
-        event.answered_before = { kind = "publish", at = "2s" }
-        "#
-    ));
+    let base = r#"
+        duration = "5m"
+        fleet.f = { size = 10, running = true }
+        event.e = { kind = "outage", at = "1m", lasts = "10s" }
+    "#;
+    let stream = "controller.c = { schedule = 'stream', startup_spread = '0s' }";
+    let batch =
+        "source.api.service_time = '1s'\ncontroller.c = { schedule = 'batch', jobs = 9000 }";
+    let hinted = r#"
+        controller.c.retry = { backoff = "fixed", min_delay = "1s", not_before = "if-hinted" }
+        event.e = { mode = "refuse", retry_after = "5m" }
+    "#;
+    let jittered = "controller.c.retry = { backoff = 'fixed', min_delay = '11s', jitter = '1h' }";
+    for caller in [stream, batch] {
+        for retry in [hinted, jittered] {
+            let figures = run(&[base, caller, retry]).figures;
+            let recovered = figures.0.metric("baseline", "recovered").unwrap().mean();
+            assert_eq!(recovered, None, "{caller}, {retry}");
+        }
+    }
+}
+
+#[test]
+fn long_work_that_goes_well_is_no_hang() {
+    let harmless =
+        "event.e = { kind = 'slowdown', source = 'api', factor = 1.1, at = '1m', lasts = '30s' }";
+    let polls = r#"
+        controller.long = { fleet = "f", target = "api", schedule = "sleep", interval = "1s", long_poll = "10m" }
+        event.p = { kind = "publish", at = "20s" }
+        event.q = { kind = "publish", at = "70s" }
+    "#;
+    let export = r#"
+        source.api.service_time_per_cost = "1ms"
+        controller.long = { fleet = "f", target = "api", schedule = "aligned", interval = "1h", offset = "70s", request_cost = 1e6 }
+    "#;
+    for long in [polls, export] {
+        assert_eq!(after(&format!("{harmless}\n{long}")).baseline("e.recovered"), 1.0, "{long}");
+    }
 }
 
 /// 1,200 messages wait at 90 s, 1,000 at 100 s and 1,200 again at 110 s. They go at 20 a second.
