@@ -214,10 +214,14 @@ impl Recovery {
         };
         let chance_of_calm =
             || libm::pow(1.0 - Attempts::sum(trouble).failing(0.0)[1], calm.attempts as f64);
-        if trouble.is_empty() && self.early_trouble().is_some_and(|(_, rest)| rest.attempts > 0) {
-            Recovered::Unknown(Doubt::FewAttempts)
-        } else if calm.attempts == 0 || self.is_worse(calm) {
-            self.harm()
+        if calm.attempts == 0 || self.is_worse(calm) {
+            // Few attempts raise no alarm, so their trouble may be over and yet be part of the calm.
+            let is_over = self.early_trouble().is_some_and(|(_, rest)| rest.attempts > 0);
+            if trouble.is_empty() && is_over {
+                Recovered::Unknown(Doubt::FewAttempts)
+            } else {
+                self.harm()
+            }
         } else if 2 * calm.attempts < 3 * longest_lull {
             // The calm has not clearly outlasted one that ended, as between the waves of a herd.
             match relapses {
