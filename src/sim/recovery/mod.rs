@@ -250,7 +250,7 @@ impl Recoveries {
             return self.plan_sample(index, (since_end + step).floor_to(step));
         }
         let decides = watch.backlogs.1.close(Span::ZERO)
-            | watch.retry_waits.1.close(watch.patience)
+            | watch.retry_waits.1.close(Span::ZERO)
             | watch.streams.1.close(watch.patience);
         if decides && !std::mem::replace(&mut watch.is_decided, true) {
             watch.deciding = Some(watch.current);

@@ -62,7 +62,7 @@ pub(super) fn longest_wait(plan: &Plan, event: &Event, caller: Calling<'_>) -> S
 }
 
 /// Whether it is a batch or a queue's consumers.
-pub(super) fn takes_jobs(caller: Calling<'_>) -> bool {
+fn takes_jobs(caller: Calling<'_>) -> bool {
     caller.controller.is_none_or(|own| own.schedule.jobs().is_some())
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::scope::{Level, backlogs, concerns, longest_wait, takes_jobs};
+use super::scope::{Level, backlogs, concerns, longest_wait};
 use crate::ids::{CallerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery};
 use crate::scenario::{Calling, Effect, Group, OutageMode, Plan, Target};
@@ -32,7 +32,7 @@ pub(super) struct Watch {
     /// A batch that backs off has left the lines that it stood in, so the sum of backlogs hides it.
     pub(super) retry_waits: (Vec<Level>, Drain),
     pub(super) streams: (Vec<Level>, Drain),
-    /// The longest that a stream, a batch or a consumer may wait before it tries again.
+    /// The longest that a stream may wait before it tries again.
     pub(super) patience: Span,
     pub(super) had_streams: bool,
     /// The aftermath that is being sampled, and the one on which the verdict rests.
@@ -77,7 +77,7 @@ impl Watch {
             plan.controller_of(it.id).filter(|own| plan.stream_source(*own).is_some())
         };
         let streams = || concerned.iter().filter_map(stream);
-        let waits = concerned.iter().filter(|it| stream(it).is_some() || takes_jobs(**it));
+        let waits = concerned.iter().filter(|it| stream(it).is_some());
         let backlogs: indexmap::IndexSet<_> =
             concerned.iter().flat_map(|it| backlogs(plan, *it)).collect();
         Some(Self {
@@ -203,11 +203,12 @@ impl Watch {
             _ => attempts,
         };
         let [backlogs, waits, streams] = self.drains().map(Drain::outlook);
-        let backlogs = match (attempts, backlogs, waits) {
-            (Recovered::Never(_), ..) => backlogs,
-            (_, Outlook::BackAfter(_), _) => backlogs.max(waits),
-            (_, Outlook::Stuck, Outlook::Draining(_)) => waits,
-            _ => backlogs,
+        let backlogs = if matches!(backlogs, Outlook::BackAfter(_))
+            && !matches!(attempts, Recovered::Never(_))
+        {
+            backlogs.max(waits)
+        } else {
+            backlogs
         };
         let harm = match (attempts, backlogs, streams) {
             (_, Outlook::Draining(more), Outlook::Draining(other)) => {

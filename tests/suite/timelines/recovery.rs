@@ -353,10 +353,7 @@ fn a_batch_that_backs_off_is_behind_though_it_has_left_its_line() {
     assert!((73.0..75.0).contains(&recovery_s), "{recovery_s}");
     let cut_short =
         "duration = '150s'\ncontroller.c.retry = { backoff = 'fixed', min_delay = '100s' }";
-    assert_eq!(
-        run(&[paced, cut_short]).figures.0.metric("baseline", "recovered").unwrap().mean(),
-        None
-    );
+    run(&[paced, cut_short]).has("recovered", 0);
 }
 
 /// Each leaves 400 requests, which go at 20 a second.
@@ -376,26 +373,21 @@ fn an_earlier_backlog_does_not_pass_for_usual() {
 }
 
 #[test]
-fn what_still_waits_by_right_is_not_called_lost() {
+fn streams_that_wait_by_right_are_not_called_lost() {
     let base = r#"
         duration = "5m"
         fleet.f = { size = 10, running = true }
         event.e = { kind = "outage", at = "1m", lasts = "10s" }
     "#;
     let stream = "controller.c = { schedule = 'stream', startup_spread = '0s' }";
-    let batch =
-        "source.api.service_time = '1s'\ncontroller.c = { schedule = 'batch', jobs = 9000 }";
     let hinted = r#"
         controller.c.retry = { backoff = "fixed", min_delay = "1s", not_before = "if-hinted" }
         event.e = { mode = "refuse", retry_after = "5m" }
     "#;
     let jittered = "controller.c.retry = { backoff = 'fixed', min_delay = '11s', jitter = '1h' }";
-    for caller in [stream, batch] {
-        for retry in [hinted, jittered] {
-            let figures = run(&[base, caller, retry]).figures;
-            let recovered = figures.0.metric("baseline", "recovered").unwrap().mean();
-            assert_eq!(recovered, None, "{caller}, {retry}");
-        }
+    for retry in [hinted, jittered] {
+        let figures = run(&[base, stream, retry]).figures;
+        assert_eq!(figures.0.metric("baseline", "recovered").unwrap().mean(), None, "{retry}");
     }
 }
 
