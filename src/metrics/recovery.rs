@@ -140,7 +140,7 @@ pub(crate) enum Doubt {
     OtherEvent,
     /// The backlog was growing before the event.
     AlreadyBehind,
-    /// Trouble came long after the event, and the same run without it has trouble too.
+    /// The same run without the event has trouble too, which may be the cause.
     TroubleAnyway,
     FewAttempts,
     /// The run ends too soon. At the pace at which it was draining, it needs so much `more`.
