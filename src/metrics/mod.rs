@@ -9,6 +9,7 @@ mod drain;
 mod gauge;
 mod histogram;
 mod id;
+mod recovered;
 mod recovery;
 mod spending;
 mod stored_names;
@@ -23,7 +24,8 @@ pub(crate) use drain::{Drain, Outlook};
 pub(crate) use gauge::{Gauge, Integral};
 pub(crate) use histogram::Histogram;
 pub(crate) use id::{MetricId, Owner, Role};
-pub(crate) use recovery::{Attempts, Doubt, Harm, Recovered, Recovery};
+pub(crate) use recovered::{Doubt, Harm, Recovered};
+pub(crate) use recovery::{Attempts, Recovery};
 pub(crate) use spending::{CostWindow, Spent};
 
 /// The Wilson score interval of a share, `z` standard deviations wide on each side.

@@ -235,7 +235,7 @@ impl Recoveries {
         sum: impl Fn(&[Level]) -> (u64, u64),
     ) {
         let watch = &mut self.watches[index];
-        for (levels, drain) in [&mut watch.backlogs, &mut watch.retry_waits, &mut watch.streams] {
+        for (levels, drain) in watch.drains_mut() {
             drain.sample(since_end, sum(levels).0);
         }
         if now < watch.current.1 {
@@ -311,13 +311,13 @@ impl Recoveries {
 
     /// Of the events that a control run leaves out.
     pub(super) fn needs_control(&self, leaves_out: impl Fn(EventId) -> bool) -> bool {
-        self.watches.iter().any(|watch| leaves_out(watch.event) && watch.needs_control())
+        self.watches.iter().any(|watch| leaves_out(watch.event) && watch.needs_control(self.end))
     }
 
     pub(super) fn discount(&mut self, control: &Self, leaves_out: impl Fn(EventId) -> bool) {
         for (watch, control) in self.watches.iter_mut().zip(&control.watches) {
-            if leaves_out(watch.event) && watch.needs_control() {
-                watch.discount(control);
+            if leaves_out(watch.event) && watch.needs_control(self.end) {
+                watch.discount(control, self.end);
             }
         }
     }

@@ -119,19 +119,26 @@ impl Watch {
     }
 
     /// Whether its trouble may be none of the event's doing.
-    pub(super) fn needs_control(&self) -> bool {
-        self.attempts.late_trouble().is_some()
+    pub(super) fn needs_control(&self, end: Time) -> bool {
+        let is_odd = |it: &&Drain| it.late_trouble().is_some() || it.outlook() == Outlook::Stuck;
+        self.harm(end).is_some()
+            || self.attempts.late_trouble().is_some()
+            || self.drains().iter().any(is_odd)
             || self.retry_waits.1.outlook() > self.backlogs.1.outlook()
-            || match self.attempts.judge() {
-                Recovered::Never(harm) => harm == Harm::Failures || self.is_partial,
-                _ => self.drains().iter().any(|drain| {
-                    drain.late_trouble().is_some() || drain.outlook() == Outlook::Stuck
-                }),
-            }
+    }
+
+    /// What has not come back, whoever is to blame, and even if a backlog still drains.
+    fn harm(&self, end: Time) -> Option<Harm> {
+        let attempts = self.judge(&self.attempts, self.deciding.unwrap_or_default());
+        self.verdict(end, |_| false).harm().or(attempts.harm())
     }
 
     pub(super) fn drains(&self) -> [&Drain; 3] {
         [&self.backlogs.1, &self.retry_waits.1, &self.streams.1]
+    }
+
+    pub(super) fn drains_mut(&mut self) -> [&mut (Vec<Level>, Drain); 3] {
+        [&mut self.backlogs, &mut self.retry_waits, &mut self.streams]
     }
 
     pub(super) fn piles(&mut self) -> [&mut (Vec<Level>, Drain); 2] {
@@ -144,23 +151,34 @@ impl Watch {
 
     /// By the same watch in a run without the event. The two share their draws, so they mostly have the
     /// very same trouble once the event is forgotten.
-    pub(super) fn discount(&mut self, control: &Self) {
+    pub(super) fn discount(&mut self, control: &Self, end: Time) {
         self.attempts.discount(&control.attempts);
         self.latest.discount(&control.latest);
-        self.backlogs.1.discount(&control.backlogs.1);
-        self.retry_waits.1.discount(&control.retry_waits.1);
-        self.streams.1.discount(&control.streams.1);
+        for (own, usual) in self.drains_mut().into_iter().zip(control.drains()) {
+            own.1.discount(usual);
+        }
+        for (caller, (hung, _)) in &mut self.hung {
+            *hung = hung.saturating_sub(control.hung.get(caller).map_or(0, |usual| usual.0));
+        }
         let is_long_after = |began: Option<Span>| began > Some(self.length);
         let of_drain = |(own, usual): (&Drain, &Drain)| {
             let lasts = |it: &Drain| !matches!(it.outlook(), Outlook::BackAfter(_));
             lasts(own) && lasts(usual) || is_long_after(own.late_trouble()) && usual.has_trouble()
         };
-        let fails = |it: &Self| {
-            matches!(it.judge(&it.attempts, it.deciding.unwrap_or_default()), Recovered::Never(_))
+        self.has_trouble_anyway = match (self.harm(end), control.harm(end)) {
+            (Some(Harm::Hung), _) => false,
+            // Lesser trouble does not explain it.
+            (Some(Harm::Collapse), _) => control.collapses(),
+            (Some(_), Some(_)) => true,
+            _ => {
+                is_long_after(self.attempts.late_trouble()) && control.attempts.has_trouble()
+                    || self.drains().into_iter().zip(control.drains()).any(of_drain)
+            }
         };
-        self.has_trouble_anyway = fails(self) && fails(control)
-            || is_long_after(self.attempts.late_trouble()) && control.attempts.has_trouble()
-            || self.drains().into_iter().zip(control.drains()).any(of_drain);
+    }
+
+    fn collapses(&self) -> bool {
+        [&self.attempts, &self.latest].iter().any(|it| it.judge().harm() == Some(Harm::Collapse))
     }
 
     /// `is_shared` tells whether another event goes on at a time, and could be to blame.

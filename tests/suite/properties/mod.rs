@@ -16,6 +16,7 @@ mod bounds;
 mod generator;
 mod plan;
 mod rates;
+mod recovery;
 mod relations;
 mod sums;
 mod traced;

@@ -116,7 +116,7 @@ const DORMANT: &[&str] = &[
 ];
 
 /// One of the `changes`, at some place in the plan where it is new and valid.
-fn add_one(plan: &Plan, changes: &[&str], dice: &mut Dice) -> Verdict<(Plan, String)> {
+pub(super) fn add_one(plan: &Plan, changes: &[&str], dice: &mut Dice) -> Verdict<(Plan, String)> {
     let callers: Vec<&str> = plan.tables_with("target").collect();
     let sources = plan.tables_with("network").filter(|table| table.starts_with("source"));
     let sources: Vec<&str> = sources.collect();

@@ -423,3 +423,23 @@ fn an_event_during_anothers_drain_is_back_when_that_is() {
     let recovery_s = run(&[twice]).figures.baseline("e.recovery_s");
     assert!((59.0..61.5).contains(&recovery_s), "{recovery_s}");
 }
+
+/// The source has room for 40 a second.
+#[test]
+fn a_collapse_is_laid_to_the_event_only_if_none_comes_without_it() {
+    let base = r#"
+        duration = "5m"
+        fleet.f.size = 10
+        source.api = { workers = 1, service_time = "25ms" }
+        controller.c = { schedule = "poisson", timeout = "2s", retry = { backoff = "fixed", min_delay = "100ms", max_retries = 3 } }
+        event.e = { kind = "slowdown", at = "1m", lasts = "20s" }
+    "#;
+    let recovered = |later: &str, factor: u32| {
+        let own = format!(
+            "controller.c.rate.at = {{ 60s = '20/s', 61s = '{later}' }}\nevent.e.factor = {factor}"
+        );
+        run(&[base, &own]).figures.0.metric("baseline", "recovered").unwrap().mean()
+    };
+    assert_eq!(recovered("20/s", 10), Some(0.0));
+    assert_eq!(recovered("60/s", 1), None);
+}
