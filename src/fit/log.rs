@@ -125,6 +125,19 @@ impl Log {
         stretches
     }
 
+    /// A model can agree with stretches that never put its limits to the test.
+    pub(super) fn remark_on_held_out(&self) -> Option<String> {
+        const ENOUGH: usize = 20;
+        let refused = || self.requests.iter().filter(|it| it.is_refused());
+        let (all, held_out) = (refused().count(), refused().filter(|it| !it.is_evidence).count());
+        (all > 0 && held_out < ENOUGH).then(|| {
+            format!(
+                "The stretches that were kept from the fit have {held_out} of the log's {} refusals, so they say little about its limits. A log that is full for longer would test them.",
+                grouped(all as u64)
+            )
+        })
+    }
+
     pub(super) fn outline(&self, stretches: Stretches) -> Outline {
         let mut profile = Profile::new(stretches);
         for request in &self.requests {

@@ -70,8 +70,9 @@ pub(crate) fn fit(
     }
     let (_, model, variant, outlines) = best.ok_or_else(|| refusal("no model could be made"))?;
     let copies = export::copies(std::slice::from_ref(&variant));
+    let of_log = log.remark_on_held_out().into_iter().chain(log.remarks());
     let agreement = Agreement {
-        remarks: model.remarks().chain(polling.clone()).chain(log.remarks()).collect(),
+        remarks: model.remarks().chain(polling.clone()).chain(of_log).collect(),
         fitted: copies.values().next().map(|copy| scenario(&model, copy)),
         ..observed.agreement(&outlines, Witness::FittedLog)
     };

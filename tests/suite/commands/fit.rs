@@ -13,6 +13,8 @@ struct Fit {
     status: i32,
     /// Its comments as one line.
     words: String,
+    /// What it printed, as one line.
+    told: String,
     server: Table,
 }
 
@@ -22,7 +24,8 @@ impl Fit {
         assert!(ran.status <= 1, "{}", ran.stderr);
         let text = desk.read("out/fitted.toml");
         let server = text.parse::<Table>().unwrap()["source"]["server"].as_table().unwrap().clone();
-        Self { status: ran.status, words: text.replace("\n# ", " "), server }
+        let told = Vec::from_iter(ran.stdout.split_whitespace()).join(" ");
+        Self { status: ran.status, words: text.replace("\n# ", " "), told, server }
     }
 
     /// The value of a dotted key, as TOML writes it but with no quotes; empty if there is none.
@@ -341,6 +344,14 @@ fn a_log_in_whole_seconds_still_gives_the_rate() {
         fit(&Server { bucket: Some((50.0, 10.0, false)), ..IDLE }.log(1, |_, _| String::new()));
     fit.has(&[("service_time", "")]).says("no durations");
     assert!((fit.predict(100)[1] - 50.0).abs() < 2.0, "{}", fit.words);
+}
+
+#[test]
+fn it_says_when_the_stretches_held_out_do_not_test_the_limit() {
+    let warns = |fit: Fit| fit.told.contains("say little about its limits");
+    assert!(warns(steady(20.0, |at, _| (95.0..100.0).contains(&at))));
+    assert!(!warns(steady(20.0, |_, client| client == 0)));
+    assert!(!warns(steady(20.0, |_, _| false)));
 }
 
 #[test]
