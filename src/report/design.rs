@@ -4,6 +4,7 @@ use toml::{Table, Value};
 
 use super::words::{self, counted, plain};
 use crate::results::ResultSet;
+use crate::time::Span;
 
 /// Of one variant.
 const MOST_CHANGES: usize = 6;
@@ -45,6 +46,7 @@ impl<'a> Keys<'a> {
 
 fn spelled(value: &Value) -> String {
     match value {
+        Value::String(text) if *text == Span::LONGEST.to_string() => "no limit".into(),
         Value::String(text) => plain(text),
         Value::Integer(count) if count.unsigned_abs() >= 10_000 => words::number(*count as f64),
         Value::Array(items) => {

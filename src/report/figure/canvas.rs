@@ -122,8 +122,16 @@ impl Canvas {
     }
 
     pub(super) fn dashes(&mut self, from: Point, to: Point, width: f64, ink: Ink) {
+        self.broken_rule((from, to), 7.0 * width, width, ink);
+    }
+
+    pub(super) fn dots(&mut self, from: Point, to: Point, width: f64, ink: Ink) {
+        self.broken_rule((from, to), 2.6 * width, width, ink);
+    }
+
+    fn broken_rule(&mut self, (from, to): (Point, Point), period: f64, width: f64, ink: Ink) {
         let length = (to.0 - from.0).abs() + (to.1 - from.1).abs();
-        let count = (length / (width * 7.0)).round().max(2.0);
+        let count = (length / period).round().max(2.0);
         let along = |dashes: f64| {
             let part = dashes / (count - 0.5);
             (from.0 + (to.0 - from.0) * part, from.1 + (to.1 - from.1) * part)

@@ -96,7 +96,7 @@ pub(super) enum Form {
     Cell(Point, Point, String),
     /// A dashed line across the panel at this y.
     Level(f64),
-    /// A dashed line up the panel at this x.
+    /// A dotted line up the panel at this x.
     Moment(f64),
     /// Shading between two x.
     Stretch(f64, f64),

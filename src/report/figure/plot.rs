@@ -21,8 +21,8 @@ pub(super) fn swatch(canvas: &mut Canvas, mark: &Mark, frame: Frame, font: Font)
         Form::Dot(_) => Form::Dot((0.5, 0.5)),
         Form::Ring(_) => Form::Ring((0.5, 0.5)),
         Form::Wedge(_) => Form::Wedge((0.5, 0.0)),
-        // Upright, it would be too short to show its dashes.
-        Form::Level(_) | Form::Moment(_) => Form::Level(0.5),
+        Form::Level(_) => Form::Level(0.5),
+        Form::Moment(_) => Form::Moment(0.5),
         _ => Form::Stretch(0.0, 1.0),
     };
     let axis = Axis::new("", Unit::Ratio, Extent::Between(0.0, 1.0));
@@ -131,7 +131,7 @@ impl Plot<'_> {
                 }
                 Form::Moment(x) => {
                     let Some((x, _)) = self.at((*x, 0.0)) else { continue };
-                    canvas.dashes((x, frame.top), (x, frame.bottom), em / 12.0, *ink);
+                    canvas.dots((x, frame.top), (x, frame.bottom), em / 10.0, *ink);
                 }
                 Form::Stretch(from, to) => {
                     let Some((from, to)) = self.at((*from, 0.0)).zip(self.at((*to, 0.0))) else {
