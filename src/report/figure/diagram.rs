@@ -5,7 +5,7 @@ use super::font::Font;
 use super::{Ink, Point};
 
 /// The sizes of type that are tried, in ems of the page.
-const SIZES: [f64; 10] = [1.5, 1.25, 1.0, 0.9, 0.8, 0.72, 0.65, 0.58, 0.52, 0.46];
+const SIZES: [f64; 10] = [1.25, 1.12, 1.0, 0.9, 0.8, 0.72, 0.65, 0.58, 0.52, 0.46];
 /// In ems of a box.
 const WIDEST: f64 = 17.0;
 const PADDING: f64 = 0.45;
