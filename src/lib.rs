@@ -39,6 +39,7 @@ mod explore;
 mod fit;
 #[cfg(any(fuzzing, all(test, feature = "cli")))]
 pub mod fuzzing;
+mod height;
 mod ids;
 mod keys;
 mod metrics;

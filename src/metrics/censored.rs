@@ -1,6 +1,6 @@
 //! Durations of which some are still running when the run ends, and whether that hides anything.
 
-use super::{Histogram, Reading, Total, rank};
+use super::{Histogram, Reading, Total, Trend, rank};
 use crate::time::Span;
 
 /// A figure that those still running could raise by no more than this stands as it is.
@@ -40,39 +40,51 @@ impl Censored {
 
     /// Of those that ended, in a line that they joined during the `measured` time.
     pub(crate) fn quantile(&self, quantile: f64, measured: Span) -> Reading {
-        let piles_up = piles_up(self.ended.total(), self.running.total(), 1.0 - quantile, measured);
-        Reading::at_least_if(piles_up || self.hides(quantile), self.ended.quantile_s(quantile))
+        let piles_up = piles_up(self.ended.trend(), self.running.total(), measured);
+        let hides = piles_up && self.could_raise(quantile, self.running.count());
+        Reading::at_least_if(hides || self.hides(quantile), self.ended.quantile_s(quantile))
     }
 
     pub(crate) fn mean(&self, measured: Span) -> Reading {
-        censored_mean(self.ended.total(), self.running.total(), measured)
+        censored_mean(self.ended.trend(), self.running.total(), measured)
     }
 
     /// Whether so many have already outlasted the quantile that it could be far higher. Younger
     /// ones say nothing, since any run cuts some short.
     fn hides(&self, quantile: f64) -> bool {
         let Some(seen) = self.ended.quantile(quantile) else { return self.running.count() > 0 };
-        let overdue = self.running.count_above(seen);
-        let highest = self.ended.at_rank(rank(quantile, self.ended.count() + overdue));
-        highest.is_none_or(|highest| highest > seen.scaled(MARGIN).max(seen))
+        self.could_raise(quantile, self.running.count_above(seen))
+    }
+
+    /// If so many `more` took longer than all that have ended.
+    fn could_raise(&self, quantile: f64, more: u64) -> bool {
+        let highest = self.ended.at_rank(rank(quantile, self.ended.count() + more));
+        let both = self.ended.quantile(quantile).zip(highest);
+        both.is_none_or(|(seen, highest)| highest > seen.scaled(MARGIN).max(seen))
     }
 }
 
-/// The mean of those that `ended`.
-pub(crate) fn censored_mean(ended: Total, running: Total, measured: Span) -> Reading {
-    let rises = (ended + running).mean_s() > ended.mean_s().map(|mean| mean * MARGIN);
-    Reading::at_least_if(rises || piles_up(ended, running, 0.01, measured), ended.mean_s())
+/// The mean of those that have ended.
+pub(crate) fn censored_mean(trend: Trend, running: Total, measured: Span) -> Reading {
+    let (ended, all) = (trend.total(), trend.total() + running);
+    let rises = all.mean_s() > ended.mean_s().map(|mean| mean * MARGIN);
+    let piles_up = 100 * running.count > all.count && piles_up(trend, running, measured);
+    Reading::at_least_if(rises || piles_up, ended.mean_s())
 }
 
-/// Whether more than a `share` stand in a growing line. They are younger than those who came
-/// through, and yet will wait longer. Such a line holds twice what Little's law gives.
-fn piles_up(ended: Total, running: Total, share: f64, measured: Span) -> bool {
-    let (waiting, all) = (running.count as f64, (ended + running).count as f64);
-    let mean = ended.mean_s().unwrap_or(0.0);
+/// Whether those that are running stand in a growing line. They are younger than those who came
+/// through, and yet will wait longer. Such a line holds more than Little's law gives: twice as many if
+/// it was empty when the measuring began.
+fn piles_up(trend: Trend, running: Total, measured: Span) -> bool {
+    let (waiting, all) = (running.count as f64, (trend.total() + running).count as f64);
+    let mean = trend.total().mean_s().unwrap_or(0.0);
     let usual = all / measured.as_secs() * mean;
     // A herd that has only just set out is no line.
-    let has_waited = running.mean_s() > Some(0.75 * mean);
-    has_waited && waiting > 1.5 * usual + 4.0 * usual.sqrt() + 1.0 && waiting > share * all
+    let has_waited = |time: f64| running.mean_s() > Some(time);
+    let is_far_longer = waiting > 1.5 * usual + 4.0 * usual.sqrt() + 1.0 && has_waited(0.75 * mean);
+    // Those in a line have on average waited half as long as its first.
+    let goes_on_rising = trend.risen_to_s().is_some_and(|latest| has_waited(0.4 * latest));
+    is_far_longer || goes_on_rising && waiting > usual * (1.0 - waiting / all)
 }
 
 #[cfg(test)]
@@ -108,5 +120,8 @@ mod tests {
         let growing = of(0..300, 0..299);
         assert!(!growing.hides(1.0) && growing.quantile(0.99, RUN).is_cut_off);
         assert!(growing.mean(RUN).is_cut_off);
+        // With five in six served, the median is 60 s, and those that have ended give 50 s.
+        let slowly = of((0..500).map(|nth| nth / 5), 0..100);
+        assert!(slowly.quantile(0.5, RUN).is_cut_off);
     }
 }

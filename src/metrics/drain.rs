@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::recovery::is_much_the_same;
+use crate::height::Height;
 use crate::time::Span;
 
 /// Follows one level from samples: some before the event, and then those after each of its ends.
@@ -25,12 +26,20 @@ pub(crate) struct Drain {
     outlook: Option<Outlook>,
     /// By when it fell behind, the worst that came of that, and its peak.
     endings: BTreeMap<Span, (Outlook, u64)>,
+    /// The time of the latest sample, and the latest of any stretch.
+    sampled: Span,
+    watched: Span,
+    /// How often it fell behind in this stretch, and at most in any.
+    waves: usize,
+    most_waves: usize,
 }
 
 /// A time behind. Each sample is a time since the event's end, and a level.
 #[derive(Clone, Copy, Debug)]
 struct Episode {
     began: Span,
+    /// The most that it has been, between samples too.
+    crest: u64,
     peak: (Span, u64),
     /// Since the peak.
     lowest: (Span, u64),
@@ -38,6 +47,26 @@ struct Episode {
     has_risen: bool,
     /// The longest time from one peak, through a dip, to a higher one.
     longest_dip: Span,
+}
+
+impl Episode {
+    fn new(began: Span, sample: (Span, u64)) -> Self {
+        let (peak, lowest, latest) = (sample, sample, sample);
+        Self { began, crest: 0, peak, lowest, latest, has_risen: false, longest_dip: Span::ZERO }
+    }
+
+    fn follow(&mut self, sample @ (time, level): (Span, u64), lately: u64) {
+        self.crest = self.crest.max(lately);
+        if level <= self.peak.1 {
+            self.has_risen |= level > self.latest.1;
+            self.lowest = if level < self.lowest.1 { sample } else { self.lowest };
+            self.latest = sample;
+        } else {
+            let dip = if self.lowest.1 < self.peak.1 { time - self.peak.0 } else { Span::ZERO };
+            let longest_dip = self.longest_dip.max(dip);
+            *self = Self { crest: self.crest, longest_dip, ..Self::new(self.began, sample) };
+        }
+    }
 }
 
 /// From good to bad.
@@ -88,40 +117,31 @@ impl Drain {
         late.iter().min() > early.iter().max()
     }
 
-    pub(crate) fn sample(&mut self, since_end: Span, level: u64) {
+    pub(crate) fn sample(&mut self, since_end: Span, Height { now: level, lately, .. }: Height) {
         let sample = (since_end, level);
-        match &mut self.episode {
-            &mut Some(Episode { began, peak, .. }) if level <= self.usual => {
-                self.note_ending(began, (Outlook::BackAfter(since_end), peak.1));
-                (self.episode, self.back_after) = (None, self.back_after.max(since_end));
-            }
-            Some(episode) if level <= episode.peak.1 => {
-                episode.has_risen |= level > episode.latest.1;
-                episode.lowest = if level < episode.lowest.1 { sample } else { episode.lowest };
-                episode.latest = sample;
-            }
-            None if level <= self.alarms[usize::from(!since_end.is_zero())] => {}
-            episode => {
-                let longest_dip = episode.map_or(Span::ZERO, |it| match it.lowest.1 < it.peak.1 {
-                    true => it.longest_dip.max(since_end - it.peak.0),
-                    false => it.longest_dip,
-                });
-                *episode = Some(Episode {
-                    began: episode.map_or(since_end, |it| it.began),
-                    peak: sample,
-                    lowest: sample,
-                    latest: sample,
-                    has_risen: false,
-                    longest_dip,
-                });
-            }
+        let previous = std::mem::replace(&mut self.sampled, since_end).min(since_end);
+        self.watched = self.watched.max(since_end);
+        // Near its limit, a backlog has many a short crest by chance. A herd's is far higher.
+        let height = level.max(lately / 2);
+        if self.episode.is_none() && height > self.alarms[usize::from(!since_end.is_zero())] {
+            self.waves += 1;
+            self.most_waves = self.most_waves.max(self.waves);
+            self.episode = Some(Episode::new(previous, sample));
+        }
+        let Some(episode) = &mut self.episode else { return };
+        episode.follow(sample, lately);
+        if level <= self.usual {
+            let Episode { began, crest, .. } = *episode;
+            self.note_ending(began, (Outlook::BackAfter(since_end), crest));
+            (self.episode, self.back_after) = (None, self.back_after.max(since_end));
         }
     }
 
     /// A stretch of watching ends. The level may rest for as long as `patience` and still be on its
     /// way down. Gives whether this stretch decides the outlook.
     pub(crate) fn close(&mut self, patience: Span) -> bool {
-        let Some(Episode { began, peak, lowest, latest, has_risen, longest_dip }) =
+        self.waves = 0;
+        let Some(Episode { began, crest, peak, lowest, latest, has_risen, longest_dip }) =
             self.episode.take()
         else {
             return false;
@@ -141,7 +161,7 @@ impl Drain {
         let more = (fall > 0.0).then(|| falling_for.scaled((latest.1 - self.usual) as f64 / fall));
         let drains = more.is_some() && is_no_noise && goes_on || latest.0 - lowest.0 < patience;
         let outlook = if drains { Outlook::Draining(more) } else { Outlook::Stuck };
-        self.note_ending(began, (outlook, peak.1));
+        self.note_ending(began, (outlook, crest));
         let decides = self.outlook.is_none();
         self.outlook.get_or_insert(outlook);
         decides
@@ -185,7 +205,26 @@ impl Drain {
     }
 
     pub(crate) fn outlook(&self) -> Outlook {
-        self.outlook.unwrap_or(Outlook::BackAfter(self.back_after))
+        let own = self.outlook.unwrap_or(Outlook::BackAfter(self.back_after));
+        let (lulls, calm) = self.lulls();
+        // The calm has not clearly outlasted one that ended, as between the waves of a herd.
+        let may_return = lulls.iter().any(|lull| calm <= lull.scaled(1.5));
+        match lulls.len().min(self.most_waves.saturating_sub(1)) {
+            1 if may_return && self.outlook.is_none() => Outlook::Draining(None),
+            2.. if may_return => Outlook::Stuck,
+            _ => own,
+        }
+    }
+
+    /// The times between its waves, and that since the last.
+    fn lulls(&self) -> (Vec<Span>, Span) {
+        let (mut lulls, mut back) = (Vec::new(), None);
+        for (began, (outlook, _)) in &self.endings {
+            lulls.extend(back.filter(|back| back <= began).map(|back| *began - back));
+            let own = if let Outlook::BackAfter(time) = outlook { *time } else { self.watched };
+            back = back.max(Some(own));
+        }
+        (lulls, self.watched - back.unwrap_or_default())
     }
 }
 
@@ -197,7 +236,10 @@ mod tests {
     fn outlook(level: impl Fn(u64) -> u64) -> Outlook {
         let mut drain = Drain::default();
         drain.settle(0);
-        (0..=100).for_each(|second| drain.sample(Span::secs(second), level(second)));
+        (0..=100).for_each(|second| {
+            let now = level(second);
+            drain.sample(Span::secs(second), Height { now, lately: now, most: 0 })
+        });
         drain.close(Span::ZERO);
         drain.outlook()
     }

@@ -1,5 +1,6 @@
 //! Levels that rise and fall, over the measured time. A step of the warm-up is forgotten.
 
+use crate::height::{Height, HighWater};
 use crate::time::Time;
 
 /// A level and its peaks.
@@ -8,6 +9,7 @@ pub(crate) struct Gauge {
     level: u64,
     step_peak: u64,
     peak: u64,
+    high_water: HighWater,
 }
 
 impl Gauge {
@@ -17,6 +19,7 @@ impl Gauge {
 
     pub(crate) fn set(&mut self, level: u64) {
         (self.level, self.step_peak) = (level, self.step_peak.max(level));
+        self.high_water.note(level);
     }
 
     pub(crate) fn add(&mut self, change: i64) {
@@ -45,9 +48,8 @@ impl Gauge {
         self.peak
     }
 
-    /// The level now, and its peak so far.
-    pub(crate) fn reading(&self) -> (u64, u64) {
-        (self.level, self.peak.max(self.step_peak))
+    pub(crate) fn height(&mut self) -> Height {
+        Height { most: self.peak.max(self.step_peak), ..self.high_water.read(self.level) }
     }
 }
 

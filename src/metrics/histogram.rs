@@ -1,6 +1,6 @@
 //! Quantiles of durations in bounded memory.
 
-use super::Total;
+use super::{Total, Trend};
 use crate::time::Span;
 
 /// Each power of two has 2^10 buckets, so a bucket is at most 0.1% wide.
@@ -20,14 +20,14 @@ type Octave = [Bucket; 1 << BITS];
 pub(crate) struct Histogram {
     /// A power of two gets its buckets when it gets its first value.
     octaves: Vec<Option<Box<Octave>>>,
-    total: Total,
+    trend: Trend,
 }
 
 impl Histogram {
     #[inline(always)]
     pub(crate) fn record(&mut self, value: Span) {
         self.add(value, 1);
-        self.total.record(value);
+        self.trend.record(value);
     }
 
     #[inline(always)]
@@ -53,11 +53,15 @@ impl Histogram {
         for bucket in other.buckets() {
             self.add(bucket.longest, bucket.count);
         }
-        self.total = self.total + other.total;
+        self.trend.absorb(other.trend);
     }
 
     pub(crate) fn total(&self) -> Total {
-        self.total
+        self.trend.total()
+    }
+
+    pub(super) fn trend(&self) -> Trend {
+        self.trend
     }
 
     /// The value at the nearest rank, or up to 0.1% above it. The quantile 1 is exact.
@@ -66,7 +70,7 @@ impl Histogram {
     }
 
     pub(crate) fn count(&self) -> u64 {
-        self.total.count
+        self.total().count
     }
 
     pub(crate) fn count_above(&self, value: Span) -> u64 {

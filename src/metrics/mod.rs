@@ -13,6 +13,7 @@ mod recovered;
 mod recovery;
 mod spending;
 mod stored_names;
+mod trend;
 
 use crate::time::Span;
 pub(crate) use arrivals::{Arrivals, chance_of_collision};
@@ -27,6 +28,7 @@ pub(crate) use id::{MetricId, Owner, Role};
 pub(crate) use recovered::{Doubt, Harm, Recovered};
 pub(crate) use recovery::{Attempts, Recovery};
 pub(crate) use spending::{CostWindow, Spent};
+pub(crate) use trend::Trend;
 
 /// The Wilson score interval of a share, `z` standard deviations wide on each side.
 pub(crate) fn wilson(hits: f64, trials: f64, z: f64) -> (f64, f64) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::height::{Height, HighWater};
 use crate::keys::choices;
 
 choices! {
@@ -34,12 +35,12 @@ pub(crate) struct Lines<W> {
     per: Sharing,
     waiters: BTreeMap<(u32, u64), W>,
     joined: u64,
-    most_waiting: usize,
+    high_water: HighWater,
 }
 
 impl<W: Copy> Lines<W> {
     pub(crate) fn new(per: Sharing) -> Self {
-        Self { per, waiters: BTreeMap::new(), joined: 0, most_waiting: 0 }
+        Self { per, waiters: BTreeMap::new(), joined: 0, high_water: HighWater::default() }
     }
 
     pub(crate) fn first(&self, scope: u32) -> Option<(Turn, W)> {
@@ -54,7 +55,7 @@ impl<W: Copy> Lines<W> {
     pub(crate) fn join(&mut self, scope: u32, waiter: W) -> Turn {
         self.joined += 1;
         self.waiters.insert((scope, self.joined), waiter);
-        self.most_waiting = self.most_waiting.max(self.waiters.len());
+        self.high_water.note(self.waiting());
         Turn { per: self.per, scope, number: self.joined }
     }
 
@@ -65,9 +66,12 @@ impl<W: Copy> Lines<W> {
         was_first
     }
 
-    /// How many wait now, and the most that ever did.
-    pub(crate) fn waiting(&self) -> (u64, u64) {
-        (self.waiters.len() as u64, self.most_waiting as u64)
+    pub(crate) fn waiting(&self) -> u64 {
+        self.waiters.len() as u64
+    }
+
+    pub(crate) fn height(&mut self) -> Height {
+        self.high_water.read(self.waiting())
     }
 }
 
@@ -81,6 +85,7 @@ mod tests {
         let [a, b, c] = ['a', 'b', 'c'].map(|waiter| lines.join(1, waiter));
         assert_eq!([lines.leave(b), lines.leave(a), lines.leave(a)], [false, true, false]);
         assert_eq!([0, 1, 2].map(|scope| lines.first(scope)), [None, Some((c, 'c')), None]);
-        assert_eq!(lines.waiting(), (1, 3));
+        let heights = [3, 1].map(|lately| Height { now: 1, lately, most: 3 });
+        assert_eq!([lines.height(), lines.height()], heights);
     }
 }

@@ -85,7 +85,7 @@ pub(super) fn close(plan: &Plan, actors: &mut Actors) {
             sources[source].meters_mut().count_left_inside(request);
         }
     }
-    sources.iter_mut().for_each(|source| source.meters_mut().end_stretches(steps.end));
+    sources.iter_mut().for_each(|source| source.meters_mut().end_stretches());
     queues.iter_mut().for_each(|queue| queue.close(steps.end));
     fleets.close();
 }
@@ -131,7 +131,7 @@ fn call_metrics(plan: &Plan, actors: &Actors, id: CallerId, class: Option<usize>
             Schedule::Replay { .. } => {
                 caller.has_cycles_at_work()
                     || actors.fleets.has_rows_left(own)
-                    || actors.fleets.buffered(own).0 > 0
+                    || actors.fleets.buffered_since(own).next().is_some()
             }
             Schedule::Batch { .. } => actors.fleets.work_metrics(own).finished_s.is_cut_off,
             _ => false,

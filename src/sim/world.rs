@@ -259,7 +259,7 @@ impl<'a> World<'a> {
     fn sample_recoveries(&mut self) {
         let Actors { recoveries, sources, queues, callers, fleets, .. } = &mut self.actors;
         recoveries.on_due(self.ctx.now, |level| match level {
-            Level::Backlog(Target::Source(id)) => sources[id].meters().backlog(),
+            Level::Backlog(Target::Source(id)) => sources[id].meters_mut().backlog(),
             Level::Backlog(Target::Queue(id)) => queues[id].backlog(),
             Level::InLine(id) => callers[id].in_line(),
             Level::BackingOff(id) => callers[id].backing_off(),

@@ -1,7 +1,8 @@
 //! When a fault strikes a design, and how long the design is then watched.
 
 use crate::experiment::Runner;
-use crate::metrics::{MetricId, MetricKind, Role};
+use crate::metrics::MetricKind::{self, Failed, Fallbacks, Succeeded};
+use crate::metrics::{MetricId, Owner, Role};
 use crate::results::{Shard, ShownReplication, VariantResults};
 use crate::scenario::{
     BASELINE, Controller, Document, Error, Load, Plan, Schedule, Setting, Variant,
@@ -15,6 +16,7 @@ const MOST_ATTEMPTS_BEFORE: f64 = 200_000.0;
 const LEAST_BEFORE: Span = Span::secs(10);
 /// Caches, autoscalers and adaptive paces get up to this long to settle.
 const MOST_SETTLING: Span = Span::secs(600);
+const MOST_DOUBLINGS: u32 = 12;
 const MOST_TICKS: u64 = 6;
 /// Durations that hold nothing in a bad state, however long they are. The first takes time to settle.
 const NO_TIMERS: [&str; 7] = [
@@ -76,7 +78,7 @@ impl Timing {
         let interval = schedules().filter_map(Schedule::interval).max().unwrap_or_default();
         let first_event =
             written.events.iter().map(|event| event.at).filter(|at| *at > plan.warmup).min();
-        let (watch, patience) =
+        let (mut watch, patience) =
             (before(plan).max(interval), longest_of(&quiet.written, &NO_TIMERS));
         let is_replay = schedules().any(|own| matches!(own, Schedule::Replay { .. }));
         let goes_on = |own: &Schedule| own.tick_rate(1) > 0.0 || own.is_stream();
@@ -94,6 +96,14 @@ impl Timing {
         } else {
             let boots = plan.controllers.iter().map(|own| booted(plan, own));
             let settled = boots.max().unwrap_or_default().max(plan.warmup);
+            for _ in 0..MOST_DOUBLINGS {
+                if interval.is_zero()
+                    || shows_usual(plan, &probe(settled + watch, settled + watch.times(2))?, watch)
+                {
+                    break;
+                }
+                watch = watch.times(2);
+            }
             let slowest = longest_of(&quiet.written, &NO_TIMERS[1..]) + watch;
             let adapts = plan.sources.iter().any(|own| own.autoscale.is_some())
                 || plan.queues.iter().any(|own| own.autoscale.is_some());
@@ -180,6 +190,23 @@ fn before(plan: &Plan) -> Span {
     let enough = rates.iter().map(|rate| ATTEMPTS_BEFORE / rate).fold(0.0, f64::max);
     let affordable = MOST_ATTEMPTS_BEFORE / rates.iter().sum::<f64>();
     Span::from_secs(enough.min(affordable).min(Span::LONGEST.as_secs() / 1000.0)).max(LEAST_BEFORE)
+}
+
+/// Whether a stretch of this `length` has enough cycles. Long polls and slow calls give far fewer than
+/// their interval would.
+fn shows_usual(plan: &Plan, found: &VariantResults, length: Span) -> bool {
+    let mean = |metric: &MetricId| Some(found.estimate(metric)?.mean);
+    let requests: f64 =
+        found.metrics.iter().filter(|it| counts_requests(it)).filter_map(mean).sum();
+    let has_enough = |own: &Controller| {
+        let size = plan.fleets[own.fleet].size;
+        let planned = own.schedule.tick_rate(size) * length.as_secs();
+        let metric = |kind| mean(&Owner::Controller(own.name.as_str().into()).metric(kind));
+        let ended: f64 = [Succeeded, Failed, Fallbacks].into_iter().filter_map(metric).sum();
+        own.schedule.interval().is_none()
+            || ended >= (planned / 2.0).min(ATTEMPTS_BEFORE.max(2.0 * f64::from(size)))
+    };
+    requests > MOST_ATTEMPTS_BEFORE / 2.0 || plan.controllers.iter().all(|own| has_enough(own))
 }
 
 /// The longest duration or period among the settings of callers and servers, but for some keys.

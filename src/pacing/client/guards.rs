@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::paces::{Paces, Wake};
 use super::pools::Pools;
 use super::{NO_NODE, Sizes};
+use crate::height::{Height, HighWater};
 use crate::pacing::breakers::Breakers;
 use crate::pacing::budget::Account;
 use crate::pacing::channel::Connection;
@@ -26,14 +27,14 @@ fn breakers(sizes: Sizes, scope: BreakerScope) -> usize {
 pub(super) struct Held {
     tickets: FxHashSet<u64>,
     latest: u64,
-    most: u64,
+    high_water: HighWater,
 }
 
 impl Held {
     pub(super) fn join(&mut self) -> u64 {
         self.latest += 1;
         self.tickets.insert(self.latest);
-        self.most = self.most.max(self.tickets.len() as u64);
+        self.high_water.note(self.tickets.len() as u64);
         self.latest
     }
 
@@ -54,8 +55,8 @@ pub(crate) struct Guards {
     /// By [`Sharing`] and scope: until when a hint holds requests back.
     pub(super) hinted: [Vec<Time>; 3],
     pub(super) held: Held,
-    /// How many cycles wait to retry, and the most that ever did.
-    pub(super) backing_off: (u64, u64),
+    /// How many cycles wait to retry.
+    pub(super) backing_off: (u64, HighWater),
     pub(super) paces: Paces,
     pub(super) pools: Pools,
     /// Whether any policy has one of those in `gates.rs`.
@@ -75,7 +76,7 @@ impl Guards {
             connections,
             hinted,
             held: Held::default(),
-            backing_off: (0, 0),
+            backing_off: Default::default(),
             paces,
             pools,
             has_gates: false,
@@ -179,7 +180,8 @@ impl Guards {
         const PLACE: usize = 112;
         self.paces.settings.bytes()
             + self.pools.settings.bytes()
-            + PLACE * self.in_line().0 as usize
+            + PLACE
+                * (self.held.tickets.len() + (self.paces.waiting() + self.pools.waiting()) as usize)
     }
 
     #[inline]
@@ -240,14 +242,15 @@ impl Guards {
         self.breakers.iter().flatten().map(Breakers::tripped).fold((0, 0), added)
     }
 
-    /// How many wait for a pace or a pool, and the most that ever did.
-    pub(crate) fn in_line(&self) -> (u64, u64) {
-        let held = (self.held.tickets.len() as u64, self.held.most);
-        self.paces.waiting().chain(self.pools.waiting()).fold(held, added)
+    /// How many wait for a hint, a pace or a pool.
+    pub(crate) fn in_line(&mut self) -> Height {
+        let held = self.held.high_water.read(self.held.tickets.len() as u64);
+        [held, self.paces.height(), self.pools.height()].into_iter().sum()
     }
 
-    pub(crate) fn backing_off(&self) -> (u64, u64) {
-        self.backing_off
+    pub(crate) fn backing_off(&mut self) -> Height {
+        let (count, high_water) = &mut self.backing_off;
+        high_water.read(*count)
     }
 
     /// The size of a member's pool and the rate of its pace, given its key.

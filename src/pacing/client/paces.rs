@@ -3,6 +3,7 @@
 use super::members::ByMember;
 use super::{CycleHandle, Sizes};
 use crate::cost::Cost;
+use crate::height::Height;
 use crate::outcome::Outcome;
 use crate::pacing::line::{Lines, Sharing, Turn};
 use crate::pacing::pace::{Pace, Pacer};
@@ -105,8 +106,11 @@ impl Paces {
         })
     }
 
-    /// For each kind of line: how many wait, and the most that ever did.
-    pub(super) fn waiting(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.shared.iter().flatten().map(|(_, lines)| lines.waiting())
+    pub(super) fn waiting(&self) -> u64 {
+        self.shared.iter().flatten().map(|(_, lines)| lines.waiting()).sum()
+    }
+
+    pub(super) fn height(&mut self) -> Height {
+        self.shared.iter_mut().flatten().map(|(_, lines)| lines.height()).sum()
     }
 }

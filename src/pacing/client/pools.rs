@@ -3,6 +3,7 @@
 use super::Sizes;
 use super::members::ByMember;
 use super::paces::{Waiter, Wake};
+use crate::height::Height;
 use crate::outcome::Outcome;
 use crate::pacing::line::{Lines, Sharing, Turn};
 use crate::pacing::pool::{Pool, Usage};
@@ -108,8 +109,11 @@ impl Pools {
         Some(usage.unwrap_or_default().size(&pool))
     }
 
-    /// For each kind of line: how many wait, and the most that ever did.
-    pub(super) fn waiting(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.shared.iter().flatten().map(|(_, lines)| lines.waiting())
+    pub(super) fn waiting(&self) -> u64 {
+        self.shared.iter().flatten().map(|(_, lines)| lines.waiting()).sum()
+    }
+
+    pub(super) fn height(&mut self) -> Height {
+        self.shared.iter_mut().flatten().map(|(_, lines)| lines.height()).sum()
     }
 }

@@ -57,9 +57,9 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     fn back_off(&mut self, wait: Span, rule: Wait) {
         self.cycle.state = State::BackingOff;
-        let (count, most) = &mut self.guards.backing_off;
+        let (count, high_water) = &mut self.guards.backing_off;
         *count += 1;
-        *most = (*count).max(*most);
+        high_water.note(*count);
         self.driver.note(self.cycle, Note::Waits(wait, rule));
         self.set_timer((self.now + wait).min(self.cycle.deadline));
     }

@@ -82,7 +82,9 @@ pub(in crate::report) fn harm_in_words(harm: Harm) -> &'static str {
         Harm::Collapse => "attempts succeeded less than half as often as before, to the end",
         Harm::Failures => "attempts succeeded less often than before, for good or in waves",
         Harm::Hung => "callers still waited at the end for answers from the time of the event",
-        Harm::Backlog => "a backlog stayed longer than before, and was not draining",
+        Harm::Backlog => {
+            "a backlog stayed longer than before and was not draining, or came back in waves"
+        }
         Harm::Streams => "fewer streams were open than before, and they were not coming back",
     }
 }

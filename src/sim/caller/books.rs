@@ -121,7 +121,7 @@ impl Books {
         });
         let step = self.tally.count_cycle(lineage.map(|lineage| lineage.priority), row);
         let latest = RequestHandle::NONE;
-        (Work { call, step, latest, served: 0, swallowed: None }, terms)
+        (Work { call, step, latest, served: 0, swallowed: None, judged: Time::ZERO.into() }, terms)
     }
 
     pub(super) fn member(&self, cycle: &Cycle<Work>) -> Member {

@@ -10,6 +10,7 @@ mod unfinished;
 mod unopened;
 mod watch;
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use super::balancer::Balancer;
@@ -22,6 +23,7 @@ use super::request::{Ledger, Lineage, Path, Receipt, Request, RequestHandle, Req
 use super::steps::{Row, Steps};
 use super::{Cause, Halt};
 use crate::branch::rarely;
+use crate::height::Height;
 use crate::ids::{CallerId, ControllerId, SourceId, Table};
 use crate::metrics::{CallMetrics, CallerStep};
 use crate::outcome::Outcome;
@@ -79,6 +81,8 @@ struct Work {
     served: u32,
     /// When an outage last swallowed a request for it, here or down the chain.
     swallowed: Option<Time>,
+    /// The ticks that it skipped before this have been judged for recovery.
+    judged: Cell<Time>,
 }
 
 /// What a cycle's end means for others than its own instance.
@@ -261,14 +265,14 @@ impl Caller {
         self.client.find(cycle).map(|cycle| cycle.work.call.key)
     }
 
-    /// How many cycles wait to retry, and the most that ever did.
-    pub(super) fn backing_off(&self) -> (u64, u64) {
-        self.client.guards().backing_off()
+    /// How many cycles wait to retry.
+    pub(super) fn backing_off(&mut self) -> Height {
+        self.client.guards_mut().backing_off()
     }
 
-    /// How many wait for a hint, the pace or the pool, and the most that ever did.
-    pub(super) fn in_line(&self) -> (u64, u64) {
-        self.client.guards().in_line()
+    /// How many wait for a hint, the pace or the pool.
+    pub(super) fn in_line(&mut self) -> Height {
+        self.client.guards_mut().in_line()
     }
 
     pub(super) fn endless_retries(&self) -> u64 {

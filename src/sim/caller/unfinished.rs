@@ -102,7 +102,11 @@ impl Books {
         let own = (age + cycle.work.call.waited, cycle.is_retrying());
         self.tally.count_unfinished(cycle.work.step, own, latency, now);
         if let Some(watch) = self.watch.as_ref().filter(|_| cycle.is_retrying()) {
-            watch.on_trouble(cycle, cycle.began() + age, recoveries);
+            watch.on_trouble(
+                cycle,
+                cycle.awaited_since().unwrap_or(cycle.began() + age),
+                recoveries,
+            );
         }
         // A first attempt that is no older than some success may just have been unlucky.
         cycle.is_retrying() || age + cycle.work.call.waited > self.tally.slowest()

@@ -23,8 +23,8 @@ impl Watch {
         match note {
             Note::Hears { attempt, outcome, sent, .. } => {
                 recoveries.on_attempt(self.caller, sent, now, outcome.failure.is_some());
-                if outcome.failure.is_none() && cycle.is_trying(attempt) {
-                    self.on_wait(cycle, sent, now, recoveries);
+                if cycle.is_trying(attempt) {
+                    self.on_answer(cycle, (sent, now), outcome.failure.is_some(), recoveries);
                 }
             }
             Note::ShortCircuits => recoveries.on_attempt(self.caller, now, now, true),
@@ -32,9 +32,35 @@ impl Watch {
                 recoveries.on_attempt(self.caller, since, now, true)
             }
             Note::Ends(ending) if cycle.is_retrying() || ending != Ending::Succeeded => {
+                self.on_release(cycle, cycle.work.judged.get(), now, recoveries);
                 self.on_trouble(cycle, now, recoveries)
             }
             _ => {}
+        }
+    }
+
+    /// A retry that takes as long as any attempt would is no trouble, nor is the hold of a long poll.
+    fn on_answer(
+        &self,
+        cycle: &Cycle<Work>,
+        (sent, now): (Time, Time),
+        failed: bool,
+        recoveries: &mut Recoveries,
+    ) {
+        self.on_release(cycle, sent, now, recoveries);
+        if cycle.is_retrying() {
+            self.on_trouble(cycle, sent, recoveries);
+        }
+        if !failed {
+            self.on_wait(cycle, sent, now, recoveries);
+        }
+        let judged = if failed { now.min(sent + recoveries.hold(self.caller)) } else { now };
+        cycle.work.judged.update(|until| until.max(judged));
+    }
+
+    fn on_release(&self, cycle: &Cycle<Work>, since: Time, now: Time, recoveries: &mut Recoveries) {
+        if let Some(swallowed) = cycle.work.swallowed.filter(|time| *time >= since) {
+            recoveries.on_freed(self.caller, swallowed, now);
         }
     }
 
@@ -60,7 +86,7 @@ impl Watch {
         }
     }
 
-    /// So is one that a first attempt skips by taking longer than any did before the event.
+    /// So is one that an attempt skips by taking longer than any did before the event.
     pub(super) fn on_wait(
         &self,
         cycle: &Cycle<Work>,
@@ -68,14 +94,17 @@ impl Watch {
         until: Time,
         recoveries: &mut Recoveries,
     ) {
-        for tick in self.skipped(cycle, until).take_while(|_| !cycle.is_retrying()) {
+        for tick in self.skipped(cycle, until).filter(|tick| *tick > sent) {
             recoveries.on_skipped_tick(self.caller, tick, tick - sent);
         }
     }
 
+    /// Those that have yet to be judged.
     fn skipped(&self, cycle: &Cycle<Work>, until: Time) -> impl Iterator<Item = Time> {
-        let interval = self.intervals[cycle.policy()];
-        let ticks = std::iter::successors(Some(cycle.began()), move |tick| Some(*tick + interval?));
-        ticks.skip(1).take_while(move |tick| *tick < until)
+        let (interval, began) = (self.intervals[cycle.policy()], cycle.began());
+        let judged = cycle.work.judged.get().max(began) - began;
+        let first = interval.map(|it| began + judged.ceil_to(it).max(it));
+        let ticks = std::iter::successors(first, move |tick| Some(*tick + interval?));
+        ticks.take_while(move |tick| *tick < until)
     }
 }

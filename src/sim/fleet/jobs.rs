@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::FxHashMap;
 
+use crate::height::Height;
 use crate::metrics::{Gauge, Reading, WorkMetrics};
 use crate::scenario::Buffer;
 use crate::sim::Cause;
@@ -218,9 +219,9 @@ impl Jobs {
         self.batch.as_ref().map_or(self.waiting.level(), of_batch) + self.running.len() as u64
     }
 
-    /// How many wait in buffers, and the most that have.
-    pub(super) fn backlog(&self) -> (u64, u64) {
-        self.waiting.reading()
+    /// How many wait in buffers.
+    pub(super) fn backlog(&mut self) -> Height {
+        self.waiting.height()
     }
 
     /// When the ticks came that wait in buffers.

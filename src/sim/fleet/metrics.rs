@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Fleets;
 use super::instance::{Flag, Instance};
+use crate::height::Height;
 use crate::ids::ControllerId;
 use crate::metrics::{Censored, FleetMetrics, InstanceRow, Reading, WorkMetrics, ratio};
 use crate::scenario::{Fleet, Group, Target};
@@ -92,8 +93,8 @@ impl Fleets {
     }
 
     /// How many wait in its buffers, and the most that have.
-    pub(in crate::sim) fn buffered(&self, id: ControllerId) -> (u64, u64) {
-        self.controllers[id].jobs.as_ref().map_or((0, 0), |jobs| jobs.backlog())
+    pub(in crate::sim) fn buffered(&mut self, id: ControllerId) -> Height {
+        self.controllers[id].jobs.as_mut().map(|jobs| jobs.backlog()).unwrap_or_default()
     }
 
     /// When the ticks came that wait in its buffers.

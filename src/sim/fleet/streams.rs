@@ -3,6 +3,7 @@
 use super::Fleets;
 use super::instance::Flag;
 use crate::cost::Cost;
+use crate::height::Height;
 use crate::ids::ControllerId;
 use crate::pacing::backoff::Progress;
 use crate::random::Delay;
@@ -26,10 +27,12 @@ pub(super) struct Stream {
 }
 
 impl Fleets {
-    /// How many of its instances have no open stream, and how many it has.
-    pub(in crate::sim) fn lost_streams(&self, id: ControllerId) -> (u64, u64) {
+    /// How many of its instances have no open stream, of the `most` that it has.
+    pub(in crate::sim) fn lost_streams(&self, id: ControllerId) -> Height {
         let controller = &self.controllers[id];
-        (controller.streams.len() as u64 - controller.open_streams, controller.streams.len() as u64)
+        let most = controller.streams.len() as u64;
+        let now = most - controller.open_streams;
+        Height { now, lately: now, most }
     }
 
     /// The node on which an instance's stream is open at both ends.

@@ -56,6 +56,8 @@ enum State {
     Waiting,
     Leased {
         since: Time,
+        /// Its consumer has crashed, so it only awaits the end of its lease.
+        is_abandoned: bool,
     },
     /// In its delay after a failure.
     Returning,
@@ -115,12 +117,14 @@ impl Broker {
     fn set_state(&mut self, id: MessageHandle, state: State, now: Time) {
         let message = &mut self.messages[id];
         // It ages only while it waits.
-        if let State::Leased { since } = message.state {
+        if let State::Leased { since, .. } = message.state {
             message.place.since = message.place.since + (now - since);
         }
         let waits = |state| i64::from(matches!(state, State::Blocked | State::Waiting));
         self.tally.count_waiting(message.envelope.class, waits(state) - waits(message.state));
-        let returns = |state| i64::from(state == State::Returning);
+        let returns = |state| {
+            i64::from(matches!(state, State::Returning | State::Leased { is_abandoned: true, .. }))
+        };
         self.tally.count_returning(returns(state) - returns(message.state));
         (message.state, message.due) = (state, Time::NEVER);
         if state == State::Waiting {
@@ -154,7 +158,7 @@ impl Broker {
         ctx: &Context,
     ) -> Option<(Delivery, Option<Remainder>)> {
         let id = self.backlog.pop(&settings.discipline, ctx.now, |it| priorities.contains(&it))?;
-        self.set_state(id, State::Leased { since: ctx.now }, ctx.now);
+        self.set_state(id, State::Leased { since: ctx.now, is_abandoned: false }, ctx.now);
         let message = &mut self.messages[id];
         let remainder = message.remainder.take();
         if remainder.is_none() {
@@ -171,6 +175,15 @@ impl Broker {
         self.messages.get(delivery.message).is_some_and(|message| {
             matches!(message.state, State::Leased { .. }) && message.deliveries == delivery.number
         })
+    }
+
+    pub(super) fn abandon(&mut self, delivery: &Delivery) {
+        if self.holds(delivery)
+            && let State::Leased { is_abandoned, .. } = &mut self.messages[delivery.message].state
+        {
+            *is_abandoned = true;
+            self.tally.count_returning(1);
+        }
     }
 
     /// The message comes back at that time, unless something happens to it first.

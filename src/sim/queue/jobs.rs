@@ -162,6 +162,7 @@ impl Queue {
         let Some(job) = self.take_job(consumer) else { return };
         let Delivery { message, ref envelope, number, .. } = job.delivery;
         if job.crashes {
+            self.broker.abandon(&job.delivery);
             self.broker.tally.count_busy(envelope.class, -1);
             return self.assign(
                 consumer,

@@ -18,6 +18,7 @@ use super::joins::Errand;
 use super::request::{Answer, Lineage, Request};
 use super::source::outage_answer;
 use super::steps::{Row, Steps};
+use crate::height::Height;
 use crate::ids::QueueId;
 use crate::metrics::{QueueMetrics, QueueStep};
 use crate::outcome::{Hint, Outcome};
@@ -158,8 +159,7 @@ impl Queue {
         self.broker.ticket(message)
     }
 
-    /// How many messages wait, and the most that have.
-    pub(super) fn backlog(&self) -> (u64, u64) {
+    pub(super) fn backlog(&mut self) -> Height {
         self.broker.tally.backlog()
     }
 

@@ -4,6 +4,7 @@
 //! warm-up, so that they add up.
 
 use super::broker::Envelope;
+use crate::height::Height;
 use crate::metrics::{Censored, Gauge, QueueMetrics, QueueStep, Reading};
 use crate::sim::context::Context;
 use crate::sim::steps::{Row, Steps};
@@ -118,10 +119,9 @@ impl Tally {
         class.map_or(self.waiting, |class| self.classes[class].waiting)
     }
 
-    /// How many wait, for a consumer or for their redelivery, and the most that have.
-    pub(super) fn backlog(&self) -> (u64, u64) {
-        let [waiting, returning] = [self.backlog, self.returning].map(|it| it.reading());
-        (waiting.0 + returning.0, waiting.1 + returning.1)
+    /// How many wait, for a consumer or for their redelivery.
+    pub(super) fn backlog(&mut self) -> Height {
+        [self.backlog.height(), self.returning.height()].into_iter().sum()
     }
 
     pub(super) fn begin_measuring(&mut self) {

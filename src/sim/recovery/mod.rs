@@ -3,6 +3,7 @@
 //! Attempts are reported as they end. Backlogs and streams are sampled, so they cost nothing in
 //! between.
 
+mod crests;
 mod scope;
 mod timeline;
 mod watch;
@@ -10,10 +11,12 @@ mod watch;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use crate::height::Height;
 use crate::ids::{CallerId, EventId, Table};
 use crate::metrics::{Doubt, Recovered};
 use crate::scenario::{Effect, Group, Plan};
 use crate::time::{Span, Time};
+use crests::Crests;
 pub(super) use scope::Level;
 use timeline::Timeline;
 use watch::Watch;
@@ -22,6 +25,9 @@ const SAMPLES_BEFORE: u64 = 128;
 /// Samples after an event lie this share of the time since its end apart, rounded up.
 const PRECISION: f64 = 0.004;
 const FINEST_STEP: Span = Span::millis(10);
+
+/// Reads some levels together, with the most that they have been since a time.
+type Sum<'a> = dyn FnMut(&[Level], Time) -> Height + 'a;
 
 /// In their order at one instant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +45,7 @@ pub(super) struct Recoveries {
     /// None for a caller that no watch concerns.
     timelines: Table<CallerId, Option<Timeline>>,
     tasks: BTreeSet<(Time, Task)>,
+    crests: Crests,
 }
 
 /// When an event goes on, and who notices.
@@ -113,19 +120,30 @@ impl Recoveries {
                 tasks.extend(times_before(at, Time::ZERO + plan.warmup).map(|time| (time, task)));
             }
         }
-        Self { events, end: Time::ZERO + plan.duration, watches, timelines, tasks }
+        Self {
+            events,
+            end: Time::ZERO + plan.duration,
+            watches,
+            timelines,
+            tasks,
+            crests: Crests::default(),
+        }
     }
 
     pub(super) fn next(&self) -> Time {
         self.tasks.first().map_or(Time::NEVER, |task| task.0)
     }
 
-    /// Does what is due now, before anything else happens at this instant. `read` gives a level,
-    /// and the most that it has been or can be.
-    pub(super) fn on_due(&mut self, now: Time, read: impl Fn(Level) -> (u64, u64)) {
-        let sum = |levels: &[Level]| {
-            levels.iter().map(|it| read(*it)).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1))
-        };
+    /// Does what is due now, before anything else happens at this instant.
+    pub(super) fn on_due(&mut self, now: Time, mut read: impl FnMut(Level) -> Height) {
+        let mut crests = std::mem::take(&mut self.crests);
+        self.do_tasks(now, &mut |levels, since| {
+            levels.iter().map(|it| crests.note(*it, read(*it), (since, now))).sum()
+        });
+        self.crests = crests;
+    }
+
+    fn do_tasks(&mut self, now: Time, sum: &mut Sum<'_>) {
         let mut beginning = Vec::new();
         loop {
             while let Some((_, task)) = self.tasks.first().copied().filter(|task| task.0 == now) {
@@ -151,28 +169,23 @@ impl Recoveries {
         }
     }
 
-    fn sample_before(
-        &mut self,
-        (watch, is_recent): (usize, bool),
-        now: Time,
-        sum: impl Fn(&[Level]) -> (u64, u64),
-    ) {
+    fn sample_before(&mut self, (watch, is_recent): (usize, bool), now: Time, sum: &mut Sum<'_>) {
         let watch = &mut self.watches[watch];
         let mut timelines = watch.callers.iter().flat_map(|it| &self.timelines[*it]);
         if timelines.all(|it| it.is_quiet(now) && it.behind_until <= now) {
             for (levels, drain) in watch.piles() {
-                drain.sample_before(sum(levels).0, is_recent);
+                drain.sample_before(sum(levels, now).now, is_recent);
             }
         }
     }
 
-    fn note_usual(&mut self, event: EventId, now: Time, sum: impl Fn(&[Level]) -> (u64, u64)) {
+    fn note_usual(&mut self, event: EventId, now: Time, sum: &mut Sum<'_>) {
         let event = &self.events[event];
         if now == event.first && event.length.is_some() {
             // What this one piles up must not pass for usual when a later one comes.
             let touched = self.watches.iter_mut().filter(|watch| event.touches(watch));
             for (levels, drain) in touched.flat_map(Watch::piles) {
-                drain.note_quiet_peak(|| sum(levels).1);
+                drain.note_quiet_peak(|| sum(levels, now).most);
             }
         }
         for watch in self.watches[event.watches.clone()].iter_mut().filter(|_| now == event.first) {
@@ -182,9 +195,9 @@ impl Recoveries {
                 watch.grace = watch.grace.max(slowest);
             }
             for (levels, drain) in watch.piles() {
-                drain.settle(sum(levels).1);
+                drain.settle(sum(levels, now).most);
             }
-            let (lost, all) = sum(&watch.streams.0);
+            let Height { now: lost, most: all, .. } = sum(&watch.streams.0, now);
             watch.streams.1.settle_at(lost);
             watch.had_streams = lost < all;
         }
@@ -227,17 +240,14 @@ impl Recoveries {
         self.tasks.insert((at, Task::SampleAfter { watch, since_end }));
     }
 
-    fn sample(
-        &mut self,
-        index: usize,
-        since_end: Span,
-        now: Time,
-        sum: impl Fn(&[Level]) -> (u64, u64),
-    ) {
+    fn sample(&mut self, index: usize, since_end: Span, now: Time, sum: &mut Sum<'_>) {
         let watch = &mut self.watches[index];
-        for (levels, drain) in watch.drains_mut() {
-            drain.sample(since_end, sum(levels).0);
+        let last = std::mem::replace(&mut watch.sampled, now);
+        for (levels, drain) in watch.piles() {
+            drain.sample(since_end, sum(levels, if since_end.is_zero() { now } else { last }));
         }
+        // Any stream that closes is trouble, so they have no waves to look for.
+        watch.streams.1.sample(since_end, sum(&watch.streams.0, now));
         if now < watch.current.1 {
             let step = since_end.scaled(PRECISION).max(FINEST_STEP).next_round();
             if watch.drains().iter().any(|drain| drain.is_behind()) {
@@ -305,6 +315,17 @@ impl Recoveries {
             let ends = self.events[watch.event].latest_start(met).map(|it| it + watch.length);
             if ends.is_some_and(|ends| met < ends && ends + watch.grace < until) {
                 watch.hung.entry(caller).or_insert((0, members)).0 += 1;
+            }
+        }
+    }
+
+    /// A cycle goes on or ends, which has waited for a request that an outage `swallowed`. Where that
+    /// skips no tick, nothing else shows how long it kept its member from work.
+    pub(super) fn on_freed(&mut self, caller: CallerId, swallowed: Time, now: Time) {
+        for watch in self.watches.iter_mut().filter(|it| it.is_hang && it.has_tickless(caller)) {
+            let ends = self.events[watch.event].latest_start(swallowed).map(|it| it + watch.length);
+            if let Some(ends) = ends.filter(|ends| swallowed < *ends && *ends < now) {
+                watch.freed_after = watch.freed_after.max(now - ends);
             }
         }
     }

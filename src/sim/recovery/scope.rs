@@ -3,7 +3,7 @@
 use crate::ids::{CallerId, ControllerId};
 use crate::pacing::retry::Retry;
 use crate::random::Delay;
-use crate::scenario::{Calling, Effect, Event, Group, Plan, Subject, Target};
+use crate::scenario::{Calling, Effect, Event, Group, Plan, Schedule, Subject, Target};
 use crate::time::Span;
 
 /// Something that piles up, and that must come down again.
@@ -12,7 +12,7 @@ pub(in crate::sim) enum Level {
     Backlog(Target),
     /// What a caller's hints hold back, and the lines for its pace and pool.
     InLine(CallerId),
-    /// Those of a batch or a queue that wait to retry. They take no other job, and skip no tick.
+    /// Those without ticks that wait to retry. They take no other work, and have no tick to skip.
     BackingOff(CallerId),
     /// What waits in the buffers of a controller's instances.
     Buffered(ControllerId),
@@ -61,9 +61,10 @@ pub(super) fn longest_wait(plan: &Plan, event: &Event, caller: Calling<'_>) -> S
     own + given.chain(periods).max().unwrap_or_default()
 }
 
-/// Whether it is a batch or a queue's consumers.
-fn takes_jobs(caller: Calling<'_>) -> bool {
-    caller.controller.is_none_or(|own| own.schedule.jobs().is_some())
+/// Whether it is a batch, a triggered controller or a queue's consumers.
+fn is_tickless(caller: Calling<'_>) -> bool {
+    let schedule = caller.controller.map(|own| &own.schedule);
+    matches!(schedule, None | Some(Schedule::Batch { .. } | Schedule::Triggered))
 }
 
 /// Every place in which a caller's work can wait.
@@ -78,7 +79,7 @@ pub(super) fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
     let buffers = caller.controller.and_then(|own| own.buffer).and(plan.controller_of(caller.id));
     let mut levels = Vec::from_iter(Some(caller.id).filter(has_line).map(Level::InLine));
     levels.extend(buffers.map(Level::Buffered));
-    levels.extend(takes_jobs(caller).then_some(Level::BackingOff(caller.id)));
+    levels.extend(is_tickless(caller).then_some(Level::BackingOff(caller.id)));
     for server in plan.chain(first) {
         let can_wait = match server {
             Target::Source(id) => {

@@ -28,6 +28,8 @@ pub(super) struct Watch {
     pub(super) grace: Span,
     /// By caller: how many of its members hang from the event, of how many.
     pub(super) hung: BTreeMap<CallerId, (u64, u64)>,
+    /// How long after the event's end the last of those without ticks stopped hanging.
+    pub(super) freed_after: Span,
     pub(super) backlogs: (Vec<Level>, Drain),
     /// A batch that backs off has left the lines that it stood in, so the sum of backlogs hides it.
     pub(super) retry_waits: (Vec<Level>, Drain),
@@ -38,6 +40,7 @@ pub(super) struct Watch {
     /// The aftermath that is being sampled, and the one on which the verdict rests.
     pub(super) current: (Time, Time),
     pub(super) deciding: Option<(Time, Time)>,
+    pub(super) sampled: Time,
     pub(super) is_decided: bool,
     /// Whether it watches only some of the callers.
     is_partial: bool,
@@ -94,6 +97,7 @@ impl Watch {
             latest: Recovery::default(),
             grace: Span::ZERO,
             hung: BTreeMap::new(),
+            freed_after: Span::ZERO,
             retry_waits: (
                 backlogs.iter().copied().filter(|it| matches!(it, Level::BackingOff(_))).collect(),
                 Drain::default(),
@@ -104,6 +108,7 @@ impl Watch {
             had_streams: false,
             current: Default::default(),
             deciding: None,
+            sampled: Time::ZERO,
             is_decided: false,
             is_partial,
             has_trouble_anyway: false,
@@ -116,6 +121,10 @@ impl Watch {
         if from == self.current.0 {
             self.latest.record_after(began - from, failed);
         }
+    }
+
+    pub(super) fn has_tickless(&self, caller: CallerId) -> bool {
+        self.retry_waits.0.contains(&Level::BackingOff(caller))
     }
 
     /// Whether its trouble may be none of the event's doing.
@@ -244,7 +253,7 @@ impl Watch {
             (.., Outlook::Stuck) => Recovered::Never(Harm::Streams),
             (.., Outlook::Draining(more)) => return too_soon(more),
             (Recovered::After(time), Outlook::BackAfter(drained), Outlook::BackAfter(reopened)) => {
-                return Recovered::After(time.max(drained).max(reopened));
+                return Recovered::After(time.max(drained).max(reopened).max(self.freed_after));
             }
             (Recovered::Unknown(Doubt::RunEnds { more }), ..) => return too_soon(more),
             (unknown, ..) => unknown,

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::costs::CostMeter;
 use crate::branch::rarely;
+use crate::height::Height;
 use crate::ids::SourceId;
 use crate::metrics::*;
 use crate::scenario::{Plan, Target};
@@ -47,7 +48,7 @@ struct Workers {
     all: Integral,
     busy: Integral,
     backlog: Gauge,
-    waits: Total,
+    waits: Trend,
     still_waiting: Total,
 }
 
@@ -244,21 +245,22 @@ impl Meters {
         gauges.into_iter().flatten().for_each(Gauge::forget_step);
     }
 
-    /// How many wait, for a worker or in a limit, and the most that have.
-    pub(in crate::sim) fn backlog(&self) -> (u64, u64) {
-        let (waiting, most) = self.workers.as_ref().map_or((0, 0), |it| it.backlog.reading());
-        let (held, most_held) = self.held.reading();
-        (waiting + held, most + most_held)
+    /// How many wait, for a worker or in a limit.
+    pub(in crate::sim) fn backlog(&mut self) -> Height {
+        self.workers.iter_mut().map(|it| it.backlog.height()).chain([self.held.height()]).sum()
     }
 
+    /// An event of the warm-up has none, since its peak may be over before anything is measured.
     pub(in crate::sim) fn begin_stretch(&mut self, event: usize, now: Time) {
-        self.arrivals.begin_stretch(event, now);
+        if now >= self.steps.warmup {
+            self.arrivals.begin_stretch(event, now);
+        }
     }
 
-    pub(in crate::sim) fn end_stretches(&mut self, now: Time) {
+    pub(in crate::sim) fn end_stretches(&mut self) {
         for (event, peak) in self.arrivals.end_stretches() {
             let highest = &mut self.event_peaks[event];
-            *highest = Some(peak).filter(|_| now > self.steps.warmup).max(*highest);
+            *highest = Some(peak).max(*highest);
         }
     }
 
@@ -290,7 +292,8 @@ impl Meters {
 
     /// An entry of a map or of a backlog, with its share of the empty room.
     pub(super) fn bytes(&self) -> usize {
-        let entries = self.indirect.len() + self.backlog().0 as usize;
+        let waiting = self.workers.as_ref().map_or(0, |it| it.backlog.level()) + self.held.level();
+        let entries = self.indirect.len() + waiting as usize;
         self.arrivals.bytes()
             + 48 * entries
             + self.ending.len() * size_of::<Time>()

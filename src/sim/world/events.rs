@@ -38,7 +38,7 @@ impl World<'_> {
         for id in self.plan.sources.ids().filter(|_| !begun.is_empty()) {
             let meters = self.actors.sources[id].meters_mut();
             if begun.iter().any(|event| self.plan.touches(*event, Target::Source(id))) {
-                meters.end_stretches(self.ctx.now);
+                meters.end_stretches();
             }
             begun.iter().for_each(|event| meters.begin_stretch(event.index(), self.ctx.now));
         }

@@ -186,3 +186,17 @@ fn it_says_when_it_strikes_below_the_peak_of_a_curve() {
     };
     assert!(says("") && !says("--at 30s"));
 }
+
+#[test]
+fn callers_that_are_slower_than_their_interval_get_the_time_to_show_what_is_usual() {
+    for slow in ["source.api = {}\ncontroller.c.long_poll = '1m'", "source.api.service_time = '1m'"]
+    {
+        let desk = Desk::with(&format!(
+            "duration = '15m'\nfleet.f = {{ size = 200, running = true }}\n{slow}
+            controller.c.schedule = 'sleep'\ncontroller.c.interval = '100ms'
+            controller.c.retry = {{ backoff = 'fixed', min_delay = '1s', max_retries = 'unlimited' }}"
+        ));
+        desk.run("stress s.toml --fault outage --longest 30s -o out --no-charts");
+        assert_eq!(margin(&desk, "baseline", "outage", "api"), [Some(30.0), None], "{slow}");
+    }
+}

@@ -18,7 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["random"],
     &["outcome", "bucket"],
     &["cost"],
-    &["time", "ids", "keys", "slab"],
+    &["time", "height", "ids", "keys", "slab"],
     &["branch", "prefetch"],
 ];
 

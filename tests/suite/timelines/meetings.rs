@@ -542,3 +542,27 @@ fn a_probe_of_the_health_endpoint_gives_up_at_the_sooner_of_timeout_and_deadline
         run(&[slow, &limits, "source.api.health.interval = '100s'"]).has("attempts", 1);
     }
 }
+
+/// Tick n comes at n s. If a cycle takes 1.2 s, its latency is 0.2 n + 1.2 s: 120 s for the last, of which
+/// the run sees 100 s.
+#[test]
+fn a_growing_line_is_marked_however_short_and_after_any_warm_up() {
+    let lines = [
+        "controller.c.buffer = {}\nsource.api.service_time = 'TAKES'",
+        "controller.c.target = 'q'\nqueue.q.service_time = 'TAKES'",
+    ];
+    for (line, time) in lines.into_iter().zip(["controller.c.latency", "queue.q.wait"]) {
+        for (takes, warmup) in [("1.2s", "0s"), ("1.2s", "2m"), ("1.2s", "6m"), ("1s", "2m")] {
+            let own = format!(
+                "duration = '10m'\nwarmup = '{warmup}'\n{}
+                controller.c.schedule = 'ticker'\ncontroller.c.interval = '1s'",
+                line.replace("TAKES", takes)
+            );
+            let results = run(&[&own]).figures.0;
+            for figure in ["mean", "p99"] {
+                let metric = results.metric("baseline", &format!("{time}_{figure}_s"));
+                assert_eq!(metric.unwrap().is_lower_bound(), takes == "1.2s", "{figure} of {own}");
+            }
+        }
+    }
+}

@@ -443,3 +443,98 @@ fn a_collapse_is_laid_to_the_event_only_if_none_comes_without_it() {
     assert_eq!(recovered("20/s", 10), Some(0.0));
     assert_eq!(recovered("60/s", 1), None);
 }
+
+/// A restart lines up 200 tickers for good. Each round then waits 2 s for the workers, and none fails.
+#[test]
+fn a_herd_that_keeps_returning_as_a_backlog_has_not_recovered() {
+    let recovered = |interval: &str, duration: &str| {
+        let own = format!(
+            r#"
+            duration = "{duration}"
+            fleet.f = {{ size = 200, running = true }}
+            source.api = {{ workers = 10, service_time = "100ms" }}
+            controller.c = {{ schedule = "ticker", interval = "{interval}" }}
+            event.e = {{ kind = "restart", at = "2h", state = "lose" }}
+            "#
+        );
+        run(&[&own]).figures.0.metric("baseline", "recovered").unwrap().mean()
+    };
+    assert_eq!(recovered("2m", "123m"), None);
+    assert_eq!(recovered("2m", "125m"), Some(0.0));
+    assert_eq!(recovered("2m", "7441s"), Some(0.0));
+    // These waves are far shorter than the time between two samples.
+    assert_eq!(recovered("1h", "510m"), Some(0.0));
+}
+
+/// Every worker hangs from just after 60 s, for 2 minutes.
+#[test]
+fn a_batch_is_back_when_it_no_longer_hangs() {
+    for limit in ["timeout", "deadline"] {
+        let own = format!(
+            r#"
+            duration = "5m"
+            fleet.f.size = 5
+            source.api.service_time = "300ms"
+            controller.c = {{ schedule = "batch", jobs = 9000, {limit} = "2m", retry.max_retries = 0 }}
+            event.e = {{ kind = "outage", mode = "hang", at = "1m", lasts = "30s" }}
+            "#
+        );
+        let recovery_s = run(&[&own]).figures.baseline("recovery_s");
+        assert!((89.9..90.5).contains(&recovery_s), "{limit}: {recovery_s}");
+    }
+}
+
+/// Each retry leaves within a second of the outage's end, and then takes a minute, as ever.
+#[test]
+fn a_retry_that_takes_its_usual_time_is_no_trouble() {
+    for slow in ["controller.c.long_poll = '1m'", "source.api.service_time = '1m'"] {
+        let own = r#"
+            duration = "10m"
+            fleet.f = { size = 300, boot_over = "1m" }
+            controller.c = { schedule = "sleep", interval = "100ms", retry = { backoff = "fixed", min_delay = "1s", max_retries = "unlimited" } }
+            event.e = { kind = "outage", at = "5m", lasts = "40s" }
+        "#;
+        let recovery_s = run(&[own, slow]).figures.baseline("recovery_s");
+        assert!(recovery_s <= 1.0, "{slow}: {recovery_s}");
+    }
+}
+
+/// Every fetch of 60 s fails, and is retried at 130 s.
+#[test]
+fn a_triggered_fetch_is_back_when_it_no_longer_waits_to_retry() {
+    let own = r#"
+        duration = "5m"
+        fleet.f = { size = 5, running = true }
+        source.api.publish_every = "1s"
+        controller.s = { schedule = "stream", fetch_on_publish = "c" }
+        controller.c = { schedule = "triggered", retry = { backoff = "fixed", min_delay = "70s" } }
+        event.e = { kind = "errors", at = "1m", lasts = "30s", error_rate = 1 }
+    "#;
+    let recovery_s = run(&[own]).figures.baseline("recovery_s");
+    assert!((40.0..41.5).contains(&recovery_s), "{recovery_s}");
+}
+
+/// The last are leased just before 90 s, for a minute.
+#[test]
+fn the_message_of_a_crashed_consumer_is_back_when_its_lease_ends() {
+    let figures = after(
+        r#"
+        controller.c.target = "q"
+        queue.q = { consumers = 10, service_time = "10ms", lease = "1m" }
+        event.e = { kind = "change", at = "1m", lasts = "30s", set.queue.q.crash_rate = 0.5 }
+        "#,
+    );
+    let recovery_s = figures.baseline("recovery_s");
+    assert!((59.0..61.0).contains(&recovery_s), "{recovery_s}");
+}
+
+#[test]
+fn an_event_of_the_warm_up_has_no_peak() {
+    let peak = |at: &str| {
+        let own = format!(
+            "warmup = '30s'\nevent.e = {{ kind = 'restart', state = 'keep', at = '{at}' }}"
+        );
+        after(&own).0.metric("baseline", "event.e.source.api.peak_rps").unwrap().mean()
+    };
+    assert_eq!([peak("20s"), peak("30s")].map(|it| it.is_some()), [false, true]);
+}
