@@ -5,33 +5,25 @@ pub(crate) struct Height {
     pub(crate) now: u64,
     /// The most since it was last read, which shows a wave between two readings.
     pub(crate) lately: u64,
-    pub(crate) most: u64,
 }
 
 impl std::iter::Sum for Height {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |sum, it| Self {
-            now: sum.now + it.now,
-            lately: sum.lately + it.lately,
-            most: sum.most + it.most,
-        })
+        let add =
+            |sum: Self, it: Self| Self { now: sum.now + it.now, lately: sum.lately + it.lately };
+        all.fold(Self::default(), add)
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct HighWater {
-    lately: u64,
-    earlier: u64,
-}
+pub(crate) struct HighWater(u64);
 
 impl HighWater {
     pub(crate) fn note(&mut self, level: u64) {
-        self.lately = self.lately.max(level);
+        self.0 = self.0.max(level);
     }
 
     pub(crate) fn read(&mut self, now: u64) -> Height {
-        let lately = std::mem::replace(&mut self.lately, now);
-        self.earlier = self.earlier.max(lately);
-        Height { now, lately, most: self.earlier }
+        Height { now, lately: std::mem::replace(&mut self.0, now) }
     }
 }

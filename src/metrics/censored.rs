@@ -29,13 +29,44 @@ impl Censored {
         Reading::at_least_if(self.hides(quantile), all.quantile_s(quantile))
     }
 
-    /// The same, of the mean.
-    pub(crate) fn mean_so_far(&self) -> Reading {
+    /// The same if it is cut off. Otherwise those that have only just begun must not pull it down, as a
+    /// whole fleet's waits would after a late publication.
+    pub(crate) fn in_the_end(&self, quantile: f64) -> Reading {
+        let (so_far, all) = (self.so_far(quantile), self.ended.count() + self.running.count());
+        let mut left = rank(quantile, all) as f64 - 1e-3;
+        let estimate = self.weighted().into_iter().find(|(_, weight)| {
+            left -= weight;
+            left <= 0.0
+        });
+        estimate.filter(|_| !so_far.is_cut_off).map_or(so_far, |(it, _)| it.as_secs().into())
+    }
+
+    pub(crate) fn mean_in_the_end(&self) -> Reading {
         let (ended, all) = (self.ended.total(), self.ended.total() + self.running.total());
-        // Those that are running will take longer yet, by about as long as they have.
-        let in_the_end = Total { nanos: all.nanos + self.running.total().nanos, ..all };
-        let rises = in_the_end.mean_s() > all.mean_s().map(|mean| mean * MARGIN);
-        Reading::at_least_if(rises || (ended.count == 0 && all.count > 0), all.mean_s())
+        let rises = all.mean_s() > ended.mean_s().map(|mean| mean * MARGIN);
+        if rises || self.running.count() == 0 {
+            return Reading::at_least_if(rises, all.mean_s());
+        }
+        let sum: f64 = self.weighted().iter().map(|(time, weight)| time.as_secs() * weight).sum();
+        (sum / all.count as f64).into()
+    }
+
+    /// Kaplan and Meier's estimate: each that is running hands its weight to those that have lasted longer.
+    fn weighted(&self) -> Vec<(Span, f64)> {
+        let mut all: Vec<_> =
+            self.ended.values().map(|(time, count)| (time, false, count)).collect();
+        all.extend(self.running.values().map(|(time, count)| (time, true, count)));
+        all.sort_unstable();
+        let (mut left, mut weight) = (self.ended.count() + self.running.count(), 1.0);
+        let weigh = |(time, is_running, count): (Span, bool, u64)| {
+            left -= count;
+            if is_running && left > 0 {
+                weight *= (left + count) as f64 / left as f64;
+                return None;
+            }
+            Some((time, weight * count as f64))
+        };
+        all.into_iter().filter_map(weigh).collect()
     }
 
     /// Of those that ended, in a line that they joined during the `measured` time.
@@ -112,6 +143,15 @@ mod tests {
         assert_eq!([0.5, 0.99, 0.999, 1.0].map(|it| stuck.hides(it)), [false, false, true, true]);
         assert_eq!(stuck.so_far(1.0), Reading::at_least_if(true, Some(60.0)));
         assert!(stuck.mean(RUN).is_cut_off);
+    }
+
+    #[test]
+    fn those_that_have_just_begun_pull_no_figure_down() {
+        // One round of 1 to 100 s has ended, and a second is 10 s old.
+        let late = of((1..=100).chain(1..=10), [10; 90].into_iter());
+        assert_eq!(late.in_the_end(0.5), 50.0.into());
+        let mean = late.mean_in_the_end();
+        assert!(!mean.is_cut_off && (mean.value.unwrap() - 50.5).abs() < 1e-9);
     }
 
     #[test]

@@ -19,6 +19,9 @@ pub(crate) struct Drain {
     /// the second later on.
     usual: u64,
     alarms: [u64; 2],
+    /// The top of its range before the event, and the highest that it stood as that ended.
+    top: u64,
+    at_end: u64,
     episode: Option<Episode>,
     /// The longest that it took to come back.
     back_after: Span,
@@ -29,6 +32,8 @@ pub(crate) struct Drain {
     /// The time of the latest sample, and the latest of any stretch.
     sampled: Span,
     watched: Span,
+    /// The most that it was in each [`band`] of time.
+    crests: Vec<u64>,
     /// How often it fell behind in this stretch, and at most in any.
     waves: usize,
     most_waves: usize,
@@ -78,6 +83,16 @@ pub(crate) enum Outlook {
     Stuck,
 }
 
+/// Eight to each doubling of the time since the event's end.
+fn band(since_end: Span) -> usize {
+    (8.0 * libm::log2(1.0 + 100.0 * since_end.as_secs())) as usize
+}
+
+/// Chance moves a backlog too, so only what passes this is a relapse.
+fn beyond_chance(peak: u64) -> u64 {
+    2 * peak + 10
+}
+
 impl Drain {
     pub(crate) fn sample_before(&mut self, level: u64, is_recent: bool) {
         if is_recent { &mut self.before } else { &mut self.before_any }.push(level);
@@ -91,7 +106,7 @@ impl Drain {
         self.episode.is_some()
     }
 
-    /// The event begins. Chance moves a backlog too, so only twice its `peak` so far is a relapse.
+    /// The event begins, and this has lately been its `peak`.
     pub(crate) fn settle(&mut self, peak: u64) {
         if self.before.is_empty() {
             self.before = std::mem::take(&mut self.before_any);
@@ -99,7 +114,9 @@ impl Drain {
         let highest = self.before.iter().copied().max().unwrap_or(0);
         let peak = self.quiet_peak.unwrap_or(peak).max(highest);
         self.usual = self.before.iter().sum::<u64>().div_ceil(self.before.len().max(1) as u64);
-        self.alarms = [highest + highest / 4, 2 * peak + 10];
+        self.top = highest + highest / 4;
+        // Where herds come, the top of the range would hide what the event has piled up between them.
+        self.alarms = [self.top.min(beyond_chance(self.usual)), beyond_chance(peak)];
     }
 
     /// The same, for a level that only events move.
@@ -117,10 +134,13 @@ impl Drain {
         late.iter().min() > early.iter().max()
     }
 
-    pub(crate) fn sample(&mut self, since_end: Span, Height { now: level, lately, .. }: Height) {
+    pub(crate) fn sample(&mut self, since_end: Span, Height { now: level, lately }: Height) {
         let sample = (since_end, level);
         let previous = std::mem::replace(&mut self.sampled, since_end).min(since_end);
         self.watched = self.watched.max(since_end);
+        self.at_end = self.at_end.max(if since_end.is_zero() { level } else { 0 });
+        self.crests.resize(self.crests.len().max(band(since_end) + 1), 0);
+        self.crests[band(since_end)] = self.crests[band(since_end)].max(lately);
         // Near its limit, a backlog has many a short crest by chance. A herd's is far higher.
         let height = level.max(lately / 2);
         if self.episode.is_none() && height > self.alarms[usize::from(!since_end.is_zero())] {
@@ -177,6 +197,11 @@ impl Drain {
         self.endings.keys().next_back().copied().filter(|began| !began.is_zero())
     }
 
+    /// Whether it was behind as the event ended, but no further than it had been before.
+    pub(crate) fn may_be_usual(&self) -> bool {
+        self.endings.contains_key(&Span::ZERO) && (1..=self.top).contains(&self.at_end)
+    }
+
     pub(crate) fn has_trouble(&self) -> bool {
         !self.endings.is_empty()
     }
@@ -189,14 +214,26 @@ impl Drain {
         })
     }
 
-    /// Leaves out each time behind that is the same in a run without the event, or if later, much the same.
+    /// Leaves out each time behind that a run without the event explains.
     pub(crate) fn discount(&mut self, control: &Self) {
-        let is_usual = |(own, peak): &(Range<Span>, u64)| {
-            let mut meeting =
-                control.passing().filter(|(it, _)| it.start < own.end && own.start < it.end);
-            meeting.any(|(it, usual)| {
-                (!own.start.is_zero() || it == *own) && is_much_the_same(*peak, usual)
-            })
+        let is_usual = |(own, crest): &(Range<Span>, u64)| {
+            if own.start.is_zero() {
+                let stood_as_high =
+                    is_much_the_same(self.at_end.saturating_sub(10), control.at_end);
+                let is_same = |(it, usual)| it == *own && is_much_the_same(*crest, usual);
+                return self.may_be_usual() && stood_as_high && *crest <= self.alarms[1]
+                    || control.passing().any(is_same);
+            }
+            // The time before the event may have been too short to show what chance can do.
+            let lately =
+                control.crests.iter().take(band(own.end) + 1).skip(band(own.start.scaled(0.5)));
+            let peak = lately.copied().max().unwrap_or(0);
+            let is_long_after = own.start > own.end - own.start;
+            if is_long_after {
+                *crest <= beyond_chance(peak)
+            } else {
+                is_much_the_same(*crest, peak)
+            }
         };
         for (usual, _) in self.passing().filter(is_usual).collect::<Vec<_>>() {
             self.endings.remove(&usual.start);
@@ -238,7 +275,7 @@ mod tests {
         drain.settle(0);
         (0..=100).for_each(|second| {
             let now = level(second);
-            drain.sample(Span::secs(second), Height { now, lately: now, most: 0 })
+            drain.sample(Span::secs(second), Height { now, lately: now })
         });
         drain.close(Span::ZERO);
         drain.outlook()

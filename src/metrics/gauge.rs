@@ -49,7 +49,7 @@ impl Gauge {
     }
 
     pub(crate) fn height(&mut self) -> Height {
-        Height { most: self.peak.max(self.step_peak), ..self.high_water.read(self.level) }
+        self.high_water.read(self.level)
     }
 }
 

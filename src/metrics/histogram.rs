@@ -98,6 +98,11 @@ impl Histogram {
         body.chain(tail).chain([1.0]).filter_map(point).collect()
     }
 
+    /// Each value that it remembers, from the shortest, and how many it stands for.
+    pub(super) fn values(&self) -> impl Iterator<Item = (Span, u64)> {
+        self.buckets().map(|bucket| (bucket.longest, bucket.count))
+    }
+
     fn buckets(&self) -> impl Iterator<Item = &Bucket> {
         self.octaves
             .iter()

@@ -85,7 +85,7 @@ mod tests {
         let [a, b, c] = ['a', 'b', 'c'].map(|waiter| lines.join(1, waiter));
         assert_eq!([lines.leave(b), lines.leave(a), lines.leave(a)], [false, true, false]);
         assert_eq!([0, 1, 2].map(|scope| lines.first(scope)), [None, Some((c, 'c')), None]);
-        let heights = [3, 1].map(|lately| Height { now: 1, lately, most: 3 });
+        let heights = [3, 1].map(|lately| Height { now: 1, lately });
         assert_eq!([lines.height(), lines.height()], heights);
     }
 }

@@ -28,6 +28,8 @@ pub(super) enum Event {
     /// A consumer ends its service, has started, or polls.
     Consumer(QueueId, u32),
     Reply(Tag<Request>),
+    /// A cancellation has freed a worker of a node. The next in line waits for all those of that instant.
+    Turn(SourceId, u32),
     Autoscale(QueueId),
     /// A message that waits has aged enough to preempt another.
     Outranks(QueueId),
@@ -62,6 +64,7 @@ enum Class {
     JobEnd,
     Poll,
     Reply,
+    Turn,
     Autoscale,
     StreamLost,
     Publish,
@@ -121,6 +124,7 @@ impl Event {
                 None => (Class::Poll, pair(queue.index(), consumer)),
             },
             Self::Reply(request) => (Class::Reply, requests.find(request)?.serial),
+            Self::Turn(source, node) => (Class::Turn, pair(source.index(), node)),
             Self::Autoscale(queue) => (Class::Autoscale, queue.index() as u64),
             Self::ScaleNodes(source) => (Class::Autoscale, pair(1, source.index() as u32)),
             Self::Outranks(queue) => (Class::Autoscale, pair(2, queue.index() as u32)),

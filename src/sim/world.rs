@@ -203,6 +203,7 @@ impl<'a> World<'a> {
                 let conditions = source.on_scale(ctx).then(|| source.conditions().clone())?;
                 self.change_source(id, conditions);
             }
+            Event::Turn(id, node) => self.serve_backlog(id, node),
             Event::Revise(id, index) => self.revise_instance(id, index)?,
             Event::Consumer(id, consumer) => {
                 queues[id].on_consumer(consumer, ctx);

@@ -135,6 +135,8 @@ impl Strike<'_> {
             };
             let recovered =
                 run.recoveries.first().map_or(Recovered::Unknown(Doubt::OutlastsRun), |it| it.1);
+            let longer_until =
+                |enough| (after < enough).then_some(after.times(4).clamp(plainly, enough));
             let (ending, longer) = match recovered {
                 Recovered::After(time) => (
                     Ending::Back {
@@ -152,15 +154,19 @@ impl Strike<'_> {
                     let only_waits = !hangs && only_waits(&variant, &run.values);
                     let enough =
                         plainly.times(if only_waits { STRETCH_OF_A_MERE_BACKLOG } else { 1 });
-                    (
-                        Ending::Lost(if hangs { Harm::Hung } else { harm }),
-                        (after < enough).then_some(after.times(4).clamp(plainly, enough)),
-                    )
+                    (Ending::Lost(if hangs { Harm::Hung } else { harm }), longer_until(enough))
                 }
                 Recovered::Unknown(Doubt::RunEnds { more }) => {
                     let needed = after + more.unwrap_or_default().scaled(1.5);
                     let doubt = Obstacle::Doubt(Doubt::RunEnds { more: None });
                     (Ending::Unclear(doubt), Some(needed.clamp(after.times(2), after.times(16))))
+                }
+                // The control run's backlog wanders too, and may be up just as this run ends.
+                Recovered::Unknown(doubt @ Doubt::TroubleAnyway)
+                    if only_waits(&variant, &run.values) =>
+                {
+                    let enough = plainly.times(STRETCH_OF_A_MERE_BACKLOG);
+                    (Ending::Unclear(Obstacle::Doubt(doubt)), longer_until(enough))
                 }
                 Recovered::Unknown(doubt) => (
                     Ending::Unclear(Obstacle::Doubt(doubt)),

@@ -92,7 +92,7 @@ pub(in crate::report) fn harm_in_words(harm: Harm) -> &'static str {
 pub(in crate::report) fn doubt_in_words(doubt: Doubt) -> &'static str {
     match doubt {
         Doubt::NothingBefore => {
-            "no attempt that it affects was measured before it, so there is nothing to come back to"
+            "no attempt that it affects was measured before it first began, so there is nothing to come back to"
         }
         Doubt::OutlastsRun => "it does not end within the run",
         Doubt::NextEvent => "another event, or its own repeat, begins before recovery could show",

@@ -62,7 +62,8 @@ impl Fleets {
         let Fleet { size, boot_at, boot_over, .. } = *hosts.settings();
         let is_booting = Time::ZERO + boot_at + boot_over >= self.end
             && (0..size).any(|index| hosts.first_boot(index) >= self.end);
-        let lag = |quantile| controller.versions.map(|it| self.versions[it].lag.so_far(quantile));
+        let lag =
+            |quantile| controller.versions.map(|it| self.versions[it].lag.in_the_end(quantile));
         FleetMetrics {
             first_success_p99_s: Reading::at_least_if(
                 first_success.is_cut_off || is_booting,
@@ -76,7 +77,7 @@ impl Fleets {
             refusals_top_1pct: share_of_unluckiest(&controller.instances).into(),
             version_lag_mean_s: controller
                 .versions
-                .map(|it| self.versions[it].lag.mean_so_far())
+                .map(|it| self.versions[it].lag.mean_in_the_end())
                 .unwrap_or_default(),
             version_lag_p50_s: lag(0.5).unwrap_or_default(),
         }

@@ -27,12 +27,11 @@ pub(super) struct Stream {
 }
 
 impl Fleets {
-    /// How many of its instances have no open stream, of the `most` that it has.
+    /// How many of its instances have no open stream.
     pub(in crate::sim) fn lost_streams(&self, id: ControllerId) -> Height {
         let controller = &self.controllers[id];
-        let most = controller.streams.len() as u64;
-        let now = most - controller.open_streams;
-        Height { now, lately: now, most }
+        let now = controller.streams.len() as u64 - controller.open_streams;
+        Height { now, lately: now }
     }
 
     /// The node on which an instance's stream is open at both ends.

@@ -172,9 +172,12 @@ impl Recoveries {
     fn sample_before(&mut self, (watch, is_recent): (usize, bool), now: Time, sum: &mut Sum<'_>) {
         let watch = &mut self.watches[watch];
         let mut timelines = watch.callers.iter().flat_map(|it| &self.timelines[*it]);
-        if timelines.all(|it| it.is_quiet(now) && it.behind_until <= now) {
-            for (levels, drain) in watch.piles() {
-                drain.sample_before(sum(levels, now).now, is_recent);
+        let is_quiet = timelines.all(|it| it.is_quiet(now) && it.behind_until <= now);
+        watch.usual_from.get_or_insert(now);
+        for (levels, drain) in watch.piles() {
+            let level = sum(levels, now).now;
+            if is_quiet {
+                drain.sample_before(level, is_recent);
             }
         }
     }
@@ -183,9 +186,11 @@ impl Recoveries {
         let event = &self.events[event];
         if now == event.first && event.length.is_some() {
             // What this one piles up must not pass for usual when a later one comes.
-            let touched = self.watches.iter_mut().filter(|watch| event.touches(watch));
-            for (levels, drain) in touched.flat_map(Watch::piles) {
-                drain.note_quiet_peak(|| sum(levels, now).most);
+            for watch in self.watches.iter_mut().filter(|watch| event.touches(watch)) {
+                let since = watch.usual_from.unwrap_or(now);
+                for (levels, drain) in watch.piles() {
+                    drain.note_quiet_peak(|| sum(levels, since).lately);
+                }
             }
         }
         for watch in self.watches[event.watches.clone()].iter_mut().filter(|_| now == event.first) {
@@ -194,12 +199,13 @@ impl Recoveries {
                 watch.attempts.add_before(attempts);
                 watch.grace = watch.grace.max(slowest);
             }
+            let since = watch.usual_from.unwrap_or(now);
             for (levels, drain) in watch.piles() {
-                drain.settle(sum(levels, now).most);
+                drain.settle(sum(levels, since).lately);
             }
-            let Height { now: lost, most: all, .. } = sum(&watch.streams.0, now);
+            let lost = sum(&watch.streams.0, now).now;
             watch.streams.1.settle_at(lost);
-            watch.had_streams = lost < all;
+            watch.had_streams = lost < watch.stream_count;
         }
     }
 

@@ -36,7 +36,10 @@ pub(super) struct Watch {
     pub(super) streams: (Vec<Level>, Drain),
     /// The longest that a stream may wait before it tries again.
     pub(super) patience: Span,
+    pub(super) stream_count: u64,
     pub(super) had_streams: bool,
+    /// When its backlogs were first sampled. An earlier peak, as of a boot, is not what is usual.
+    pub(super) usual_from: Option<Time>,
     /// The aftermath that is being sampled, and the one on which the verdict rests.
     pub(super) current: (Time, Time),
     pub(super) deciding: Option<(Time, Time)>,
@@ -105,7 +108,11 @@ impl Watch {
             backlogs: (backlogs.into_iter().collect(), Drain::default()),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
             patience: waits.map(|it| longest_wait(plan, spec, *it)).max().unwrap_or_default(),
+            stream_count: streams()
+                .map(|it| u64::from(plan.fleets[plan.controllers[it].fleet].size))
+                .sum(),
             had_streams: false,
+            usual_from: None,
             current: Default::default(),
             deciding: None,
             sampled: Time::ZERO,
@@ -129,7 +136,9 @@ impl Watch {
 
     /// Whether its trouble may be none of the event's doing.
     pub(super) fn needs_control(&self, end: Time) -> bool {
-        let is_odd = |it: &&Drain| it.late_trouble().is_some() || it.outlook() == Outlook::Stuck;
+        let is_odd = |it: &&Drain| {
+            it.late_trouble().is_some() || it.may_be_usual() || it.outlook() == Outlook::Stuck
+        };
         self.harm(end).is_some()
             || self.attempts.late_trouble().is_some()
             || self.drains().iter().any(is_odd)

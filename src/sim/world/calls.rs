@@ -6,6 +6,7 @@ use crate::scenario::Target;
 use crate::serving::cache::Lookup;
 use crate::sim::caller::Parent;
 use crate::sim::chance::For;
+use crate::sim::event::Event;
 use crate::sim::joins::{self, Errand, Purpose};
 use crate::sim::queue;
 use crate::sim::request::{Lineage, RequestHandle, Sender, Stage};
@@ -112,7 +113,14 @@ impl World<'_> {
                 caller.abort(cycle, peers);
             }
         }
-        self.at_source(id, |source, request, ctx| source.on_cancel(request, ctx))
+        let request = self.actors.requests.get_mut(id)?;
+        let Target::Source(source) = request.target else { return None };
+        if matches!(request.stage, Stage::Serving { .. } | Stage::Calling(_)) {
+            self.ctx.schedule(self.ctx.now, Event::Turn(source, request.node));
+        }
+        let next = self.actors.sources[source].on_cancel(request, &mut self.ctx);
+        self.follow(id, next);
+        Some(())
     }
 
     /// A request that is awaited will have no answer. Tells each cycle up its chain.

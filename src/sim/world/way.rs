@@ -174,7 +174,7 @@ impl World<'_> {
 
     /// A shortcut answers as of a later time, so the clock is put back afterwards.
     #[inline]
-    fn follow(&mut self, id: RequestHandle, next: Next) {
+    pub(super) fn follow(&mut self, id: RequestHandle, next: Next) {
         let now = self.ctx.now;
         match next {
             Next::Stays => {}

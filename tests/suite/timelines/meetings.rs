@@ -566,3 +566,30 @@ fn a_growing_line_is_marked_however_short_and_after_any_warm_up() {
         }
     }
 }
+
+/// Three reach the worker, after 0, 1 and 2 s. The rest are aborted as the third is.
+#[test]
+fn no_request_gets_a_worker_at_the_instant_of_its_abort() {
+    for network in ["0s", "10ms"] {
+        let own = format!(
+            "fleet.f.size = 50
+            source.api = {{ network = '{network}', workers = 1, service_time = '1s', abort = true }}
+            controller.c.timeout = '2500ms'\ncontroller.c.retry.max_retries = 0"
+        );
+        run(&[&own]).has("wait_mean_s", 1).has("served", 2);
+    }
+}
+
+#[test]
+fn a_late_publication_lowers_no_version_lag() {
+    let own = r#"
+        duration = "61m"
+        fleet.f = { size = 1000, running = true }
+        source.api.publish_every = "30m"
+        controller.c = { schedule = "stable-phase", interval = "10m" }
+    "#;
+    let figures = run(&[own]).figures;
+    for lag in ["version_lag_mean_s", "version_lag_p50_s"].map(|it| figures.baseline(it)) {
+        assert!((270.0..330.0).contains(&lag), "{lag}");
+    }
+}

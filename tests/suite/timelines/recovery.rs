@@ -538,3 +538,39 @@ fn an_event_of_the_warm_up_has_no_peak() {
     };
     assert_eq!([peak("20s"), peak("30s")].map(|it| it.is_some()), [false, true]);
 }
+
+/// The boot and the restart each queue 2,000 requests, which take 20 s.
+#[test]
+fn the_backlog_of_a_boot_hides_none_of_a_restart() {
+    let own = r#"
+        duration = "15m"
+        fleet.f.size = 2000
+        source.api = { workers = 10, service_time = "100ms" }
+        controller.c.startup_spread = "0s"
+        controller.steady = { fleet = "f", target = "api", schedule = "poisson", rate = "1/s" }
+        event.e = { kind = "restart", at = "10m", state = "lose" }
+    "#;
+    let recovery_s = run(&[own]).figures.baseline("recovery_s");
+    assert!((19.5..21.0).contains(&recovery_s), "{recovery_s}");
+}
+
+/// A herd of 600 comes every 10 minutes. Between two, 300 pile up, and then go at 5 a second.
+#[test]
+fn a_regular_herd_neither_hides_an_events_backlog_nor_is_laid_to_it() {
+    let base = r#"
+        duration = "50m"
+        fleet.f = { size = 600, running = true }
+        queue.q = { network = "0s", service_time = "100ms" }
+        controller.c = { target = "q", schedule = "aligned", interval = "10m" }
+        controller.steady = { fleet = "f", target = "q", schedule = "ticker", interval = "2m" }
+    "#;
+    let recovery_s = |consumers: u32, at: &str| {
+        let own = format!(
+            "event.e = {{ kind = 'scale', queue = 'q', consumers = {consumers}, at = '{at}', lasts = '1m' }}"
+        );
+        run(&[base, &own]).figures.baseline("recovery_s")
+    };
+    let between = recovery_s(0, "24m");
+    assert!((35.0..60.0).contains(&between), "{between}");
+    assert_eq!(recovery_s(1, "1750s"), 0.0);
+}
