@@ -7,6 +7,13 @@ pub(crate) struct Height {
     pub(crate) lately: u64,
 }
 
+impl Height {
+    /// Of a level whose waves are not followed.
+    pub(crate) fn steady(now: u64) -> Self {
+        Self { now, lately: now }
+    }
+}
+
 impl std::iter::Sum for Height {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
         let add =

@@ -273,10 +273,7 @@ mod tests {
     fn outlook(level: impl Fn(u64) -> u64) -> Outlook {
         let mut drain = Drain::default();
         drain.settle(0);
-        (0..=100).for_each(|second| {
-            let now = level(second);
-            drain.sample(Span::secs(second), Height { now, lately: now })
-        });
+        (0..=100).for_each(|at| drain.sample(Span::secs(at), Height::steady(level(at))));
         drain.close(Span::ZERO);
         drain.outlook()
     }

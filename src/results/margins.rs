@@ -26,6 +26,8 @@ pub(crate) struct Margins {
     pub(crate) required_s: Option<f64>,
     /// When a rate curve peaks, if the faults strike at a quieter time that nobody chose.
     pub(crate) busier_at_s: Option<f64>,
+    /// How long a design was watched after a fault, if a quota or a cache could show harm later.
+    pub(crate) watched_only_s: Option<f64>,
     /// By design, and then by fault.
     pub(crate) rows: Vec<Margin>,
 }

@@ -27,7 +27,7 @@ keys! {
         coalesce: bool = Flag.or("false"),
         /// For so long after its expiry an entry is still answered, while one fetch renews it in the
         /// background.
-        serve_stale: Span = Duration.or("0s"),
+        pub(crate) serve_stale: Span = Duration.or("0s"),
         /// One cache for all nodes, or one on each. That of a new node is empty.
         pub(crate) per: CacheScope = Choice(CacheScope::NAMES).or("source"),
         /// Every key is stored at time 0, with a uniform random part of its `ttl` left.

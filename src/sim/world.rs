@@ -265,6 +265,7 @@ impl<'a> World<'a> {
             Level::InLine(id) => callers[id].in_line(),
             Level::BackingOff(id) => callers[id].backing_off(),
             Level::Buffered(id) => fleets.buffered(id),
+            Level::OpenStreams(id) => fleets.open_streams(id),
             Level::LostStreams(id) => fleets.lost_streams(id),
         });
     }

@@ -144,7 +144,10 @@ impl<'a> Stress<'a> {
             rows.push(row);
         }
         let busier = |(_, strike): &(usize, Strike<'_>)| strike.timing.busier_at;
+        let timings = strikes.iter().map(|(_, strike)| strike.timing);
+        let short_vigil = timings.filter(|it| it.is_vigil_short).map(|it| it.vigil).min();
         let margins = Margins {
+            watched_only_s: short_vigil.map(Span::as_secs),
             busier_at_s: strikes.iter().find_map(busier).map(Span::as_secs),
             longest_s: longest.as_secs(),
             is_shortened: options.longest.is_none() && longest < Span::secs(LONGEST_S[0]),

@@ -16,6 +16,8 @@ const MOST_ATTEMPTS_BEFORE: f64 = 200_000.0;
 const LEAST_BEFORE: Span = Span::secs(10);
 /// Caches, autoscalers and adaptive paces get up to this long to settle.
 const MOST_SETTLING: Span = Span::secs(600);
+/// The most that a run spends on looking for late harm.
+const MOST_REQUESTS_AFTER: f64 = 300_000.0;
 const MOST_DOUBLINGS: u32 = 12;
 const MOST_TICKS: u64 = 6;
 /// Durations that hold nothing in a bad state, however long they are. The first takes time to settle.
@@ -45,6 +47,9 @@ pub(super) struct Timing {
     pub(super) retries_without_end: bool,
     /// With no fault.
     pub(super) requests_per_s: f64,
+    /// How long a design that seems back is still watched, and whether late harm could take longer.
+    pub(super) vigil: Span,
+    pub(super) is_vigil_short: bool,
     /// The least that shows a recovery.
     watch: Span,
     /// The longest that a breaker, a window or a lease may take to let go.
@@ -135,20 +140,28 @@ impl Timing {
             }
             _ => None,
         };
+        let requests_per_s = requests / found.measured_length_s().unwrap_or(1.0);
+        let (watch, late) = (watch.max(interval.times(2)), latest_harm(plan));
+        let affordable = MOST_REQUESTS_AFTER / requests_per_s;
+        let is_vigil_short = late.as_secs() > affordable.max(watch.as_secs());
+        let late = if is_vigil_short { Span::from_secs(affordable) } else { late };
         Ok(Self {
+            // Harm that is due within the usual watch shows there.
+            vigil: if late.times(2) > watch { late + watch } else { watch },
+            is_vigil_short: is_vigil_short && end.is_none(),
             busier_at: schedules().find_map(busier).filter(|_| at.is_none()),
             never_gives_up: plan
                 .callers()
                 .all(|own| own.call.timeout.is_none() && own.call.deadline.is_none())
                 && plan.queues.is_empty(),
             retries_without_end: plan.callers().any(|own| own.call.retry.is_endless()),
-            requests_per_s: requests / found.measured_length_s().unwrap_or(1.0),
+            requests_per_s,
             warmup,
             at: start,
             end,
             ticks,
             is_failing,
-            watch: watch.max(interval.times(2)),
+            watch,
             patience,
         })
     }
@@ -156,7 +169,8 @@ impl Timing {
     /// The requests of a search that finds no break up to this length: ten runs of it, and ten
     /// looks whose faults last twice as long together.
     pub(super) fn work(&self, longest: Span) -> f64 {
-        let seconds = longest.times(12) + (self.at + self.aftermaths(longest).0).times(20);
+        let seconds =
+            longest.times(12) + (self.at + self.aftermaths(longest).0.max(self.vigil)).times(20);
         self.requests_per_s * seconds.as_secs()
     }
 
@@ -170,6 +184,14 @@ impl Timing {
 pub(super) fn counts_requests(metric: &MetricId) -> bool {
     matches!(metric.kind, MetricKind::Requests | MetricKind::Messages)
         && metric.owner == metric.owner.entity()
+}
+
+/// How long a fault's harm can stay hidden: until a quota runs out, or a cache has nothing left to serve.
+fn latest_harm(plan: &Plan) -> Span {
+    let limits = plan.sources.iter().flat_map(|it| &it.limits);
+    let periods = limits.filter_map(|limit| Some(limit.kind.rate()?.period));
+    let caches = plan.sources.iter().flat_map(|it| &it.cache).map(|it| it.ttl + it.serve_stale);
+    periods.chain(caches).max().unwrap_or_default()
 }
 
 /// When its boot no longer shows. A ticker's first round is part of that.

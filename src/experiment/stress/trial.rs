@@ -143,7 +143,7 @@ impl Strike<'_> {
                         recovery_s: time.as_secs(),
                         peak_rps: self.peak(&variant, &run.values),
                     },
-                    None,
+                    (after < self.timing.vigil).then_some(self.timing.vigil),
                 ),
                 Recovered::Never(Harm::Hung) if self.timing.never_gives_up => {
                     (Ending::Lost(Harm::Hung), None)

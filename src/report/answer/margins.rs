@@ -150,9 +150,17 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
             duration(at)
         )
     });
+    let unwatched = margins.watched_only_s.map(|time| {
+        format!(
+            "A design that seemed back was watched for only {}, and a quota or a cache could run out \
+             later. To see that, give the scenario the fault as an event, and a long duration.",
+            duration(time)
+        )
+    });
     [lead]
         .into_iter()
         .chain(busier)
+        .chain(unwatched)
         .chain(cause)
         .chain(shorter_hangs(margins))
         .chain(gradual(margins))

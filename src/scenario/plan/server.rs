@@ -43,7 +43,7 @@ keys! {
         pub(crate) workers: u32 = CountOrUnlimited(0).or("unlimited"),
         /// Requests that fail after their service, as a busy fault.
         pub(crate) error_rate: f64 = Share.or("0"),
-        /// Those that fail with a rare fault, worth retrying at once.
+        /// Those that fail with a rare fault, worth retrying at once. The three rates add up.
         pub(crate) glitch_rate: f64 = Share.or("0"),
         /// Those that fail in a way that no retry mends.
         pub(crate) fatal_rate: f64 = Share.or("0"),

@@ -33,7 +33,8 @@ impl Watch {
             }
             Note::Ends(ending) if cycle.is_retrying() || ending != Ending::Succeeded => {
                 self.on_release(cycle, cycle.work.judged.get(), now, recoveries);
-                self.on_trouble(cycle, now, recoveries)
+                // A tick at the very instant of its end is skipped too.
+                self.on_trouble(cycle, now + Span((ending != Ending::Succeeded).into()), recoveries)
             }
             _ => {}
         }

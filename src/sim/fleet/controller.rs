@@ -61,6 +61,7 @@ pub(super) struct Controller {
     pub(super) missed: Vec<Option<NonZeroU64>>,
     pub(super) streams: Vec<Stream>,
     pub(super) open_streams: u64,
+    pub(super) tried_streams: u64,
     /// Its place among the fleets' versions.
     pub(super) versions: Option<usize>,
     /// Whether a stream from another source than its own starts its fetches.
@@ -115,6 +116,7 @@ impl Controller {
             missed: vec![None; size_if(is_triggered)],
             streams: vec![Stream::default(); size_if(settings.schedule.is_stream())],
             open_streams: 0,
+            tried_streams: 0,
             versions,
             is_told_by_another: plan
                 .triggers(id)

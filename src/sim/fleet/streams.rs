@@ -22,16 +22,21 @@ pub(super) struct Stream {
     progress: Progress,
     node: u32,
     losses: u32,
+    /// Whether it has ever opened or failed to.
+    has_tried: bool,
     /// Its fetch on opening is for all that was published before this.
     fetches_until: Time,
 }
 
 impl Fleets {
-    /// How many of its instances have no open stream.
+    /// How many of its instances have no open stream. Those that have yet to try are left out, or
+    /// their coming would hide a loss.
     pub(in crate::sim) fn lost_streams(&self, id: ControllerId) -> Height {
-        let controller = &self.controllers[id];
-        let now = controller.streams.len() as u64 - controller.open_streams;
-        Height { now, lately: now }
+        Height::steady(self.controllers[id].tried_streams - self.controllers[id].open_streams)
+    }
+
+    pub(in crate::sim) fn open_streams(&self, id: ControllerId) -> Height {
+        Height::steady(self.controllers[id].open_streams)
     }
 
     /// The node on which an instance's stream is open at both ends.
@@ -66,6 +71,7 @@ impl Fleets {
         let stream = &mut controller.streams[index as usize];
         let healthy_at = progress.map_or(Time::ZERO, |_| now + healthy_after);
         *stream = Stream { healthy_at, progress: progress.unwrap_or_default(), node, ..*stream };
+        controller.tried_streams += u64::from(!std::mem::replace(&mut stream.has_tried, true));
         controller.open_streams += 1;
         controller.instances[index as usize].set(Flag::Open, true);
         controller.instances[index as usize].set(Flag::Failing, false);
@@ -142,7 +148,10 @@ impl Fleets {
     }
 
     pub(in crate::sim) fn on_stream_failure(&mut self, id: ControllerId, index: u32) {
-        self.controllers[id].instances[index as usize].set(Flag::Failing, true);
+        let controller = &mut self.controllers[id];
+        let has_tried = &mut controller.streams[index as usize].has_tried;
+        controller.tried_streams += u64::from(!std::mem::replace(has_tried, true));
+        controller.instances[index as usize].set(Flag::Failing, true);
     }
 
     /// A stream has just opened.

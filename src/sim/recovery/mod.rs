@@ -203,9 +203,8 @@ impl Recoveries {
             for (levels, drain) in watch.piles() {
                 drain.settle(sum(levels, since).lately);
             }
-            let lost = sum(&watch.streams.0, now).now;
-            watch.streams.1.settle_at(lost);
-            watch.had_streams = lost < watch.stream_count;
+            watch.streams.1.settle_at(sum(&watch.streams.0, now).now);
+            watch.had_streams = sum(&watch.open_streams, now).now > 0;
         }
     }
 

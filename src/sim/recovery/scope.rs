@@ -16,8 +16,9 @@ pub(in crate::sim) enum Level {
     BackingOff(CallerId),
     /// What waits in the buffers of a controller's instances.
     Buffered(ControllerId),
-    /// The instances of a controller whose stream is not open.
+    /// The instances of a controller whose stream is not open, and those whose is.
     LostStreams(ControllerId),
+    OpenStreams(ControllerId),
 }
 
 /// Those at the head of a chain tell how it went for users. A queue begins a new chain, so its

@@ -36,7 +36,7 @@ pub(super) struct Watch {
     pub(super) streams: (Vec<Level>, Drain),
     /// The longest that a stream may wait before it tries again.
     pub(super) patience: Span,
-    pub(super) stream_count: u64,
+    pub(super) open_streams: Vec<Level>,
     pub(super) had_streams: bool,
     /// When its backlogs were first sampled. An earlier peak, as of a boot, is not what is usual.
     pub(super) usual_from: Option<Time>,
@@ -108,9 +108,7 @@ impl Watch {
             backlogs: (backlogs.into_iter().collect(), Drain::default()),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
             patience: waits.map(|it| longest_wait(plan, spec, *it)).max().unwrap_or_default(),
-            stream_count: streams()
-                .map(|it| u64::from(plan.fleets[plan.controllers[it].fleet].size))
-                .sum(),
+            open_streams: streams().map(Level::OpenStreams).collect(),
             had_streams: false,
             usual_from: None,
             current: Default::default(),
@@ -211,7 +209,8 @@ impl Watch {
         if self.hung.values().any(|(hung, members)| hung * HUNG_ONE_IN >= *members) {
             return Recovered::Never(Harm::Hung);
         }
-        if !self.attempts.has_before() && !self.had_streams {
+        // One among others may have been idle, as a fallback is, and yet pile up a backlog.
+        if !self.attempts.has_before() && !self.had_streams && !self.is_partial {
             return Recovered::Unknown(Doubt::NothingBefore);
         }
         if self.has_trouble_anyway {

@@ -200,3 +200,20 @@ fn callers_that_are_slower_than_their_interval_get_the_time_to_show_what_is_usua
         assert_eq!(margin(&desk, "baseline", "outage", "api"), [Some(30.0), None], "{slow}");
     }
 }
+
+#[test]
+fn harm_that_shows_late_is_waited_for_or_said_to_be_unwatched() {
+    // The surge takes 1,200 more of the hour's quota, which then runs out at 3,150 s.
+    let desk = Desk::with(
+        "duration = '2h'\nreplications = 1\nfleet.f.size = 10
+        source.api.limit.hourly = { kind = 'fixed-window', rate = '7500/h' }
+        controller.c = { schedule = 'poisson', rate = '2/s', retry.max_retries = 0 }",
+    );
+    let stress = "stress s.toml --fault surge --longest 5m --at 10m -o out --no-charts";
+    assert!(!desk.run(stress).stdout.contains("only"));
+    let recovery = number(&desk.rows("out/stress.csv")[0], "recovery_s");
+    assert!((2690.0..2701.0).contains(&recovery), "{recovery}");
+
+    let monthly = "--set source.api.limit.hourly.rate=9000000/720h";
+    assert!(desk.run(&format!("{stress} {monthly}")).stdout.contains("watched for"));
+}

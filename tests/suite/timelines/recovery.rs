@@ -574,3 +574,43 @@ fn a_regular_herd_neither_hides_an_events_backlog_nor_is_laid_to_it() {
     assert!((35.0..60.0).contains(&between), "{between}");
     assert_eq!(recovery_s(1, "1750s"), 0.0);
 }
+
+/// The tick of 60 s hangs until 180 s.
+#[test]
+fn a_tick_at_the_instant_of_a_timeout_is_skipped_too() {
+    let own = r#"
+        duration = "20m"
+        fleet.f = { size = 200, running = true }
+        controller.c = { schedule = "aligned", interval = "1m", timeout = "2m", retry.max_retries = 0 }
+        event.e = { kind = "outage", mode = "hang", at = "50s", lasts = "20s" }
+    "#;
+    run(&[own]).has("recovery_s", 110);
+}
+
+/// Those that were open wait 10 minutes to reconnect, and more than as many open anew in that time.
+#[test]
+fn new_streams_do_not_stand_in_for_lost_ones() {
+    let own = r#"
+        duration = "20m"
+        fleet.f = { size = 200, boot_over = "15m" }
+        controller.c = { schedule = "stream", startup_spread = "0s", retry = { backoff = "fixed", min_delay = "10m" } }
+        event.e = { kind = "outage", at = "3m", lasts = "1ms" }
+    "#;
+    let recovery_s = run(&[own]).figures.baseline("recovery_s");
+    assert!((599.0..606.0).contains(&recovery_s), "{recovery_s}");
+}
+
+/// As the streams close, 100 fallbacks each ask for a second of one worker.
+#[test]
+fn the_backlog_of_a_fallback_counts_though_it_was_idle_before() {
+    let own = r#"
+        duration = "10m"
+        fleet.f = { size = 100, running = true }
+        source.db = { network = "0s", workers = 1, service_time = "1s" }
+        controller.c = { schedule = "stream", startup_spread = "0s", retry = { backoff = "fixed", min_delay = "1s" } }
+        controller.poll = { target = "db", schedule = "aligned", interval = "1m", while_down = "c" }
+        event.e = { kind = "outage", source = "api", at = "110s", lasts = "20s" }
+    "#;
+    let recovery_s = run(&[own]).figures.baseline("recovery_s");
+    assert!((88.0..91.0).contains(&recovery_s), "{recovery_s}");
+}
