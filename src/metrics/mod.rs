@@ -26,7 +26,7 @@ pub(crate) use gauge::{Gauge, Integral};
 pub(crate) use histogram::Histogram;
 pub(crate) use id::{MetricId, Owner, Role};
 pub(crate) use recovered::{Doubt, Harm, Recovered};
-pub(crate) use recovery::{Attempts, Recovery};
+pub(crate) use recovery::{Attempts, Recovery, is_much_the_same};
 pub(crate) use spending::{CostWindow, Spent};
 pub(crate) use trend::Trend;
 

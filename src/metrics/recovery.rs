@@ -25,7 +25,7 @@ const BITS: u32 = 6;
 
 /// Whether trouble of one size is explained by a control run's. An event leaves phases and caches a
 /// little different for good.
-pub(super) fn is_much_the_same(size: u64, usual: u64) -> bool {
+pub(crate) fn is_much_the_same(size: u64, usual: u64) -> bool {
     size <= usual + usual / 4
 }
 
@@ -148,6 +148,11 @@ impl Recovery {
                 _ => Recovered::Unknown(Doubt::RunEnds { more: None }),
             }
         } else if is_over && calm.worse_than(self.before, PROOF).1 < DROP {
+            // A long calm can dilute a small drop that came late, and goes on.
+            let (late, late_calm) = (self.last_tenth(&self.after), self.last_tenth(rest));
+            if self.is_worse(late) && late_calm.worse_than(self.before, 0.0).0 > NEGLIGIBLE {
+                return Recovered::Unknown(Doubt::RunEnds { more: None });
+            }
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
         } else if !still_troubled() {
             Recovered::Unknown(Doubt::FewAttempts)
@@ -231,13 +236,17 @@ impl Recovery {
         }
     }
 
-    /// By the last tenth of the attempts.
+    /// Of all the attempts after the event, as far as they are in these latest `bins`.
+    fn last_tenth(&self, bins: &[Attempts]) -> Attempts {
+        let wanted = Attempts::sum(&self.after).attempts.div_ceil(10);
+        let add = |late: Attempts, bin: &Attempts| {
+            if late.attempts < wanted { Attempts::sum(&[late, *bin]) } else { late }
+        };
+        bins.iter().rev().fold(Attempts::default(), add)
+    }
+
     fn harm(&self) -> Recovered {
-        let (wanted, mut late) =
-            (Attempts::sum(&self.after).attempts.div_ceil(10), Attempts::default());
-        for bin in self.after.iter().rev() {
-            late = if late.attempts < wanted { Attempts::sum(&[late, *bin]) } else { late };
-        }
+        let late = self.last_tenth(&self.after);
         let succeeding = |bin: Attempts| 1.0 - bin.failing(0.0)[1];
         let is_collapse = succeeding(late) < succeeding(self.before) / 2.0;
         Recovered::Never(if is_collapse { Harm::Collapse } else { Harm::Failures })
@@ -330,6 +339,14 @@ mod tests {
         for count in (3000..6000).step_by(250) {
             let verdict = judge(1, count, 0.0, |at| if at % 100.0 < 10.0 { 1.0 } else { 0.0 });
             assert!(matches!(verdict, Recovered::Never(_)), "{count}");
+        }
+    }
+
+    #[test]
+    fn a_long_calm_hides_no_small_drop_at_the_end() {
+        for run in 0..100 {
+            let verdict = judge(run, 30_000, 0.0, |at| if at > 2400.0 { 0.03 } else { 0.0 });
+            assert!(!matches!(verdict, Recovered::After(_)), "run {run}");
         }
     }
 

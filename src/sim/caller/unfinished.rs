@@ -52,6 +52,9 @@ impl Caller {
         recoveries: &mut Recoveries,
     ) -> Vec<u32> {
         let (mut overdue, id) = (Vec::new(), self.books.route.caller);
+        if self.client.cycles().any(Cycle::is_running) {
+            recoveries.on_silence(id, (end, end));
+        }
         for cycle in self.client.cycles() {
             if cycle.is_running() && self.books.cut_off(cycle, end, fleets, recoveries) {
                 overdue.push(cycle.member());

@@ -4,6 +4,7 @@
 //! between.
 
 mod crests;
+mod reports;
 mod scope;
 mod timeline;
 mod watch;
@@ -18,7 +19,7 @@ use crate::scenario::{Effect, Group, Plan};
 use crate::time::{Span, Time};
 use crests::Crests;
 pub(super) use scope::Level;
-use timeline::Timeline;
+use timeline::{Pulse, Timeline};
 use watch::Watch;
 
 const SAMPLES_BEFORE: u64 = 128;
@@ -82,8 +83,10 @@ impl Recoveries {
             let hold =
                 plan.controller_of(*caller).into_iter().flat_map(|id| plan.ever_controller(id));
             let hold = hold.filter_map(|own| Some(own.long_poll.as_ref()?.longest())).max();
-            timelines[*caller] =
-                Some(Timeline::new(Time::ZERO + plan.warmup, hold.unwrap_or_default()));
+            let mut timeline = Timeline::new(Time::ZERO + plan.warmup, hold.unwrap_or_default());
+            let jobs = plan.caller(*caller).controller.and_then(|own| own.schedule.jobs());
+            timeline.pulse = jobs.map(|_| Pulse::default());
+            timelines[*caller] = Some(timeline);
         }
         let events = plan.events.map(|id, event| {
             let first = Time::ZERO + event.at;
@@ -269,69 +272,6 @@ impl Recoveries {
             | watch.streams.1.close(watch.patience);
         if decides && !std::mem::replace(&mut watch.is_decided, true) {
             watch.deciding = Some(watch.current);
-        }
-    }
-
-    /// An attempt has ended, or was stopped before it left. Those of streams are not reported.
-    pub(super) fn on_attempt(&mut self, caller: CallerId, began: Time, now: Time, failed: bool) {
-        let Some(timeline) = &mut self.timelines[caller] else { return };
-        for aftermath in timeline.record(began, now, failed) {
-            let watch = &mut self.watches[aftermath.watch];
-            if began + watch.grace < aftermath.until {
-                watch.record(aftermath.from, began, failed);
-            }
-        }
-    }
-
-    /// The longest that a source may hold a caller's long poll, which is no trouble.
-    pub(super) fn hold(&self, caller: CallerId) -> Span {
-        self.timelines[caller].as_ref().map_or(Span::ZERO, |it| it.hold)
-    }
-
-    /// An instance skips a tick, since it has `waited` so long for an answer.
-    pub(super) fn on_skipped_tick(&mut self, caller: CallerId, tick: Time, waited: Span) {
-        let hold = self.hold(caller);
-        for aftermath in self.timelines[caller].iter().flat_map(|it| it.aftermaths_at(tick)) {
-            let watch = &mut self.watches[aftermath.watch];
-            if waited > watch.grace.max(hold) && tick + watch.grace < aftermath.until {
-                watch.record(aftermath.from, tick, true);
-            }
-        }
-    }
-
-    /// Until the end of the run or a restart, one of a caller's so many `members` has waited for the
-    /// answer to an attempt, and so made no other that could fail.
-    /// If an outage `swallowed` a request for it, that one is to blame, and else any in which it began.
-    pub(super) fn on_hung(
-        &mut self,
-        caller: CallerId,
-        (began, until): (Time, Time),
-        swallowed: Option<Time>,
-        members: u64,
-    ) {
-        // Until one of its attempts has ended, no wait is known to be too long.
-        let is_untried = self.timelines[caller].as_ref().is_none_or(|it| it.usual().0.is_empty());
-        if swallowed.is_none() && (is_untried || until - began <= self.hold(caller)) {
-            return;
-        }
-        let met = swallowed.unwrap_or(began);
-        let concerned = self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller));
-        for watch in concerned.filter(|watch| watch.is_hang || swallowed.is_none()) {
-            let ends = self.events[watch.event].latest_start(met).map(|it| it + watch.length);
-            if ends.is_some_and(|ends| met < ends && ends + watch.grace < until) {
-                watch.hung.entry(caller).or_insert((0, members)).0 += 1;
-            }
-        }
-    }
-
-    /// A cycle goes on or ends, which has waited for a request that an outage `swallowed`. Where that
-    /// skips no tick, nothing else shows how long it kept its member from work.
-    pub(super) fn on_freed(&mut self, caller: CallerId, swallowed: Time, now: Time) {
-        for watch in self.watches.iter_mut().filter(|it| it.is_hang && it.has_tickless(caller)) {
-            let ends = self.events[watch.event].latest_start(swallowed).map(|it| it + watch.length);
-            if let Some(ends) = ends.filter(|ends| swallowed < *ends && *ends < now) {
-                watch.freed_after = watch.freed_after.max(now - ends);
-            }
         }
     }
 

@@ -20,8 +20,17 @@ pub(super) struct Timeline {
     /// Until then, a backlog of an event's is known not to be back.
     pub(super) behind_until: Time,
     pub(super) hold: Span,
+    /// Only for a batch, which skips no tick and whose lines may always be full.
+    pub(super) pulse: Option<Pulse>,
     /// In order. Each runs from an event's end to the next beginning.
     aftermaths: Vec<Aftermath>,
+}
+
+/// Its latest success, and the longest that it usually goes without one.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pulse {
+    pub(super) latest: Option<Time>,
+    pub(super) longest_gap: Span,
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +70,16 @@ impl Timeline {
     pub(super) fn is_quiet(&self, time: Time) -> bool {
         let begun = self.disturbed.partition_point(|(from, _)| *from <= time);
         time >= self.usual_from && self.disturbed[..begun].last().is_none_or(|it| it.1 <= time)
+    }
+
+    /// A batch has a success. A stall's gap is never usual.
+    pub(super) fn beat(&mut self, now: Time, has_stalled: bool) {
+        let calm_from =
+            self.disturbed.last().map_or(self.usual_from, |it| it.1.max(self.usual_from));
+        let Some(Pulse { latest, longest_gap }) = &mut self.pulse else { return };
+        if let Some(last) = latest.replace(now).filter(|last| *last >= calm_from && !has_stalled) {
+            *longest_gap = (now - last).max(*longest_gap);
+        }
     }
 
     /// The quiet attempts so far, and the longest that one took to succeed.

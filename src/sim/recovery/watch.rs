@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::scope::{Level, backlogs, concerns, longest_wait};
 use crate::ids::{CallerId, EventId};
-use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery};
+use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery, is_much_the_same};
 use crate::scenario::{Calling, Effect, Group, OutageMode, Plan, Target};
 use crate::time::{Span, Time};
 
@@ -30,6 +30,9 @@ pub(super) struct Watch {
     pub(super) hung: BTreeMap<CallerId, (u64, u64)>,
     /// How long after the event's end the last of those without ticks stopped hanging.
     pub(super) freed_after: Span,
+    /// How long after it a batch had no success, and whether that was to the end of the run.
+    pub(super) stalled_for: Span,
+    pub(super) ends_stalled: bool,
     pub(super) backlogs: (Vec<Level>, Drain),
     /// A batch that backs off has left the lines that it stood in, so the sum of backlogs hides it.
     pub(super) retry_waits: (Vec<Level>, Drain),
@@ -101,6 +104,8 @@ impl Watch {
             grace: Span::ZERO,
             hung: BTreeMap::new(),
             freed_after: Span::ZERO,
+            stalled_for: Span::ZERO,
+            ends_stalled: false,
             retry_waits: (
                 backlogs.iter().copied().filter(|it| matches!(it, Level::BackingOff(_))).collect(),
                 Drain::default(),
@@ -138,6 +143,7 @@ impl Watch {
             it.late_trouble().is_some() || it.may_be_usual() || it.outlook() == Outlook::Stuck
         };
         self.harm(end).is_some()
+            || !self.stalled_for.is_zero()
             || self.attempts.late_trouble().is_some()
             || self.drains().iter().any(is_odd)
             || self.retry_waits.1.outlook() > self.backlogs.1.outlook()
@@ -176,6 +182,9 @@ impl Watch {
         for (caller, (hung, _)) in &mut self.hung {
             *hung = hung.saturating_sub(control.hung.get(caller).map_or(0, |usual| usual.0));
         }
+        if is_much_the_same(self.stalled_for.0, control.stalled_for.0) {
+            self.stalled_for = Span::ZERO;
+        }
         let is_long_after = |began: Option<Span>| began > Some(self.length);
         let of_drain = |(own, usual): (&Drain, &Drain)| {
             let lasts = |it: &Drain| !matches!(it.outlook(), Outlook::BackAfter(_));
@@ -194,7 +203,10 @@ impl Watch {
     }
 
     fn collapses(&self) -> bool {
-        [&self.attempts, &self.latest].iter().any(|it| it.judge().harm() == Some(Harm::Collapse))
+        self.ends_stalled
+            || [&self.attempts, &self.latest]
+                .iter()
+                .any(|it| it.judge().harm() == Some(Harm::Collapse))
     }
 
     /// `is_shared` tells whether another event goes on at a time, and could be to blame.
@@ -227,6 +239,7 @@ impl Watch {
         };
         // Earlier repeats cannot vouch for one whose trouble has lasted as long as theirs, and goes on.
         let attempts = match (attempts, self.judge(&self.latest, self.current)) {
+            _ if self.ends_stalled && self.current.1 == end => Recovered::Never(Harm::Collapse),
             (
                 Recovered::After(time),
                 own @ (Recovered::Never(_) | Recovered::Unknown(Doubt::RunEnds { .. })),
@@ -261,7 +274,8 @@ impl Watch {
             (.., Outlook::Stuck) => Recovered::Never(Harm::Streams),
             (.., Outlook::Draining(more)) => return too_soon(more),
             (Recovered::After(time), Outlook::BackAfter(drained), Outlook::BackAfter(reopened)) => {
-                return Recovered::After(time.max(drained).max(reopened).max(self.freed_after));
+                let at_work = self.freed_after.max(self.stalled_for);
+                return Recovered::After(time.max(drained).max(reopened).max(at_work));
             }
             (Recovered::Unknown(Doubt::RunEnds { more }), ..) => return too_soon(more),
             (unknown, ..) => unknown,

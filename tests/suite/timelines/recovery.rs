@@ -614,3 +614,22 @@ fn the_backlog_of_a_fallback_counts_though_it_was_idle_before() {
     let recovery_s = run(&[own]).figures.baseline("recovery_s");
     assert!((88.0..91.0).contains(&recovery_s), "{recovery_s}");
 }
+
+/// Most workers wait for the pace at any time. A refusal just after 60 s holds all of them for the hint.
+#[test]
+fn a_batch_whose_line_is_always_full_is_back_when_it_succeeds_again() {
+    let own = r#"
+        duration = "5m"
+        fleet.f.size = 50
+        event.e = { kind = "outage", mode = "refuse", at = "1m", lasts = "30s" }
+        [controller.c]
+        schedule = "batch"
+        jobs = 100000
+        pace = { rate = "20/s", per = "fleet" }
+        retry = { max_retries = 0, hint_scope = "fleet", not_before_jitter = "0s" }
+    "#;
+    let held = |hint: &str| run(&[own, &format!("event.e.retry_after = '{hint}'")]).figures;
+    let recovery_s = held("2m").baseline("recovery_s");
+    assert!((90.0..90.2).contains(&recovery_s), "{recovery_s}");
+    assert_eq!(held("1h").baseline("recovered"), 0.0);
+}

@@ -1,0 +1,112 @@
+//! What callers report: attempts, skipped ticks, and how long they hang or stand still.
+
+use super::Recoveries;
+use super::timeline::Pulse;
+use crate::ids::CallerId;
+use crate::time::{Span, Time};
+
+impl Recoveries {
+    /// An attempt has ended, or was stopped before it left. Those of streams are not reported.
+    pub(in crate::sim) fn on_attempt(
+        &mut self,
+        caller: CallerId,
+        began: Time,
+        now: Time,
+        failed: bool,
+    ) {
+        let Some(timeline) = &mut self.timelines[caller] else { return };
+        for aftermath in timeline.record(began, now, failed) {
+            let watch = &mut self.watches[aftermath.watch];
+            if began + watch.grace < aftermath.until {
+                watch.record(aftermath.from, began, failed);
+            }
+        }
+        if !failed && timeline.pulse.is_some() {
+            let has_stalled = self.on_silence(caller, (began, now));
+            self.timelines[caller].iter_mut().for_each(|it| it.beat(now, has_stalled));
+        }
+    }
+
+    /// A caller with work to do has its next success, of an attempt that `began` then, or the run ends.
+    /// Gives whether it is a batch that has stood still since an event's end.
+    pub(in crate::sim) fn on_silence(
+        &mut self,
+        caller: CallerId,
+        (began, now): (Time, Time),
+    ) -> bool {
+        let Some(timeline) = &self.timelines[caller] else { return false };
+        let Some(Pulse { latest: Some(latest), longest_gap }) = timeline.pulse else {
+            return false;
+        };
+        let slowest = timeline.usual().1;
+        let (usual, at_work) = (longest_gap.max(slowest), slowest.min(now - began));
+        if now - latest <= usual.times(2) {
+            return false;
+        }
+        let mut has_stalled = false;
+        for watch in self.watches.iter_mut().filter(|it| it.callers.contains(&caller)) {
+            let ends = self.events[watch.event].latest_start(now).map(|it| it + watch.length);
+            // What was under way may still succeed after the end.
+            if let Some(ends) =
+                ends.filter(|ends| latest <= *ends + usual && *ends + usual.times(2) < now)
+            {
+                watch.stalled_for = watch.stalled_for.max(now - ends - at_work);
+                watch.ends_stalled |= now == self.end;
+                has_stalled = true;
+            }
+        }
+        has_stalled
+    }
+
+    /// The longest that a source may hold a caller's long poll, which is no trouble.
+    pub(in crate::sim) fn hold(&self, caller: CallerId) -> Span {
+        self.timelines[caller].as_ref().map_or(Span::ZERO, |it| it.hold)
+    }
+
+    /// An instance skips a tick, since it has `waited` so long for an answer.
+    pub(in crate::sim) fn on_skipped_tick(&mut self, caller: CallerId, tick: Time, waited: Span) {
+        let hold = self.hold(caller);
+        for aftermath in self.timelines[caller].iter().flat_map(|it| it.aftermaths_at(tick)) {
+            let watch = &mut self.watches[aftermath.watch];
+            if waited > watch.grace.max(hold) && tick + watch.grace < aftermath.until {
+                watch.record(aftermath.from, tick, true);
+            }
+        }
+    }
+
+    /// Until the end of the run or a restart, one of a caller's so many `members` has waited for the
+    /// answer to an attempt, and so made no other that could fail.
+    /// If an outage `swallowed` a request for it, that one is to blame, and else any in which it began.
+    pub(in crate::sim) fn on_hung(
+        &mut self,
+        caller: CallerId,
+        (began, until): (Time, Time),
+        swallowed: Option<Time>,
+        members: u64,
+    ) {
+        // Until one of its attempts has ended, no wait is known to be too long.
+        let is_untried = self.timelines[caller].as_ref().is_none_or(|it| it.usual().0.is_empty());
+        if swallowed.is_none() && (is_untried || until - began <= self.hold(caller)) {
+            return;
+        }
+        let met = swallowed.unwrap_or(began);
+        let concerned = self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller));
+        for watch in concerned.filter(|watch| watch.is_hang || swallowed.is_none()) {
+            let ends = self.events[watch.event].latest_start(met).map(|it| it + watch.length);
+            if ends.is_some_and(|ends| met < ends && ends + watch.grace < until) {
+                watch.hung.entry(caller).or_insert((0, members)).0 += 1;
+            }
+        }
+    }
+
+    /// A cycle goes on or ends, which has waited for a request that an outage `swallowed`. Where that
+    /// skips no tick, nothing else shows how long it kept its member from work.
+    pub(in crate::sim) fn on_freed(&mut self, caller: CallerId, swallowed: Time, now: Time) {
+        for watch in self.watches.iter_mut().filter(|it| it.is_hang && it.has_tickless(caller)) {
+            let ends = self.events[watch.event].latest_start(swallowed).map(|it| it + watch.length);
+            if let Some(ends) = ends.filter(|ends| swallowed < *ends && *ends < now) {
+                watch.freed_after = watch.freed_after.max(now - ends);
+            }
+        }
+    }
+}
