@@ -245,7 +245,23 @@ impl Recovery {
         bins.iter().rev().fold(Attempts::default(), add)
     }
 
+    /// Whether each of the last two fifths of the attempts did surely better than the one before.
+    fn is_improving(&self) -> bool {
+        let (wanted, mut fifths) =
+            (Attempts::sum(&self.after).attempts.div_ceil(5), [Attempts::default(); 3]);
+        for bin in self.after.iter().rev() {
+            let Some(fifth) = fifths.iter_mut().find(|it| it.attempts < wanted) else { break };
+            *fifth = Attempts::sum(&[*fifth, *bin]);
+        }
+        fifths
+            .windows(2)
+            .all(|pair| !pair[1].is_empty() && pair[1].worse_than(pair[0], 2.0).0 > 0.0)
+    }
+
     fn harm(&self) -> Recovered {
+        if self.is_improving() {
+            return Recovered::Unknown(Doubt::RunEnds { more: None });
+        }
         let late = self.last_tenth(&self.after);
         let succeeding = |bin: Attempts| 1.0 - bin.failing(0.0)[1];
         let is_collapse = succeeding(late) < succeeding(self.before) / 2.0;
@@ -348,6 +364,12 @@ mod tests {
             let verdict = judge(run, 30_000, 0.0, |at| if at > 2400.0 { 0.03 } else { 0.0 });
             assert!(!matches!(verdict, Recovered::After(_)), "run {run}");
         }
+    }
+
+    #[test]
+    fn a_share_that_still_climbs_is_not_lost() {
+        let verdict = judge(1, 5000, 0.0, |at| 1.0 - at / 800.0);
+        assert_eq!(verdict, Recovered::Unknown(Doubt::RunEnds { more: None }));
     }
 
     #[test]

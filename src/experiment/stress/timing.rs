@@ -45,6 +45,8 @@ pub(super) struct Timing {
     /// No caller ever gives up on an answer, so what hangs is lost for good.
     pub(super) never_gives_up: bool,
     pub(super) retries_without_end: bool,
+    /// A throttle or a pace that adapts comes back step by step, at first too slowly to see.
+    pub(super) creeps_back: bool,
     /// With no fault.
     pub(super) requests_per_s: f64,
     /// How long a design that seems back is still watched, and whether late harm could take longer.
@@ -154,6 +156,9 @@ impl Timing {
                 .callers()
                 .all(|own| own.call.timeout.is_none() && own.call.deadline.is_none())
                 && plan.queues.is_empty(),
+            creeps_back: plan.callers().any(|own| {
+                own.call.throttle.is_some() || own.call.pace.is_some_and(|it| it.adapts())
+            }),
             retries_without_end: plan.callers().any(|own| own.call.retry.is_endless()),
             requests_per_s,
             warmup,

@@ -16,8 +16,8 @@ pub(super) const EVENT: &str = "stress";
 /// A run that still drains is given up at so many times the length that would show a collapse.
 const MOST_STRETCH: u64 = 32;
 /// Near full load a backlog wanders, and can seem stuck. Where nothing fails, so that no retry
-/// can be what holds it up, it gets so many times longer.
-const STRETCH_OF_A_MERE_BACKLOG: u64 = 16;
+/// can be what holds it up, it gets so many times longer. So do callers that adapt.
+const STRETCH_OF_A_SLOW_RETURN: u64 = 16;
 
 /// The size of a fault that does nothing.
 pub(super) const HARMLESS: f64 = 1e-9;
@@ -151,9 +151,9 @@ impl Strike<'_> {
                 Recovered::Never(harm) => {
                     // Callers that hang are all that such a fault leaves behind.
                     let hangs = self.fault == Fault::Hang && self.timing.never_gives_up;
-                    let only_waits = !hangs && only_waits(&variant, &run.values);
-                    let enough =
-                        plainly.times(if only_waits { STRETCH_OF_A_MERE_BACKLOG } else { 1 });
+                    let is_slow =
+                        !hangs && (self.timing.creeps_back || only_waits(&variant, &run.values));
+                    let enough = plainly.times(if is_slow { STRETCH_OF_A_SLOW_RETURN } else { 1 });
                     (Ending::Lost(if hangs { Harm::Hung } else { harm }), longer_until(enough))
                 }
                 Recovered::Unknown(Doubt::RunEnds { more }) => {
@@ -165,7 +165,7 @@ impl Strike<'_> {
                 Recovered::Unknown(doubt @ Doubt::TroubleAnyway)
                     if only_waits(&variant, &run.values) =>
                 {
-                    let enough = plainly.times(STRETCH_OF_A_MERE_BACKLOG);
+                    let enough = plainly.times(STRETCH_OF_A_SLOW_RETURN);
                     (Ending::Unclear(Obstacle::Doubt(doubt)), longer_until(enough))
                 }
                 Recovered::Unknown(doubt) => (

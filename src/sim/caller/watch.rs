@@ -24,6 +24,8 @@ impl Watch {
             Note::Hears { attempt, outcome, sent, .. } => {
                 recoveries.on_attempt(self.caller, sent, now, outcome.failure.is_some());
                 if cycle.is_trying(attempt) {
+                    // The answer may be a backup's, which left later.
+                    let sent = cycle.awaited_since().map_or(sent, |first| first.min(sent));
                     self.on_answer(cycle, (sent, now), outcome.failure.is_some(), recoveries);
                 }
             }

@@ -80,10 +80,8 @@ impl Recoveries {
         let watches: Vec<_> = plan.events.ids().flat_map(|it| Watch::all(plan, it)).collect();
         let (mut timelines, mut tasks) = (plan.edges.map(|_, _| None), BTreeSet::new());
         for caller in watches.iter().flat_map(|watch| &watch.callers) {
-            let hold =
-                plan.controller_of(*caller).into_iter().flat_map(|id| plan.ever_controller(id));
-            let hold = hold.filter_map(|own| Some(own.long_poll.as_ref()?.longest())).max();
-            let mut timeline = Timeline::new(Time::ZERO + plan.warmup, hold.unwrap_or_default());
+            let mut timeline =
+                Timeline::new(Time::ZERO + plan.warmup, scope::longest_hold(plan, *caller));
             let jobs = plan.caller(*caller).controller.and_then(|own| own.schedule.jobs());
             timeline.pulse = jobs.map(|_| Pulse::default());
             timelines[*caller] = Some(timeline);

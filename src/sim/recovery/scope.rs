@@ -62,10 +62,20 @@ pub(super) fn longest_wait(plan: &Plan, event: &Event, caller: Calling<'_>) -> S
     own + given.chain(periods).max().unwrap_or_default()
 }
 
-/// Whether it is a batch, a triggered controller or a queue's consumers.
+/// The longest that a source may hold a caller's long poll.
+pub(super) fn longest_hold(plan: &Plan, caller: CallerId) -> Span {
+    let editions = plan.controller_of(caller).into_iter().flat_map(|id| plan.ever_controller(id));
+    let hold = editions.filter_map(|own| Some(own.long_poll.as_ref()?.longest())).max();
+    let Target::Source(source) = plan.edges[caller].to else { return hold.unwrap_or_default() };
+    hold.unwrap_or_default().min(plan.sources[source].publish_every.unwrap_or(Span::FOREVER))
+}
+
+/// Whether a cycle keeps its member from work, and yet no skipped tick shows that.
 fn is_tickless(caller: Calling<'_>) -> bool {
-    let schedule = caller.controller.map(|own| &own.schedule);
-    matches!(schedule, None | Some(Schedule::Batch { .. } | Schedule::Triggered))
+    use Schedule::{Batch, Once, Triggered};
+    caller.controller.is_none_or(|own| {
+        own.buffer.is_some() || matches!(own.schedule, Batch { .. } | Once | Triggered)
+    })
 }
 
 /// Every place in which a caller's work can wait.

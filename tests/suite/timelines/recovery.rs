@@ -633,3 +633,22 @@ fn a_batch_whose_line_is_always_full_is_back_when_it_succeeds_again() {
     assert!((90.0..90.2).contains(&recovery_s), "{recovery_s}");
     assert_eq!(held("1h").baseline("recovered"), 0.0);
 }
+
+/// Each instance's first request of the outage, just after 60 s, keeps it for 40 s.
+#[test]
+fn callers_that_are_kept_past_the_end_count_however_they_are_kept() {
+    let outage = "event.e = { kind = 'outage', at = '1m', lasts = '30s' }";
+    let retries = "controller.c.retry = { backoff = 'fixed', min_delay = '40s' }";
+    for kept in [
+        format!("{retries}\ncontroller.c.buffer.size = 0"),
+        "event.e.mode = 'hang'\ncontroller.c.backup.after = '40s'".to_owned(),
+    ] {
+        let steady = "duration = '5m'\nfleet.f = { size = 50, running = true }
+            controller.c = { schedule = 'ticker', interval = '500ms' }";
+        let recovery_s = run(&[steady, outage, &kept]).figures.baseline("recovery_s");
+        assert!((9.9..10.7).contains(&recovery_s), "{kept}: {recovery_s}");
+    }
+    let once = "duration = '5m'\nfleet.f = { size = 3000, boot_over = '5m' }";
+    let recovery_s = run(&[once, outage, retries]).figures.baseline("recovery_s");
+    assert!((39.0..40.5).contains(&recovery_s), "{recovery_s}");
+}
