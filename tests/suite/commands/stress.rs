@@ -222,7 +222,7 @@ fn harm_that_shows_late_is_waited_for_or_said_to_be_unwatched() {
 fn a_throttle_that_creeps_back_is_not_lost() {
     let desk = Desk::with(
         "duration = '5m'\nreplications = 1\nfleet.f.size = 1\nsource.api = {}
-        controller.c = { schedule = 'poisson', rate = '10/s', throttle = { ratio = 1.1, window = '10s' }, retry.max_retries = 0 }",
+        controller.c = { schedule = 'poisson', rate = '50/s', throttle = { ratio = 1.1, window = '10s' }, retry.max_retries = 0 }",
     );
     desk.run("stress s.toml --fault outage --longest 30s -o out --no-charts");
     assert_eq!(margin(&desk, "baseline", "outage", "api"), [Some(30.0), None]);
