@@ -123,6 +123,7 @@ impl Strike<'_> {
     fn simulate(&self, size: f64, number: u32) -> Result<(Ending, Span), Error> {
         let ends = self.timing.at + self.length(size);
         let (mut after, plainly) = self.timing.aftermaths(self.length(size));
+        let mut seemed_back = None;
         loop {
             let duration =
                 self.timing.end.unwrap_or((ends + after).ceil_to(Span::SECOND).min(Span::LONGEST));
@@ -135,6 +136,11 @@ impl Strike<'_> {
             };
             let recovered =
                 run.recoveries.first().map_or(Recovered::Unknown(Doubt::OutlastsRun), |it| it.1);
+            // Late trouble that comes without the fault too takes nothing from a return that was seen.
+            if let (Some(back), Recovered::Unknown(Doubt::TroubleAnyway)) = (seemed_back, recovered)
+            {
+                return Ok(back);
+            }
             let longer_until =
                 |enough| (after < enough).then_some(after.times(4).clamp(plainly, enough));
             let (ending, longer) = match recovered {
@@ -173,6 +179,7 @@ impl Strike<'_> {
                     (doubt == Doubt::FewAttempts && after < plainly).then_some(plainly),
                 ),
             };
+            seemed_back = seemed_back.or(ending.is_back().then_some((ending, duration)));
             match longer
                 .filter(|_| self.timing.end.is_none() && after < plainly.times(MOST_STRETCH))
             {

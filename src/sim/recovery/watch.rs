@@ -174,6 +174,7 @@ impl Watch {
     /// By the same watch in a run without the event. The two share their draws, so they mostly have the
     /// very same trouble once the event is forgotten.
     pub(super) fn discount(&mut self, control: &Self, end: Time) {
+        let collapsed = self.collapses();
         self.attempts.discount(&control.attempts);
         self.latest.discount(&control.latest);
         for (own, usual) in self.drains_mut().into_iter().zip(control.drains()) {
@@ -192,8 +193,8 @@ impl Watch {
         };
         self.has_trouble_anyway = match (self.harm(end), control.harm(end)) {
             (Some(Harm::Hung), _) => false,
-            // Lesser trouble does not explain it.
-            (Some(Harm::Collapse), _) => control.collapses(),
+            // Lesser trouble does not explain it, unless only leaving that out made it seem one.
+            (Some(Harm::Collapse), _) => control.collapses() || !collapsed,
             (Some(_), Some(_)) => true,
             _ => {
                 is_long_after(self.attempts.late_trouble()) && control.attempts.has_trouble()
