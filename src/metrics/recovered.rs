@@ -59,9 +59,9 @@ pub(crate) enum Harm {
     Failures,
     /// Callers still wait for answers from the time of the event.
     Hung,
-    /// A backlog, a queue or the line for a pace is longer than before.
+    /// A backlog, a queue or the line for a pace is longer than before, for good or in waves.
     Backlog,
-    /// Fewer streams are open than before.
+    /// More streams are down than before.
     Streams,
 }
 

@@ -1,7 +1,7 @@
-//! Whether the system came back after each event: its attempts, its backlogs and its streams.
+//! Whether the system came back after each event: its attempts, backlogs, batches and streams.
 //!
-//! Attempts are reported as they end. Backlogs and streams are sampled, so they cost nothing in
-//! between.
+//! Attempts are reported as they end. Backlogs and streams are sampled, and in between a
+//! backlog only keeps its high-water mark.
 
 mod crests;
 mod reports;
