@@ -69,7 +69,7 @@ pub(crate) enum Harm {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Doubt {
-    /// No attempt was measured before the event, so there is nothing to come back to.
+    /// No attempt was measured before the event, or next to none succeeded, so there is nothing to come back to.
     NothingBefore,
     /// The event does not end within the run.
     OutlastsRun,

@@ -20,6 +20,8 @@ const PROOF: f64 = 5.0;
 /// trouble before them would give such a streak more often than `LUCK`.
 const CLEAR_CALM: u64 = 20;
 const LUCK: f64 = 1e-6;
+/// Fewer attempts than this hardly show what is usual.
+const SCANT: u64 = 30;
 /// Bins widen with the time since the event: 2^6 to each doubling.
 const BITS: u32 = 6;
 
@@ -102,6 +104,23 @@ impl Recovery {
 
     pub(crate) fn has_before(&self) -> bool {
         self.before.attempts > 0
+    }
+
+    /// Whether some attempts failed after the event, and too few came before it to hold them against.
+    pub(crate) fn lacks_usual(&self) -> bool {
+        self.before.attempts < SCANT && Attempts::sum(&self.after).failures > 0
+    }
+
+    /// Then both take as usual what the run without the event did after it.
+    pub(crate) fn borrow_usual(&mut self, control: &mut Self) -> Attempts {
+        let usual = Attempts::sum(&control.after);
+        [self, control].into_iter().for_each(|it| it.add_before(usual));
+        usual
+    }
+
+    /// Coming back to next to no successes proves nothing.
+    pub(crate) fn was_dead(&self) -> bool {
+        self.before.attempts >= SCANT && self.before.failing(0.0)[1] > 1.0 - NEGLIGIBLE
     }
 
     pub(crate) fn record_after(&mut self, since_end: Span, failed: bool) {

@@ -40,6 +40,6 @@ pub(super) fn discount(
     world.actors.disturbances.leave_out(leaves_out);
     world.run()?;
     measure::close(plan, &mut world.actors);
-    recoveries.discount(&world.actors.recoveries, leaves_out);
+    recoveries.discount(&mut world.actors.recoveries, leaves_out);
     Ok(())
 }

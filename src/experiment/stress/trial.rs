@@ -82,9 +82,10 @@ impl Strike<'_> {
         self.document.with(name, &[&own, more].concat())
     }
 
-    /// A quick look, on a replication that no verdict uses.
+    /// A quick look, on a replication that no verdict uses. It does not wait for late harm, which the
+    /// verdict on a larger fault finds.
     pub(super) fn look(&self, size: f64, nth: u32) -> Result<bool, Error> {
-        Ok(self.replicate(size, REPLICATIONS_IN_DOUBT + 1 + nth)?.0.is_back())
+        Ok(self.simulate(size, REPLICATIONS_IN_DOUBT + 1 + nth, Span::ZERO)?.0.is_back())
     }
 
     /// `is_in_doubt` if a fault no larger is known to have broken a replication.
@@ -112,18 +113,27 @@ impl Strike<'_> {
         if let Some(known) = self.known.lock().ok().and_then(|all| all.get(&key).copied()) {
             return Ok(known);
         }
-        let found = self.simulate(size, number)?;
+        let mut found = self.simulate(size, number, self.timing.vigil)?;
+        // Late trouble that comes without the fault too takes nothing from a return before it.
+        if matches!(found.0, Ending::Unclear(Obstacle::Doubt(Doubt::TroubleAnyway)))
+            && self.timing.aftermaths(self.length(size)).0 < self.timing.vigil
+        {
+            found = Some(self.simulate(size, number, Span::ZERO)?)
+                .filter(|early| early.0.is_back())
+                .unwrap_or(found);
+        }
         if let Ok(mut all) = self.known.lock() {
             all.insert(key, found);
         }
         Ok(found)
     }
 
-    /// A longer run begins as the shorter one did, so each try only adds to what was seen.
-    fn simulate(&self, size: f64, number: u32) -> Result<(Ending, Span), Error> {
+    /// It is watched for at least `vigil` after the fault. A longer run begins as the shorter one did,
+    /// so each try only adds to what was seen.
+    fn simulate(&self, size: f64, number: u32, vigil: Span) -> Result<(Ending, Span), Error> {
         let ends = self.timing.at + self.length(size);
-        let (mut after, plainly) = self.timing.aftermaths(self.length(size));
-        let mut seemed_back = None;
+        let (first, plainly) = self.timing.aftermaths(self.length(size));
+        let mut after = first.max(vigil);
         loop {
             let duration =
                 self.timing.end.unwrap_or((ends + after).ceil_to(Span::SECOND).min(Span::LONGEST));
@@ -136,11 +146,6 @@ impl Strike<'_> {
             };
             let recovered =
                 run.recoveries.first().map_or(Recovered::Unknown(Doubt::OutlastsRun), |it| it.1);
-            // Late trouble that comes without the fault too takes nothing from a return that was seen.
-            if let (Some(back), Recovered::Unknown(Doubt::TroubleAnyway)) = (seemed_back, recovered)
-            {
-                return Ok(back);
-            }
             let longer_until =
                 |enough| (after < enough).then_some(after.times(4).clamp(plainly, enough));
             let (ending, longer) = match recovered {
@@ -149,7 +154,7 @@ impl Strike<'_> {
                         recovery_s: time.as_secs(),
                         peak_rps: self.peak(&variant, &run.values),
                     },
-                    (after < self.timing.vigil).then_some(self.timing.vigil),
+                    None,
                 ),
                 Recovered::Never(Harm::Hung) if self.timing.never_gives_up => {
                     (Ending::Lost(Harm::Hung), None)
@@ -179,7 +184,6 @@ impl Strike<'_> {
                     (doubt == Doubt::FewAttempts && after < plainly).then_some(plainly),
                 ),
             };
-            seemed_back = seemed_back.or(ending.is_back().then_some((ending, duration)));
             match longer
                 .filter(|_| self.timing.end.is_none() && after < plainly.times(MOST_STRETCH))
             {

@@ -37,7 +37,7 @@ pub(crate) fn findings(results: &ResultSet) -> Vec<String> {
     conclusion.chain(topics.into_iter().flatten()).collect()
 }
 
-/// Why a recovery failed its check, or needs a longer run.
+/// Why a recovery failed its check, or could not be judged.
 #[cfg(feature = "cli")]
 pub(super) fn unrecovered(results: &ResultSet) -> Vec<String> {
     gather(results, recovery::pressing, 4)

@@ -12,17 +12,16 @@ pub(super) fn all(variant: &VariantResults) -> Vec<Finding> {
     events(variant).iter().filter_map(finding).collect()
 }
 
-/// Those that explain a failed check, or that ask for a longer run.
+/// Those that explain a failed check, or a verdict that is missing.
 #[cfg(feature = "cli")]
 pub(super) fn pressing(variant: &VariantResults) -> Vec<Finding> {
     let verdicts = variant.verdicts();
     let presses = |event: &&Entity| {
         let own = [HasRecovered, RecoveryTime].map(|kind| event.metric(kind));
         let fails = verdicts.iter().any(|it| !it.passed && own.contains(&it.check.metric));
-        let is_short =
-            |ending: &Recovered| matches!(ending, Recovered::Unknown(Doubt::RunEnds { .. }));
+        let is_untold = |ending: &Recovered| matches!(ending, Recovered::Unknown(_));
         (fails && variant.values(&own[1]).contains(&None))
-            || variant.recoveries(event.owner).iter().any(is_short)
+            || variant.recoveries(event.owner).iter().any(is_untold)
     };
     events(variant).iter().filter(presses).filter_map(finding).collect()
 }
@@ -94,7 +93,7 @@ pub(in crate::report) fn harm_in_words(harm: Harm) -> &'static str {
 pub(in crate::report) fn doubt_in_words(doubt: Doubt) -> &'static str {
     match doubt {
         Doubt::NothingBefore => {
-            "no attempt that it affects was measured before it first began, so there is nothing to come back to"
+            "before it first began, no attempt that it affects was measured, or next to none succeeded, so there is nothing to come back to"
         }
         Doubt::OutlastsRun => "it does not end within the run",
         Doubt::NextEvent => "another event, or its own repeat, begins before recovery could show",

@@ -104,7 +104,7 @@ impl Books {
             fleet.is_none_or(resumes).then(|| now - cycle.began() + cycle.work.call.waited);
         let own = (age + cycle.work.call.waited, cycle.is_retrying());
         self.tally.count_unfinished(cycle.work.step, own, latency, now);
-        if let Some(watch) = self.watch.as_ref().filter(|_| cycle.is_retrying()) {
+        if let Some(watch) = &self.watch {
             watch.on_trouble(
                 cycle,
                 cycle.awaited_since().unwrap_or(cycle.began() + age),

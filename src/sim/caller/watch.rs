@@ -51,9 +51,7 @@ impl Watch {
         recoveries: &mut Recoveries,
     ) {
         self.on_release(cycle, sent, now, recoveries);
-        if cycle.is_retrying() {
-            self.on_trouble(cycle, sent, recoveries);
-        }
+        self.on_trouble(cycle, sent, recoveries);
         if !failed {
             self.on_wait(cycle, sent, now, recoveries);
         }
@@ -81,8 +79,8 @@ impl Watch {
         self.on_wait(cycle, sent, end, recoveries);
     }
 
-    /// Each tick that a cycle in trouble skips is an attempt that did not succeed, or a fleet that
-    /// sleeps in its backoff would look well.
+    /// Each tick that a cycle skips while it fails or waits to send is an attempt that did not succeed,
+    /// or a fleet that sleeps in its backoff or behind its pace would look well.
     pub(super) fn on_trouble(&self, cycle: &Cycle<Work>, until: Time, recoveries: &mut Recoveries) {
         for tick in self.skipped(cycle, until) {
             recoveries.on_attempt(self.caller, tick, tick, true);

@@ -278,8 +278,8 @@ impl Recoveries {
         self.watches.iter().any(|watch| leaves_out(watch.event) && watch.needs_control(self.end))
     }
 
-    pub(super) fn discount(&mut self, control: &Self, leaves_out: impl Fn(EventId) -> bool) {
-        for (watch, control) in self.watches.iter_mut().zip(&control.watches) {
+    pub(super) fn discount(&mut self, control: &mut Self, leaves_out: impl Fn(EventId) -> bool) {
+        for (watch, control) in self.watches.iter_mut().zip(&mut control.watches) {
             if leaves_out(watch.event) && watch.needs_control(self.end) {
                 watch.discount(control, self.end);
             }

@@ -143,10 +143,16 @@ impl Watch {
             it.late_trouble().is_some() || it.may_be_usual() || it.outlook() == Outlook::Stuck
         };
         self.harm(end).is_some()
+            || self.lacks_usual()
             || !self.stalled_for.is_zero()
             || self.attempts.late_trouble().is_some()
             || self.drains().iter().any(is_odd)
             || self.retry_waits.1.outlook() > self.backlogs.1.outlook()
+    }
+
+    /// As a fleet does that boots during the event.
+    fn lacks_usual(&self) -> bool {
+        self.is_partial && self.attempts.lacks_usual()
     }
 
     /// What has not come back, whoever is to blame, and even if a backlog still drains.
@@ -173,7 +179,11 @@ impl Watch {
 
     /// By the same watch in a run without the event. The two share their draws, so they mostly have the
     /// very same trouble once the event is forgotten.
-    pub(super) fn discount(&mut self, control: &Self, end: Time) {
+    pub(super) fn discount(&mut self, control: &mut Self, end: Time) {
+        if self.lacks_usual() {
+            let usual = self.attempts.borrow_usual(&mut control.attempts);
+            [&mut self.latest, &mut control.latest].into_iter().for_each(|it| it.add_before(usual));
+        }
         let collapsed = self.collapses();
         self.attempts.discount(&control.attempts);
         self.latest.discount(&control.latest);
@@ -223,7 +233,8 @@ impl Watch {
             return Recovered::Never(Harm::Hung);
         }
         // One among others may have been idle, as a fallback is, and yet pile up a backlog.
-        if !self.attempts.has_before() && !self.had_streams && !self.is_partial {
+        let had_none = !self.attempts.has_before() && !self.had_streams && !self.is_partial;
+        if had_none || self.attempts.was_dead() && !self.had_streams {
             return Recovered::Unknown(Doubt::NothingBefore);
         }
         if self.has_trouble_anyway {

@@ -47,6 +47,11 @@ fn what_has_recovered_succeeds_again() {
         let (usual, after) = (Values::of(&late.without("event"))?, Values::of(&late)?);
         let is_busy = |own: &&str| usual.sum(own, "cycles") >= 100.0;
         for caller in plan.tables_with("schedule").filter(is_busy) {
+            // A tick that is skipped is no cycle. A batch has no ticks, and need not be at full speed.
+            let [due, done] = [&usual, &after].map(|run| run.sum(caller, "succeeded"));
+            let is_batch = usual.0[&format!("{caller}.jobs_left")].is_some();
+            let keeps_up = is_batch || due < 100.0 || done > due / 3.0;
+            ensure!(keeps_up, "{caller}: {done} cycles succeed, not {due}, after {event}");
             let [usual, after] = [&usual, &after]
                 .map(|run| run.sum(caller, "succeeded") / run.sum(caller, "cycles").max(1.0));
             ensure!(after > usual - 0.3, "{caller}: {after} succeed, not {usual}, after {event}");

@@ -652,3 +652,51 @@ fn callers_that_are_kept_past_the_end_count_however_they_are_kept() {
     let recovery_s = run(&[once, outage, retries]).figures.baseline("recovery_s");
     assert!((39.0..40.5).contains(&recovery_s), "{recovery_s}");
 }
+
+/// The outage leaves each pace at one request in 5 s, and ten tickers can put only ten in line.
+#[test]
+fn ticks_that_are_skipped_behind_a_pace_count_in_a_small_fleet() {
+    let figures = after(
+        r#"
+        controller.c.retry.max_retries = 0
+        controller.c.pace = { adapt = "aimd", rate = "10/s", increase = "1/h", min_rate = "1/5s" }
+        event.e = { kind = "outage", mode = "refuse", at = "1m", lasts = "20s" }
+        "#,
+    );
+    assert_eq!(figures.baseline("recovered"), 0.0);
+}
+
+/// They fail at 70 s, and try again after the wait. The last tick that they skip is 10 s before that.
+#[test]
+fn a_fleet_that_boots_during_the_event_is_held_against_the_control_run() {
+    let late = |keys: &str| {
+        after(&format!(
+            r#"
+            duration = "10m"
+            fleet.late = {{ size = 5, boot_at = "70s" }}
+            controller.c = {{ fleet = "f", interval = "20ms", retry.max_retries = 0 }}
+            controller.d = {{ fleet = "late", schedule = "ticker", interval = "10s", {keys} }}
+            event.e = {{ kind = "outage", source = "api", at = "1m", lasts = "20s" }}
+            "#
+        ))
+    };
+    let waits = |wait| late(&format!("retry = {{ backoff = 'fixed', min_delay = '{wait}' }}"));
+    let recovery_s = waits("200s").baseline("recovery_s");
+    assert!((179.0..191.0).contains(&recovery_s), "{recovery_s}");
+    assert_eq!(waits("1h").baseline("recovered"), 0.0);
+    // It fails as often with no event.
+    let limited = late("retry.max_retries = 0, deadline = '1ns', pace = { rate = '1/h' }");
+    assert_eq!(limited.baseline("recovered"), 1.0);
+}
+
+#[test]
+fn a_system_that_served_nothing_has_nothing_to_come_back_to() {
+    let figures = after(
+        r#"
+        source.api.error_rate = 1
+        controller.c.retry.max_retries = 0
+        event.e = { kind = "outage", at = "1m", lasts = "20s" }
+        "#,
+    );
+    assert_eq!(figures.0.metric("baseline", "recovered").unwrap().mean(), None);
+}
