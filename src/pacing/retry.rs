@@ -32,14 +32,24 @@ const FAILURES: Type = Type::List(&Type::Choice(&[
 ]));
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-pub(crate) struct Triggers(Vec<Trigger>);
+#[serde(from = "Vec<Trigger>")]
+pub(crate) struct Triggers {
+    /// A bit for each kind of failure.
+    failures: u8,
+    hinted: bool,
+}
+
+impl From<Vec<Trigger>> for Triggers {
+    fn from(all: Vec<Trigger>) -> Self {
+        let bit = |it: &Trigger| if let Trigger::Any(kind) = it { 1 << *kind as u8 } else { 0 };
+        let failures = all.iter().fold(0, |bits, it| bits | bit(it));
+        Self { failures, hinted: all.contains(&Trigger::RefusedWithHint) }
+    }
+}
 
 impl Triggers {
     fn cover(&self, failure: Failure, hinted: bool) -> bool {
-        self.0.iter().any(|trigger| match trigger {
-            Trigger::RefusedWithHint => hinted,
-            Trigger::Any(kind) => *kind == failure,
-        })
+        self.failures >> failure as u8 & 1 == 1 || hinted && self.hinted
     }
 }
 
@@ -95,12 +105,7 @@ impl Retry {
     pub(crate) fn endless(self) -> Self {
         use Failure::*;
         let on = [Refused, Error, Glitch, Fatal, Timeout, Unreachable, Conflict].map(Trigger::Any);
-        Self {
-            max_retries: UNLIMITED,
-            on: Triggers(on.to_vec()),
-            hints: self.hints.endless(),
-            ..self
-        }
+        Self { max_retries: UNLIMITED, on: on.to_vec().into(), hints: self.hints.endless(), ..self }
     }
 
     pub(crate) fn covers(&self, failure: Failure, hinted: bool) -> bool {

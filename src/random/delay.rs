@@ -97,6 +97,11 @@ fn whole(nanos: f64) -> Span {
     Span(nanos as i64 as u64)
 }
 
+#[inline]
+fn exponential(mean: Span, key: Key) -> Span {
+    whole(mean.0 as i64 as f64 * key.draws().exponential())
+}
+
 impl Default for Delay {
     fn default() -> Self {
         Self::Constant { value: Span::ZERO }
@@ -111,7 +116,7 @@ impl Delay {
             Self::Constant { value } => *value,
             // What real latencies are most often given as.
             Self::Lognormal(lognormal) => lognormal.sample(key()),
-            Self::Exponential { mean } => mean.scaled(key().draws().exponential()),
+            Self::Exponential { mean } => exponential(*mean, key()),
             _ => self.sample(key()),
         }
     }
@@ -137,7 +142,7 @@ impl Delay {
         match *self {
             Self::Constant { value } => value,
             Self::Uniform { min, max } => min + key.within(max - min),
-            Self::Exponential { mean } => mean.scaled(draws.exponential()),
+            Self::Exponential { mean } => exponential(mean, key),
             Self::Normal { mean, sd } => {
                 Span((mean.0 as f64 + sd.0 as f64 * draws.normal()).abs() as u64)
             }

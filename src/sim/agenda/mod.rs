@@ -132,6 +132,11 @@ impl<E: Copy> Agenda<E> {
     #[inline(never)]
     fn line_up(&mut self, time: Time, event: E) {
         let Sorted { entries, taken, first } = &mut self.line;
+        // The next tick of a busy flow mostly comes before all the rest.
+        if time < *first && *taken > 0 {
+            (*first, *taken, self.line_end) = (time, *taken - 1, time.max(self.line_end));
+            return entries[*taken] = (time, event);
+        }
         if entries.len() == entries.capacity() {
             entries.drain(..std::mem::take(taken));
             entries.reserve(entries.len() + 256);

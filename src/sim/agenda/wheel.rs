@@ -12,6 +12,9 @@ const CHUNK: usize = 128;
 const BATCH: usize = 4096;
 /// Slots of higher levels are minutes wide. A sparse one would make everything a near event.
 const NARROW_LEVELS: usize = 5;
+/// Up to this level and so many entries, an entry's time in its slot and its place fit in 30 bits.
+const RANKED_LEVELS: usize = 3;
+const RANKED: usize = 64;
 
 pub(super) struct Wheel<E> {
     /// The level of an entry is the highest byte in which its time differs from this.
@@ -99,7 +102,10 @@ impl<E: Copy> Wheel<E> {
             full.into_iter().for_each(&mut empty);
             empty(last);
             if whole {
-                sort(batch);
+                match level <= RANKED_LEVELS && batch.len() <= RANKED {
+                    true => sort_by_rank(batch, start),
+                    false => sort(batch),
+                }
                 return Some(Time(start.saturating_add(1 << shift)));
             }
         }
@@ -109,6 +115,26 @@ impl<E: Copy> Wheel<E> {
     pub(super) fn bytes(&self) -> usize {
         self.chunks * CHUNK * size_of::<Entry<E>>()
     }
+}
+
+/// A few near events, such as the ends of services, come in no order. Counting those before each
+/// takes more steps than a sort, but no branch that the processor could guess wrong.
+fn sort_by_rank<E: Copy>(batch: &mut Vec<Entry<E>>, start: u64) {
+    if batch.is_sorted_by_key(|entry| entry.0) {
+        return;
+    }
+    let (count, mut keys) = (batch.len(), [i32::MAX; RANKED]);
+    for (place, (key, entry)) in keys.iter_mut().zip(&*batch).enumerate() {
+        *key = ((entry.0.0 - start) as usize * RANKED + place) as i32;
+    }
+    batch.extend_from_within(..);
+    let (sorted, given) = batch.split_at_mut(count);
+    let blocks = &keys.as_chunks::<16>().0[..count.div_ceil(16)];
+    for (key, entry) in keys.iter().zip(given) {
+        let before = |block: &[i32; 16]| block.iter().map(|it| u32::from(it < key)).sum::<u32>();
+        sorted[blocks.iter().map(before).sum::<u32>() as usize] = *entry;
+    }
+    batch.truncate(count);
 }
 
 /// Periodic ticks are filed nearly in order, which suits an insertion sort. It gives way to the

@@ -68,8 +68,6 @@ struct Process {
     /// The part of a nanosecond that `due` leaves out, so that no rate is rounded.
     fraction: f64,
     instance: u32,
-    /// Decides whether it outlives a surge whose factor is below 1, or is carried this far.
-    luck: f64,
 }
 
 /// What is random about some ticks.
@@ -78,7 +76,6 @@ struct Drawn {
     /// Since the one before, at one tick a second.
     gaps: [f64; AHEAD],
     instances: [u32; AHEAD],
-    luck: [f64; AHEAD],
 }
 
 impl Rate {
@@ -98,9 +95,17 @@ impl Process {
             }
             _ => (0, self.draw_ahead(size)),
         };
-        let (gap, instance, luck) = (drawn.gaps[place], drawn.instances[place], drawn.luck[place]);
-        (self.instance, self.luck) = (instance, luck);
+        let (gap, instance) = (drawn.gaps[place], drawn.instances[place]);
+        self.instance = instance;
         gap
+    }
+
+    /// Whether a tick is among a `share`: those that outlive a surge whose factor is below 1, or are
+    /// carried this far. It is the tick's third draw.
+    #[cold]
+    fn is_among(&self, number: u64, share: f64) -> bool {
+        let mut draws = self.key.with(number).draws();
+        [(); 3].map(|()| draws.unit())[2] < share
     }
 
     #[inline(never)]
@@ -109,8 +114,8 @@ impl Process {
         *first = self.number;
         for (place, number) in (0..AHEAD).zip(self.number..) {
             let mut draws = self.key.with(number).draws();
-            (drawn.gaps[place], drawn.instances[place], drawn.luck[place]) =
-                (draws.unit(), draws.below(size.into()) as u32, draws.unit());
+            (drawn.gaps[place], drawn.instances[place]) =
+                (draws.unit(), draws.below(size.into()) as u32);
         }
         drawn.gaps.iter_mut().for_each(|gap| *gap = exponential(*gap) * 1e9);
         drawn
@@ -253,11 +258,12 @@ impl Processes {
     #[inline]
     pub(super) fn take(&mut self, flow: Flow, editions: &Editions, now: Time) -> Option<Dealt> {
         let process = self.process(flow);
-        let Process { number: own, instance, luck, .. } = *process;
+        let Process { number: own, instance, .. } = *process;
         process.number += 1;
         if flow.kind == Kind::Carried {
             let dealt = Dealt { instance, number: u64::MAX / 16 - own, delay: Span::ZERO };
-            return (luck < self.share_carried(&editions.usual.settings, now)).then_some(dealt);
+            let share = self.share_carried(&editions.usual.settings, now);
+            return self.process(flow).is_among(own, share).then_some(dealt);
         }
         if editions.are_several()
             && self.places[usize::from(editions.number_of(instance))] != flow.rate
@@ -274,7 +280,9 @@ impl Processes {
         };
         let delay = scatter + edition.timing.jitter(instance, Cause::Arrival, number);
         self.latest = self.latest.max(now + delay);
-        (luck < self.surge).then_some(Dealt { instance, number, delay })
+        let surge = self.surge;
+        let is_kept = surge >= 1.0 || self.process(flow).is_among(own, surge);
+        is_kept.then_some(Dealt { instance, number, delay })
     }
 
     /// Of the ticks before the run, the share that are recent enough to land now. No event of the
