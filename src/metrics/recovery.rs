@@ -61,6 +61,13 @@ impl Attempts {
         [low, failures / attempts, high]
     }
 
+    /// Whether they did too well for `trouble` that goes on.
+    fn is_clear_of(self, trouble: Self) -> bool {
+        let is_streak = self.failures == 0
+            && libm::pow(1.0 - trouble.failing(0.0)[1], self.attempts as f64) < LUCK;
+        self.attempts >= CLEAR_CALM && (is_streak || trouble.worse_than(self, PROOF).0 > 0.0)
+    }
+
     /// Newcombe's bounds on how much more often these failed than those `before`.
     fn worse_than(self, before: Self, z: f64) -> (f64, f64) {
         let ([low, share, high], [was_low, was, was_high]) = (self.failing(z), before.failing(z));
@@ -150,8 +157,6 @@ impl Recovery {
             calm.attempts < Attempts::sum(trouble).attempts
                 || (!trouble.is_empty() && drop > DROP / 4.0)
         };
-        let chance_of_calm =
-            || libm::pow(1.0 - Attempts::sum(trouble).failing(0.0)[1], calm.attempts as f64);
         if calm.attempts == 0 || self.is_worse(calm) {
             // Few attempts raise no alarm, so their trouble may be over and yet be part of the calm.
             let is_over = self.early_trouble().is_some_and(|(_, rest)| rest.attempts > 0);
@@ -175,7 +180,7 @@ impl Recovery {
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
         } else if !still_troubled() {
             Recovered::Unknown(Doubt::FewAttempts)
-        } else if calm.failures == 0 && calm.attempts >= CLEAR_CALM && chance_of_calm() < LUCK {
+        } else if calm.is_clear_of(Attempts::sum(trouble)) {
             Recovered::Unknown(Doubt::RunEnds { more: None })
         } else {
             self.harm()
@@ -389,6 +394,14 @@ mod tests {
     fn a_share_that_still_climbs_is_not_lost() {
         let verdict = judge(1, 5000, 0.0, |at| 1.0 - at / 800.0);
         assert_eq!(verdict, Recovered::Unknown(Doubt::RunEnds { more: None }));
+    }
+
+    #[test]
+    fn a_calm_that_is_too_short_for_a_proof_is_not_lost_for_its_usual_failures() {
+        for run in 0..100 {
+            let verdict = judge(run, 1000, 0.05, |at| if at < 90.0 { 1.0 } else { 0.05 });
+            assert!(!matches!(verdict, Recovered::Never(_)), "run {run}");
+        }
     }
 
     #[test]

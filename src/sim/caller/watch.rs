@@ -73,9 +73,7 @@ impl Watch {
         end: Time,
         recoveries: &mut Recoveries,
     ) {
-        if end - sent >= recoveries.hold(self.caller) {
-            recoveries.on_attempt(self.caller, sent, end, true);
-        }
+        recoveries.on_unanswered(self.caller, sent, end);
         self.on_wait(cycle, sent, end, recoveries);
     }
 

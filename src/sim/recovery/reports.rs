@@ -58,6 +58,14 @@ impl Recoveries {
         has_stalled
     }
 
+    /// The run ends before an attempt's answer. It hangs, unless it is held or its turn is coming.
+    pub(in crate::sim) fn on_unanswered(&mut self, caller: CallerId, sent: Time, end: Time) {
+        let Some(timeline) = &self.timelines[caller] else { return };
+        if end - sent >= timeline.hold && !timeline.is_in_moving_line(sent, end) {
+            self.on_attempt(caller, sent, end, true);
+        }
+    }
+
     /// The longest that a source may hold a caller's long poll, which is no trouble.
     pub(in crate::sim) fn hold(&self, caller: CallerId) -> Span {
         self.timelines[caller].as_ref().map_or(Span::ZERO, |it| it.hold)

@@ -17,6 +17,8 @@ pub(super) struct Timeline {
     quiet: Attempts,
     /// The longest that a quiet attempt took to succeed.
     slowest: Span,
+    /// When its latest success began and ended.
+    latest_success: (Time, Time),
     /// Until then, a backlog of an event's is known not to be back.
     pub(super) behind_until: Time,
     pub(super) hold: Span,
@@ -98,7 +100,17 @@ impl Timeline {
             self.quiet.record(failed);
             self.slowest = self.slowest.max(if failed { Span::ZERO } else { now - began });
         }
+        if !failed {
+            self.latest_success = (began, now);
+        }
         self.aftermaths_at(began)
+    }
+
+    /// Whether an attempt that has waited since it was `sent` is in a line that moves: one that waited
+    /// at least half as long has just succeeded.
+    pub(super) fn is_in_moving_line(&self, sent: Time, now: Time) -> bool {
+        let (began, ended) = self.latest_success;
+        now - ended <= ended - began && now - sent <= (ended - began).times(2)
     }
 
     pub(super) fn aftermaths_at(&self, time: Time) -> impl Iterator<Item = &Aftermath> {

@@ -700,3 +700,37 @@ fn a_system_that_served_nothing_has_nothing_to_come_back_to() {
     );
     assert_eq!(figures.0.metric("baseline", "recovered").unwrap().mean(), None);
 }
+
+/// It gets 31 a second and serves 30, so its line grows with or without the event.
+#[test]
+fn a_line_that_moves_is_no_collapse() {
+    let own = r#"
+        duration = "8m"
+        replications = 10
+        fleet.f = { size = 100, running = true }
+        source.api = { workers = 3, service_time = "100ms" }
+        controller.c = { schedule = "poisson", rate = "31/s" }
+        event.e = { kind = "slowdown", factor = 3, at = "2m", lasts = "30s" }
+    "#;
+    let figures = Figures::of(own);
+    assert_eq!(figures.0.metric("baseline", "recovered").unwrap().mean(), None);
+}
+
+/// Each fails once and waits 90 s, which is 90 ticks and yet little more than one poll.
+#[test]
+fn long_pollers_that_succeed_again_are_not_lost_for_the_ticks_that_they_skipped() {
+    let own = r#"
+        duration = "15m"
+        replications = 5
+        fleet.f = { size = 20, running = true }
+        source.api.network = "10ms"
+        event.e = { kind = "outage", at = "2m", lasts = "30s" }
+        [controller.c]
+        schedule = "sleep"
+        interval = "1s"
+        long_poll = "60s"
+        retry = { backoff = "fixed", min_delay = "90s" }
+    "#;
+    let figures = Figures::of(own);
+    assert!(!figures.0.metric("baseline", "recovered").unwrap().values().contains(&Some(0.0)));
+}
