@@ -173,7 +173,7 @@ impl Recovery {
             }
         } else if is_over && calm.worse_than(self.before, PROOF).1 < DROP {
             // A long calm can dilute a small drop that came late, and goes on.
-            let (late, late_calm) = (self.last_tenth(&self.after), self.last_tenth(rest));
+            let (late, late_calm) = (self.last(10, &self.after), self.last(10, rest));
             if self.is_worse(late) && late_calm.worse_than(self.before, 0.0).0 > NEGLIGIBLE {
                 return Recovered::Unknown(Doubt::RunEnds { more: None });
             }
@@ -260,9 +260,15 @@ impl Recovery {
         }
     }
 
-    /// Of all the attempts after the event, as far as they are in these latest `bins`.
-    fn last_tenth(&self, bins: &[Attempts]) -> Attempts {
-        let wanted = Attempts::sum(&self.after).attempts.div_ceil(10);
+    /// Whether a run without the event fails about as often in the later half of its attempts.
+    pub(crate) fn ends_like(&self, control: &Self) -> bool {
+        let [own, usual] = [self, control].map(|it| it.last(2, &it.after));
+        usual.failures > 0 && !own.is_empty() && own.worse_than(usual, 1.0).0 <= 0.0
+    }
+
+    /// Of all the attempts after the event in so many `parts`, as far as it is in these latest `bins`.
+    fn last(&self, parts: u64, bins: &[Attempts]) -> Attempts {
+        let wanted = Attempts::sum(&self.after).attempts.div_ceil(parts);
         let add = |late: Attempts, bin: &Attempts| {
             if late.attempts < wanted { Attempts::sum(&[late, *bin]) } else { late }
         };
@@ -286,7 +292,7 @@ impl Recovery {
         if self.is_improving() {
             return Recovered::Unknown(Doubt::RunEnds { more: None });
         }
-        let late = self.last_tenth(&self.after);
+        let late = self.last(10, &self.after);
         let succeeding = |bin: Attempts| 1.0 - bin.failing(0.0)[1];
         let is_collapse = succeeding(late) < succeeding(self.before) / 2.0;
         Recovered::Never(if is_collapse { Harm::Collapse } else { Harm::Failures })

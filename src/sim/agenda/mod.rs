@@ -36,6 +36,9 @@ pub(super) struct Agenda<E> {
     line_end: Time,
     /// Until then, only the batch and the line have anything to give.
     sorted_until: Time,
+    /// One that is kept out of the line, and what `sorted_until` would be without it.
+    aside: Option<Entry<E>>,
+    clear_until: Time,
     heap: BinaryHeap<Keyed<E>>,
     detours: usize,
     /// The rest of the `instant` that several events share: sorted, with the next entry last, and
@@ -103,6 +106,8 @@ impl<E: Copy> Agenda<E> {
             line: Sorted::EMPTY,
             line_end: Time::ZERO,
             sorted_until: Time::ZERO,
+            aside: None,
+            clear_until: Time::ZERO,
             heap: BinaryHeap::new(),
             detours: 0,
             instant: Time::NEVER,
@@ -129,20 +134,26 @@ impl<E: Copy> Agenda<E> {
         }
     }
 
+    /// The same, for the next tick of a busy flow, which would have to overtake most of the line.
+    #[inline(always)]
+    pub(super) fn schedule_soon(&mut self, time: Time, event: E) {
+        if time >= self.wheel_from || self.aside.is_some() {
+            return self.schedule(time, event);
+        }
+        (self.aside, self.clear_until) = (Some((time, event)), self.sorted_until);
+        self.sorted_until = self.sorted_until.min(time);
+    }
+
     #[inline(never)]
     fn line_up(&mut self, time: Time, event: E) {
         let Sorted { entries, taken, first } = &mut self.line;
-        // The next tick of a busy flow mostly comes before all the rest.
-        if time < *first && *taken > 0 {
-            (*first, *taken, self.line_end) = (time, *taken - 1, time.max(self.line_end));
-            return entries[*taken] = (time, event);
-        }
         if entries.len() == entries.capacity() {
             entries.drain(..std::mem::take(taken));
             entries.reserve(entries.len() + 256);
         }
         if entries[*taken..].iter().nth_back(OVERTAKES).is_some_and(|entry| entry.0 > time) {
             (self.sorted_until, self.detours) = (self.sorted_until.min(time), self.detours + 1);
+            self.clear_until = self.clear_until.min(time);
             return self.heap.push(Keyed(time.0, event));
         }
         entries.push((time, event));
@@ -170,7 +181,11 @@ impl<E: Copy> Agenda<E> {
             return Some(&self.batch.entries[place]);
         }
         std::hint::cold_path();
-        self.popped = self.pop_any(limit, rank, foresee);
+        if self.aside.is_some_and(|aside| aside.0 < lined.min(batched).min(self.clear_until)) {
+            (self.popped, self.sorted_until) = (self.aside.take(), self.clear_until);
+        } else {
+            self.popped = self.pop_any(limit, rank, foresee);
+        }
         self.popped.as_ref()
     }
 
@@ -181,6 +196,7 @@ impl<E: Copy> Agenda<E> {
         rank: impl Fn(Entry<E>) -> u64,
         foresee: impl Fn([E; AHEAD]),
     ) -> Option<Entry<E>> {
+        self.aside.take().into_iter().for_each(|(time, event)| self.schedule(time, event));
         if self.instant != Time::NEVER {
             if let Some(next) =
                 self.tied.last_chunk().filter(|_| self.tied.len().is_multiple_of(AHEAD))
@@ -337,7 +353,10 @@ mod tests {
                     let time = now + Span(draws.below(1 << bits) / grain * grain);
                     serial += 1;
                     let rank = serial.wrapping_mul(2_654_435_761);
-                    agenda.schedule(time, rank);
+                    match draws.below(3) {
+                        0 => agenda.schedule_soon(time, rank),
+                        _ => agenda.schedule(time, rank),
+                    }
                     heap.push(Reverse((time, rank)));
                 }
                 let due = heap.peek().is_some_and(|Reverse((time, _))| *time < limit);

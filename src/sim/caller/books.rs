@@ -120,8 +120,8 @@ impl Books {
                 .into(),
         });
         let step = self.tally.count_cycle(lineage.map(|lineage| lineage.priority), row);
-        let latest = RequestHandle::NONE;
-        (Work { call, step, latest, served: 0, swallowed: None, judged: Time::ZERO.into() }, terms)
+        let (latest, judged) = (RequestHandle::NONE, Time::ZERO.into());
+        (Work { call, step, latest, served: 0, ledger: None, swallowed: None, judged }, terms)
     }
 
     pub(super) fn member(&self, cycle: &Cycle<Work>) -> Member {

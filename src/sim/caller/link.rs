@@ -41,14 +41,16 @@ fn inherit(work: &mut Work, id: RequestHandle, leads_on: bool, requests: &mut Re
         let own = &mut requests[id].lineage;
         *own = Lineage { deadline: own.deadline, ..Lineage::clone(lineage) };
     }
-    if is_in_doubt && requests[id].lineage.ledger.is_none() {
+    if work.ledger.is_some() {
+        requests[id].lineage.ledger.clone_from(&work.ledger);
+    } else if is_in_doubt && requests[id].lineage.ledger.is_none() {
         let ledger = Rc::new(Ledger::default());
         (0..work.served).for_each(|request| _ = ledger.enter(0, request.into()));
         if let Some(earlier) = requests.get_mut(work.latest) {
             earlier.lineage.ledger = Some(ledger.clone());
         }
-        requests[id].lineage.ledger = Some(ledger);
-        work.call.lineage = Some(Rc::new(requests[id].lineage.clone()));
+        requests[id].lineage.ledger = Some(ledger.clone());
+        work.ledger = Some(ledger);
     }
 }
 

@@ -79,6 +79,7 @@ struct Work {
     /// copy, and how many of that one's requests have been served.
     latest: RequestHandle,
     served: u32,
+    ledger: Option<Rc<Ledger>>,
     /// When an outage last swallowed a request for it, here or down the chain.
     swallowed: Option<Time>,
     /// The ticks that it skipped before this have been judged for recovery.

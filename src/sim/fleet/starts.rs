@@ -176,7 +176,8 @@ impl Fleets {
             return None;
         }
         let dealt = processes.take(flow, editions, ctx.now);
-        ctx.schedule(processes.plan(flow, settings, ctx.now), Event::FleetTick(id, flow));
+        ctx.agenda
+            .schedule_soon(processes.plan(flow, settings, ctx.now), Event::FleetTick(id, flow));
         let Dealt { instance, number, delay } = dealt?;
         if !delay.is_zero() {
             self.defer(Start::new(id, instance, Cause::Arrival, number), ctx.now + delay, ctx);

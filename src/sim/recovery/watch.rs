@@ -184,7 +184,8 @@ impl Watch {
             let usual = self.attempts.borrow_usual(&mut control.attempts);
             [&mut self.latest, &mut control.latest].into_iter().for_each(|it| it.add_before(usual));
         }
-        let collapsed = self.collapses();
+        let (collapsed, ends_alike) =
+            (self.collapses(), self.attempts.ends_like(&control.attempts));
         self.attempts.discount(&control.attempts);
         self.latest.discount(&control.latest);
         for (own, usual) in self.drains_mut().into_iter().zip(control.drains()) {
@@ -206,6 +207,7 @@ impl Watch {
             // Lesser trouble does not explain it, unless only leaving that out made it seem one.
             (Some(Harm::Collapse), _) => control.collapses() || !collapsed,
             (Some(_), Some(_)) => true,
+            (Some(Harm::Failures), _) if ends_alike => true,
             _ => {
                 is_long_after(self.attempts.late_trouble()) && control.attempts.has_trouble()
                     || self.drains().into_iter().zip(control.drains()).any(of_drain)

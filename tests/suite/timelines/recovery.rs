@@ -734,3 +734,24 @@ fn long_pollers_that_succeed_again_are_not_lost_for_the_ticks_that_they_skipped(
     let figures = Figures::of(own);
     assert!(!figures.0.metric("baseline", "recovered").unwrap().values().contains(&Some(0.0)));
 }
+
+/// Each error opens a breaker for a minute, so failures come in clumps that look like relapses.
+#[test]
+fn failures_that_end_as_they_do_without_the_event_are_not_laid_to_it() {
+    let own = r#"
+        duration = "38m"
+        replications = 2
+        seed = 689
+        fleet.f = { size = 200, running = true }
+        source.api = { service_time = "300ms", error_rate = 0.1 }
+        event.e = { kind = "slowdown", factor = 5, at = "5m", lasts = "1m" }
+        [controller.c]
+        schedule = "ticker"
+        interval = "5s"
+        timeout = "30s"
+        retry = { backoff = "exponential", min_delay = "1s", max_retries = 5, jitter = "none" }
+        breaker = { trip = "consecutive", errors = 1, open_for = "60s" }
+    "#;
+    let figures = Figures::of(own);
+    assert!(!figures.0.metric("baseline", "recovered").unwrap().values().contains(&Some(0.0)));
+}
