@@ -186,13 +186,18 @@ impl Plan {
         let firsts = self.controllers.entries().filter(sends);
         let firsts = firsts.map(|(_, own)| own.call.target).chain(event.servers());
         let mut reached: IndexSet<_> = firsts.flat_map(|it| self.chain(it)).collect();
-        // A stream that is lost starts other controllers, which may call elsewhere.
-        for (index, own) in self.controllers.entries() {
-            let stream = own.while_down.map(|stream| &*self.controllers[stream]);
-            let mut streams = self.triggers(index).chain(stream);
-            if streams.any(|it| self.chain(it.call.target).any(|hop| reached.contains(&hop))) {
-                reached.extend(self.chain(own.call.target));
-            }
+        // A controller that meets trouble sends more or less to all that it calls. A stream that is
+        // lost also starts other controllers, which may call elsewhere.
+        let (mut others, mut known) = (Vec::from_iter(self.controllers.entries()), 0);
+        while std::mem::replace(&mut known, reached.len()) < reached.len() {
+            others.retain(|(index, own)| {
+                let stream = own.while_down.map(|stream| &*self.controllers[stream]);
+                let mut causes = self.triggers(*index).chain(stream).chain([&***own]);
+                let is_met =
+                    causes.any(|it| self.chain(it.call.target).any(|hop| reached.contains(&hop)));
+                reached.extend(is_met.then(|| self.chain(own.call.target)).into_iter().flatten());
+                !is_met
+            });
         }
         reached.into_iter().collect()
     }

@@ -93,7 +93,7 @@ pub(in crate::report) fn harm_in_words(harm: Harm) -> &'static str {
 pub(in crate::report) fn doubt_in_words(doubt: Doubt) -> &'static str {
     match doubt {
         Doubt::NothingBefore => {
-            "before it first began, no attempt that it affects was measured, or next to none succeeded, so there is nothing to come back to"
+            "before it first began, the callers that it hits made no measured attempt, or next to none succeeded, so there is nothing to come back to"
         }
         Doubt::OutlastsRun => "it does not end within the run",
         Doubt::NextEvent => "another event, or its own repeat, begins before recovery could show",

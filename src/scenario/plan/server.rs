@@ -136,7 +136,7 @@ keys! {
         pub(crate) lease_renew: Span = Duration.optional(),
         /// After so many, an unfinished message is a dead letter.
         pub(crate) max_deliveries: u32 = Count(1, 10_000).or("10"),
-        /// Messages that fail after every service, before any onward call.
+        /// Messages that fail after every service, before any onward call. Lowering it cures some.
         pub(crate) poison_rate: f64 = Share.or("0"),
         /// A message that failed, or whose call did, returns after this.
         pub(crate) redeliver_after: Span = Duration.or("0s"),

@@ -224,7 +224,7 @@ keys! {
         rounding: Rounding = Choice(Rounding::NAMES).or("up").unless("hint", &["none"]),
         /// Up to this much is added to each hint, before rounding.
         hint_jitter: Span = Duration.or("0s").unless("hint", &["none"]),
-        /// It applies only to these fleets. Left out, to every caller.
+        /// It applies only to these fleets, and not to onward calls for them. Left out, to every caller.
         pub(crate) fleets: Option<Vec<FleetId>> = List(&Name(&["fleet"])).optional(),
         /// A refusal locks its scope out for this long. Refusals in that time do not lengthen it.
         penalty: Option<Span> = Duration.optional(),

@@ -225,8 +225,9 @@ impl Jobs {
     }
 
     /// When the ticks came that wait in buffers.
-    pub(super) fn waiting_since(&self) -> impl Iterator<Item = Time> {
-        let all = self.buffers.values().flat_map(|own| own.ready.iter().chain(&own.failed));
+    pub(super) fn waiting_since(&self, counts: impl Fn(u32) -> bool) -> impl Iterator<Item = Time> {
+        let buffers = self.buffers.iter().filter(move |(index, _)| counts(**index));
+        let all = buffers.flat_map(|(_, own)| own.ready.iter().chain(&own.failed));
         all.filter_map(|job| job.ticked)
     }
 

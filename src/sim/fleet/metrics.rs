@@ -100,7 +100,10 @@ impl Fleets {
 
     /// When the ticks came that wait in its buffers.
     pub(in crate::sim) fn buffered_since(&self, id: ControllerId) -> impl Iterator<Item = Time> {
-        self.controllers[id].jobs.iter().flat_map(|jobs| jobs.waiting_since())
+        let controller = &self.controllers[id];
+        // A pause with no end would keep it for any length of run.
+        let resumes = |index| self.hosts[controller.settings.fleet].resumes(index) != Time::NEVER;
+        controller.jobs.iter().flat_map(move |jobs| jobs.waiting_since(resumes))
     }
 
     /// Whether an instance has yet to start up, or to end its cycle.

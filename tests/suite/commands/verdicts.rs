@@ -382,3 +382,17 @@ fn where_no_design_passes_the_nearest_is_named() {
         .reports("The nearest is rate=1/s: requests < 5 fails");
     told(&scenario, "compare s.toml --vary timeout=1h,2h").never_says("The nearest");
 }
+
+#[test]
+fn a_buffer_that_is_paused_for_good_cuts_off_no_latency() {
+    let scenario =
+        "duration = '100s'\nreplications = 1\nfleet.f.size = 1\nsource.api.network = '5ms'
+        controller.c = { schedule = 'ticker', interval = '1s', buffer.size = 100 }
+        event.e = { kind = 'pause', at = '50.5s' }";
+    let status = |more: &str| {
+        Desk::with(scenario)
+            .attempt(&format!("run s.toml --no-charts --check 'latency_max_s < 1s' {more}"))
+            .status
+    };
+    assert_eq!([status(""), status("--set event.e.lasts=1h")], [0, 1]);
+}

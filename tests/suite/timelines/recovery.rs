@@ -755,3 +755,22 @@ fn failures_that_end_as_they_do_without_the_event_are_not_laid_to_it() {
     let figures = Figures::of(own);
     assert!(!figures.0.metric("baseline", "recovered").unwrap().values().contains(&Some(0.0)));
 }
+
+/// The retries of `c` ask `db` again too. That trips its limit, and locks out `d` for 100 s.
+#[test]
+fn a_caller_on_another_branch_is_watched_too() {
+    let figures = after(
+        r#"
+        duration = "8m"
+        source.auth.network = "0s"
+        source.db.limit.l = { kind = "token-bucket", rate = "60/s", burst = 40, penalty = "100s" }
+        source.api.calls.a = { target = "db", optional = true, retry.max_retries = 0 }
+        source.api.calls.b = { target = "auth", retry.max_retries = 0 }
+        controller.c = { target = "api", retry.backoff = "none" }
+        controller.d = { target = "db", schedule = "ticker", interval = "500ms", retry.max_retries = 0 }
+        event.e = { kind = "outage", source = "auth", at = "1m", lasts = "20s" }
+        "#,
+    );
+    let recovery_s = figures.baseline("recovery_s");
+    assert!((80.0..84.0).contains(&recovery_s), "{recovery_s}");
+}
