@@ -110,6 +110,7 @@ impl Books {
                 cycle.awaited_since().unwrap_or(cycle.began() + age),
                 recoveries,
             );
+            recoveries.on_cycle(watch.caller, cycle.began(), cycle.began() + age);
         }
         // A first attempt that is no older than some success may just have been unlucky.
         cycle.is_retrying() || age + cycle.work.call.waited > self.tally.slowest()

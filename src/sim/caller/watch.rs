@@ -33,10 +33,14 @@ impl Watch {
             Note::ExpiresUnsent { since } | Note::FailsUnsent { since, .. } => {
                 recoveries.on_attempt(self.caller, since, now, true)
             }
-            Note::Ends(ending) if cycle.is_retrying() || ending != Ending::Succeeded => {
-                self.on_release(cycle, cycle.work.judged.get(), now, recoveries);
-                // A tick at the very instant of its end is skipped too.
-                self.on_trouble(cycle, now + Span((ending != Ending::Succeeded).into()), recoveries)
+            Note::Ends(ending) => {
+                let has_failed = ending != Ending::Succeeded;
+                if cycle.is_retrying() || has_failed {
+                    self.on_release(cycle, cycle.work.judged.get(), now, recoveries);
+                    // A tick at the very instant of its end is skipped too.
+                    self.on_trouble(cycle, now + Span(has_failed.into()), recoveries)
+                }
+                recoveries.on_cycle(self.caller, cycle.began(), now);
             }
             _ => {}
         }

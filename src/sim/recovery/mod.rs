@@ -7,6 +7,7 @@ mod crests;
 mod reports;
 mod scope;
 mod timeline;
+mod turnover;
 mod watch;
 
 use std::collections::BTreeSet;
@@ -84,6 +85,7 @@ impl Recoveries {
                 Timeline::new(Time::ZERO + plan.warmup, scope::longest_hold(plan, *caller));
             let jobs = plan.caller(*caller).controller.and_then(|own| own.schedule.jobs());
             timeline.pulse = jobs.map(|_| Pulse::default());
+            timeline.turnover = scope::turnover(plan, *caller);
             timelines[*caller] = Some(timeline);
         }
         let events = plan.events.map(|id, event| {

@@ -82,6 +82,16 @@ impl Recoveries {
         }
     }
 
+    /// A cycle ends, or is cut off.
+    pub(in crate::sim) fn on_cycle(&mut self, caller: CallerId, began: Time, until: Time) {
+        let Some(timeline) = &mut self.timelines[caller] else { return };
+        let Some(turnover) = timeline.turnover else { return };
+        if timeline.is_quiet(began) && timeline.is_quiet(until) {
+            timeline.turnover.iter_mut().for_each(|it| it.count_usual(until - began));
+        }
+        turnover.missed(began, until).for_each(|it| self.on_skipped_tick(caller, it, it - began));
+    }
+
     /// Until the end of the run or a restart, one of a caller's so many `members` has waited for the
     /// answer to an attempt, and so made no other that could fail.
     /// If an outage `swallowed` a request for it, that one is to blame, and else any in which it began.

@@ -1,5 +1,6 @@
 //! Whom an event concerns, and where their work can wait.
 
+use super::turnover::Turnover;
 use crate::ids::{CallerId, ControllerId};
 use crate::pacing::retry::Retry;
 use crate::random::Delay;
@@ -76,6 +77,14 @@ fn is_tickless(caller: Calling<'_>) -> bool {
     caller.controller.is_none_or(|own| {
         own.buffer.is_some() || matches!(own.schedule, Batch { .. } | Once | Triggered)
     })
+}
+
+/// For a controller whose work goes on coming, and yet skips no tick.
+pub(super) fn turnover(plan: &Plan, caller: CallerId) -> Option<Turnover> {
+    let own = plan
+        .ever_controller(plan.controller_of(caller)?)
+        .find(|own| own.buffer.is_some() || matches!(own.schedule, Schedule::Triggered))?;
+    Some(Turnover::new(plan.fleets[own.fleet].size))
 }
 
 /// Every place in which a caller's work can wait.

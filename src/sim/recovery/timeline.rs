@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::turnover::Turnover;
 use crate::ids::EventId;
 use crate::metrics::Attempts;
 use crate::time::{Span, Time};
@@ -24,6 +25,7 @@ pub(super) struct Timeline {
     pub(super) hold: Span,
     /// Only for a batch, which skips no tick and whose lines may always be full.
     pub(super) pulse: Option<Pulse>,
+    pub(super) turnover: Option<Turnover>,
     /// In order. Each runs from an event's end to the next beginning.
     aftermaths: Vec<Aftermath>,
 }
@@ -54,6 +56,10 @@ impl Timeline {
     pub(super) fn begin(&mut self, event: EventId, now: Time, length: Option<Span>, next: Time) {
         self.upcoming.remove(&(now, event));
         self.expect(event, next);
+        match &mut self.turnover {
+            Some(own) if length.is_some() => own.settle(now - self.usual_from),
+            own => own.iter_mut().for_each(Turnover::forget),
+        }
         match (length, self.disturbed.last_mut()) {
             (None, _) if now <= self.usual_from => {}
             (None, _) => (self.usual_from, self.quiet) = (now, Attempts::default()),

@@ -774,3 +774,25 @@ fn a_caller_on_another_branch_is_watched_too() {
     let recovery_s = figures.baseline("recovery_s");
     assert!((80.0..84.0).contains(&recovery_s), "{recovery_s}");
 }
+
+/// The requests of the outage, just after 100 s, stay inside until their onward calls retry at 300 s.
+#[test]
+fn callers_with_no_ticks_to_skip_are_not_back_while_they_are_stuck_in_a_cycle() {
+    let stall = r#"
+        duration = "12m"
+        fleet.f = { size = 5, running = true }
+        source.db.network = "0s"
+        source.api.call = { target = "db", retry.not_before_jitter = "0s" }
+        event.e = { kind = "outage", source = "db", mode = "refuse", retry_after = "200s", at = "100s", lasts = "20s" }
+    "#;
+    for caller in [
+        "controller.c = { target = 'api', schedule = 'ticker', interval = '1s', buffer.size = 0 }",
+        "controller.c = { target = 'api', schedule = 'poisson', rate = '5/s', buffer.size = 1 }",
+        "source.feed.publish_every = '1s'
+        controller.s = { target = 'feed', schedule = 'stream', fetch_on_publish = 'c' }
+        controller.c = { target = 'api', schedule = 'triggered' }",
+    ] {
+        let recovery_s = run(&[stall, caller]).figures.baseline("recovery_s");
+        assert!((178.0..185.0).contains(&recovery_s), "{caller}: {recovery_s}");
+    }
+}
