@@ -93,7 +93,9 @@ fn no_job_is_lost(plan: &Plan, values: &Values) -> Verdict {
             && !plan.has("controller.s")
             && plan.get("controller.c.startup") != Some("if-stale") =>
         {
-            let mut own = plan.clone();
+            let (mut own, name) = (plan.clone(), plan.get("controller.c.target").unwrap());
+            // The offset of a startup is a hash of it.
+            let identity = format!("source.{name}.identity");
             own.0.retain(|(key, _)| {
                 let is_tick = |part| {
                     is_among(part, TICKS)
@@ -101,12 +103,12 @@ fn no_job_is_lost(plan: &Plan, values: &Values) -> Verdict {
                         && !key.contains(".pace")
                         && !key.contains(".breaker")
                 };
-                !key.contains('.') || key.starts_with("fleet") || key.split('.').any(is_tick)
+                let is_kept = !key.contains('.') || key.starts_with("fleet") || *key == identity;
+                is_kept || key.split('.').any(is_tick)
             });
             if own.has("event") || plan.has("event.surge") || plan.changes("fleet") {
                 return Ok(());
             }
-            let name = plan.get("controller.c.target").unwrap();
             let alone = own.with(&format!(
                 "source.{name}: network = 0\ncontroller.c: fleet = 'f'; buffer.size = 'unlimited'"
             ));
