@@ -34,6 +34,8 @@ pub(crate) struct Drain {
     watched: Span,
     /// The most that it was in each [`band`] of time.
     crests: Vec<u64>,
+    /// The same in the control run, if there was one.
+    usual_crests: Option<Vec<u64>>,
     /// How often it fell behind in this stretch, and at most in any.
     waves: usize,
     most_waves: usize,
@@ -239,6 +241,7 @@ impl Drain {
             self.endings.remove(&usual.start);
         }
         self.back_after = self.passing().map(|(own, _)| own.end).max().unwrap_or_default();
+        self.usual_crests = Some(control.crests.clone());
     }
 
     pub(crate) fn outlook(&self) -> Outlook {
@@ -246,11 +249,27 @@ impl Drain {
         let (lulls, calm) = self.lulls();
         // The calm has not clearly outlasted one that ended, as between the waves of a herd.
         let may_return = lulls.iter().any(|lull| calm <= lull.scaled(1.5));
-        match lulls.len().min(self.most_waves.saturating_sub(1)) {
-            1 if may_return && self.outlook.is_none() => Outlook::Draining(None),
-            2.. if may_return => Outlook::Stuck,
+        let relapses = lulls.len().min(self.most_waves.saturating_sub(1));
+        let goes_on = relapses > 0 && may_return || self.still_surges();
+        match relapses {
+            2.. if goes_on => Outlook::Stuck,
+            _ if goes_on && self.outlook.is_none() => Outlook::Draining(None),
             _ => own,
         }
+    }
+
+    /// Whether the later half of the calm has waves like the last one that counted. Of those that lie
+    /// near the alarm, samples catch only a few of the highest.
+    fn still_surges(&self) -> bool {
+        let (Some((began, (Outlook::BackAfter(back), crest))), Some(usual)) =
+            (self.endings.last_key_value(), &self.usual_crests)
+        else {
+            return false;
+        };
+        let from = band((*back + self.watched).scaled(0.5)).max(band(*back) + 1);
+        let [own, usual] = [&self.crests, usual]
+            .map(|crests| crests.iter().skip(from).copied().max().unwrap_or(0));
+        !began.is_zero() && 3 * own >= 2 * crest && own > 2 * usual
     }
 
     /// The times between its waves, and that since the last.

@@ -239,6 +239,9 @@ impl Watch {
         if had_none || self.attempts.was_dead() && !self.had_streams {
             return Recovered::Unknown(Doubt::NothingBefore);
         }
+        if from == until {
+            return too_soon(None);
+        }
         if self.has_trouble_anyway {
             let was_growing = self.backlogs.1.was_growing();
             return Recovered::Unknown(if was_growing {

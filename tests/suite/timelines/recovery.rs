@@ -466,6 +466,25 @@ fn a_herd_that_keeps_returning_as_a_backlog_has_not_recovered() {
     assert_eq!(recovered("1h", "510m"), Some(0.0));
 }
 
+/// A restart lines up 90 tickers for good. Jitter spreads each round over 1.2 s, in which the
+/// workers serve 72, so each leaves a wave of backlog: just about as high as what counts as one.
+/// If none counts, the system is back once the 90 of the restart itself are served, in 1.5 s.
+#[test]
+fn a_herd_whose_waves_barely_count_is_not_back_after_the_last_that_happened_to() {
+    let own = r#"
+        duration = "300s"
+        replications = 30
+        fleet.f = { size = 90, running = true }
+        source.api = { workers = 6, service_time = "100ms" }
+        controller.c = { schedule = "ticker", interval = "3s", tick_jitter = "20%" }
+        event.e = { kind = "restart", at = "100s", state = "lose" }
+    "#;
+    let results = run(&[own]).figures.0;
+    let times = results.metric("baseline", "recovery_s").unwrap();
+    assert!(times.values().iter().flatten().all(|time| *time < 2.0), "{:?}", times.values());
+    assert!(results.metric("baseline", "recovered").unwrap().mean() < Some(0.5));
+}
+
 /// Every worker hangs from just after 60 s, for 2 minutes.
 #[test]
 fn a_batch_is_back_when_it_no_longer_hangs() {
@@ -598,6 +617,23 @@ fn new_streams_do_not_stand_in_for_lost_ones() {
     "#;
     let recovery_s = run(&[own]).figures.baseline("recovery_s");
     assert!((599.0..606.0).contains(&recovery_s), "{recovery_s}");
+}
+
+/// The streams close at 5 minutes and reconnect at 10.
+#[test]
+fn an_event_that_another_follows_at_once_has_no_verdict() {
+    let own = r#"
+        duration = "15m"
+        fleet.f = { size = 20, running = true }
+        controller.c = { schedule = "stream", startup_spread = "0s", retry = { backoff = "fixed", min_delay = "5m" } }
+        event.e = { kind = "outage", at = "5m", lasts = "30s" }
+        event.next = { kind = "errors", lasts = "1m", error_rate = "1%" }
+    "#;
+    let recovered = |at: &str| {
+        let results = run(&[own, &format!("event.next.at = '{at}'")]).figures.0;
+        results.metric("baseline", "event.e.recovered").unwrap().mean()
+    };
+    assert_eq!(["330s", "331s", "12m"].map(recovered), [None, None, Some(1.0)]);
 }
 
 /// As the streams close, 100 fallbacks each ask for a second of one worker.
