@@ -100,6 +100,19 @@ impl Backoff {
         delay.max(self.jitter.apply(delay, 1.0))
     }
 
+    /// About the longest wait that it comes to in so long a trouble.
+    pub(super) fn longest_after(&self, trouble: Span) -> Span {
+        match self.shape {
+            Shape::Decorrelated | Shape::DecorrelatedAws | Shape::Exponential => {
+                trouble.scaled(self.growth - 1.0).min(self.longest())
+            }
+            Shape::DecorrelatedPolly => trouble.min(self.longest()),
+            Shape::Random => self.longest(),
+            Shape::Fixed => self.min_delay,
+            Shape::None => Span::ZERO,
+        }
+    }
+
     /// What counts as the wait before the next. Polly goes on along its curve, as if it had no hint.
     pub(super) fn after_hint(&self, wait: Span, mut progress: Progress, random: f64) -> Span {
         if !matches!(self.shape, Shape::DecorrelatedPolly) {

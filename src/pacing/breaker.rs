@@ -116,6 +116,11 @@ impl BreakerPolicy {
         require(probes > 0 && close_after > 0, "a breaker needs at least one probe to close")?;
         Ok(Self { probe_every: every.into(), probes, close_after, ..self })
     }
+
+    /// About the longest that its open time grows to in so long a trouble.
+    pub(super) fn longest_after(&self, trouble: Span) -> Span {
+        trouble.scaled(self.open_growth - 1.0).min(self.open_max)
+    }
 }
 
 /// Where a [`Breaker`] stands.

@@ -41,6 +41,16 @@ keys! {
     }
 }
 
+impl Policy {
+    /// About how long its backoff and its breaker may keep a caller away after so long a trouble.
+    /// Where each wait is `growth` times the last, the next is `growth - 1` times all before it.
+    pub(crate) fn longest_rest_after(&self, trouble: Span) -> Span {
+        let Self { retry, breaker, .. } = self;
+        let backoff = retry.has_retries_after(1).then(|| retry.backoff.longest_after(trouble));
+        backoff.max(breaker.map(|it| it.policy.longest_after(trouble))).unwrap_or_default()
+    }
+}
+
 keys! {
     #[derive(Clone, Copy, Debug)]
     pub(crate) struct Breaking {

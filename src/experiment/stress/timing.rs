@@ -3,6 +3,7 @@
 use crate::experiment::Runner;
 use crate::metrics::MetricKind::{self, Failed, Fallbacks, Succeeded};
 use crate::metrics::{MetricId, Owner, Role};
+use crate::pacing::Policy;
 use crate::results::{Shard, ShownReplication, VariantResults};
 use crate::scenario::{
     BASELINE, Controller, Document, Error, Load, Plan, Schedule, Setting, Variant,
@@ -56,6 +57,8 @@ pub(super) struct Timing {
     watch: Span,
     /// The longest that a breaker, a window or a lease may take to let go.
     patience: Span,
+    /// Their waits grow with a fault's length.
+    calls: Vec<Policy>,
 }
 
 impl Timing {
@@ -168,6 +171,7 @@ impl Timing {
             is_failing,
             watch,
             patience,
+            calls: plan.callers().map(|own| Policy::clone(own.call)).collect(),
         })
     }
 
@@ -182,7 +186,9 @@ impl Timing {
     /// How long a run goes on after a fault of this length: at first, and before it counts as lost.
     pub(super) fn aftermaths(&self, length: Span) -> (Span, Span) {
         let first = self.watch.max(length.scaled(1.0 / 3.0));
-        (first, first.times(4).max(length.times(2)).max(self.patience.times(2)))
+        let rest =
+            self.calls.iter().map(|it| it.longest_rest_after(length)).fold(length, Span::max);
+        (first, first.times(4).max(rest + length.max(first)).max(self.patience.times(2)))
     }
 }
 

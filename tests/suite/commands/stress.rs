@@ -227,3 +227,19 @@ fn a_throttle_that_creeps_back_is_not_lost() {
     desk.run("stress s.toml --fault outage --longest 30s -o out --no-charts");
     assert_eq!(margin(&desk, "baseline", "outage", "api"), [Some(30.0), None]);
 }
+
+/// Each waits 1, 10, 100 and 1,000 s, so an outage of 2 minutes keeps it away for 16 more.
+#[test]
+fn a_wait_that_grew_during_the_fault_is_waited_out() {
+    for controller in [
+        "schedule = 'poisson', rate = '4/s', retry.max_retries = 0, breaker = { trip = 'consecutive', errors = 3, open_for = '1s', open_growth = 10 }",
+        "schedule = 'ticker', interval = '500ms', retry = { backoff = 'exponential', growth = 10, max_delay = '1h', max_retries = 10 }",
+    ] {
+        let desk = Desk::with(&format!(
+            "duration = '5m'\nreplications = 1\nfleet.f.size = 2\nsource.api = {{}}
+            controller.c = {{ {controller} }}"
+        ));
+        desk.run("stress s.toml --fault outage --longest 2m -o out --no-charts");
+        assert_eq!(margin(&desk, "baseline", "outage", "api"), [Some(120.0), None], "{controller}");
+    }
+}
