@@ -34,7 +34,8 @@ impl<'a> CheckVerdict<'a> {
         };
         let worse = |a: &_, b: &_| check.badness(*a).total_cmp(&check.badness(*b));
         let passed = !deciding.is_empty() && deciding.iter().all(|it| check.passes(*it));
-        let is_refuted = deciding.iter().any(|it| check.is_refuted(*it));
+        let is_refuted = deciding.iter().any(|it| check.is_refuted(*it))
+            || finishes_too_late(check, variant, &readings);
         Self {
             check,
             passed,
@@ -53,6 +54,18 @@ impl<'a> CheckVerdict<'a> {
 
     pub(crate) fn failure_rate_at_most(&self) -> f64 {
         failure_rate_at_most(self.held, self.of)
+    }
+}
+
+/// Whether a check of `finished_s` fails even if each unfinished batch ended with the run.
+fn finishes_too_late(check: &Check, variant: &VariantResults, readings: &[Reading]) -> bool {
+    let end = variant.measured_s.as_ref().filter(|_| check.metric.kind == MetricKind::Finished);
+    let Some(end) = end.map(|measured| measured.end) else { return false };
+    let mut soonest = readings.iter().map(|it| it.value.unwrap_or(end));
+    let is_late = |time: f64| check.is_refuted(Reading::at_least_if(true, Some(time)));
+    match check.of_mean {
+        true => is_late(soonest.sum::<f64>() / readings.len() as f64),
+        false => soonest.any(is_late),
     }
 }
 
@@ -137,6 +150,17 @@ mod tests {
                 assert_eq!((verdict.passed, verdict.is_undecided), expected, "{check}");
             }
         }
+    }
+
+    #[test]
+    fn a_batch_that_is_unfinished_past_its_bound_needs_no_longer_run() {
+        let mut batch = variant("finished_s", &[Some(20.0), None], &[1]);
+        batch.measured_s = Some(0.0..300.0);
+        let is_undecided = |text| CheckVerdict::of(&check(text), &batch).is_undecided;
+        assert!(!is_undecided("finished_s <= 299") && is_undecided("finished_s <= 301"));
+        assert!(
+            !is_undecided("mean(finished_s) <= 159") && is_undecided("mean(finished_s) <= 161")
+        );
     }
 
     #[test]

@@ -72,7 +72,7 @@ pub(in crate::report) fn checked(results: &ResultSet, search: &Search) -> Vec<Me
 /// The other delays that the setting moves: a queue's, then those that the safe side lengthens most.
 pub(in crate::report) fn costs(results: &ResultSet, search: &Search) -> Vec<Measure> {
     let mut delays = measures(results, &search.delays, search.checked.len());
-    delays.retain(|delay| delay.varies(search));
+    delays.retain(|delay| delay.varies(search) && !is_idle(results, &delay.metric));
     let trials = search.boldest_first();
     let growth = |delay: &Measure| {
         let mut means = trials.iter().filter_map(|trial| Some(delay.of(trial)?.mean));

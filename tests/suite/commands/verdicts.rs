@@ -130,6 +130,17 @@ fn tune_neither_trusts_nor_quotes_what_was_cut_off() {
     assert!(calmest.chart("search").contains("at least: cut off"));
 }
 
+/// 1,000 jobs in a minute take 16.7 a second.
+#[test]
+fn tune_holds_no_idle_time_against_a_batch_that_finishes_sooner() {
+    let scenario = "duration = '5m'\nreplications = 2\nchecks = ['finished_s <= 60s']
+        fleet.f.size = 10\nsource.api = {}
+        controller.c = { schedule = 'batch', jobs = 1000, pace = { rate = '5/s', per = 'fleet' } }";
+    let tuned = told(scenario, "tune s.toml --smallest pace.rate=1/s..100/s");
+    tuned.says("is 17/s: every check held");
+    assert!(!tuned.terminal.contains("staleness is") && !tuned.terminal.contains("to judge them"));
+}
+
 #[test]
 fn a_warm_up_hides_nothing_that_is_stuck() {
     let run = told(
