@@ -6,7 +6,7 @@ use crate::metrics::{MetricId, Owner, Role};
 use crate::pacing::Policy;
 use crate::results::{Shard, ShownReplication, VariantResults};
 use crate::scenario::{
-    BASELINE, Controller, Document, Error, Load, Plan, Schedule, Setting, Variant,
+    BASELINE, Controller, Curve, Document, Error, Load, Plan, Schedule, Setting, Variant,
 };
 use crate::time::{Rate, Span};
 
@@ -21,6 +21,8 @@ const MOST_SETTLING: Span = Span::secs(600);
 const MOST_REQUESTS_AFTER: f64 = 300_000.0;
 const MOST_DOUBLINGS: u32 = 12;
 const MOST_TICKS: u64 = 6;
+/// A line that grows slowly shows only in a run so many times as long as the time before a fault.
+const LATER: u64 = 8;
 /// Durations that hold nothing in a bad state, however long they are. The first takes time to settle.
 const NO_TIMERS: [&str; 7] = [
     "ttl",
@@ -41,7 +43,8 @@ pub(super) struct Timing {
     pub(super) end: Option<Span>,
     /// The lengths that end a fault on a herd's tick.
     pub(super) ticks: Vec<Span>,
-    /// With no fault, most cycles of some controller fail. Coming back to that would prove nothing.
+    /// With no fault, most cycles of some controller fail, or a line grows without end. Coming back
+    /// to that would prove nothing.
     pub(super) is_failing: bool,
     /// No caller ever gives up on an answer, so what hangs is lost for good.
     pub(super) never_gives_up: bool,
@@ -93,6 +96,7 @@ impl Timing {
         let is_replay = schedules().any(|own| matches!(own, Schedule::Replay { .. }));
         let goes_on = |own: &Schedule| own.tick_rate(1) > 0.0 || own.is_stream();
         let (warmup, start, ticks, found);
+        let mut is_failing = false;
         if is_replay || !schedules().any(goes_on) {
             (warmup, ticks, found) = (plan.warmup, Vec::new(), probe(plan.warmup, plan.duration)?);
             let busy = || {
@@ -126,6 +130,9 @@ impl Timing {
             let own = (steady - watch.min(steady)).min(steady.scaled(0.5)).floor_to(Span::SECOND);
             warmup = if settled < steady { own.max(settled) } else { own };
             found = probe(warmup, steady + interval)?;
+            is_failing = !schedules().any(|own| curve(own).is_some())
+                && probe(warmup, (steady + interval).times(LATER))
+                    .is_ok_and(|later| falls_behind(&found, &later));
             let herd = herd(load(&found).into_iter().filter(|(time, _)| *time >= steady).collect());
             start = at.or(herd).unwrap_or(steady);
             ticks =
@@ -135,16 +142,11 @@ impl Timing {
             .metrics
             .iter()
             .filter(|it| it.kind == MetricKind::SuccessRate && it.owner.role() == Role::Controller);
-        let is_failing = rates.filter_map(|it| found.estimate(it)).any(|rate| rate.mean < 0.5);
+        is_failing |= rates.filter_map(|it| found.estimate(it)).any(|rate| rate.mean < 0.5);
         let end = is_replay.then_some(plan.duration);
         let requests = found.metrics.iter().filter(|it| counts_requests(it));
         let requests: f64 = requests.filter_map(|it| Some(found.estimate(it)?.mean)).sum();
-        let busier = |own: &Schedule| match own {
-            Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } => {
-                curve.busier_than(start, plan.duration)
-            }
-            _ => None,
-        };
+        let busier = |own| curve(own)?.busier_than(start, plan.duration);
         let requests_per_s = requests / found.measured_length_s().unwrap_or(1.0);
         let (watch, late) = (watch.max(interval.times(2)), latest_harm(plan));
         let affordable = MOST_REQUESTS_AFTER / requests_per_s;
@@ -195,6 +197,22 @@ impl Timing {
 pub(super) fn counts_requests(metric: &MetricId) -> bool {
     matches!(metric.kind, MetricKind::Requests | MetricKind::Messages)
         && metric.owner == metric.owner.entity()
+}
+
+/// Whether a mean latency or wait has doubled in a longer run, whose end finds a line still growing.
+fn falls_behind(early: &VariantResults, later: &VariantResults) -> bool {
+    let is_mean =
+        |it: &&MetricId| matches!(it.kind, MetricKind::LatencyMean | MetricKind::WaitMean);
+    let means = |it| Some((early.estimate(it)?.mean, later.estimate(it)?.mean));
+    let cut_off = later.metrics.iter().filter(is_mean).filter(|it| later.cut_off(it) > 0);
+    cut_off.filter_map(means).any(|(early, later)| later > 2.0 * early)
+}
+
+fn curve(schedule: &Schedule) -> Option<&Curve> {
+    match schedule {
+        Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } => Some(curve),
+        _ => None,
+    }
 }
 
 /// How long a fault's harm can stay hidden: until a quota runs out, or a cache has nothing left to serve.

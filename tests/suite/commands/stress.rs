@@ -91,6 +91,10 @@ fn a_slow_return_is_no_collapse_and_an_overload_is_no_margin() {
     let ran = desk.attempt(&format!("{stress} --set rate=30/s --survive 1s"));
     assert_eq!((ran.status, margin(&desk, "baseline", "outage", "api")), (1, [None, None]));
     assert!(ran.stdout.contains("fails with no fault at all"), "{}", ran.stdout);
+
+    // Here nothing fails, and an outage would only shed some of the line.
+    let ran = desk.run(&format!("{stress} --fault outage --set timeout=false --set rate=22/s"));
+    assert!(ran.stdout.contains("fails with no fault at all"), "{}", ran.stdout);
 }
 
 #[test]
