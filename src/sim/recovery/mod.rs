@@ -175,7 +175,7 @@ impl Recoveries {
     fn sample_before(&mut self, (watch, is_recent): (usize, bool), now: Time, sum: &mut Sum<'_>) {
         let watch = &mut self.watches[watch];
         let mut timelines = watch.callers.iter().flat_map(|it| &self.timelines[*it]);
-        let is_quiet = timelines.all(|it| it.is_quiet(now) && it.behind_until <= now);
+        let is_quiet = timelines.all(|it| it.is_quiet(now, now) && it.behind_until <= now);
         watch.usual_from.get_or_insert(now);
         for (levels, drain) in watch.piles() {
             let level = sum(levels, now).now;

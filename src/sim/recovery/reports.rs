@@ -14,6 +14,10 @@ impl Recoveries {
         now: Time,
         failed: bool,
     ) {
+        let Some(timeline) = &self.timelines[caller] else { return };
+        // First, or the attempt that ends a stall would make its own length usual.
+        let has_stalled =
+            !failed && timeline.pulse.is_some() && self.on_silence(caller, (began, now));
         let Some(timeline) = &mut self.timelines[caller] else { return };
         for aftermath in timeline.record(began, now, failed) {
             let watch = &mut self.watches[aftermath.watch];
@@ -21,9 +25,8 @@ impl Recoveries {
                 watch.record(aftermath.from, began, failed);
             }
         }
-        if !failed && timeline.pulse.is_some() {
-            let has_stalled = self.on_silence(caller, (began, now));
-            self.timelines[caller].iter_mut().for_each(|it| it.beat(now, has_stalled));
+        if !failed {
+            timeline.beat(now, has_stalled);
         }
     }
 
@@ -86,7 +89,7 @@ impl Recoveries {
     pub(in crate::sim) fn on_cycle(&mut self, caller: CallerId, began: Time, until: Time) {
         let Some(timeline) = &mut self.timelines[caller] else { return };
         let Some(turnover) = timeline.turnover else { return };
-        if timeline.is_quiet(began) && timeline.is_quiet(until) {
+        if timeline.is_quiet(began, until) {
             timeline.turnover.iter_mut().for_each(|it| it.count_usual(until - began));
         }
         turnover.missed(began, until).for_each(|it| self.on_skipped_tick(caller, it, it - began));

@@ -1,7 +1,7 @@
 //! Whom an event concerns, and where their work can wait.
 
 use super::turnover::Turnover;
-use crate::ids::{CallerId, ControllerId};
+use crate::ids::{CallerId, ControllerId, SourceId};
 use crate::pacing::retry::Retry;
 use crate::random::Delay;
 use crate::scenario::{Calling, Effect, Event, Group, Plan, Schedule, Subject, Target};
@@ -11,6 +11,8 @@ use crate::time::Span;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::sim) enum Level {
     Backlog(Target),
+    /// Where requests slow each other, they pile up in service and need no line.
+    Contending(SourceId),
     /// What a caller's hints hold back, and the lines for its pace and pool.
     InLine(CallerId),
     /// Those without ticks that wait to retry. They take no other work, and have no tick to skip.
@@ -108,6 +110,11 @@ pub(super) fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
             Target::Queue(_) => true,
         };
         levels.extend(can_wait.then_some(Level::Backlog(server)));
+        if let Target::Source(id) = server
+            && plan.ever_source(id).any(|it| !it.contention.is_zero())
+        {
+            levels.push(Level::Contending(id));
+        }
         levels.extend(plan.calls_of(server).filter(has_line).map(Level::InLine));
     }
     levels

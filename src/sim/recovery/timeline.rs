@@ -75,9 +75,10 @@ impl Timeline {
         until
     }
 
-    pub(super) fn is_quiet(&self, time: Time) -> bool {
-        let begun = self.disturbed.partition_point(|(from, _)| *from <= time);
-        time >= self.usual_from && self.disturbed[..begun].last().is_none_or(|it| it.1 <= time)
+    /// Whether no event went on at any time between the two.
+    pub(super) fn is_quiet(&self, from: Time, until: Time) -> bool {
+        let begun = self.disturbed.partition_point(|it| it.0 <= until);
+        from >= self.usual_from && self.disturbed[..begun].last().is_none_or(|it| it.1 <= from)
     }
 
     /// A batch has a success. A stall's gap is never usual.
@@ -102,7 +103,7 @@ impl Timeline {
         now: Time,
         failed: bool,
     ) -> impl Iterator<Item = &Aftermath> {
-        if self.is_quiet(began) && self.is_quiet(now) {
+        if self.is_quiet(began, now) {
             self.quiet.record(failed);
             self.slowest = self.slowest.max(if failed { Span::ZERO } else { now - began });
         }

@@ -250,6 +250,11 @@ impl Meters {
         self.workers.iter_mut().map(|it| it.backlog.height()).chain([self.held.height()]).sum()
     }
 
+    /// Exact only where each service ends with an event of its own, as under `contention`.
+    pub(in crate::sim) fn in_service(&mut self) -> Height {
+        self.in_service.as_mut().map(Gauge::height).unwrap_or_default()
+    }
+
     /// An event of the warm-up has none, since its peak may be over before anything is measured.
     pub(in crate::sim) fn begin_stretch(&mut self, event: usize, now: Time) {
         if now >= self.steps.warmup {

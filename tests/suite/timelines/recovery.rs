@@ -832,3 +832,32 @@ fn callers_with_no_ticks_to_skip_are_not_back_while_they_are_stuck_in_a_cycle() 
         assert!((178.0..185.0).contains(&recovery_s), "{caller}: {recovery_s}");
     }
 }
+
+/// The outage ends at 150 s. What it catches on the way is retried at about 420 s.
+#[test]
+fn an_attempt_that_the_event_held_up_is_not_what_a_batch_usually_takes() {
+    let own = r#"
+        duration = "10m"
+        fleet.f.size = 2
+        controller.c = { schedule = "batch", jobs = 2000 }
+        source.api = { service_time = "500ms", call = { target = "db", retry = { backoff = "fixed", min_delay = "5m" } } }
+        source.db.network = "0s"
+        event.e = { kind = "outage", source = "db", at = "119750ms", lasts = "30250ms" }
+    "#;
+    let recovery_s = run(&[own]).figures.baseline("recovery_s");
+    assert!((269.0..271.0).contains(&recovery_s), "{recovery_s}");
+}
+
+/// Each request in service adds 30 ms to the next, so 20 a second settle. With a backup each, the 40 never do.
+#[test]
+fn requests_that_pile_up_in_service_are_a_backlog() {
+    let own = r#"
+        duration = "10m"
+        source.api = { service_time = "50ms", contention = "30ms" }
+        controller.c = { schedule = "poisson", rate = "20/s" }
+        event.e = { kind = "surge", at = "2m", lasts = "30s", factor = 3 }
+    "#;
+    let unhedged = run(&[own]).figures;
+    assert!(unhedged.baseline("recovered") == 1.0 && unhedged.baseline("recovery_s") > 10.0);
+    run(&[own, "controller.c.backup.after = '2s'"]).has("recovered", 0);
+}
