@@ -12,6 +12,10 @@ impl Height {
     pub(crate) fn steady(now: u64) -> Self {
         Self { now, lately: now }
     }
+
+    pub(crate) fn above(self, floor: u64) -> Self {
+        Self { now: self.now.saturating_sub(floor), lately: self.lately.saturating_sub(floor) }
+    }
 }
 
 impl std::iter::Sum for Height {

@@ -115,7 +115,10 @@ impl Drain {
         }
         let highest = self.before.iter().copied().max().unwrap_or(0);
         let peak = self.quiet_peak.unwrap_or(peak).max(highest);
-        self.usual = self.before.iter().sum::<u64>().div_ceil(self.before.len().max(1) as u64);
+        let mean = self.before.iter().sum::<u64>().div_ceil(self.before.len().max(1) as u64);
+        // A pile that has drained since is not what is usual.
+        let lately = self.before.iter().rev().take(self.before.len().div_ceil(4)).max();
+        self.usual = mean.min(lately.copied().unwrap_or(0));
         self.top = highest + highest / 4;
         // Where herds come, the top of the range would hide what the event has piled up between them.
         self.alarms = [self.top.min(beyond_chance(self.usual)), beyond_chance(peak)];

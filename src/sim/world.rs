@@ -262,7 +262,7 @@ impl<'a> World<'a> {
         recoveries.on_due(self.ctx.now, |level| match level {
             Level::Backlog(Target::Source(id)) => sources[id].meters_mut().backlog(),
             Level::Backlog(Target::Queue(id)) => queues[id].backlog(),
-            Level::Contending(id) => sources[id].meters_mut().in_service(),
+            Level::Contending(id, healthy) => sources[id].meters_mut().in_service().above(healthy),
             Level::InLine(id) => callers[id].in_line(),
             Level::BackingOff(id) => callers[id].backing_off(),
             Level::Buffered(id) => fleets.buffered(id),

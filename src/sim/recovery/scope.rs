@@ -4,15 +4,15 @@ use super::turnover::Turnover;
 use crate::ids::{CallerId, ControllerId, SourceId};
 use crate::pacing::retry::Retry;
 use crate::random::Delay;
-use crate::scenario::{Calling, Effect, Event, Group, Plan, Schedule, Subject, Target};
+use crate::scenario::{Calling, Effect, Event, Group, Load, Plan, Schedule, Subject, Target};
 use crate::time::Span;
 
 /// Something that piles up, and that must come down again.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::sim) enum Level {
     Backlog(Target),
-    /// Where requests slow each other, they pile up in service and need no line.
-    Contending(SourceId),
+    /// Where requests slow each other, they pile up in service and need no line: those beyond so many.
+    Contending(SourceId, u64),
     /// What a caller's hints hold back, and the lines for its pace and pool.
     InLine(CallerId),
     /// Those without ticks that wait to retry. They take no other work, and have no tick to skip.
@@ -110,12 +110,31 @@ pub(super) fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
             Target::Queue(_) => true,
         };
         levels.extend(can_wait.then_some(Level::Backlog(server)));
-        if let Target::Source(id) = server
-            && plan.ever_source(id).any(|it| !it.contention.is_zero())
-        {
-            levels.push(Level::Contending(id));
-        }
+        levels.extend(contending(plan, server));
         levels.extend(plan.calls_of(server).filter(has_line).map(Level::InLine));
     }
     levels
+}
+
+/// Those in service count once contention has doubled the service time. Fewer are healthy load.
+fn contending(plan: &Plan, server: Target) -> Option<Level> {
+    let Target::Source(id) = server else { return None };
+    let healthy = plan.ever_source(id).filter_map(|own| {
+        Some(
+            own.service_time
+                .mean()
+                .0
+                .checked_div(own.contention.0)?
+                .saturating_mul(own.nodes.into()),
+        )
+    });
+    Some(Level::Contending(id, healthy.min()?))
+}
+
+/// Whether only passing events change the load, so that the time before one shows what is usual after it.
+pub(super) fn is_steady(plan: &Plan) -> bool {
+    let is_level = |own: &Schedule| matches!(own, Schedule::Poisson { rate, .. } if !matches!(rate, Some(Load::Curve(_))));
+    plan.controllers.iter().all(|own| is_level(&own.schedule))
+        && plan.fleets.iter().all(|own| (own.boot_at + own.boot_over).is_zero())
+        && plan.events.iter().all(|own| own.length().is_some())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::scope::{Level, backlogs, concerns, longest_wait};
+use super::scope::{Level, backlogs, concerns, is_steady, longest_wait};
 use crate::ids::{CallerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery, is_much_the_same};
 use crate::scenario::{Calling, Effect, Group, OutageMode, Plan, Target};
@@ -50,6 +50,7 @@ pub(super) struct Watch {
     pub(super) is_decided: bool,
     /// Whether it watches only some of the callers.
     is_partial: bool,
+    is_steady: bool,
     has_trouble_anyway: bool,
 }
 
@@ -121,6 +122,7 @@ impl Watch {
             sampled: Time::ZERO,
             is_decided: false,
             is_partial,
+            is_steady: is_steady(plan),
             has_trouble_anyway: false,
         })
     }
@@ -147,6 +149,7 @@ impl Watch {
             || !self.stalled_for.is_zero()
             || self.attempts.late_trouble().is_some()
             || self.drains().iter().any(is_odd)
+            || self.backlogs.1.has_trouble() && !self.is_steady
             || self.retry_waits.1.outlook() > self.backlogs.1.outlook()
     }
 

@@ -861,3 +861,42 @@ fn requests_that_pile_up_in_service_are_a_backlog() {
     assert!(unhedged.baseline("recovered") == 1.0 && unhedged.baseline("recovery_s") > 10.0);
     run(&[own, "controller.c.backup.after = '2s'"]).has("recovered", 0);
 }
+
+/// The pile of 20 s at 70 a second drains at 10 a second, and that of 20 s at 3 a second at 2.
+#[test]
+fn neither_a_pile_that_has_drained_nor_healthy_requests_in_service_hide_a_new_pile() {
+    let after_a_peak = r#"
+        duration = "20m"
+        source.api = { workers = 8, service_time = "100ms" }
+        controller.c = { schedule = "poisson", rate.at = { 3m = "100/s", 4m = "70/s" } }
+        event.e = { kind = "scale", workers = 0, at = "12m", lasts = "20s" }
+    "#;
+    let beside_slow_calls = r#"
+        duration = "10m"
+        source.api = { service_time = "100s", contention = "1us", call.target = "db" }
+        source.db = { workers = 1, service_time = "200ms" }
+        controller.c = { schedule = "poisson", rate = "3/s" }
+        event.e = { kind = "scale", source = "db", workers = 0, at = "6m", lasts = "20s" }
+    "#;
+    for (own, expected) in [(after_a_peak, 140.0), (beside_slow_calls, 30.0)] {
+        let recovery_s = run(&[own]).figures.baseline("recovery_s");
+        assert!((expected / 2.0..expected * 2.0).contains(&recovery_s), "{recovery_s}");
+    }
+}
+
+#[test]
+fn a_backlog_that_begins_during_a_harmless_event_is_not_laid_to_it() {
+    let own = r#"
+        duration = "10m"
+        source.api = { workers = 8, service_time = "100ms" }
+        controller.c = { schedule = "poisson", rate = "50/s", retry.max_retries = 0 }
+        event.e = { kind = "errors", error_rate = "1%", at = "120s", lasts = "20s" }
+    "#;
+    let peak =
+        "controller.c.rate.at = { 110s = '50/s', 130s = '100/s', 200s = '100/s', 220s = '50/s' }";
+    let herd = "fleet.g = { size = 2000, boot_at = '130s' }
+        controller.d = { fleet = 'g', target = 'api', schedule = 'once', retry.max_retries = 0 }";
+    for load in [peak, herd] {
+        assert_eq!(run(&[own, load]).figures.baseline("recovery_s"), 0.0, "{load}");
+    }
+}
