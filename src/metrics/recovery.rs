@@ -177,6 +177,9 @@ impl Recovery {
             if self.is_worse(late) && late_calm.worse_than(self.before, 0.0).0 > NEGLIGIBLE {
                 return Recovered::Unknown(Doubt::RunEnds { more: None });
             }
+            if self.has_begun_to_fail(self.last(2, rest)) {
+                return Recovered::Unknown(Doubt::FewAttempts);
+            }
             Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
         } else if !still_troubled() {
             Recovered::Unknown(Doubt::FewAttempts)
@@ -200,6 +203,14 @@ impl Recovery {
 
     fn is_worse(&self, attempts: Attempts) -> bool {
         attempts.attempts > 0 && attempts.worse_than(self.before, 3.0).0 > NEGLIGIBLE
+    }
+
+    /// Whether none failed before and some surely do now, though too few have been seen to be sure that
+    /// it is over a point.
+    fn has_begun_to_fail(&self, late: Attempts) -> bool {
+        self.before.failures == 0
+            && late.failing(0.0)[1] > NEGLIGIBLE
+            && late.worse_than(self.before, 3.0).0 > 0.0
     }
 
     /// If the attempts are surely worse up to some time and not after it: that time, and those after it.
@@ -394,6 +405,13 @@ mod tests {
             let verdict = judge(run, 30_000, 0.0, |at| if at > 2400.0 { 0.03 } else { 0.0 });
             assert!(!matches!(verdict, Recovered::After(_)), "run {run}");
         }
+    }
+
+    #[test]
+    fn two_in_a_hundred_that_fail_for_good_where_none_did_hardly_ever_recover() {
+        let recovers = |run: &u32| matches!(judge(*run, 2000, 0.0, |_| 0.02), Recovered::After(_));
+        let recovered = (0..500).filter(recovers).count();
+        assert!(recovered <= 15, "{recovered} of 500");
     }
 
     #[test]

@@ -49,7 +49,7 @@ pub(super) struct Timing {
     /// No caller ever gives up on an answer, so what hangs is lost for good.
     pub(super) never_gives_up: bool,
     pub(super) retries_without_end: bool,
-    /// A throttle or a pace that adapts comes back step by step, at first too slowly to see.
+    /// A throttle, an autoscaler or a pace that adapts comes back step by step, at first too slowly to see.
     pub(super) creeps_back: bool,
     /// With no fault.
     pub(super) requests_per_s: f64,
@@ -93,6 +93,8 @@ impl Timing {
             written.events.iter().map(|event| event.at).filter(|at| *at > plan.warmup).min();
         let (mut watch, patience) =
             (before(plan).max(interval), longest_of(&quiet.written, &NO_TIMERS));
+        let autoscales = plan.sources.iter().any(|own| own.autoscale.is_some())
+            || plan.queues.iter().any(|own| own.autoscale.is_some());
         let is_replay = schedules().any(|own| matches!(own, Schedule::Replay { .. }));
         let goes_on = |own: &Schedule| own.tick_rate(1) > 0.0 || own.is_stream();
         let (warmup, start, ticks, found);
@@ -119,9 +121,7 @@ impl Timing {
                 watch = watch.times(2);
             }
             let slowest = longest_of(&quiet.written, &NO_TIMERS[1..]) + watch;
-            let adapts = plan.sources.iter().any(|own| own.autoscale.is_some())
-                || plan.queues.iter().any(|own| own.autoscale.is_some());
-            let settling = first_event.unwrap_or(plan.duration.scaled(0.25)).min(if adapts {
+            let settling = first_event.unwrap_or(plan.duration.scaled(0.25)).min(if autoscales {
                 MOST_SETTLING
             } else {
                 slowest.min(MOST_SETTLING)
@@ -161,9 +161,10 @@ impl Timing {
                 .callers()
                 .all(|own| own.call.timeout.is_none() && own.call.deadline.is_none())
                 && plan.queues.is_empty(),
-            creeps_back: plan.callers().any(|own| {
-                own.call.throttle.is_some() || own.call.pace.is_some_and(|it| it.adapts())
-            }),
+            creeps_back: autoscales
+                || plan.callers().any(|own| {
+                    own.call.throttle.is_some() || own.call.pace.is_some_and(|it| it.adapts())
+                }),
             retries_without_end: plan.callers().any(|own| own.call.retry.is_endless()),
             requests_per_s,
             warmup,

@@ -45,11 +45,14 @@ fn finding(event: &Entity) -> Option<Finding> {
     sorted.sort_by_key(kind);
     let (name, all) = (event.name(), endings.len());
     let is_told = !endings.iter().any(|it| matches!(it, Recovered::Unknown(_)));
+    let cut_short = next_event(event).map_or(String::new(), |next| {
+        format!(" Only the time up to the next event that can affect it is judged, and event {next} comes later.")
+    });
     let sentence = |alike: &[Recovered]| {
         let (why, runs) = (kind(&alike[0]).1, out_of(alike.len(), all));
         match alike[0] {
             Recovered::Never(harm) => format!(
-                "the system {} in {}: after event {name}, {why}.",
+                "the system {} in {}: after event {name}, {why}.{cut_short}",
                 if harm == Harm::Collapse { "collapsed" } else { "did not recover" },
                 if is_told { how_often(alike.len(), all) } else { runs },
             ),
@@ -76,9 +79,23 @@ fn finding(event: &Entity) -> Option<Finding> {
     Some((weight, text))
 }
 
+/// The first to begin after its end, but for those that never end a watch.
+fn next_event<'a>(event: &Entity<'a>) -> Option<&'a str> {
+    let detail = event.variant.detail.as_ref()?;
+    let own = detail.events.iter().find(|it| it.name == event.name())?;
+    let during = own.at_s + own.lasts_s.unwrap_or(0.0)..detail.duration_s;
+    let later = detail.events.iter().filter(|it| {
+        let is_cure = it.kind == "scale" && it.lasts_s.is_none();
+        it.name != own.name && during.contains(&it.at_s) && !is_cure && it.kind != "publish"
+    });
+    Some(&later.min_by(|a, b| a.at_s.total_cmp(&b.at_s))?.name)
+}
+
 pub(in crate::report) fn harm_in_words(harm: Harm) -> &'static str {
     match harm {
-        Harm::Collapse => "attempts succeeded less than half as often as before, to the end",
+        Harm::Collapse => {
+            "attempts succeeded less than half as often as before, for as long as it was watched"
+        }
         Harm::Failures => "attempts succeeded less often than before, for good or in waves",
         Harm::Hung => "callers still waited at the end for answers from the time of the event",
         Harm::Backlog => {

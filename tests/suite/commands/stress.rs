@@ -247,3 +247,15 @@ fn a_wait_that_grew_during_the_fault_is_waited_out() {
         assert_eq!(margin(&desk, "baseline", "outage", "api"), [Some(120.0), None], "{controller}");
     }
 }
+
+/// The outage idles the nodes, so most are taken away, and it takes two startups to get enough back.
+#[test]
+fn an_autoscaler_is_given_the_time_to_grow_back() {
+    let desk = Desk::with(
+        "duration = '40m'\nreplications = 1\nfleet.f.size = 1
+        source.api = { nodes = 5, workers = 1, service_time = '300ms', backlog.size = 5, autoscale = { max = 10, utilization = 0.6, startup = '5m', down_after = '30s' } }
+        controller.c = { schedule = 'poisson', rate = '10/s', retry.max_retries = 0 }",
+    );
+    desk.run("stress s.toml --fault outage --longest 1m -o out --no-charts");
+    assert_eq!(margin(&desk, "baseline", "outage", "api"), [Some(60.0), None]);
+}

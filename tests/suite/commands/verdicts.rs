@@ -142,6 +142,16 @@ fn tune_holds_no_idle_time_against_a_batch_that_finishes_sooner() {
 }
 
 #[test]
+fn a_storm_that_a_later_change_ends_is_not_said_to_last() {
+    let scenario = "duration = '5m'\nreplications = 1\nchecks = ['recovered == 1']\nfleet.f.size = 1
+        source.api = { workers = 3, service_time = '100ms' }
+        controller.c = { schedule = 'poisson', rate = '15/s', timeout = '500ms', retry = { backoff = 'none', max_retries = 2 } }
+        event.e = { kind = 'slowdown', factor = 5, at = '2m', lasts = '20s' }
+        event.fix = { kind = 'change', at = '200s', set.controller.c.retry.max_retries = 0 }";
+    told(scenario, "run s.toml").says("is judged, and event fix comes later");
+}
+
+#[test]
 fn a_warm_up_hides_nothing_that_is_stuck() {
     let run = told(
         "duration = '30m'\nwarmup = '10m'\nreplications = 2
