@@ -108,13 +108,14 @@ impl Drain {
         self.episode.is_some()
     }
 
-    /// The event begins, and this has lately been its `peak`.
-    pub(crate) fn settle(&mut self, peak: u64) {
+    /// The event begins, and this has lately been its `peak`. Later samples leave out a `floor`.
+    pub(crate) fn settle(&mut self, peak: u64, floor: u64) {
         if self.before.is_empty() {
             self.before = std::mem::take(&mut self.before_any);
         }
+        self.before.iter_mut().for_each(|level| *level = level.saturating_sub(floor));
         let highest = self.before.iter().copied().max().unwrap_or(0);
-        let peak = self.quiet_peak.unwrap_or(peak).max(highest);
+        let peak = self.quiet_peak.unwrap_or(peak).saturating_sub(floor).max(highest);
         let mean = self.before.iter().sum::<u64>().div_ceil(self.before.len().max(1) as u64);
         // A pile that has drained since is not what is usual.
         let lately = self.before.iter().rev().take(self.before.len().div_ceil(4)).max();
@@ -294,7 +295,7 @@ mod tests {
     /// Of a backlog that was empty, watched for 100 s.
     fn outlook(level: impl Fn(u64) -> u64) -> Outlook {
         let mut drain = Drain::default();
-        drain.settle(0);
+        drain.settle(0, 0);
         (0..=100).for_each(|at| drain.sample(Span::secs(at), Height::steady(level(at))));
         drain.close(Span::ZERO);
         drain.outlook()

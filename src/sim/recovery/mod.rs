@@ -6,6 +6,7 @@
 mod crests;
 mod reports;
 mod scope;
+mod standing;
 mod timeline;
 mod turnover;
 mod watch;
@@ -177,11 +178,11 @@ impl Recoveries {
         let mut timelines = watch.callers.iter().flat_map(|it| &self.timelines[*it]);
         let is_quiet = timelines.all(|it| it.is_quiet(now, now) && it.behind_until <= now);
         watch.usual_from.get_or_insert(now);
-        for (levels, drain) in watch.piles() {
-            let level = sum(levels, now).now;
-            if is_quiet {
-                drain.sample_before(level, is_recent);
-            }
+        let each: Vec<_> = watch.backlogs.0.iter().map(|it| sum(&[*it], now).now).collect();
+        if is_quiet {
+            watch.standing.note(&each);
+            watch.backlogs.1.sample_before(each.iter().sum(), is_recent);
+            watch.retry_waits.1.sample_before(sum(&watch.retry_waits.0, now).now, is_recent);
         }
     }
 
@@ -203,8 +204,9 @@ impl Recoveries {
                 watch.grace = watch.grace.max(slowest);
             }
             let since = watch.usual_from.unwrap_or(now);
-            for (levels, drain) in watch.piles() {
-                drain.settle(sum(levels, since).lately);
+            let floors = [watch.standing.floors().sum(), 0];
+            for ((levels, drain), floor) in watch.piles().into_iter().zip(floors) {
+                drain.settle(sum(levels, since).lately, floor);
             }
             watch.streams.1.settle_at(sum(&watch.streams.0, now).now);
             watch.had_streams = sum(&watch.open_streams, now).now > 0;
@@ -251,9 +253,12 @@ impl Recoveries {
     fn sample(&mut self, index: usize, since_end: Span, now: Time, sum: &mut Sum<'_>) {
         let watch = &mut self.watches[index];
         let last = std::mem::replace(&mut watch.sampled, now);
-        for (levels, drain) in watch.piles() {
-            drain.sample(since_end, sum(levels, if since_end.is_zero() { now } else { last }));
-        }
+        let since = if since_end.is_zero() { now } else { last };
+        let floors = watch.standing.floors().chain(std::iter::repeat(0));
+        let each = watch.backlogs.0.iter().zip(floors);
+        let backlogs = each.map(|(level, floor)| sum(&[*level], since).above(floor)).sum();
+        watch.backlogs.1.sample(since_end, backlogs);
+        watch.retry_waits.1.sample(since_end, sum(&watch.retry_waits.0, since));
         // Any stream that closes is trouble, so they have no waves to look for.
         watch.streams.1.sample(since_end, sum(&watch.streams.0, now));
         if now < watch.current.1 {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::scope::{Level, backlogs, concerns, is_steady, longest_wait};
+use super::standing::Standing;
 use crate::ids::{CallerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery, is_much_the_same};
 use crate::scenario::{Calling, Effect, Group, OutageMode, Plan, Target};
@@ -34,6 +35,7 @@ pub(super) struct Watch {
     pub(super) stalled_for: Span,
     pub(super) ends_stalled: bool,
     pub(super) backlogs: (Vec<Level>, Drain),
+    pub(super) standing: Standing,
     /// A batch that backs off has left the lines that it stood in, so the sum of backlogs hides it.
     pub(super) retry_waits: (Vec<Level>, Drain),
     pub(super) streams: (Vec<Level>, Drain),
@@ -112,6 +114,7 @@ impl Watch {
                 Drain::default(),
             ),
             backlogs: (backlogs.into_iter().collect(), Drain::default()),
+            standing: Standing::default(),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
             patience: waits.map(|it| longest_wait(plan, spec, *it)).max().unwrap_or_default(),
             open_streams: streams().map(Level::OpenStreams).collect(),

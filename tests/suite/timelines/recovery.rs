@@ -900,3 +900,19 @@ fn a_backlog_that_begins_during_a_harmless_event_is_not_laid_to_it() {
         assert_eq!(run(&[own, load]).figures.baseline("recovery_s"), 0.0, "{load}");
     }
 }
+
+/// The pause leaves 200 messages, which drain at 1.25 a second.
+#[test]
+fn spare_workers_that_stand_in_line_hide_no_pile_elsewhere() {
+    let own = r#"
+        duration = "10m"
+        queue.q = { consumers = 1, service_time = "160ms" }
+        controller.c = { target = "q", schedule = "batch", jobs = 10000, pace = { rate = "5/s", per = "fleet" } }
+        event.e = { kind = "scale", queue = "q", consumers = 0, at = "2m", lasts = "40s" }
+    "#;
+    for workers in [10, 1000] {
+        let own = run(&[own, &format!("fleet.f.size = {workers}")]);
+        let recovery_s = own.figures.baseline("recovery_s");
+        assert!((158.0..162.0).contains(&recovery_s), "{workers}: {recovery_s}");
+    }
+}
