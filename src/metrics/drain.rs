@@ -108,6 +108,10 @@ impl Drain {
         self.episode.is_some()
     }
 
+    pub(crate) fn is_nearly_back(&self) -> bool {
+        self.episode.is_some_and(|it| it.latest.1 <= self.top)
+    }
+
     /// The event begins, and this has lately been its `peak`. Later samples leave out a `floor`.
     pub(crate) fn settle(&mut self, peak: u64, floor: u64) {
         if self.before.is_empty() {

@@ -28,6 +28,8 @@ const SAMPLES_BEFORE: u64 = 128;
 /// Samples after an event lie this share of the time since its end apart, rounded up.
 const PRECISION: f64 = 0.004;
 const FINEST_STEP: Span = Span::millis(10);
+/// Steps of this share fall in with no round period.
+const GOLDEN: f64 = 0.618_033_988_75;
 
 /// Reads some levels together, with the most that they have been since a time.
 type Sum<'a> = dyn FnMut(&[Level], Time) -> Height + 'a;
@@ -63,7 +65,7 @@ struct Occurrences {
 
 /// In the later half of the measured time before then, at steps that no round period divides.
 fn times_before(at: Time, warmup: Time) -> impl Iterator<Item = Time> {
-    let share = |number: u64| 0.5 * (number as f64 * 0.618_033_988_75).fract();
+    let share = |number: u64| 0.5 * (number as f64 * GOLDEN).fract();
     (1..=SAMPLES_BEFORE).map(move |number| at - (at - warmup).scaled(share(number)))
 }
 
@@ -270,7 +272,12 @@ impl Recoveries {
                         .for_each(|it| it.behind_until = it.behind_until.max(now + step));
                 }
             }
-            return self.plan_sample(index, (since_end + step).floor_to(step));
+            // At round times, every sample could miss the dips of a regular ripple.
+            let next = match watch.drains().iter().any(|drain| drain.is_nearly_back()) {
+                true => since_end + step.scaled(GOLDEN),
+                false => (since_end + step).floor_to(step),
+            };
+            return self.plan_sample(index, next);
         }
         let decides = watch.backlogs.1.close(Span::ZERO)
             | watch.retry_waits.1.close(Span::ZERO)

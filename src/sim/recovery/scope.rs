@@ -116,17 +116,13 @@ pub(super) fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
     levels
 }
 
-/// Those in service count once contention has doubled the service time. Fewer are healthy load.
+/// Those in service count once contention has doubled the service time, and added a millisecond.
+/// Fewer are healthy load.
 fn contending(plan: &Plan, server: Target) -> Option<Level> {
     let Target::Source(id) = server else { return None };
     let healthy = plan.ever_source(id).filter_map(|own| {
-        Some(
-            own.service_time
-                .mean()
-                .0
-                .checked_div(own.contention.0)?
-                .saturating_mul(own.nodes.into()),
-        )
+        let alone = own.service_time.mean().max(Span::millis(1));
+        Some(alone.0.checked_div(own.contention.0)?.saturating_mul(own.nodes.into()))
     });
     Some(Level::Contending(id, healthy.min()?))
 }

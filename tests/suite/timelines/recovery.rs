@@ -916,3 +916,21 @@ fn spare_workers_that_stand_in_line_hide_no_pile_elsewhere() {
         assert!((158.0..162.0).contains(&recovery_s), "{workers}: {recovery_s}");
     }
 }
+
+/// With constant times, the line ripples between 30 and 40 every 100 ms, and the event shifts its phase.
+/// In the 20 s, 1,000 come and 500 are served. The rest drain at 50 a second.
+#[test]
+fn a_regular_ripple_is_back_whatever_its_phase() {
+    let own = r#"
+        duration = "5m"
+        fleet.f.size = 50
+        source.api = { workers = 10, service_time = "100ms" }
+        controller.c = { schedule = "batch", jobs = 100000, timeout = "1s", retry.backoff = "none" }
+        event.e = { kind = "slowdown", factor = 4, at = "2m", lasts = "20s" }
+    "#;
+    for network in ["1ms", "5ms", "10ms", "15ms"] {
+        let own = run(&[own, &format!("source.api.network = '{network}'")]);
+        let recovery_s = own.figures.baseline("recovery_s");
+        assert!((9.0..13.0).contains(&recovery_s), "{network}: {recovery_s}");
+    }
+}
