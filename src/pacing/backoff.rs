@@ -101,6 +101,7 @@ impl Backoff {
     }
 
     /// About the longest wait that it comes to in so long a trouble.
+    #[cfg(feature = "cli")]
     pub(super) fn longest_after(&self, trouble: Span) -> Span {
         match self.shape {
             Shape::Decorrelated | Shape::DecorrelatedAws | Shape::Exponential => {

@@ -118,6 +118,7 @@ impl BreakerPolicy {
     }
 
     /// About the longest that its open time grows to in so long a trouble.
+    #[cfg(feature = "cli")]
     pub(super) fn longest_after(&self, trouble: Span) -> Span {
         trouble.scaled(self.open_growth - 1.0).min(self.open_max)
     }

@@ -44,6 +44,7 @@ keys! {
 impl Policy {
     /// About how long its backoff and its breaker may keep a caller away after so long a trouble.
     /// Where each wait is `growth` times the last, the next is `growth - 1` times all before it.
+    #[cfg(feature = "cli")]
     pub(crate) fn longest_rest_after(&self, trouble: Span) -> Span {
         let Self { retry, breaker, .. } = self;
         let backoff = retry.has_retries_after(1).then(|| retry.backoff.longest_after(trouble));

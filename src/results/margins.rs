@@ -52,6 +52,9 @@ pub(crate) struct Margin {
     pub(crate) peak_rps: Option<f64>,
     /// What does not come back at `breaks_at`.
     pub(crate) harm: Option<Harm>,
+    /// It is a hang, and some caller that it catches has nothing that would end its wait.
+    #[serde(default)]
+    pub(crate) leaks: bool,
     /// Why nothing is known of the sizes just beyond `survives`.
     pub(crate) obstacle: Option<Obstacle>,
     /// The file that shows the break.

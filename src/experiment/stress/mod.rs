@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::Runner;
 use crate::results::{Fault, Margin, Margins, Obstacle, ResultSet, Shard, ShownReplication};
 use crate::scenario::{
-    BASELINE, Document, Error, Plan, Schedule, Setting, Target, Variant, export,
+    BASELINE, Document, Error, Group, Plan, Schedule, Setting, Target, Variant, export,
 };
 use crate::time::Span;
 use bracket::Bracket;
@@ -99,7 +99,7 @@ impl<'a> Stress<'a> {
             Timing::of(
                 &runner.regardless(),
                 design,
-                &self.written[at].plan,
+                (&self.written[at].plan, &found[at]),
                 (options.at, options.longest.unwrap_or(Span::secs(LONGEST_S[0]))),
             )
         };
@@ -135,7 +135,7 @@ impl<'a> Stress<'a> {
             .max(options.required.unwrap_or_default());
         let (mut rows, mut files) = (Vec::new(), Vec::<File>::new());
         for ((design, strike), bracket) in strikes.iter().zip(self.search(&strikes, longest)?) {
-            let mut row = margin(&self.quiet[*design].name, strike, &bracket);
+            let mut row = margin(&self.quiet[*design], strike, &bracket);
             if let Some(text) = self.reproduction(strike, &bracket, &row)? {
                 let name = file_name(&row, |name| files.iter().all(|file| file.0 != name));
                 row.scenario = Some(name.clone());
@@ -283,14 +283,25 @@ fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {
     }
 }
 
-fn margin(variant: &str, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
+/// Whether some caller would wait for good if this source hung.
+fn leaks(plan: &Plan, source: &str) -> bool {
+    let is_struck = |it| matches!(it, Target::Source(id) if plan.sources[id].name == source);
+    let aborts = |it| matches!(it, Group::Server(Target::Source(id)) if plan.sources[id].abort);
+    plan.callers().filter(|own| is_struck(own.call.target)).any(|own| {
+        own.call.timeout.or(own.call.deadline).is_none()
+            && own.call.backup.is_none()
+            && !aborts(own.group)
+    })
+}
+
+fn margin(variant: &Variant, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
     let ending = |found: Option<(f64, Verdict)>| found.map(|(_, own)| own.ending);
     let (recovery_s, peak_rps) = match ending(bracket.survived().filter(|(size, _)| *size > 0.0)) {
         Some(Ending::Back { recovery_s, peak_rps }) => (Some(recovery_s), peak_rps),
         _ => (None, None),
     };
     Margin {
-        variant: variant.to_owned(),
+        variant: variant.name.clone(),
         fault: strike.fault,
         target: strike.target.to_owned(),
         at_s: strike.timing.at.as_secs(),
@@ -308,6 +319,7 @@ fn margin(variant: &str, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
         } else {
             None
         },
+        leaks: strike.fault == Fault::Hang && leaks(&variant.plan, strike.target),
         obstacle: match ending(bracket.not_survived()) {
             Some(Ending::Unclear(obstacle)) => bracket.obstacle.or(Some(obstacle)),
             _ => bracket.obstacle,

@@ -21,6 +21,7 @@ const MOST_SETTLING: Span = Span::secs(600);
 const MOST_REQUESTS_AFTER: f64 = 300_000.0;
 const MOST_DOUBLINGS: u32 = 12;
 const MOST_TICKS: u64 = 6;
+const FEW_FAILURES: u64 = 30;
 /// A line that grows slowly shows only in a run so many times as long as the time before a fault.
 const LATER: u64 = 8;
 /// Durations that hold nothing in a bad state, however long they are. The first takes time to settle.
@@ -65,11 +66,11 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    /// `quiet` is the design without its events, and `written` with them.
+    /// `quiet` is the design without its events, `whole` its results, and `written` has the events.
     pub(super) fn of(
         runner: &Runner<'_>,
         (document, quiet): (&Document, &Variant),
-        written: &Plan,
+        (written, whole): (&Plan, &VariantResults),
         (at, longest): (Option<Span>, Span),
     ) -> Result<Self, Error> {
         let plan = &quiet.plan;
@@ -143,6 +144,7 @@ impl Timing {
             .iter()
             .filter(|it| it.kind == MetricKind::SuccessRate && it.owner.role() == Role::Controller);
         is_failing |= rates.filter_map(|it| found.estimate(it)).any(|rate| rate.mean < 0.5);
+        is_failing |= mostly_fails_after(start, whole);
         let end = is_replay.then_some(plan.duration);
         let requests = found.metrics.iter().filter(|it| counts_requests(it));
         let requests: f64 = requests.filter_map(|it| Some(found.estimate(it)?.mean)).sum();
@@ -207,6 +209,16 @@ fn falls_behind(early: &VariantResults, later: &VariantResults) -> bool {
     let means = |it| Some((early.estimate(it)?.mean, later.estimate(it)?.mean));
     let cut_off = later.metrics.iter().filter(is_mean).filter(|it| later.cut_off(it) > 0);
     cut_off.filter_map(means).any(|(early, later)| later > 2.0 * early)
+}
+
+/// As when a quota or a burst is spent only after the time of the faults.
+fn mostly_fails_after(start: Span, whole: &VariantResults) -> bool {
+    let callers = whole.detail.iter().flat_map(|detail| &detail.callers);
+    callers.filter(|it| it.owner.role() == Role::Controller).any(|caller| {
+        let later = || caller.steps.iter().filter(|step| step.time_s >= start.as_secs());
+        let failed: u64 = later().map(|step| step.failed + step.fallbacks).sum();
+        failed > later().map(|step| step.succeeded).sum::<u64>().max(FEW_FAILURES)
+    })
 }
 
 fn curve(schedule: &Schedule) -> Option<&Curve> {

@@ -177,7 +177,8 @@ fn is_hung(row: &Margin) -> bool {
 
 /// A fleet counts as back while a few of its instances hang, so that margin is no promise.
 fn shorter_hangs(margins: &Margins) -> Option<String> {
-    let tolerated = |row: &&Margin| is_hung(row) && row.survives.is_some_and(|size| size > 0.0);
+    let tolerated =
+        |row: &&Margin| (is_hung(row) || row.leaks) && row.survives.is_some_and(|size| size > 0.0);
     let designs: IndexSet<_> =
         margins.rows.iter().filter(tolerated).map(|row| row.variant.clone()).collect();
     (!designs.is_empty()).then(|| {

@@ -259,3 +259,29 @@ fn an_autoscaler_is_given_the_time_to_grow_back() {
     desk.run("stress s.toml --fault outage --longest 1m -o out --no-charts");
     assert_eq!(margin(&desk, "baseline", "outage", "api"), [Some(60.0), None]);
 }
+
+#[test]
+fn a_quota_that_runs_out_after_the_fault_and_without_it_leaves_no_margin() {
+    let desk = Desk::with(
+        "duration = '1h'\nreplications = 1\nfleet.f.size = 1
+        source.api.limit.l = { kind = 'fixed-window', rate = '5000/h' }
+        controller.c = { schedule = 'poisson', rate = '5/s', retry.max_retries = 0 }",
+    );
+    let ran = desk.attempt("stress s.toml --fault outage --survive 1m --no-charts");
+    assert!(ran.status == 1 && ran.stdout.contains("fails with no fault at all"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_hang_that_leaks_workers_is_not_called_harmless() {
+    let desk = Desk::with(
+        "duration = '1m'\nreplications = 1\nfleet.f.size = 1\nsource.db = {}
+        source.api = { workers = 100, call = { target = 'db', retry.max_retries = 0 } }
+        controller.c = { target = 'api', schedule = 'poisson', rate = '50/s', timeout = '1s', retry.max_retries = 0 }",
+    );
+    let is_warned = |flags: &str| {
+        let ran = desk.run(&format!("stress s.toml --fault hang --longest 1s --no-charts {flags}"));
+        ran.stdout.contains("No hang is harmless")
+    };
+    let mended = ["--set source.api.call.timeout=500ms", "--set source.api.abort=true"];
+    assert_eq!((is_warned(""), mended.map(is_warned)), (true, [false; 2]));
+}
