@@ -162,6 +162,8 @@ impl Recovery {
             let is_over = self.early_trouble().is_some_and(|(_, rest)| rest.attempts > 0);
             if trouble.is_empty() && is_over {
                 Recovered::Unknown(Doubt::FewAttempts)
+            } else if relapses == 0 && self.has_just_passed(rest) {
+                Recovered::Unknown(Doubt::RunEnds { more: None })
             } else {
                 self.harm()
             }
@@ -203,6 +205,14 @@ impl Recovery {
 
     fn is_worse(&self, attempts: Attempts) -> bool {
         attempts.attempts > 0 && attempts.worse_than(self.before, 3.0).0 > NEGLIGIBLE
+    }
+
+    /// Whether a small drop in these latest `bins` is gone from the last tenth of the attempts.
+    fn has_just_passed(&self, bins: &[Attempts]) -> bool {
+        let late = self.last(10, bins);
+        !late.is_empty()
+            && late.worse_than(self.before, 0.0).0 <= NEGLIGIBLE
+            && Attempts::sum(bins).worse_than(late, 2.0).0 > 0.0
     }
 
     /// Whether none failed before and some surely do now, though too few have been seen to be sure that
@@ -412,6 +422,14 @@ mod tests {
         let recovers = |run: &u32| matches!(judge(*run, 2000, 0.0, |_| 0.02), Recovered::After(_));
         let recovered = (0..500).filter(recovers).count();
         assert!(recovered <= 15, "{recovered} of 500");
+    }
+
+    #[test]
+    fn a_small_drop_that_has_just_passed_is_not_lost() {
+        for run in 0..100 {
+            let verdict = judge(run, 30_000, 0.0, |at| if at < 2400.0 { 0.03 } else { 0.0 });
+            assert!(!matches!(verdict, Recovered::Never(_)), "run {run}");
+        }
     }
 
     #[test]

@@ -183,7 +183,7 @@ fn shorter_hangs(margins: &Margins) -> Option<String> {
         margins.rows.iter().filter(tolerated).map(|row| row.variant.clone()).collect();
     (!designs.is_empty()).then(|| {
         format!(
-            "No hang is harmless to {}: a caller that it catches waits for good, and the size survived only catches too few to show. Give the callers a timeout.",
+            "No hang is harmless to {}: a caller that it catches waits for good, even where the rest carry on. Give the callers a timeout.",
             variant_list(Vec::from_iter(designs))
         )
     })

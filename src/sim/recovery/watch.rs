@@ -286,6 +286,13 @@ impl Watch {
                 return too_soon(more.max(other));
             }
             (_, Outlook::Draining(more), _) => return too_soon(more),
+            // Attempts that failed in the backlog have had no time to show that they are back too.
+            (Recovered::Never(_), Outlook::BackAfter(drained), _)
+                if until - from < drained.scaled(1.25)
+                    && self.backlogs.1.late_trouble().is_none() =>
+            {
+                return too_soon(None);
+            }
             (Recovered::Never(harm), ..) => Recovered::Never(harm),
             (_, Outlook::Stuck, _) if self.backlogs.1.was_growing() => {
                 return Recovered::Unknown(Doubt::AlreadyBehind);

@@ -934,3 +934,19 @@ fn a_regular_ripple_is_back_whatever_its_phase() {
         assert!((9.0..13.0).contains(&recovery_s), "{network}: {recovery_s}");
     }
 }
+
+/// About 300 wait after the stop, and drain at 5 a second. All who wait time out.
+#[test]
+fn a_run_that_ends_as_its_backlog_drains_shows_no_collapse() {
+    let own = r#"
+        replications = 4
+        source.api = { workers = 1, service_time = "100ms" }
+        controller.c = { schedule = "poisson", rate = "5/s", timeout = "1s", retry.max_retries = 0 }
+        event.e = { kind = "scale", workers = 0, at = "2m", lasts = "1m" }
+    "#;
+    for duration in (224..260).step_by(3) {
+        let results = run(&[own, &format!("duration = '{duration}s'")]).figures.0;
+        let verdicts = results.metric("baseline", "recovered").unwrap();
+        assert!(!verdicts.values().contains(&Some(0.0)), "{duration} s");
+    }
+}
