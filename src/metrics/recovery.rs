@@ -65,7 +65,7 @@ impl Attempts {
     fn is_clear_of(self, trouble: Self) -> bool {
         let is_streak = self.failures == 0
             && libm::pow(1.0 - trouble.failing(0.0)[1], self.attempts as f64) < LUCK;
-        self.attempts >= CLEAR_CALM && (is_streak || trouble.worse_than(self, PROOF).0 > 0.0)
+        self.attempts >= CLEAR_CALM && (is_streak || trouble.worse_than(self, PROOF).0 > NEGLIGIBLE)
     }
 
     /// Newcombe's bounds on how much more often these failed than those `before`.

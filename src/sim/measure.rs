@@ -14,6 +14,8 @@ use crate::scenario::{self, Controller, Event, Group, Plan, Schedule, Section, T
 use crate::serving::limit::{Limit, Scope};
 use crate::time::Span;
 
+const NEARLY_ALL: f64 = 0.99;
+
 /// With the number of the replication, if it is to be drawn. The run has yet to be [judged](judge).
 pub(super) fn read(plan: &Plan, mut actors: Actors, drawn: Option<u32>) -> (Run, Recoveries) {
     close(plan, &mut actors);
@@ -88,6 +90,14 @@ pub(super) fn close(plan: &Plan, actors: &mut Actors) {
     sources.iter_mut().for_each(|source| source.meters_mut().end_stretches());
     queues.iter_mut().for_each(|queue| queue.close(steps.end));
     fleets.close();
+    for (id, own) in plan.controllers.entries() {
+        if matches!(own.schedule, Schedule::Once | Schedule::Batch { .. }) {
+            let calls = call_metrics(plan, actors, id.into(), None);
+            if !calls.last_success_s.is_cut_off && calls.success_rate.value >= Some(NEARLY_ALL) {
+                actors.recoveries.on_done(id.into());
+            }
+        }
+    }
 }
 
 fn section(plan: &Plan, actors: &Actors, section: Section) -> Vec<(MetricKind, Reading)> {

@@ -69,6 +69,13 @@ impl Recoveries {
         }
     }
 
+    /// The run ends, and a caller has no work left and has lost next to none.
+    pub(in crate::sim) fn on_done(&mut self, caller: CallerId) {
+        for watch in self.watches.iter_mut().filter(|it| it.attempters.contains(&caller)) {
+            watch.done += 1;
+        }
+    }
+
     /// The longest that a source may hold a caller's long poll, which is no trouble.
     pub(in crate::sim) fn hold(&self, caller: CallerId) -> Span {
         self.timelines[caller].as_ref().map_or(Span::ZERO, |it| it.hold)

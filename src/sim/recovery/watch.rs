@@ -21,6 +21,8 @@ pub(super) struct Watch {
     /// The callers that it concerns; and those of them that are not streams.
     pub(super) callers: Vec<CallerId>,
     pub(super) attempters: Vec<CallerId>,
+    /// How many of those have finished their work.
+    pub(super) done: usize,
     /// Of all its aftermaths together, by the time since each began; and of the latest alone.
     pub(super) attempts: Recovery,
     pub(super) latest: Recovery,
@@ -102,6 +104,7 @@ impl Watch {
                 .filter(|it| stream(it).is_none())
                 .map(|it| it.id)
                 .collect(),
+            done: 0,
             attempts: Recovery::default(),
             latest: Recovery::default(),
             grace: Span::ZERO,
@@ -180,7 +183,20 @@ impl Watch {
     }
 
     fn judge(&self, attempts: &Recovery, (from, until): (Time, Time)) -> Recovered {
-        if self.is_partial { attempts.judge_among_others(until - from) } else { attempts.judge() }
+        let told = match self.is_partial {
+            true => attempts.judge_among_others(until - from),
+            false => attempts.judge(),
+        };
+        // Work that has got through its trouble and is done leaves no attempts to prove a calm.
+        let last = attempts.last_failure();
+        let is_through = self.done == self.attempters.len()
+            && !last.is_zero()
+            && last.scaled(1.25) < until - from;
+        if is_through && !matches!(told, Recovered::After(_)) {
+            Recovered::After(last)
+        } else {
+            told
+        }
     }
 
     /// By the same watch in a run without the event. The two share their draws, so they mostly have the

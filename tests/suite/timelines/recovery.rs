@@ -950,3 +950,20 @@ fn a_run_that_ends_as_its_backlog_drains_shows_no_collapse() {
         assert!(!verdicts.values().contains(&Some(0.0)), "{duration} s");
     }
 }
+
+/// 20 hosts get in at once, and the other 480 at 15 a second, in 32 s. Each waits up to 5 s between tries.
+#[test]
+fn a_herd_that_registers_once_is_back_when_all_have() {
+    let own = r#"
+        duration = "30m"
+        replications = 4
+        fleet.f = { size = 500, boot_over = "5m" }
+        source.api.limit.l = { kind = "token-bucket", rate = "15/s", burst = 20 }
+        controller.c.retry = { backoff = "random", max_delay = "5s", max_retries = "unlimited", not_before = "never" }
+        event.e = { kind = "restart", at = "10m", state = "lose" }
+    "#;
+    let figures = run(&[own]).figures;
+    let recovery_s = figures.baseline("recovery_s");
+    assert!(figures.baseline("recovered") == 1.0 && (32.0..42.0).contains(&recovery_s));
+    run(&[own, "controller.c.retry.max_retries = 1"]).has("recovered", 0);
+}
