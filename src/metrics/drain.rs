@@ -36,6 +36,10 @@ pub(crate) struct Drain {
     crests: Vec<u64>,
     /// The same in the control run, if there was one.
     usual_crests: Option<Vec<u64>>,
+    /// When it first came within its range in this time behind, and whether it was ever slow to get
+    /// from there to its mean.
+    nearly_back_at: Option<Span>,
+    lingers: bool,
     /// How often it fell behind in this stretch, and at most in any.
     waves: usize,
     most_waves: usize,
@@ -88,6 +92,10 @@ pub(crate) enum Outlook {
 /// Eight to each doubling of the time since the event's end.
 fn band(since_end: Span) -> usize {
     (8.0 * libm::log2(1.0 + 100.0 * since_end.as_secs())) as usize
+}
+
+fn start_of(band: usize) -> Span {
+    Span::from_secs((libm::exp2(band as f64 / 8.0) - 1.0) / 100.0)
 }
 
 /// Chance moves a backlog too, so only what passes this is a relapse.
@@ -156,10 +164,13 @@ impl Drain {
         if self.episode.is_none() && height > self.alarms[usize::from(!since_end.is_zero())] {
             self.waves += 1;
             self.most_waves = self.most_waves.max(self.waves);
-            self.episode = Some(Episode::new(previous, sample));
+            (self.episode, self.nearly_back_at) = (Some(Episode::new(previous, sample)), None);
         }
         let Some(episode) = &mut self.episode else { return };
         episode.follow(sample, lately);
+        if level <= self.top {
+            self.lingers |= since_end > self.nearly_back_at.get_or_insert(since_end).scaled(1.25);
+        }
         if level <= self.usual {
             let Episode { began, crest, .. } = *episode;
             self.note_ending(began, (Outlook::BackAfter(since_end), crest));
@@ -212,6 +223,10 @@ impl Drain {
         self.endings.contains_key(&Span::ZERO) && (1..=self.top).contains(&self.at_end)
     }
 
+    pub(crate) fn lingers(&self) -> bool {
+        self.lingers
+    }
+
     pub(crate) fn has_trouble(&self) -> bool {
         !self.endings.is_empty()
     }
@@ -248,8 +263,37 @@ impl Drain {
         for (usual, _) in self.passing().filter(is_usual).collect::<Vec<_>>() {
             self.endings.remove(&usual.start);
         }
+        self.end_where_level_with(control);
         self.back_after = self.passing().map(|(own, _)| own.end).max().unwrap_or_default();
         self.usual_crests = Some(control.crests.clone());
+    }
+
+    /// Work that waits out a long delay wanders slowly, and can stay above its mean long after the event
+    /// is forgotten. It is back once it is within chance of the control run, with no wave to come.
+    fn end_where_level_with(&mut self, control: &Self) {
+        let passes = |band: &usize, most: fn(u64) -> u64| {
+            let [own, usual] =
+                [&self.crests, &control.crests].map(|it| it.get(*band).copied().unwrap_or(0));
+            own > most(usual)
+        };
+        for (began, (outlook, _)) in &mut self.endings {
+            let until = match *outlook {
+                Outlook::BackAfter(back) => back,
+                _ if control.outlook.is_none() => self.watched,
+                _ => continue,
+            };
+            let (first, last) = (band(*began), band(until));
+            let wave = (first..=last).rfind(|it| passes(it, beyond_chance));
+            let is_above = |it: &usize| passes(it, |usual| usual + 2 * usual.isqrt());
+            let above = wave.or((first..=last).find(is_above)).unwrap_or(last);
+            // The earliest bands are narrower than the step between samples.
+            let mut sampled = (above..=last).filter(|it| passes(it, |_| 0));
+            let level = sampled.find(|it| !is_above(it)).map(start_of);
+            if let Some(level) = level.filter(|it| it.scaled(1.25) < until) {
+                *outlook = Outlook::BackAfter(level);
+            }
+        }
+        self.outlook = self.outlook.filter(|_| self.passing().count() < self.endings.len());
     }
 
     pub(crate) fn outlook(&self) -> Outlook {

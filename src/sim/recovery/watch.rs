@@ -148,7 +148,10 @@ impl Watch {
     /// Whether its trouble may be none of the event's doing.
     pub(super) fn needs_control(&self, end: Time) -> bool {
         let is_odd = |it: &&Drain| {
-            it.late_trouble().is_some() || it.may_be_usual() || it.outlook() == Outlook::Stuck
+            it.late_trouble().is_some()
+                || it.may_be_usual()
+                || it.lingers()
+                || it.outlook() == Outlook::Stuck
         };
         self.harm(end).is_some()
             || self.lacks_usual()

@@ -967,3 +967,19 @@ fn a_herd_that_registers_once_is_back_when_all_have() {
     assert!(figures.baseline("recovered") == 1.0 && (32.0..42.0).contains(&recovery_s));
     run(&[own, "controller.c.retry.max_retries = 1"]).has("recovered", 0);
 }
+
+/// The 600 of the stop drain at 80 a second. Some 240 poison messages always await redelivery.
+#[test]
+fn the_slow_wander_of_work_that_waits_out_a_delay_is_not_laid_to_an_event() {
+    let own = r#"
+        duration = "40m"
+        replications = 8
+        queue.q = { consumers = 10, service_time = "100ms", poison_rate = "1%", redeliver_after = "5m" }
+        controller.c = { target = "q", schedule = "poisson", rate = "20/s" }
+        event.e = { kind = "scale", queue = "q", consumers = 0, at = "35m", lasts = "30s" }
+    "#;
+    let results = run(&[own]).figures.0;
+    let times = results.metric("baseline", "recovery_s").unwrap();
+    let is_near = |time: &Option<f64>| time.is_some_and(|time| (6.0..10.0).contains(&time));
+    assert!(times.values().iter().all(is_near), "{:?}", times.values());
+}
