@@ -22,6 +22,8 @@ const CLEAR_CALM: u64 = 20;
 const LUCK: f64 = 1e-6;
 /// Fewer attempts than this hardly show what is usual.
 const SCANT: u64 = 30;
+/// So many can prove a calm.
+const ENOUGH: u64 = 225;
 /// Bins widen with the time since the event: 2^6 to each doubling.
 const BITS: u32 = 6;
 
@@ -47,6 +49,12 @@ impl Attempts {
 
     pub(crate) fn is_empty(self) -> bool {
         self.attempts == 0
+    }
+
+    /// What is usual: all of these, or the `recent` among them if those did surely better, as after a boot.
+    pub(crate) fn or_better(self, recent: Self) -> Self {
+        let is_better = recent.attempts >= ENOUGH && self.worse_than(recent, 3.0).0 > 0.0;
+        if is_better { recent } else { self }
     }
 
     fn sum(bins: &[Self]) -> Self {

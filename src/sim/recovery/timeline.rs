@@ -16,6 +16,8 @@ pub(super) struct Timeline {
     /// Since the warm-up, or since the latest event without an end, which changes what is usual.
     usual_from: Time,
     quiet: Attempts,
+    /// Those of them in the later half of the time up to the next event.
+    recent: Attempts,
     /// The longest that a quiet attempt took to succeed.
     slowest: Span,
     /// When its latest success began and ended.
@@ -56,6 +58,7 @@ impl Timeline {
     pub(super) fn begin(&mut self, event: EventId, now: Time, length: Option<Span>, next: Time) {
         self.upcoming.remove(&(now, event));
         self.expect(event, next);
+        self.recent = Attempts::default();
         match &mut self.turnover {
             Some(own) if length.is_some() => own.settle(now - self.usual_from),
             own => own.iter_mut().for_each(Turnover::forget),
@@ -93,7 +96,7 @@ impl Timeline {
 
     /// The quiet attempts so far, and the longest that one took to succeed.
     pub(super) fn usual(&self) -> (Attempts, Span) {
-        (self.quiet, self.slowest)
+        (self.quiet.or_better(self.recent), self.slowest)
     }
 
     /// Counts an attempt, and gives the aftermaths in which it began.
@@ -105,6 +108,9 @@ impl Timeline {
     ) -> impl Iterator<Item = &Aftermath> {
         if self.is_quiet(began, now) {
             self.quiet.record(failed);
+            if self.upcoming.first().is_some_and(|(next, _)| *next - now <= now - self.usual_from) {
+                self.recent.record(failed);
+            }
             self.slowest = self.slowest.max(if failed { Span::ZERO } else { now - began });
         }
         if !failed {

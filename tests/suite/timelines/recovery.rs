@@ -983,3 +983,22 @@ fn the_slow_wander_of_work_that_waits_out_a_delay_is_not_laid_to_an_event() {
     let is_near = |time: &Option<f64>| time.is_some_and(|time| (6.0..10.0).contains(&time));
     assert!(times.values().iter().all(is_near), "{:?}", times.values());
 }
+
+/// A flood has most requests refused for the first 100 s. The outage opens a breaker, which fails a fifth
+/// of them until about 411 s.
+#[test]
+fn the_failures_of_a_boot_hide_none_after_a_later_event() {
+    let own = r#"
+        duration = "15m"
+        fleet.f.size = 1
+        controller.c = { schedule = "poisson", rate = "16/s", retry.max_retries = 0 }
+        source.api.calls.x = { target = "db", share = 0.2, retry.max_retries = 0, breaker = { trip = "consecutive", errors = 3, open_for = "110s" } }
+        source.db = {}
+        source.api.limit.l = { kind = "token-bucket", rate = "20/s", burst = 100 }
+        fleet.g.size = 1
+        controller.boot = { fleet = "g", target = "api", schedule = "poisson", rate.at = { 0s = "200/s", 99s = "200/s", 100s = "0/s" }, retry.max_retries = 0 }
+        event.e = { kind = "outage", source = "db", at = "5m", lasts = "10s" }
+    "#;
+    let recovery_s = run(&[own]).figures.baseline("recovery_s");
+    assert!((95.0..105.0).contains(&recovery_s), "{recovery_s}");
+}
