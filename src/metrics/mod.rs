@@ -1,6 +1,7 @@
 //! Measuring: the catalogue of metrics, checks on them, and the instruments that take them.
 
 mod arrivals;
+mod attempts;
 mod catalogue;
 mod censored;
 mod check;
@@ -17,6 +18,7 @@ mod trend;
 
 use crate::time::Span;
 pub(crate) use arrivals::{Arrivals, chance_of_collision};
+pub(crate) use attempts::Attempts;
 pub(crate) use catalogue::*;
 pub(crate) use censored::{Censored, censored_mean};
 pub(crate) use check::{Check, Relation};
@@ -26,7 +28,7 @@ pub(crate) use gauge::{Gauge, Integral};
 pub(crate) use histogram::Histogram;
 pub(crate) use id::{MetricId, Owner, Role};
 pub(crate) use recovered::{Doubt, Harm, Recovered};
-pub(crate) use recovery::{Attempts, Recovery, is_much_the_same};
+pub(crate) use recovery::{Recovery, is_much_the_same};
 pub(crate) use spending::{CostWindow, Spent};
 pub(crate) use trend::Trend;
 

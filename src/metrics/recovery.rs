@@ -6,24 +6,15 @@
 
 use std::ops::Range;
 
-use super::{Doubt, Harm, Recovered, wilson};
+use super::attempts::{Attempts, CLEAR_CALM, NEGLIGIBLE, PROOF};
+use super::{Doubt, Harm, Recovered};
 use crate::time::Span;
 
 const DROP: f64 = 0.10;
-/// A lasting drop that is certain, but smaller than this, still counts as recovered.
-const NEGLIGIBLE: f64 = 0.01;
 /// The cumulative sum may raise a false alarm in one run of so many.
 const RUNS_PER_FALSE_ALARM: f64 = 500.0;
-/// Standard errors. It takes many, since the stretch that must prove itself was picked for looking good.
-const PROOF: f64 = 5.0;
-/// So many successes in a row are the start of a recovery, though too few to prove it, unless the
-/// trouble before them would give such a streak more often than `LUCK`.
-const CLEAR_CALM: u64 = 20;
-const LUCK: f64 = 1e-6;
 /// Fewer attempts than this hardly show what is usual.
 const SCANT: u64 = 30;
-/// So many can prove a calm.
-const ENOUGH: u64 = 225;
 /// Bins widen with the time since the event: 2^6 to each doubling.
 const BITS: u32 = 6;
 
@@ -31,58 +22,6 @@ const BITS: u32 = 6;
 /// little different for good.
 pub(crate) fn is_much_the_same(size: u64, usual: u64) -> bool {
     size <= usual + usual / 4
-}
-
-/// Attempts, and how many of them failed.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Attempts {
-    attempts: u64,
-    failures: u64,
-    last_failure: Span,
-}
-
-impl Attempts {
-    pub(crate) fn record(&mut self, failed: bool) {
-        self.attempts += 1;
-        self.failures += u64::from(failed);
-    }
-
-    pub(crate) fn is_empty(self) -> bool {
-        self.attempts == 0
-    }
-
-    /// What is usual: all of these, or the `recent` among them if those did surely better, as after a boot.
-    pub(crate) fn or_better(self, recent: Self) -> Self {
-        let is_better = recent.attempts >= ENOUGH && self.worse_than(recent, 3.0).0 > 0.0;
-        if is_better { recent } else { self }
-    }
-
-    fn sum(bins: &[Self]) -> Self {
-        let total = |count: fn(&Self) -> u64| bins.iter().map(count).sum();
-        Self { attempts: total(|b| b.attempts), failures: total(|b| b.failures), ..Self::default() }
-    }
-
-    /// The share that failed, between its bounds.
-    fn failing(self, z: f64) -> [f64; 3] {
-        let (failures, attempts) = (self.failures as f64, self.attempts as f64);
-        let (low, high) = wilson(failures, attempts, z);
-        [low, failures / attempts, high]
-    }
-
-    /// Whether they did too well for `trouble` that goes on.
-    fn is_clear_of(self, trouble: Self) -> bool {
-        let is_streak = self.failures == 0
-            && libm::pow(1.0 - trouble.failing(0.0)[1], self.attempts as f64) < LUCK;
-        self.attempts >= CLEAR_CALM && (is_streak || trouble.worse_than(self, PROOF).0 > NEGLIGIBLE)
-    }
-
-    /// Newcombe's bounds on how much more often these failed than those `before`.
-    fn worse_than(self, before: Self, z: f64) -> (f64, f64) {
-        let ([low, share, high], [was_low, was, was_high]) = (self.failing(z), before.failing(z));
-        let (down, up) =
-            (libm::hypot(share - low, was_high - was), libm::hypot(high - share, was - was_low));
-        (share - was - down, share - was + up)
-    }
 }
 
 #[derive(Default)]

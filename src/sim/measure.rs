@@ -14,6 +14,7 @@ use crate::scenario::{self, Controller, Event, Group, Plan, Schedule, Section, T
 use crate::serving::limit::{Limit, Scope};
 use crate::time::Span;
 
+/// The share of its cycles that must succeed for finite work to count as done.
 const NEARLY_ALL: f64 = 0.99;
 
 /// With the number of the replication, if it is to be drawn. The run has yet to be [judged](judge).

@@ -5,9 +5,7 @@ use crate::metrics::MetricKind::{self, Failed, Fallbacks, Succeeded};
 use crate::metrics::{MetricId, Owner, Role};
 use crate::pacing::Policy;
 use crate::results::{Shard, ShownReplication, VariantResults};
-use crate::scenario::{
-    BASELINE, Controller, Curve, Document, Error, Load, Plan, Schedule, Setting, Variant,
-};
+use crate::scenario::{BASELINE, Controller, Document, Error, Plan, Schedule, Setting, Variant};
 use crate::time::{Rate, Span};
 
 /// So many attempts show what is usual, even if many of them fail.
@@ -21,6 +19,7 @@ const MOST_SETTLING: Span = Span::secs(600);
 const MOST_REQUESTS_AFTER: f64 = 300_000.0;
 const MOST_DOUBLINGS: u32 = 12;
 const MOST_TICKS: u64 = 6;
+/// Up to so many may outnumber the successes by chance.
 const FEW_FAILURES: u64 = 30;
 /// A line that grows slowly shows only in a run so many times as long as the time before a fault.
 const LATER: u64 = 8;
@@ -131,7 +130,7 @@ impl Timing {
             let own = (steady - watch.min(steady)).min(steady.scaled(0.5)).floor_to(Span::SECOND);
             warmup = if settled < steady { own.max(settled) } else { own };
             found = probe(warmup, steady + interval)?;
-            is_failing = !schedules().any(|own| curve(own).is_some())
+            is_failing = !schedules().any(|own| own.curve().is_some())
                 && probe(warmup, (steady + interval).times(LATER))
                     .is_ok_and(|later| falls_behind(&found, &later));
             let herd = herd(load(&found).into_iter().filter(|(time, _)| *time >= steady).collect());
@@ -148,7 +147,7 @@ impl Timing {
         let end = is_replay.then_some(plan.duration);
         let requests = found.metrics.iter().filter(|it| counts_requests(it));
         let requests: f64 = requests.filter_map(|it| Some(found.estimate(it)?.mean)).sum();
-        let busier = |own| curve(own)?.busier_than(start, plan.duration);
+        let busier = |own: &Schedule| own.curve()?.busier_than(start, plan.duration);
         let requests_per_s = requests / found.measured_length_s().unwrap_or(1.0);
         let (watch, late) = (watch.max(interval.times(2)), latest_harm(plan));
         let affordable = MOST_REQUESTS_AFTER / requests_per_s;
@@ -219,13 +218,6 @@ fn mostly_fails_after(start: Span, whole: &VariantResults) -> bool {
         let failed: u64 = later().map(|step| step.failed + step.fallbacks).sum();
         failed > later().map(|step| step.succeeded).sum::<u64>().max(FEW_FAILURES)
     })
-}
-
-fn curve(schedule: &Schedule) -> Option<&Curve> {
-    match schedule {
-        Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } => Some(curve),
-        _ => None,
-    }
 }
 
 /// How long a fault's harm can stay hidden: until a quota runs out, or a cache has nothing left to serve.

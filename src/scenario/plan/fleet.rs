@@ -11,7 +11,7 @@ use crate::ids::{ControllerId, FleetId};
 use crate::keys::{Row, Type, choices, keys};
 use crate::random::{Costs, Delay};
 use crate::scenario::MOST_INSTANCES;
-use crate::scenario::curve::{Load, curve_keys};
+use crate::scenario::curve::{Curve, Load, curve_keys};
 use crate::scenario::input::{DateOrder, Replay};
 use crate::scenario::roster::Roster;
 use crate::time::{Epoch, Span, Time};
@@ -220,6 +220,13 @@ keys! {
 }
 
 impl Schedule {
+    pub(crate) fn curve(&self) -> Option<&Curve> {
+        match self {
+            Self::Poisson { rate: Some(Load::Curve(curve)), .. } => Some(curve),
+            _ => None,
+        }
+    }
+
     pub(crate) fn interval(&self) -> Option<Span> {
         match *self {
             Self::StablePhase { interval }

@@ -64,7 +64,7 @@ pub(super) fn of_controller(plan: &Plan, index: ControllerId, warn: &mut impl Fn
             ));
         }
     }
-    if let Schedule::Poisson { rate: Some(Load::Curve(curve)), .. } = &controller.schedule
+    if let Some(curve) = controller.schedule.curve()
         && let Some(end) = curve.file_ends.filter(|end| *end < plan.duration)
     {
         warn(format!("has no rate after {end}, where its file ends"));

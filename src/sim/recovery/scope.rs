@@ -4,7 +4,7 @@ use super::turnover::Turnover;
 use crate::ids::{CallerId, ControllerId, SourceId};
 use crate::pacing::retry::Retry;
 use crate::random::Delay;
-use crate::scenario::{Calling, Effect, Event, Group, Load, Plan, Schedule, Subject, Target};
+use crate::scenario::{Calling, Effect, Event, Group, Plan, Schedule, Subject, Target};
 use crate::time::Span;
 
 /// Something that piles up, and that must come down again.
@@ -129,7 +129,8 @@ fn contending(plan: &Plan, server: Target) -> Option<Level> {
 
 /// Whether only passing events change the load, so that the time before one shows what is usual after it.
 pub(super) fn is_steady(plan: &Plan) -> bool {
-    let is_level = |own: &Schedule| matches!(own, Schedule::Poisson { rate, .. } if !matches!(rate, Some(Load::Curve(_))));
+    let is_level =
+        |own: &Schedule| matches!(own, Schedule::Poisson { .. }) && own.curve().is_none();
     plan.controllers.iter().all(|own| is_level(&own.schedule))
         && plan.fleets.iter().all(|own| (own.boot_at + own.boot_over).is_zero())
         && plan.events.iter().all(|own| own.length().is_some())
