@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::experiment::{self, Limits, Runner};
 use crate::metrics::MetricId;
@@ -9,12 +10,15 @@ use crate::pacing::Client;
 use crate::report::{self, Chart};
 use crate::results::{self, Estimate, Shard, ShownReplication};
 use crate::scenario::{
-    BASELINE, Document, Error, Setting, export, metric_finder, policy, quoted, suggestion,
+    Document, Error, Setting, Variant, export, metric_finder, policy, quoted, suggestion,
 };
 
 /// A scenario with its variants, known to be valid.
 #[derive(Clone)]
-pub struct Scenario(Document);
+pub struct Scenario {
+    document: Document,
+    variants: Arc<[Variant]>,
+}
 
 impl Scenario {
     /// Reads a scenario file.
@@ -34,8 +38,7 @@ impl Scenario {
     }
 
     fn checked(document: Document) -> Result<Self, Error> {
-        document.variants(|_| true)?;
-        Ok(Self(document))
+        Ok(Self { variants: document.variants(|_| true)?.into(), document })
     }
 
     /// The scenario with one setting of its baseline changed, as `--set PATH=VALUE` changes it.
@@ -43,7 +46,7 @@ impl Scenario {
     /// # Errors
     /// If there is no such setting, or the value makes the scenario invalid.
     pub fn with(&self, path: &str, value: &str) -> Result<Self, Error> {
-        let mut document = self.0.clone();
+        let mut document = self.document.clone();
         document.set(&Setting {
             flag: "setting",
             path: path.to_owned(),
@@ -57,7 +60,7 @@ impl Scenario {
     /// # Errors
     /// If there is no controller of that name.
     pub fn client<W>(&self, controller: &str) -> Result<Client<W>, Error> {
-        let plan = self.0.with(BASELINE, &[])?.plan;
+        let plan = &self.variants[0].plan;
         let names = plan.controllers.iter().map(|own| own.name.as_str());
         let unknown = || {
             Error::new(format!("there is no controller {}", quoted(controller)))
@@ -74,11 +77,10 @@ impl Scenario {
     /// time advancing.
     pub fn run(&self) -> Result<Results, Error> {
         let runner = Runner::silent(Limits::default());
-        let variants = self.0.variants(|_| true)?;
-        let found = runner.run(&variants, Some(ShownReplication::Number(1)), Shard::WHOLE)?;
-        let mut results = experiment::results(&variants, found);
+        let found = runner.run(&self.variants, Some(ShownReplication::Number(1)), Shard::WHOLE)?;
+        let mut results = experiment::results(&self.variants, found);
         // There is no folder with copies of the input files.
-        results.scenario = export::as_written(&variants);
+        results.scenario = export::as_written(&self.variants);
         Ok(Results(results))
     }
 }
