@@ -147,9 +147,26 @@ impl Drain {
     }
 
     pub(crate) fn was_growing(&self) -> bool {
-        let quarter = self.before.len() / 4;
-        let (early, late) = (&self.before[..quarter], &self.before[self.before.len() - quarter..]);
+        let (early, late) = self.outer_quarters();
         late.iter().min() > early.iter().max()
+    }
+
+    /// How far it came down before the event, if it did so steadily.
+    pub(crate) fn fall_before(&self) -> u64 {
+        let (early, late) = self.outer_quarters();
+        let ends =
+            early.first().zip(late.last()).filter(|_| late.iter().max() < early.iter().min());
+        ends.map_or(0, |(first, last)| first - last)
+    }
+
+    fn outer_quarters(&self) -> (&[u64], &[u64]) {
+        let quarter = self.before.len() / 4;
+        (&self.before[..quarter], &self.before[self.before.len() - quarter..])
+    }
+
+    pub(crate) fn mean_before(&self) -> Option<f64> {
+        self.knows_usual()
+            .then(|| self.before.iter().sum::<u64>() as f64 / self.before.len() as f64)
     }
 
     pub(crate) fn sample(&mut self, since_end: Span, Height { now: level, lately }: Height) {

@@ -67,7 +67,8 @@ pub(super) fn close(plan: &Plan, actors: &mut Actors) {
     let Actors { fleets, callers, requests, sources, queues, recoveries, steps, .. } = actors;
     for (own, caller) in plan.callers().zip(callers.iter_mut()) {
         let controller = plan.controller_of(own.id);
-        let overlaps = controller.is_some_and(|id| plan.overlaps(id));
+        let overlaps = controller.is_some_and(|id| plan.overlaps(id))
+            || matches!(own.group, Group::Server(Target::Source(_)));
         let size = match own.group {
             Group::Server(Target::Queue(queue)) => queues[queue].sizes().last().copied(),
             _ => None,

@@ -4,9 +4,12 @@
 //! backlog only keeps its high-water mark.
 
 mod crests;
+mod leaks;
 mod reports;
 mod scope;
 mod standing;
+mod standstill;
+mod tail;
 mod timeline;
 mod turnover;
 mod watch;
@@ -24,7 +27,7 @@ pub(super) use scope::Level;
 use timeline::{Pulse, Timeline};
 use watch::Watch;
 
-const SAMPLES_BEFORE: u64 = 128;
+const LATE_SAMPLES: u64 = 128;
 /// Samples after an event lie this share of the time since its end apart, rounded up.
 const PRECISION: f64 = 0.004;
 const FINEST_STEP: Span = Span::millis(10);
@@ -38,6 +41,7 @@ type Sum<'a> = dyn FnMut(&[Level], Time) -> Height + 'a;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Task {
     SampleBefore { watch: usize, is_recent: bool },
+    SampleLate { watch: usize },
     SampleAfter { watch: usize, since_end: Span },
     End { watch: usize },
     Begin { event: EventId },
@@ -63,10 +67,10 @@ struct Occurrences {
     touched: Vec<CallerId>,
 }
 
-/// In the later half of the measured time before then, at steps that no round period divides.
-fn times_before(at: Time, warmup: Time) -> impl Iterator<Item = Time> {
+/// In the later half of a stretch, at steps that no round period divides.
+fn late_times(from: Time, until: Time) -> impl Iterator<Item = Time> {
     let share = |number: u64| 0.5 * (number as f64 * GOLDEN).fract();
-    (1..=SAMPLES_BEFORE).map(move |number| at - (at - warmup).scaled(share(number)))
+    (1..=LATE_SAMPLES).map(move |number| until - (until - from).scaled(share(number)))
 }
 
 impl Occurrences {
@@ -123,7 +127,7 @@ impl Recoveries {
                 .filter(|first| *first < own && first.elapsed() > plan.warmup);
             for (at, is_recent) in earliest.map(|at| (at, false)).into_iter().chain([(own, true)]) {
                 let task = Task::SampleBefore { watch: index, is_recent };
-                tasks.extend(times_before(at, Time::ZERO + plan.warmup).map(|time| (time, task)));
+                tasks.extend(late_times(Time::ZERO + plan.warmup, at).map(|time| (time, task)));
             }
         }
         Self {
@@ -158,6 +162,7 @@ impl Recoveries {
                     Task::SampleBefore { watch, is_recent } => {
                         self.sample_before((watch, is_recent), now, sum)
                     }
+                    Task::SampleLate { watch } => self.watches[watch].sample_tail(now, sum),
                     Task::SampleAfter { watch, since_end } => {
                         self.sample(watch, since_end, now, sum)
                     }
@@ -210,6 +215,7 @@ impl Recoveries {
             for ((levels, drain), floor) in watch.piles().into_iter().zip(floors) {
                 drain.settle(sum(levels, since).lately, floor);
             }
+            watch.standstill.settle(watch.backlogs.1.fall_before(), now - since);
             watch.streams.1.settle_at(sum(&watch.streams.0, now).now);
             watch.had_streams = sum(&watch.open_streams, now).now > 0;
         }
@@ -238,6 +244,11 @@ impl Recoveries {
         (watch.current, watch.latest) = ((now, until), watch.attempts.afresh());
         if !watch.is_decided && watch.deciding.is_none_or(|(from, to)| to - from < until - now) {
             watch.deciding = Some(watch.current);
+            if now < until && !watch.backlogs.0.is_empty() {
+                watch.tail.restart();
+                let task = Task::SampleLate { watch: index };
+                self.tasks.extend(late_times(now, until).map(|time| (time, task)));
+            }
         }
         if now < until && watch.backlogs.0.len() + watch.streams.0.len() > 0 {
             self.plan_sample(index, Span::ZERO);
@@ -256,9 +267,8 @@ impl Recoveries {
         let watch = &mut self.watches[index];
         let last = std::mem::replace(&mut watch.sampled, now);
         let since = if since_end.is_zero() { now } else { last };
-        let floors = watch.standing.floors().chain(std::iter::repeat(0));
-        let each = watch.backlogs.0.iter().zip(floors);
-        let backlogs = each.map(|(level, floor)| sum(&[*level], since).above(floor)).sum();
+        let (backlogs, whole) = watch.read_backlogs(since, sum);
+        watch.standstill.sample(since_end, whole);
         watch.backlogs.1.sample(since_end, backlogs);
         watch.retry_waits.1.sample(since_end, sum(&watch.retry_waits.0, since));
         // Any stream that closes is trouble, so they have no waves to look for.

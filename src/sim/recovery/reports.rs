@@ -127,6 +127,16 @@ impl Recoveries {
         }
     }
 
+    /// The run ends, and a cycle still waits for a request that an outage `swallowed`.
+    pub(in crate::sim) fn on_leak(&mut self, caller: CallerId, swallowed: Time) {
+        for watch in self.watches.iter_mut().filter(|it| it.is_hang) {
+            let ends = self.events[watch.event].latest_start(swallowed).map(|it| it + watch.length);
+            if ends.is_some_and(|ends| swallowed < ends && ends + watch.grace < self.end) {
+                watch.leaks.count(caller);
+            }
+        }
+    }
+
     /// A cycle goes on or ends, which has waited for a request that an outage `swallowed`. Where that
     /// skips no tick, nothing else shows how long it kept its member from work.
     pub(in crate::sim) fn on_freed(&mut self, caller: CallerId, swallowed: Time, now: Time) {

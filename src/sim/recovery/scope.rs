@@ -51,6 +51,13 @@ pub(super) fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool 
     }
 }
 
+/// Whether a source's call can fail for good, and its callers never see that.
+pub(super) fn hides_failures(plan: &Plan, caller: Calling<'_>) -> bool {
+    plan.revised().map(|own| own.caller(caller.id)).any(|own| {
+        own.onward.is_some_and(|it| it.optional) || own.call.breaker.is_some_and(|it| it.fallback)
+    })
+}
+
 /// Between two of its attempts, during an event or after it.
 pub(super) fn longest_wait(plan: &Plan, event: &Event, caller: Calling<'_>) -> Span {
     let Retry { backoff, hints, .. } = &caller.call.retry;

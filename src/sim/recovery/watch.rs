@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::scope::{Level, backlogs, concerns, is_steady, longest_wait};
+use super::Sum;
+use super::leaks::{HUNG_ONE_IN, Leaks};
+use super::scope::{Level, backlogs, concerns, hides_failures, is_steady, longest_wait};
 use super::standing::Standing;
+use super::standstill::Standstill;
+use super::tail::Tail;
+use crate::height::Height;
 use crate::ids::{CallerId, EventId};
 use crate::metrics::{Doubt, Drain, Harm, Outlook, Recovered, Recovery, is_much_the_same};
 use crate::scenario::{Calling, Effect, Group, OutageMode, Plan, Target};
 use crate::time::{Span, Time};
 
-/// If one in so many of a caller's members still hangs from the event, it has not recovered.
-const HUNG_ONE_IN: u64 = 20;
 /// More callers than this are watched in so many groups, since each watch samples backlogs.
 const MOST_GROUPS: usize = 16;
 
@@ -31,6 +34,7 @@ pub(super) struct Watch {
     pub(super) grace: Span,
     /// By caller: how many of its members hang from the event, of how many.
     pub(super) hung: BTreeMap<CallerId, (u64, u64)>,
+    pub(super) leaks: Leaks,
     /// How long after the event's end the last of those without ticks stopped hanging.
     pub(super) freed_after: Span,
     /// How long after it a batch had no success, and whether that was to the end of the run.
@@ -38,6 +42,8 @@ pub(super) struct Watch {
     pub(super) ends_stalled: bool,
     pub(super) backlogs: (Vec<Level>, Drain),
     pub(super) standing: Standing,
+    pub(super) standstill: Standstill,
+    pub(super) tail: Tail,
     /// A batch that backs off has left the lines that it stood in, so the sum of backlogs hides it.
     pub(super) retry_waits: (Vec<Level>, Drain),
     pub(super) streams: (Vec<Level>, Drain),
@@ -64,7 +70,9 @@ impl Watch {
     pub(super) fn all(plan: &Plan, event: EventId) -> impl Iterator<Item = Self> {
         let is_hit = |it: &Calling<'_>| concerns(plan, &plan.events[event], *it);
         let is_near = |it: &Calling<'_>| match it.group {
-            Group::Server(Target::Source(_)) => false,
+            Group::Server(Target::Source(_)) => {
+                hides_failures(plan, *it) && plan.touches(event, it.call.target)
+            }
             Group::Server(queue) => plan.touches(event, queue),
             Group::Fleet(_) => plan.touches(event, it.call.target),
         };
@@ -94,10 +102,11 @@ impl Watch {
         let waits = concerned.iter().filter(|it| stream(it).is_some());
         let backlogs: indexmap::IndexSet<_> =
             concerned.iter().flat_map(|it| backlogs(plan, *it)).collect();
+        let is_hang = matches!(&spec.effect, Effect::Outage(it) if it.mode == OutageMode::Hang);
         Some(Self {
             event,
             length: spec.length()?,
-            is_hang: matches!(&spec.effect, Effect::Outage(it) if it.mode == OutageMode::Hang),
+            is_hang,
             callers: concerned.iter().map(|it| it.id).collect(),
             attempters: concerned
                 .iter()
@@ -109,6 +118,7 @@ impl Watch {
             latest: Recovery::default(),
             grace: Span::ZERO,
             hung: BTreeMap::new(),
+            leaks: if is_hang && !is_partial { Leaks::new(plan, spec) } else { Leaks::default() },
             freed_after: Span::ZERO,
             stalled_for: Span::ZERO,
             ends_stalled: false,
@@ -118,6 +128,8 @@ impl Watch {
             ),
             backlogs: (backlogs.into_iter().collect(), Drain::default()),
             standing: Standing::default(),
+            standstill: Standstill::default(),
+            tail: Tail::default(),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
             patience: waits.map(|it| longest_wait(plan, spec, *it)).max().unwrap_or_default(),
             open_streams: streams().map(Level::OpenStreams).collect(),
@@ -141,6 +153,25 @@ impl Watch {
         }
     }
 
+    /// Their sum without the lines that always stand, and with them.
+    pub(super) fn read_backlogs(&self, since: Time, sum: &mut Sum<'_>) -> (Height, u64) {
+        let (floors, mut whole) = (self.standing.floors().chain(std::iter::repeat(0)), 0);
+        let each = self.backlogs.0.iter().map(|level| sum(&[*level], since));
+        let each = each.inspect(|it| whole += it.now).zip(floors);
+        (each.map(|(own, floor)| own.above(floor)).sum(), whole)
+    }
+
+    pub(super) fn sample_tail(&mut self, now: Time, sum: &mut Sum<'_>) {
+        let level = self.read_backlogs(now, sum).0.now;
+        self.tail.sample(now - self.current.0, level);
+    }
+
+    /// When its backlogs came down to their usual mean, and that mean.
+    fn seems_back(&self) -> Option<(Span, f64)> {
+        let Outlook::BackAfter(back) = self.backlogs.1.outlook() else { return None };
+        Some((back, self.backlogs.1.mean_before()?))
+    }
+
     pub(super) fn has_tickless(&self, caller: CallerId) -> bool {
         self.retry_waits.0.contains(&Level::BackingOff(caller))
     }
@@ -155,6 +186,8 @@ impl Watch {
         };
         self.harm(end).is_some()
             || self.lacks_usual()
+            || self.standstill.is_long()
+            || self.seems_back().is_some_and(|(back, usual)| self.tail.above(back, usual).is_some())
             || !self.stalled_for.is_zero()
             || self.attempts.late_trouble().is_some()
             || self.drains().iter().any(is_odd)
@@ -216,6 +249,8 @@ impl Watch {
         for (own, usual) in self.drains_mut().into_iter().zip(control.drains()) {
             own.1.discount(usual);
         }
+        self.standstill.hold_against(&control.standstill);
+        self.tail.hold_against(&control.tail);
         for (caller, (hung, _)) in &mut self.hung {
             *hung = hung.saturating_sub(control.hung.get(caller).map_or(0, |usual| usual.0));
         }
@@ -296,11 +331,13 @@ impl Watch {
         let backlogs = if matches!(backlogs, Outlook::BackAfter(_))
             && !matches!(attempts, Recovered::Never(_))
         {
-            backlogs.max(waits)
+            let tail = self.seems_back().map(|(back, usual)| self.tail.outlook(back, usual));
+            tail.unwrap_or(backlogs).max(waits).max(self.standstill.outlook())
         } else {
             backlogs
         };
         let harm = match (attempts, backlogs, streams) {
+            _ if self.leaks.matter() && attempts.harm().is_none() => Recovered::Never(Harm::Hung),
             (_, Outlook::Draining(more), Outlook::Draining(other)) => {
                 return too_soon(more.max(other));
             }

@@ -11,6 +11,7 @@ mod limits;
 mod meetings;
 mod queues;
 mod recovery;
+mod remains;
 mod restarts;
 mod retries;
 mod schedules;

@@ -1,0 +1,98 @@
+//! What an event leaves behind though no attempt at the head of a chain fails.
+
+use super::*;
+
+const STEADY: &str = r#"
+    duration = "10m"
+    fleet.f = { size = 10, running = true }
+    source.db.network = "0s"
+    controller.c = { schedule = "poisson", rate = "20/s", timeout = "5s", retry.max_retries = 0 }
+"#;
+/// It catches some 200 calls.
+const HANG: &str =
+    r#"event.e = { kind = "outage", source = "db", mode = "hang", at = "2m", lasts = "10s" }"#;
+
+fn after(keys: &[&str]) -> Figures {
+    run(&[&[STEADY], keys].concat()).figures
+}
+
+#[test]
+fn a_twentieth_of_the_places_lost_for_good_is_no_recovery() {
+    for places in [
+        "workers = N",
+        "limit.l = { kind = 'concurrency', max = N }",
+        "call.pool = { size = N, per = 'fleet' }",
+    ] {
+        let recovered = |count: &str, more: &str| {
+            let places = format!("source.api.{}", places.replace('N', count));
+            after(&[HANG, "source.api.call.target = 'db'", &places, more]).baseline("recovered")
+        };
+        assert_eq!(recovered("2000", ""), 0.0, "{places}");
+        assert_eq!(recovered("8000", ""), 1.0, "{places}");
+        assert_eq!(recovered("2000", "source.api.call.timeout = '1s'"), 1.0, "{places}");
+    }
+}
+
+#[test]
+fn a_hang_elsewhere_takes_no_worker() {
+    let figures = after(&[
+        HANG,
+        r#"
+        source.api = { workers = 2000, call.target = "db" }
+        source.other = {}
+        controller.d = { fleet = "f", target = "other", schedule = "poisson", rate = "20/s", timeout = "1s" }
+        event.far = { kind = "outage", source = "other", mode = "hang", at = "2m", lasts = "10s" }
+        "#,
+    ]);
+    assert_eq!(["e", "far"].map(|it| figures.baseline(&format!("{it}.recovered"))), [0.0, 1.0]);
+}
+
+/// The breaker opens within a second of the outage's start.
+#[test]
+fn a_call_whose_failures_are_hidden_must_come_back_too() {
+    let own = r#"
+        event.e = { kind = "outage", source = "db", at = "2m", lasts = "10s" }
+        source.api.calls.x = { target = "db", retry.max_retries = 0, breaker = { trip = "consecutive", errors = 3 } }
+    "#;
+    for hides in
+        ["source.api.calls.x.optional = true", "source.api.calls.x.breaker.fallback = true"]
+    {
+        let open_for = |span: &str| {
+            after(&[own, hides, &format!("source.api.calls.x.breaker.open_for = '{span}'")])
+        };
+        let recovery_s = open_for("1m").baseline("recovery_s");
+        assert!((49.5..51.0).contains(&recovery_s), "{hides}: {recovery_s}");
+        assert_eq!(open_for("1h").baseline("recovered"), 0.0, "{hides}");
+    }
+}
+
+/// One node at 85% has a mean line of 2.4, and is empty a sixth of the time. Two have next to none.
+#[test]
+fn a_line_that_is_longer_for_good_is_not_back_at_its_dips() {
+    let own = r#"
+        replications = 12
+        controller.c.rate = "200/s"
+        source.api = { nodes = 2, workers = 1, service_time = "4250us", health.interval = "1s" }
+        event.e = { kind = "outage", source = "api", nodes_down = 1, at = "2m", lasts = "10s" }
+    "#;
+    let stays_out = after(&[own, "source.api.health.up_after = 10000"]).0;
+    let verdicts = stays_out.metric("baseline", "recovered").unwrap();
+    assert!(!verdicts.values().contains(&Some(1.0)), "{:?}", verdicts.values());
+    assert_eq!(after(&[own]).baseline("recovered"), 1.0);
+}
+
+/// Both consumers crash as the event begins, 30 s before its end.
+#[test]
+fn a_preloaded_queue_is_back_when_it_drains_again() {
+    let own = r#"
+        duration = "10m"
+        queue.q = { consumers = 2, service_time = "80ms", call.target = "api" }
+        controller.c = { schedule = "batch", jobs = 11000, target = "q" }
+        event.e = { kind = "change", at = "2m", lasts = "30s", set.queue.q.crash_rate = 1 }
+    "#;
+    let down_for = |span: &str| run(&[own, &format!("queue.q.restart_after = '{span}'")]);
+    let recovery_s = down_for("200s").figures.baseline("recovery_s");
+    assert!((170.0..172.0).contains(&recovery_s), "{recovery_s}");
+    down_for("1h").has("recovered", 0);
+    down_for("1ms").has("recovery_s", 0);
+}
