@@ -12,10 +12,10 @@ pub(super) const PROOF: f64 = 5.0;
 pub(super) const CLEAR_CALM: u64 = 20;
 const LUCK: f64 = 1e-6;
 /// So many can prove a calm.
-const ENOUGH: u64 = 225;
+pub(super) const ENOUGH: u64 = 225;
 
 /// Attempts, and how many of them failed.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Attempts {
     pub(super) attempts: u64,
     pub(super) failures: u64,

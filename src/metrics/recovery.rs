@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::attempts::{Attempts, CLEAR_CALM, NEGLIGIBLE, PROOF};
+use super::attempts::{Attempts, CLEAR_CALM, ENOUGH, NEGLIGIBLE, PROOF};
 use super::{Doubt, Harm, Recovered};
 use crate::time::Span;
 
@@ -33,6 +33,8 @@ struct Trouble {
     /// How often it came again once it was over, and after how many attempts at most.
     relapses: u32,
     longest_lull: u64,
+    /// The attempts in each break of it, whether or not that was long enough to end it.
+    breaks: Vec<u64>,
 }
 
 /// The attempts before one event and after it.
@@ -40,6 +42,8 @@ struct Trouble {
 pub(crate) struct Recovery {
     before: Attempts,
     after: Vec<Attempts>,
+    /// Its trouble ended then, and it has since become the very same as the control run.
+    rejoined: Option<Span>,
 }
 
 impl Recovery {
@@ -49,11 +53,21 @@ impl Recovery {
 
     /// With the same attempts before, and none after.
     pub(crate) fn afresh(&self) -> Self {
-        Self { before: self.before, after: Vec::new() }
+        Self { before: self.before, ..Self::default() }
     }
 
     pub(crate) fn last_failure(&self) -> Span {
         self.after.iter().map(|bin| bin.last_failure).max().unwrap_or_default()
+    }
+
+    /// In these stretches of bins.
+    fn last_failure_in(&self, stretches: &[Range<usize>]) -> Span {
+        let bins = stretches.iter().flat_map(|it| &self.after[it.clone()]);
+        bins.map(|bin| bin.last_failure).max().unwrap_or_default()
+    }
+
+    pub(crate) fn fails_usually(&self) -> bool {
+        self.before.failures > 0
     }
 
     pub(crate) fn has_before(&self) -> bool {
@@ -96,7 +110,10 @@ impl Recovery {
         if self.before.attempts == 0 || self.after.is_empty() {
             return Recovered::Unknown(Doubt::FewAttempts);
         }
-        let Trouble { stretches, is_over, relapses, longest_lull } = self.trouble();
+        if let Some(time) = self.rejoined {
+            return Recovered::After(time);
+        }
+        let Trouble { stretches, is_over, relapses, longest_lull, breaks } = self.trouble();
         let (trouble, rest) = self.after.split_at(stretches.last().map_or(0, |last| last.end));
         let calm = Attempts::sum(rest);
         let still_troubled = || {
@@ -129,10 +146,12 @@ impl Recovery {
             if self.has_begun_to_fail(self.last(2, rest)) {
                 return Recovered::Unknown(Doubt::FewAttempts);
             }
-            Recovered::After(trouble.last().map_or(Span::ZERO, |bin| bin.last_failure))
+            Recovered::After(self.last_failure_in(&stretches))
         } else if !still_troubled() {
             Recovered::Unknown(Doubt::FewAttempts)
-        } else if calm.is_clear_of(Attempts::sum(trouble)) {
+        } else if calm.is_clear_of(Attempts::sum(trouble))
+            && breaks.iter().filter(|it| 2 * calm.attempts < 3 * **it).count() < 2
+        {
             Recovered::Unknown(Doubt::RunEnds { more: None })
         } else {
             self.harm()
@@ -182,7 +201,7 @@ impl Recovery {
         let (early, rest) =
             (Attempts::sum(&self.after[..=last]), Attempts::sum(&self.after[last + 1..]));
         (self.is_worse(early) && !self.is_worse(rest))
-            .then_some((self.after[last].last_failure, rest))
+            .then(|| (self.last_failure_in(std::slice::from_ref(&(0..last + 1))), rest))
     }
 
     /// When its last trouble began, if a calm came before that.
@@ -208,6 +227,13 @@ impl Recovery {
     /// Leaves out the passing trouble that a run without the event has too: the whole of a later stretch
     /// that is much the same there, and else just those failures.
     pub(crate) fn discount(&mut self, control: &Self) {
+        let has_rejoined = self.has_rejoined(control);
+        // No trouble of the event's ends where as many fail without it.
+        for (own, usual) in self.after.iter_mut().zip(&control.after) {
+            own.last_failure =
+                if own.failures > usual.failures { own.last_failure } else { Span::ZERO };
+        }
+        self.rejoined = has_rejoined.then(|| self.last_failure_in(&self.trouble().stretches));
         let stretches = control.passing_trouble();
         for own in self
             .passing_trouble()
@@ -226,6 +252,18 @@ impl Recovery {
             bin.failures = bin.failures.saturating_sub(control.after[index].failures);
             bin.last_failure = if bin.failures > 0 { bin.last_failure } else { Span::ZERO };
         }
+    }
+
+    /// Whether most of its attempts are those of the control run, failure for failure, and no worse than
+    /// before. That proves a return where failures come in bursts, which would else look like relapses.
+    fn has_rejoined(&self, control: &Self) -> bool {
+        let pairs = self.after.iter().zip(&control.after).rev();
+        let same = pairs.take_while(|(own, usual)| own == usual).count();
+        let same = Attempts::sum(&self.after[self.after.len() - same..]);
+        self.after.len() == control.after.len()
+            && same.failures > 0
+            && same.attempts >= ENOUGH.max(Attempts::sum(&self.after).attempts / 2)
+            && same.worse_than(self.before, 0.0).0 < DROP / 2.0
     }
 
     /// Whether a run without the event fails about as often in the later half of its attempts.
@@ -284,6 +322,9 @@ impl Recovery {
                 if !trouble.stretches.is_empty() && highest <= alarm {
                     trouble.relapses += 1;
                     trouble.longest_lull = trouble.longest_lull.max(lull);
+                }
+                if !trouble.stretches.is_empty() && lull >= CLEAR_CALM {
+                    trouble.breaks.push(lull);
                 }
                 trouble.stretches.pop_if(|last| last.start == start);
                 trouble.stretches.push(start..index + 1);

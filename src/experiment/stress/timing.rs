@@ -158,10 +158,9 @@ impl Timing {
             vigil: if late.times(2) > watch { late + watch } else { watch },
             is_vigil_short: is_vigil_short && end.is_none(),
             busier_at: schedules().find_map(busier).filter(|_| at.is_none()),
-            never_gives_up: plan
-                .callers()
-                .all(|own| own.call.timeout.is_none() && own.call.deadline.is_none())
-                && plan.queues.is_empty(),
+            never_gives_up: plan.callers().all(|own| {
+                own.call.timeout.or(own.call.deadline).is_none() && own.call.backup.is_none()
+            }) && plan.queues.is_empty(),
             creeps_back: autoscales
                 || plan.callers().any(|own| {
                     own.call.throttle.is_some() || own.call.pace.is_some_and(|it| it.adapts())

@@ -156,9 +156,6 @@ impl Strike<'_> {
                     },
                     None,
                 ),
-                Recovered::Never(Harm::Hung) if self.timing.never_gives_up => {
-                    (Ending::Lost(Harm::Hung), None)
-                }
                 Recovered::Never(harm) => {
                     // Callers that hang are all that such a fault leaves behind.
                     let hangs = self.fault == Fault::Hang && self.timing.never_gives_up;

@@ -134,11 +134,12 @@ fn contending(plan: &Plan, server: Target) -> Option<Level> {
     Some(Level::Contending(id, healthy.min()?))
 }
 
-/// Whether only passing events change the load, so that the time before one shows what is usual after it.
+/// Whether only passing events change the load, and no quota can run out, so that the time before one shows what is usual after it.
 pub(super) fn is_steady(plan: &Plan) -> bool {
     let is_level =
         |own: &Schedule| matches!(own, Schedule::Poisson { .. }) && own.curve().is_none();
     plan.controllers.iter().all(|own| is_level(&own.schedule))
         && plan.fleets.iter().all(|own| (own.boot_at + own.boot_over).is_zero())
+        && plan.sources.iter().flat_map(|own| &own.limits).all(|own| own.kind.rate().is_none())
         && plan.events.iter().all(|own| own.length().is_some())
 }

@@ -192,6 +192,7 @@ impl Watch {
             || self.attempts.late_trouble().is_some()
             || self.drains().iter().any(is_odd)
             || self.backlogs.1.has_trouble() && !self.is_steady
+            || self.attempts.has_trouble() && (!self.is_steady || self.attempts.fails_usually())
             || self.retry_waits.1.outlook() > self.backlogs.1.outlook()
     }
 

@@ -285,3 +285,13 @@ fn a_hang_that_leaks_workers_is_not_called_harmless() {
     let mended = ["--set source.api.call.timeout=500ms", "--set source.api.abort=true"];
     assert_eq!((is_warned(""), mended.map(is_warned)), (true, [false; 2]));
 }
+
+#[test]
+fn a_backup_that_answers_every_hung_attempt_is_waited_for() {
+    let desk = Desk::with(
+        "duration = '1h'\nfleet.f = { size = 20, running = true }\nsource.api = {}
+        controller.c = { schedule = 'sleep', interval = '1s', backup.after = '5m' }",
+    );
+    desk.run("stress s.toml --fault hang --longest 5s -o out --no-charts");
+    assert_eq!(margin(&desk, "baseline", "hang", "api"), [Some(5.0), None]);
+}

@@ -30,8 +30,10 @@ fn with_one_of(events: &[&str], plan: &Plan, dice: &mut Dice) -> Verdict<(Plan, 
 fn an_event_that_does_nothing_is_never_blamed() {
     for_all(9000..9060, |plan, dice| {
         let (plan, event) = with_one_of(IDLE, plan, dice)?;
-        let recovered = Values::of(&plan)?.0["event.it.recovered"];
-        ensure!(recovered != Some(0.0), "it did not recover from {event}");
+        let values = Values::of(&plan)?.0;
+        ensure!(values["event.it.recovered"] != Some(0.0), "it did not recover from {event}");
+        let took = values["event.it.recovery_s"].unwrap_or(0.0);
+        ensure!(took == 0.0, "it took {took} s to recover from {event}");
         Ok(())
     });
 }

@@ -22,6 +22,10 @@ fn only_grows(name: &str) -> bool {
 fn a_longer_run_hides_nothing() {
     for_all(2000..2070, |plan, dice| {
         let change = dice.settle(": duration = <'20001ms'|'21s'|'33s'>");
+        // Two changes that exclude each other may meet only then.
+        only_if(
+            !plan.has("event") || fleetsim::Scenario::parse(&plan.with(&change).text()).is_ok(),
+        )?;
         // Work that is stuck since before a warm-up counts only for as long as it is.
         let begun = if plan.has("warmup") { "" } else { "cycles messages" };
         Values::of(plan)?.against(

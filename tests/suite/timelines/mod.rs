@@ -14,6 +14,7 @@ mod recovery;
 mod remains;
 mod restarts;
 mod retries;
+mod rounds;
 mod schedules;
 mod sources;
 mod streams;

@@ -1,0 +1,32 @@
+//! Recovery where requests come in rounds, and some are refused in each.
+
+use super::*;
+
+/// The errors leave the bucket as it would be, so from their end on the run is the one without them.
+#[test]
+fn the_usual_refusals_of_a_herd_are_not_laid_to_an_event() {
+    let own = r#"
+        duration = "20m"
+        replications = 12
+        fleet.f = { size = 300, running = true }
+        source.api.limit.l = { kind = "token-bucket", rate = "5/s", burst = 100 }
+        controller.c = { schedule = "aligned", interval = "60s", tick_jitter = "20s", retry.max_retries = 0 }
+        event.e = { kind = "errors", error_rate = 1, at = "600s", lasts = "50s" }
+    "#;
+    let times = run(&[own]).figures.0.metric("baseline", "recovery_s").unwrap();
+    assert_eq!(times.values(), [Some(0.0); 12]);
+}
+
+/// Of 200 tickers in step, 170 are refused in each round. Their retries are too few to prove a calm.
+#[test]
+fn a_herd_that_is_refused_in_every_round_has_not_recovered_wherever_the_run_ends() {
+    let own = r#"
+        fleet.f = { size = 200, running = true }
+        source.api.limit.l = { kind = "token-bucket", rate = "20/s", burst = 30 }
+        controller.c = { schedule = "ticker", interval = "30s", retry = { max_retries = 10, not_before_jitter = "10s" } }
+        event.e = { kind = "restart", at = "5m", state = "keep" }
+    "#;
+    for duration in ["10m", "10m2s", "10m15s"] {
+        run(&[own, &format!("duration = '{duration}'")]).has("recovered", 0);
+    }
+}
