@@ -1,6 +1,6 @@
 //! Reads a finished run: its metrics, and for the one that is drawn, its detail.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Run;
 use super::recovery::Recoveries;
@@ -10,7 +10,9 @@ use crate::cost::Counts;
 use crate::ids::{CallerId, EventId, Id, QueueId, SourceId};
 use crate::metrics::*;
 use crate::pacing::retry::UNLIMITED;
-use crate::scenario::{self, Controller, Event, Group, Plan, Schedule, Section, Target, applies};
+use crate::scenario::{
+    self, Calling, Controller, Event, Group, Plan, Schedule, Section, Target, applies,
+};
 use crate::serving::limit::{Limit, Scope};
 use crate::time::Span;
 
@@ -92,14 +94,41 @@ pub(super) fn close(plan: &Plan, actors: &mut Actors) {
     sources.iter_mut().for_each(|source| source.meters_mut().end_stretches());
     queues.iter_mut().for_each(|queue| queue.close(steps.end));
     fleets.close();
-    for (id, own) in plan.controllers.entries() {
-        if matches!(own.schedule, Schedule::Once | Schedule::Batch { .. }) {
-            let calls = call_metrics(plan, actors, id.into(), None);
-            if !calls.last_success_s.is_cut_off && calls.success_rate.value >= Some(NEARLY_ALL) {
-                actors.recoveries.on_done(id.into());
+    done(plan, actors).into_iter().for_each(|caller| actors.recoveries.on_done(caller));
+}
+
+/// Finite work that has finished and lost next to none, and the calls to which only such work leads.
+fn done(plan: &Plan, actors: &Actors) -> Vec<CallerId> {
+    let succeeds = |calls: &CallMetrics| calls.success_rate.value >= Some(NEARLY_ALL);
+    let is_finished = |own: &Calling<'_>| {
+        own.controller
+            .is_some_and(|it| matches!(it.schedule, Schedule::Once | Schedule::Batch { .. }))
+            && {
+                let calls = call_metrics(plan, actors, own.id, None);
+                !calls.last_success_s.is_cut_off && succeeds(&calls)
             }
-        }
+    };
+    let (controllers, onward): (Vec<_>, Vec<_>) =
+        plan.callers().partition(|it| it.controller.is_some());
+    let (finished, others): (Vec<_>, Vec<_>) = controllers.into_iter().partition(is_finished);
+    if finished.is_empty() {
+        return Vec::new();
     }
+    let is_emptied = |id: &QueueId| {
+        let QueueMetrics { remaining, completed, messages, .. } = actors.queues[*id].metrics(None);
+        remaining.value == Some(0.0)
+            && completed.value >= messages.value.map(|all| NEARLY_ALL * all)
+    };
+    let queues = plan.queues.ids().filter(|id| !is_emptied(id)).map(Target::Queue);
+    let firsts = others.iter().map(|it| it.call.target).chain(queues);
+    let busy: BTreeSet<_> = firsts.flat_map(|first| plan.chain(first)).collect();
+    let follows = |own: &Calling<'_>| match own.group {
+        Group::Server(server) if busy.contains(&server) => false,
+        // A message whose call fails is delivered again.
+        Group::Server(Target::Queue(_)) => true,
+        _ => succeeds(&call_metrics(plan, actors, own.id, None)),
+    };
+    finished.into_iter().chain(onward.into_iter().filter(follows)).map(|it| it.id).collect()
 }
 
 fn section(plan: &Plan, actors: &Actors, section: Section) -> Vec<(MetricKind, Reading)> {

@@ -96,3 +96,22 @@ fn a_preloaded_queue_is_back_when_it_drains_again() {
     down_for("1h").has("recovered", 0);
     down_for("1ms").has("recovery_s", 0);
 }
+
+/// The quota lets 500 through in each minute. After the outage 640 are left, so the last 140 go at 4m.
+#[test]
+fn consumers_that_have_emptied_a_batch_are_back() {
+    let own = r#"
+        duration = "15m"
+        source.api.limit.l = { kind = "fixed-window", rate = "500/m" }
+        controller.c = { schedule = "batch", jobs = 1600, target = "q", pace.rate = "8/s" }
+        event.e = { kind = "outage", source = "api", at = "2m", lasts = "1m" }
+        [queue.q]
+        consumers = 5
+        service_time = "10ms"
+        redeliver_after = "5s"
+        max_deliveries = 100
+        call = { target = "api", retry.max_retries = 0 }
+    "#;
+    let recovery_s = run(&[own]).figures.baseline("recovery_s");
+    assert!((60.0..66.0).contains(&recovery_s), "{recovery_s}");
+}
