@@ -153,6 +153,10 @@ impl<W> Cache<W> {
         self.waiting.remove(&item).unwrap_or_default()
     }
 
+    pub(crate) fn waiting_for(&self, item: Item) -> &[W] {
+        self.waiting.get(&item).map_or(&[], Vec::as_slice)
+    }
+
     /// Each key goes with the chance `share`.
     pub(crate) fn flush(&mut self, share: f64, chance: Key) {
         self.flushes.push((share, chance));

@@ -159,9 +159,14 @@ impl Joins {
         cycles.unwrap_or_default()
     }
 
+    /// None once it has ended.
+    pub(super) fn purpose(&self, id: JoinHandle) -> Option<Purpose> {
+        Some(self.joins.get(id)?.errand.purpose)
+    }
+
     /// The request that waits for it, if one does.
     pub(super) fn request(&self, id: JoinHandle) -> Option<RequestHandle> {
-        match self.joins.get(id)?.errand.purpose {
+        match self.purpose(id)? {
             Purpose::Request(request) => Some(request),
             Purpose::Fetch(.., request) => request,
             Purpose::Delivery(_) => None,

@@ -69,15 +69,15 @@ pub(super) fn close(plan: &Plan, actors: &mut Actors) {
     let Actors { fleets, callers, requests, sources, queues, recoveries, steps, .. } = actors;
     for (own, caller) in plan.callers().zip(callers.iter_mut()) {
         let controller = plan.controller_of(own.id);
-        let overlaps = controller.is_some_and(|id| plan.overlaps(id))
-            || matches!(own.group, Group::Server(Target::Source(_)));
-        let size = match own.group {
-            Group::Server(Target::Queue(queue)) => queues[queue].sizes().last().copied(),
+        // Only where each cycle that hangs takes one member out of action.
+        let members = match (own.group, controller) {
+            (_, Some(id)) => (!plan.overlaps(id)).then(|| plan.size(own.group).into()),
+            (Group::Server(server @ Target::Queue(id)), _) => {
+                let is_single = matches!(plan.onward(server), [only] if only.count == 1);
+                queues[id].sizes().last().copied().filter(|_| is_single)
+            }
             _ => None,
         };
-        // With a quorum, a cycle can hang and hold nobody up.
-        let overlaps = overlaps || own.onward.is_some_and(|call| call.need() < call.count);
-        let members = (!overlaps).then(|| size.unwrap_or(plan.size(own.group).into()));
         let overdue = caller.close(steps.end, members, fleets, recoveries);
         if let Some(controller) = controller {
             fleets
@@ -94,6 +94,7 @@ pub(super) fn close(plan: &Plan, actors: &mut Actors) {
     sources.iter_mut().for_each(|source| source.meters_mut().end_stretches());
     queues.iter_mut().for_each(|queue| queue.close(steps.end));
     fleets.close();
+    super::hung::report(actors);
     done(plan, actors).into_iter().for_each(|caller| actors.recoveries.on_done(caller));
 }
 

@@ -14,6 +14,7 @@ mod disturbance;
 mod event;
 mod fleet;
 mod footprint;
+mod hung;
 mod joins;
 mod measure;
 mod observer;

@@ -15,7 +15,7 @@ pub(crate) struct Sizes {
 impl Sizes {
     pub(super) const ONE: Self = Self { members: 1, keys: 1, nodes: 1 };
 
-    pub(crate) fn scopes(self, per: Sharing) -> usize {
+    pub(super) fn scopes(self, per: Sharing) -> usize {
         match per {
             Sharing::Instance => self.members as usize,
             Sharing::Key => self.keys as usize,

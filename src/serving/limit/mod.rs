@@ -189,11 +189,6 @@ impl Kind {
             Self::Concurrency(_) | Self::Random(_) => None,
         }
     }
-
-    /// The requests that one scope admits at a time.
-    pub(crate) fn most_inside(self) -> Option<u32> {
-        if let Self::Concurrency(own) = self { Some(own.max) } else { None }
-    }
 }
 
 choices! {

@@ -343,7 +343,7 @@ impl<'p> Linked<'_, 'p> {
     }
 }
 
-pub(super) fn sizes(plan: &Plan, id: CallerId) -> Sizes {
+fn sizes(plan: &Plan, id: CallerId) -> Sizes {
     let edge = &plan.edges[id];
     let members = plan.size(edge.from);
     Sizes {

@@ -1,8 +1,9 @@
 //! Cycles that a restart or the end of the run cuts off.
 
-use super::{Books, Caller, Peers, Work};
+use super::{Books, Caller, Parent, Peers, Work};
 use crate::pacing::{Cycle, CycleHandle};
 use crate::sim::fleet::Fleets;
+use crate::sim::joins::JoinHandle;
 use crate::sim::recovery::Recoveries;
 use crate::time::{Span, Time};
 
@@ -72,13 +73,21 @@ impl Caller {
                     .iter()
                     .for_each(|it| it.on_unanswered(cycle, sent, end, recoveries));
                 let swallowed = cycle.work.swallowed.filter(|time| *time >= sent);
-                swallowed.into_iter().for_each(|time| recoveries.on_leak(id, time));
                 if let Some(members) = members {
                     recoveries.on_hung(id, (sent, end), swallowed, members);
                 }
             }
         }
         overdue
+    }
+
+    /// Those for which a cycle still awaits a request that an outage swallowed, and when it did.
+    pub(in crate::sim) fn hung_joins(&self) -> impl Iterator<Item = (JoinHandle, Time)> {
+        self.client.cycles().filter_map(|cycle| {
+            let Parent::Join(join, _) = cycle.work.call.parent else { return None };
+            let (swallowed, sent) = cycle.work.swallowed.zip(cycle.awaited_since())?;
+            (swallowed >= sent).then_some((join, swallowed))
+        })
     }
 
     /// The run ends with work in a buffer that has waited so long.

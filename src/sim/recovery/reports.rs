@@ -3,6 +3,7 @@
 use super::Recoveries;
 use super::timeline::Pulse;
 use crate::ids::CallerId;
+use crate::scenario::Target;
 use crate::time::{Span, Time};
 
 impl Recoveries {
@@ -127,12 +128,13 @@ impl Recoveries {
         }
     }
 
-    /// The run ends, and a cycle still waits for a request that an outage `swallowed`.
-    pub(in crate::sim) fn on_leak(&mut self, caller: CallerId, swallowed: Time) {
+    /// The run ends, and one of a server's so many `workers` or consumers still waits for a request that an
+    /// outage `swallowed`.
+    pub(in crate::sim) fn on_leak(&mut self, server: Target, swallowed: Time, workers: u64) {
         for watch in self.watches.iter_mut().filter(|it| it.is_hang) {
             let ends = self.events[watch.event].latest_start(swallowed).map(|it| it + watch.length);
             if ends.is_some_and(|ends| swallowed < ends && ends + watch.grace < self.end) {
-                watch.leaks.count(caller);
+                watch.leaks.count(server, workers);
             }
         }
     }

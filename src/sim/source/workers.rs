@@ -124,6 +124,15 @@ impl Source {
         self.serve(request, place(request).map_or(ctx.now, |place| place.since), ctx)
     }
 
+    /// How many it has now, if the request holds one of those while it waits for its calls.
+    pub(in crate::sim) fn workers_beside(&self, request: &Request) -> Option<u64> {
+        let Conditions { nodes, .. } = self.conditions;
+        let holds_one = matches!(request.stage, Stage::Calling(_))
+            && request.node < nodes
+            && self.nodes[request.node as usize].holds(request);
+        holds_one.then(|| u64::from(nodes) * u64::from(self.conditions.counted_workers()))
+    }
+
     /// While the request has its worker, unless that or its node has been removed.
     #[inline]
     fn count_busy(&mut self, request: &Request, change: i64, now: Time) {

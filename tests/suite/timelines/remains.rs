@@ -17,20 +17,47 @@ fn after(keys: &[&str]) -> Figures {
 }
 
 #[test]
-fn a_twentieth_of_the_places_lost_for_good_is_no_recovery() {
-    for places in [
-        "workers = N",
-        "limit.l = { kind = 'concurrency', max = N }",
-        "call.pool = { size = N, per = 'fleet' }",
+fn a_twentieth_of_the_workers_lost_for_good_is_no_recovery() {
+    for calls in [
+        "call.target = 'db'",
+        "calls.x = { target = 'db', count = 10 }",
+        "calls = { x = { target = 'db', share = 0.5 }, y = { target = 'db', stage = 2 } }",
     ] {
-        let recovered = |count: &str, more: &str| {
-            let places = format!("source.api.{}", places.replace('N', count));
-            after(&[HANG, "source.api.call.target = 'db'", &places, more]).baseline("recovered")
+        let recovered = |workers: u32, more: &str| {
+            let own = format!("source.api.workers = {workers}\nsource.api.{calls}");
+            after(&[HANG, &own, more]).baseline("recovered")
         };
-        assert_eq!(recovered("2000", ""), 0.0, "{places}");
-        assert_eq!(recovered("8000", ""), 1.0, "{places}");
-        assert_eq!(recovered("2000", "source.api.call.timeout = '1s'"), 1.0, "{places}");
+        let scale = |workers| {
+            format!(
+                "event.s = {{ kind = 'scale', source = 'api', at = '1s', workers = {workers} }}"
+            )
+        };
+        assert_eq!([recovered(3000, ""), recovered(8000, &scale(3000))], [0.0; 2], "{calls}");
+        assert_eq!([recovered(8000, ""), recovered(3000, &scale(8000))], [1.0; 2], "{calls}");
     }
+    let gives_up = "source.api = { workers = 3000, call = { target = 'db', timeout = '1s' } }";
+    assert_eq!(after(&[HANG, gives_up]).baseline("recovered"), 1.0);
+}
+
+#[test]
+fn a_consumer_counts_once_however_many_of_its_calls_hang() {
+    let own = "controller.c.target = 'q'
+        queue.q = { service_time = '1ms', calls.x = { target = 'db', count = 10 } }";
+    let recovered = |consumers: u32| {
+        after(&[HANG, own, &format!("queue.q.consumers = {consumers}")]).baseline("recovered")
+    };
+    assert_eq!([recovered(3000), recovered(8000)], [0.0, 1.0]);
+}
+
+/// The hang catches about 20 fetches. Each later request for one of those keys waits for it, some 190 in
+/// all. A renewal in the background holds no worker.
+#[test]
+fn those_who_wait_for_a_hung_fetch_hold_their_workers() {
+    let own = "event.e.lasts = '1s'
+        source.api = { workers = 1500, call.target = 'db', cache = { keys = 1000, zipf = 0, ttl = '1s', coalesce = true } }";
+    assert_eq!(after(&[HANG, own]).baseline("recovered"), 0.0);
+    let stale = "source.api = { workers = 100, cache = { warm = true, serve_stale = '1h' } }";
+    assert_eq!(after(&[HANG, own, stale]).baseline("recovered"), 1.0);
 }
 
 #[test]
