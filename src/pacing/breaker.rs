@@ -117,10 +117,11 @@ impl BreakerPolicy {
         Ok(Self { probe_every: every.into(), probes, close_after, ..self })
     }
 
-    /// About the longest that its open time grows to in so long a trouble.
+    /// About the longest that its open time grows to in so long a trouble, and then its probes take.
     #[cfg(feature = "cli")]
     pub(super) fn longest_after(&self, trouble: Span) -> Span {
         trouble.scaled(self.open_growth - 1.0).min(self.open_max)
+            + self.probe_every.times(self.close_after.into())
     }
 }
 

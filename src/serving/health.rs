@@ -17,7 +17,7 @@ keys! {
         /// Failures in a row that take a node out.
         pub(crate) down_after: u16 = Count(1, 10_000).or("3"),
         /// Passes in a row that bring it back.
-        up_after: u16 = Count(1, 10_000).or("1"),
+        pub(crate) up_after: u16 = Count(1, 10_000).or("1"),
         /// A check goes through the backlog, a worker and `call`. A shallow one meets only the
         /// network and outages.
         pub(crate) deep: bool = Flag.or("false"),

@@ -1,4 +1,4 @@
-//! The workers and consumers that still wait, as the run ends, for a request that a hang swallowed.
+//! The workers that still wait, as the run ends, for a request that a hang swallowed.
 
 use rustc_hash::FxHashSet;
 
@@ -8,17 +8,12 @@ use crate::scenario::Target;
 
 /// Each counts once, however many of its calls hang.
 pub(super) fn report(actors: &mut Actors) {
-    let Actors { callers, joins, requests, sources, queues, recoveries, .. } = actors;
+    let Actors { callers, joins, requests, sources, recoveries, .. } = actors;
     let (mut seen_joins, mut seen_requests) = (FxHashSet::default(), FxHashSet::default());
     let hung = callers.iter().flat_map(|caller| caller.hung_joins());
     for (join, swallowed) in hung.filter(|(join, _)| seen_joins.insert(join.to_bits())) {
         let waiting = match joins.purpose(join) {
-            None => continue,
-            Some(Purpose::Delivery(id)) => {
-                let consumers = queues[id].sizes().last().copied().unwrap_or(0);
-                recoveries.on_leak(Target::Queue(id), swallowed, consumers);
-                continue;
-            }
+            None | Some(Purpose::Delivery(_)) => continue,
             Some(Purpose::Request(request)) => vec![request],
             Some(Purpose::Fetch(id, item, first)) => {
                 sources[id].waiting_for(item).iter().copied().chain(first).collect()
@@ -29,7 +24,7 @@ pub(super) fn report(actors: &mut Actors) {
             if let Target::Source(id) = request.target
                 && let Some(workers) = sources[id].workers_beside(request)
             {
-                recoveries.on_leak(request.target, swallowed, workers);
+                recoveries.on_leak(id, swallowed, workers);
             }
         }
     }

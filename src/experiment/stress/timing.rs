@@ -5,7 +5,9 @@ use crate::metrics::MetricKind::{self, Failed, Fallbacks, Succeeded};
 use crate::metrics::{MetricId, Owner, Role};
 use crate::pacing::Policy;
 use crate::results::{Shard, ShownReplication, VariantResults};
-use crate::scenario::{BASELINE, Controller, Document, Error, Plan, Schedule, Setting, Variant};
+use crate::scenario::{
+    BASELINE, Controller, Document, Error, Plan, Schedule, Setting, Target, Variant,
+};
 use crate::time::{Rate, Span};
 
 /// So many attempts show what is usual, even if many of them fail.
@@ -91,8 +93,10 @@ impl Timing {
         let interval = schedules().filter_map(Schedule::interval).max().unwrap_or_default();
         let first_event =
             written.events.iter().map(|event| event.at).filter(|at| *at > plan.warmup).min();
-        let (mut watch, patience) =
-            (before(plan).max(interval), longest_of(&quiet.written, &NO_TIMERS));
+        let (mut watch, patience) = (
+            before(plan).max(interval),
+            longest_of(&quiet.written, &NO_TIMERS).max(longest_joint_wait(plan)),
+        );
         let autoscales = plan.sources.iter().any(|own| own.autoscale.is_some())
             || plan.queues.iter().any(|own| own.autoscale.is_some());
         let is_replay = schedules().any(|own| matches!(own, Schedule::Replay { .. }));
@@ -262,6 +266,25 @@ fn shows_usual(plan: &Plan, found: &VariantResults, length: Span) -> bool {
             || ended >= (planned / 2.0).min(ATTEMPTS_BEFORE.max(2.0 * f64::from(size)))
     };
     requests > MOST_ATTEMPTS_BEFORE / 2.0 || plan.controllers.iter().all(|own| has_enough(own))
+}
+
+/// Of the waits that take two settings: health checks in a row, and what is added to a server's hint.
+fn longest_joint_wait(plan: &Plan) -> Span {
+    let checks = plan.sources.iter().flat_map(|it| it.health);
+    let checks = checks.map(|own| own.interval.times(own.up_after.into()));
+    let gives_hints = |server| match server {
+        Target::Source(id) => {
+            let own = &plan.sources[id];
+            own.backlog.retry_after.is_some()
+                || own.limits.iter().any(|it| it.kind.rate().is_some())
+        }
+        Target::Queue(id) => plan.queues[id].partition_rate.is_some(),
+    };
+    let hinted = plan.callers().filter(|own| gives_hints(own.call.target)).map(|own| {
+        let skew = own.controller.map(|it| plan.fleets[it.fleet].clock_skew).unwrap_or_default();
+        own.call.retry.hints.not_before_jitter + skew
+    });
+    checks.chain(hinted).max().unwrap_or_default()
 }
 
 /// The longest duration or period among the settings of callers and servers, but for some keys.

@@ -73,6 +73,7 @@ impl Caller {
                     .iter()
                     .for_each(|it| it.on_unanswered(cycle, sent, end, recoveries));
                 let swallowed = cycle.work.swallowed.filter(|time| *time >= sent);
+                swallowed.into_iter().for_each(|time| recoveries.on_never_freed(id, time));
                 if let Some(members) = members {
                     recoveries.on_hung(id, (sent, end), swallowed, members);
                 }

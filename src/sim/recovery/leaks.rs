@@ -1,32 +1,37 @@
-//! Workers and consumers that a hang has taken for good. While spare ones carry the load, no attempt or
+//! Workers and callers that a hang has taken for good. While spare ones carry the load, no attempt or
 //! backlog shows that.
 
 use std::collections::BTreeMap;
 
+use crate::ids::SourceId;
 use crate::scenario::{Event, Plan, Target};
 
 /// If one in so many members or workers still hangs from the event, the system has not recovered.
 pub(super) const HUNG_ONE_IN: u64 = 20;
 
-/// For each server whose calls can meet the hang: how many still hang, of how many.
 #[derive(Default)]
-pub(super) struct Leaks(BTreeMap<Target, (u64, u64)>);
+pub(super) struct Leaks {
+    /// For each source whose calls can meet the hang: how many still hang, of how many.
+    workers: BTreeMap<SourceId, (u64, u64)>,
+    /// Whether any caller without ticks does.
+    pub(super) of_tickless: bool,
+}
 
 impl Leaks {
     pub(super) fn new(plan: &Plan, hang: &Event) -> Self {
-        let is_exposed = |server: &Target| {
-            let mut awaited =
-                plan.onward(*server).iter().flat_map(|it| plan.awaited(it.call.target));
-            awaited.any(|hop| Some(hop) == hang.target())
+        let is_exposed = |id: &SourceId| {
+            plan.awaited(Target::Source(*id)).skip(1).any(|hop| Some(hop) == hang.target())
         };
-        Self(plan.targets().filter(is_exposed).map(|server| (server, (0, 0))).collect())
+        let workers = plan.sources.ids().filter(is_exposed).map(|id| (id, (0, 0))).collect();
+        Self { workers, of_tickless: false }
     }
 
-    pub(super) fn count(&mut self, server: Target, of: u64) {
-        self.0.entry(server).and_modify(|own| *own = (own.0 + 1, of));
+    pub(super) fn count(&mut self, source: SourceId, of: u64) {
+        self.workers.entry(source).and_modify(|own| *own = (own.0 + 1, of));
     }
 
     pub(super) fn matter(&self) -> bool {
-        self.0.values().any(|(hung, all)| *all > 0 && hung * HUNG_ONE_IN >= *all)
+        self.of_tickless
+            || self.workers.values().any(|(hung, all)| *all > 0 && hung * HUNG_ONE_IN >= *all)
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Recoveries;
 use super::timeline::Pulse;
-use crate::ids::CallerId;
-use crate::scenario::Target;
+use super::watch::Watch;
+use crate::ids::{CallerId, SourceId};
 use crate::time::{Span, Time};
 
 impl Recoveries {
@@ -128,15 +128,26 @@ impl Recoveries {
         }
     }
 
-    /// The run ends, and one of a server's so many `workers` or consumers still waits for a request that an
+    /// The run ends, and one of a source's so many `workers` still waits for a request that an
     /// outage `swallowed`.
-    pub(in crate::sim) fn on_leak(&mut self, server: Target, swallowed: Time, workers: u64) {
-        for watch in self.watches.iter_mut().filter(|it| it.is_hang) {
-            let ends = self.events[watch.event].latest_start(swallowed).map(|it| it + watch.length);
-            if ends.is_some_and(|ends| swallowed < ends && ends + watch.grace < self.end) {
-                watch.leaks.count(server, workers);
-            }
+    pub(in crate::sim) fn on_leak(&mut self, source: SourceId, swallowed: Time, workers: u64) {
+        self.hangs_at(swallowed).for_each(|watch| watch.leaks.count(source, workers));
+    }
+
+    /// The same for one of a caller's cycles. Where that skips no tick, its return would count in full.
+    pub(in crate::sim) fn on_never_freed(&mut self, caller: CallerId, swallowed: Time) {
+        for watch in self.hangs_at(swallowed).filter(|it| it.has_tickless(caller)) {
+            watch.leaks.of_tickless = true;
         }
+    }
+
+    /// The watches of hangs that went on at that time, and ended well before the run.
+    fn hangs_at(&mut self, time: Time) -> impl Iterator<Item = &mut Watch> {
+        let (events, end) = (&self.events, self.end);
+        self.watches.iter_mut().filter(move |watch| {
+            let ends = events[watch.event].latest_start(time).map(|it| it + watch.length);
+            watch.is_hang && ends.is_some_and(|ends| time < ends && ends + watch.grace < end)
+        })
     }
 
     /// A cycle goes on or ends, which has waited for a request that an outage `swallowed`. Where that

@@ -36,6 +36,10 @@ impl Standstill {
         }
     }
 
+    pub(super) fn was_draining(&self) -> bool {
+        self.patience.is_some()
+    }
+
     pub(super) fn is_long(&self) -> bool {
         self.patience.is_some_and(|patience| self.longest > patience)
     }

@@ -227,7 +227,7 @@ impl Watch {
         // Work that has got through its trouble and is done leaves no attempts to prove a calm.
         let last = attempts.last_failure();
         let is_through = self.done == self.attempters.len()
-            && !last.is_zero()
+            && (!last.is_zero() || self.standstill.was_draining())
             && last.scaled(1.25) < until - from;
         if is_through && !matches!(told, Recovered::After(_)) {
             Recovered::After(last)

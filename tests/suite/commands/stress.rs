@@ -295,3 +295,22 @@ fn a_backup_that_answers_every_hung_attempt_is_waited_for() {
     desk.run("stress s.toml --fault hang --longest 5s -o out --no-charts");
     assert_eq!(margin(&desk, "baseline", "hang", "api"), [Some(5.0), None]);
 }
+
+#[test]
+fn a_way_back_that_takes_two_settings_is_waited_for() {
+    let steady = "duration = '1h'\nfleet.f = { size = 20, running = true }\n";
+    let poisson = "controller.c = { schedule = 'poisson', rate = '5/s', retry.max_retries = 0";
+    let health = "health = { interval = '1m', down_after = 1, up_after = 20, panic_below = 0 }";
+    let breaker = "trip = 'consecutive', errors = 3, probe_every = '1m', close_after = 20";
+    let hinted = "source.api.limit.l = { kind = 'token-bucket', rate = '10/s', burst = 30 }
+        controller.t = { schedule = 'ticker', interval = '10s', retry.not_before_jitter = '20m' }";
+    for (own, fault, target) in [
+        (format!("{poisson} }}\nsource.api.{health}"), "outage", "api"),
+        (format!("{poisson}, breaker = {{ {breaker} }} }}\nsource.api = {{}}"), "outage", "api"),
+        (format!("{poisson} }}\n{hinted}"), "surge", "c"),
+    ] {
+        let desk = Desk::with(&format!("{steady}{own}"));
+        desk.run(&format!("stress s.toml --fault {fault} --longest 2m -o out --no-charts"));
+        assert_eq!(margin(&desk, "baseline", fault, target), [Some(120.0), None], "{own}");
+    }
+}

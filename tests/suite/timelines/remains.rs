@@ -39,14 +39,31 @@ fn a_twentieth_of_the_workers_lost_for_good_is_no_recovery() {
     assert_eq!(after(&[HANG, gives_up]).baseline("recovered"), 1.0);
 }
 
+/// The hang catches under 3% of them.
 #[test]
-fn a_consumer_counts_once_however_many_of_its_calls_hang() {
-    let own = "controller.c.target = 'q'
-        queue.q = { service_time = '1ms', calls.x = { target = 'db', count = 10 } }";
-    let recovered = |consumers: u32| {
-        after(&[HANG, own, &format!("queue.q.consumers = {consumers}")]).baseline("recovered")
-    };
-    assert_eq!([recovered(3000), recovered(8000)], [0.0, 1.0]);
+fn callers_without_ticks_that_still_hang_are_no_better_than_those_that_came_back() {
+    for (own, caller) in [
+        (
+            "controller.c.target = 'q'\nqueue.q = { consumers = 8000, service_time = '1ms', call.target = 'db' }",
+            "queue.q.call",
+        ),
+        (
+            "fleet.g = { size = 5000, boot_over = '10m' }\ncontroller.c.target = 'api'
+          controller.d = { fleet = 'g', schedule = 'once', target = 'db' }",
+            "controller.d",
+        ),
+    ] {
+        let with = |timeout: &str| {
+            after(&[
+                HANG,
+                own,
+                &format!("{caller} = {{ timeout = '{timeout}', retry.backoff = 'none' }}"),
+            ])
+        };
+        let recovery_s = with("200s").baseline("recovery_s");
+        assert!((199.0..203.0).contains(&recovery_s), "{caller}: {recovery_s}");
+        assert_eq!(with("1000s").baseline("recovered"), 0.0, "{caller}");
+    }
 }
 
 /// The hang catches about 20 fetches. Each later request for one of those keys waits for it, some 190 in
@@ -122,6 +139,10 @@ fn a_preloaded_queue_is_back_when_it_drains_again() {
     assert!((170.0..172.0).contains(&recovery_s), "{recovery_s}");
     down_for("1h").has("recovered", 0);
     down_for("1ms").has("recovery_s", 0);
+    let calls_nobody = own.replace(", call.target = \"api\"", "");
+    let recovery_s =
+        run(&[&calls_nobody, "queue.q.restart_after = '200s'"]).figures.baseline("recovery_s");
+    assert!((170.0..172.0).contains(&recovery_s), "{recovery_s}");
 }
 
 /// The quota lets 500 through in each minute. After the outage 640 are left, so the last 140 go at 4m.
