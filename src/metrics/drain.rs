@@ -291,7 +291,8 @@ impl Drain {
         let passes = |band: &usize, most: fn(u64) -> u64| {
             let [own, usual] =
                 [&self.crests, &control.crests].map(|it| it.get(*band).copied().unwrap_or(0));
-            own > most(usual)
+            // The control run's work may end sooner, and its line with it.
+            own > most(usual.max(self.usual))
         };
         for (began, (outlook, _)) in &mut self.endings {
             let until = match *outlook {

@@ -66,10 +66,6 @@ impl Recovery {
         bins.map(|bin| bin.last_failure).max().unwrap_or_default()
     }
 
-    pub(crate) fn fails_usually(&self) -> bool {
-        self.before.failures > 0
-    }
-
     pub(crate) fn has_before(&self) -> bool {
         self.before.attempts > 0
     }
@@ -158,10 +154,11 @@ impl Recovery {
         }
     }
 
-    /// For one caller among others, which may have few attempts, or none after its trouble. The others
-    /// have shown whether the system is back.
-    pub(crate) fn judge_among_others(&self, aftermath: Span) -> Recovered {
-        match (self.judge(), self.early_trouble()) {
+    /// For one caller among others, which may have few attempts, or none after its trouble if it
+    /// `may_fall_idle`. The others have shown whether the system is back.
+    pub(crate) fn judge_among_others(&self, aftermath: Span, may_fall_idle: bool) -> Recovered {
+        let early = self.early_trouble().filter(|(_, rest)| may_fall_idle || !rest.is_empty());
+        match (self.judge(), early) {
             (told @ (Recovered::After(_) | Recovered::Unknown(Doubt::RunEnds { .. })), _) => told,
             (_, Some((ends, _))) if ends.times(2) < aftermath => Recovered::After(ends),
             (Recovered::Unknown(_), Some(_)) => Recovered::Unknown(Doubt::RunEnds { more: None }),

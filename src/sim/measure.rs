@@ -125,8 +125,11 @@ fn done(plan: &Plan, actors: &Actors) -> Vec<CallerId> {
     let busy: BTreeSet<_> = firsts.flat_map(|first| plan.chain(first)).collect();
     let follows = |own: &Calling<'_>| match own.group {
         Group::Server(server) if busy.contains(&server) => false,
-        // A message whose call fails is delivered again.
-        Group::Server(Target::Queue(_)) => true,
+        // A message whose call fails is delivered again, but not one that falls back.
+        Group::Server(Target::Queue(_)) => {
+            let CallMetrics { fallbacks, cycles, .. } = call_metrics(plan, actors, own.id, None);
+            fallbacks.value <= cycles.value.map(|all| (1.0 - NEARLY_ALL) * all)
+        }
         _ => succeeds(&call_metrics(plan, actors, own.id, None)),
     };
     finished.into_iter().chain(onward.into_iter().filter(follows)).map(|it| it.id).collect()

@@ -22,6 +22,7 @@ use super::request::Requests;
 use super::source::Source;
 use super::steps::Steps;
 use super::{Halt, Note, Observer, Usage, footprint};
+use crate::height::Height;
 use crate::ids::{CallerId, QueueId, SourceId, Table};
 use crate::random::Key;
 use crate::scenario::{Plan, Target};
@@ -268,6 +269,7 @@ impl<'a> World<'a> {
             Level::Buffered(id) => fleets.buffered(id),
             Level::OpenStreams(id) => fleets.open_streams(id),
             Level::LostStreams(id) => fleets.lost_streams(id),
+            Level::Refused(id, limit) => Height::steady(sources[id].refused_by(limit)),
         });
     }
 

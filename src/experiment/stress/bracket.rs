@@ -44,6 +44,13 @@ impl Bracket {
         self.judged.iter().find(|(_, verdict)| matches!(verdict.ending, Ending::Lost(_))).copied()
     }
 
+    /// The one that breaks sooner comes first, and else the one that is known to survive less.
+    pub(super) fn by_margin(&self, other: &Self) -> std::cmp::Ordering {
+        let breaks = |own: &Self| own.broken().map_or(f64::INFINITY, |it| it.0);
+        let survives = |own: &Self| own.survived().map_or(-1.0, |it| it.0);
+        breaks(self).total_cmp(&breaks(other)).then(survives(self).total_cmp(&survives(other)))
+    }
+
     /// The `required` length gets a verdict of its own, unless a shorter one breaks.
     pub(super) fn search(
         &mut self,

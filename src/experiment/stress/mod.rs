@@ -1,22 +1,26 @@
 //! `stress`: the smallest fault of each kind that each design does not come back from.
 
 mod bracket;
+mod targets;
 mod timing;
 mod trial;
 mod verdict;
 
+use std::collections::hash_map::{Entry, HashMap};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
 use super::Runner;
-use crate::results::{Fault, Margin, Margins, Obstacle, ResultSet, Shard, ShownReplication};
-use crate::scenario::{
-    BASELINE, Document, Error, Group, Plan, Schedule, Setting, Target, Variant, export,
+use crate::results::{
+    Fault, Margin, Margins, Obstacle, ResultSet, Shard, ShownReplication, VariantResults,
 };
+use crate::scenario::{BASELINE, Document, Error, Setting, Variant, export};
 use crate::time::Span;
 use bracket::Bracket;
-use timing::Timing;
+use targets::{leaks, struck, targets};
+use timing::{Aim, Timing};
 use trial::{EVENT, Strike};
 use verdict::{Ending, Verdict};
 
@@ -40,6 +44,14 @@ pub(crate) struct Stress<'a> {
     written: &'a [Variant],
     documents: Vec<Document>,
     quiet: Vec<Variant>,
+}
+
+/// A fault, and when it strikes.
+struct Moment<'a> {
+    design: usize,
+    fault: Fault,
+    target: &'a str,
+    timing: Arc<Timing>,
 }
 
 /// A file's place in the output folder, and its text.
@@ -94,39 +106,11 @@ impl<'a> Stress<'a> {
             Some(ShownReplication::Number(1)),
             Shard::WHOLE,
         )?;
-        let timing = |at: usize| {
-            let design = (&self.documents[at], &self.quiet[at]);
-            Timing::of(
-                &runner.regardless(),
-                design,
-                (&self.written[at].plan, &found[at]),
-                (options.at, options.longest.unwrap_or(Span::secs(LONGEST_S[0]))),
-            )
-        };
-        let timings: Vec<Timing> = (0..self.quiet.len()).map(timing).collect::<Result<_, _>>()?;
-        let strikes = self.quiet.iter().enumerate().flat_map(|(at, own)| {
-            let (document, timing, seed) =
-                (&self.documents[at], &timings[at], own.plan.seed as u64);
-            let faults = <Fault as clap::ValueEnum>::value_variants().iter();
-            faults
-                .filter(|fault| options.faults.is_empty() || options.faults.contains(fault))
-                .flat_map(move |&fault| {
-                    let targets = targets(&own.plan, fault).into_iter();
-                    targets.map(move |target| {
-                        (
-                            at,
-                            Strike {
-                                runner,
-                                document,
-                                timing,
-                                seed,
-                                fault,
-                                target,
-                                known: Default::default(),
-                            },
-                        )
-                    })
-                })
+        let moments = self.moments(&found)?;
+        let strikes = moments.iter().map(|Moment { design, fault, target, timing }| {
+            let (document, seed) = (&self.documents[*design], self.quiet[*design].plan.seed as u64);
+            let known = Default::default();
+            (*design, Strike { runner, document, timing, seed, fault: *fault, target, known })
         });
         let strikes: Vec<(usize, Strike<'_>)> = strikes.collect();
         let longest = options
@@ -134,9 +118,16 @@ impl<'a> Stress<'a> {
             .unwrap_or_else(|| quick(&strikes))
             .max(options.required.unwrap_or_default());
         let (mut rows, mut files) = (Vec::new(), Vec::<File>::new());
-        for ((design, strike), bracket) in strikes.iter().zip(self.search(&strikes, longest)?) {
-            let mut row = margin(&self.quiet[*design], strike, &bracket);
-            if let Some(text) = self.reproduction(strike, &bracket, &row)? {
+        let searched: Vec<_> = strikes.iter().zip(self.search(&strikes, longest)?).collect();
+        let fault = |(design, strike): &'_ (usize, Strike<'_>)| {
+            (*design, strike.fault, strike.target.to_owned())
+        };
+        let worst = searched
+            .chunk_by(|one, next| fault(one.0) == fault(next.0))
+            .filter_map(|own| own.iter().min_by(|one, other| one.1.by_margin(&other.1)));
+        for ((design, strike), bracket) in worst {
+            let mut row = margin(&self.quiet[*design], strike, bracket);
+            if let Some(text) = self.reproduction(strike, bracket, &row)? {
                 let name = file_name(&row, |name| files.iter().all(|file| file.0 != name));
                 row.scenario = Some(name.clone());
                 files.push((name, text));
@@ -165,12 +156,48 @@ impl<'a> Stress<'a> {
         Ok((results, files))
     }
 
+    /// One for each fault of each design, and a second where the first misses a batch. `found` are the
+    /// results with no fault.
+    fn moments(&self, found: &[VariantResults]) -> Result<Vec<Moment<'_>>, Error> {
+        let (options, mut moments) = (self.options, Vec::new());
+        let faults = <Fault as clap::ValueEnum>::value_variants().iter().copied();
+        let faults = faults.filter(|it| options.faults.is_empty() || options.faults.contains(it));
+        for (design, own) in self.quiet.iter().enumerate() {
+            let mut known = HashMap::<Aim, Arc<Timing>>::new();
+            let mut timing = |aim: Aim| match known.entry(aim) {
+                Entry::Occupied(entry) => Ok::<_, Error>(entry.get().clone()),
+                Entry::Vacant(entry) => {
+                    let timing = Timing::of(
+                        &self.runner.regardless(),
+                        (&self.documents[design], own),
+                        (&self.written[design].plan, &found[design]),
+                        (options.at, options.longest.unwrap_or(Span::secs(LONGEST_S[0]))),
+                        entry.key(),
+                    )?;
+                    Ok(entry.insert(timing.into()).clone())
+                }
+            };
+            for fault in faults.clone() {
+                for target in targets(&own.plan, fault) {
+                    let controllers = struck(&own.plan, fault, target);
+                    let steady = timing(Aim { controllers, is_early: false })?;
+                    let early = (!steady.missed.is_empty()).then(|| {
+                        timing(Aim { controllers: steady.missed.clone(), is_early: true })
+                    });
+                    let timings = [steady].into_iter().chain(early.transpose()?);
+                    moments.extend(timings.map(|timing| Moment { design, fault, target, timing }));
+                }
+            }
+        }
+        Ok(moments)
+    }
+
     /// Designs that differ only in their events are searched once.
     fn search(
         &self,
         strikes: &[(usize, Strike<'_>)],
         longest: Span,
-    ) -> Result<Vec<std::sync::Arc<Bracket>>, Error> {
+    ) -> Result<Vec<Arc<Bracket>>, Error> {
         let is_same = |(a, one): &(usize, Strike<'_>), (b, other): &(usize, Strike<'_>)| {
             (one.fault, one.target, one.timing.at) == (other.fault, other.target, other.timing.at)
                 && self.quiet[*a].written == self.quiet[*b].written
@@ -201,8 +228,7 @@ impl<'a> Stress<'a> {
         };
         // Collected whole, so that the error is the first one at any number of threads.
         let found: Vec<_> = distinct.par_iter().with_max_len(1).map(search).collect();
-        let found: Vec<std::sync::Arc<Bracket>> =
-            found.into_iter().collect::<Result<_, Error>>()?;
+        let found: Vec<Arc<Bracket>> = found.into_iter().collect::<Result<_, Error>>()?;
         Ok(places.into_iter().map(|place| found[place].clone()).collect())
     }
 
@@ -252,46 +278,6 @@ fn quick(strikes: &[(usize, Strike<'_>)]) -> Span {
         usual + 12.0 * surplus.max(0.0) * growth * growth <= QUICK_WORK
     };
     lengths.into_iter().find(is_quick).unwrap_or(shortest)
-}
-
-fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {
-    let called =
-        plan.sources.entries().filter(|(id, _)| !plan.clients(Target::Source(*id)).is_empty());
-    let sources = called.map(|(_, own)| own);
-    match fault {
-        Fault::Outage | Fault::Hang => sources.map(|own| &own.name[..]).collect(),
-        Fault::Slowdown => {
-            sources.filter(|own| own.takes_time()).map(|own| &own.name[..]).collect()
-        }
-        Fault::Flush => {
-            sources.filter(|own| own.cache.is_some()).map(|own| &own.name[..]).collect()
-        }
-        Fault::Surge => {
-            let poisson = plan
-                .controllers
-                .iter()
-                .filter(|own| matches!(own.schedule, Schedule::Poisson { .. }));
-            poisson.map(|own| &own.name[..]).collect()
-        }
-        Fault::Restart => {
-            let running = plan
-                .fleets
-                .entries()
-                .filter(|(id, _)| plan.controllers.iter().any(|own| own.fleet == *id));
-            running.map(|(_, own)| &own.name[..]).collect()
-        }
-    }
-}
-
-/// Whether some caller would wait for good if this source hung.
-fn leaks(plan: &Plan, source: &str) -> bool {
-    let is_struck = |it| matches!(it, Target::Source(id) if plan.sources[id].name == source);
-    let aborts = |it| matches!(it, Group::Server(Target::Source(id)) if plan.sources[id].abort);
-    plan.callers().filter(|own| is_struck(own.call.target)).any(|own| {
-        own.call.timeout.or(own.call.deadline).is_none()
-            && own.call.backup.is_none()
-            && !aborts(own.group)
-    })
 }
 
 fn margin(variant: &Variant, strike: &Strike<'_>, bracket: &Bracket) -> Margin {

@@ -1,7 +1,8 @@
 //! When a fault strikes a design, and how long the design is then watched.
 
 use crate::experiment::Runner;
-use crate::metrics::MetricKind::{self, Failed, Fallbacks, Succeeded};
+use crate::ids::ControllerId;
+use crate::metrics::MetricKind::{self, Failed, Fallbacks, JobsLeft, Succeeded};
 use crate::metrics::{MetricId, Owner, Role};
 use crate::pacing::Policy;
 use crate::results::{Shard, ShownReplication, VariantResults};
@@ -36,9 +37,19 @@ const NO_TIMERS: [&str; 7] = [
     "startup_spread",
 ];
 
+/// Whose work a fault is timed to.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Aim {
+    pub(super) controllers: Vec<ControllerId>,
+    /// They are batches that would be over by the time that the steady load has settled.
+    pub(super) is_early: bool,
+}
+
 pub(super) struct Timing {
     pub(super) warmup: Span,
     pub(super) at: Span,
+    /// Those of the batches that it is aimed at that have finished by then.
+    pub(super) missed: Vec<ControllerId>,
     /// When a rate curve peaks, if that is not then and no time was asked for.
     pub(super) busier_at: Option<Span>,
     /// Where a replayed log ends. No run can go beyond it.
@@ -73,6 +84,7 @@ impl Timing {
         (document, quiet): (&Document, &Variant),
         (written, whole): (&Plan, &VariantResults),
         (at, longest): (Option<Span>, Span),
+        aim: &Aim,
     ) -> Result<Self, Error> {
         let plan = &quiet.plan;
         let probe = |warmup: Span, duration: Span| {
@@ -102,16 +114,22 @@ impl Timing {
         let is_replay = schedules().any(|own| matches!(own, Schedule::Replay { .. }));
         let goes_on = |own: &Schedule| own.tick_rate(1) > 0.0 || own.is_stream();
         let (warmup, start, ticks, found);
-        let mut is_failing = false;
-        if is_replay || !schedules().any(goes_on) {
+        let (mut is_failing, mut missed) = (false, Vec::new());
+        let owner =
+            |id: &ControllerId| Owner::Controller(plan.controllers[*id].name.as_str().into());
+        let owners: Vec<_> = aim.controllers.iter().map(owner).collect();
+        if aim.is_early || is_replay || !schedules().any(goes_on) {
             (warmup, ticks, found) = (plan.warmup, Vec::new(), probe(plan.warmup, plan.duration)?);
             let busy = || {
-                load(&found).into_iter().filter(|(_, requests)| *requests > 0).map(|(time, _)| time)
+                load(&found, &owners)
+                    .into_iter()
+                    .filter(|(_, requests)| *requests > 0)
+                    .map(|(time, _)| time)
             };
             let (first, last) =
                 (busy().next().unwrap_or(warmup), busy().next_back().unwrap_or(warmup));
             start = at
-                .or(first_event)
+                .or(first_event.filter(|at| !aim.is_early || (first..=last).contains(at)))
                 .unwrap_or((first + (last - first).scaled(1.0 / 3.0)).ceil_to(Span::SECOND));
         } else {
             let boots = plan.controllers.iter().map(|own| booted(plan, own));
@@ -137,16 +155,22 @@ impl Timing {
             is_failing = !schedules().any(|own| own.curve().is_some())
                 && probe(warmup, (steady + interval).times(LATER))
                     .is_ok_and(|later| falls_behind(&found, &later));
-            let herd = herd(load(&found).into_iter().filter(|(time, _)| *time >= steady).collect());
+            // Steady callers beside a herd must not hide it.
+            let groups = owners.chunks(1).chain([&owners[..]]);
+            let herds = groups.filter_map(|own| herd(load(&found, own), steady));
+            let herd = herds.max_by_key(|it| it.1).map(|it| it.0);
             start = at.or(herd).unwrap_or(steady);
+            let own =
+                aim.controllers.iter().filter_map(|id| plan.controllers[*id].schedule.interval());
+            let every = own.max().unwrap_or(interval);
             ticks =
-                herd.map(|herd| ends_on_ticks(herd - start, interval, longest)).unwrap_or_default();
+                herd.map(|herd| ends_on_ticks(herd - start, every, longest)).unwrap_or_default();
+            let is_over = |id: &ControllerId| {
+                found.estimate(&owner(id).metric(JobsLeft)).is_some_and(|left| left.mean == 0.0)
+            };
+            missed.extend(aim.controllers.iter().copied().filter(|id| at.is_none() && is_over(id)));
         }
-        let rates = found
-            .metrics
-            .iter()
-            .filter(|it| it.kind == MetricKind::SuccessRate && it.owner.role() == Role::Controller);
-        is_failing |= rates.filter_map(|it| found.estimate(it)).any(|rate| rate.mean < 0.5);
+        is_failing |= plan.controllers.ids().any(|id| mostly_fails(&owner(&id), &found, whole));
         is_failing |= mostly_fails_after(start, whole);
         let end = is_replay.then_some(plan.duration);
         let requests = found.metrics.iter().filter(|it| counts_requests(it));
@@ -173,6 +197,7 @@ impl Timing {
             requests_per_s,
             warmup,
             at: start,
+            missed,
             end,
             ticks,
             is_failing,
@@ -211,6 +236,15 @@ fn falls_behind(early: &VariantResults, later: &VariantResults) -> bool {
     let means = |it| Some((early.estimate(it)?.mean, later.estimate(it)?.mean));
     let cut_off = later.metrics.iter().filter(is_mean).filter(|it| later.cut_off(it) > 0);
     cut_off.filter_map(means).any(|(early, later)| later > 2.0 * early)
+}
+
+/// In the time before the faults. A handful of cycles there counts only if the whole run agrees.
+fn mostly_fails(controller: &Owner, before: &VariantResults, whole: &VariantResults) -> bool {
+    let mean =
+        |run: &VariantResults, kind| run.estimate(&controller.metric(kind)).map(|it| it.mean);
+    let fails = |run| mean(run, MetricKind::SuccessRate).is_some_and(|rate| rate < 0.5);
+    let lost: f64 = [Failed, Fallbacks].into_iter().filter_map(|kind| mean(before, kind)).sum();
+    fails(before) && (lost > FEW_FAILURES as f64 || fails(whole))
 }
 
 /// As when a quota or a burst is spent only after the time of the faults.
@@ -309,21 +343,22 @@ fn longest_of(written: &toml::Table, but: &[&str]) -> Span {
         .unwrap_or_default()
 }
 
-/// The cycles that begin in each step.
-fn load(found: &VariantResults) -> Vec<(Span, u64)> {
+/// The cycles of these controllers that begin in each step.
+fn load(found: &VariantResults, owners: &[Owner]) -> Vec<(Span, u64)> {
     let mut steps = std::collections::BTreeMap::new();
     let callers = found.detail.iter().flat_map(|detail| &detail.callers);
-    for step in callers.filter(|it| it.owner.role() == Role::Controller).flat_map(|it| &it.steps) {
+    for step in callers.filter(|it| owners.contains(&it.owner)).flat_map(|it| &it.steps) {
         *steps.entry(Span::from_secs(step.time_s)).or_default() += step.cycles;
     }
     steps.into_iter().collect()
 }
 
-/// The busiest step, if chance cannot explain it.
-fn herd(load: Vec<(Span, u64)>) -> Option<Span> {
+/// The busiest step `from` then on, if chance cannot explain it.
+fn herd(mut load: Vec<(Span, u64)>, from: Span) -> Option<(Span, u64)> {
+    load.retain(|(time, _)| *time >= from);
     let mean = load.iter().map(|it| it.1).sum::<u64>() as f64 / load.len() as f64;
     let (time, most) = load.into_iter().rev().max_by_key(|it| it.1)?;
-    (most as f64 > 3.0 * mean + 10.0).then_some(time)
+    (most as f64 > 3.0 * mean + 10.0).then_some((time, most))
 }
 
 /// Those that end as a herd comes, and those that only just catch it.

@@ -22,6 +22,8 @@ pub(in crate::sim) enum Level {
     /// The instances of a controller whose stream is not open, and those whose is.
     LostStreams(ControllerId),
     OpenStreams(ControllerId),
+    /// How many requests the limit at this place has refused so far.
+    Refused(SourceId, usize),
 }
 
 /// Those at the head of a chain tell how it went for users. A queue begins a new chain, so its
@@ -58,18 +60,25 @@ pub(super) fn hides_failures(plan: &Plan, caller: Calling<'_>) -> bool {
     })
 }
 
-/// Between two of its attempts, during an event or after it.
-pub(super) fn longest_wait(plan: &Plan, event: &Event, caller: Calling<'_>) -> Span {
+/// The longest between two of its attempts, during an event or after it. Some waits can come only once
+/// a limit has refused.
+pub(super) fn longest_waits(
+    plan: &Plan,
+    event: &Event,
+    caller: Calling<'_>,
+) -> Vec<(Option<Level>, Span)> {
     let Retry { backoff, hints, .. } = &caller.call.retry;
     let own = backoff.longest().max(hints.not_before_jitter)
         + caller.controller.map_or(Span::ZERO, |own| own.startup_spread);
-    let Target::Source(source) = caller.call.target else { return own };
+    let Target::Source(id) = caller.call.target else { return vec![(None, own)] };
     let of_event =
         if let Effect::Outage(outage) = &event.effect { &outage.retry_after } else { &None };
-    let source = &plan.sources[source];
-    let given = [of_event, &source.backlog.retry_after].into_iter().flatten().map(Delay::longest);
-    let periods = source.limits.iter().filter_map(|limit| Some(limit.kind.rate()?.period));
-    own + given.chain(periods).max().unwrap_or_default()
+    let given = [of_event, &plan.sources[id].backlog.retry_after].into_iter().flatten();
+    let given = given.map(Delay::longest).max().unwrap_or_default();
+    let periods = plan.ever_limits(id).into_iter().enumerate().filter_map(|(place, limit)| {
+        Some((Some(Level::Refused(id, place)), own + limit.kind.rate()?.period))
+    });
+    periods.chain([(None, own + given)]).collect()
 }
 
 /// The longest that a source may hold a caller's long poll.
@@ -134,12 +143,11 @@ fn contending(plan: &Plan, server: Target) -> Option<Level> {
     Some(Level::Contending(id, healthy.min()?))
 }
 
-/// Whether only passing events change the load, and no quota can run out, so that the time before one shows what is usual after it.
+/// Whether only passing events change the load, so that the time before one shows what is usual after it.
 pub(super) fn is_steady(plan: &Plan) -> bool {
     let is_level =
         |own: &Schedule| matches!(own, Schedule::Poisson { .. }) && own.curve().is_none();
     plan.controllers.iter().all(|own| is_level(&own.schedule))
         && plan.fleets.iter().all(|own| (own.boot_at + own.boot_over).is_zero())
-        && plan.sources.iter().flat_map(|own| &own.limits).all(|own| own.kind.rate().is_none())
         && plan.events.iter().all(|own| own.length().is_some())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Sum;
 use super::leaks::{HUNG_ONE_IN, Leaks};
-use super::scope::{Level, backlogs, concerns, hides_failures, is_steady, longest_wait};
+use super::scope::{Level, backlogs, concerns, hides_failures, is_steady, longest_waits};
 use super::standing::Standing;
 use super::standstill::Standstill;
 use super::tail::Tail;
@@ -47,8 +47,8 @@ pub(super) struct Watch {
     /// A batch that backs off has left the lines that it stood in, so the sum of backlogs hides it.
     pub(super) retry_waits: (Vec<Level>, Drain),
     pub(super) streams: (Vec<Level>, Drain),
-    /// The longest that a stream may wait before it tries again.
-    pub(super) patience: Span,
+    /// How long a stream may wait before it tries again.
+    waits: Vec<(Option<Level>, Span)>,
     pub(super) open_streams: Vec<Level>,
     pub(super) had_streams: bool,
     /// When its backlogs were first sampled. An earlier peak, as of a boot, is not what is usual.
@@ -60,6 +60,8 @@ pub(super) struct Watch {
     pub(super) is_decided: bool,
     /// Whether it watches only some of the callers.
     is_partial: bool,
+    /// Whether its callers may stop because all is well again, as a stream's fallback does.
+    may_fall_idle: bool,
     is_steady: bool,
     has_trouble_anyway: bool,
 }
@@ -131,7 +133,7 @@ impl Watch {
             standstill: Standstill::default(),
             tail: Tail::default(),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
-            patience: waits.map(|it| longest_wait(plan, spec, *it)).max().unwrap_or_default(),
+            waits: waits.flat_map(|it| longest_waits(plan, spec, *it)).collect(),
             open_streams: streams().map(Level::OpenStreams).collect(),
             had_streams: false,
             usual_from: None,
@@ -140,6 +142,7 @@ impl Watch {
             sampled: Time::ZERO,
             is_decided: false,
             is_partial,
+            may_fall_idle: concerned.iter().any(|it| it.controller.is_some()),
             is_steady: is_steady(plan),
             has_trouble_anyway: false,
         })
@@ -166,6 +169,12 @@ impl Watch {
         self.tail.sample(now - self.current.0, level);
     }
 
+    pub(super) fn patience(&self, now: Time, sum: &mut Sum<'_>) -> Span {
+        let possible =
+            self.waits.iter().filter(|own| own.0.is_none_or(|it| sum(&[it], now).now > 0));
+        possible.map(|own| own.1).max().unwrap_or_default()
+    }
+
     /// When its backlogs came down to their usual mean, and that mean.
     fn seems_back(&self) -> Option<(Span, f64)> {
         let Outlook::BackAfter(back) = self.backlogs.1.outlook() else { return None };
@@ -189,10 +198,9 @@ impl Watch {
             || self.standstill.is_long()
             || self.seems_back().is_some_and(|(back, usual)| self.tail.above(back, usual).is_some())
             || !self.stalled_for.is_zero()
-            || self.attempts.late_trouble().is_some()
+            || self.attempts.has_trouble()
             || self.drains().iter().any(is_odd)
             || self.backlogs.1.has_trouble() && !self.is_steady
-            || self.attempts.has_trouble() && (!self.is_steady || self.attempts.fails_usually())
             || self.retry_waits.1.outlook() > self.backlogs.1.outlook()
     }
 
@@ -221,7 +229,7 @@ impl Watch {
 
     fn judge(&self, attempts: &Recovery, (from, until): (Time, Time)) -> Recovered {
         let told = match self.is_partial {
-            true => attempts.judge_among_others(until - from),
+            true => attempts.judge_among_others(until - from, self.may_fall_idle),
             false => attempts.judge(),
         };
         // Work that has got through its trouble and is done leaves no attempts to prove a calm.

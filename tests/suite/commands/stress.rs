@@ -314,3 +314,25 @@ fn a_way_back_that_takes_two_settings_is_waited_for() {
         assert_eq!(margin(&desk, "baseline", fault, target), [Some(120.0), None], "{own}");
     }
 }
+
+/// None of the callers of `b` has a timeout, so any hang that meets them breaks them.
+#[test]
+fn a_fault_meets_the_work_of_its_own_target() {
+    let cron = "fleet.hosts = { size = 30, running = true }
+        controller.cron = { fleet = 'hosts', target = 'b', schedule = 'aligned', interval = '2m', offset = '1m' }";
+    let batch = "fleet.hosts.size = 10
+        controller.job = { fleet = 'hosts', target = 'b', schedule = 'batch', jobs = 2000 }";
+    for (own, other) in [
+        (cron, "target = 'b', schedule = 'poisson', rate = '5/s'"),
+        (cron, "target = 'api', schedule = 'aligned', interval = '2m'"),
+        (batch, "target = 'b', interval = '1m'"),
+    ] {
+        let desk = Desk::with(&format!(
+            "duration = '20m'\nsource.b.service_time = '300ms'\nsource.api = {{}}\nfleet.users.size = 100
+            controller.other = {{ fleet = 'users', timeout = '1s', {other} }}\n{own}"
+        ));
+        desk.run("stress s.toml --fault hang --longest 2s -o out --no-charts");
+        let [_, breaks_at] = margin(&desk, "baseline", "hang", "b");
+        assert!(breaks_at.is_some_and(|size| size < 1.0), "{other}: {breaks_at:?}");
+    }
+}

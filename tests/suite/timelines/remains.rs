@@ -163,3 +163,37 @@ fn consumers_that_have_emptied_a_batch_are_back() {
     let recovery_s = run(&[own]).figures.baseline("recovery_s");
     assert!((60.0..66.0).contains(&recovery_s), "{recovery_s}");
 }
+
+#[test]
+fn a_call_that_never_comes_back_is_not_back_when_its_batch_ends() {
+    let own = r#"
+        duration = "5m"
+        source.db = {}
+        controller.c = { schedule = "batch", jobs = 2000, pace.rate = "15/s" }
+        event.e = { kind = "outage", source = "db", at = "1m", lasts = "5s" }
+    "#;
+    let call = "retry.max_retries = 0, breaker = { trip = 'consecutive', errors = 3, open_for = '1h', fallback = true }";
+    for caller in ["source.api", "controller.c.target = 'q'\nqueue.q.service_time = '1ms'\nqueue.q"]
+    {
+        run(&[own, &format!("{caller}.call = {{ target = 'db', {call} }}")]).has("recovered", 0);
+    }
+}
+
+/// Its 98 spare workers stand in line again from 28 s after the event. Without the event, the jobs run
+/// out before the run does.
+#[test]
+fn a_batch_that_an_event_has_delayed_is_back_when_its_line_is_as_before() {
+    let own = r#"
+        duration = "115s"
+        replications = 4
+        fleet.f = { size = 100, boot_over = "20s" }
+        source.api = { workers = 2, service_time = "100ms" }
+        controller.c = { schedule = "batch", jobs = 2000, timeout = "6s", retry = { backoff = "none", max_retries = "unlimited" } }
+        event.e = { kind = "slowdown", factor = 4, at = "32s", lasts = "8500ms" }
+    "#;
+    for duration in ["115s", "4m"] {
+        let figures = run(&[own, &format!("duration = '{duration}'")]).figures;
+        assert_eq!(figures.baseline("recovered"), 1.0);
+        assert!(figures.baseline("recovery_s") < 40.0);
+    }
+}
