@@ -82,6 +82,8 @@ pub(crate) enum Doubt {
     /// The same run without the event has trouble too, which may be the cause.
     TroubleAnyway,
     FewAttempts,
+    /// Attempts stop coming while they still fail.
+    LoadEnds,
     /// The run ends too soon. At the pace at which it was draining, it needs so much `more`.
     RunEnds {
         more: Option<Span>,

@@ -42,6 +42,8 @@ struct Trouble {
 pub(crate) struct Recovery {
     before: Attempts,
     after: Vec<Attempts>,
+    /// When the last of those began.
+    latest: Span,
     /// Its trouble ended then, and it has since become the very same as the control run.
     rejoined: Option<Span>,
 }
@@ -54,6 +56,10 @@ impl Recovery {
     /// With the same attempts before, and none after.
     pub(crate) fn afresh(&self) -> Self {
         Self { before: self.before, ..Self::default() }
+    }
+
+    pub(crate) fn last_attempt(&self) -> Span {
+        self.latest
     }
 
     pub(crate) fn last_failure(&self) -> Span {
@@ -88,6 +94,7 @@ impl Recovery {
     }
 
     pub(crate) fn record_after(&mut self, since_end: Span, failed: bool) {
+        self.latest = self.latest.max(since_end);
         let micros = since_end.0 / 1000;
         let shift = (u64::BITS - micros.leading_zeros()).saturating_sub(BITS + 1);
         let index = ((shift as usize) << BITS) + (micros >> shift) as usize;
@@ -204,7 +211,7 @@ impl Recovery {
     /// When its last trouble began, if a calm came before that.
     pub(crate) fn late_trouble(&self) -> Option<Span> {
         let last = self.trouble().stretches.pop().filter(|last| self.follows_calm(last))?;
-        Some(self.after[last.start].last_failure)
+        self.after[last].iter().map(|bin| bin.last_failure).find(|time| !time.is_zero())
     }
 
     fn follows_calm(&self, stretch: &Range<usize>) -> bool {

@@ -79,7 +79,11 @@ fn is_lost(check: &Check, variant: &VariantResults) -> bool {
         Recovered::Unknown(doubt) => {
             matches!(
                 doubt,
-                Doubt::NextEvent | Doubt::OtherEvent | Doubt::AlreadyBehind | Doubt::TroubleAnyway
+                Doubt::NextEvent
+                    | Doubt::OtherEvent
+                    | Doubt::AlreadyBehind
+                    | Doubt::TroubleAnyway
+                    | Doubt::LoadEnds
             )
         }
         Recovered::After(_) => false,

@@ -138,15 +138,21 @@ impl Curve {
         self.mean = self.ticks_by(Time::ZERO + duration) / duration.as_secs();
     }
 
-    /// The first time before the `end` at which it is highest, if it is clearly lower at that `time`.
+    /// The first time between the two at which it is highest, if it is clearly lower at that `time`.
     #[cfg(feature = "cli")]
-    pub(crate) fn busier_than(&self, time: Span, end: Span) -> Option<Span> {
-        let seconds = Span(time.0 % self.every.unwrap_or(Span::FOREVER).0).as_secs();
-        let (from, slope) = self.stretch(|corner| corner.seconds <= seconds);
-        let within = self.corners.iter().filter(|corner| corner.seconds < end.as_secs());
-        let peak = within.rev().max_by(|a, b| a.rate.total_cmp(&b.rate))?;
-        let is_busier = peak.rate > 1.1 * (from.rate + slope * (seconds - from.seconds));
-        is_busier.then(|| Span::SECOND.scaled(peak.seconds))
+    pub(crate) fn busier_than(&self, time: Span, (first, last): (Span, Span)) -> Option<Span> {
+        let period = self.every.unwrap_or(Span::FOREVER);
+        let rate = |time: &Span| {
+            let seconds = Span(time.0 % period.0).as_secs();
+            let (from, slope) = self.stretch(|corner| corner.seconds <= seconds);
+            from.rate + slope * (seconds - from.seconds)
+        };
+        let corners = self.corners.iter().map(|corner| Span::SECOND.scaled(corner.seconds));
+        let corners =
+            corners.map(|at| if at < first { at + (first - at).ceil_to(period) } else { at });
+        let times = corners.filter(|at| *at < last).chain([first, last]);
+        let peak = times.max_by(|a, b| rate(a).total_cmp(&rate(b)).then(b.cmp(a)))?;
+        (rate(&peak) > 1.1 * rate(&time)).then_some(peak)
     }
 
     fn last(&self) -> Corner {

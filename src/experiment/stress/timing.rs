@@ -7,9 +7,9 @@ use crate::metrics::{MetricId, Owner, Role};
 use crate::pacing::Policy;
 use crate::results::{Shard, ShownReplication, VariantResults};
 use crate::scenario::{
-    BASELINE, Controller, Document, Error, Plan, Schedule, Setting, Target, Variant,
+    BASELINE, Controller, Curve, Document, Error, Plan, Schedule, Setting, Target, Variant,
 };
-use crate::time::{Rate, Span};
+use crate::time::{Rate, Span, Time};
 
 /// So many attempts show what is usual, even if many of them fail.
 const ATTEMPTS_BEFORE: f64 = 1000.0;
@@ -175,7 +175,9 @@ impl Timing {
         let end = is_replay.then_some(plan.duration);
         let requests = found.metrics.iter().filter(|it| counts_requests(it));
         let requests: f64 = requests.filter_map(|it| Some(found.estimate(it)?.mean)).sum();
-        let busier = |own: &Schedule| own.curve()?.busier_than(start, plan.duration);
+        let busier = |own: &Schedule| {
+            own.curve()?.busier_than(start, (plan.warmup + LEAST_BEFORE, plan.duration))
+        };
         let requests_per_s = requests / found.measured_length_s().unwrap_or(1.0);
         let (watch, late) = (watch.max(interval.times(2)), latest_harm(plan));
         let affordable = MOST_REQUESTS_AFTER / requests_per_s;
@@ -277,8 +279,16 @@ fn booted(plan: &Plan, own: &Controller) -> Span {
 }
 
 fn before(plan: &Plan) -> Span {
-    let rates =
-        plan.controllers.iter().map(|own| own.schedule.tick_rate(plan.fleets[own.fleet].size));
+    // A curve's rate through its first attempts may be far from its mean.
+    let early = |curve: &Curve| {
+        let from = Time::ZERO + plan.warmup;
+        let takes = curve.time_of(curve.ticks_by(from) + ATTEMPTS_BEFORE) - from;
+        (takes < plan.duration).then(|| ATTEMPTS_BEFORE / takes.as_secs())
+    };
+    let rates = plan.controllers.iter().map(|own| {
+        let mean = own.schedule.tick_rate(plan.fleets[own.fleet].size);
+        own.schedule.curve().and_then(early).unwrap_or(mean)
+    });
     let rates: Vec<f64> = rates.filter(|rate| *rate > 0.0).collect();
     let enough = rates.iter().map(|rate| ATTEMPTS_BEFORE / rate).fold(0.0, f64::max);
     let affordable = MOST_ATTEMPTS_BEFORE / rates.iter().sum::<f64>();

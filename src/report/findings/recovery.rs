@@ -122,6 +122,7 @@ pub(in crate::report) fn doubt_in_words(doubt: Doubt) -> &'static str {
             "attempts fail or a backlog grows later on, as they do without the event: the system is near or past its limit anyway"
         }
         Doubt::FewAttempts => "there were too few attempts around it",
+        Doubt::LoadEnds => "the load ends while attempts still fail, so none could show a return",
         Doubt::RunEnds { .. } => "it ended before a recovery could show",
     }
 }

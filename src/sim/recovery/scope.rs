@@ -4,7 +4,7 @@ use super::turnover::Turnover;
 use crate::ids::{CallerId, ControllerId, SourceId};
 use crate::pacing::retry::Retry;
 use crate::random::Delay;
-use crate::scenario::{Calling, Effect, Event, Group, Plan, Schedule, Subject, Target};
+use crate::scenario::{Calling, Controller, Effect, Event, Group, Plan, Schedule, Subject, Target};
 use crate::time::Span;
 
 /// Something that piles up, and that must come down again.
@@ -92,9 +92,19 @@ pub(super) fn longest_hold(plan: &Plan, caller: CallerId) -> Span {
 /// Whether a cycle keeps its member from work, and yet no skipped tick shows that.
 fn is_tickless(caller: Calling<'_>) -> bool {
     use Schedule::{Batch, Once, Triggered};
-    caller.controller.is_none_or(|own| {
-        own.buffer.is_some() || matches!(own.schedule, Batch { .. } | Once | Triggered)
-    })
+    matches!(caller.group, Group::Server(Target::Queue(_)))
+        || caller.controller.is_some_and(|own| {
+            own.buffer.is_some() || matches!(own.schedule, Batch { .. } | Once | Triggered)
+        })
+}
+
+/// Whether it works for a batch or a single call, which ends by design.
+pub(super) fn is_finite(plan: &Plan, caller: Calling<'_>) -> bool {
+    let ends = |own: &Controller| matches!(own.schedule, Schedule::Batch { .. } | Schedule::Once);
+    let feeds =
+        |own: &Controller| plan.chain(own.call.target).any(|it| caller.group == Group::Server(it));
+    caller.controller.is_some_and(ends)
+        || plan.controllers.iter().any(|own| ends(own) && feeds(own))
 }
 
 /// For a controller whose work goes on coming, and yet skips no tick.

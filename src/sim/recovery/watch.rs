@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Sum;
 use super::leaks::{HUNG_ONE_IN, Leaks};
-use super::scope::{Level, backlogs, concerns, hides_failures, is_steady, longest_waits};
+use super::scope::{
+    Level, backlogs, concerns, hides_failures, is_finite, is_steady, longest_waits,
+};
 use super::standing::Standing;
 use super::standstill::Standstill;
 use super::tail::Tail;
@@ -62,6 +64,7 @@ pub(super) struct Watch {
     is_partial: bool,
     /// Whether its callers may stop because all is well again, as a stream's fallback does.
     may_fall_idle: bool,
+    is_finite: bool,
     is_steady: bool,
     has_trouble_anyway: bool,
 }
@@ -143,6 +146,7 @@ impl Watch {
             is_decided: false,
             is_partial,
             may_fall_idle: concerned.iter().any(|it| it.controller.is_some()),
+            is_finite: concerned.iter().any(|it| is_finite(plan, *it)),
             is_steady: is_steady(plan),
             has_trouble_anyway: false,
         })
@@ -239,6 +243,11 @@ impl Watch {
             && last.scaled(1.25) < until - from;
         if is_through && !matches!(told, Recovered::After(_)) {
             Recovered::After(last)
+        } else if told.harm().is_some()
+            && !self.is_finite
+            && attempts.last_attempt().times(2) < until - from
+        {
+            Recovered::Unknown(Doubt::LoadEnds)
         } else {
             told
         }
@@ -278,7 +287,8 @@ impl Watch {
             (Some(_), Some(_)) => true,
             (Some(Harm::Failures), _) if ends_alike => true,
             _ => {
-                is_long_after(self.attempts.late_trouble()) && control.attempts.has_trouble()
+                is_long_after(self.attempts.late_trouble())
+                    && (control.attempts.has_trouble() || ends_alike)
                     || self.drains().into_iter().zip(control.drains()).any(of_drain)
             }
         };

@@ -336,3 +336,22 @@ fn a_fault_meets_the_work_of_its_own_target() {
         assert!(breaks_at.is_some_and(|size| size < 1.0), "{other}: {breaks_at:?}");
     }
 }
+
+/// The area under each curve is 1,000 at 346.4 s, 350.5 s and 53.6 s. The last also gets 1 s to settle.
+#[test]
+fn a_fault_waits_for_a_curves_first_attempts_and_names_a_peak_that_can_be_tried() {
+    for (points, strikes, peak) in [
+        ("0s = '0/s', 20m = '20/s'", "5m47s", Some("20m")),
+        ("0s = '0/s', 5m = '0/s', 301s = '20/s'", "5m51s", None),
+        ("0s = '20/s', 5m = '5/s'", "55s", Some("10s")),
+    ] {
+        let desk = Desk::with(&format!(
+            "duration = '20m'\nfleet.f.size = 1\nsource.api = {{}}
+            controller.c = {{ schedule = 'poisson', rate.at = {{ {points} }}, retry.max_retries = 0 }}"
+        ));
+        let told = desk.run("stress s.toml --fault outage --longest 1s --no-charts").stdout;
+        let told = told.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(told.contains(&format!("strikes at {strikes},")), "{told}");
+        assert_eq!(told.split("--at ").nth(1).and_then(|rest| rest.split(' ').next()), peak);
+    }
+}

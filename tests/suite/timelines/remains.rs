@@ -197,3 +197,23 @@ fn a_batch_that_an_event_has_delayed_is_back_when_its_line_is_as_before() {
         assert!(figures.baseline("recovery_s") < 40.0);
     }
 }
+
+/// The backlog drains in 8 s, and the last request comes 1 s after the slowdown.
+#[test]
+fn a_load_that_ends_in_the_trouble_shows_no_collapse() {
+    let figures = after(&[r#"
+        replications = 4
+        source.api = { workers = 2, service_time = "50ms" }
+        controller.c = { timeout = "1s", rate = { at = { 0s = "20/s", 211s = "20/s", 212s = "0/s" } } }
+        event.e = { kind = "slowdown", source = "api", factor = 4, at = "3m", lasts = "30s" }
+    "#]);
+    assert_eq!(figures.0.metric("baseline", "recovered").unwrap().values(), [None; 4]);
+}
+
+#[test]
+fn a_call_that_hangs_is_no_worse_for_being_optional() {
+    for optional in [false, true] {
+        let call = format!("source.api.calls.x = {{ target = 'db', optional = {optional} }}");
+        assert_eq!(after(&[HANG, &call]).baseline("recovered"), 1.0);
+    }
+}
