@@ -76,6 +76,10 @@ impl Recovery {
         self.before.attempts > 0
     }
 
+    pub(crate) fn has_after(&self) -> bool {
+        !self.after.is_empty()
+    }
+
     /// Whether some attempts failed after the event, and too few came before it to hold them against.
     pub(crate) fn lacks_usual(&self) -> bool {
         self.before.attempts < SCANT && Attempts::sum(&self.after).failures > 0

@@ -80,8 +80,8 @@ impl Contrast {
 
     /// None where the replications are too few for a test, or there is nothing to test.
     fn p_value(&self) -> Option<f64> {
-        let change = &self.difference.change;
-        let is_testable = change.min < change.max || change.count >= FEWEST_ALIKE;
+        let is_testable =
+            !self.difference.is_constant() || self.difference.change.count >= FEWEST_ALIKE;
         self.difference
             .p_value
             .filter(|_| is_testable && !self.is_open() && !self.are_times_unequal)

@@ -87,7 +87,9 @@ pub(crate) struct Difference {
 impl Difference {
     pub(super) fn of(pairs: &[(f64, f64)]) -> Option<Self> {
         let (baselines, values): (Vec<f64>, Vec<f64>) = pairs.iter().copied().unzip();
-        let changes: Vec<f64> = pairs.iter().map(|(baseline, value)| value - baseline).collect();
+        let change =
+            |&(from, to): &(f64, f64)| if is_rounding(to - from, from) { 0.0 } else { to - from };
+        let changes: Vec<f64> = pairs.iter().map(change).collect();
         let change = Estimate::of(&changes)?;
         let p_value = standard_error(&changes, change.mean).and_then(|error| {
             let t = change.mean.abs() / error;
@@ -99,6 +101,16 @@ impl Difference {
         });
         Some(Self { baseline: mean(&baselines)?, value: mean(&values)?, change, p_value })
     }
+
+    /// Whether every replication changes by the same amount.
+    pub(crate) fn is_constant(&self) -> bool {
+        is_rounding(self.change.max - self.change.min, self.baseline.abs().max(self.value.abs()))
+    }
+}
+
+/// Whether floating point alone explains a `gap` between figures of this `size`.
+fn is_rounding(gap: f64, size: f64) -> bool {
+    gap.abs() <= 1e-12 * size.abs()
 }
 
 fn mean(values: &[f64]) -> Option<f64> {
@@ -152,5 +164,12 @@ mod tests {
         assert_eq!((shifted.change.interval, shifted.p_value), (Some((1.0, 1.0)), Some(0.0)));
         let same = Difference::of(&[(0.1, 0.1), (0.7, 0.7)]).unwrap();
         assert_eq!((same.change.mean, same.p_value), (0.0, Some(1.0)));
+    }
+
+    #[test]
+    fn rounding_is_neither_a_change_nor_a_spread() {
+        assert_eq!(Difference::of(&[(0.3, 0.1 + 0.2); 9]).unwrap().p_value, Some(1.0));
+        assert!(Difference::of(&[(0.1, 0.2), (0.7, 0.8)]).unwrap().is_constant());
+        assert!(!Difference::of(&[(0.1, 0.2), (0.7, 0.800_001)]).unwrap().is_constant());
     }
 }

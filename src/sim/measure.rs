@@ -95,11 +95,11 @@ pub(super) fn close(plan: &Plan, actors: &mut Actors) {
     queues.iter_mut().for_each(|queue| queue.close(steps.end));
     fleets.close();
     super::hung::report(actors);
-    done(plan, actors).into_iter().for_each(|caller| actors.recoveries.on_done(caller));
+    actors.recoveries.on_end(&done(plan, actors));
 }
 
 /// Finite work that has finished and lost next to none, and the calls to which only such work leads.
-fn done(plan: &Plan, actors: &Actors) -> Vec<CallerId> {
+fn done(plan: &Plan, actors: &Actors) -> BTreeSet<CallerId> {
     let succeeds = |calls: &CallMetrics| calls.success_rate.value >= Some(NEARLY_ALL);
     let is_finished = |own: &Calling<'_>| {
         own.controller
@@ -113,7 +113,7 @@ fn done(plan: &Plan, actors: &Actors) -> Vec<CallerId> {
         plan.callers().partition(|it| it.controller.is_some());
     let (finished, others): (Vec<_>, Vec<_>) = controllers.into_iter().partition(is_finished);
     if finished.is_empty() {
-        return Vec::new();
+        return BTreeSet::new();
     }
     let is_emptied = |id: &QueueId| {
         let QueueMetrics { remaining, completed, messages, .. } = actors.queues[*id].metrics(None);

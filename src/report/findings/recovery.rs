@@ -121,7 +121,7 @@ pub(in crate::report) fn doubt_in_words(doubt: Doubt) -> &'static str {
         Doubt::TroubleAnyway => {
             "attempts fail or a backlog grows later on, as they do without the event: the system is near or past its limit anyway"
         }
-        Doubt::FewAttempts => "there were too few attempts around it",
+        Doubt::FewAttempts => "too few attempts came around it to prove a return or a lasting drop",
         Doubt::LoadEnds => "the load ends while attempts still fail, so none could show a return",
         Doubt::RunEnds { .. } => "it ended before a recovery could show",
     }

@@ -163,7 +163,7 @@ fn each_ending_of_an_event_has_its_own_reason() {
         (Unknown(Doubt::NextEvent), "begins before recovery"),
         (Unknown(Doubt::OtherEvent), "another event goes on"),
         (Unknown(Doubt::AlreadyBehind), "already growing"),
-        (Unknown(Doubt::FewAttempts), "too few attempts around it. Run longer"),
+        (Unknown(Doubt::FewAttempts), "a return or a lasting drop. Run longer"),
         (Unknown(Doubt::RunEnds { more }), "Try duration = \"1h\""),
         (Unknown(Doubt::RunEnds { more: None }), "Try duration = \"20m\""),
     ] {

@@ -36,7 +36,7 @@ keys! {
 
 const FACTOR: Row = Type::Number(0.0, 1e6)
     .required()
-    .about("Multiplies the service time (`slowdown`) or the Poisson rate (`surge`).");
+    .about("Multiplies the service time, with what `contention` and costs add to it (`slowdown`), or the Poisson rate (`surge`).");
 const FLEET: Row = Type::Name(&["fleet"])
     .or_else("the only one", Computed::OnlyFleet)
     .about("The fleet that it hits.");

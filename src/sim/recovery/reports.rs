@@ -1,5 +1,7 @@
 //! What callers report: attempts, skipped ticks, and how long they hang or stand still.
 
+use std::collections::BTreeSet;
+
 use super::Recoveries;
 use super::timeline::Pulse;
 use super::watch::Watch;
@@ -70,10 +72,13 @@ impl Recoveries {
         }
     }
 
-    /// The run ends, and a caller has no work left and has lost next to none.
-    pub(in crate::sim) fn on_done(&mut self, caller: CallerId) {
-        for watch in self.watches.iter_mut().filter(|it| it.attempters.contains(&caller)) {
-            watch.done += 1;
+    /// The run ends. The callers that are `done` have no work left, and have lost next to none.
+    pub(in crate::sim) fn on_end(&mut self, done: &BTreeSet<CallerId>) {
+        for watch in &mut self.watches {
+            let mut timelines = watch.attempters.iter().flat_map(|it| &self.timelines[*it]);
+            watch.was_struck =
+                timelines.any(|it| it.has_failed_since(self.events[watch.event].first));
+            watch.is_done = watch.attempters.iter().all(|it| done.contains(it));
         }
     }
 

@@ -22,6 +22,8 @@ pub(super) struct Timeline {
     slowest: Span,
     /// When its latest success began and ended.
     latest_success: (Time, Time),
+    /// When the last of its attempts that failed began.
+    latest_failure: Option<Time>,
     /// Until then, a backlog of an event's is known not to be back.
     pub(super) behind_until: Time,
     pub(super) hold: Span,
@@ -113,10 +115,15 @@ impl Timeline {
             }
             self.slowest = self.slowest.max(if failed { Span::ZERO } else { now - began });
         }
-        if !failed {
-            self.latest_success = (began, now);
+        match failed {
+            true => self.latest_failure = self.latest_failure.max(Some(began)),
+            false => self.latest_success = (began, now),
         }
         self.aftermaths_at(began)
+    }
+
+    pub(super) fn has_failed_since(&self, time: Time) -> bool {
+        self.latest_failure >= Some(time)
     }
 
     /// Whether an attempt that has waited since it was `sent` is in a line that moves: one that waited

@@ -26,8 +26,9 @@ pub(super) struct Watch {
     /// The callers that it concerns; and those of them that are not streams.
     pub(super) callers: Vec<CallerId>,
     pub(super) attempters: Vec<CallerId>,
-    /// How many of those have finished their work.
-    pub(super) done: usize,
+    /// Whether all those have finished their work, and whether any has failed since the event began.
+    pub(super) is_done: bool,
+    pub(super) was_struck: bool,
     /// Of all its aftermaths together, by the time since each began; and of the latest alone.
     pub(super) attempts: Recovery,
     pub(super) latest: Recovery,
@@ -118,7 +119,8 @@ impl Watch {
                 .filter(|it| stream(it).is_none())
                 .map(|it| it.id)
                 .collect(),
-            done: 0,
+            is_done: false,
+            was_struck: false,
             attempts: Recovery::default(),
             latest: Recovery::default(),
             grace: Span::ZERO,
@@ -145,7 +147,9 @@ impl Watch {
             sampled: Time::ZERO,
             is_decided: false,
             is_partial,
-            may_fall_idle: concerned.iter().any(|it| it.controller.is_some()),
+            may_fall_idle: concerned
+                .iter()
+                .any(|it| it.controller.is_some() && !is_finite(plan, *it)),
             is_finite: concerned.iter().any(|it| is_finite(plan, *it)),
             is_steady: is_steady(plan),
             has_trouble_anyway: false,
@@ -238,18 +242,30 @@ impl Watch {
         };
         // Work that has got through its trouble and is done leaves no attempts to prove a calm.
         let last = attempts.last_failure();
-        let is_through = self.done == self.attempters.len()
+        let is_through = self.is_done
             && (!last.is_zero() || self.standstill.was_draining())
             && last.scaled(1.25) < until - from;
         if is_through && !matches!(told, Recovered::After(_)) {
             Recovered::After(last)
-        } else if told.harm().is_some()
-            && !self.is_finite
-            && attempts.last_attempt().times(2) < until - from
-        {
+        } else if self.ends_in_trouble(attempts, told, until - from) {
             Recovered::Unknown(Doubt::LoadEnds)
         } else {
             told
+        }
+    }
+
+    /// Finite work that fails after the event has not recovered, but what the event itself used up had
+    /// no chance to.
+    fn ends_in_trouble(&self, attempts: &Recovery, told: Recovered, aftermath: Span) -> bool {
+        match self.is_finite {
+            true => {
+                self.was_struck
+                    && !aftermath.is_zero()
+                    && !self.is_done
+                    && attempts.has_before()
+                    && !attempts.has_after()
+            }
+            false => told.harm().is_some() && attempts.last_attempt().times(2) < aftermath,
         }
     }
 

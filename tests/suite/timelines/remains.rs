@@ -217,3 +217,25 @@ fn a_call_that_hangs_is_no_worse_for_being_optional() {
         assert_eq!(after(&[HANG, &call]).baseline("recovered"), 1.0);
     }
 }
+
+/// Each of 20 workers ends an attempt every 100 ms.
+#[test]
+fn a_healthy_neighbour_does_not_vouch_for_a_batch_that_fails_to_its_end() {
+    let batch = r#"
+        controller.c.target = "db"
+        fleet.g.size = 20
+        source.db.network = "50ms"
+        event.e = { kind = "outage", source = "db", at = "10s", lasts = "5s" }
+        [controller.d]
+        fleet = "g"
+        target = "db"
+        schedule = "batch"
+        retry.max_retries = 0
+    "#;
+    let verdict =
+        |keys: &str| after(&[batch, keys]).0.metric("baseline", "recovered").unwrap().values()[0];
+    assert_eq!(verdict("controller.d.jobs = 2500"), None, "used up by 12.5 s");
+    assert_eq!(verdict("controller.d.jobs = 9000"), Some(1.0), "at work until 45 s");
+    let stays_open = "controller.d = { jobs = 9000, breaker = { trip = 'consecutive', errors = 50, open_for = '1h' } }";
+    assert_eq!(verdict(stays_open), Some(0.0), "the 50th error comes as the outage ends");
+}
