@@ -138,8 +138,9 @@ impl Guards {
         to: &Policy,
         now: Time,
     ) -> [Wake; 2] {
-        if from.breaker.map(|it| it.per) != to.breaker.map(|it| it.per) {
-            self.breakers.iter_mut().flatten().for_each(|all| all.reset_member(member));
+        let scopes = [from, to].map(|policy| policy.breaker.map(|it| it.per));
+        for per in scopes.into_iter().flatten().filter(|_| scopes[0] != scopes[1]) {
+            self.breakers(per).into_iter().for_each(|all| all.reset_member(member));
         }
         if let Some(own) = to.breaker {
             self.breakers(own.per).into_iter().for_each(|all| all.set_policy(member, own.policy));

@@ -215,6 +215,7 @@ fn almost_nothing_changes_almost_nothing() {
         let (even, plan) = (plan, uneven(plan, 0));
         let odd = |(key, _): &(String, String)| match key {
             _ if key.ends_with("codel.interval") => Some(format!("{key}: = '317ms'\n")),
+            _ if key.ends_with("backup.after") => Some(format!("{key}: = '131ms'\n")),
             _ if key.ends_with("autoscale.utilization") => Some(format!("{key}: = '31.7%'\n")),
             _ => None,
         };
