@@ -165,13 +165,18 @@ impl Recovery {
         }
     }
 
-    /// For one caller among others, which may have few attempts, or none after its trouble if it
-    /// `may_fall_idle`. The others have shown whether the system is back.
-    pub(crate) fn judge_among_others(&self, aftermath: Span, may_fall_idle: bool) -> Recovered {
-        let early = self.early_trouble().filter(|(_, rest)| may_fall_idle || !rest.is_empty());
-        match (self.judge(), early) {
+    /// For one caller among others, which may have few attempts. The others have shown whether the
+    /// system is back, so it is enough that it `outlives` its trouble.
+    pub(crate) fn judge_among_others(
+        &self,
+        aftermath: Span,
+        outlives: impl Fn(Span) -> bool,
+    ) -> Recovered {
+        match (self.judge(), self.early_trouble().map(|it| it.0)) {
             (told @ (Recovered::After(_) | Recovered::Unknown(Doubt::RunEnds { .. })), _) => told,
-            (_, Some((ends, _))) if ends.times(2) < aftermath => Recovered::After(ends),
+            (_, Some(ends)) if ends.times(2) < aftermath && outlives(ends) => {
+                Recovered::After(ends)
+            }
             (Recovered::Unknown(_), Some(_)) => Recovered::Unknown(Doubt::RunEnds { more: None }),
             (verdict, _) => verdict,
         }

@@ -155,6 +155,12 @@ impl Curve {
         (rate(&peak) > 1.1 * rate(&time)).then_some(peak)
     }
 
+    /// Whether no tick is to come from then on.
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_run_dry(&self, time: Time) -> bool {
+        self.time_of(self.ticks_by(time) + 1.0) == Time::NEVER
+    }
+
     fn last(&self) -> Corner {
         self.corners[self.corners.len() - 1]
     }

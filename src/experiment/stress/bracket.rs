@@ -3,6 +3,8 @@
 //! A larger fault is not always worse, so it first looks at a ladder of sizes from the smallest up.
 //! Only between the last that is survived and the first that is not does it bisect.
 
+use std::cmp::Ordering;
+
 use super::trial::{HARMLESS, Strike};
 use super::verdict::{Ending, REPLICATIONS_IN_DOUBT, Verdict};
 use crate::results::Obstacle;
@@ -44,11 +46,19 @@ impl Bracket {
         self.judged.iter().find(|(_, verdict)| matches!(verdict.ending, Ending::Lost(_))).copied()
     }
 
-    /// The one that breaks sooner comes first, and else the one that is known to survive less.
-    pub(super) fn by_margin(&self, other: &Self) -> std::cmp::Ordering {
+    /// The one that breaks sooner comes first, then the one that is known to survive less, and then the
+    /// one that is slower to come back or has the higher peak.
+    pub(super) fn by_margin(&self, other: &Self) -> Ordering {
         let breaks = |own: &Self| own.broken().map_or(f64::INFINITY, |it| it.0);
         let survives = |own: &Self| own.survived().map_or(-1.0, |it| it.0);
-        breaks(self).total_cmp(&breaks(other)).then(survives(self).total_cmp(&survives(other)))
+        let strain = |own: &Self| match own.survived()?.1.ending {
+            Ending::Back { recovery_s, peak_rps } => Some((recovery_s, peak_rps)),
+            _ => None,
+        };
+        breaks(self)
+            .total_cmp(&breaks(other))
+            .then(survives(self).total_cmp(&survives(other)))
+            .then(strain(other).partial_cmp(&strain(self)).unwrap_or(Ordering::Equal))
     }
 
     /// The `required` length gets a verdict of its own, unless a shorter one breaks.

@@ -19,8 +19,8 @@ use crate::results::{
 use crate::scenario::{BASELINE, Document, Error, Setting, Variant, export};
 use crate::time::Span;
 use bracket::Bracket;
-use targets::{leaks, struck, targets};
-use timing::{Aim, Timing};
+use targets::{Aim, leaks, targets};
+use timing::Timing;
 use trial::{EVENT, Strike};
 use verdict::{Ending, Verdict};
 
@@ -156,7 +156,7 @@ impl<'a> Stress<'a> {
         Ok((results, files))
     }
 
-    /// One for each fault of each design, and a second where the first misses a batch. `found` are the
+    /// One for each fault of each design, and one more for any work that the first misses. `found` are the
     /// results with no fault.
     fn moments(&self, found: &[VariantResults]) -> Result<Vec<Moment<'_>>, Error> {
         let (options, mut moments) = (self.options, Vec::new());
@@ -179,12 +179,14 @@ impl<'a> Stress<'a> {
             };
             for fault in faults.clone() {
                 for target in targets(&own.plan, fault) {
-                    let controllers = struck(&own.plan, fault, target);
-                    let steady = timing(Aim { controllers, is_early: false })?;
-                    let early = (!steady.missed.is_empty()).then(|| {
-                        timing(Aim { controllers: steady.missed.clone(), is_early: true })
-                    });
-                    let timings = [steady].into_iter().chain(early.transpose()?);
+                    let common = timing(Aim::of(&own.plan, fault, target))?;
+                    let timings = common.missed.iter().map(|work| timing(Aim::alone(work)));
+                    let mut timings = timings.collect::<Result<Vec<_>, _>>()?;
+                    timings.retain(|own| !own.meets_nothing);
+                    if timings.is_empty() || !common.meets_nothing {
+                        timings.insert(0, common);
+                    }
+                    let timings = timings.into_iter();
                     moments.extend(timings.map(|timing| Moment { design, fault, target, timing }));
                 }
             }
@@ -199,7 +201,8 @@ impl<'a> Stress<'a> {
         longest: Span,
     ) -> Result<Vec<Arc<Bracket>>, Error> {
         let is_same = |(a, one): &(usize, Strike<'_>), (b, other): &(usize, Strike<'_>)| {
-            (one.fault, one.target, one.timing.at) == (other.fault, other.target, other.timing.at)
+            (one.fault, one.target) == (other.fault, other.target)
+                && one.timing.is_like(other.timing)
                 && self.quiet[*a].written == self.quiet[*b].written
         };
         let mut distinct: Vec<&(usize, Strike<'_>)> = Vec::new();

@@ -1,6 +1,7 @@
 //! What each fault can strike, and whose work it meets there.
 
 use crate::ids::ControllerId;
+use crate::metrics::Owner;
 use crate::results::Fault;
 use crate::scenario::{Controller, Group, Plan, Schedule, Target};
 
@@ -44,19 +45,71 @@ pub(super) fn leaks(plan: &Plan, source: &str) -> bool {
     })
 }
 
-/// The controllers that reach the source, or that share a server with those that surge or restart.
-pub(super) fn struck(plan: &Plan, fault: Fault, target: &str) -> Vec<ControllerId> {
-    let chains = |is_hit: &dyn Fn(&Controller) -> bool| {
-        let hit = plan.controllers.iter().filter(|own| is_hit(own));
-        hit.flat_map(|own| plan.chain(own.call.target)).collect()
-    };
-    let servers: Vec<Target> = match fault {
-        Fault::Surge => chains(&|own| own.name == target),
-        Fault::Restart => chains(&|own| plan.fleets[own.fleet].name == target),
-        _ => plan.sources.ids().map(Target::Source).filter(|it| plan.name(*it) == target).collect(),
-    };
-    let meets = |id: &ControllerId| {
-        plan.chain(plan.controllers[*id].call.target).any(|hop| servers.contains(&hop))
-    };
-    plan.controllers.ids().filter(meets).collect()
+/// Whose work a fault is timed to.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Aim {
+    pub(super) work: Vec<Work>,
+    /// It waits for no other controller.
+    pub(super) is_alone: bool,
+}
+
+/// A controller's, where it meets a fault.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Work {
+    pub(super) controller: ControllerId,
+    /// Who makes the calls that meet it: the controller, or queues that it fills.
+    pub(super) heads: Vec<Owner>,
+}
+
+impl Aim {
+    /// At the controllers that reach the source, or that share a server with those that surge or restart.
+    pub(super) fn of(plan: &Plan, fault: Fault, target: &str) -> Self {
+        let chains = |is_hit: &dyn Fn(&Controller) -> bool| {
+            let hit = plan.controllers.iter().filter(|own| is_hit(own));
+            hit.flat_map(|own| plan.chain(own.call.target)).collect()
+        };
+        let servers: Vec<Target> = match fault {
+            Fault::Surge => chains(&|own| own.name == target),
+            Fault::Restart => chains(&|own| plan.fleets[own.fleet].name == target),
+            _ => plan
+                .sources
+                .ids()
+                .map(Target::Source)
+                .filter(|it| plan.name(*it) == target)
+                .collect(),
+        };
+        let meets = |first: Target| plan.awaited(first).any(|hop| servers.contains(&hop));
+        let work = plan.controllers.entries().map(|(controller, own)| {
+            let passes_on = |hop: &Target| {
+                matches!(hop, Target::Queue(_))
+                    && !servers.contains(hop)
+                    && plan.onward(*hop).iter().any(|it| meets(it.call.target))
+            };
+            let queues = plan.chain(own.call.target).filter(passes_on);
+            let queues = queues.map(|it| Owner::Queue(plan.name(it).into(), None));
+            let heads = meets(own.call.target).then(|| owner(own)).into_iter().chain(queues);
+            Work { controller, heads: heads.collect() }
+        });
+        Self { work: work.filter(|own| !own.heads.is_empty()).collect(), is_alone: false }
+    }
+
+    pub(super) fn alone(work: &Work) -> Self {
+        Self { work: vec![work.clone()], is_alone: true }
+    }
+}
+
+impl Work {
+    /// Whether it lasts a while and then ends, so that a fault must be timed to it.
+    pub(super) fn passes(&self, plan: &Plan) -> bool {
+        let own = &plan.controllers[self.controller];
+        match own.schedule {
+            Schedule::Batch { .. } | Schedule::Replay { .. } => true,
+            Schedule::Once => self.heads != [owner(own)],
+            _ => false,
+        }
+    }
+}
+
+pub(super) fn owner(controller: &Controller) -> Owner {
+    Owner::Controller(controller.name.as_str().into())
 }

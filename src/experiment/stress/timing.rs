@@ -1,8 +1,8 @@
 //! When a fault strikes a design, and how long the design is then watched.
 
+use super::targets::{Aim, Work, owner};
 use crate::experiment::Runner;
-use crate::ids::ControllerId;
-use crate::metrics::MetricKind::{self, Failed, Fallbacks, JobsLeft, Succeeded};
+use crate::metrics::MetricKind::{self, Failed, Fallbacks, Succeeded};
 use crate::metrics::{MetricId, Owner, Role};
 use crate::pacing::Policy;
 use crate::results::{Shard, ShownReplication, VariantResults};
@@ -37,19 +37,13 @@ const NO_TIMERS: [&str; 7] = [
     "startup_spread",
 ];
 
-/// Whose work a fault is timed to.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Aim {
-    pub(super) controllers: Vec<ControllerId>,
-    /// They are batches that would be over by the time that the steady load has settled.
-    pub(super) is_early: bool,
-}
-
 pub(super) struct Timing {
     pub(super) warmup: Span,
     pub(super) at: Span,
-    /// Those of the batches that it is aimed at that have finished by then.
-    pub(super) missed: Vec<ControllerId>,
+    /// What needs a fault of its own: work that is not going on then, and curves that waited for others.
+    pub(super) missed: Vec<Work>,
+    /// None of the work that it is aimed at goes on then.
+    pub(super) meets_nothing: bool,
     /// When a rate curve peaks, if that is not then and no time was asked for.
     pub(super) busier_at: Option<Span>,
     /// Where a replayed log ends. No run can go beyond it.
@@ -101,42 +95,44 @@ impl Timing {
                     .swap_remove(0),
             )
         };
-        let schedules = || plan.controllers.iter().map(|own| &own.schedule);
+        let aimed: Vec<_> = aim.work.iter().map(|it| &*plan.controllers[it.controller]).collect();
+        let awaited: Vec<&Controller> = match aim.is_alone {
+            true => aimed.clone(),
+            false => plan.controllers.iter().map(|own| &**own).collect(),
+        };
+        let schedules = || awaited.iter().map(|own| &own.schedule);
         let interval = schedules().filter_map(Schedule::interval).max().unwrap_or_default();
         let first_event =
             written.events.iter().map(|event| event.at).filter(|at| *at > plan.warmup).min();
         let (mut watch, patience) = (
-            before(plan).max(interval),
+            before(plan, &awaited).max(interval),
             longest_of(&quiet.written, &NO_TIMERS).max(longest_joint_wait(plan)),
         );
         let autoscales = plan.sources.iter().any(|own| own.autoscale.is_some())
             || plan.queues.iter().any(|own| own.autoscale.is_some());
-        let is_replay = schedules().any(|own| matches!(own, Schedule::Replay { .. }));
+        let is_replay =
+            plan.controllers.iter().any(|own| matches!(own.schedule, Schedule::Replay { .. }));
         let goes_on = |own: &Schedule| own.tick_rate(1) > 0.0 || own.is_stream();
         let (warmup, start, ticks, found);
-        let (mut is_failing, mut missed) = (false, Vec::new());
-        let owner =
-            |id: &ControllerId| Owner::Controller(plan.controllers[*id].name.as_str().into());
-        let owners: Vec<_> = aim.controllers.iter().map(owner).collect();
-        if aim.is_early || is_replay || !schedules().any(goes_on) {
+        let mut is_failing = false;
+        if is_replay || !schedules().any(goes_on) {
             (warmup, ticks, found) = (plan.warmup, Vec::new(), probe(plan.warmup, plan.duration)?);
-            let busy = || {
-                load(&found, &owners)
-                    .into_iter()
-                    .filter(|(_, requests)| *requests > 0)
-                    .map(|(time, _)| time)
-            };
-            let (first, last) =
-                (busy().next().unwrap_or(warmup), busy().next_back().unwrap_or(warmup));
+            let heads: Vec<_> = aim.work.iter().flat_map(|it| it.heads.clone()).collect();
+            let (first, last) = busy(&found, &heads).unwrap_or((warmup, warmup));
             start = at
-                .or(first_event.filter(|at| !aim.is_early || (first..=last).contains(at)))
+                .or(first_event.filter(|at| !aim.is_alone || (first..=last).contains(at)))
                 .unwrap_or((first + (last - first).scaled(1.0 / 3.0)).ceil_to(Span::SECOND));
         } else {
-            let boots = plan.controllers.iter().map(|own| booted(plan, own));
+            let boots = awaited.iter().map(|own| booted(plan, own));
             let settled = boots.max().unwrap_or_default().max(plan.warmup);
             for _ in 0..MOST_DOUBLINGS {
                 if interval.is_zero()
-                    || shows_usual(plan, &probe(settled + watch, settled + watch.times(2))?, watch)
+                    || shows_usual(
+                        plan,
+                        &awaited,
+                        &probe(settled + watch, settled + watch.times(2))?,
+                        watch,
+                    )
                 {
                     break;
                 }
@@ -152,31 +148,42 @@ impl Timing {
             let own = (steady - watch.min(steady)).min(steady.scaled(0.5)).floor_to(Span::SECOND);
             warmup = if settled < steady { own.max(settled) } else { own };
             found = probe(warmup, steady + interval)?;
-            is_failing = !schedules().any(|own| own.curve().is_some())
+            is_failing = plan.controllers.iter().all(|own| own.schedule.curve().is_none())
                 && probe(warmup, (steady + interval).times(LATER))
                     .is_ok_and(|later| falls_behind(&found, &later));
             // Steady callers beside a herd must not hide it.
+            let owners: Vec<_> = aimed.iter().copied().map(owner).collect();
             let groups = owners.chunks(1).chain([&owners[..]]);
             let herds = groups.filter_map(|own| herd(load(&found, own), steady));
             let herd = herds.max_by_key(|it| it.1).map(|it| it.0);
             start = at.or(herd).unwrap_or(steady);
-            let own =
-                aim.controllers.iter().filter_map(|id| plan.controllers[*id].schedule.interval());
+            let own = aimed.iter().filter_map(|own| own.schedule.interval());
             let every = own.max().unwrap_or(interval);
             ticks =
                 herd.map(|herd| ends_on_ticks(herd - start, every, longest)).unwrap_or_default();
-            let is_over = |id: &ControllerId| {
-                found.estimate(&owner(id).metric(JobsLeft)).is_some_and(|left| left.mean == 0.0)
-            };
-            missed.extend(aim.controllers.iter().copied().filter(|id| at.is_none() && is_over(id)));
         }
-        is_failing |= plan.controllers.ids().any(|id| mostly_fails(&owner(&id), &found, whole));
+        let curve = |work: &Work| plan.controllers[work.controller].schedule.curve();
+        // A batch that is not done by the scenario's end may still be at work later.
+        let outlasts = |work: &Work| {
+            let left = owner(&plan.controllers[work.controller]).metric(MetricKind::JobsLeft);
+            start >= plan.duration && found.estimate(&left).is_some_and(|it| it.mean > 0.0)
+        };
+        let is_idle = |work: &Work| match curve(work) {
+            Some(own) => own.has_run_dry(Time::ZERO + start),
+            None => work.passes(plan) && !is_at_work(whole, &work.heads, start) && !outlasts(work),
+        };
+        let is_missed = |work: &&Work| match curve(work) {
+            Some(_) => awaited.len() > 1,
+            None => awaited.len() > 1 && at.is_none() && is_idle(work),
+        };
+        let missed: Vec<_> = aim.work.iter().filter(is_missed).cloned().collect();
+        is_failing |= plan.controllers.iter().any(|own| mostly_fails(&owner(own), &found, whole));
         is_failing |= mostly_fails_after(start, whole);
         let end = is_replay.then_some(plan.duration);
         let requests = found.metrics.iter().filter(|it| counts_requests(it));
         let requests: f64 = requests.filter_map(|it| Some(found.estimate(it)?.mean)).sum();
-        let busier = |own: &Schedule| {
-            own.curve()?.busier_than(start, (plan.warmup + LEAST_BEFORE, plan.duration))
+        let busier = |work: &Work| {
+            curve(work)?.busier_than(start, (plan.warmup + LEAST_BEFORE, plan.duration))
         };
         let requests_per_s = requests / found.measured_length_s().unwrap_or(1.0);
         let (watch, late) = (watch.max(interval.times(2)), latest_harm(plan));
@@ -187,7 +194,12 @@ impl Timing {
             // Harm that is due within the usual watch shows there.
             vigil: if late.times(2) > watch { late + watch } else { watch },
             is_vigil_short: is_vigil_short && end.is_none(),
-            busier_at: schedules().find_map(busier).filter(|_| at.is_none()),
+            busier_at: aim
+                .work
+                .iter()
+                .find_map(busier)
+                .filter(|_| at.is_none() && awaited.len() == 1),
+            meets_nothing: aim.work.iter().all(is_idle),
             never_gives_up: plan.callers().all(|own| {
                 own.call.timeout.or(own.call.deadline).is_none() && own.call.backup.is_none()
             }) && plan.queues.is_empty(),
@@ -207,6 +219,10 @@ impl Timing {
             patience,
             calls: plan.callers().map(|own| Policy::clone(own.call)).collect(),
         })
+    }
+
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (self.warmup, self.at, self.watch) == (other.warmup, other.at, other.watch)
     }
 
     /// The requests of a search that finds no break up to this length: ten runs of it, and ten
@@ -278,14 +294,14 @@ fn booted(plan: &Plan, own: &Controller) -> Span {
     }
 }
 
-fn before(plan: &Plan) -> Span {
+fn before(plan: &Plan, controllers: &[&Controller]) -> Span {
     // A curve's rate through its first attempts may be far from its mean.
     let early = |curve: &Curve| {
         let from = Time::ZERO + plan.warmup;
         let takes = curve.time_of(curve.ticks_by(from) + ATTEMPTS_BEFORE) - from;
         (takes < plan.duration).then(|| ATTEMPTS_BEFORE / takes.as_secs())
     };
-    let rates = plan.controllers.iter().map(|own| {
+    let rates = controllers.iter().filter(|own| own.while_down.is_none()).map(|own| {
         let mean = own.schedule.tick_rate(plan.fleets[own.fleet].size);
         own.schedule.curve().and_then(early).unwrap_or(mean)
     });
@@ -297,19 +313,25 @@ fn before(plan: &Plan) -> Span {
 
 /// Whether a stretch of this `length` has enough cycles. Long polls and slow calls give far fewer than
 /// their interval would.
-fn shows_usual(plan: &Plan, found: &VariantResults, length: Span) -> bool {
+fn shows_usual(
+    plan: &Plan,
+    controllers: &[&Controller],
+    found: &VariantResults,
+    length: Span,
+) -> bool {
     let mean = |metric: &MetricId| Some(found.estimate(metric)?.mean);
     let requests: f64 =
         found.metrics.iter().filter(|it| counts_requests(it)).filter_map(mean).sum();
     let has_enough = |own: &Controller| {
         let size = plan.fleets[own.fleet].size;
         let planned = own.schedule.tick_rate(size) * length.as_secs();
-        let metric = |kind| mean(&Owner::Controller(own.name.as_str().into()).metric(kind));
+        let metric = |kind| mean(&owner(own).metric(kind));
         let ended: f64 = [Succeeded, Failed, Fallbacks].into_iter().filter_map(metric).sum();
         own.schedule.interval().is_none()
+            || own.while_down.is_some()
             || ended >= (planned / 2.0).min(ATTEMPTS_BEFORE.max(2.0 * f64::from(size)))
     };
-    requests > MOST_ATTEMPTS_BEFORE / 2.0 || plan.controllers.iter().all(|own| has_enough(own))
+    requests > MOST_ATTEMPTS_BEFORE / 2.0 || controllers.iter().copied().all(has_enough)
 }
 
 /// Of the waits that take two settings: health checks in a row, and what is added to a server's hint.
@@ -353,14 +375,25 @@ fn longest_of(written: &toml::Table, but: &[&str]) -> Span {
         .unwrap_or_default()
 }
 
-/// The cycles of these controllers that begin in each step.
+/// The cycles of these controllers, or of these queues' consumers, that begin in each step.
 fn load(found: &VariantResults, owners: &[Owner]) -> Vec<(Span, u64)> {
     let mut steps = std::collections::BTreeMap::new();
     let callers = found.detail.iter().flat_map(|detail| &detail.callers);
-    for step in callers.filter(|it| owners.contains(&it.owner)).flat_map(|it| &it.steps) {
+    for step in callers.filter(|it| owners.contains(&it.owner.entity())).flat_map(|it| &it.steps) {
         *steps.entry(Span::from_secs(step.time_s)).or_default() += step.cycles;
     }
     steps.into_iter().collect()
+}
+
+/// The first and last steps in which they begin a cycle.
+fn busy(found: &VariantResults, owners: &[Owner]) -> Option<(Span, Span)> {
+    let mut steps = load(found, owners).into_iter().filter(|it| it.1 > 0).map(|it| it.0);
+    let first = steps.next()?;
+    Some((first, steps.next_back().unwrap_or(first)))
+}
+
+fn is_at_work(found: &VariantResults, owners: &[Owner], time: Span) -> bool {
+    busy(found, owners).is_some_and(|(first, last)| first < time && time <= last)
 }
 
 /// The busiest step `from` then on, if chance cannot explain it.

@@ -190,12 +190,12 @@ impl Strike<'_> {
         }
     }
 
-    /// At the source that is struck, or else at the busiest.
+    /// From the fault on, at the source that is struck, or else at the busiest.
     fn peak(&self, variant: &Variant, values: &[Option<f64>]) -> Option<f64> {
         let strikes_source = matches!(self.fault, Fault::Outage | Fault::Hang | Fault::Slowdown);
         let peaks = variant.metrics.iter().zip(values).filter(|(metric, _)| {
             metric.kind == MetricKind::PeakRps
-                && matches!(&metric.owner, Owner::Source(name) if !strikes_source || **name == *self.target)
+                && matches!(&metric.owner, Owner::EventSource { source: name, .. } if !strikes_source || **name == *self.target)
         });
         peaks.filter_map(|(_, value)| *value).reduce(f64::max)
     }

@@ -277,7 +277,7 @@ pub(super) fn table(margins: &Margins) -> TextTable {
         title: "What each design comes back from, in 9 of 10 replications".into(),
         rows: [head].into_iter().chain(margins.rows.iter().enumerate().map(row)).collect(),
         note: format!(
-            "{} Recovery and peak load are means at the size survived. The load is that of the source that is out or slow, or else of the busiest. Work may be lost on the way back.",
+            "{} Recovery and peak load are means at the size survived. The load is that from the fault on, of the source that is out or slow, or else of the busiest. Work may be lost on the way back.",
             capital(&strikes)
         ),
     }

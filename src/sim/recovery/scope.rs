@@ -98,13 +98,32 @@ fn is_tickless(caller: Calling<'_>) -> bool {
         })
 }
 
-/// Whether it works for a batch or a single call, which ends by design.
-pub(super) fn is_finite(plan: &Plan, caller: Calling<'_>) -> bool {
-    let ends = |own: &Controller| matches!(own.schedule, Schedule::Batch { .. } | Schedule::Once);
+/// How long a caller's attempts go on. The later a kind, the sooner they end.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Supply {
+    Steady,
+    /// It stops when all is well again, as a stream's fallback does.
+    OnDemand,
+    /// A curve or a log, which may run dry.
+    Recorded,
+    /// A batch or a single call, which ends by design.
+    Finite,
+}
+
+/// Of its own controller, or of those that feed it.
+pub(super) fn supply(plan: &Plan, caller: Calling<'_>) -> Supply {
+    let of = |own: &Controller| match own.schedule {
+        Schedule::Batch { .. } | Schedule::Once => Supply::Finite,
+        Schedule::Replay { .. } => Supply::Recorded,
+        _ if own.schedule.curve().is_some() => Supply::Recorded,
+        Schedule::Triggered => Supply::OnDemand,
+        _ if own.while_down.is_some() => Supply::OnDemand,
+        _ => Supply::Steady,
+    };
     let feeds =
-        |own: &Controller| plan.chain(own.call.target).any(|it| caller.group == Group::Server(it));
-    caller.controller.is_some_and(ends)
-        || plan.controllers.iter().any(|own| ends(own) && feeds(own))
+        |own: &&Controller| plan.chain(own.call.target).any(|it| caller.group == Group::Server(it));
+    let feeders = plan.controllers.iter().map(|own| &**own).filter(feeds);
+    feeders.chain(caller.controller).map(of).max().unwrap_or(Supply::Steady)
 }
 
 /// For a controller whose work goes on coming, and yet skips no tick.

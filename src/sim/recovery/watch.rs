@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Sum;
 use super::leaks::{HUNG_ONE_IN, Leaks};
 use super::scope::{
-    Level, backlogs, concerns, hides_failures, is_finite, is_steady, longest_waits,
+    Level, Supply, backlogs, concerns, hides_failures, is_steady, longest_waits, supply,
 };
 use super::standing::Standing;
 use super::standstill::Standstill;
@@ -63,9 +63,7 @@ pub(super) struct Watch {
     pub(super) is_decided: bool,
     /// Whether it watches only some of the callers.
     is_partial: bool,
-    /// Whether its callers may stop because all is well again, as a stream's fallback does.
-    may_fall_idle: bool,
-    is_finite: bool,
+    supply: Supply,
     is_steady: bool,
     has_trouble_anyway: bool,
 }
@@ -147,10 +145,7 @@ impl Watch {
             sampled: Time::ZERO,
             is_decided: false,
             is_partial,
-            may_fall_idle: concerned
-                .iter()
-                .any(|it| it.controller.is_some() && !is_finite(plan, *it)),
-            is_finite: concerned.iter().any(|it| is_finite(plan, *it)),
+            supply: concerned.iter().map(|it| supply(plan, *it)).max().unwrap_or(Supply::Steady),
             is_steady: is_steady(plan),
             has_trouble_anyway: false,
         })
@@ -237,7 +232,7 @@ impl Watch {
 
     fn judge(&self, attempts: &Recovery, (from, until): (Time, Time)) -> Recovered {
         let told = match self.is_partial {
-            true => attempts.judge_among_others(until - from, self.may_fall_idle),
+            true => attempts.judge_among_others(until - from, |ends| self.outlives(attempts, ends)),
             false => attempts.judge(),
         };
         // Work that has got through its trouble and is done leaves no attempts to prove a calm.
@@ -254,18 +249,29 @@ impl Watch {
         }
     }
 
-    /// Finite work that fails after the event has not recovered, but what the event itself used up had
-    /// no chance to.
+    /// Whether a trouble that `ends` then is over, and did not just have no attempts left.
+    fn outlives(&self, attempts: &Recovery, ends: Span) -> bool {
+        match self.supply {
+            Supply::OnDemand => true,
+            Supply::Steady => ends < attempts.last_attempt(),
+            Supply::Recorded | Supply::Finite => ends.scaled(1.25) < attempts.last_attempt(),
+        }
+    }
+
+    /// Whether its attempts stopped too soon to show a return. Finite work that goes on failing after
+    /// the event has not recovered, but what the event itself used up had no chance to.
     fn ends_in_trouble(&self, attempts: &Recovery, told: Recovered, aftermath: Span) -> bool {
-        match self.is_finite {
-            true => {
-                self.was_struck
-                    && !aftermath.is_zero()
-                    && !self.is_done
-                    && attempts.has_before()
-                    && !attempts.has_after()
+        if !attempts.has_after() {
+            let had_no_chance = self.was_struck && attempts.has_before() && !aftermath.is_zero();
+            return had_no_chance && self.supply >= Supply::Recorded && !self.is_done;
+        }
+        let has_stopped = attempts.last_attempt().times(2) < aftermath;
+        match (told, self.supply) {
+            (Recovered::Never(_), supply) => has_stopped && supply != Supply::Finite,
+            (Recovered::Unknown(Doubt::RunEnds { .. }), supply) => {
+                has_stopped && supply >= Supply::Recorded
             }
-            false => told.harm().is_some() && attempts.last_attempt().times(2) < aftermath,
+            _ => false,
         }
     }
 

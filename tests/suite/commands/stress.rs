@@ -355,3 +355,59 @@ fn a_fault_waits_for_a_curves_first_attempts_and_names_a_peak_that_can_be_tried(
         assert_eq!(told.split("--at ").nth(1).and_then(|rest| rest.split(' ').next()), peak);
     }
 }
+
+/// A slowdown of a few seconds sets off a storm, for as long as the users come.
+#[test]
+fn a_slow_or_idle_neighbour_does_not_move_a_fault_past_the_load() {
+    for other in [
+        "controller.poll = { target = 'api', interval = '1m' }",
+        "controller.poll = { target = 'hub', interval = '1m' }",
+        "controller.watch = { target = 'hub', schedule = 'stream' }
+        controller.poll = { target = 'api', interval = '2s', while_down = 'watch' }",
+    ] {
+        let desk = Desk::with(&format!(
+            "duration = '20m'\nreplications = 1\nfleet.f = {{ size = 10, running = true }}\n{other}
+            source.hub = {{}}\nsource.api = {{ workers = 2, service_time = '100ms' }}
+            [controller.users]\ntarget = 'api'\nschedule = 'poisson'\ntimeout = '2s'
+            rate.at = {{ 20m = '12/s', 21m = '0/s' }}\nretry = {{ backoff = 'none', max_retries = 2 }}"
+        ));
+        for at in ["", "--at 90s"] {
+            desk.run(&format!(
+                "stress s.toml --fault slowdown --longest 10s -o out --no-charts {at}"
+            ));
+            let [_, breaks_at] = margin(&desk, "baseline", "slowdown", "api");
+            assert!(breaks_at.is_some_and(|size| size < 5.0), "{other} {at}: {breaks_at:?}");
+        }
+    }
+}
+
+/// The consumers are at work for 10 minutes, and have no timeout.
+#[test]
+fn a_fault_behind_a_queue_is_timed_to_its_consumers() {
+    for filler in ["schedule = 'once'", "schedule = 'batch', jobs = 3000"] {
+        for other in [
+            "",
+            "controller.poll = { fleet = 'f', target = 'db', interval = '1m', timeout = '5s' }",
+        ] {
+            let desk = Desk::with(&format!(
+                "duration = '20m'\nreplications = 1\nfleet.f.size = 10\nfleet.g.size = 3000\n{other}
+                controller.fill = {{ fleet = 'g', target = 'q', {filler} }}\nsource.db.service_time = '100ms'
+                queue.q = {{ consumers = 2, service_time = '300ms', call.target = 'db' }}"
+            ));
+            desk.run("stress s.toml --fault hang --longest 2s -o out --no-charts");
+            let [_, breaks_at] = margin(&desk, "baseline", "hang", "db");
+            assert!(breaks_at.is_some_and(|size| size < 1.0), "{filler} {other}: {breaks_at:?}");
+        }
+    }
+}
+
+/// 500 start together, and from then on the server lets 20 a second through.
+#[test]
+fn the_peak_load_is_that_from_the_fault_on() {
+    let desk = Desk::with(
+        "duration = '10m'\nreplications = 1\nfleet.f.size = 500
+        source.api = { workers = 2, service_time = '100ms' }\ncontroller.c = { schedule = 'batch', jobs = 6000 }",
+    );
+    desk.run("stress s.toml --fault slowdown --longest 10s -o out --no-charts");
+    assert_eq!(number(&desk.rows("out/stress.csv")[0], "peak_rps"), 20.0);
+}

@@ -239,3 +239,28 @@ fn a_healthy_neighbour_does_not_vouch_for_a_batch_that_fails_to_its_end() {
     let stays_open = "controller.d = { jobs = 9000, breaker = { trip = 'consecutive', errors = 50, open_for = '1h' } }";
     assert_eq!(verdict(stays_open), Some(0.0), "the 50th error comes as the outage ends");
 }
+
+#[test]
+fn a_healthy_neighbour_does_not_vouch_for_a_load_that_ends_in_its_trouble() {
+    let users = r#"
+        controller.c.target = "db"
+        fleet.g.size = 1
+        event.e = { kind = "outage", source = "db", at = "1m", lasts = "10s" }
+        [controller.d]
+        fleet = "g"
+        target = "db"
+        schedule = "poisson"
+        retry.max_retries = 0
+    "#;
+    for (dry_at, open_for, expected) in
+        [(65, "1s", None), (200, "1h", None), (500, "1h", Some(0.0)), (200, "30s", Some(1.0))]
+    {
+        let keys = format!(
+            "controller.d.rate.at = {{ {dry_at}s = '20/s', {}s = '0/s' }}
+            controller.d.breaker = {{ trip = 'consecutive', errors = 3, open_for = '{open_for}' }}",
+            dry_at + 1
+        );
+        let found = after(&[users, &keys]).0.metric("baseline", "recovered").unwrap().values()[0];
+        assert_eq!(found, expected, "{keys}");
+    }
+}
