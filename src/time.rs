@@ -77,7 +77,7 @@ impl Span {
     }
 
     pub(crate) fn floor_to(self, step: Self) -> Self {
-        Self(self.0 - self.0.checked_rem(step.0).unwrap_or(0))
+        if step.0 > 1 { Self(self.0 - self.0 % step.0) } else { self }
     }
 
     pub(crate) fn ceil_to(self, step: Self) -> Self {

@@ -75,8 +75,12 @@ impl Backoff {
             }
             Shape::DecorrelatedPolly => return self.polly(progress, min_delay, random),
             Shape::Exponential => {
-                let plain =
-                    Span((min_delay.0 as f64 * libm::pow(growth, steps.into())).round() as u64);
+                let plain = match steps {
+                    0 => min_delay,
+                    _ => {
+                        Span((min_delay.0 as f64 * libm::pow(growth, steps.into())).round() as u64)
+                    }
+                };
                 if self.jitter_before_cap {
                     self.jitter.apply(plain, random).min(max_delay)
                 } else {
