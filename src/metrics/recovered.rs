@@ -16,7 +16,7 @@ pub(crate) enum Recovered {
 
 impl Recovered {
     /// Whether the run broke off its answer. Leaving it out of a mean would flatter the rest.
-    fn is_open(self) -> bool {
+    pub(crate) fn is_open(self) -> bool {
         matches!(self, Self::Unknown(doubt) if ![Doubt::NothingBefore, Doubt::FewAttempts].contains(&doubt))
     }
 
@@ -84,6 +84,8 @@ pub(crate) enum Doubt {
     FewAttempts,
     /// Attempts stop coming while they still fail.
     LoadEnds,
+    /// A caller that only the event has set to work still fails, which may be usual for it.
+    Newcomer,
     /// The run ends too soon. At the pace at which it was draining, it needs so much `more`.
     RunEnds {
         more: Option<Span>,

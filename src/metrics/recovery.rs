@@ -58,6 +58,20 @@ impl Recovery {
         Self { before: self.before, ..Self::default() }
     }
 
+    /// As if half of many attempts had failed before.
+    pub(crate) fn against_even_odds(&self) -> Self {
+        let before = Attempts { attempts: 10_000, failures: 5000, ..Attempts::default() };
+        Self { before, ..self.clone() }
+    }
+
+    pub(crate) fn has_enough_before(&self) -> bool {
+        self.before.attempts >= SCANT
+    }
+
+    pub(crate) fn attempts_before(&self) -> u64 {
+        self.before.attempts
+    }
+
     pub(crate) fn last_attempt(&self) -> Span {
         self.latest
     }

@@ -84,6 +84,7 @@ fn is_lost(check: &Check, variant: &VariantResults) -> bool {
                     | Doubt::AlreadyBehind
                     | Doubt::TroubleAnyway
                     | Doubt::LoadEnds
+                    | Doubt::Newcomer
             )
         }
         Recovered::After(_) => false,

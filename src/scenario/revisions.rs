@@ -139,6 +139,11 @@ impl Plan {
         timeline.iter().map(|(from, stack)| (*from, self.revision(stack))).chain(alone)
     }
 
+    /// With the changes that every instance has just before that time.
+    pub(crate) fn before(&self, time: Time) -> &Self {
+        self.timeline().take_while(|it| it.0 < time).last().map_or(self, |it| it.1)
+    }
+
     /// In the order of a stack.
     pub(crate) fn changes_begun(&self, now: Time) -> Vec<Begun> {
         let begun = self.events.entries().filter_map(|(id, event)| {
@@ -195,6 +200,14 @@ impl Plan {
     /// Whether a controller's cycles may always overlap, so that none holds up its instance.
     pub(crate) fn overlaps(&self, id: ControllerId) -> bool {
         self.ever_controller(id).all(|own| own.overlaps())
+    }
+
+    /// The same at one time, at which all its instances have the same settings.
+    pub(crate) fn overlaps_at(&self, id: ControllerId, time: Time) -> bool {
+        let is_partial =
+            |it: &Begun| !it.is_everywhere() && self.events[it.id].changes(Subject::Controller(id));
+        self.before(time + Span(1)).controllers[id].overlaps()
+            && !self.changes_begun(time).iter().any(is_partial)
     }
 
     /// Each limit that a source ever has, as it first is.

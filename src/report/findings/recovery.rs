@@ -123,6 +123,9 @@ pub(in crate::report) fn doubt_in_words(doubt: Doubt) -> &'static str {
         }
         Doubt::FewAttempts => "too few attempts came around it to prove a return or a lasting drop",
         Doubt::LoadEnds => "the load ends while attempts still fail, so none could show a return",
+        Doubt::Newcomer => {
+            "a caller that was idle until then still fails, and nothing shows whether that is usual for it"
+        }
         Doubt::RunEnds { .. } => "it ended before a recovery could show",
     }
 }

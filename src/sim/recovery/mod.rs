@@ -62,6 +62,7 @@ struct Occurrences {
     first: Time,
     length: Option<Span>,
     every: Span,
+    is_restart: bool,
     watches: Range<usize>,
     /// The watched callers that it can affect.
     touched: Vec<CallerId>,
@@ -112,6 +113,7 @@ impl Recoveries {
                 first,
                 length: event.length(),
                 every: event.every.unwrap_or(Span::FOREVER),
+                is_restart: matches!(event.effect, Effect::Restart { .. }),
                 watches: watches.partition_point(|it| it.event < id)
                     ..watches.partition_point(|it| it.event <= id),
                 touched: touched.collect(),
@@ -219,6 +221,9 @@ impl Recoveries {
             watch.streams.1.settle_at(sum(&watch.streams.0, now).now);
             watch.had_streams = sum(&watch.open_streams, now).now > 0;
         }
+        if event.is_restart && now == event.first {
+            Watch::choose_lead(&mut self.watches[event.watches.clone()]);
+        }
     }
 
     fn begin(&mut self, event: EventId, now: Time) {
@@ -315,7 +320,8 @@ impl Recoveries {
     pub(super) fn verdicts(&self) -> impl Iterator<Item = (EventId, Recovered)> {
         let all: Vec<_> = self.by_watch().collect();
         self.events.entries().filter_map(move |(id, event)| {
-            Some((id, all[event.watches.clone()].iter().copied().reduce(Recovered::with)?))
+            let lead = event.watches.clone().find(|it| !self.watches[*it].is_partial)?;
+            Some((id, all[event.watches.clone()].iter().copied().fold(all[lead], Recovered::with)))
         })
     }
 

@@ -124,7 +124,9 @@ impl Recoveries {
             return;
         }
         let met = swallowed.unwrap_or(began);
-        let concerned = self.watches.iter_mut().filter(|watch| watch.callers.contains(&caller));
+        let concerned = self.watches.iter_mut().filter(|watch| {
+            watch.callers.contains(&caller) && !watch.overlapping.contains(&caller)
+        });
         for watch in concerned.filter(|watch| watch.is_hang || swallowed.is_none()) {
             let ends = self.events[watch.event].latest_start(met).map(|it| it + watch.length);
             if ends.is_some_and(|ends| met < ends && ends + watch.grace < until) {

@@ -116,7 +116,6 @@ pub(super) fn supply(plan: &Plan, caller: Calling<'_>) -> Supply {
         Schedule::Batch { .. } | Schedule::Once => Supply::Finite,
         Schedule::Replay { .. } => Supply::Recorded,
         _ if own.schedule.curve().is_some() => Supply::Recorded,
-        Schedule::Triggered => Supply::OnDemand,
         _ if own.while_down.is_some() => Supply::OnDemand,
         _ => Supply::Steady,
     };
@@ -134,8 +133,8 @@ pub(super) fn turnover(plan: &Plan, caller: CallerId) -> Option<Turnover> {
     Some(Turnover::new(plan.fleets[own.fleet].size))
 }
 
-/// Every place in which a caller's work can wait.
-pub(super) fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
+/// Every place in which a caller's work can wait, under the schedule that it has `then`.
+pub(super) fn backlogs(plan: &Plan, then: &Plan, caller: Calling<'_>) -> Vec<Level> {
     let first = if let Group::Server(queue) = caller.group { queue } else { caller.call.target };
     let has_line = |id: &CallerId| {
         plan.revised().any(|own| {
@@ -146,7 +145,7 @@ pub(super) fn backlogs(plan: &Plan, caller: Calling<'_>) -> Vec<Level> {
     let buffers = caller.controller.and_then(|own| own.buffer).and(plan.controller_of(caller.id));
     let mut levels = Vec::from_iter(Some(caller.id).filter(has_line).map(Level::InLine));
     levels.extend(buffers.map(Level::Buffered));
-    levels.extend(is_tickless(caller).then_some(Level::BackingOff(caller.id)));
+    levels.extend(is_tickless(then.caller(caller.id)).then_some(Level::BackingOff(caller.id)));
     for server in plan.chain(first) {
         let can_wait = match server {
             Target::Source(id) => {

@@ -37,6 +37,8 @@ pub(super) struct Watch {
     pub(super) grace: Span,
     /// By caller: how many of its members hang from the event, of how many.
     pub(super) hung: BTreeMap<CallerId, (u64, u64)>,
+    /// Those whose cycles overlap, so that one that hangs takes no member out of action.
+    pub(super) overlapping: Vec<CallerId>,
     pub(super) leaks: Leaks,
     /// How long after the event's end the last of those without ticks stopped hanging.
     pub(super) freed_after: Span,
@@ -61,8 +63,8 @@ pub(super) struct Watch {
     pub(super) deciding: Option<(Time, Time)>,
     pub(super) sampled: Time,
     pub(super) is_decided: bool,
-    /// Whether it watches only some of the callers.
-    is_partial: bool,
+    /// Whether it leaves it to another watch to show that the system is back.
+    pub(super) is_partial: bool,
     supply: Supply,
     is_steady: bool,
     has_trouble_anyway: bool,
@@ -99,13 +101,18 @@ impl Watch {
         is_partial: bool,
     ) -> Option<Self> {
         let spec = &plan.events[event];
+        let begins = Time::ZERO + spec.at;
+        let then = plan.before(begins);
+        let overlaps = |id: &CallerId| {
+            plan.controller_of(*id).is_some_and(|own| plan.overlaps_at(own, begins))
+        };
         let stream = |it: &Calling<'_>| {
             plan.controller_of(it.id).filter(|own| plan.stream_source(*own).is_some())
         };
         let streams = || concerned.iter().filter_map(stream);
         let waits = concerned.iter().filter(|it| stream(it).is_some());
         let backlogs: indexmap::IndexSet<_> =
-            concerned.iter().flat_map(|it| backlogs(plan, *it)).collect();
+            concerned.iter().flat_map(|it| backlogs(plan, then, *it)).collect();
         let is_hang = matches!(&spec.effect, Effect::Outage(it) if it.mode == OutageMode::Hang);
         Some(Self {
             event,
@@ -123,6 +130,7 @@ impl Watch {
             latest: Recovery::default(),
             grace: Span::ZERO,
             hung: BTreeMap::new(),
+            overlapping: concerned.iter().map(|it| it.id).filter(overlaps).collect(),
             leaks: if is_hang && !is_partial { Leaks::new(plan, spec) } else { Leaks::default() },
             freed_after: Span::ZERO,
             stalled_for: Span::ZERO,
@@ -145,10 +153,26 @@ impl Watch {
             sampled: Time::ZERO,
             is_decided: false,
             is_partial,
-            supply: concerned.iter().map(|it| supply(plan, *it)).max().unwrap_or(Supply::Steady),
+            supply: concerned
+                .iter()
+                .map(|it| supply(then, then.caller(it.id)))
+                .max()
+                .unwrap_or(Supply::Steady),
             is_steady: is_steady(plan),
             has_trouble_anyway: false,
         })
+    }
+
+    /// Of one restart's watches. Where it wakes a fleet that was idle, the busiest neighbour must show
+    /// that the system is back.
+    pub(super) fn choose_lead(all: &mut [Self]) {
+        let Some((hit, others)) = all.split_first_mut() else { return };
+        let busiest = others.iter_mut().max_by_key(|it| it.attempts.attempts_before());
+        if let Some(lead) = busiest.filter(|it| it.attempts.has_enough_before())
+            && !(hit.attempts.has_enough_before() || hit.had_streams)
+        {
+            (hit.is_partial, lead.is_partial) = (true, false);
+        }
     }
 
     /// An attempt `began` in the aftermath that runs `from` then.
@@ -246,6 +270,19 @@ impl Watch {
             Recovered::Unknown(Doubt::LoadEnds)
         } else {
             told
+        }
+    }
+
+    /// Callers that only the event has set to work are in trouble while most of their attempts fail.
+    /// If that lasts, nothing shows whether it is usual.
+    fn judge_newcomer(&self, aftermath: (Time, Time)) -> Recovered {
+        let has_lost_work = self.supply == Supply::Finite
+            && !self.is_done
+            && !self.attempts.last_failure().is_zero();
+        match self.judge(&self.attempts.against_even_odds(), aftermath) {
+            told if told.harm().is_some() || has_lost_work => Recovered::Unknown(Doubt::Newcomer),
+            told if told.is_open() || matches!(told, Recovered::After(_)) => told,
+            _ => Recovered::After(Span::ZERO),
         }
     }
 
@@ -353,6 +390,7 @@ impl Watch {
         }
         let attempts = match self.attempts.has_before() {
             true => self.judge(&self.attempts, (from, until)),
+            false if self.is_partial => self.judge_newcomer((from, until)),
             false => Recovered::After(Span::ZERO),
         };
         // Earlier repeats cannot vouch for one whose trouble has lasted as long as theirs, and goes on.

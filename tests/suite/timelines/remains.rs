@@ -264,3 +264,55 @@ fn a_healthy_neighbour_does_not_vouch_for_a_load_that_ends_in_its_trouble() {
         assert_eq!(found, expected, "{keys}");
     }
 }
+
+/// The cache is warm for a year, so only the flush sets the call to work. It overloads the database.
+#[test]
+fn a_call_that_was_idle_before_an_event_must_come_back_too() {
+    let cached = |open_for: &str| {
+        after(&[&format!(
+            "event.e = {{ kind = 'flush', at = '2m' }}
+            source.db = {{ workers = 1, service_time = '200ms' }}
+            source.api.cache = {{ keys = 30000, ttl = '365d', warm = true }}
+            [source.api.call]
+            target = 'db'\ntimeout = '500ms'\nretry.max_retries = 0
+            breaker = {{ trip = 'consecutive', errors = 3, open_for = '{open_for}', fallback = true }}
+            [event.cure]
+            kind = 'scale'\nsource = 'db'\nat = '130s'\nworkers = 100"
+        )])
+    };
+    assert_eq!(cached("1h").0.metric("baseline", "recovered").unwrap().values(), [None]);
+    assert!((80.0..83.0).contains(&cached("80s").baseline("recovery_s")));
+}
+
+/// The 1,000 calls of a boot take the database 25 s, and it gains 20 a second on the users' 20.
+#[test]
+fn a_restart_of_an_idle_fleet_is_judged_by_its_neighbours() {
+    let found = after(&[r#"
+        warmup = "90s"
+        fleet.g.size = 1000
+        source.db = { workers = 4, service_time = "100ms" }
+        controller.c.target = "db"
+        controller.d = { fleet = "g", target = "db", schedule = "once" }
+        event.e = { kind = "restart", fleet = "g", at = "4m", state = "lose" }
+    "#]);
+    assert!((45.0..56.0).contains(&found.baseline("recovery_s")));
+}
+
+#[test]
+fn recovery_goes_by_the_schedule_that_is_in_force() {
+    let change = |at: &str, schedule: &str| {
+        format!(
+            "event.s = {{ kind = 'change', at = '{at}', set.controller.d.schedule = '{schedule}' }}"
+        )
+    };
+    let recovered = |first: &str, change: &str| {
+        let own = format!(
+            "fleet.g = {{ size = 300, running = true }}
+            controller.d = {{ fleet = 'g', target = 'db', schedule = '{first}', interval = '10s' }}"
+        );
+        after(&[HANG, &own, change]).baseline("recovered")
+    };
+    assert_eq!(recovered("ticker", &change("30s", "poisson")), 1.0);
+    assert_eq!(recovered("poisson", &change("9m", "ticker")), 1.0);
+    assert_eq!(recovered("poisson", &change("30s", "ticker")), 0.0);
+}
