@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::answer::optimum::misses;
-use super::comparison::changes_from;
+use super::comparison::{Contrast, changes_from};
 use super::headline::{LabelledMetric, MetricIndex, are_far_apart};
 use super::names::{short_name, variant_list};
 use super::words::{self, list, plain};
@@ -184,21 +184,28 @@ fn among<'a>(
     // For each rival and metric: 1 if this one is clearly ahead, −1 if it may be far behind.
     let standing = |own: &VariantResults| -> Vec<Vec<i8>> {
         let rivals = passing.iter().copied().filter(|rival| !std::ptr::eq(*rival, own));
-        let side = |(change, metric): (Option<super::comparison::Contrast>, &LabelledMetric)| {
-            let Some(change) = change else { return 0 };
-            let (from, to) = (change.difference.baseline, change.difference.value);
-            let counts = are_far_apart(metric.unit, from, to) || metrics.leads(metric);
+        let side = |rival: &VariantResults, change: Option<Contrast>, metric: &LabelledMetric| {
             // Lost work shortens a delay, so that lead is not trusted.
             let is_flattered = own.lost(&metric.id).is_some_and(|lost| lost > 0.01);
+            let Some(change) = change else {
+                let has_none_through =
+                    rival.estimate(&metric.id).is_none() && rival.lost(&metric.id) > Some(0.0);
+                return i8::from(
+                    has_none_through && own.estimate(&metric.id).is_some() && !is_flattered,
+                );
+            };
+            let (from, to) = (change.difference.baseline, change.difference.value);
+            let counts = are_far_apart(metric.unit, from, to) || metrics.leads(metric);
             match (to > from) == (metrics.better(metric) == Better::Lower) {
                 true => i8::from(counts && change.is_clear && !is_flattered),
                 false => -i8::from(counts && to != from && !change.are_times_unequal),
             }
         };
-        changes_from(own, rivals, deciding)
-            .into_iter()
-            .map(|row| row.into_iter().zip(deciding).map(side).collect())
-            .collect()
+        let rows = changes_from(own, rivals.clone(), deciding).into_iter().zip(rivals);
+        rows.map(|(row, rival)| {
+            row.into_iter().zip(deciding).map(|it| side(rival, it.0, it.1)).collect()
+        })
+        .collect()
     };
     let chosen =
         |rows: &[Vec<i8>], test: fn(&mut dyn Iterator<Item = i8>) -> bool| -> Vec<LabelledMetric> {

@@ -104,3 +104,14 @@ fn a_graph_of_fifteen_services_keeps_every_name_and_legible_type() {
         assert!(sizes.fold(f64::MAX, f64::min) >= 15.0);
     }
 }
+
+#[test]
+fn a_design_in_which_nothing_succeeds_hides_no_winner() {
+    let desk = Desk::with(
+        "duration = '100s'\nheadline = ['latency_p99_s']\nfleet.f.size = 1
+        controller.c = { schedule = 'poisson', rate = '8/s', retry.max_retries = 0 }
+        source.a = { workers = 1, service_time = '100ms' }
+        variant.three.source.a.workers = 3\nvariant.dead.controller.c.timeout = '50ms'",
+    );
+    assert!(desk.run("run s.toml --no-charts").stdout.contains("favour three"));
+}
