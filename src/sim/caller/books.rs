@@ -71,7 +71,10 @@ impl Books {
         };
         let fleet = controller.map(|own| own.fleet);
         let is_solitary = plan.controller_of(id).is_some_and(|own| plan.is_solitary(own));
-        let skipping = editions().map(|own| own.controller.filter(|own| own.buffer.is_none()));
+        // A fallback has ticks only while its stream is down, which counts by itself.
+        let skipping = editions().map(|own| {
+            own.controller.filter(|own| own.buffer.is_none() && own.while_down.is_none())
+        });
         let intervals = skipping.map(|own| own?.schedule.interval());
         let watch = (role != Role::Stream && !plan.events.is_empty())
             .then(|| Watch { caller: id, intervals: intervals.collect() });

@@ -264,7 +264,10 @@ impl Watch {
         let is_through = self.is_done
             && (!last.is_zero() || self.standstill.was_draining())
             && last.scaled(1.25) < until - from;
-        if is_through && !matches!(told, Recovered::After(_)) {
+        let has_fallen_idle = self.supply == Supply::OnDemand
+            && attempts.last_attempt().times(2) < until - from
+            && (told.is_open() || told.harm().is_some());
+        if is_through && !matches!(told, Recovered::After(_)) || has_fallen_idle {
             Recovered::After(last)
         } else if self.ends_in_trouble(attempts, told, until - from) {
             Recovered::Unknown(Doubt::LoadEnds)

@@ -316,3 +316,21 @@ fn recovery_goes_by_the_schedule_that_is_in_force() {
     assert_eq!(recovered("poisson", &change("9m", "ticker")), 1.0);
     assert_eq!(recovered("poisson", &change("30s", "ticker")), 0.0);
 }
+
+/// The streams try every second. Their fallback's retry comes long after they are back.
+#[test]
+fn a_fallback_that_waits_to_retry_holds_up_no_recovery() {
+    for mode in ["error", "refuse"] {
+        let found = after(&[&format!(
+            "fleet.g = {{ size = 300, running = true }}
+            event.e = {{ kind = 'outage', source = 'db', mode = '{mode}', at = '2m', lasts = '30s' }}
+            [controller.s]
+            fleet = 'g'\ntarget = 'db'\nschedule = 'stream'\nstartup_spread = '0s'
+            retry = {{ backoff = 'fixed', min_delay = '1s' }}
+            [controller.d]
+            fleet = 'g'\ntarget = 'db'\ninterval = '5s'\nwhile_down = 's'
+            retry = {{ backoff = 'fixed', min_delay = '1m' }}"
+        )]);
+        assert!(found.baseline("recovery_s") <= 1.02, "{mode}");
+    }
+}
