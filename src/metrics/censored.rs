@@ -11,6 +11,8 @@ pub(crate) struct Censored {
     pub(crate) ended: Histogram,
     /// How long each of the others had lasted at the end.
     pub(crate) running: Histogram,
+    /// Those that left the same line with no such duration, as by a timeout.
+    pub(crate) lost: Total,
 }
 
 impl Censored {
@@ -18,6 +20,7 @@ impl Censored {
         parts.fold(Self::default(), |mut all, part| {
             all.ended.absorb(&part.ended);
             all.running.absorb(&part.running);
+            all.lost = all.lost + part.lost;
             all
         })
     }
@@ -71,13 +74,14 @@ impl Censored {
 
     /// Of those that ended, in a line that they joined during the `measured` time.
     pub(crate) fn quantile(&self, quantile: f64, measured: Span) -> Reading {
-        let piles_up = piles_up(self.ended.trend(), self.running.total(), measured);
-        let hides = piles_up && self.could_raise(quantile, self.running.count());
+        let (trend, running) = (self.ended.trend(), self.running.total());
+        let hides = piles_up(trend, (running, self.lost), measured)
+            && (is_much_of(running, trend) || self.could_raise(quantile, running.count));
         Reading::at_least_if(hides || self.hides(quantile), self.ended.quantile_s(quantile))
     }
 
     pub(crate) fn mean(&self, measured: Span) -> Reading {
-        censored_mean(self.ended.trend(), self.running.total(), measured)
+        censored_mean(self.ended.trend(), (self.running.total(), self.lost), measured)
     }
 
     /// Whether so many have already outlasted the quantile that it could be far higher. Younger
@@ -96,20 +100,28 @@ impl Censored {
 }
 
 /// The mean of those that have ended.
-pub(crate) fn censored_mean(trend: Trend, running: Total, measured: Span) -> Reading {
+pub(crate) fn censored_mean(
+    trend: Trend,
+    (running, lost): (Total, Total),
+    measured: Span,
+) -> Reading {
     let (ended, all) = (trend.total(), trend.total() + running);
     let rises = all.mean_s() > ended.mean_s().map(|mean| mean * MARGIN);
-    let piles_up = 100 * running.count > all.count && piles_up(trend, running, measured);
+    let piles_up = is_much_of(running, trend) && piles_up(trend, (running, lost), measured);
     Reading::at_least_if(rises || piles_up, ended.mean_s())
+}
+
+fn is_much_of(running: Total, ended: Trend) -> bool {
+    100 * running.count > (ended.total() + running).count
 }
 
 /// Whether those that are running stand in a growing line. They are younger than those who came
 /// through, and yet will wait longer. Such a line holds more than Little's law gives: twice as many if
 /// it was empty when the measuring began.
-fn piles_up(trend: Trend, running: Total, measured: Span) -> bool {
+fn piles_up(trend: Trend, (running, lost): (Total, Total), measured: Span) -> bool {
     let (waiting, all) = (running.count as f64, (trend.total() + running).count as f64);
     let mean = trend.total().mean_s().unwrap_or(0.0);
-    let usual = all / measured.as_secs() * mean;
+    let usual = (all * mean + lost.nanos as f64 / 1e9) / measured.as_secs();
     // A herd that has only just set out is no line.
     let has_waited = |time: f64| running.mean_s() > Some(time);
     let is_far_longer = waiting > 1.5 * usual + 4.0 * usual.sqrt() + 1.0 && has_waited(0.75 * mean);

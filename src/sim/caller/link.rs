@@ -87,7 +87,9 @@ impl Link<'_, '_> {
             Note::GetsSlot { waited } => {
                 books.tally.pool_waits(step).into_iter().for_each(|all| all.ended.record(waited))
             }
-            Note::FailsUnsent { index, failure, .. } => {
+            Note::FailsUnsent { index, failure, since } => {
+                let waited = self.peers.ctx.now - since;
+                books.tally.pool_waits(step).into_iter().for_each(|all| all.lost.record(waited));
                 let step = books.tally.step(step);
                 step.attempts += u64::from(index == 0);
                 step.pool_timeouts

@@ -86,7 +86,12 @@ impl Tally {
                     class.has_late_success |= now >= warmup;
                 }
             }
-            Ending::Fallback => self.step(step).fallbacks += 1,
+            Ending::Fallback => {
+                self.step(step).fallbacks += 1;
+                if let (class, true) = self.class(step) {
+                    class.latency.lost.record(now - began);
+                }
+            }
             Ending::Failed(_) => {
                 self.step(step).failed += 1;
                 if let (class, true) = self.class(step) {
@@ -166,15 +171,17 @@ impl Tally {
         let all =
             rows.flat_map(|row| &row[chosen.clone()]).cloned().fold(CallerStep::default(), added);
         let total = |count: fn(&Class) -> u64| classes.iter().map(count).sum::<u64>();
-        let latency = Censored::merged(classes.iter().map(|class| &class.latency));
+        let mut latency = Censored::merged(classes.iter().map(|class| &class.latency));
+        let mut failures = Censored::merged(classes.iter().map(|class| &class.failures));
+        failures.running = latency.running.clone();
+        failures.lost = latency.lost + latency.ended.total();
+        latency.lost = latency.lost + failures.ended.total();
         let oldest = classes.iter().map(|class| class.oldest_unfinished).max().unwrap_or_default();
         let last_success = classes.iter().map(|class| class.last_success).max();
         let last_success = last_success.filter(|_| {
             latency.ended.count() > 0 || classes.iter().any(|class| class.has_late_success)
         });
         let longest = latency.quantile(1.0, measured);
-        let failures = Censored::merged(classes.iter().map(|class| &class.failures));
-        let failures = Censored { running: latency.running.clone(), ..failures };
         // Work that is no older than some success may well succeed.
         let to_fail = |quantile| {
             let Reading { value, is_cut_off, .. } = failures.quantile(quantile, measured);

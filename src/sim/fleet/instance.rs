@@ -150,7 +150,7 @@ impl Freshness {
         let boot = self.cold_since.remove(&index).unwrap_or(first_boot);
         self.mark_stale(boot, now);
         if now >= self.steps.warmup && boot <= now {
-            let Censored { ended, running } = &mut self.first_success;
+            let Censored { ended, running, .. } = &mut self.first_success;
             if now < self.steps.end { ended } else { running }.record(now - boot);
         }
     }

@@ -31,7 +31,7 @@ impl Fleets {
     pub(in crate::sim) fn close(&mut self) {
         let end = self.end;
         for controller in self.controllers.iter_mut() {
-            let (hosts, Censored { ended, running }) =
+            let (hosts, Censored { ended, running, .. }) =
                 (&self.hosts[controller.settings.fleet], &mut controller.staleness);
             for (instance, index) in controller.instances.iter_mut().zip(0..) {
                 let earlier = instance.longest_gap;

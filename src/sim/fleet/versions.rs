@@ -95,7 +95,7 @@ impl Versions {
     pub(super) fn fetch(&mut self, instance: u32, version: u64, now: Time, hosts: &Hosts) {
         if version >= self.wanted[instance as usize].max(1) && now >= self.warmup {
             let since = self.behind_since(instance, || hosts.first_boot(instance));
-            let Censored { ended, running } = &mut self.lag;
+            let Censored { ended, running, .. } = &mut self.lag;
             if since <= now {
                 if now < self.end { ended } else { running }.record(now - since);
             }

@@ -236,7 +236,7 @@ impl Broker {
     ) {
         let message = &self.messages[id];
         if message.deliveries >= settings.max_deliveries {
-            self.tally.count_dead_letter(&message.envelope, ctx.row);
+            self.tally.count_dead_letter(&message.envelope, ctx);
             self.retire(id, settings, ctx.now);
         } else if delay.is_zero() {
             self.wait_again(id, settings, ctx.now);

@@ -99,10 +99,13 @@ impl Tally {
         self.classes[message.class].duplicates += u64::from(was_finished && message.is_measured);
     }
 
-    pub(super) fn count_dead_letter(&mut self, message: &Envelope, row: Row) {
+    pub(super) fn count_dead_letter(&mut self, message: &Envelope, ctx: &Context) {
         let class = &mut self.classes[message.class];
-        class.series[row.index()].dead_letters += 1;
-        class.dead_letters += u64::from(message.is_measured);
+        class.series[ctx.row.index()].dead_letters += 1;
+        if message.is_measured {
+            class.dead_letters += 1;
+            class.latency.lost.record(ctx.now - message.accepted);
+        }
     }
 
     pub(super) fn count_remaining(&mut self, message: &Envelope, was_delivered: bool, end: Time) {

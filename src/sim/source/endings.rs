@@ -125,6 +125,7 @@ impl Source {
             (_, Some(place)) => {
                 self.nodes[request.node as usize].holder_of(request).backlog.remove(place);
                 self.meters.count_backlog(-1);
+                self.meters.count_wait_in_vain(request, now);
             }
             (Stage::Serving { .. } | Stage::Calling(_), _) => self.free_worker(request, now),
             (Stage::Held { .. }, _) => self.meters.count_held(-1),

@@ -50,6 +50,7 @@ struct Workers {
     backlog: Gauge,
     waits: Trend,
     still_waiting: Total,
+    waits_in_vain: Total,
 }
 
 /// Times, of which most have passed by when they are first looked at.
@@ -176,6 +177,15 @@ impl Meters {
             workers.waits.record(now - since);
         }
         self.count_in_service(1, now);
+    }
+
+    /// A request leaves the backlog, and gets no worker.
+    pub(super) fn count_wait_in_vain(&mut self, request: &Request, now: Time) {
+        if let (Stage::Backlogged { since, .. }, Some(workers)) = (request.stage, &mut self.workers)
+            && request.row.is_measured()
+        {
+            workers.waits_in_vain.record(now - since);
+        }
     }
 
     /// A service starts that will end at that time, with no event. The source has no workers.
@@ -379,7 +389,7 @@ impl Meters {
             peak_backlog: workers.map(|it| it.backlog.peak() as f64).into(),
             utilization: staffed.map(|it| it.busy.level_seconds() / it.all.level_seconds()).into(),
             wait_mean_s: workers
-                .map(|it| censored_mean(it.waits, it.still_waiting, measured))
+                .map(|it| censored_mean(it.waits, (it.still_waiting, it.waits_in_vain), measured))
                 .unwrap_or_default(),
         }
     }

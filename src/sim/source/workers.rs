@@ -52,6 +52,7 @@ impl Source {
         if rarely(self.judges_turns)
             && let Some(answer) = self.judge_turn(request, ctx.now - since, ctx.now)
         {
+            self.meters.count_wait_in_vain(request, ctx.now);
             return self.reject(request, answer, ctx.now);
         }
         let time = if rarely(self.adds_to_service) {

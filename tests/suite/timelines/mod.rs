@@ -8,6 +8,7 @@ mod costs;
 mod graphs;
 mod kitex;
 mod limits;
+mod lines;
 mod meetings;
 mod queues;
 mod recovery;
