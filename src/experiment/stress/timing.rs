@@ -63,6 +63,8 @@ pub(super) struct Timing {
     /// How long a design that seems back is still watched, and whether late harm could take longer.
     pub(super) vigil: Span,
     pub(super) is_vigil_short: bool,
+    /// Work that a quota refuses can use up the next one too, and so a debt is paid off in waves.
+    pub(super) has_quota: bool,
     /// The least that shows a recovery.
     watch: Span,
     /// The longest that a breaker, a window or a lease may take to let go.
@@ -193,6 +195,7 @@ impl Timing {
         Ok(Self {
             // Harm that is due within the usual watch shows there.
             vigil: if late.times(2) > watch { late + watch } else { watch },
+            has_quota: !is_vigil_short && longest_period(plan).times(2) > watch,
             is_vigil_short: is_vigil_short && end.is_none(),
             busier_at: aim
                 .work
@@ -219,6 +222,12 @@ impl Timing {
             patience,
             calls: plan.callers().map(|own| Policy::clone(own.call)).collect(),
         })
+    }
+
+    /// How long a run must go on, if trouble that ended so long after a fault could still come again.
+    pub(super) fn vigil_after(&self, trouble: Span, watched: Span) -> Option<Span> {
+        let enough = trouble + self.vigil;
+        (self.vigil > self.watch && watched + self.watch < enough).then_some(enough)
     }
 
     pub(super) fn is_like(&self, other: &Self) -> bool {
@@ -277,10 +286,13 @@ fn mostly_fails_after(start: Span, whole: &VariantResults) -> bool {
 
 /// How long a fault's harm can stay hidden: until a quota runs out, or a cache has nothing left to serve.
 fn latest_harm(plan: &Plan) -> Span {
-    let limits = plan.sources.iter().flat_map(|it| &it.limits);
-    let periods = limits.filter_map(|limit| Some(limit.kind.rate()?.period));
     let caches = plan.sources.iter().flat_map(|it| &it.cache).map(|it| it.ttl + it.serve_stale);
-    periods.chain(caches).max().unwrap_or_default()
+    caches.fold(longest_period(plan), Span::max)
+}
+
+fn longest_period(plan: &Plan) -> Span {
+    let limits = plan.sources.iter().flat_map(|it| &it.limits);
+    limits.filter_map(|limit| Some(limit.kind.rate()?.period)).max().unwrap_or_default()
 }
 
 /// When its boot no longer shows. A ticker's first round is part of that.

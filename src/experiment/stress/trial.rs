@@ -154,13 +154,14 @@ impl Strike<'_> {
                         recovery_s: time.as_secs(),
                         peak_rps: self.peak(&variant, &run.values),
                     },
-                    None,
+                    self.timing.vigil_after(time, after).filter(|_| !vigil.is_zero()),
                 ),
                 Recovered::Never(harm) => {
                     // Callers that hang are all that such a fault leaves behind.
                     let hangs = self.fault == Fault::Hang && self.timing.never_gives_up;
-                    let is_slow =
-                        !hangs && (self.timing.creeps_back || only_waits(&variant, &run.values));
+                    let owes = self.timing.has_quota && harm == Harm::Failures;
+                    let is_slow = !hangs
+                        && (self.timing.creeps_back || owes || only_waits(&variant, &run.values));
                     let enough = plainly.times(if is_slow { STRETCH_OF_A_SLOW_RETURN } else { 1 });
                     (Ending::Lost(if hangs { Harm::Hung } else { harm }), longer_until(enough))
                 }

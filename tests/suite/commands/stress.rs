@@ -411,3 +411,17 @@ fn the_peak_load_is_that_from_the_fault_on() {
     desk.run("stress s.toml --fault slowdown --longest 10s -o out --no-charts");
     assert_eq!(number(&desk.rows("out/stress.csv")[0], "peak_rps"), 20.0);
 }
+
+/// The retries leave a debt of about 1,400, of which each hour's quota has room for 400.
+#[test]
+fn a_debt_that_uses_up_the_next_quota_too_is_followed_to_its_end() {
+    let desk = Desk::with(
+        "duration = '2h'\nreplications = 1\nfleet.f.size = 1\nsource.db = {}
+        controller.c = { target = 'api', schedule = 'poisson', rate = '1/s', timeout = '1s', retry = { backoff = 'fixed', max_retries = 20 } }
+        source.api = { limit.l = { kind = 'fixed-window', rate = '4000/h' }, call = { target = 'db', retry.max_retries = 0 } }",
+    );
+    desk.run("stress s.toml --fault outage --longest 100s -o out --no-charts");
+    assert_eq!(margin(&desk, "baseline", "outage", "db"), [Some(100.0), None]);
+    let row = desk.rows("out/stress.csv").into_iter().find(|row| row["target"] == "db").unwrap();
+    assert!((2.5..5.0).contains(&(number(&row, "recovery_s") / 3600.0)), "{row:?}");
+}
