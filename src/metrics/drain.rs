@@ -103,6 +103,18 @@ fn beyond_chance(peak: u64) -> u64 {
     2 * peak + 10
 }
 
+fn outer_quarters(samples: &[u64]) -> (&[u64], &[u64]) {
+    let quarter = samples.len() / 4;
+    (&samples[..quarter], &samples[samples.len() - quarter..])
+}
+
+/// How far a level came down, if it did so steadily.
+pub(crate) fn fall(samples: &[u64]) -> u64 {
+    let (early, late) = outer_quarters(samples);
+    let ends = early.first().zip(late.last()).filter(|_| late.iter().max() < early.iter().min());
+    ends.map_or(0, |(first, last)| first - last)
+}
+
 impl Drain {
     pub(crate) fn sample_before(&mut self, level: u64, is_recent: bool) {
         if is_recent { &mut self.before } else { &mut self.before_any }.push(level);
@@ -147,21 +159,17 @@ impl Drain {
     }
 
     pub(crate) fn was_growing(&self) -> bool {
-        let (early, late) = self.outer_quarters();
+        let (early, late) = outer_quarters(&self.before);
         late.iter().min() > early.iter().max()
     }
 
-    /// How far it came down before the event, if it did so steadily.
     pub(crate) fn fall_before(&self) -> u64 {
-        let (early, late) = self.outer_quarters();
-        let ends =
-            early.first().zip(late.last()).filter(|_| late.iter().max() < early.iter().min());
-        ends.map_or(0, |(first, last)| first - last)
+        fall(if self.before.is_empty() { &self.before_any } else { &self.before })
     }
 
-    fn outer_quarters(&self) -> (&[u64], &[u64]) {
-        let quarter = self.before.len() / 4;
-        (&self.before[..quarter], &self.before[self.before.len() - quarter..])
+    /// Takes so much off each recent sample from before the event.
+    pub(crate) fn leave_out(&mut self, floors: &[u64]) {
+        self.before.iter_mut().zip(floors).for_each(|(level, floor)| *level -= floor);
     }
 
     pub(crate) fn mean_before(&self) -> Option<f64> {

@@ -23,7 +23,7 @@ pub(crate) use catalogue::*;
 pub(crate) use censored::{Censored, censored_mean};
 pub(crate) use check::{Check, Relation};
 pub(crate) use detail::*;
-pub(crate) use drain::{Drain, Outlook};
+pub(crate) use drain::{Drain, Outlook, fall};
 pub(crate) use gauge::{Gauge, Integral};
 pub(crate) use histogram::Histogram;
 pub(crate) use id::{MetricId, Owner, Role};

@@ -189,7 +189,7 @@ impl Recoveries {
         watch.usual_from.get_or_insert(now);
         let each: Vec<_> = watch.backlogs.0.iter().map(|it| sum(&[*it], now).now).collect();
         if is_quiet {
-            watch.standing.note(&each);
+            watch.standing.note(&each, is_recent);
             watch.backlogs.1.sample_before(each.iter().sum(), is_recent);
             watch.retry_waits.1.sample_before(sum(&watch.retry_waits.0, now).now, is_recent);
         }
@@ -213,11 +213,12 @@ impl Recoveries {
                 watch.grace = watch.grace.max(slowest);
             }
             let since = watch.usual_from.unwrap_or(now);
-            let floors = [watch.standing.floors().sum(), 0];
-            for ((levels, drain), floor) in watch.piles().into_iter().zip(floors) {
+            watch.standstill.settle(watch.backlogs.1.fall_before(), now - since);
+            let (firm, sinking) = watch.standing.settle(&watch.backlogs.0);
+            watch.backlogs.1.leave_out(&sinking);
+            for ((levels, drain), floor) in watch.piles().into_iter().zip([firm, 0]) {
                 drain.settle(sum(levels, since).lately, floor);
             }
-            watch.standstill.settle(watch.backlogs.1.fall_before(), now - since);
             watch.streams.1.settle_at(sum(&watch.streams.0, now).now);
             watch.had_streams = sum(&watch.open_streams, now).now > 0;
         }

@@ -184,11 +184,11 @@ impl Watch {
     }
 
     /// Their sum without the lines that always stand, and with them.
-    pub(super) fn read_backlogs(&self, since: Time, sum: &mut Sum<'_>) -> (Height, u64) {
-        let (floors, mut whole) = (self.standing.floors().chain(std::iter::repeat(0)), 0);
+    pub(super) fn read_backlogs(&mut self, since: Time, sum: &mut Sum<'_>) -> (Height, u64) {
+        let mut whole = 0;
         let each = self.backlogs.0.iter().map(|level| sum(&[*level], since));
-        let each = each.inspect(|it| whole += it.now).zip(floors);
-        (each.map(|(own, floor)| own.above(floor)).sum(), whole)
+        let each = each.inspect(|it| whole += it.now).enumerate();
+        (each.map(|(place, own)| self.standing.excess(place, own)).sum(), whole)
     }
 
     pub(super) fn sample_tail(&mut self, now: Time, sum: &mut Sum<'_>) {

@@ -334,3 +334,21 @@ fn a_fallback_that_waits_to_retry_holds_up_no_recovery() {
         assert!(found.baseline("recovery_s") <= 1.02, "{mode}");
     }
 }
+
+/// With 20 a second coming in, five consumers gain 30 a second on the preload, and one loses 10.
+#[test]
+fn a_preload_hides_no_pile() {
+    let preloaded = r#"
+        fleet.g.size = 12000
+        controller.c.target = "q"
+        controller.d = { fleet = "g", target = "q", schedule = "once" }
+        queue.q = { consumers = 5, service_time = "100ms", call.target = "next" }
+        queue.next = { network = "0s", consumers = 6, service_time = "100ms" }
+        event.e = { kind = "scale", queue = "q", consumers = 0, at = "2m", lasts = "30s" }
+    "#;
+    let took = |keys: &str| after(&[preloaded, keys]).baseline("recovery_s");
+    assert!((17.0..24.0).contains(&took("")), "600 more wait");
+    assert!((135.0..165.0).contains(&took("event.e.queue = 'next'")), "1,500 at 10 a second");
+    let shrunk = "event.s = { kind = 'scale', queue = 'q', consumers = 1, at = '151s' }";
+    assert_eq!(after(&[preloaded, shrunk]).baseline("recovered"), 0.0);
+}
