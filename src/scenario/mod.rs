@@ -178,6 +178,7 @@ impl Document {
     }
 
     /// The baseline with some settings changed.
+    #[cfg(any(test, feature = "page"))]
     pub(crate) fn with(&self, name: &str, settings: &[Setting]) -> Result<Variant, Error> {
         let mut document = self.baseline.clone();
         settings.iter().try_for_each(|setting| setting.apply(&mut document, Layer::Variant))?;
