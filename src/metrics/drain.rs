@@ -204,8 +204,8 @@ impl Drain {
     }
 
     /// A stretch of watching ends. The level may rest for as long as `patience` and still be on its
-    /// way down. Gives whether this stretch decides the outlook.
-    pub(crate) fn close(&mut self, patience: Span) -> bool {
+    /// way down, or grow for a `step` if each ends lower. Gives whether this stretch decides the outlook.
+    pub(crate) fn close(&mut self, patience: Span, step: Span) -> bool {
         self.waves = 0;
         let Some(Episode { began, crest, peak, lowest, latest, has_risen, longest_dip }) =
             self.episode.take()
@@ -225,7 +225,12 @@ impl Drain {
             && latest.0 - lowest.0 <= falling_for.scaled(if is_wander { 0.5 } else { 0.25 })
             && 4 * (latest.1 - lowest.1) <= peak.1 - lowest.1;
         let more = (fall > 0.0).then(|| falling_for.scaled((latest.1 - self.usual) as f64 / fall));
-        let drains = more.is_some() && is_no_noise && goes_on || latest.0 - lowest.0 < patience;
+        let steps_down = falling_for > step.scaled(1.25)
+            && latest.0 - lowest.0 < step.scaled(1.25)
+            && (peak.1 - lowest.1) as f64 > 2.0 * (peak.1 as f64).sqrt();
+        let drains = more.is_some() && is_no_noise && goes_on
+            || steps_down
+            || latest.0 - lowest.0 < patience;
         let outlook = if drains { Outlook::Draining(more) } else { Outlook::Stuck };
         self.note_ending(began, (outlook, crest));
         let decides = self.outlook.is_none();
@@ -236,6 +241,11 @@ impl Drain {
     fn note_ending(&mut self, began: Span, ending: (Outlook, u64)) {
         let worst = self.endings.entry(began).or_insert(ending);
         *worst = ending.max(*worst);
+    }
+
+    /// When it first came back, if it was behind as the event ended.
+    pub(crate) fn first_return(&self) -> Option<Span> {
+        self.passing().find(|it| it.0.start.is_zero()).map(|it| it.0.end)
     }
 
     /// When it last fell behind, unless it was so as the event ended.
@@ -371,7 +381,7 @@ mod tests {
         let mut drain = Drain::default();
         drain.settle(0, 0);
         (0..=100).for_each(|at| drain.sample(Span::secs(at), Height::steady(level(at))));
-        drain.close(Span::ZERO);
+        drain.close(Span::ZERO, Span::ZERO);
         drain.outlook()
     }
 

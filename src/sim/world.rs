@@ -262,7 +262,9 @@ impl<'a> World<'a> {
         let Actors { recoveries, sources, queues, callers, fleets, .. } = &mut self.actors;
         recoveries.on_due(self.ctx.now, |level| match level {
             Level::Backlog(Target::Source(id)) => sources[id].meters_mut().backlog(),
-            Level::Backlog(Target::Queue(id)) => queues[id].backlog(),
+            Level::Backlog(Target::Queue(id)) => queues[id].tally_mut().backlog(),
+            Level::Priority(id, class) => queues[id].tally_mut().backlog_of(class),
+            Level::Returning(id) => queues[id].tally_mut().returning(),
             Level::Contending(id, healthy) => sources[id].meters_mut().in_service().above(healthy),
             Level::InLine(id) => callers[id].in_line(),
             Level::BackingOff(id) => callers[id].backing_off(),

@@ -9,6 +9,7 @@ use crate::results::{Shard, ShownReplication, VariantResults};
 use crate::scenario::{
     BASELINE, Controller, Curve, Document, Error, Plan, Schedule, Setting, Target, Variant,
 };
+use crate::serving::limit::Limit;
 use crate::time::{Rate, Span, Time};
 
 /// So many attempts show what is usual, even if many of them fail.
@@ -63,8 +64,10 @@ pub(super) struct Timing {
     /// How long a design that seems back is still watched, and whether late harm could take longer.
     pub(super) vigil: Span,
     pub(super) is_vigil_short: bool,
-    /// Work that a quota refuses can use up the next one too, and so a debt is paid off in waves.
+    /// Work that a quota or a penalty refuses can use up the next one too, so a debt is paid off in waves.
     pub(super) has_quota: bool,
+    /// The longest that a restarted instance waits before its first attempt.
+    pub(super) start_spread: Span,
     /// The least that shows a recovery.
     watch: Span,
     /// The longest that a breaker, a window or a lease may take to let go.
@@ -195,7 +198,17 @@ impl Timing {
         Ok(Self {
             // Harm that is due within the usual watch shows there.
             vigil: if late.times(2) > watch { late + watch } else { watch },
-            has_quota: !is_vigil_short && longest_period(plan).times(2) > watch,
+            has_quota: !is_vigil_short
+                && limits(plan).any(|it| {
+                    it.longest_hold().times(2) > watch
+                        || it.admits_in_steps() && it.longest_hold() >= LEAST_BEFORE
+                }),
+            start_spread: plan
+                .controllers
+                .iter()
+                .map(|it| it.startup_spread)
+                .max()
+                .unwrap_or_default(),
             is_vigil_short: is_vigil_short && end.is_none(),
             busier_at: aim
                 .work
@@ -287,12 +300,12 @@ fn mostly_fails_after(start: Span, whole: &VariantResults) -> bool {
 /// How long a fault's harm can stay hidden: until a quota runs out, or a cache has nothing left to serve.
 fn latest_harm(plan: &Plan) -> Span {
     let caches = plan.sources.iter().flat_map(|it| &it.cache).map(|it| it.ttl + it.serve_stale);
-    caches.fold(longest_period(plan), Span::max)
+    let periods = limits(plan).filter_map(|limit| Some(limit.kind.rate()?.period));
+    periods.chain(caches).max().unwrap_or_default()
 }
 
-fn longest_period(plan: &Plan) -> Span {
-    let limits = plan.sources.iter().flat_map(|it| &it.limits);
-    limits.filter_map(|limit| Some(limit.kind.rate()?.period)).max().unwrap_or_default()
+fn limits(plan: &Plan) -> impl Iterator<Item = &Limit> {
+    plan.sources.iter().flat_map(|it| &it.limits)
 }
 
 /// When its boot no longer shows. A ticker's first round is part of that.

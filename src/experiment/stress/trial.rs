@@ -159,7 +159,7 @@ impl Strike<'_> {
                 Recovered::Never(harm) => {
                     // Callers that hang are all that such a fault leaves behind.
                     let hangs = self.fault == Fault::Hang && self.timing.never_gives_up;
-                    let owes = self.timing.has_quota && harm == Harm::Failures;
+                    let owes = self.timing.has_quota && harm != Harm::Collapse;
                     let is_slow = !hangs
                         && (self.timing.creeps_back || owes || only_waits(&variant, &run.values));
                     let enough = plainly.times(if is_slow { STRETCH_OF_A_SLOW_RETURN } else { 1 });
@@ -177,10 +177,16 @@ impl Strike<'_> {
                     let enough = plainly.times(STRETCH_OF_A_SLOW_RETURN);
                     (Ending::Unclear(Obstacle::Doubt(doubt)), longer_until(enough))
                 }
-                Recovered::Unknown(doubt) => (
-                    Ending::Unclear(Obstacle::Doubt(doubt)),
-                    (doubt == Doubt::FewAttempts && after < plainly).then_some(plainly),
-                ),
+                Recovered::Unknown(doubt) => {
+                    let enough = plainly
+                        + if self.fault == Fault::Restart {
+                            self.timing.start_spread
+                        } else {
+                            Span::ZERO
+                        };
+                    let longer = (doubt == Doubt::FewAttempts && after < enough).then_some(enough);
+                    (Ending::Unclear(Obstacle::Doubt(doubt)), longer)
+                }
             };
             match longer
                 .filter(|_| self.timing.end.is_none() && after < plainly.times(MOST_STRETCH))

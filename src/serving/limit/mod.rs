@@ -239,6 +239,16 @@ keys! {
 }
 
 impl Limit {
+    /// How long a caller that it refuses may get nowhere.
+    pub(crate) fn longest_hold(&self) -> Span {
+        self.kind.rate().map_or(Span::ZERO, |it| it.period) + self.penalty.unwrap_or_default()
+    }
+
+    /// Whether it lets a backlog through in lumps, between which that stands or grows.
+    pub(crate) fn admits_in_steps(&self) -> bool {
+        self.penalty.is_some() || matches!(self.kind, Kind::FixedWindow(_))
+    }
+
     pub(crate) fn hint(&self, boundary: Time, now: Time, epoch: Epoch, key: Key) -> Option<Hint> {
         if boundary == Time::NEVER {
             return None;

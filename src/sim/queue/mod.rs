@@ -18,7 +18,6 @@ use super::joins::Errand;
 use super::request::{Answer, Lineage, Request};
 use super::source::outage_answer;
 use super::steps::{Row, Steps};
-use crate::height::Height;
 use crate::ids::QueueId;
 use crate::metrics::{QueueMetrics, QueueStep};
 use crate::outcome::{Hint, Outcome};
@@ -159,8 +158,8 @@ impl Queue {
         self.broker.ticket(message)
     }
 
-    pub(super) fn backlog(&mut self) -> Height {
-        self.broker.tally.backlog()
+    pub(super) fn tally_mut(&mut self) -> &mut tally::Tally {
+        &mut self.broker.tally
     }
 
     /// Those that serve a priority, or all.

@@ -10,7 +10,7 @@ use crate::sim::context::Context;
 use crate::sim::steps::{Row, Steps};
 use crate::time::{Span, Time};
 
-pub(super) struct Tally {
+pub(in crate::sim) struct Tally {
     measured: Span,
     /// By priority, highest first.
     classes: Vec<Class>,
@@ -123,8 +123,16 @@ impl Tally {
     }
 
     /// How many wait, for a consumer or for their redelivery.
-    pub(super) fn backlog(&mut self) -> Height {
-        [self.backlog.height(), self.returning.height()].into_iter().sum()
+    pub(in crate::sim) fn backlog(&mut self) -> Height {
+        [self.backlog.height(), self.returning()].into_iter().sum()
+    }
+
+    pub(in crate::sim) fn backlog_of(&mut self, class: usize) -> Height {
+        self.classes[class].backlog.height()
+    }
+
+    pub(in crate::sim) fn returning(&mut self) -> Height {
+        self.returning.height()
     }
 
     pub(super) fn begin_measuring(&mut self) {

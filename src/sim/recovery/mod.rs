@@ -295,11 +295,7 @@ impl Recoveries {
             };
             return self.plan_sample(index, next);
         }
-        let patience = watch.patience(now, sum);
-        let decides = watch.backlogs.1.close(Span::ZERO)
-            | watch.retry_waits.1.close(Span::ZERO)
-            | watch.streams.1.close(patience);
-        if decides && !std::mem::replace(&mut watch.is_decided, true) {
+        if watch.close(now, sum) && !std::mem::replace(&mut watch.is_decided, true) {
             watch.deciding = Some(watch.current);
         }
     }

@@ -1,16 +1,23 @@
 //! Whom an event concerns, and where their work can wait.
 
 use super::turnover::Turnover;
-use crate::ids::{CallerId, ControllerId, SourceId};
+use crate::ids::{CallerId, ControllerId, QueueId, SourceId};
 use crate::pacing::retry::Retry;
 use crate::random::Delay;
 use crate::scenario::{Calling, Controller, Effect, Event, Group, Plan, Schedule, Subject, Target};
 use crate::time::Span;
 
+/// A queue with more is watched as a whole.
+const MOST_PRIORITIES: usize = 16;
+
 /// Something that piles up, and that must come down again.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::sim) enum Level {
     Backlog(Target),
+    /// A queue's in parts, so that a priority whose line always stands hides no other: those that
+    /// wait at the priority in this place, and those that await redelivery.
+    Priority(QueueId, usize),
+    Returning(QueueId),
     /// Where requests slow each other, they pile up in service and need no line: those beyond so many.
     Contending(SourceId, u64),
     /// What a caller's hints hold back, and the lines for its pace and pool.
@@ -75,10 +82,22 @@ pub(super) fn longest_waits(
         if let Effect::Outage(outage) = &event.effect { &outage.retry_after } else { &None };
     let given = [of_event, &plan.sources[id].backlog.retry_after].into_iter().flatten();
     let given = given.map(Delay::longest).max().unwrap_or_default();
-    let periods = plan.ever_limits(id).into_iter().enumerate().filter_map(|(place, limit)| {
-        Some((Some(Level::Refused(id, place)), own + limit.kind.rate()?.period))
-    });
+    let periods = plan.ever_limits(id).into_iter().enumerate();
+    let periods =
+        periods.map(|(place, it)| (Some(Level::Refused(id, place)), own + it.longest_hold()));
     periods.chain([(None, own + given)]).collect()
+}
+
+/// The time between the lumps in which a caller's work gets through, once a limit has refused.
+pub(super) fn steps(plan: &Plan, caller: Calling<'_>) -> Vec<(Option<Level>, Span)> {
+    let sources = plan.chain(caller.call.target);
+    let sources =
+        sources.filter_map(|it| if let Target::Source(id) = it { Some(id) } else { None });
+    let limits = sources.flat_map(|id| {
+        let own = plan.ever_limits(id).into_iter().enumerate().filter(|it| it.1.admits_in_steps());
+        own.map(move |(place, it)| (Some(Level::Refused(id, place)), it.longest_hold()))
+    });
+    limits.collect()
 }
 
 /// The longest that a source may hold a caller's long poll.
@@ -147,17 +166,29 @@ pub(super) fn backlogs(plan: &Plan, then: &Plan, caller: Calling<'_>) -> Vec<Lev
     levels.extend(buffers.map(Level::Buffered));
     levels.extend(is_tickless(then.caller(caller.id)).then_some(Level::BackingOff(caller.id)));
     for server in plan.chain(first) {
-        let can_wait = match server {
-            Target::Source(id) => {
-                plan.has_workers(id) || plan.ever_source(id).any(|it| it.can_hold())
-            }
-            Target::Queue(_) => true,
-        };
-        levels.extend(can_wait.then_some(Level::Backlog(server)));
+        levels.extend(lines(plan, server));
         levels.extend(contending(plan, server));
         levels.extend(plan.calls_of(server).filter(has_line).map(Level::InLine));
     }
     levels
+}
+
+fn lines(plan: &Plan, server: Target) -> Vec<Level> {
+    let whole = vec![Level::Backlog(server)];
+    match server {
+        Target::Source(id)
+            if plan.has_workers(id) || plan.ever_source(id).any(|it| it.can_hold()) =>
+        {
+            whole
+        }
+        Target::Source(_) => Vec::new(),
+        Target::Queue(id) => match plan.queues[id].priorities.len() {
+            count @ 2..=MOST_PRIORITIES => {
+                (0..count).map(|it| Level::Priority(id, it)).chain([Level::Returning(id)]).collect()
+            }
+            _ => whole,
+        },
+    }
 }
 
 /// Those in service count once contention has doubled the service time, and added a millisecond.

@@ -46,8 +46,8 @@ impl Standing {
         let (mut firm, mut sinking) = (0, Vec::new());
         for (line, level) in self.0.iter_mut().zip(levels) {
             // An event can empty any other line, which then rightly fills again.
-            line.drains =
-                matches!(level, Level::Backlog(Target::Queue(_))) && line.fell_beyond_chance();
+            line.drains = matches!(level, Level::Backlog(Target::Queue(_)) | Level::Priority(..))
+                && line.fell_beyond_chance();
             line.floor = if line.drains { u64::MAX } else { line.firm_floor() };
             let recent = std::mem::take(&mut line.recent);
             if line.drains {

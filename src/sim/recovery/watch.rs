@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Sum;
 use super::leaks::{HUNG_ONE_IN, Leaks};
 use super::scope::{
-    Level, Supply, backlogs, concerns, hides_failures, is_steady, longest_waits, supply,
+    Level, Supply, backlogs, concerns, hides_failures, is_steady, longest_waits, steps, supply,
 };
 use super::standing::Standing;
 use super::standstill::Standstill;
@@ -54,6 +54,8 @@ pub(super) struct Watch {
     pub(super) streams: (Vec<Level>, Drain),
     /// How long a stream may wait before it tries again.
     waits: Vec<(Option<Level>, Span)>,
+    /// How long a backlog that drains may rest.
+    steps: Vec<(Option<Level>, Span)>,
     pub(super) open_streams: Vec<Level>,
     pub(super) had_streams: bool,
     /// When its backlogs were first sampled. An earlier peak, as of a boot, is not what is usual.
@@ -145,6 +147,7 @@ impl Watch {
             tail: Tail::default(),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
             waits: waits.flat_map(|it| longest_waits(plan, spec, *it)).collect(),
+            steps: concerned.iter().flat_map(|it| steps(plan, *it)).collect(),
             open_streams: streams().map(Level::OpenStreams).collect(),
             had_streams: false,
             usual_from: None,
@@ -196,10 +199,15 @@ impl Watch {
         self.tail.sample(now - self.current.0, level);
     }
 
-    pub(super) fn patience(&self, now: Time, sum: &mut Sum<'_>) -> Span {
-        let possible =
-            self.waits.iter().filter(|own| own.0.is_none_or(|it| sum(&[it], now).now > 0));
-        possible.map(|own| own.1).max().unwrap_or_default()
+    /// A stretch of watching ends. Gives whether it decides the outlook.
+    pub(super) fn close(&mut self, now: Time, sum: &mut Sum<'_>) -> bool {
+        let [patience, step] = [&self.waits, &self.steps].map(|all| {
+            let possible = all.iter().filter(|own| own.0.is_none_or(|it| sum(&[it], now).now > 0));
+            possible.map(|own| own.1).max().unwrap_or_default()
+        });
+        self.backlogs.1.close(Span::ZERO, step)
+            | self.retry_waits.1.close(Span::ZERO, step)
+            | self.streams.1.close(patience, step)
     }
 
     /// When its backlogs came down to their usual mean, and that mean.
@@ -424,6 +432,17 @@ impl Watch {
                 return too_soon(more.max(other));
             }
             (_, Outlook::Draining(more), _) => return too_soon(more),
+            // A backlog that drains in steps first touches its usual level some steps before it stays there.
+            (Recovered::Never(_), ..) | (_, Outlook::Stuck, _)
+                if !self.steps.is_empty()
+                    && self
+                        .backlogs
+                        .1
+                        .first_return()
+                        .is_some_and(|it| until - from < it.scaled(1.25)) =>
+            {
+                return too_soon(None);
+            }
             // Attempts that failed in the backlog have had no time to show that they are back too.
             (Recovered::Never(_), Outlook::BackAfter(drained), _)
                 if until - from < drained.scaled(1.25)

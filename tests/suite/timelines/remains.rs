@@ -352,3 +352,20 @@ fn a_preload_hides_no_pile() {
     let shrunk = "event.s = { kind = 'scale', queue = 'q', consumers = 1, at = '151s' }";
     assert_eq!(after(&[preloaded, shrunk]).baseline("recovered"), 0.0);
 }
+
+#[test]
+fn a_preloaded_priority_hides_no_other() {
+    let found = after(&[r#"
+        fleet.g.size = 20000
+        controller.c = { target = "q", rate = "5/s", priority = 1 }
+        controller.d = { fleet = "g", target = "q", schedule = "once" }
+        event.e = { kind = "scale", queue = "q", pool = "high", consumers = 0, at = "2m", lasts = "1m" }
+        [queue.q]
+        service_time = "100ms"
+        pool = { high = { consumers = 1, priorities = [1] }, low = { consumers = 1, priorities = [0] } }
+    "#]);
+    assert!(
+        (45.0..75.0).contains(&found.baseline("recovery_s")),
+        "300 wait, and it gains 5 a second"
+    );
+}

@@ -30,3 +30,27 @@ fn a_herd_that_is_refused_in_every_round_has_not_recovered_wherever_the_run_ends
         run(&[own, &format!("duration = '{duration}'")]).has("recovered", 0);
     }
 }
+
+/// Ten streams reopen with each penalty. The buffers get 120 a minute, and 150 go through.
+#[test]
+fn what_comes_back_in_steps_is_never_called_lost() {
+    let streams = r#"
+        fleet.f = { size = 100, running = true }
+        controller.c = { schedule = "stream", startup_spread = "0s", retry = { backoff = "exponential", max_delay = "10s", jitter = "full" } }
+        source.api.limit.l = { kind = "token-bucket", rate = "1/s", burst = 10, penalty = "60s" }
+        event.e = { kind = "outage", at = "70s", lasts = "2s" }
+    "#;
+    let buffers = r#"
+        fleet.f = { size = 20, running = true }
+        controller.c = { schedule = "ticker", interval = "10s", buffer.keep_failed = true, retry = { backoff = "fixed", max_retries = 1 } }
+        source.api.limit.l = { kind = "fixed-window", rate = "150/m" }
+        event.e = { kind = "outage", at = "3m", lasts = "10m" }
+    "#;
+    for (own, early, late) in [(streams, [2, 3, 4, 8], 13), (buffers, [18, 25, 50, 52], 70)] {
+        let recovered = |minutes: u32| {
+            let results = run(&[own, &format!("duration = '{minutes}m'")]).figures.0;
+            results.metric("baseline", "recovered").unwrap().values()[0]
+        };
+        assert_eq!((early.map(recovered), recovered(late)), ([None; 4], Some(1.0)), "{own}");
+    }
+}
