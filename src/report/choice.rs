@@ -7,7 +7,7 @@ use super::comparison::{Contrast, changes_from};
 use super::headline::{LabelledMetric, MetricIndex, are_far_apart};
 use super::names::{short_name, variant_list};
 use super::words::{self, list, plain};
-use crate::metrics::Better;
+use crate::metrics::{Better, MetricId, MetricKind};
 use crate::results::{CheckVerdict, ResultSet, VariantResults};
 use crate::scenario::BASELINE;
 
@@ -176,6 +176,17 @@ fn fails_by_chance(variant: &VariantResults) -> bool {
     })
 }
 
+/// Whether it has no such time because nothing got through, or because it never recovered.
+fn never_gets_there(variant: &VariantResults, metric: &MetricId) -> bool {
+    let never_recovers = || {
+        let endings = variant.recoveries(&metric.owner);
+        !endings.is_empty() && endings.iter().all(|it| it.harm().is_some())
+    };
+    variant.estimate(metric).is_none()
+        && (variant.lost(metric) > Some(0.0)
+            || metric.kind == MetricKind::RecoveryTime && never_recovers())
+}
+
 fn among<'a>(
     metrics: &MetricIndex<'_>,
     passing: &[&'a VariantResults],
@@ -188,10 +199,10 @@ fn among<'a>(
             // Lost work shortens a delay, so that lead is not trusted.
             let is_flattered = own.lost(&metric.id).is_some_and(|lost| lost > 0.01);
             let Some(change) = change else {
-                let has_none_through =
-                    rival.estimate(&metric.id).is_none() && rival.lost(&metric.id) > Some(0.0);
                 return i8::from(
-                    has_none_through && own.estimate(&metric.id).is_some() && !is_flattered,
+                    never_gets_there(rival, &metric.id)
+                        && own.estimate(&metric.id).is_some_and(|it| !it.is_lower_bound)
+                        && !is_flattered,
                 );
             };
             let (from, to) = (change.difference.baseline, change.difference.value);

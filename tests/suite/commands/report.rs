@@ -106,7 +106,7 @@ fn a_graph_of_fifteen_services_keeps_every_name_and_legible_type() {
 }
 
 #[test]
-fn a_design_in_which_nothing_succeeds_hides_no_winner() {
+fn a_design_that_never_succeeds_or_recovers_hides_no_winner() {
     let desk = Desk::with(
         "duration = '100s'\nheadline = ['latency_p99_s']\nfleet.f.size = 1
         controller.c = { schedule = 'poisson', rate = '8/s', retry.max_retries = 0 }
@@ -114,4 +114,12 @@ fn a_design_in_which_nothing_succeeds_hides_no_winner() {
         variant.three.source.a.workers = 3\nvariant.dead.controller.c.timeout = '50ms'",
     );
     assert!(desk.run("run s.toml --no-charts").stdout.contains("favour three"));
+
+    let desk = Desk::with(
+        "duration = '5m'\nheadline = ['recovery_s']\nfleet.f.size = 1\nsource.a = {}
+        controller.c = { schedule = 'poisson', rate = '20/s', breaker = { trip = 'consecutive', errors = 3, open_for = '1h' } }
+        event.e = { kind = 'outage', at = '1m', lasts = '5s' }
+        variant.slow.controller.c.breaker.open_for = '50s'\nvariant.quick.controller.c.breaker.open_for = '20s'",
+    );
+    assert!(desk.run("run s.toml --no-charts").stdout.contains("favour quick"));
 }
