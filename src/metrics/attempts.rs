@@ -33,9 +33,20 @@ impl Attempts {
     }
 
     /// What is usual: all of these, or the `recent` among them if those did surely better, as after a boot.
-    pub(crate) fn or_better(self, recent: Self) -> Self {
-        let is_better = recent.attempts >= ENOUGH && self.worse_than(recent, 3.0).0 > 0.0;
-        if is_better { recent } else { self }
+    /// A healthy start does not make up for a collapse since.
+    pub(crate) fn or_recent(self, recent: Self) -> Self {
+        let is_apart = || self.worse_than(recent, 3.0).0 > 0.0 || recent.is_dead();
+        if recent.attempts >= ENOUGH && is_apart() { recent } else { self }
+    }
+
+    pub(super) fn is_dead(self) -> bool {
+        self.failing(0.0)[1] > 1.0 - NEGLIGIBLE
+    }
+
+    /// Whether they succeed less than half as often as those `before`.
+    pub(super) fn have_collapsed(self, before: Self) -> bool {
+        let [own, usual] = [self, before].map(|it| 1.0 - it.failing(0.0)[1]);
+        own < usual / 2.0
     }
 
     pub(super) fn sum(bins: &[Self]) -> Self {

@@ -248,6 +248,16 @@ impl Drain {
         self.passing().find(|it| it.0.start.is_zero()).map(|it| it.0.end)
     }
 
+    /// Whether it was behind for under a quarter of the later half of the watch.
+    pub(crate) fn is_mostly_back(&self) -> bool {
+        let half = self.watched.scaled(0.5);
+        let behind = self.endings.iter().map(|(began, (outlook, _))| {
+            let back = if let Outlook::BackAfter(time) = outlook { *time } else { self.watched };
+            back.max(half).0 - half.max(*began).min(back.max(half)).0
+        });
+        behind.sum::<u64>() < half.0 / 4
+    }
+
     /// When it last fell behind, unless it was so as the event ended.
     pub(crate) fn late_trouble(&self) -> Option<Span> {
         self.endings.keys().next_back().copied().filter(|began| !began.is_zero())

@@ -108,7 +108,7 @@ impl Recovery {
 
     /// Coming back to next to no successes proves nothing.
     pub(crate) fn was_dead(&self) -> bool {
-        self.before.attempts >= SCANT && self.before.failing(0.0)[1] > 1.0 - NEGLIGIBLE
+        self.before.attempts >= SCANT && self.before.is_dead()
     }
 
     pub(crate) fn record_after(&mut self, since_end: Span, failed: bool) {
@@ -291,6 +291,7 @@ impl Recovery {
             && same.failures > 0
             && same.attempts >= ENOUGH.max(Attempts::sum(&self.after).attempts / 2)
             && same.worse_than(self.before, 0.0).0 < DROP / 2.0
+            && !same.have_collapsed(self.before)
     }
 
     /// Whether a run without the event fails about as often in the later half of its attempts.
@@ -325,9 +326,7 @@ impl Recovery {
         if self.is_improving() {
             return Recovered::Unknown(Doubt::RunEnds { more: None });
         }
-        let late = self.last(10, &self.after);
-        let succeeding = |bin: Attempts| 1.0 - bin.failing(0.0)[1];
-        let is_collapse = succeeding(late) < succeeding(self.before) / 2.0;
+        let is_collapse = self.last(10, &self.after).have_collapsed(self.before);
         Recovered::Never(if is_collapse { Harm::Collapse } else { Harm::Failures })
     }
 

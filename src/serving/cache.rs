@@ -24,7 +24,7 @@ keys! {
         /// Spreads each `ttl`.
         ttl_jitter: Jitter = Jitter.or("none"),
         /// Misses of a key that is being fetched wait for that fetch, and share its outcome.
-        coalesce: bool = Flag.or("false"),
+        pub(crate) coalesce: bool = Flag.or("false"),
         /// For so long after its expiry an entry is still answered, while one fetch renews it in the
         /// background.
         pub(crate) serve_stale: Span = Duration.or("0s"),
@@ -151,10 +151,6 @@ impl<W> Cache<W> {
             }
         }
         self.waiting.remove(&item).unwrap_or_default()
-    }
-
-    pub(crate) fn waiting_for(&self, item: Item) -> &[W] {
-        self.waiting.get(&item).map_or(&[], Vec::as_slice)
     }
 
     /// Each key goes with the chance `share`.

@@ -1,4 +1,4 @@
-//! The workers that still wait, as the run ends, for a request that a hang swallowed.
+//! The workers and cache keys that still wait, as the run ends, for a request that a hang swallowed.
 
 use rustc_hash::FxHashSet;
 
@@ -13,19 +13,21 @@ pub(super) fn report(actors: &mut Actors) {
     let hung = callers.iter().flat_map(|caller| caller.hung_joins());
     for (join, swallowed) in hung.filter(|(join, _)| seen_joins.insert(join.to_bits())) {
         let waiting = match joins.purpose(join) {
-            None | Some(Purpose::Delivery(_)) => continue,
-            Some(Purpose::Request(request)) => vec![request],
-            Some(Purpose::Fetch(id, item, first)) => {
-                sources[id].waiting_for(item).iter().copied().chain(first).collect()
+            None | Some(Purpose::Delivery(_)) => None,
+            Some(Purpose::Request(request)) => Some(request),
+            Some(Purpose::Fetch(id, _, first)) => {
+                if sources[id].conditions().settings.cache.is_some_and(|it| it.coalesce) {
+                    recoveries.on_blocked_key(id, swallowed);
+                }
+                first
             }
         };
-        let waiting = waiting.into_iter().filter(|id| seen_requests.insert(id.to_bits()));
-        for request in waiting.filter_map(|id| requests.get(id)) {
-            if let Target::Source(id) = request.target
-                && let Some(workers) = sources[id].workers_beside(request)
-            {
-                recoveries.on_leak(id, swallowed, workers);
-            }
+        let waiting = waiting.filter(|id| seen_requests.insert(id.to_bits()));
+        if let Some(request) = waiting.and_then(|id| requests.get(id))
+            && let Target::Source(id) = request.target
+            && let Some(workers) = sources[id].workers_beside(request)
+        {
+            recoveries.on_leak(id, swallowed, workers);
         }
     }
 }

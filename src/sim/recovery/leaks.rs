@@ -13,8 +13,8 @@ pub(super) const HUNG_ONE_IN: u64 = 20;
 pub(super) struct Leaks {
     /// For each source whose calls can meet the hang: how many still hang, of how many.
     workers: BTreeMap<SourceId, (u64, u64)>,
-    /// Whether any caller without ticks does.
-    pub(super) of_tickless: bool,
+    /// Whether one does that counts alone: a caller without ticks, or the one fetch of a cache's key.
+    pub(super) is_vital: bool,
 }
 
 impl Leaks {
@@ -23,15 +23,19 @@ impl Leaks {
             plan.awaited(Target::Source(*id)).skip(1).any(|hop| Some(hop) == hang.target())
         };
         let workers = plan.sources.ids().filter(is_exposed).map(|id| (id, (0, 0))).collect();
-        Self { workers, of_tickless: false }
+        Self { workers, is_vital: false }
     }
 
     pub(super) fn count(&mut self, source: SourceId, of: u64) {
         self.workers.entry(source).and_modify(|own| *own = (own.0 + 1, of));
     }
 
+    pub(super) fn block_key(&mut self, source: SourceId) {
+        self.is_vital |= self.workers.contains_key(&source);
+    }
+
     pub(super) fn matter(&self) -> bool {
-        self.of_tickless
+        self.is_vital
             || self.workers.values().any(|(hung, all)| *all > 0 && hung * HUNG_ONE_IN >= *all)
     }
 }

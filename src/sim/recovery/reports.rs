@@ -141,10 +141,15 @@ impl Recoveries {
         self.hangs_at(swallowed).for_each(|watch| watch.leaks.count(source, workers));
     }
 
+    /// The same for a fetch that all later requests for its key must wait for.
+    pub(in crate::sim) fn on_blocked_key(&mut self, source: SourceId, swallowed: Time) {
+        self.hangs_at(swallowed).for_each(|watch| watch.leaks.block_key(source));
+    }
+
     /// The same for one of a caller's cycles. Where that skips no tick, its return would count in full.
     pub(in crate::sim) fn on_never_freed(&mut self, caller: CallerId, swallowed: Time) {
         for watch in self.hangs_at(swallowed).filter(|it| it.has_tickless(caller)) {
-            watch.leaks.of_tickless = true;
+            watch.leaks.is_vital = true;
         }
     }
 

@@ -98,7 +98,7 @@ impl Timeline {
 
     /// The quiet attempts so far, and the longest that one took to succeed.
     pub(super) fn usual(&self) -> (Attempts, Span) {
-        (self.quiet.or_better(self.recent), self.slowest)
+        (self.quiet.or_recent(self.recent), self.slowest)
     }
 
     /// Counts an attempt, and gives the aftermaths in which it began.

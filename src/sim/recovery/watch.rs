@@ -428,6 +428,14 @@ impl Watch {
         };
         let harm = match (attempts, backlogs, streams) {
             _ if self.leaks.matter() && attempts.harm().is_none() => Recovered::Never(Harm::Hung),
+            // A backlog that is seldom there does not explain a collapse that never lets up.
+            (Recovered::Never(Harm::Collapse), ..)
+                if self.backlogs.1.has_trouble()
+                    && self.backlogs.1.is_mostly_back()
+                    && self.attempts.late_trouble().is_none() =>
+            {
+                attempts
+            }
             (_, Outlook::Draining(more), Outlook::Draining(other)) => {
                 return too_soon(more.max(other));
             }

@@ -84,10 +84,6 @@ impl Source {
         own.cache.end_fetch(&settings, (item, is_renewal), worked, now, For::Ttl.of(fetch).unit())
     }
 
-    pub(in crate::sim) fn waiting_for(&self, item: Item) -> &[RequestHandle] {
-        self.cached.as_ref().map_or(&[], |own| own.cache.waiting_for(item))
-    }
-
     pub(in crate::sim) fn flush(&mut self, share: f64, key: Key) {
         self.cached.iter_mut().for_each(|own| own.cache.flush(share, key));
     }

@@ -66,14 +66,13 @@ fn callers_without_ticks_that_still_hang_are_no_better_than_those_that_came_back
     }
 }
 
-/// The hang catches about 20 fetches. Each later request for one of those keys waits for it, some 190 in
-/// all. A renewal in the background holds no worker.
+/// The hang catches about 20 fetches.
 #[test]
-fn those_who_wait_for_a_hung_fetch_hold_their_workers() {
+fn a_hung_fetch_holds_a_worker_unless_it_is_in_the_background() {
     let own = "event.e.lasts = '1s'
-        source.api = { workers = 1500, call.target = 'db', cache = { keys = 1000, zipf = 0, ttl = '1s', coalesce = true } }";
+        source.api = { workers = 100, call.target = 'db', cache = { keys = 1000, zipf = 0, ttl = '1s' } }";
     assert_eq!(after(&[HANG, own]).baseline("recovered"), 0.0);
-    let stale = "source.api = { workers = 100, cache = { warm = true, serve_stale = '1h' } }";
+    let stale = "source.api.cache = { warm = true, serve_stale = '1h' }";
     assert_eq!(after(&[HANG, own, stale]).baseline("recovered"), 1.0);
 }
 
@@ -368,4 +367,37 @@ fn a_preloaded_priority_hides_no_other() {
         (45.0..75.0).contains(&found.baseline("recovery_s")),
         "300 wait, and it gains 5 a second"
     );
+}
+
+#[test]
+fn a_key_that_a_hung_fetch_blocks_counts_before_its_stale_answer_has_gone() {
+    let recovered = |keys: &str| {
+        let cached = "source.api.call.target = 'db'\ncontroller.c.target = 'api'
+            source.api.cache = { keys = 200, ttl = '1m', serve_stale = '1h', coalesce = true, warm = true }";
+        after(&[HANG, cached, keys]).baseline("recovered")
+    };
+    let mended = ["source.api.call.timeout = '1s'", "source.api.cache.coalesce = false"];
+    assert_eq!((recovered(""), mended.map(recovered)), (0.0, [1.0; 2]));
+}
+
+fn verdicts(keys: &str) -> Vec<Option<f64>> {
+    let found = after(&["replications = 10\ncontroller.c.rate = '30/s'", keys]);
+    found.0.metric("baseline", "recovered").unwrap().values().to_vec()
+}
+
+/// The hang takes all 50 places, and from then on about three wait for one in vain.
+#[test]
+fn the_ripple_of_a_short_line_leaves_no_doubt_about_a_collapse() {
+    let leaks = "controller.c = { target = 'api', timeout = '1h' }
+        source.api.call = { target = 'db', pool = { size = 50, wait = '100ms' }, retry.max_retries = 0 }";
+    assert_eq!(verdicts(&format!("{HANG}\n{leaks}")), [Some(0.0); 10]);
+}
+
+/// It collapses by chance within seconds, and never comes out of that.
+#[test]
+fn a_healthy_start_does_not_make_a_collapse_a_recovery() {
+    let storms = "controller.c = { target = 'db', timeout = '300ms', retry = { max_retries = 3, backoff = 'none' } }
+        source.db = { network = '10ms', workers = 4, service_time = '100ms', backlog.size = 16 }
+        event.e = { kind = 'slowdown', source = 'db', at = '2m', lasts = '30s', factor = 4 }";
+    assert!(!verdicts(storms).contains(&Some(1.0)));
 }
