@@ -68,6 +68,14 @@ impl Document {
         self
     }
 
+    /// With only the events of these names.
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_events(mut self, names: &[&str]) -> Self {
+        let events = self.baseline.table_mut().and_then(|top| top.get_mut("event")?.table_mut());
+        events.into_iter().for_each(|all| all.retain(|name, _| names.contains(&name.as_str())));
+        if names.is_empty() { self.without(&["event"]) } else { self }
+    }
+
     pub(crate) fn variant_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.variants.iter().map(|(name, _)| name.as_str())
     }

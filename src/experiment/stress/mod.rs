@@ -16,7 +16,7 @@ use super::Runner;
 use crate::results::{
     Fault, Margin, Margins, Obstacle, ResultSet, Shard, ShownReplication, VariantResults,
 };
-use crate::scenario::{BASELINE, Document, Error, Setting, Variant, export};
+use crate::scenario::{BASELINE, Document, Effect, Error, Setting, Variant, export};
 use crate::time::Span;
 use bracket::Bracket;
 use targets::{Aim, leaks, targets};
@@ -66,7 +66,14 @@ impl<'a> Stress<'a> {
         options: &'a Options,
     ) -> Result<Self, Error> {
         let quieten = |own: &Variant| {
-            document.design(&own.name).without(&["event", "checks", "headline", "resolution"])
+            // Publications are part of the usual load.
+            let usual = own
+                .plan
+                .events
+                .iter()
+                .filter(|it| matches!(it.effect, Effect::Publish) && it.name != EVENT);
+            let design = document.design(&own.name).without(&["checks", "headline", "resolution"]);
+            design.with_events(&Vec::from_iter(usual.map(|it| &it.name[..])))
         };
         let documents: Vec<Document> = written.iter().map(quieten).collect();
         let quiet =
@@ -156,7 +163,7 @@ impl<'a> Stress<'a> {
         Ok((results, files))
     }
 
-    /// One for each fault of each design, and one more for any work that the first misses. `found` are the
+    /// One for each fault of each design, and one more for a publication, or any work that the first misses. `found` are the
     /// results with no fault.
     fn moments(&self, found: &[VariantResults]) -> Result<Vec<Moment<'_>>, Error> {
         let (options, mut moments) = (self.options, Vec::new());
@@ -171,7 +178,10 @@ impl<'a> Stress<'a> {
                         &self.runner.regardless(),
                         (&self.documents[design], own),
                         (&self.written[design].plan, &found[design]),
-                        (options.at, options.longest.unwrap_or(Span::secs(LONGEST_S[0]))),
+                        (
+                            entry.key().at.or(options.at),
+                            options.longest.unwrap_or(Span::secs(LONGEST_S[0])),
+                        ),
                         entry.key(),
                     )?;
                     Ok(entry.insert(timing.into()).clone())
@@ -179,8 +189,11 @@ impl<'a> Stress<'a> {
             };
             for fault in faults.clone() {
                 for target in targets(&own.plan, fault) {
-                    let common = timing(Aim::of(&own.plan, fault, target))?;
-                    let timings = common.missed.iter().map(|work| timing(Aim::alone(work)));
+                    let aim = Aim::of(&own.plan, fault, target);
+                    let common = timing(aim.clone())?;
+                    let published = common.publication.map(|at| Aim { at: Some(at), ..aim });
+                    let timings =
+                        common.missed.iter().map(Aim::alone).chain(published).map(&mut timing);
                     let mut timings = timings.collect::<Result<Vec<_>, _>>()?;
                     timings.retain(|own| !own.meets_nothing);
                     if timings.is_empty() || !common.meets_nothing {

@@ -1,9 +1,12 @@
 //! What each fault can strike, and whose work it meets there.
 
+use std::sync::Arc;
+
 use crate::ids::ControllerId;
 use crate::metrics::Owner;
 use crate::results::Fault;
 use crate::scenario::{Controller, Group, Plan, Schedule, Target};
+use crate::time::{Span, Time};
 
 pub(super) fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {
     let called =
@@ -51,6 +54,8 @@ pub(super) struct Aim {
     pub(super) work: Vec<Work>,
     /// It waits for no other controller.
     pub(super) is_alone: bool,
+    /// A time that is settled already.
+    pub(super) at: Option<Span>,
 }
 
 /// A controller's, where it meets a fault.
@@ -90,11 +95,31 @@ impl Aim {
             let heads = meets(own.call.target).then(|| owner(own)).into_iter().chain(queues);
             Work { controller, heads: heads.collect() }
         });
-        Self { work: work.filter(|own| !own.heads.is_empty()).collect(), is_alone: false }
+        Self { work: work.filter(|own| !own.heads.is_empty()).collect(), is_alone: false, at: None }
     }
 
     pub(super) fn alone(work: &Work) -> Self {
-        Self { work: vec![work.clone()], is_alone: true }
+        Self { work: vec![work.clone()], is_alone: true, at: None }
+    }
+
+    /// The first publication from that time on that sets its controllers to work.
+    pub(super) fn publication(&self, plan: &Plan, from: Span) -> Option<Span> {
+        let is_aimed = |id: ControllerId| self.work.iter().any(|it| it.controller == id);
+        let heeds = |(id, own): &(ControllerId, &Arc<Controller>)| match own.schedule {
+            Schedule::Stream { fetch_on_publish, .. } => fetch_on_publish.is_some_and(is_aimed),
+            _ => {
+                is_aimed(*id)
+                    && (own.long_poll.is_some()
+                        || own.requests_on_change.is_some()
+                        || own.request_cost_on_change.is_some())
+            }
+        };
+        let next = |(_, own): (_, &Arc<Controller>)| match own.call.target {
+            Target::Source(id) => plan.publications[id].next_after(Time::ZERO + (from - Span(1))),
+            Target::Queue(_) => Time::NEVER,
+        };
+        let first = plan.controllers.entries().filter(heeds).map(next).min();
+        first.filter(|it| *it != Time::NEVER).map(Time::elapsed)
     }
 }
 

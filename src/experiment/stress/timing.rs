@@ -45,7 +45,9 @@ pub(super) struct Timing {
     pub(super) missed: Vec<Work>,
     /// None of the work that it is aimed at goes on then.
     pub(super) meets_nothing: bool,
-    /// When a rate curve peaks, if that is not then and no time was asked for.
+    /// The next publication that brings a herd, if a run can afford to get there.
+    pub(super) publication: Option<Span>,
+    /// When a rate curve peaks or a far publication comes, if that is not then and no time was asked for.
     pub(super) busier_at: Option<Span>,
     /// Where a replayed log ends. No run can go beyond it.
     pub(super) end: Option<Span>,
@@ -195,7 +197,12 @@ impl Timing {
         let affordable = MOST_REQUESTS_AFTER / requests_per_s;
         let is_vigil_short = late.as_secs() > affordable.max(watch.as_secs());
         let late = if is_vigil_short { Span::from_secs(affordable) } else { late };
+        let publication = aim
+            .publication(plan, start)
+            .filter(|time| at.is_none() && *time > start && end.is_none_or(|end| *time < end));
+        let is_near = |time: &Span| (*time - start).as_secs() <= affordable;
         Ok(Self {
+            publication: publication.filter(is_near),
             // Harm that is due within the usual watch shows there.
             vigil: if late.times(2) > watch { late + watch } else { watch },
             has_quota: !is_vigil_short
@@ -214,7 +221,8 @@ impl Timing {
                 .work
                 .iter()
                 .find_map(busier)
-                .filter(|_| at.is_none() && awaited.len() == 1),
+                .filter(|_| at.is_none() && awaited.len() == 1)
+                .or(publication.filter(|time| !is_near(time))),
             meets_nothing: aim.work.iter().all(is_idle),
             never_gives_up: plan.callers().all(|own| {
                 own.call.timeout.or(own.call.deadline).is_none() && own.call.backup.is_none()
@@ -293,7 +301,13 @@ fn mostly_fails_after(start: Span, whole: &VariantResults) -> bool {
     callers.filter(|it| it.owner.role() == Role::Controller).any(|caller| {
         let later = || caller.steps.iter().filter(|step| step.time_s >= start.as_secs());
         let failed: u64 = later().map(|step| step.failed + step.fallbacks).sum();
-        failed > later().map(|step| step.succeeded).sum::<u64>().max(FEW_FAILURES)
+        // Cycles that retry without end never count as failed.
+        let long_ago = start.as_secs().midpoint(later().next_back().map_or(0.0, |it| it.time_s));
+        let retrying = later().filter(|it| it.time_s < long_ago && it.attempts > 10 * it.cycles);
+        let stuck: u64 = retrying
+            .map(|it| it.cycles.saturating_sub(it.succeeded + it.failed + it.fallbacks))
+            .sum();
+        failed + stuck > later().map(|step| step.succeeded).sum::<u64>().max(FEW_FAILURES)
     })
 }
 

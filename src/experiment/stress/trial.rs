@@ -202,7 +202,7 @@ impl Strike<'_> {
         let strikes_source = matches!(self.fault, Fault::Outage | Fault::Hang | Fault::Slowdown);
         let peaks = variant.metrics.iter().zip(values).filter(|(metric, _)| {
             metric.kind == MetricKind::PeakRps
-                && matches!(&metric.owner, Owner::EventSource { source: name, .. } if !strikes_source || **name == *self.target)
+                && matches!(&metric.owner, Owner::EventSource { event, source } if **event == *EVENT && (!strikes_source || **source == *self.target))
         });
         peaks.filter_map(|(_, value)| *value).reduce(f64::max)
     }

@@ -384,7 +384,10 @@ impl Watch {
             return Recovered::Never(Harm::Hung);
         }
         // One among others may have been idle, as a fallback is, and yet pile up a backlog.
-        let had_none = !self.attempts.has_before() && !self.had_streams && !self.is_partial;
+        let had_none = !self.attempts.has_before()
+            && !self.had_streams
+            && !self.is_partial
+            && !self.standstill.was_draining();
         if had_none || self.attempts.was_dead() && !self.had_streams {
             return Recovered::Unknown(Doubt::NothingBefore);
         }

@@ -425,3 +425,33 @@ fn a_debt_that_uses_up_the_next_quota_too_is_followed_to_its_end() {
     let row = desk.rows("out/stress.csv").into_iter().find(|row| row["target"] == "db").unwrap();
     assert!((2.5..5.0).contains(&(number(&row, "recovery_s") / 3600.0)), "{row:?}");
 }
+
+/// It gets 5 requests a second, and 50 for 20 s after a publication. Slowed down, it serves 17.
+#[test]
+fn a_fault_also_strikes_with_a_publication() {
+    for publishes in
+        ["source.a.publish_every = '5m'", "event.p = { kind = 'publish', at = '5m', every = '5m' }"]
+    {
+        let desk = Desk::with(&format!(
+            "duration = '20m'\nreplications = 1\nfleet.f = {{ size = 100, running = true }}
+            source.a.workers = 1\nsource.a.service_time = '15ms'\n{publishes}
+            [controller.c]\nschedule = 'ticker'\ninterval = '20s'\nrequests_on_change = 10\ntimeout = '1s'
+            retry = {{ backoff = 'none', max_retries = 'unlimited' }}"
+        ));
+        desk.run("stress s.toml --fault slowdown --longest 10s -o out --no-charts");
+        assert!(margin(&desk, "baseline", "slowdown", "a")[1].is_some(), "{publishes}");
+    }
+}
+
+/// All fetch at the first publication, which takes three times their timeout.
+#[test]
+fn a_storm_without_end_and_without_a_fault_leaves_no_margin() {
+    let desk = Desk::with(
+        "duration = '10m'\nreplications = 1\nfleet.f = { size = 100, running = true }
+        source.a = { workers = 1, service_time = '15ms', publish_every = '3m' }
+        controller.s = { schedule = 'stream', fetch_on_publish = 'c' }
+        controller.c = { schedule = 'triggered', timeout = '500ms', retry = { backoff = 'none', max_retries = 'unlimited' } }",
+    );
+    let ran = desk.attempt("stress s.toml --fault slowdown --survive 1s --longest 1s --no-charts");
+    assert!(ran.status == 1 && ran.stdout.contains("fails with no fault at all"), "{}", ran.stdout);
+}

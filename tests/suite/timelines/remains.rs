@@ -334,6 +334,20 @@ fn a_fallback_that_waits_to_retry_holds_up_no_recovery() {
     }
 }
 
+/// No caller makes an attempt after the warm-up.
+#[test]
+fn a_preloaded_queue_alone_gives_a_verdict() {
+    let preloaded = r#"
+        duration = "10m"
+        warmup = "30s"
+        fleet.f.size = 5000
+        controller.c.target = "q"
+        queue.q.service_time = "100ms"
+        event.e = { kind = "scale", queue = "q", consumers = 0, at = "2m", lasts = "30s" }
+    "#;
+    run(&[preloaded]).has("recovered", 1);
+}
+
 /// With 20 a second coming in, five consumers gain 30 a second on the preload, and one loses 10.
 #[test]
 fn a_preload_hides_no_pile() {
