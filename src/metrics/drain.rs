@@ -268,6 +268,10 @@ impl Drain {
         self.endings.contains_key(&Span::ZERO) && (1..=self.top).contains(&self.at_end)
     }
 
+    pub(crate) fn ended_beyond_chance(&self) -> bool {
+        self.at_end > self.alarms[1]
+    }
+
     pub(crate) fn lingers(&self) -> bool {
         self.lingers
     }

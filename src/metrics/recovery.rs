@@ -300,6 +300,15 @@ impl Recovery {
         usual.failures > 0 && !own.is_empty() && own.worse_than(usual, 1.0).0 <= 0.0
     }
 
+    /// Whether its last trouble adds no more failures than chance does to a run without the event.
+    pub(crate) fn is_last_trouble_slight(&self, control: &Self) -> bool {
+        let last = self.trouble().stretches.pop().unwrap_or_default();
+        let [own, usual] = [self, control].map(|run| {
+            run.after.iter().take(last.end).skip(last.start).map(|it| it.failures).sum::<u64>()
+        });
+        own <= usual + 10 + 3 * Attempts::sum(&control.after).failures.isqrt()
+    }
+
     /// Of all the attempts after the event in so many `parts`, as far as it is in these latest `bins`.
     fn last(&self, parts: u64, bins: &[Attempts]) -> Attempts {
         let wanted = Attempts::sum(&self.after).attempts.div_ceil(parts);

@@ -18,6 +18,8 @@ const MOST_STRETCH: u64 = 32;
 /// Near full load a backlog wanders, and can seem stuck. Where nothing fails, so that no retry
 /// can be what holds it up, it gets so many times longer. So do callers that adapt.
 const STRETCH_OF_A_SLOW_RETURN: u64 = 16;
+/// Retries against a spent quota look like a collapse. A real one grows, so it gets less.
+const STRETCH_OF_A_DEBT: u64 = 4;
 
 /// The size of a fault that does nothing.
 pub(super) const HARMLESS: f64 = 1e-9;
@@ -162,7 +164,11 @@ impl Strike<'_> {
                     let owes = self.timing.has_quota && harm != Harm::Collapse;
                     let is_slow = !hangs
                         && (self.timing.creeps_back || owes || only_waits(&variant, &run.values));
-                    let enough = plainly.times(if is_slow { STRETCH_OF_A_SLOW_RETURN } else { 1 });
+                    let enough = plainly.times(match (is_slow, self.timing.has_quota && !hangs) {
+                        (true, _) => STRETCH_OF_A_SLOW_RETURN,
+                        (false, true) => STRETCH_OF_A_DEBT,
+                        (false, false) => 1,
+                    });
                     (Ending::Lost(if hangs { Harm::Hung } else { harm }), longer_until(enough))
                 }
                 Recovered::Unknown(Doubt::RunEnds { more }) => {

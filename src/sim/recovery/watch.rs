@@ -234,9 +234,18 @@ impl Watch {
             || self.seems_back().is_some_and(|(back, usual)| self.tail.above(back, usual).is_some())
             || !self.stalled_for.is_zero()
             || self.attempts.has_trouble()
+            || self.blames_attempts()
             || self.drains().iter().any(is_odd)
-            || self.backlogs.1.has_trouble() && !self.is_steady
+            || self.backlogs.1.has_trouble()
+                && !(self.is_steady && self.backlogs.1.ended_beyond_chance())
+            || self.streams.1.has_trouble()
             || self.retry_waits.1.outlook() > self.backlogs.1.outlook()
+    }
+
+    /// The failures of a few attempts raise no alarm, and may yet set the time of the return.
+    fn blames_attempts(&self) -> bool {
+        let told = self.judge(&self.attempts, self.deciding.unwrap_or_default());
+        matches!(told, Recovered::After(time) if !time.is_zero())
     }
 
     /// As a fleet does that boots during the event.
@@ -332,6 +341,7 @@ impl Watch {
         }
         let (collapsed, ends_alike) =
             (self.collapses(), self.attempts.ends_like(&control.attempts));
+        let may_be_chance = ends_alike && self.attempts.is_last_trouble_slight(&control.attempts);
         self.attempts.discount(&control.attempts);
         self.latest.discount(&control.latest);
         for (own, usual) in self.drains_mut().into_iter().zip(control.drains()) {
@@ -358,7 +368,7 @@ impl Watch {
             (Some(Harm::Failures), _) if ends_alike => true,
             _ => {
                 is_long_after(self.attempts.late_trouble())
-                    && (control.attempts.has_trouble() || ends_alike)
+                    && (control.attempts.has_trouble() || may_be_chance)
                     || self.drains().into_iter().zip(control.drains()).any(of_drain)
             }
         };

@@ -54,3 +54,20 @@ fn what_comes_back_in_steps_is_never_called_lost() {
         assert_eq!((early.map(recovered), recovered(late)), ([None; 4], Some(1.0)), "{own}");
     }
 }
+
+/// The surge takes 600 more of a quota that has 400 to spare, so requests are refused up to 300 s.
+#[test]
+fn a_few_usual_errors_do_not_explain_late_refusals() {
+    let own = r#"
+        duration = "20m"
+        replications = 5
+        source.api.limit.l = { kind = "fixed-window", rate = "3400/5m" }
+        controller.c = { schedule = "poisson", rate = "10/s", retry.max_retries = 0 }
+        event.e = { kind = "surge", factor = 3, at = "50s", lasts = "30s" }
+    "#;
+    for errors in ["0.01%", "1%"] {
+        let results = run(&[own, &format!("source.api.error_rate = '{errors}'")]).figures.0;
+        let times = results.metric("baseline", "recovery_s").unwrap();
+        assert!(times.values().iter().all(|time| *time > Some(219.0)), "{:?}", times.values());
+    }
+}
