@@ -4,6 +4,7 @@ mod bracket;
 mod targets;
 mod timing;
 mod trial;
+mod unsteady;
 mod verdict;
 
 use std::collections::hash_map::{Entry, HashMap};
@@ -40,7 +41,7 @@ pub(crate) struct Options {
 pub(crate) struct Stress<'a> {
     runner: &'a Runner<'a>,
     options: &'a Options,
-    /// The designs as they are written, and each without its events and checks.
+    /// The designs as they are written, and each without its checks and its events but `publish`.
     written: &'a [Variant],
     documents: Vec<Document>,
     quiet: Vec<Variant>,

@@ -26,7 +26,7 @@ pub(super) const HARMLESS: f64 = 1e-9;
 
 pub(super) struct Strike<'a> {
     pub(super) runner: &'a Runner<'a>,
-    /// Without events or checks.
+    /// Without checks, or any event but `publish`.
     pub(super) document: &'a Document,
     pub(super) timing: &'a Timing,
     pub(super) seed: u64,

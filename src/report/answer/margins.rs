@@ -270,7 +270,7 @@ pub(super) fn table(margins: &Margins) -> TextTable {
         .to_vec();
     let times: IndexSet<String> = margins.rows.iter().map(|row| duration(row.at_s)).collect();
     let strikes = format!(
-        "each fault strikes at {}, in place of the scenario's events.",
+        "each fault strikes at {}, in place of the scenario's own faults and changes.",
         Vec::from_iter(times).join(" or ")
     );
     TextTable {

@@ -1,5 +1,5 @@
-//! A backlog that was draining as an event began, as a preloaded queue does, must go on doing so. It is
-//! never longer than it was, however long it stands still.
+//! A backlog that was draining as an event began, as a preloaded queue does, must go on doing so. One that
+//! stands still never rises above its floor, so nothing else shows it.
 
 use crate::metrics::{Outlook, is_much_the_same};
 use crate::time::Span;

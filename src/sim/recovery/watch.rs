@@ -186,7 +186,7 @@ impl Watch {
         }
     }
 
-    /// Their sum without the lines that always stand, and with them.
+    /// Their sum above their floors, and as a whole.
     pub(super) fn read_backlogs(&mut self, since: Time, sum: &mut Sum<'_>) -> (Height, u64) {
         let mut whole = 0;
         let each = self.backlogs.0.iter().map(|level| sum(&[*level], since));

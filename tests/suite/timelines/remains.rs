@@ -16,6 +16,10 @@ fn after(keys: &[&str]) -> Figures {
     run(&[&[STEADY], keys].concat()).figures
 }
 
+fn first_verdict(keys: &[&str]) -> Option<f64> {
+    after(keys).0.metric("baseline", "recovered").unwrap().values()[0]
+}
+
 #[test]
 fn a_twentieth_of_the_workers_lost_for_good_is_no_recovery() {
     for calls in [
@@ -231,8 +235,7 @@ fn a_healthy_neighbour_does_not_vouch_for_a_batch_that_fails_to_its_end() {
         schedule = "batch"
         retry.max_retries = 0
     "#;
-    let verdict =
-        |keys: &str| after(&[batch, keys]).0.metric("baseline", "recovered").unwrap().values()[0];
+    let verdict = |keys: &str| first_verdict(&[batch, keys]);
     assert_eq!(verdict("controller.d.jobs = 2500"), None, "used up by 12.5 s");
     assert_eq!(verdict("controller.d.jobs = 9000"), Some(1.0), "at work until 45 s");
     let stays_open = "controller.d = { jobs = 9000, breaker = { trip = 'consecutive', errors = 50, open_for = '1h' } }";
@@ -259,7 +262,7 @@ fn a_healthy_neighbour_does_not_vouch_for_a_load_that_ends_in_its_trouble() {
             controller.d.breaker = {{ trip = 'consecutive', errors = 3, open_for = '{open_for}' }}",
             dry_at + 1
         );
-        let found = after(&[users, &keys]).0.metric("baseline", "recovered").unwrap().values()[0];
+        let found = first_verdict(&[users, &keys]);
         assert_eq!(found, expected, "{keys}");
     }
 }
