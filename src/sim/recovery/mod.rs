@@ -3,6 +3,7 @@
 //! Attempts are reported as they end. Backlogs and streams are sampled, and in between a
 //! backlog only keeps its high-water mark.
 
+mod control;
 mod crests;
 mod leaks;
 mod reports;
@@ -12,6 +13,7 @@ mod standstill;
 mod tail;
 mod timeline;
 mod turnover;
+mod verdict;
 mod watch;
 
 use std::collections::BTreeSet;
