@@ -12,16 +12,17 @@ pub(super) fn all(variant: &VariantResults) -> Vec<Finding> {
     events(variant).iter().filter_map(finding).collect()
 }
 
-/// Those that explain a failed check, or a verdict that is missing.
+/// Those that explain a failed check, a verdict that is missing, or a loss that is no plain collapse.
 #[cfg(feature = "cli")]
 pub(super) fn pressing(variant: &VariantResults) -> Vec<Finding> {
     let verdicts = variant.verdicts();
     let presses = |event: &&Entity| {
         let own = [HasRecovered, RecoveryTime].map(|kind| event.metric(kind));
         let fails = verdicts.iter().any(|it| !it.passed && own.contains(&it.check.metric));
-        let is_untold = |ending: &Recovered| matches!(ending, Recovered::Unknown(_));
+        let is_plain =
+            |it: &Recovered| matches!(it, Recovered::After(_) | Recovered::Never(Harm::Collapse));
         (fails && variant.values(&own[1]).contains(&None))
-            || variant.recoveries(event.owner).iter().any(is_untold)
+            || !variant.recoveries(event.owner).iter().all(is_plain)
     };
     events(variant).iter().filter(presses).filter_map(finding).collect()
 }

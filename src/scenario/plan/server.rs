@@ -122,7 +122,8 @@ keys! {
         pub(crate) preempt: bool = Flag.or("false").with("order", &["priority"]).before("weights"),
         /// Waiting places. A full queue refuses new messages, but takes back those that return.
         pub(crate) size: u32 = CountOrUnlimited(0).or("unlimited"),
-        /// One instance's messages run in order, one at a time.
+        /// One instance's messages run in order, one at a time. Behind an onward call, it is the instance
+        /// at the head of the chain, as for `partitions`.
         pub(crate) sessions: bool = Flag.or("false"),
         /// Instance n sends to partition (n − 1) mod this.
         pub(crate) partitions: u32 = Count(1, MILLION).or("1"),

@@ -215,7 +215,7 @@ keys! {
         pub(crate) name: String = Supplied,
         pub(crate) kind: Kind = flatten::<Kind>(),
         /// Who shares the allowance. In an onward call each node or consumer is an instance, and
-        /// all have one key.
+        /// each source or queue has one key.
         pub(crate) per: Scope = Choice(Scope::NAMES).or("source"),
         /// A wait counted from the reply's receipt, an instant on the wall clock, or nothing.
         hint: HintStyle = Choice(HintStyle::NAMES)
