@@ -455,3 +455,26 @@ fn a_storm_without_end_and_without_a_fault_leaves_no_margin() {
     let ran = desk.attempt("stress s.toml --fault slowdown --survive 1s --longest 1s --no-charts");
     assert!(ran.status == 1 && ran.stdout.contains("fails with no fault at all"), "{}", ran.stdout);
 }
+
+/// It gets 3,000 in a window of 4,000, and refusals cost nothing, so any pile drains.
+#[test]
+fn retries_against_a_spent_quota_are_no_collapse() {
+    let desk = Desk::with(
+        "duration = '30m'\nreplications = 1\nfleet.f.size = 10
+        source.a.limit.q = { kind = 'fixed-window', rate = '4000/5m' }
+        [controller.c]\nschedule = 'poisson'\nrate = '10/s'
+        retry = { backoff = 'fixed', min_delay = '5s', max_retries = 'unlimited', not_before = 'never' }",
+    );
+    desk.run("stress s.toml --fault surge --longest 5m -o out --no-charts");
+    assert_eq!(margin(&desk, "baseline", "surge", "c"), [Some(300.0), None]);
+}
+
+#[test]
+fn a_restart_is_watched_for_as_long_as_its_spread() {
+    let desk = Desk::with(
+        "duration = '10m'\nreplications = 1\nfleet.f = { size = 100, running = true }\nsource.a = {}
+        controller.c = { schedule = 'ticker', interval = '1s', startup_spread = '1h' }",
+    );
+    desk.run("stress s.toml --fault restart -o out --no-charts");
+    assert_eq!(margin(&desk, "baseline", "restart", "f"), [Some(1.0), None]);
+}
