@@ -18,7 +18,7 @@ pub(crate) mod tune;
 use std::sync::atomic::AtomicBool;
 
 use crate::results::{self, Dependency, ResultSet, Shard, ShownReplication, Topology};
-use crate::scenario::{Error, Plan, Variant, export, idle_keys};
+use crate::scenario::{Calling, Error, Plan, Variant, export, idle_keys};
 
 pub(crate) use limits::Limits;
 #[cfg(feature = "cli")]
@@ -142,7 +142,21 @@ pub(crate) fn empty_results(variant: &Variant) -> results::VariantResults {
         (variant.name.clone(), variant.metrics.clone(), variant.checks.clone());
     let measured_s = Some(variant.plan.warmup.as_secs()..variant.plan.duration.as_secs());
     let topology = topology(&variant.plan);
-    results::VariantResults { name, metrics, checks, measured_s, topology, ..Default::default() }
+    let keeps = |it: &Calling<'_>| {
+        let mut editions = variant.plan.revised().map(|own| own.caller(it.id).controller);
+        editions.all(|own| own.and_then(|it| it.buffer).is_some_and(|it| it.keep_failed))
+    };
+    let keeping = variant.plan.callers().filter(keeps);
+    let keeping_failed = keeping.map(|it| variant.plan.caller_owner(it)).collect();
+    results::VariantResults {
+        name,
+        metrics,
+        checks,
+        measured_s,
+        topology,
+        keeping_failed,
+        ..Default::default()
+    }
 }
 
 fn topology(plan: &Plan) -> Topology {

@@ -20,9 +20,14 @@ pub(super) fn matter(in_queue: bool, shares: impl Iterator<Item = f64> + Clone) 
     most >= MATERIAL || (most > 2.0 * least && (most >= NOTICEABLE || in_queue))
 }
 
-/// What such a share is of. A source's counts do not tell the dropped from those still inside.
+/// What such a share is of. Only at the head of a chain is it lost for sure: elsewhere it may be sent again.
 pub(super) fn kind(owner: &Owner) -> &'static str {
-    if owner.role() == Role::Source { "of the work lost or unanswered" } else { "of the work lost" }
+    match owner.role() {
+        _ if is_queue(owner) => "of the messages rejected or dead",
+        Role::Source => "of the requests not served",
+        Role::Call => "of the calls unsuccessful",
+        _ => "of the work lost",
+    }
 }
 
 /// " (with 12% of the work lost)", to follow a delay.
@@ -43,7 +48,7 @@ pub(super) fn caveats(results: &ResultSet, shown: &[LabelledMetric]) -> Vec<Stri
         let shares = shares(results, |it| it.estimate(id).and_then(|_| it.lost(id)));
         if !owners.contains(&owner) && matter(is_queue(owner), shares.iter().map(|it| it.0)) {
             owners.push(owner);
-            caveats.push(format!("{}: {}.", flattery(owner), by_variant(results, shares)));
+            caveats.push(format!("{}: {}.", flattery(results, owner), by_variant(results, shares)));
         }
     }
     if shown.iter().any(|it| it.id.kind.is_latency()) {
@@ -52,7 +57,9 @@ pub(super) fn caveats(results: &ResultSet, shown: &[LabelledMetric]) -> Vec<Stri
     caveats.iter().map(|caveat| plain(caveat)).collect()
 }
 
-fn flattery(owner: &Owner) -> String {
+fn flattery(results: &ResultSet, owner: &Owner) -> String {
+    let drops =
+        results.variants.iter().any(|variant| Entity { variant, owner }.some(Dropped).is_some());
     let name = owner.path(' ');
     let (what, lost) = match () {
         _ if is_queue(owner) => {
@@ -64,7 +71,11 @@ fn flattery(owner: &Owner) -> String {
         ),
         _ => (
             format!("The latency of {} looks", caller_name(owner)),
-            "cycles that failed or fell back",
+            if drops {
+                "work that was dropped or given up"
+            } else {
+                "cycles that failed or fell back"
+            },
         ),
     };
     format!("{what} shorter for the {lost}")

@@ -15,12 +15,14 @@ impl VariantResults {
         let total = |kind: &MetricKind| {
             self.values(&owner.metric(*kind)).into_iter().flatten().sum::<f64>()
         };
-        let kinds: [(_, &[_]); 3] = [
-            (Cycles, &[Failed, Fallbacks]),
-            (Messages, &[DeadLetters, Rejected]),
-            (Requests, &[Refused, Errors, Unanswered]),
+        let failures = total(&Failed) + total(&Fallbacks);
+        let tried_again = if self.keeping_failed.contains(owner) { failures } else { 0.0 };
+        let sum = |kinds: &[MetricKind]| kinds.iter().map(total).sum::<f64>();
+        let shares = [
+            (failures + total(&Dropped) - tried_again, sum(&[Cycles, Dropped]) - tried_again),
+            (sum(&[DeadLetters, Rejected]), total(&Messages)),
+            (sum(&[Refused, Errors, Unanswered]), total(&Requests)),
         ];
-        let (all, losses) = kinds.into_iter().find(|(all, _)| total(all) > 0.0)?;
-        Some(losses.iter().map(total).sum::<f64>() / total(&all))
+        shares.into_iter().find(|(_, all)| *all > 0.0).map(|(lost, all)| lost / all)
     }
 }

@@ -98,6 +98,9 @@ pub(crate) struct VariantResults {
     /// The first release stored none; it is worked out when such results are read.
     #[serde(default)]
     pub(crate) topology: Topology,
+    /// The controllers whose failed cycles lose no work, since they try it again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) keeping_failed: Vec<Owner>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

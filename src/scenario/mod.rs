@@ -15,6 +15,7 @@ pub(crate) mod export;
 mod files;
 #[cfg(feature = "page")]
 mod flags;
+mod hangs;
 mod idle;
 pub(crate) mod input;
 mod paths;

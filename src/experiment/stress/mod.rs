@@ -1,6 +1,7 @@
 //! `stress`: the smallest fault of each kind that each design does not come back from.
 
 mod bracket;
+mod load;
 mod targets;
 mod timing;
 mod trial;
@@ -164,8 +165,8 @@ impl<'a> Stress<'a> {
         Ok((results, files))
     }
 
-    /// One for each fault of each design, and one more for a publication, or any work that the first misses. `found` are the
-    /// results with no fault.
+    /// One for each fault of each design, and one more for any herd, publication or work that the first
+    /// misses. `found` are the results with no fault.
     fn moments(&self, found: &[VariantResults]) -> Result<Vec<Moment<'_>>, Error> {
         let (options, mut moments) = (self.options, Vec::new());
         let faults = <Fault as clap::ValueEnum>::value_variants().iter().copied();
@@ -192,9 +193,10 @@ impl<'a> Stress<'a> {
                 for target in targets(&own.plan, fault) {
                     let aim = Aim::of(&own.plan, fault, target);
                     let common = timing(aim.clone())?;
-                    let published = common.publication.map(|at| Aim { at: Some(at), ..aim });
+                    let herds = common.other_herds.iter().chain(&common.publication);
+                    let herds = herds.map(|at| Aim { at: Some(*at), ..aim.clone() });
                     let timings =
-                        common.missed.iter().map(Aim::alone).chain(published).map(&mut timing);
+                        common.missed.iter().map(Aim::alone).chain(herds).map(&mut timing);
                     let mut timings = timings.collect::<Result<Vec<_>, _>>()?;
                     timings.retain(|own| !own.meets_nothing);
                     if timings.is_empty() || !common.meets_nothing {
@@ -322,7 +324,12 @@ fn margin(variant: &Variant, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
         } else {
             None
         },
-        leaks: strike.fault == Fault::Hang && leaks(&variant.plan, strike.target),
+        leaks: strike.fault == Fault::Hang
+            && leaks(
+                &variant.plan,
+                strike.target,
+                bracket.survived().map(|it| Span::from_secs(it.0)),
+            ),
         obstacle: match ending(bracket.not_survived()) {
             Some(Ending::Unclear(obstacle)) => bracket.obstacle.or(Some(obstacle)),
             _ => bracket.obstacle,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::ids::ControllerId;
 use crate::metrics::Owner;
 use crate::results::Fault;
-use crate::scenario::{Controller, Group, Plan, Schedule, Target};
+use crate::scenario::{Controller, Plan, Schedule, Target};
 use crate::time::{Span, Time};
 
 pub(super) fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {
@@ -37,21 +37,18 @@ pub(super) fn targets(plan: &Plan, fault: Fault) -> Vec<&str> {
     }
 }
 
-/// Whether some caller would wait for good if this source hung.
-pub(super) fn leaks(plan: &Plan, source: &str) -> bool {
+/// Whether some caller would wait for good if this source hung for so long.
+pub(super) fn leaks(plan: &Plan, source: &str, length: Option<Span>) -> bool {
     let is_struck = |it| matches!(it, Target::Source(id) if plan.sources[id].name == source);
-    let aborts = |it| matches!(it, Group::Server(Target::Source(id)) if plan.sources[id].abort);
-    plan.callers().filter(|own| is_struck(own.call.target)).any(|own| {
-        own.call.timeout.or(own.call.deadline).is_none()
-            && own.call.backup.is_none()
-            && !aborts(own.group)
-    })
+    plan.callers().any(|own| is_struck(own.call.target) && plan.waits_for_ever(own, length))
 }
 
 /// Whose work a fault is timed to.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Aim {
     pub(super) work: Vec<Work>,
+    /// The onward calls that bring that work to the fault, maybe long after it began.
+    pub(super) onward: Vec<Owner>,
     /// It waits for no other controller.
     pub(super) is_alone: bool,
     /// A time that is settled already.
@@ -95,11 +92,19 @@ impl Aim {
             let heads = meets(own.call.target).then(|| owner(own)).into_iter().chain(queues);
             Work { controller, heads: heads.collect() }
         });
-        Self { work: work.filter(|own| !own.heads.is_empty()).collect(), is_alone: false, at: None }
+        let onward = plan.callers().filter(|it| {
+            fault != Fault::Restart && it.onward.is_some() && servers.contains(&it.call.target)
+        });
+        Self {
+            work: work.filter(|own| !own.heads.is_empty()).collect(),
+            onward: onward.map(|it| plan.caller_owner(it)).collect(),
+            is_alone: false,
+            at: None,
+        }
     }
 
     pub(super) fn alone(work: &Work) -> Self {
-        Self { work: vec![work.clone()], is_alone: true, at: None }
+        Self { work: vec![work.clone()], onward: Vec::new(), is_alone: true, at: None }
     }
 
     /// The first publication from that time on that sets its controllers to work.

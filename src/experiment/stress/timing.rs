@@ -1,10 +1,11 @@
 //! When a fault strikes a design, and how long the design is then watched.
 
+use super::load::{busy, ends_on_ticks, herds, is_at_work};
 use super::targets::{Aim, Work, owner};
 use super::unsteady::{falls_behind, mostly_fails, mostly_fails_after};
 use crate::experiment::Runner;
+use crate::metrics::MetricId;
 use crate::metrics::MetricKind::{self, Failed, Fallbacks, Succeeded};
-use crate::metrics::{MetricId, Owner};
 use crate::pacing::Policy;
 use crate::results::{Shard, ShownReplication, VariantResults};
 use crate::scenario::{
@@ -23,7 +24,6 @@ const MOST_SETTLING: Span = Span::secs(600);
 /// The most that a run spends on looking for late harm.
 const MOST_REQUESTS_AFTER: f64 = 300_000.0;
 const MOST_DOUBLINGS: u32 = 12;
-const MOST_TICKS: u64 = 6;
 /// A line that grows slowly shows only in a run so many times as long as the time before a fault.
 const LATER: u64 = 8;
 /// Durations that hold nothing in a bad state, however long they are. The first takes time to settle.
@@ -44,6 +44,8 @@ pub(super) struct Timing {
     pub(super) missed: Vec<Work>,
     /// None of the work that it is aimed at goes on then.
     pub(super) meets_nothing: bool,
+    /// When herds come that a fault at that time would miss.
+    pub(super) other_herds: Vec<Span>,
     /// The next publication that brings a herd, if a run can afford to get there.
     pub(super) publication: Option<Span>,
     /// When a rate curve peaks or a far publication comes, if that is not then and no time was asked for.
@@ -87,20 +89,22 @@ impl Timing {
         aim: &Aim,
     ) -> Result<Self, Error> {
         let plan = &quiet.plan;
-        let probe = |warmup: Span, duration: Span| {
+        let probe_in_steps = |warmup: Span, duration: Span, step: Option<Span>| {
             let values = [
                 ("warmup", warmup.to_string()),
                 ("duration", duration.to_string()),
                 ("replications", "1".into()),
             ];
-            let variant = document
-                .with(BASELINE, &values.map(|(path, value)| Setting::new("stress", path, value)))?;
+            let values = values.into_iter().chain(step.map(|it| ("resolution", it.to_string())));
+            let values = values.map(|(path, value)| Setting::new("stress", path, value));
+            let variant = document.with(BASELINE, &Vec::from_iter(values))?;
             Ok::<_, Error>(
                 runner
                     .run(&[variant], Some(ShownReplication::Number(1)), Shard::WHOLE)?
                     .swap_remove(0),
             )
         };
+        let probe = |warmup, duration| probe_in_steps(warmup, duration, None);
         let aimed: Vec<_> = aim.work.iter().map(|it| &*plan.controllers[it.controller]).collect();
         let awaited: Vec<&Controller> = match aim.is_alone {
             true => aimed.clone(),
@@ -120,7 +124,7 @@ impl Timing {
             plan.controllers.iter().any(|own| matches!(own.schedule, Schedule::Replay { .. }));
         let goes_on = |own: &Schedule| own.tick_rate(1) > 0.0 || own.is_stream();
         let (warmup, start, ticks, found);
-        let mut is_failing = false;
+        let (mut is_failing, mut other_herds) = (false, Vec::new());
         if is_replay || !schedules().any(goes_on) {
             (warmup, ticks, found) = (plan.warmup, Vec::new(), probe(plan.warmup, plan.duration)?);
             let heads: Vec<_> = aim.work.iter().flat_map(|it| it.heads.clone()).collect();
@@ -157,11 +161,11 @@ impl Timing {
             is_failing = plan.controllers.iter().all(|own| own.schedule.curve().is_none())
                 && probe(warmup, (steady + interval).times(LATER))
                     .is_ok_and(|later| falls_behind(&found, &later));
-            // Steady callers beside a herd must not hide it.
-            let owners: Vec<_> = aimed.iter().copied().map(owner).collect();
-            let groups = owners.chunks(1).chain([&owners[..]]);
-            let herds = groups.filter_map(|own| herd(load(&found, own), steady));
-            let herd = herds.max_by_key(|it| it.1).map(|it| it.0);
+            let heads: Vec<_> = aimed.iter().copied().map(owner).collect();
+            let closely = |from, until, step| probe_in_steps(from, until, Some(step));
+            let mut herds = herds(&found, steady, (&heads, &aim.onward), closely)?.into_iter();
+            let herd = herds.next();
+            other_herds.extend(herds.filter(|_| at.is_none()));
             start = at.or(herd).unwrap_or(steady);
             let own = aimed.iter().filter_map(|own| own.schedule.interval());
             let every = own.max().unwrap_or(interval);
@@ -235,6 +239,7 @@ impl Timing {
             warmup,
             at: start,
             missed,
+            other_herds,
             end,
             ticks,
             is_failing,
@@ -377,42 +382,4 @@ fn longest_of(written: &toml::Table, but: &[&str]) -> Span {
         .filter_map(|key| longest(written.get(*key)?, but))
         .max()
         .unwrap_or_default()
-}
-
-/// The cycles of these controllers, or of these queues' consumers, that begin in each step.
-fn load(found: &VariantResults, owners: &[Owner]) -> Vec<(Span, u64)> {
-    let mut steps = std::collections::BTreeMap::new();
-    let callers = found.detail.iter().flat_map(|detail| &detail.callers);
-    for step in callers.filter(|it| owners.contains(&it.owner.entity())).flat_map(|it| &it.steps) {
-        *steps.entry(Span::from_secs(step.time_s)).or_default() += step.cycles;
-    }
-    steps.into_iter().collect()
-}
-
-/// The first and last steps in which they begin a cycle.
-fn busy(found: &VariantResults, owners: &[Owner]) -> Option<(Span, Span)> {
-    let mut steps = load(found, owners).into_iter().filter(|it| it.1 > 0).map(|it| it.0);
-    let first = steps.next()?;
-    Some((first, steps.next_back().unwrap_or(first)))
-}
-
-fn is_at_work(found: &VariantResults, owners: &[Owner], time: Span) -> bool {
-    busy(found, owners).is_some_and(|(first, last)| first < time && time <= last)
-}
-
-/// The busiest step `from` then on, if chance cannot explain it.
-fn herd(mut load: Vec<(Span, u64)>, from: Span) -> Option<(Span, u64)> {
-    load.retain(|(time, _)| *time >= from);
-    let mean = load.iter().map(|it| it.1).sum::<u64>() as f64 / load.len() as f64;
-    let (time, most) = load.into_iter().rev().max_by_key(|it| it.1)?;
-    (most as f64 > 3.0 * mean + 10.0).then_some((time, most))
-}
-
-/// Those that end as a herd comes, and those that only just catch it.
-fn ends_on_ticks(first: Span, interval: Span, longest: Span) -> Vec<Span> {
-    let count = longest.0 / interval.0.max(1);
-    let ticks = (0..=count)
-        .step_by(1 + (count / MOST_TICKS) as usize)
-        .map(|nth| first + interval.times(nth));
-    ticks.flat_map(|tick| [tick, tick + Span::SECOND.min(interval.scaled(0.1))]).collect()
 }

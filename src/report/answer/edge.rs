@@ -118,7 +118,7 @@ fn undecided(search: &Search) -> Option<String> {
     };
     Some(plain(&format!(
         "At {values}, the checks failed only on figures that the end of the run cut off. Run \
-         longer to judge them: raise duration."
+         longer to judge them: raise duration. If that changes nothing, the work never ends."
     )))
 }
 
@@ -252,7 +252,8 @@ pub(in crate::report) fn trials(results: &ResultSet, search: &Search, most: usiz
             search.trials.iter().filter_map(|trial| Some((it.omitted(trial).lost?, trial)));
         let (most, trial) = shares.max_by(|a, b| a.0.total_cmp(&b.0))?;
         let (label, most) = (&it.metric.label, words::share(most));
-        Some(format!("Lost work makes {label} look shorter: up to {most}, at {}.", trial.label))
+        let kind = losses::kind(&it.metric.id.owner);
+        Some(format!("The {label} looks shorter with up to {most} {kind}, at {}.", trial.label))
     });
     let note = plain(&flattered.collect::<Vec<_>>().join(" "));
     TextTable { title: format!("What the search tried{some}"), rows, note }

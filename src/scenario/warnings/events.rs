@@ -51,8 +51,7 @@ pub(super) fn of_event(plan: &Plan, event: &Event, warn: &mut impl FnMut(String)
     }
     if let Effect::Outage(Outage { mode: OutageMode::Hang, .. }) = event.effect {
         for caller in plan.callers().filter(|caller| Some(caller.call.target) == event.target()) {
-            let limit = caller.call.timeout.or(caller.controller.and_then(|own| own.call.deadline));
-            if limit.is_none() && caller.call.backup.is_none() {
+            if plan.waits_for_ever(caller, event.lasts) {
                 warn(format!(
                     "is a hang, and {} has no `timeout`: its calls will wait for ever",
                     plan.caller_path(caller)

@@ -478,3 +478,47 @@ fn a_restart_is_watched_for_as_long_as_its_spread() {
     desk.run("stress s.toml --fault restart -o out --no-charts");
     assert_eq!(margin(&desk, "baseline", "restart", "f"), [Some(1.0), None]);
 }
+
+/// The calls without a timeout come at an odd time after the tick: behind a delay, a queue or an offset.
+#[test]
+fn a_fault_meets_each_herd_where_it_arrives() {
+    let cron = "duration = '30m'\nreplications = 1\nfleet.f = { size = 100, running = true }\nsource.db = {}
+        controller.big = { target = 'db', schedule = 'aligned', interval = '5m', requests = 3, timeout = '1s' }
+        controller.c = { target = 'first', schedule = 'aligned', interval = '5m' }\n";
+    for first in [
+        "source.first = { service_time = '20700ms', call.target = 'db' }",
+        "queue.first = { service_time = '41300ms', consumers = 100, lease = '2m', call.target = 'db' }",
+    ] {
+        let direct = cron.replace("'first',", "'db', offset = '31900ms',");
+        for text in [format!("{cron}{first}"), direct] {
+            let desk = Desk::with(&text);
+            desk.run("stress s.toml --fault hang --longest 5s -o out --no-charts");
+            let [_, breaks_at] = margin(&desk, "baseline", "hang", "db");
+            assert!(breaks_at.is_some_and(|it| it <= 0.5), "{breaks_at:?} for {text}");
+        }
+    }
+}
+
+#[test]
+fn only_what_frees_a_caller_spares_it_the_warning_of_a_hang() {
+    let base = "duration = '10m'\nreplications = 1\nfleet.f.size = 1\nsource.db = {}
+        controller.c = { target = 'api', schedule = 'poisson', rate = '10/s' }
+        event.e = { kind = 'outage', mode = 'hang', source = 'db', at = '1m', lasts = '10s' }
+        source.api.call.target = 'db'\n";
+    let aborts = "source.api.abort = true\n";
+    let cached = "source.api.abort = true\nsource.api.cache = { keys = 10, ttl = '5s' }\n";
+    for (more, set, warns) in [
+        ("source.api.call.backup.after = '1s'", "", true),
+        ("source.api.call.backup = { after = '5s', count = 2 }", "", false),
+        (aborts, "", true),
+        (aborts, "--set controller.c.timeout=1s", false),
+        (cached, "--set controller.c.timeout=1s", true),
+    ] {
+        let said = Desk::with(&format!("{base}{more}")).run(&format!("validate s.toml {set}"));
+        assert_eq!(
+            (said.stdout + &said.stderr).contains("has no `timeout`"),
+            warns,
+            "{more} {set}"
+        );
+    }
+}

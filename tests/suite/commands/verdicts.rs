@@ -302,10 +302,22 @@ fn lost_work_does_not_pass_for_speed() {
         [variant.short.queue.jobs]\nsize = 2";
     let rejected = told(queue, "run s.toml");
     rejected.says("dead-lettered or rejected: 0% in baseline and");
-    rejected.reports("of the work lost");
+    rejected.reports("of the messages rejected or dead");
     told(queue, "run s.toml --only baseline").never_says("Caveat");
     let tuned = told(queue, "tune s.toml --largest jobs.size=1..9 --check 'peak_backlog <= 2'");
-    tuned.says("of the work lost)");
+    tuned.says("of the messages rejected or dead)");
+}
+
+/// Half of the 3,000 ticks fall into the outage.
+#[test]
+fn work_is_lost_if_it_is_dropped_and_not_if_it_is_kept() {
+    let own = "duration = '5m'\nreplications = 1\nheadline = ['latency_p99_s']\nsource.a = {}
+        fleet.f = { size = 10, running = true }
+        controller.c = { schedule = 'aligned', interval = '1s', buffer.keep_failed = true, pace.rate = '5/s', retry.max_retries = 0 }
+        event.e = { kind = 'outage', at = '1m', lasts = '150s' }";
+    told(own, "run s.toml").never_says("looks shorter");
+    told(own, "run s.toml --set keep_failed=false").says("fell back: 50%");
+    told(own, "run s.toml --set buffer.size=30").says("dropped or given up: 40");
 }
 
 #[test]
