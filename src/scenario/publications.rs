@@ -1,7 +1,9 @@
 //! When a source's version rises: by `publish_every`, and by `publish` events.
 
+use std::collections::BTreeSet;
+
 use super::{Effect, Plan, Target};
-use crate::ids::SourceId;
+use crate::ids::{FleetId, SourceId};
 use crate::time::{Span, Time};
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +27,25 @@ impl Series {
         Some(self.first + self.every.times(number))
             .filter(|it| *it < self.until)
             .unwrap_or(Time::NEVER)
+    }
+}
+
+impl Plan {
+    /// The versions that a fleet fetches from a source. Until that publishes one itself, it holds those
+    /// of the streams that send the fleet there.
+    pub(crate) fn versions(&self, fleet: FleetId, source: SourceId) -> Publications {
+        let fetchers = self.controllers.entries();
+        let fetchers = fetchers
+            .filter(|(_, own)| own.fleet == fleet && own.call.target == Target::Source(source));
+        let streams = fetchers.flat_map(|(id, _)| self.triggers(id));
+        let announcers: BTreeSet<_> = streams
+            .filter_map(|it| if let Target::Source(id) = it.call.target { Some(id) } else { None })
+            .collect();
+        let (own, first) = (&self.publications[source].0, self.publications[source].time_of(1));
+        let announced = announcers.into_iter().flat_map(|id| &self.publications[id].0);
+        let announced = announced.filter(|it| it.first < first);
+        let announced = announced.map(|it| Series { until: it.until.min(first), ..*it });
+        Publications(own.iter().copied().chain(announced).collect())
     }
 }
 

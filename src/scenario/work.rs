@@ -136,13 +136,13 @@ impl Plan {
 
     /// Whether the version of a controller's source ever rises.
     pub(super) fn publishes_to(&self, controller: &Controller) -> bool {
-        matches!(controller.call.target, Target::Source(it) if !self.publications[it].is_empty())
+        matches!(controller.call.target, Target::Source(it) if !self.versions(controller.fleet, it).is_empty())
     }
 
     /// The new versions a second of a controller's source.
     fn publication_rate(&self, controller: &Controller) -> f64 {
         let Target::Source(source) = controller.call.target else { return 0.0 };
-        self.publications[source].version_at(Time::ZERO + self.duration) as f64
+        self.versions(controller.fleet, source).version_at(Time::ZERO + self.duration) as f64
             / self.duration.as_secs()
     }
 

@@ -64,8 +64,6 @@ pub(super) struct Controller {
     pub(super) tried_streams: u64,
     /// Its place among the fleets' versions.
     pub(super) versions: Option<usize>,
-    /// Whether a stream from another source than its own starts its fetches.
-    pub(super) is_told_by_another: bool,
     pub(super) freshness: Freshness,
     pub(super) staleness: Censored,
     phases_from: Time,
@@ -118,9 +116,6 @@ impl Controller {
             open_streams: 0,
             tried_streams: 0,
             versions,
-            is_told_by_another: plan
-                .triggers(id)
-                .any(|stream| stream.call.target != settings.call.target),
             freshness: Freshness::new(&editions, fleet.size, steps),
             staleness: Censored::default(),
             phases_from: drawn.map_or(Time::NEVER, |one| (steps.end - one).max(steps.warmup)),

@@ -306,8 +306,8 @@ impl Fleets {
     }
 
     pub(super) fn may_be_behind(&self, id: ControllerId, index: u32, now: Time) -> bool {
-        let Controller { versions, is_told_by_another, .. } = self.controllers[id];
-        versions.is_none_or(|it| self.versions[it].may_be_behind(index, is_told_by_another, now))
+        let versions = self.controllers[id].versions.map(|it| &self.versions[it]);
+        versions.is_none_or(|it| it.lacks(index, it.current(now)))
     }
 
     pub(in crate::sim) fn touch(&self, id: ControllerId, index: u32) -> u64 {

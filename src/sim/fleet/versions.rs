@@ -38,7 +38,7 @@ impl Versions {
                     || own.request_cost_on_change.is_some()
                     || own.long_poll.is_some()
             };
-            let matters = !plan.publications[source].is_empty()
+            let matters = !plan.versions(own.fleet, source).is_empty()
                 || plan
                     .ever_source(source)
                     .flat_map(|it| &it.limits)
@@ -53,7 +53,7 @@ impl Versions {
         let new = |(fleet, source): (FleetId, SourceId)| Self {
             fleet,
             source,
-            publications: plan.publications[source].clone(),
+            publications: plan.versions(fleet, source),
             warmup: Time::ZERO + plan.warmup,
             wanted: vec![plan.fleets[fleet].running.into(); plan.fleets[fleet].size as usize],
             cold_since: FxHashMap::default(),
@@ -73,13 +73,6 @@ impl Versions {
 
     pub(super) fn lacks(&self, instance: u32, version: u64) -> bool {
         self.wanted[instance as usize] <= version
-    }
-
-    /// Whether a fetch now could find something new. If `another` source announces the versions, and
-    /// this one has published none, there is no telling.
-    pub(super) fn may_be_behind(&self, instance: u32, another: bool, now: Time) -> bool {
-        let current = self.current(now);
-        another && current == 0 || self.lacks(instance, current)
     }
 
     /// The oldest publication that it lacks, or its later cold boot.

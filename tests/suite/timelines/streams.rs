@@ -70,3 +70,21 @@ fn streams_have_recovered_once_they_are_all_open_again() {
     assert_eq!(run(&slow).figures.0.metric("baseline", "recovered").unwrap().mean(), None);
     run(&[&slow[..], &["duration = '3m'"]].concat()).has("recovered", 1).has("recovery_s", 120);
 }
+
+/// Each of ten instances fetches the one publication, whether it hears of it or is down then.
+#[test]
+fn a_fetcher_of_another_source_is_behind_only_after_a_publication() {
+    let own = r#"
+        duration = "10m"
+        fleet.f = { size = 10, running = true }
+        source = { api = {}, db = {} }
+        controller.s = { target = "api", schedule = "stream", startup_spread = "0s", fetch_on_publish = "c", fetch_on_open = true, retry = { backoff = "fixed", min_delay = "1s" } }
+        controller.c = { target = "db", schedule = "triggered" }
+        event.e = { kind = "outage", source = "api", at = "1m", lasts = "10s", every = "2m" }
+    "#;
+    run(&[own, "source.api.publish_every = '1h'"]).has("db.requests", 0);
+    for at in ["2m", "3m5s"] {
+        let publishes = format!("event.p = {{ kind = 'publish', source = 'api', at = '{at}' }}");
+        run(&[own, &publishes]).has("db.requests", 10);
+    }
+}
