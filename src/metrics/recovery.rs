@@ -99,11 +99,14 @@ impl Recovery {
         self.before.attempts < SCANT && Attempts::sum(&self.after).failures > 0
     }
 
-    /// Then both take as usual what the run without the event did after it.
-    pub(crate) fn borrow_usual(&mut self, control: &mut Self) -> Attempts {
-        let usual = Attempts::sum(&control.after);
+    /// Then both take as usual what the run without the event did after it, unless that ended in a collapse.
+    pub(crate) fn borrow_usual(&mut self, control: &mut Self) -> Option<Attempts> {
+        let (usual, late) = (Attempts::sum(&control.after), control.last(10, &control.after));
+        if [usual, late].iter().all(|it| it.failing(0.0)[1] > 0.5 + DROP) {
+            return None;
+        }
         [self, control].into_iter().for_each(|it| it.add_before(usual));
-        usual
+        Some(usual)
     }
 
     /// Coming back to next to no successes proves nothing.

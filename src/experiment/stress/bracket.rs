@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 
 use super::trial::{HARMLESS, Strike};
 use super::verdict::{Ending, REPLICATIONS_IN_DOUBT, Verdict};
+use crate::metrics::Doubt;
 use crate::results::Obstacle;
 use crate::scenario::Error;
 use crate::scenario::sweep::next_multiple;
@@ -108,6 +109,10 @@ impl Bracket {
                 verdict @ Verdict { ending: Ending::Back { .. }, .. } => {
                     self.judged.insert(0, (0.0, verdict))
                 }
+                // Attempts that are too few to show a return can still show a loss.
+                Verdict {
+                    ending: Ending::Unclear(Obstacle::Doubt(Doubt::FewAttempts)), ..
+                } if self.broken().is_some() => {}
                 Verdict { ending: Ending::Unclear(obstacle), .. } => {
                     (self.judged, self.obstacle) = (Vec::new(), Some(obstacle))
                 }

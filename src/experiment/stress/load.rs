@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::metrics::Owner;
+use crate::metrics::{Owner, Role};
 use crate::results::VariantResults;
 use crate::scenario::Error;
 use crate::time::Span;
@@ -11,7 +11,7 @@ use crate::time::Span;
 const MOST_HERDS: usize = 4;
 const MOST_TICKS: u64 = 6;
 /// Even a short fault meets two herds that are so close.
-const TOGETHER: Span = Span::millis(250);
+pub(super) const TOGETHER: Span = Span::millis(250);
 /// A herd is placed within its step to one part in so many, as far as a run may have the rows.
 const PARTS: u64 = 50;
 const MOST_ROWS: u64 = 500_000;
@@ -56,9 +56,9 @@ impl Crest {
     }
 }
 
-/// The first and last steps in which these controllers, or these queues' consumers, begin a cycle.
+/// The first and last steps in which these callers, or these queues' consumers, begin a cycle.
 pub(super) fn busy(found: &VariantResults, owners: &[Owner]) -> Option<(Span, Span)> {
-    let Load(steps) = Load::of(found, |it| owners.contains(&it.entity()));
+    let Load(steps) = Load::of(found, |it| owners.contains(it) || owners.contains(&it.entity()));
     let mut steps = steps.into_iter().filter(|it| it.1 > 0).map(|it| it.0);
     let first = steps.next()?;
     Some((first, steps.next_back().unwrap_or(first)))
@@ -68,13 +68,13 @@ pub(super) fn is_at_work(found: &VariantResults, owners: &[Owner], time: Span) -
     busy(found, owners).is_some_and(|(first, last)| first < time && time <= last)
 }
 
-/// When herds come, `from` then on: as the `onward` calls bring them, and as they leave the `heads`.
+/// When herds come, `from` then on: as the onward calls among `callers` bring them, and as they leave the `heads`.
 /// Each caller counts alone, so that a steady one hides no other. `closely` runs a stretch again in
 /// shorter steps.
 pub(super) fn herds(
     found: &VariantResults,
     from: Span,
-    (heads, onward): (&[Owner], &[Owner]),
+    (heads, callers): (&[Owner], &[Owner]),
     closely: impl Fn(Span, Span, Span) -> Result<VariantResults, Error>,
 ) -> Result<Vec<Span>, Error> {
     let crest =
@@ -88,7 +88,10 @@ pub(super) fn herds(
     };
     let leaving = largest_first(heads.chunks(1).chain([heads]).collect(), Crest::is_herd);
     // One call carries steady traffic and a herd alike.
-    let calls = onward.chunks(1).filter(|_| !leaving.is_empty()).collect();
+    let calls = callers
+        .chunks(1)
+        .filter(|own| !leaving.is_empty() && own[0].role() == Role::Call)
+        .collect();
     let mut times: Vec<Span> = Vec::new();
     for (own, Crest { time, step, .. }) in
         largest_first(calls, Crest::is_beyond_chance).into_iter().chain(leaving)

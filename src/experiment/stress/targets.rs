@@ -47,8 +47,8 @@ pub(super) fn leaks(plan: &Plan, source: &str, length: Option<Span>) -> bool {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Aim {
     pub(super) work: Vec<Work>,
-    /// The onward calls that bring that work to the fault, maybe long after it began.
-    pub(super) onward: Vec<Owner>,
+    /// Those that bring that work to the fault. An onward call may do so long after it began.
+    pub(super) callers: Vec<Owner>,
     /// It waits for no other controller.
     pub(super) is_alone: bool,
     /// A time that is settled already.
@@ -92,26 +92,28 @@ impl Aim {
             let heads = meets(own.call.target).then(|| owner(own)).into_iter().chain(queues);
             Work { controller, heads: heads.collect() }
         });
-        let onward = plan.callers().filter(|it| {
-            fault != Fault::Restart && it.onward.is_some() && servers.contains(&it.call.target)
-        });
+        let callers = plan
+            .callers()
+            .filter(|it| fault != Fault::Restart && servers.contains(&it.call.target));
         Self {
             work: work.filter(|own| !own.heads.is_empty()).collect(),
-            onward: onward.map(|it| plan.caller_owner(it)).collect(),
+            callers: callers.map(|it| plan.caller_owner(it)).collect(),
             is_alone: false,
             at: None,
         }
     }
 
     pub(super) fn alone(work: &Work) -> Self {
-        Self { work: vec![work.clone()], onward: Vec::new(), is_alone: true, at: None }
+        Self { work: vec![work.clone()], callers: Vec::new(), is_alone: true, at: None }
     }
 
     /// The first publication from that time on that sets its controllers to work.
     pub(super) fn publication(&self, plan: &Plan, from: Span) -> Option<Span> {
         let is_aimed = |id: ControllerId| self.work.iter().any(|it| it.controller == id);
         let heeds = |(id, own): &(ControllerId, &Arc<Controller>)| match own.schedule {
-            Schedule::Stream { fetch_on_publish, .. } => fetch_on_publish.is_some_and(is_aimed),
+            Schedule::Stream { fetch_on_publish, .. } => {
+                fetch_on_publish.is_some_and(|it| is_aimed(it) || is_aimed(*id))
+            }
             _ => {
                 is_aimed(*id)
                     && (own.long_poll.is_some()
@@ -120,7 +122,9 @@ impl Aim {
             }
         };
         let next = |(_, own): (_, &Arc<Controller>)| match own.call.target {
-            Target::Source(id) => plan.publications[id].next_after(Time::ZERO + (from - Span(1))),
+            Target::Source(id) => {
+                plan.versions(own.fleet, id).next_after(Time::ZERO + (from - Span(1)))
+            }
             Target::Queue(_) => Time::NEVER,
         };
         let first = plan.controllers.entries().filter(heeds).map(next).min();

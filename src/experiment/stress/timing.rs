@@ -1,8 +1,8 @@
 //! When a fault strikes a design, and how long the design is then watched.
 
-use super::load::{busy, ends_on_ticks, herds, is_at_work};
+use super::load::{TOGETHER, busy, ends_on_ticks, herds, is_at_work};
 use super::targets::{Aim, Work, owner};
-use super::unsteady::{falls_behind, mostly_fails, mostly_fails_after};
+use super::unsteady::{falls_behind, mostly_fails, mostly_fails_after, storms};
 use crate::experiment::Runner;
 use crate::metrics::MetricId;
 use crate::metrics::MetricKind::{self, Failed, Fallbacks, Succeeded};
@@ -71,6 +71,8 @@ pub(super) struct Timing {
     pub(super) has_quota: bool,
     /// The longest that a restarted instance waits before its first attempt.
     pub(super) start_spread: Span,
+    /// Where only fetchers meet a fault, the time for publications to bring enough of their attempts.
+    pub(super) fetches: Span,
     /// The least that shows a recovery.
     watch: Span,
     /// The longest that a breaker, a window or a lease may take to let go.
@@ -106,6 +108,11 @@ impl Timing {
         };
         let probe = |warmup, duration| probe_in_steps(warmup, duration, None);
         let aimed: Vec<_> = aim.work.iter().map(|it| &*plan.controllers[it.controller]).collect();
+        let herds_in = |found: &VariantResults, from| {
+            let heads: Vec<_> = aimed.iter().copied().map(owner).collect();
+            let closely = |from, until, step| probe_in_steps(from, until, Some(step));
+            herds(found, from, (&heads, &aim.callers), closely)
+        };
         let awaited: Vec<&Controller> = match aim.is_alone {
             true => aimed.clone(),
             false => plan.controllers.iter().map(|own| &**own).collect(),
@@ -122,13 +129,15 @@ impl Timing {
             || plan.queues.iter().any(|own| own.autoscale.is_some());
         let is_replay =
             plan.controllers.iter().any(|own| matches!(own.schedule, Schedule::Replay { .. }));
+        let storms = storms(whole);
         let goes_on = |own: &Schedule| own.tick_rate(1) > 0.0 || own.is_stream();
         let (warmup, start, ticks, found);
-        let (mut is_failing, mut other_herds) = (false, Vec::new());
-        if is_replay || !schedules().any(goes_on) {
+        let (mut is_failing, mut other_herds) = (storms, Vec::new());
+        if is_replay || storms || !schedules().any(goes_on) {
             (warmup, ticks, found) = (plan.warmup, Vec::new(), probe(plan.warmup, plan.duration)?);
             let heads: Vec<_> = aim.work.iter().flat_map(|it| it.heads.clone()).collect();
-            let (first, last) = busy(&found, &heads).unwrap_or((warmup, warmup));
+            let (first, last) =
+                busy(&found, &aim.callers).or(busy(&found, &heads)).unwrap_or((warmup, warmup));
             start = at
                 .or(first_event.filter(|at| !aim.is_alone || (first..=last).contains(at)))
                 .unwrap_or((first + (last - first).scaled(1.0 / 3.0)).ceil_to(Span::SECOND));
@@ -161,9 +170,7 @@ impl Timing {
             is_failing = plan.controllers.iter().all(|own| own.schedule.curve().is_none())
                 && probe(warmup, (steady + interval).times(LATER))
                     .is_ok_and(|later| falls_behind(&found, &later));
-            let heads: Vec<_> = aimed.iter().copied().map(owner).collect();
-            let closely = |from, until, step| probe_in_steps(from, until, Some(step));
-            let mut herds = herds(&found, steady, (&heads, &aim.onward), closely)?.into_iter();
+            let mut herds = herds_in(&found, steady)?.into_iter();
             let herd = herds.next();
             other_herds.extend(herds.filter(|_| at.is_none()));
             start = at.or(herd).unwrap_or(steady);
@@ -200,11 +207,25 @@ impl Timing {
         let affordable = MOST_REQUESTS_AFTER / requests_per_s;
         let is_vigil_short = late.as_secs() > affordable.max(watch.as_secs());
         let late = if is_vigil_short { Span::from_secs(affordable) } else { late };
-        let publication = aim
-            .publication(plan, start)
-            .filter(|time| at.is_none() && *time > start && end.is_none_or(|end| *time < end));
+        let publication = aim.publication(plan, start).filter(|time| {
+            at.is_none() && !is_failing && *time > start && end.is_none_or(|end| *time < end)
+        });
         let is_near = |time: &Span| (*time - start).as_secs() <= affordable;
+        // Only an earlier one shows what is usual for fetchers.
+        let only_fetches = aimed.iter().all(|own| matches!(own.schedule, Schedule::Triggered));
+        let second = publication.and_then(|first| aim.publication(plan, first + Span(1)));
+        let publication =
+            second.filter(|it| only_fetches && end.is_none() && is_near(it)).or(publication);
+        if let Some(time) = publication.filter(is_near).filter(|_| end.is_none()) {
+            let reach = watch.max(patience.times(2).min(Span::from_secs(affordable)));
+            let later = herds_in(&probe(time, time + reach)?, time)?;
+            other_herds.extend(later.into_iter().filter(|it| *it > time + TOGETHER));
+        }
+        let fetchers: u64 = aimed.iter().map(|own| u64::from(plan.fleets[own.fleet].size)).sum();
+        let gap = aim.publication(plan, start + Span(1)).map(|next| next - start);
+        let rounds = (ATTEMPTS_BEFORE / 2.0 / fetchers.max(1) as f64).ceil();
         Ok(Self {
+            fetches: gap.filter(|_| only_fetches).unwrap_or_default().scaled(rounds),
             publication: publication.filter(is_near),
             // Harm that is due within the usual watch shows there.
             vigil: if late.times(2) > watch { late + watch } else { watch },
@@ -226,7 +247,7 @@ impl Timing {
                 .find_map(busier)
                 .filter(|_| at.is_none() && awaited.len() == 1)
                 .or(publication.filter(|time| !is_near(time))),
-            meets_nothing: aim.work.iter().all(is_idle),
+            meets_nothing: aim.work.iter().all(is_idle) || only_fetches && publication.is_some(),
             never_gives_up: plan.callers().all(|own| {
                 own.call.timeout.or(own.call.deadline).is_none() && own.call.backup.is_none()
             }) && plan.queues.is_empty(),

@@ -184,7 +184,7 @@ impl Strike<'_> {
                     (Ending::Unclear(Obstacle::Doubt(doubt)), longer_until(enough))
                 }
                 Recovered::Unknown(doubt) => {
-                    let enough = plainly
+                    let enough = plainly.max(self.timing.fetches)
                         + if self.fault == Fault::Restart {
                             self.timing.start_spread
                         } else {

@@ -1,7 +1,7 @@
 //! Whether a design fails with no fault at all, so that coming back would prove nothing.
 
 use crate::metrics::MetricKind::{self, Failed, Fallbacks};
-use crate::metrics::{MetricId, Owner, Role};
+use crate::metrics::{CallerStep, MetricId, Owner, Role};
 use crate::results::VariantResults;
 use crate::time::Span;
 
@@ -36,12 +36,28 @@ pub(super) fn mostly_fails_after(start: Span, whole: &VariantResults) -> bool {
     callers.filter(|it| it.owner.role() == Role::Controller).any(|caller| {
         let later = || caller.steps.iter().filter(|step| step.time_s >= start.as_secs());
         let failed: u64 = later().map(|step| step.failed + step.fallbacks).sum();
-        // Cycles that retry without end never count as failed.
         let long_ago = start.as_secs().midpoint(later().next_back().map_or(0.0, |it| it.time_s));
-        let retrying = later().filter(|it| it.time_s < long_ago && it.attempts > 10 * it.cycles);
-        let stuck: u64 = retrying
-            .map(|it| it.cycles.saturating_sub(it.succeeded + it.failed + it.fallbacks))
-            .sum();
+        let stuck: u64 = later().filter(|it| it.time_s < long_ago).map(stuck).sum();
         failed + stuck > later().map(|step| step.succeeded).sum::<u64>().max(FEW_FAILURES)
     })
+}
+
+/// Whether the run ends in a storm: from some step on, most cycles of a controller retry without end, and
+/// none has succeeded in the later half of that time. Such a design must not be run on to find a fault's time.
+pub(super) fn storms(whole: &VariantResults) -> bool {
+    let callers = whole.detail.iter().flat_map(|detail| &detail.callers);
+    callers.filter(|it| it.owner.role() == Role::Controller).any(|caller| {
+        let Some(first) = caller.steps.iter().position(|it| stuck(it) > 0) else { return false };
+        let steps = &caller.steps[first..];
+        let halfway = steps[steps.len() / 2].time_s;
+        let total = |count: fn(&CallerStep) -> u64| steps.iter().map(count).sum::<u64>();
+        total(stuck) > total(|it| it.succeeded).max(FEW_FAILURES)
+            && whole.shown(&caller.owner.metric(MetricKind::LastSuccess)) < Some(halfway)
+    })
+}
+
+/// Cycles that retry without end never count as failed.
+fn stuck(step: &CallerStep) -> u64 {
+    let open = step.cycles.saturating_sub(step.succeeded + step.failed + step.fallbacks);
+    if step.attempts > 10 * step.cycles { open } else { 0 }
 }

@@ -47,8 +47,9 @@ impl Watch {
     /// By the same watch in a run without the event. The two share their draws, so they mostly have the
     /// very same trouble once the event is forgotten.
     pub(super) fn discount(&mut self, control: &mut Self, end: Time) {
-        if self.lacks_usual() {
-            let usual = self.attempts.borrow_usual(&mut control.attempts);
+        if self.lacks_usual()
+            && let Some(usual) = self.attempts.borrow_usual(&mut control.attempts)
+        {
             [&mut self.latest, &mut control.latest].into_iter().for_each(|it| it.add_before(usual));
         }
         let (collapsed, ends_alike) =

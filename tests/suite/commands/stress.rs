@@ -522,3 +522,44 @@ fn only_what_frees_a_caller_spares_it_the_warning_of_a_hang() {
         );
     }
 }
+
+#[test]
+fn a_publication_and_a_single_call_are_met_where_they_arrive_too() {
+    let chain = "duration = '20m'\nreplications = 1\nsource.db = {}
+        source.first = { service_time = '100s', call.target = 'db' }\n";
+    let published = "fleet.f = { size = 100, running = true }\nsource.feed.publish_every = '5m'
+        controller.s = { target = 'feed', schedule = 'stream', fetch_on_publish = 'c' }
+        controller.c = { target = 'first', schedule = 'triggered' }
+        controller.steady = { target = 'db', schedule = 'poisson', rate = '10/s', timeout = '1s' }";
+    let once = "fleet.f.size = 3000
+        controller.c = { target = 'first', schedule = 'once', startup_spread = '30s' }";
+    for own in [published, once] {
+        let desk = Desk::with(&format!("{chain}{own}"));
+        desk.run("stress s.toml --fault hang --longest 5s -o out --no-charts");
+        assert!(margin(&desk, "baseline", "hang", "db")[1].is_some(), "{own}");
+    }
+}
+
+/// The cron job's round at 50m takes ten times its timeout.
+#[test]
+fn a_storm_late_in_the_run_leaves_no_margin_either() {
+    let desk = Desk::with(
+        "duration = '1h'\nreplications = 1\nfleet.f = { size = 100, running = true }
+        start = 2026-01-01T00:10:00Z\nsource.a = { workers = 1, service_time = '100ms' }
+        controller.c = { schedule = 'aligned', interval = '1h', timeout = '1s', retry = { backoff = 'none', max_retries = 'unlimited' } }",
+    );
+    let ran = desk.attempt("stress s.toml --fault outage --max-memory 200MB --no-charts");
+    assert!(ran.stdout.contains("fails with no fault at all"), "{}{}", ran.stdout, ran.stderr);
+}
+
+#[test]
+fn a_source_that_only_fetchers_call_is_judged() {
+    let desk = Desk::with(
+        "duration = '30m'\nreplications = 1\nfleet.f = { size = 50, running = true }
+        source = { feed.publish_every = '5m', db = {} }
+        controller.s = { target = 'feed', schedule = 'stream', fetch_on_publish = 'c' }
+        controller.c = { target = 'db', schedule = 'triggered' }",
+    );
+    desk.run("stress s.toml --fault outage --longest 5s -o out --no-charts");
+    assert_eq!(margin(&desk, "baseline", "outage", "db"), [Some(5.0), None]);
+}

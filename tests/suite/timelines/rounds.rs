@@ -71,3 +71,19 @@ fn a_few_usual_errors_do_not_explain_late_refusals() {
         assert!(times.values().iter().all(|time| *time > Some(219.0)), "{:?}", times.values());
     }
 }
+
+/// The cron job's first round, at 5m, is a storm without end.
+#[test]
+fn a_collapse_of_the_control_run_is_never_what_is_usual() {
+    let own = r#"
+        duration = "15m"
+        fleet.f = { size = 50, running = true }
+        source.api = {}
+        source.db = { workers = 1, service_time = "100ms", call.target = "api" }
+        controller.c = { target = "api", schedule = "poisson", rate = "5/s" }
+        controller.f = { target = "db", schedule = "aligned", offset = "5m", interval = "1h", timeout = "1s", retry = { backoff = "none", max_retries = "unlimited" } }
+        event.e = { kind = "surge", controller = "c", factor = 2, at = "2m", lasts = "20s" }
+    "#;
+    let results = run(&[own]).figures.0;
+    assert_eq!(results.metric("baseline", "recovered").unwrap().values(), [None]);
+}
