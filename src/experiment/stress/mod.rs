@@ -2,7 +2,9 @@
 
 mod bracket;
 mod load;
+mod survey;
 mod targets;
+mod timers;
 mod timing;
 mod trial;
 mod unsteady;
@@ -21,6 +23,7 @@ use crate::results::{
 use crate::scenario::{BASELINE, Document, Effect, Error, Setting, Variant, export};
 use crate::time::Span;
 use bracket::Bracket;
+use survey::Survey;
 use targets::{Aim, leaks, targets};
 use timing::Timing;
 use trial::{EVENT, Strike};
@@ -176,16 +179,17 @@ impl<'a> Stress<'a> {
             let mut timing = |aim: Aim| match known.entry(aim) {
                 Entry::Occupied(entry) => Ok::<_, Error>(entry.get().clone()),
                 Entry::Vacant(entry) => {
-                    let timing = Timing::of(
-                        &self.runner.regardless(),
-                        (&self.documents[design], own),
-                        (&self.written[design].plan, &found[design]),
-                        (
-                            entry.key().at.or(options.at),
-                            options.longest.unwrap_or(Span::secs(LONGEST_S[0])),
-                        ),
-                        entry.key(),
-                    )?;
+                    let survey = Survey {
+                        runner: &self.runner.regardless(),
+                        document: &self.documents[design],
+                        quiet: own,
+                        whole: &found[design],
+                        written: &self.written[design].plan,
+                        aim: entry.key(),
+                        at: entry.key().at.or(options.at),
+                    };
+                    let timing =
+                        Timing::of(&survey, options.longest.unwrap_or(Span::secs(LONGEST_S[0])))?;
                     Ok(entry.insert(timing.into()).clone())
                 }
             };
@@ -193,7 +197,7 @@ impl<'a> Stress<'a> {
                 for target in targets(&own.plan, fault) {
                     let aim = Aim::of(&own.plan, fault, target);
                     let common = timing(aim.clone())?;
-                    let herds = common.other_herds.iter().chain(&common.publication);
+                    let herds = common.other_herds.iter();
                     let herds = herds.map(|at| Aim { at: Some(*at), ..aim.clone() });
                     let timings =
                         common.missed.iter().map(Aim::alone).chain(herds).map(&mut timing);

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::timing::{Timing, counts_requests};
+use super::survey::counts_requests;
+use super::timing::Timing;
 use super::verdict::{Ending, REPLICATIONS, REPLICATIONS_IN_DOUBT, Verdict};
 use crate::experiment::Runner;
 use crate::metrics::{Doubt, Harm, MetricKind, Owner, Recovered};

@@ -1,0 +1,77 @@
+//! The longest waits among a design's settings.
+
+use crate::scenario::{Plan, Target, Variant};
+use crate::serving::limit::Limit;
+use crate::time::{Rate, Span};
+
+/// Durations that hold nothing in a bad state, however long they are. The first takes time to settle.
+const NO_TIMERS: [&str; 7] = [
+    "ttl",
+    "interval",
+    "max_delay",
+    "not_before_jitter",
+    "publish_every",
+    "stale_after",
+    "startup_spread",
+];
+
+/// The longest that a breaker, a window or a lease may take to let go.
+pub(super) fn patience(design: &Variant) -> Span {
+    longest_of(&design.written, &NO_TIMERS).max(longest_joint_wait(&design.plan))
+}
+
+pub(super) fn slowest_to_settle(design: &Variant) -> Span {
+    longest_of(&design.written, &NO_TIMERS[1..])
+}
+
+/// How long a fault's harm can stay hidden: until a quota runs out, or a cache has nothing left to serve.
+pub(super) fn latest_harm(plan: &Plan) -> Span {
+    let caches = plan.sources.iter().flat_map(|it| &it.cache).map(|it| it.ttl + it.serve_stale);
+    let periods = limits(plan).filter_map(|limit| Some(limit.kind.rate()?.period));
+    periods.chain(caches).max().unwrap_or_default()
+}
+
+pub(super) fn limits(plan: &Plan) -> impl Iterator<Item = &Limit> {
+    plan.sources.iter().flat_map(|it| &it.limits)
+}
+
+/// Of the waits that take two settings: health checks in a row, and what is added to a server's hint.
+fn longest_joint_wait(plan: &Plan) -> Span {
+    let checks = plan.sources.iter().flat_map(|it| it.health);
+    let checks = checks.map(|own| own.interval.times(own.up_after.into()));
+    let gives_hints = |server| match server {
+        Target::Source(id) => {
+            let own = &plan.sources[id];
+            own.backlog.retry_after.is_some()
+                || own.limits.iter().any(|it| it.kind.rate().is_some())
+        }
+        Target::Queue(id) => plan.queues[id].partition_rate.is_some(),
+    };
+    let hinted = plan.callers().filter(|own| gives_hints(own.call.target)).map(|own| {
+        let skew = own.controller.map(|it| plan.fleets[it.fleet].clock_skew).unwrap_or_default();
+        own.call.retry.hints.not_before_jitter + skew
+    });
+    checks.chain(hinted).max().unwrap_or_default()
+}
+
+/// The longest duration or period among the settings of callers and servers, but for some keys.
+fn longest_of(written: &toml::Table, but: &[&str]) -> Span {
+    fn longest(value: &toml::Value, but: &[&str]) -> Option<Span> {
+        match value {
+            toml::Value::Table(table) => table
+                .iter()
+                .filter(|(key, _)| !but.contains(&key.as_str()))
+                .filter_map(|it| longest(it.1, but))
+                .max(),
+            toml::Value::String(text) => {
+                text.parse().or_else(|_| Rate::split(text).map(|it| it.1)).ok()
+            }
+            _ => None,
+        }
+    }
+    ["controller", "source", "queue"]
+        .iter()
+        .filter_map(|key| longest(written.get(*key)?, but))
+        .max()
+        .unwrap_or_default()
+}
