@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::joins::Purpose;
 use super::world::Actors;
 use crate::scenario::Target;
+use crate::time::Span;
 
 /// Each counts once, however many of its calls hang.
 pub(super) fn report(actors: &mut Actors) {
@@ -16,9 +17,14 @@ pub(super) fn report(actors: &mut Actors) {
             None | Some(Purpose::Delivery(_)) => None,
             Some(Purpose::Request(request)) => Some(request),
             Some(Purpose::Fetch(id, _, first)) => {
-                if sources[id].conditions().settings.cache.is_some_and(|it| it.coalesce) {
-                    recoveries.on_blocked_key(id, swallowed);
-                }
+                let blocks_for =
+                    sources[id].conditions().settings.cache.and_then(|own| match own.coalesce {
+                        true => Some(Span::FOREVER),
+                        false => first.is_none().then_some(own.serve_stale),
+                    });
+                blocks_for
+                    .into_iter()
+                    .for_each(|it| recoveries.on_blocked_key(id, swallowed, swallowed + it));
                 first
             }
         };

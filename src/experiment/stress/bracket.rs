@@ -165,8 +165,8 @@ impl Bracket {
         Some(size)
     }
 
-    /// Losses at the size survived may be a sharp edge or a long slope. It is a slope if one of
-    /// those replications is lost at about two thirds of that size too.
+    /// Losses at the size survived may be a sharp edge or a long slope. It is a slope if any
+    /// replication is lost at about two thirds of that size too, as those same ones most likely are.
     fn loss_well_below(&self, strike: &Strike<'_>) -> Result<Option<f64>, Error> {
         let Some((low, verdict)) = self.survived() else { return Ok(None) };
         let scale = strike.scale();
@@ -175,7 +175,9 @@ impl Bracket {
         else {
             return Ok(None);
         };
-        for number in verdict.lost() {
+        let lost: Vec<u32> = verdict.lost().collect();
+        let others = (1..=verdict.replications).filter(|it| !lost.is_empty() && !lost.contains(it));
+        for number in lost.iter().copied().chain(others) {
             if let (Ending::Lost(_), _) = strike.replicate(size, number)? {
                 return Ok(Some(size));
             }

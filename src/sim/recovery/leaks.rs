@@ -30,8 +30,8 @@ impl Leaks {
         self.workers.entry(source).and_modify(|own| *own = (own.0 + 1, of));
     }
 
-    pub(super) fn block_key(&mut self, source: SourceId) {
-        self.is_vital |= self.workers.contains_key(&source);
+    pub(super) fn is_exposed(&self, source: SourceId) -> bool {
+        self.workers.contains_key(&source)
     }
 
     pub(super) fn matter(&self) -> bool {

@@ -138,27 +138,36 @@ impl Recoveries {
     /// The run ends, and one of a source's so many `workers` still waits for a request that an
     /// outage `swallowed`.
     pub(in crate::sim) fn on_leak(&mut self, source: SourceId, swallowed: Time, workers: u64) {
-        self.hangs_at(swallowed).for_each(|watch| watch.leaks.count(source, workers));
+        self.hangs_at(swallowed).for_each(|(watch, _)| watch.leaks.count(source, workers));
     }
 
-    /// The same for a fetch that all later requests for its key must wait for.
-    pub(in crate::sim) fn on_blocked_key(&mut self, source: SourceId, swallowed: Time) {
-        self.hangs_at(swallowed).for_each(|watch| watch.leaks.block_key(source));
+    /// The same for a fetch that lets no other of its key begin `until` then.
+    pub(in crate::sim) fn on_blocked_key(
+        &mut self,
+        source: SourceId,
+        swallowed: Time,
+        until: Time,
+    ) {
+        let end = self.end;
+        for (watch, ends) in self.hangs_at(swallowed).filter(|it| it.0.leaks.is_exposed(source)) {
+            watch.leaks.is_vital |= until >= end;
+            watch.freed_after = watch.freed_after.max(until.clamp(ends, end) - ends);
+        }
     }
 
     /// The same for one of a caller's cycles. Where that skips no tick, its return would count in full.
     pub(in crate::sim) fn on_never_freed(&mut self, caller: CallerId, swallowed: Time) {
-        for watch in self.hangs_at(swallowed).filter(|it| it.has_tickless(caller)) {
+        for (watch, _) in self.hangs_at(swallowed).filter(|it| it.0.has_tickless(caller)) {
             watch.leaks.is_vital = true;
         }
     }
 
-    /// The watches of hangs that went on at that time, and ended well before the run.
-    fn hangs_at(&mut self, time: Time) -> impl Iterator<Item = &mut Watch> {
+    /// The watches of hangs that went on at that time, and ended well before the run; with that end.
+    fn hangs_at(&mut self, time: Time) -> impl Iterator<Item = (&mut Watch, Time)> {
         let (events, end) = (&self.events, self.end);
-        self.watches.iter_mut().filter(move |watch| {
-            let ends = events[watch.event].latest_start(time).map(|it| it + watch.length);
-            watch.is_hang && ends.is_some_and(|ends| time < ends && ends + watch.grace < end)
+        self.watches.iter_mut().filter_map(move |watch| {
+            let ends = events[watch.event].latest_start(time)? + watch.length;
+            (watch.is_hang && time < ends && ends + watch.grace < end).then_some((watch, ends))
         })
     }
 

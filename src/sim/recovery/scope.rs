@@ -62,9 +62,11 @@ pub(super) fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool 
 
 /// Whether a source's call can fail for good, and its callers never see that.
 pub(super) fn hides_failures(plan: &Plan, caller: Calling<'_>) -> bool {
+    let serves_stale =
+        |id| plan.ever_source(id).flat_map(|own| own.cache).any(|it| !it.serve_stale.is_zero());
     plan.revised().map(|own| own.caller(caller.id)).any(|own| {
         own.onward.is_some_and(|it| it.optional) || own.call.breaker.is_some_and(|it| it.fallback)
-    })
+    }) || matches!(caller.group, Group::Server(Target::Source(id)) if serves_stale(id))
 }
 
 /// The longest between two of its attempts, during an event or after it. Some waits can come only once

@@ -40,7 +40,7 @@ pub(super) struct Watch {
     /// Those whose cycles overlap, so that one that hangs takes no member out of action.
     pub(super) overlapping: Vec<CallerId>,
     pub(super) leaks: Leaks,
-    /// How long after the event's end the last of those without ticks stopped hanging.
+    /// How long after the event's end the last of those without ticks, or of a cache's keys, was free again.
     pub(super) freed_after: Span,
     /// How long after it a batch had no success, and whether that was to the end of the run.
     pub(super) stalled_for: Span,

@@ -76,7 +76,7 @@ fn a_hung_fetch_holds_a_worker_unless_it_is_in_the_background() {
     let own = "event.e.lasts = '1s'
         source.api = { workers = 100, call.target = 'db', cache = { keys = 1000, zipf = 0, ttl = '1s' } }";
     assert_eq!(after(&[HANG, own]).baseline("recovered"), 0.0);
-    let stale = "source.api.cache = { warm = true, serve_stale = '1h' }";
+    let stale = "source.api.cache = { warm = true, serve_stale = '2m' }";
     assert_eq!(after(&[HANG, own, stale]).baseline("recovered"), 1.0);
 }
 
@@ -393,8 +393,8 @@ fn a_key_that_a_hung_fetch_blocks_counts_before_its_stale_answer_has_gone() {
             source.api.cache = { keys = 200, ttl = '1m', serve_stale = '1h', coalesce = true, warm = true }";
         after(&[HANG, cached, keys]).baseline("recovered")
     };
-    let mended = ["source.api.call.timeout = '1s'", "source.api.cache.coalesce = false"];
-    assert_eq!((recovered(""), mended.map(recovered)), (0.0, [1.0; 2]));
+    let tried = ["", "source.api.cache.coalesce = false", "source.api.call.timeout = '1s'"];
+    assert_eq!(tried.map(recovered), [0.0, 0.0, 1.0]);
 }
 
 fn verdicts(keys: &str) -> Vec<Option<f64>> {
@@ -417,4 +417,24 @@ fn a_healthy_start_does_not_make_a_collapse_a_recovery() {
         source.db = { network = '10ms', workers = 4, service_time = '100ms', backlog.size = 16 }
         event.e = { kind = 'slowdown', source = 'db', at = '2m', lasts = '30s', factor = 4 }";
     assert!(!verdicts(storms).contains(&Some(1.0)));
+}
+
+/// The hang swallows the renewal of the one key, at 60 s. The breaker opens at that renewal's failure.
+#[test]
+fn stale_answers_hide_neither_a_hung_renewal_nor_an_open_breaker() {
+    let own = r#"
+        duration = "10m"
+        source.api = { cache = { keys = 1, ttl = "1s", serve_stale = "1d" }, call.target = "db" }
+        source.db = {}
+        controller.c = { target = "api", schedule = "poisson", rate = "20/s" }
+        event.e = { kind = "outage", mode = "hang", source = "db", at = "1m", lasts = "10s" }
+    "#;
+    run(&[own]).has("recovered", 0);
+    let results = run(&[own, "source.api.cache.serve_stale = '2m'"]).figures.0;
+    let time = results.metric("baseline", "recovery_s").unwrap().values()[0].unwrap();
+    assert!((110.0..112.0).contains(&time), "{time}");
+    let times_out = "source.api.call = { timeout = '1s', retry.max_retries = 0 }";
+    run(&[own, times_out]).has("recovered", 1);
+    let breaks = "source.api.call.breaker = { trip = 'consecutive', errors = 1, open_for = '1h' }";
+    run(&[own, times_out, breaks]).has("recovered", 0);
 }
