@@ -210,18 +210,6 @@ impl<T: Copy> Backlog<T> {
         self.lanes[lane].remove(place.ticket).inspect(|_| self.len -= 1)
     }
 
-    /// Once in so many turns of a plain line, it shows who has the next ones.
-    pub(crate) fn upcoming(&self, turns: usize) -> impl Iterator<Item = T> {
-        let line = self.lanes.first().map(|lane| &lane.line);
-        let is_due = |line: &&VecDeque<(u64, Time, Option<T>)>| {
-            line.front().is_some_and(|first| first.0.is_multiple_of(turns as u64))
-        };
-        line.filter(is_due)
-            .into_iter()
-            .flat_map(move |line| line.iter().take(turns))
-            .flat_map(|it| it.2)
-    }
-
     /// Takes the next item among the priorities that the taker `serves`.
     #[inline]
     pub(crate) fn pop(

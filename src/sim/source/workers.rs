@@ -3,16 +3,12 @@
 use super::{Conditions, Next, Source, refusal, stay};
 use crate::branch::rarely;
 use crate::outcome::Failure;
-use crate::prefetch::read_ahead;
 use crate::serving::backlog::Place;
 use crate::sim::Fate;
-use crate::sim::agenda::AHEAD;
 use crate::sim::context::Context;
 use crate::sim::event::Event;
-use crate::sim::request::{Answer, Request, RequestHandle, Requests, Stage};
+use crate::sim::request::{Answer, Request, RequestHandle, Stage};
 use crate::time::{Span, Time};
-
-const DEEP: usize = 256;
 
 impl Source {
     /// It has passed the limits.
@@ -123,15 +119,6 @@ impl Source {
         let next = node.next_in_line(settings.workers, &settings.backlog.discipline, now)?;
         self.meters.count_backlog(-1);
         Some(next)
-    }
-
-    /// Those in a deep backlog have left the cache by their turn.
-    #[inline]
-    pub(in crate::sim) fn read_ahead(&self, node: u32, requests: &Requests) {
-        let backlog = &self.nodes[node as usize].backlog;
-        if rarely(backlog.len() > DEEP) {
-            read_ahead(backlog.upcoming(AHEAD).map(|id| requests[id].touch()));
-        }
     }
 
     pub(in crate::sim) fn on_turn(&mut self, request: &mut Request, ctx: &mut Context) -> Next {

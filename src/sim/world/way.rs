@@ -166,7 +166,6 @@ impl World<'_> {
     #[inline(always)]
     pub(super) fn serve_backlog(&mut self, source: SourceId, node: u32) {
         while let Some(id) = self.actors.sources[source].next_in_line(node, self.ctx.now) {
-            self.actors.sources[source].read_ahead(node, &self.actors.requests);
             let next =
                 self.actors.sources[source].on_turn(&mut self.actors.requests[id], &mut self.ctx);
             self.follow(id, next);
