@@ -63,6 +63,8 @@ pub(crate) enum Harm {
     Backlog,
     /// More streams are down than before.
     Streams,
+    /// A batch works more slowly than before.
+    Slow,
 }
 
 /// Why the run cannot tell.

@@ -134,8 +134,13 @@ fn moves(unit: Unit, profile: &Profile) -> bool {
     })
 }
 
+/// Whether it has a value of the metric that the end of the run did not cut off.
+fn is_known(trial: &Trial) -> bool {
+    trial.sought().is_some() && trial.omitted.first().is_none_or(|own| own.cut_off == 0)
+}
+
 fn matters(optimum: &Optimum, profile: &Profile) -> bool {
-    let fails = profile.trials.iter().any(|trial| !trial.passed || trial.sought().is_none());
+    let fails = profile.trials.iter().any(|trial| !trial.passed || !is_known(trial));
     fails || profile.trials.len() < 2 || moves(optimum.metric.definition().unit, profile)
 }
 
@@ -213,6 +218,15 @@ pub(super) fn settings(results: &ResultSet, optimum: &Optimum) -> Option<TextTab
                 false => "no clear change".into(),
             }
         });
+        let unknown = profile
+            .trials
+            .chunk_by(|a, b| is_known(a) == is_known(b))
+            .filter(|run| !is_known(&run[0]));
+        let span = match unknown.map(labels).collect::<Vec<_>>().join(", ") {
+            unknown if unknown.is_empty() || span == NOTHING => span,
+            unknown if moves(metric.unit, profile) => format!("{span}; not known at {unknown}"),
+            unknown => format!("not known at {unknown}"),
+        };
         let held = if held.is_empty() { "none".into() } else { held };
         cells([&profile.path, &profile.chosen, &labels(&profile.trials), &held, &span])
     };

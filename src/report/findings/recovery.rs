@@ -102,6 +102,7 @@ pub(in crate::report) fn harm_in_words(harm: Harm) -> &'static str {
         Harm::Backlog => {
             "a backlog stayed longer than before and was not draining, or came back in waves"
         }
+        Harm::Slow => "a batch worked more slowly than before, and was not gaining speed",
         Harm::Streams => {
             "fewer streams were open than before, new ones aside, and they were not coming back"
         }

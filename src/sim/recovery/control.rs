@@ -16,6 +16,7 @@ impl Watch {
         self.harm(end).is_some()
             || self.lacks_usual()
             || self.standstill.is_long()
+            || self.speed.slow_until().is_some()
             || self.seems_back().is_some_and(|(back, usual)| self.tail.above(back, usual).is_some())
             || !self.stalled_for.is_zero()
             || self.attempts.has_trouble()
@@ -62,6 +63,7 @@ impl Watch {
         }
         self.standstill.hold_against(&control.standstill);
         self.tail.hold_against(&control.tail);
+        self.speed.hold_against(&control.speed);
         for (caller, (hung, _)) in &mut self.hung {
             *hung = hung.saturating_sub(control.hung.get(caller).map_or(0, |usual| usual.0));
         }

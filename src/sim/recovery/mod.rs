@@ -8,6 +8,7 @@ mod crests;
 mod leaks;
 mod reports;
 mod scope;
+mod speed;
 mod standing;
 mod standstill;
 mod tail;
@@ -213,6 +214,9 @@ impl Recoveries {
                 let (attempts, slowest) = timeline.usual();
                 watch.attempts.add_before(attempts);
                 watch.grace = watch.grace.max(slowest);
+                if let Some(pulse) = timeline.pulse.filter(|_| watch.attempters.len() == 1) {
+                    watch.speed.settle(pulse.gaps, pulse.longest_gap.max(slowest));
+                }
             }
             let since = watch.usual_from.unwrap_or(now);
             watch.standstill.settle(watch.backlogs.1.fall_before(), now - since);
@@ -252,6 +256,7 @@ impl Recoveries {
         (watch.current, watch.latest) = ((now, until), watch.attempts.afresh());
         if !watch.is_decided && watch.deciding.is_none_or(|(from, to)| to - from < until - now) {
             watch.deciding = Some(watch.current);
+            watch.speed.restart(now..until);
             if now < until && !watch.backlogs.0.is_empty() {
                 watch.tail.restart();
                 let task = Task::SampleLate { watch: index };

@@ -41,9 +41,13 @@ impl Recoveries {
         (began, now): (Time, Time),
     ) -> bool {
         let Some(timeline) = &self.timelines[caller] else { return false };
-        let Some(Pulse { latest: Some(latest), longest_gap }) = timeline.pulse else {
+        let Some(Pulse { latest: Some(latest), longest_gap, .. }) = timeline.pulse else {
             return false;
         };
+        self.watches
+            .iter_mut()
+            .filter(|it| it.attempters == [caller])
+            .for_each(|it| it.speed.on_work(now));
         let slowest = timeline.usual().1;
         let (usual, at_work) = (longest_gap.max(slowest), slowest.min(now - began));
         if now - latest <= usual.times(2) {

@@ -34,11 +34,12 @@ pub(super) struct Timeline {
     aftermaths: Vec<Aftermath>,
 }
 
-/// Its latest success, and the longest that it usually goes without one.
+/// Its latest success, and how long it usually goes without one: at most, and in so many gaps together.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pulse {
     pub(super) latest: Option<Time>,
     pub(super) longest_gap: Span,
+    pub(super) gaps: (u64, Span),
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +68,10 @@ impl Timeline {
         }
         match (length, self.disturbed.last_mut()) {
             (None, _) if now <= self.usual_from => {}
-            (None, _) => (self.usual_from, self.quiet) = (now, Attempts::default()),
+            (None, _) => {
+                (self.usual_from, self.quiet) = (now, Attempts::default());
+                self.pulse.iter_mut().for_each(|it| it.gaps = Default::default());
+            }
             (Some(length), Some((_, ends))) if *ends >= now => *ends = (now + length).max(*ends),
             (Some(length), _) => self.disturbed.push((now, now + length)),
         }
@@ -90,9 +94,10 @@ impl Timeline {
     pub(super) fn beat(&mut self, now: Time, has_stalled: bool) {
         let calm_from =
             self.disturbed.last().map_or(self.usual_from, |it| it.1.max(self.usual_from));
-        let Some(Pulse { latest, longest_gap }) = &mut self.pulse else { return };
+        let Some(Pulse { latest, longest_gap, gaps }) = &mut self.pulse else { return };
         if let Some(last) = latest.replace(now).filter(|last| *last >= calm_from && !has_stalled) {
             *longest_gap = (now - last).max(*longest_gap);
+            *gaps = (gaps.0 + 1, gaps.1 + (now - last));
         }
     }
 

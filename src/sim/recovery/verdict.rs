@@ -86,7 +86,15 @@ impl Watch {
             (.., Outlook::Draining(more)) => return too_soon(more),
             (Recovered::After(time), Outlook::BackAfter(drained), Outlook::BackAfter(reopened)) => {
                 let at_work = self.freed_after.max(self.stalled_for);
-                return Recovered::After(time.max(drained).max(reopened).max(at_work));
+                match self.speed.outlook() {
+                    Outlook::BackAfter(fast) => {
+                        return Recovered::After(
+                            time.max(drained).max(reopened).max(at_work).max(fast),
+                        );
+                    }
+                    Outlook::Draining(more) => return too_soon(more),
+                    Outlook::Stuck => Recovered::Never(Harm::Slow),
+                }
             }
             (Recovered::Unknown(Doubt::RunEnds { more }), ..) => return too_soon(more),
             (unknown, ..) => unknown,

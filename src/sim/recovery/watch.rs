@@ -7,6 +7,7 @@ use super::leaks::Leaks;
 use super::scope::{
     Level, Supply, backlogs, concerns, hides_failures, is_steady, longest_waits, steps, supply,
 };
+use super::speed::Speed;
 use super::standing::Standing;
 use super::standstill::Standstill;
 use super::tail::Tail;
@@ -49,6 +50,8 @@ pub(super) struct Watch {
     pub(super) standing: Standing,
     pub(super) standstill: Standstill,
     pub(super) tail: Tail,
+    /// Of a batch that is watched alone.
+    pub(super) speed: Speed,
     /// A batch that backs off has left the lines that it stood in, so the sum of backlogs hides it.
     pub(super) retry_waits: (Vec<Level>, Drain),
     pub(super) streams: (Vec<Level>, Drain),
@@ -145,6 +148,7 @@ impl Watch {
             standing: Standing::default(),
             standstill: Standstill::default(),
             tail: Tail::default(),
+            speed: Speed::default(),
             streams: (streams().map(Level::LostStreams).collect(), Drain::default()),
             waits: waits.flat_map(|it| longest_waits(plan, spec, *it)).collect(),
             steps: concerned.iter().flat_map(|it| steps(plan, *it)).collect(),

@@ -438,3 +438,24 @@ fn stale_answers_hide_neither_a_hung_renewal_nor_an_open_breaker() {
     let breaks = "source.api.call.breaker = { trip = 'consecutive', errors = 1, open_for = '1h' }";
     run(&[own, times_out, breaks]).has("recovered", 0);
 }
+
+/// The outage leaves the pace at 1/s. It gains 0.1/s each second, so it is at 40/s after 390 s.
+#[test]
+fn a_batch_is_back_at_four_fifths_of_its_speed() {
+    let own = r#"
+        duration = "20m"
+        source.api.service_time = { kind = "exponential", mean = "100ms" }
+        fleet.f.size = 10
+        event.e = { kind = "outage", mode = "refuse", at = "2m", lasts = "30s" }
+        [controller.c]
+        schedule = "batch"
+        jobs = 60000
+        retry.max_retries = 0
+        pace = { adapt = "aimd", rate = "50/s", per = "fleet", min_rate = "1/s", increase = "0.1/s" }
+    "#;
+    let with = |more: &str| run(&[own, more]).figures;
+    let time = with("").baseline("recovery_s");
+    assert!((375.0..405.0).contains(&time), "{time}");
+    assert_eq!(with("duration = '6m'").0.metric("baseline", "recovered").unwrap().values(), [None]);
+    assert_eq!(with("controller.c.pace.increase = '0.01/h'").baseline("recovered"), 0.0);
+}
