@@ -91,10 +91,15 @@ impl Survey<'_> {
         let own = (steady - watch.min(steady)).min(steady.scaled(0.5)).floor_to(Span::SECOND);
         let warmup = if settled < steady { own.max(settled) } else { own };
         let found = self.probe(warmup, steady + interval, None)?;
-        let is_failing = plan.controllers.iter().all(|own| own.schedule.curve().is_none())
-            && self
-                .probe(warmup, (steady + interval).times(LATER), None)
-                .is_ok_and(|later| falls_behind(&found, &later));
+        let later = |times| self.probe(warmup, (steady + interval).times(times), None).ok();
+        let is_level = plan.controllers.iter().all(|own| own.schedule.curve().is_none());
+        // An autoscaler's sawtooth looks the same for a while, but does not go on growing.
+        let is_failing = is_level
+            && later(LATER).is_some_and(|first| {
+                falls_behind(&found, &first)
+                    && (!self.autoscales()
+                        || later(LATER * LATER).is_none_or(|last| falls_behind(&first, &last)))
+            });
         let mut herds = self.herds(&found, steady, |_| true)?.into_iter();
         let herd = herds.next();
         let start = self.at.or(herd).unwrap_or(steady);

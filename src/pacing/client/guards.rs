@@ -217,12 +217,16 @@ impl Guards {
 
     /// A member starts afresh.
     pub(super) fn reset_member(&mut self, member: u32, now: Time) -> [Wake; 2] {
-        self.breakers.iter_mut().flatten().for_each(|all| all.reset_member(member));
+        self.reset_breakers(member);
         reset(&mut self.accounts, member);
         self.histories.get_mut(member as usize).map(History::clear);
         reset(&mut self.connections, member);
         reset(&mut self.hinted[Sharing::Instance as usize], member);
         [self.paces.reset_member(member, now), self.pools.reset_member(member, now)]
+    }
+
+    pub(crate) fn reset_breakers(&mut self, member: u32) {
+        self.breakers.iter_mut().flatten().for_each(|all| all.reset_member(member));
     }
 
     /// The target has lost this node.

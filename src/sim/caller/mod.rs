@@ -251,6 +251,11 @@ impl Caller {
         self.books.news = None;
     }
 
+    /// A node is removed. Its last calls keep to its pace and budget, but its breakers are no longer to be counted.
+    pub(super) fn retire_member(&mut self, member: u32) {
+        self.client.guards_mut().reset_breakers(member);
+    }
+
     pub(super) fn reset_node(&mut self, node: u32) {
         self.client.guards_mut().reset_node(node);
     }

@@ -119,10 +119,11 @@ impl Tally {
         class.unfinished += 1;
         class.carried += u64::from(!is_measured);
         class.oldest_unfinished = class.oldest_unfinished.max(age);
-        if let Some(latency) = latency.filter(|_| now == end) {
+        // A late restart must not hide a line that has had no time to form again.
+        if let Some(latency) = latency.filter(|it| *it >= end - now) {
             class.latency.running.record(latency);
             match is_retrying {
-                _ if !is_measured => {}
+                _ if !is_measured || now < end => {}
                 true => class.retrying += 1,
                 false => class.first_attempts.record(age),
             }

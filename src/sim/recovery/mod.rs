@@ -215,7 +215,7 @@ impl Recoveries {
                 watch.attempts.add_before(attempts);
                 watch.grace = watch.grace.max(slowest);
                 if let Some(pulse) = timeline.pulse.filter(|_| watch.attempters.len() == 1) {
-                    watch.speed.settle(pulse.gaps, pulse.longest_gap.max(slowest));
+                    watch.speed.settle(&pulse.gaps, pulse.longest_gap.max(slowest));
                 }
             }
             let since = watch.usual_from.unwrap_or(now);

@@ -29,11 +29,12 @@ pub(super) struct Speed {
 }
 
 impl Speed {
-    /// Before the event, it had so many `successes` in that `time`.
-    pub(super) fn settle(&mut self, (successes, time): (u64, Span), gap: Span) {
-        let is_known = successes >= SCANT && !time.is_zero();
-        (self.usual, self.gap) =
-            (if is_known { successes as f64 / time.as_secs() } else { 0.0 }, gap);
+    /// In some stretches before the event, it had so many successes in so much time. The fastest counts.
+    pub(super) fn settle(&mut self, stretches: &[(u64, Span)], gap: Span) {
+        let known =
+            stretches.iter().filter(|(successes, time)| *successes >= SCANT && !time.is_zero());
+        let speeds = known.map(|(successes, time)| *successes as f64 / time.as_secs());
+        (self.usual, self.gap) = (speeds.fold(0.0, f64::max), gap);
     }
 
     pub(super) fn restart(&mut self, aftermath: Range<Time>) {

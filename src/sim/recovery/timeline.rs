@@ -7,6 +7,9 @@ use crate::ids::EventId;
 use crate::metrics::Attempts;
 use crate::time::{Span, Time};
 
+/// The whole, the later half and the last eighth, so that no ramp passes for a batch's usual speed.
+const LATER_PARTS: [u64; 3] = [1, 2, 8];
+
 #[derive(Default)]
 pub(super) struct Timeline {
     /// The next beginning of each event.
@@ -34,12 +37,13 @@ pub(super) struct Timeline {
     aftermaths: Vec<Aftermath>,
 }
 
-/// Its latest success, and how long it usually goes without one: at most, and in so many gaps together.
+/// Its latest success, and how long it usually goes without one.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pulse {
     pub(super) latest: Option<Time>,
     pub(super) longest_gap: Span,
-    pub(super) gaps: (u64, Span),
+    /// How many gaps took how long together: in each of [`LATER_PARTS`] of the time up to the next event.
+    pub(super) gaps: [(u64, Span); 3],
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +66,7 @@ impl Timeline {
         self.upcoming.remove(&(now, event));
         self.expect(event, next);
         self.recent = Attempts::default();
+        self.pulse.iter_mut().for_each(|it| it.gaps[1..].fill(Default::default()));
         match &mut self.turnover {
             Some(own) if length.is_some() => own.settle(now - self.usual_from),
             own => own.iter_mut().for_each(Turnover::forget),
@@ -97,7 +102,12 @@ impl Timeline {
         let Some(Pulse { latest, longest_gap, gaps }) = &mut self.pulse else { return };
         if let Some(last) = latest.replace(now).filter(|last| *last >= calm_from && !has_stalled) {
             *longest_gap = (now - last).max(*longest_gap);
-            *gaps = (gaps.0 + 1, gaps.1 + (now - last));
+            let next = self.upcoming.first().map_or(now, |it| it.0);
+            for (own, parts) in gaps.iter_mut().zip(LATER_PARTS) {
+                if (next - now).times(parts) <= next - self.usual_from {
+                    *own = (own.0 + 1, own.1 + (now - last));
+                }
+            }
         }
     }
 

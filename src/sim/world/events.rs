@@ -51,7 +51,6 @@ impl World<'_> {
         let is_revised = source.conditions().edition != edition;
         source.apply(conditions, &mut self.ctx);
         let is = source.conditions().nodes;
-        // A new node is reset too, since the last of that number went on calling after its removal.
         let changed = was.min(is)..was.max(is);
         self.actors.balancers[id].apply(source.conditions(), self.ctx.now);
         if is_revised {
@@ -72,7 +71,11 @@ impl World<'_> {
             if edge.to == server {
                 changed.clone().for_each(|node| self.actors.callers[caller].reset_node(node));
             } else if edge.from == Group::Server(server) {
-                changed.clone().for_each(|node| self.reset_member(caller, node));
+                for node in is..was {
+                    self.actors.callers[caller].retire_member(node);
+                    self.forget_health(caller, node);
+                }
+                (was..is).for_each(|node| self.reset_member(caller, node));
             }
         }
     }
@@ -122,10 +125,14 @@ impl World<'_> {
         }
     }
 
-    /// An instance, a node or a consumer leaves, and what it has learnt goes with it.
+    /// An instance, a node or a consumer starts afresh.
     pub(super) fn reset_member(&mut self, caller: CallerId, member: u32) {
         let (own, peers) = self.caller(caller);
         own.reset_member(member, peers);
+        self.forget_health(caller, member);
+    }
+
+    fn forget_health(&mut self, caller: CallerId, member: u32) {
         if let Edge { to: Target::Source(source), client, .. } = self.plan.edges[caller] {
             self.actors.balancers[source].reset_client((client, member));
         }

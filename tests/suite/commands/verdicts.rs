@@ -429,3 +429,15 @@ fn a_buffer_that_is_paused_for_good_cuts_off_no_latency() {
     };
     assert_eq!([status(""), status("--set event.e.lasts=1h")], [0, 1]);
 }
+
+#[test]
+fn a_late_restart_does_not_hide_a_growing_line() {
+    let desk = Desk::with(
+        "duration = '100s'\nchecks = ['latency_p99_s <= 30s']\nfleet.f.size = 20
+        controller.c = { schedule = 'poisson', rate = '12/s', retry.max_retries = 0 }
+        source.api = { workers = 1, service_time = '100ms' }
+        event.e = { kind = 'restart', at = '95s', state = 'keep' }",
+    );
+    let ran = desk.attempt("run s.toml --no-charts");
+    assert!(ran.status == 1 && ran.stdout.contains("0 of 10"), "{}", ran.stdout);
+}

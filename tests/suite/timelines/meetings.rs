@@ -593,3 +593,20 @@ fn a_late_publication_lowers_no_version_lag() {
         assert!((270.0..330.0).contains(&lag), "{lag}");
     }
 }
+
+/// Each of four nodes can pay for ten retries, and three are removed with a backlog.
+#[test]
+fn a_removed_node_gets_no_fresh_budget() {
+    run(&[r#"
+        duration = "100s"
+        controller.c = { target = "api", schedule = "poisson", rate = "40/s", retry.max_retries = 0 }
+        source.db.error_rate = 1
+        event.e = { kind = "scale", source = "api", nodes = 1, at = "50s" }
+        [source.api]
+        nodes = 4
+        workers = 1
+        service_time = "200ms"
+        call = { target = "db", retry = { max_retries = 1, backoff = "none", budget = { kind = "tokens", size = 50, cost = 5 } } }
+    "#])
+    .has("db.retries", 40);
+}

@@ -459,3 +459,21 @@ fn a_batch_is_back_at_four_fifths_of_its_speed() {
     assert_eq!(with("duration = '6m'").0.metric("baseline", "recovered").unwrap().values(), [None]);
     assert_eq!(with("controller.c.pace.increase = '0.01/h'").baseline("recovered"), 0.0);
 }
+
+/// Two nodes are left of three. Through the ramp, the batch was on average no faster than that.
+#[test]
+fn a_ramp_is_not_a_batchs_usual_speed() {
+    run(&[r#"
+        duration = "20m"
+        fleet.f.size = 30
+        source.api = { nodes = 3, workers = 1, service_time = "100ms" }
+        event.e = { kind = "outage", nodes_down = 1, at = "5m", lasts = "10s" }
+        [controller.c]
+        schedule = "batch"
+        jobs = 100000
+        startup_spread = "4m"
+        pace.rate = "1/s"
+        breaker = { per = "node", trip = "consecutive", errors = 1, open_for = "1h" }
+    "#])
+    .has("recovered", 0);
+}
