@@ -124,7 +124,13 @@ fn piles_up(trend: Trend, (running, lost): (Total, Total), measured: Span) -> bo
     let usual = (all * mean + lost.nanos as f64 / 1e9) / measured.as_secs();
     // A herd that has only just set out is no line.
     let has_waited = |time: f64| running.mean_s() > Some(time);
-    let is_far_longer = waiting > 1.5 * usual + 4.0 * usual.sqrt() + 1.0 && has_waited(0.75 * mean);
+    // A line's length has a long tail, so a small part of the work must stand out more.
+    let chance = if is_much_of(running, trend) {
+        1.5 * usual + 4.0 * usual.sqrt() + 1.0
+    } else {
+        8.0 * usual + 10.0
+    };
+    let is_far_longer = waiting > chance && has_waited(0.75 * mean);
     // Those in a line have on average waited half as long as its first.
     let goes_on_rising = trend.risen_to_s().is_some_and(|latest| has_waited(0.4 * latest));
     is_far_longer || goes_on_rising && waiting > usual * (1.0 - waiting / all)

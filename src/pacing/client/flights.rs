@@ -6,7 +6,7 @@ use super::Wire;
 use super::pools::Slot;
 use crate::pacing::budget::Thousandths;
 use crate::pacing::line::Turn;
-use crate::time::Time;
+use crate::time::{Span, Time};
 
 /// One copy of an attempt, from its making until it is answered or given up.
 #[derive(Clone, Copy, Debug)]
@@ -53,16 +53,23 @@ impl Flight {
     }
 }
 
-/// What keeps a request from leaving.
+/// What keeps a request from leaving. One that has lost its place in the pool's line keeps how long it `waited` there.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Hold {
     /// A pause.
-    Until(Time),
+    Until {
+        until: Time,
+        waited: Span,
+    },
     ForHint {
         until: Time,
         ticket: u64,
+        waited: Span,
     },
-    ForPace(Turn),
+    ForPace {
+        turn: Turn,
+        waited: Span,
+    },
     ForPool {
         turn: Turn,
         since: Time,
@@ -71,6 +78,18 @@ pub(super) enum Hold {
 }
 
 impl Hold {
+    pub(super) fn pool_wait(hold: Option<Self>, now: Time) -> Span {
+        match hold {
+            None => Span::ZERO,
+            Some(Self::ForPool { since, .. }) => now - since,
+            Some(
+                Self::Until { waited, .. }
+                | Self::ForHint { waited, .. }
+                | Self::ForPace { waited, .. },
+            ) => waited,
+        }
+    }
+
     pub(super) fn for_pool_since(self) -> Option<Time> {
         if let Self::ForPool { since, .. } = self { Some(since) } else { None }
     }

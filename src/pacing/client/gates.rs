@@ -39,8 +39,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     pub(super) fn is_due(&self, hold: Hold) -> bool {
         match hold {
             _ if self.now >= self.cycle.deadline => true,
-            Hold::Until(until) | Hold::ForHint { until, .. } => self.now >= until,
-            Hold::ForPace(turn) => self.guards.paces.is_due(turn, self.waiter(), self.now),
+            Hold::Until { until, .. } | Hold::ForHint { until, .. } => self.now >= until,
+            Hold::ForPace { turn, .. } => self.guards.paces.is_due(turn, self.waiter(), self.now),
             Hold::ForPool { turn, until, .. } => {
                 self.now >= until || self.guards.pools.has_turn(turn, self.cycle.member())
             }
@@ -53,9 +53,10 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
         self.leave_line(hold);
         self.driver.set_timer(self.cycle.id, until.min(self.cycle.deadline));
         self.driver.note(self.cycle, Note::Waits(until - self.now, why));
+        let waited = Hold::pool_wait(hold, self.now);
         match why {
-            Wait::Hint => Hold::ForHint { until, ticket: self.guards.held.join() },
-            _ => Hold::Until(until),
+            Wait::Hint => Hold::ForHint { until, ticket: self.guards.held.join(), waited },
+            _ => Hold::Until { until, waited },
         }
     }
 
@@ -71,7 +72,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             None => {}
         }
         let is_new = flight.index == 0
-            && matches!(flight.hold(), None | Some(Hold::Until(_) | Hold::ForHint { .. }));
+            && matches!(flight.hold(), None | Some(Hold::Until { .. } | Hold::ForHint { .. }));
         if let Some(throttle) = self.policy.throttle.filter(|_| is_new) {
             let random = self.driver.random(self.cycle, Draw::Throttle { copy: flight.number() });
             if throttle.stops(&mut self.guards.histories[member], self.now, random) {
@@ -95,7 +96,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     fn wait_for_pace(&mut self, flight: Flight) -> Passage {
         let Some((pace, scope)) = self.pace() else { return Ok(None) };
         match flight.hold() {
-            Some(Hold::ForPace(turn)) if turn.per == pace.per => return Ok(None),
+            Some(Hold::ForPace { turn, .. }) if turn.per == pace.per => return Ok(None),
             Some(Hold::ForPool { .. }) => return Ok(None),
             _ => {}
         }
@@ -115,7 +116,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
             self.driver.set_timer(self.cycle.id, at);
         }
         self.driver.note(self.cycle, Note::LinesUp);
-        Ok(Some(Hold::ForPace(turn)))
+        Ok(Some(Hold::ForPace { turn, waited: Hold::pool_wait(flight.hold(), self.now) }))
     }
 
     fn wait_for_pool(&mut self, flight: Flight) -> Passage {
@@ -131,8 +132,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
                 };
             }
             _ if self.guards.pools.is_free(&pool, scope) => return Ok(None),
-            Some(Hold::ForPool { since, .. }) => since,
-            _ => self.now,
+            hold => self.now - Hold::pool_wait(hold, self.now),
         };
         self.may_line_up(flight)?;
         self.pass_pace(flight.hold());
@@ -161,8 +161,8 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
     pub(super) fn take_slots(&mut self, hold: Option<Hold>) -> Option<Slot> {
         let slot = self.pool().map(|(pool, scope)| self.guards.pools.take(&pool, scope, self.now));
         if slot.is_some() {
-            let waited = hold.and_then(Hold::for_pool_since).map(|since| self.now - since);
-            self.driver.note(self.cycle, Note::GetsSlot { waited: waited.unwrap_or_default() });
+            self.driver
+                .note(self.cycle, Note::GetsSlot { waited: Hold::pool_wait(hold, self.now) });
         }
         self.pass_pace(hold);
         slot
@@ -170,7 +170,7 @@ impl<W, D: Driver<W>> Step<'_, W, D> {
 
     pub(super) fn leave_line(&mut self, hold: Option<Hold>) {
         let next = match hold {
-            Some(Hold::ForPace(turn)) => self.guards.paces.leave(turn, self.now),
+            Some(Hold::ForPace { turn, .. }) => self.guards.paces.leave(turn, self.now),
             Some(Hold::ForPool { turn, .. }) => self.guards.pools.leave(turn, self.now),
             Some(Hold::ForHint { ticket, .. }) => return self.guards.held.leave(ticket),
             _ => None,

@@ -441,3 +441,15 @@ fn a_late_restart_does_not_hide_a_growing_line() {
     let ran = desk.attempt("run s.toml --no-charts");
     assert!(ran.status == 1 && ran.stdout.contains("0 of 10"), "{}", ran.stdout);
 }
+
+/// M/D/3 at two thirds of its capacity.
+#[test]
+fn a_stable_queue_is_hardly_ever_cut_off() {
+    let desk = Desk::with(
+        "duration = '2m'\nreplications = 600\nchecks = ['queue.q.wait_p99_s <= 1s']\nfleet.f.size = 10
+        controller.c = { schedule = 'poisson', rate = '20/s' }
+        queue.q = { consumers = 3, service_time = '100ms' }",
+    );
+    let said = desk.attempt("run s.toml --no-charts").stdout;
+    assert!(said.contains("600 of 600") || said.contains("599 of 600"), "{said}");
+}

@@ -610,3 +610,17 @@ fn a_removed_node_gets_no_fresh_budget() {
     "#])
     .has("db.retries", 40);
 }
+
+/// Ten calls of 1 s pass one slot. The pause holds the last seven for a second.
+#[test]
+fn a_pause_does_not_restart_the_wait_for_a_pool() {
+    let own = r#"
+        duration = "20s"
+        fleet.f.size = 10
+        source.api.service_time = "1s"
+        controller.c = { schedule = "once", pool = { size = 1, per = "fleet" }, retry.max_retries = 0 }
+        event.e = { kind = "pause", at = "2500ms", lasts = "1500ms" }
+    "#;
+    run(&[own]).has("pool_wait_mean_s", 4.5);
+    run(&[own, "controller.c.pool.wait = '5500ms'"]).has("pool_timeouts", 4);
+}
