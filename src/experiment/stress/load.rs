@@ -12,6 +12,8 @@ const MOST_HERDS: usize = 4;
 const MOST_TICKS: u64 = 6;
 /// Even a short fault meets two herds that are so close.
 pub(super) const TOGETHER: Span = Span::millis(250);
+/// After so long a rest, even a few cycles must be aimed at.
+const LULL: Span = Span::secs(10);
 /// A herd is placed within its step to one part in so many, as far as a run may have the rows.
 const PARTS: u64 = 50;
 const MOST_ROWS: u64 = 500_000;
@@ -25,6 +27,8 @@ struct Crest {
     step: Span,
     cycles: u64,
     mean: f64,
+    /// Where its work resumes after its longest rest, if that is a lull.
+    resumes: Option<Span>,
 }
 
 impl Load {
@@ -42,7 +46,17 @@ impl Load {
         let mean = steps.iter().map(|it| it.1).sum::<u64>() as f64 / steps.len() as f64;
         let (time, cycles) = *steps.iter().rev().max_by_key(|it| it.1)?;
         let step = self.0.windows(2).map(|pair| pair[1].0 - pair[0].0).max().unwrap_or_default();
-        Some(Crest { time, step, cycles, mean })
+        let busy: Vec<Span> = steps.iter().filter(|it| it.1 > 0).map(|it| it.0).collect();
+        let round_the_end = busy.first().zip(busy.last());
+        let round_the_end = round_the_end
+            .map(|(first, last)| (step.times(steps.len() as u64) + *first - *last, *first));
+        let rests = busy.windows(2).map(|pair| (pair[1] - pair[0], pair[1])).chain(round_the_end);
+        let resumes = rests.max().filter(|it| it.0 > LULL + step).map(|it| it.1);
+        Some(Crest { time, step, cycles, mean, resumes })
+    }
+
+    fn first(&self) -> Option<Span> {
+        self.0.iter().find(|it| it.1 > 0).map(|it| it.0)
     }
 }
 
@@ -80,8 +94,9 @@ pub(super) fn herds(
     let crest =
         |run: &VariantResults, own: &[Owner]| Load::of(run, |it| own.contains(it)).crest(from);
     let largest_first = |groups: Vec<_>, counts: fn(&Crest) -> bool| {
-        let all =
-            groups.into_iter().filter_map(|own| Some((own, crest(found, own).filter(counts)?)));
+        let all = groups.into_iter().filter_map(|own| {
+            Some((own, crest(found, own).filter(|it| counts(it) || it.resumes.is_some())?))
+        });
         let mut all = Vec::from_iter(all);
         all.sort_by_key(|it| Reverse(it.1.cycles));
         all.into_iter().take(MOST_HERDS).collect::<Vec<_>>()
@@ -93,21 +108,26 @@ pub(super) fn herds(
         .filter(|own| !leaving.is_empty() && own[0].role() == Role::Call)
         .collect();
     let mut times: Vec<Span> = Vec::new();
-    for (own, Crest { time, step, .. }) in
-        largest_first(calls, Crest::is_beyond_chance).into_iter().chain(leaving)
-    {
-        let part = Span((step.0 / PARTS).max((time + step).0 / MOST_ROWS)).next_round();
-        let within = match part < step {
-            true => crest(&closely(time, time + step, part)?, own).filter(Crest::is_herd),
-            false => None,
-        };
-        let time = within.map_or(time, |it| it.time);
+    for (own, found) in largest_first(calls, Crest::is_beyond_chance).into_iter().chain(leaving) {
+        let resumes = found.resumes.filter(|_| !found.is_herd());
+        let (time, step) = (resumes.unwrap_or(found.time), found.step);
+        let part = finest(Span(step.0 / PARTS), time + step);
+        let within = (part < step).then(|| closely(time, time + step, part)).transpose()?;
+        let within = within.map(|run| Load::of(&run, |it| own.contains(it))).and_then(|load| {
+            load.crest(from).filter(Crest::is_herd).map(|it| it.time).or(resumes.and(load.first()))
+        });
+        let time = within.unwrap_or(time);
         if times.iter().all(|other| time.max(*other) - time.min(*other) > TOGETHER) {
             times.push(time);
         }
     }
     times.truncate(MOST_HERDS);
     Ok(times)
+}
+
+/// A round step of at least that length, of which a run `until` then may have all the rows.
+pub(super) fn finest(step: Span, until: Span) -> Span {
+    step.max(Span(until.0 / MOST_ROWS)).next_round()
 }
 
 /// The lengths that end a fault as a herd comes, and those that only just catch it.

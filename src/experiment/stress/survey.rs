@@ -1,6 +1,6 @@
 //! Runs with no fault, which tell when a design has settled and when a fault meets its work.
 
-use super::load::{TOGETHER, busy, ends_on_ticks, herds, is_at_work};
+use super::load::{TOGETHER, busy, ends_on_ticks, finest, herds, is_at_work};
 use super::targets::{Aim, Work, owner};
 use super::timers::slowest_to_settle;
 use super::unsteady::{falls_behind, mostly_fails, mostly_fails_after, storms};
@@ -20,6 +20,7 @@ const MOST_ATTEMPTS_BEFORE: f64 = 200_000.0;
 pub(super) const LEAST_BEFORE: Span = Span::secs(10);
 /// Caches, autoscalers and adaptive paces get up to this long to settle.
 const MOST_SETTLING: Span = Span::secs(600);
+const COARSE_AFTER: u64 = 40;
 const MOST_DOUBLINGS: u32 = 12;
 /// A line that grows slowly shows only in a run so many times as long as the time before a fault.
 const LATER: u64 = 8;
@@ -100,7 +101,12 @@ impl Survey<'_> {
                     && (!self.autoscales()
                         || later(LATER * LATER).is_none_or(|last| falls_behind(&first, &last)))
             });
-        let mut herds = self.herds(&found, steady, |_| true)?.into_iter();
+        // A few slow callers make the run so long that its steps hide their rounds.
+        let is_coarse = !interval.is_zero() && steady > interval.times(COARSE_AFTER);
+        let step = finest(interval.scaled(0.005), steady + interval);
+        let round =
+            is_coarse.then(|| self.probe(steady, steady + interval, Some(step))).transpose()?;
+        let mut herds = self.herds(round.as_ref().unwrap_or(&found), steady, |_| true)?.into_iter();
         let herd = herds.next();
         let start = self.at.or(herd).unwrap_or(steady);
         let every =

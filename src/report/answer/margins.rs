@@ -9,6 +9,7 @@ use crate::report::table::TextTable;
 use crate::report::words::{self, NOTHING, capital, duration, list, plain};
 use crate::results::{Fault, Margin, Margins, Obstacle, ResultSet};
 use crate::scenario::BASELINE;
+use crate::time::Span;
 
 /// Where the scale of time begins.
 const SHORTEST_S: f64 = 0.1;
@@ -268,7 +269,8 @@ pub(super) fn table(margins: &Margins) -> TextTable {
     let head = ["design", "fault", "survives", "breaks at", "recovery", "peak load"]
         .map(String::from)
         .to_vec();
-    let times: IndexSet<String> = margins.rows.iter().map(|row| duration(row.at_s)).collect();
+    let times: IndexSet<String> =
+        margins.rows.iter().map(|row| Span::from_secs(row.at_s).to_string()).collect();
     let strikes = format!(
         "each fault strikes at {}, in place of the scenario's own faults and changes.",
         Vec::from_iter(times).join(" or ")

@@ -97,6 +97,7 @@ impl Recoveries {
             let jobs = plan.caller(*caller).controller.and_then(|own| own.schedule.jobs());
             timeline.pulse = jobs.map(|_| Pulse::default());
             timeline.turnover = scope::turnover(plan, *caller);
+            timeline.blocks_renewal_for = scope::blocks_renewal_for(plan, plan.caller(*caller));
             timelines[*caller] = Some(timeline);
         }
         let events = plan.events.map(|id, event| {

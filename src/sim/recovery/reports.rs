@@ -176,9 +176,13 @@ impl Recoveries {
     }
 
     /// A cycle goes on or ends, which has waited for a request that an outage `swallowed`. Where that
-    /// skips no tick, nothing else shows how long it kept its member from work.
+    /// skips no tick, nothing else shows how long it kept its member from work, or a key stale.
     pub(in crate::sim) fn on_freed(&mut self, caller: CallerId, swallowed: Time, now: Time) {
-        for watch in self.watches.iter_mut().filter(|it| it.is_hang && it.has_tickless(caller)) {
+        let stale = self.timelines[caller].as_ref().and_then(|it| it.blocks_renewal_for);
+        let now = stale.map_or(now, |longest| now.min(swallowed + longest));
+        let counts =
+            |it: &Watch| it.has_tickless(caller) || stale.is_some() && it.callers.contains(&caller);
+        for watch in self.watches.iter_mut().filter(|it| it.is_hang && counts(it)) {
             let ends = self.events[watch.event].latest_start(swallowed).map(|it| it + watch.length);
             if let Some(ends) = ends.filter(|ends| swallowed < *ends && *ends < now) {
                 watch.freed_after = watch.freed_after.max(now - ends);

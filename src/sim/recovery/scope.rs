@@ -62,11 +62,16 @@ pub(super) fn concerns(plan: &Plan, event: &Event, caller: Calling<'_>) -> bool 
 
 /// Whether a source's call can fail for good, and its callers never see that.
 pub(super) fn hides_failures(plan: &Plan, caller: Calling<'_>) -> bool {
-    let serves_stale =
-        |id| plan.ever_source(id).flat_map(|own| own.cache).any(|it| !it.serve_stale.is_zero());
     plan.revised().map(|own| own.caller(caller.id)).any(|own| {
         own.onward.is_some_and(|it| it.optional) || own.call.breaker.is_some_and(|it| it.fallback)
-    }) || matches!(caller.group, Group::Server(Target::Source(id)) if serves_stale(id))
+    }) || blocks_renewal_for(plan, caller).is_some()
+}
+
+/// For how long a call of this caller that hangs can keep a stale key from being renewed.
+pub(super) fn blocks_renewal_for(plan: &Plan, caller: Calling<'_>) -> Option<Span> {
+    let Group::Server(Target::Source(id)) = caller.group else { return None };
+    let caches = plan.ever_source(id).flat_map(|own| own.cache);
+    caches.map(|it| it.serve_stale).max().filter(|it| !it.is_zero())
 }
 
 /// The longest between two of its attempts, during an event or after it. Some waits can come only once

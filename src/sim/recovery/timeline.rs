@@ -30,6 +30,7 @@ pub(super) struct Timeline {
     /// Until then, a backlog of an event's is known not to be back.
     pub(super) behind_until: Time,
     pub(super) hold: Span,
+    pub(super) blocks_renewal_for: Option<Span>,
     /// Only for a batch, which skips no tick and whose lines may always be full.
     pub(super) pulse: Option<Pulse>,
     pub(super) turnover: Option<Turnover>,

@@ -563,3 +563,15 @@ fn a_source_that_only_fetchers_call_is_judged() {
     desk.run("stress s.toml --fault outage --longest 5s -o out --no-charts");
     assert_eq!(margin(&desk, "baseline", "outage", "db"), [Some(5.0), None]);
 }
+
+#[test]
+fn a_fault_meets_a_round_however_few_take_part() {
+    for size in [1, 12] {
+        let desk = Desk::with(&format!(
+            "duration = '3h'\nreplications = 1\nfleet.f = {{ size = {size}, running = true }}\nsource.a = {{}}
+            controller.c = {{ schedule = 'aligned', interval = '1h', offset = '17m' }}"
+        ));
+        desk.run("stress s.toml --fault hang --longest 1m -o out --no-charts");
+        assert!(margin(&desk, "baseline", "hang", "a")[1].is_some(), "{size}");
+    }
+}

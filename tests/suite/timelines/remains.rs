@@ -433,6 +433,11 @@ fn stale_answers_hide_neither_a_hung_renewal_nor_an_open_breaker() {
     let results = run(&[own, "source.api.cache.serve_stale = '2m'"]).figures.0;
     let time = results.metric("baseline", "recovery_s").unwrap().values()[0].unwrap();
     assert!((110.0..112.0).contains(&time), "{time}");
+    let results =
+        run(&[own, "source.api.call = { timeout = '2m', retry.max_retries = 0 }"]).figures.0;
+    let time = results.metric("baseline", "recovery_s").unwrap().values()[0].unwrap();
+    // The timeout runs from a network delay before the hang swallows it.
+    assert!((109.99..112.0).contains(&time), "{time}");
     let times_out = "source.api.call = { timeout = '1s', retry.max_retries = 0 }";
     run(&[own, times_out]).has("recovered", 1);
     let breaks = "source.api.call.breaker = { trip = 'consecutive', errors = 1, open_for = '1h' }";
