@@ -21,7 +21,7 @@ const MOST_ROWS: u64 = 500_000;
 /// The cycles that begin in each step.
 struct Load(Vec<(Span, u64)>);
 
-/// The busiest step of a load.
+/// The busiest step of a load, and its longest rest.
 struct Crest {
     time: Span,
     step: Span,

@@ -20,6 +20,7 @@ const MOST_ATTEMPTS_BEFORE: f64 = 200_000.0;
 pub(super) const LEAST_BEFORE: Span = Span::secs(10);
 /// Caches, autoscalers and adaptive paces get up to this long to settle.
 const MOST_SETTLING: Span = Span::secs(600);
+/// A run of more intervals than this has too few steps in each to show a round.
 const COARSE_AFTER: u64 = 40;
 const MOST_DOUBLINGS: u32 = 12;
 /// A line that grows slowly shows only in a run so many times as long as the time before a fault.
