@@ -96,8 +96,13 @@ fn the_page_on_sharding_works() {
 }
 
 #[test]
-fn the_page_on_searching_works() {
-    follow("docs/searching.md");
+fn the_page_on_tuning_works() {
+    follow("docs/tune.md");
+}
+
+#[test]
+fn the_page_on_stress_works() {
+    follow("docs/stress.md");
 }
 
 #[test]

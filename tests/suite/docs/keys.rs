@@ -10,10 +10,11 @@ const HEAD: &str = "\
 
 Every key of a scenario file. [Scenarios](scenarios.md) explains the format and how
 [values](scenarios.md#values) are written. `fleetsim validate FILE` prints the defaults that apply to a file.
-The tables `retry`, `pace`, `breaker` and `backup` have the same keys in a controller and in an onward `call`.
 
 <!-- Generated from the declarations of the keys. Refresh with: UPDATE_DOCS=1 cargo test --test suite docs::keys -->
 ";
+
+const CONTROLLER: &str = "`controller.NAME`";
 
 /// The tables found so far, each with its heading. One that several keys share is told once.
 type Tables<'a> = Vec<(String, &'a Value)>;
@@ -57,6 +58,14 @@ fn row(name: &str, description: &str, table: Option<&str>) -> String {
     format!("| `{name}` | {value} | {default} | {meaning} |\n")
 }
 
+/// An onward call has a caller's keys, which the controller's table has told already.
+fn shared_with_controller<'a>(heading: &str, table: &'a Value, tables: &Tables) -> Vec<&'a String> {
+    let (_, controller) = tables.iter().find(|(known, _)| known == CONTROLLER).unwrap();
+    let is_told = |(name, key): &(&String, &Value)| controller["properties"][name] == **key;
+    let shared = keys(table).filter(|it| heading.contains(".call") && is_told(it));
+    shared.map(|(name, _)| name).collect()
+}
+
 fn generated() -> String {
     let schema: Value = serde_json::from_str(&Desk::new().run("schema").stdout).unwrap();
     let top = &schema["definitions"]["variant"];
@@ -65,9 +74,14 @@ fn generated() -> String {
     tables.push(("Delays".to_owned(), &schema["definitions"]["delay"]));
     let mut text = HEAD.to_owned();
     for (heading, table) in &tables {
-        text +=
-            &format!("\n## {heading}\n\n| Key | Value | Default | Meaning |\n|---|---|---|---|\n");
-        for (name, key) in keys(table) {
+        text += &format!("\n## {heading}\n\n");
+        let shared = shared_with_controller(heading, table, &tables);
+        if !shared.is_empty() {
+            let names: Vec<_> = shared.iter().map(|name| format!("`{name}`")).collect();
+            text += &format!("As in {}: {}.\n\n", link(CONTROLLER), names.join(", "));
+        }
+        text += "| Key | Value | Default | Meaning |\n|---|---|---|---|\n";
+        for (name, key) in keys(table).filter(|(name, _)| !shared.contains(name)) {
             let holds =
                 tables.iter().find(|(_, known)| inner(key).is_some_and(|own| own.0 == *known));
             for description in key["description"].as_str().unwrap().split("\n\n") {
