@@ -13,7 +13,7 @@ keys! {
     /// How a controller, a chained source or a consumer calls. The default tries once.
     #[derive(Clone, Debug, Default)]
     pub(crate) struct Policy {
-        /// For each request, from its sending. The source is not told, and keeps working.
+        /// For each request, from its sending. The source keeps working, unless it has `abort`.
         pub(crate) timeout: Option<Span> = Interval.optional(),
         /// What follows a failed attempt. The defaults are Starmap's.
         pub(crate) retry: Retry = Table(Retry::keys()).or("{}"),
