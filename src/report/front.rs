@@ -5,7 +5,7 @@ use super::choice::Choice;
 use super::design::Design;
 use super::headline::MetricIndex;
 use super::table::TextTable;
-use super::words::plain;
+use super::words::{full_stop, plain};
 use super::{Chart, agreement, answer, findings, verdicts};
 use crate::results::ResultSet;
 
@@ -56,7 +56,7 @@ impl<'a> Front<'a> {
             caveats(results, &MetricIndex::of(results).in_full())
         };
         caveats.extend(
-            Some(results.warnings.iter().map(|it| plain(it)).collect::<Vec<_>>())
+            Some(results.warnings.iter().map(|it| full_stop(&plain(it))).collect::<Vec<_>>())
                 .filter(|all| !all.is_empty()),
         );
         let (system, charts): (Vec<_>, _) =

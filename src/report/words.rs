@@ -37,6 +37,10 @@ pub(super) fn capital(text: &str) -> String {
     }
 }
 
+pub(super) fn full_stop(text: &str) -> String {
+    if text.ends_with(['.', '?']) { text.to_owned() } else { format!("{text}.") }
+}
+
 /// "a, b and c"
 pub(super) fn list(items: &[String]) -> String {
     match items {

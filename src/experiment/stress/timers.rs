@@ -1,6 +1,6 @@
 //! The longest waits among a design's settings.
 
-use crate::scenario::{Plan, Target, Variant};
+use crate::scenario::{Plan, Variant};
 use crate::serving::limit::Limit;
 use crate::time::{Rate, Span};
 
@@ -35,23 +35,16 @@ pub(super) fn limits(plan: &Plan) -> impl Iterator<Item = &Limit> {
     plan.sources.iter().flat_map(|it| &it.limits)
 }
 
-/// Of the waits that take two settings: health checks in a row, and what is added to a server's hint.
+/// Of the waits that take two settings: health checks in a row, and the wait after a refusal,
+/// which may follow one that has no hint too.
 fn longest_joint_wait(plan: &Plan) -> Span {
     let checks = plan.sources.iter().flat_map(|it| it.health);
     let checks = checks.map(|own| own.interval.times(own.up_after.into()));
-    let gives_hints = |server| match server {
-        Target::Source(id) => {
-            let own = &plan.sources[id];
-            own.backlog.retry_after.is_some()
-                || own.limits.iter().any(|it| it.kind.rate().is_some())
-        }
-        Target::Queue(id) => plan.queues[id].partition_rate.is_some(),
-    };
-    let hinted = plan.callers().filter(|own| gives_hints(own.call.target)).map(|own| {
+    let refused = plan.callers().filter(|own| plan.can_be_refused(*own)).map(|own| {
         let skew = own.controller.map(|it| plan.fleets[it.fleet].clock_skew).unwrap_or_default();
         own.call.retry.hints.not_before_jitter + skew
     });
-    checks.chain(hinted).max().unwrap_or_default()
+    checks.chain(refused).max().unwrap_or_default()
 }
 
 /// The longest duration or period among the settings of callers and servers, but for some keys.

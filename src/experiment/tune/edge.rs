@@ -18,9 +18,9 @@ const MOST_REFINEMENTS: usize = 8;
 /// Each step back from a value that fresh seeds refuted is so much longer than the last.
 const RETREAT: f64 = 1.5;
 /// What a safer value may cost, the most telling first.
-const DELAYS: [MetricKind; 5] = {
+const DELAYS: [MetricKind; 6] = {
     use MetricKind::*;
-    [FirstSuccessP99, VersionLagP99, WaitP99, LatencyP99, StalenessMax]
+    [Finished, FirstSuccessP99, VersionLagP99, WaitP99, LatencyP99, StalenessMax]
 };
 
 pub(super) struct EdgeFinder<'a> {

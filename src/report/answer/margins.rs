@@ -163,6 +163,7 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
         .chain(busier)
         .chain(unwatched)
         .chain(cause)
+        .chain(other_causes(margins, &designs, weakest.and_then(|(row, _)| row.harm)))
         .chain(shorter_hangs(margins))
         .chain(gradual(margins))
         .chain(shortened)
@@ -170,6 +171,25 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
         .chain(obstacles(margins))
         .map(|it| plain(&it))
         .collect()
+}
+
+/// A sentence for each way in which variants break, but for the one that is `told` already.
+fn other_causes(
+    margins: &Margins,
+    variants: &IndexMap<&str, Vec<&Margin>>,
+    told: Option<Harm>,
+) -> Vec<String> {
+    let mut causes = IndexMap::<_, Vec<_>>::new();
+    for (name, rows) in variants {
+        let harm = weakest(margins, rows).and_then(|(row, _)| row.harm);
+        if let Some(harm) = harm.filter(|_| harm != told) {
+            causes.entry(harm_in_words(harm)).or_default().push((*name).to_owned());
+        }
+    }
+    let sentence = |(cause, names)| {
+        format!("After the smallest fault that breaks {}, {cause}.", variant_list(names))
+    };
+    causes.into_iter().map(sentence).collect()
 }
 
 fn is_hung(row: &Margin) -> bool {

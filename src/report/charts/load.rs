@@ -118,7 +118,7 @@ pub(super) fn load(source: &SourceSubject, viewport: Viewport) -> Option<Figure>
     };
     let how = match (bars, each(source, viewport, columns)) {
         (Bars::Wide, each) => format!("the mean rate and the busiest second of {each}"),
-        (Bars::Sliding, _) => "the requests in a sliding second".into(),
+        (Bars::Sliding, _) => "the most requests in a sliding second".into(),
         (Bars::Narrow, each) => format!("the rate within {each}"),
     };
     let title = format!("Load on {}", source.name);

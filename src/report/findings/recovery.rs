@@ -97,7 +97,9 @@ pub(in crate::report) fn harm_in_words(harm: Harm) -> &'static str {
         Harm::Collapse => {
             "attempts succeeded less than half as often as before, for as long as it was watched"
         }
-        Harm::Failures => "attempts succeeded less often than before, for good or in waves",
+        Harm::Failures => {
+            "attempts succeeded less often than before, skipped ticks counting as failures, to the end of the watch or in waves"
+        }
         Harm::Hung => "callers still waited at the end for answers from the time of the event",
         Harm::Backlog => {
             "a backlog stayed longer than before and was not draining, or came back in waves"
@@ -121,7 +123,7 @@ pub(in crate::report) fn doubt_in_words(doubt: Doubt) -> &'static str {
         }
         Doubt::AlreadyBehind => "the backlog was already growing before it",
         Doubt::TroubleAnyway => {
-            "attempts fail or a backlog grows later on, as they do without the event: the system is near or past its limit anyway"
+            "attempts fail or a backlog grows later on, as they do without the event, so it may not be to blame"
         }
         Doubt::FewAttempts => "too few attempts came around it to prove a return or a lasting drop",
         Doubt::LoadEnds => "the load ends while attempts still fail, so none could show a return",

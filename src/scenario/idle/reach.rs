@@ -55,7 +55,7 @@ impl Plan {
         found
     }
 
-    pub(in crate::scenario) fn can_be_refused(&self, caller: Calling<'_>) -> bool {
+    pub(crate) fn can_be_refused(&self, caller: Calling<'_>) -> bool {
         self.setbacks(caller).iter().any(|(failure, _)| *failure == Failure::Refused)
     }
 

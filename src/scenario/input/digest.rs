@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::scenario::grouped;
+use crate::scenario::values::counted;
 use crate::time::Span;
 
 /// The format of a file, and the rows of it that gave nothing.
@@ -33,10 +33,6 @@ impl Digest {
         }
         text
     }
-}
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count as u64), if count == 1 { "" } else { "s" })
 }
 
 /// From the first time to the last, in nanoseconds.

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::amounts::Amounts;
-use super::digest::{Digest, counted, stretch};
+use super::digest::{Digest, stretch};
 use super::header::{Header, folded};
 use super::names::Distinct;
 use super::number::{self, Marks};
@@ -11,6 +11,7 @@ use super::rows::Row;
 use super::text::{Text, at_line, shown};
 use super::time_column::TimeColumn;
 use super::{DateOrder, Room, timestamp};
+use crate::scenario::values::counted;
 use crate::time::Span;
 
 /// What Grafana writes after a formatted rate, and how many a second that is.

@@ -3,13 +3,14 @@
 use std::io::Read;
 
 use super::amounts::Amounts;
-use super::digest::{Digest, counted, stretch};
+use super::digest::{Digest, stretch};
 use super::logs::{self, Entry, Reply};
 use super::names::{Distinct, Names};
 use super::text::Text;
 use super::time_column::TimeColumn;
 use super::{DateOrder, Room};
 use crate::cost::Cost;
+use crate::scenario::values::counted;
 
 /// Everything that a replay file holds.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -135,7 +135,15 @@ impl Resolver<'_> {
             if let Some((node, selector)) = given.zip(scope.find(unmet.selector))
                 && !applies(key.name)
             {
-                self.drop_unused(&scope.path_of(key.name), node, unmet, selector)?;
+                let lacks = |it: &&Key| {
+                    it.absent == Absent::Required
+                        && it.conditions.iter().flatten().any(|own| own.selector == unmet.selector)
+                        && it.rival.is_none()
+                        && it.unmet(|selector| scope.choice(selector)).is_none()
+                        && scope.given.get(it.name).is_none()
+                };
+                let lacking = keys.iter().find(lacks).map(|it| it.name);
+                self.drop_unused(&scope.path_of(key.name), node, (unmet, selector), lacking)?;
             }
             return Ok(None);
         }
@@ -153,13 +161,14 @@ impl Resolver<'_> {
         }
     }
 
-    /// A key that the selector's choice does not use may go only if it was inherited.
+    /// A key that the selector's choice does not use may go only if it was inherited. The user may
+    /// have meant one that is `lacking`.
     fn drop_unused(
         &mut self,
         path: &str,
         node: &Node,
-        unmet: Condition,
-        selector: &Node,
+        (unmet, selector): (Condition, &Node),
+        lacking: Option<&str>,
     ) -> Result<(), Error> {
         if node.origin.implied || node.origin.layer < selector.origin.layer {
             return Ok(());
@@ -170,11 +179,10 @@ impl Resolver<'_> {
             self.warnings.push(cause);
             return Ok(());
         }
+        let own = lacking.map_or("remove it".into(), |key| format!("remove it and give `{key}`"));
         Err(node.error(cause).help(match unmet.except {
-            true => format!("remove it, or choose another {}", unmet.selector),
-            false => {
-                format!("remove it, or set {} to {}", unmet.selector, unmet.choices.join(" or "))
-            }
+            true => format!("{own}, or choose another {}", unmet.selector),
+            false => format!("{own}, or set {} to {}", unmet.selector, unmet.choices.join(" or ")),
         }))
     }
 

@@ -1,6 +1,6 @@
 //! What is doubtful in a controller.
 
-use crate::scenario::values::grouped;
+use crate::scenario::values::{counted, grouped};
 use crate::scenario::*;
 use crate::time::Span;
 
@@ -81,18 +81,15 @@ fn of_replay(plan: &Plan, controller: &Controller, warn: &mut impl FnMut(String)
     let rows_before = |end| log.rows_within(plan.start, end).len();
     let left_out = log.rows.arrivals.len() - rows_before(plan.duration);
     if left_out > 0 {
-        warn(format!(
-            "leaves out {} rows that lie outside `start` and `duration`",
-            grouped(left_out as u64)
-        ));
+        warn(format!("leaves out {} outside `start` and `duration`", counted(left_out, "row")));
     }
     let scatter = time_spread + controller.tick_jitter;
     let safe = (plan.duration + Span(1) - scatter).min(plan.duration);
     let late = rows_before(plan.duration) - rows_before(safe);
     if late > 0 {
         warn(format!(
-            "can lose up to {} rows, which `tick_jitter` and `time_spread` carry past the end of the run: add {scatter} to `duration`",
-            grouped(late as u64)
+            "can lose up to {}, which `tick_jitter` and `time_spread` carry past the end of the run: add {scatter} to `duration`",
+            counted(late, "row")
         ));
     }
     if log.rows.whole_seconds && !time_spread.is_zero() {

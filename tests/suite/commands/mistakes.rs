@@ -156,3 +156,12 @@ fn a_combination_without_meaning_is_refused_with_the_reason() {
         assert_refused(&Desk::with(&format!("{base}{rest}")), "validate s.toml", &[reason]);
     }
 }
+
+#[test]
+fn a_key_of_another_kind_names_the_one_that_is_lacking() {
+    let desk = Desk::with(
+        "duration = '1m'\nfleet.f.size = 1\ncontroller.c.interval = '9s'
+        source.api.service_time = { kind = 'lognormal', mean = '1s', p99 = '3s' }",
+    );
+    assert_refused(&desk, "validate s.toml", &["remove it and give `median`, or set kind to"]);
+}

@@ -123,3 +123,16 @@ fn a_design_that_never_succeeds_or_recovers_hides_no_winner() {
     );
     assert!(desk.run("run s.toml --no-charts").stdout.contains("favour quick"));
 }
+
+#[test]
+fn warnings_are_whole_sentences_in_the_report() {
+    let desk = Desk::with(
+        "duration = '1m'\nreplications = 1\nfleet.f.size = 1\ncontroller.c.interval = '9s'
+        source.api = { balance = 'random', backlog.order = 'lifo' }",
+    );
+    let warned = desk.run("run s.toml -o out").stderr;
+    assert_eq!(warned.matches("warning").count(), 2, "{warned}");
+    let report = desk.read("out/report.md");
+    let caveat = report.lines().rfind(|line| line.contains("Caveat")).unwrap();
+    assert!(caveat.contains("one node. ") && caveat.ends_with('.'), "{caveat}");
+}

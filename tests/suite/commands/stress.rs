@@ -315,6 +315,34 @@ fn a_way_back_that_takes_two_settings_is_waited_for() {
     }
 }
 
+#[test]
+fn the_wait_after_a_refusal_with_no_hint_is_waited_out() {
+    // By default a refused poller stays away for up to 5 minutes, and then all is well.
+    let pollers = "duration = '10m'\nfleet.f = { size = 200, running = true }
+        controller.c.interval = '5s'\n[source.api]\nservice_time = '100ms'\n";
+    for bound in [
+        "workers = 8\nbacklog.size = 20",
+        "workers = 8\nbacklog.max_wait = '1s'",
+        "limit.l = { kind = 'concurrency', max = 16 }",
+    ] {
+        let desk = Desk::with(&format!("{pollers}{bound}"));
+        desk.run("stress s.toml --fault slowdown --longest 10s -o out --no-charts");
+        assert_eq!(margin(&desk, "baseline", "slowdown", "api"), [Some(10.0), None], "{bound}");
+    }
+}
+
+#[test]
+fn a_variant_that_breaks_in_another_way_says_how() {
+    let desk = Desk::with(&format!(
+        "{STORM}variant.patient.controller.c = {{ schedule = 'ticker', interval = '100ms', timeout = false }}"
+    ));
+    let printed = desk
+        .run("stress s.toml --only patient --fault hang --fault surge --longest 20s --no-charts")
+        .stdout;
+    let printed = Vec::from_iter(printed.split_whitespace()).join(" ");
+    assert!(printed.contains("that breaks patient, callers still waited at the end"), "{printed}");
+}
+
 /// None of the callers of `b` has a timeout, so any hang that meets them breaks them.
 #[test]
 fn a_fault_meets_the_work_of_its_own_target() {

@@ -144,3 +144,16 @@ fn the_cost_names_the_checked_delay_first_and_none_that_stays_the_same() {
     assert!(cost.contains("p99 wait is 2s") && !cost.contains("is 0s"), "{cost}");
     assert!(!cost.contains("staleness"), "{cost}");
 }
+
+#[test]
+fn the_cost_of_a_batchs_pace_is_its_time_to_finish() {
+    // At 10 a second, the last of 601 jobs leaves after a minute.
+    let desk = Desk::with(
+        "duration = '20m'\nreplications = 2\nchecks = ['refused == 0']\nfleet.f.size = 5
+        source.api = { network = '0s', limit.l = { kind = 'token-bucket', rate = '10/s' } }
+        controller.job = { schedule = 'batch', jobs = 601, pace = { rate = '1/s', per = 'fleet' }, retry = { not_before = 'never', backoff = 'none', max_retries = 0 } }",
+    );
+    let printed = desk.run("tune s.toml --largest pace.rate=1/s..20/s --no-charts").stdout;
+    let printed = Vec::from_iter(printed.split_whitespace()).join(" ");
+    assert!(printed.contains("What 10/s costs in delay: time to finish is 1m"), "{printed}");
+}

@@ -172,7 +172,7 @@ fn a_point_that_may_mark_thousands_names_both_readings() {
 #[test]
 fn jitter_that_can_carry_replayed_rows_past_a_given_duration() {
     let flags = "--set duration=35s --set tick_jitter=10s";
-    assert_warns(&replay(), flags, "can lose up to 1 rows", &["duration=40s", "tick_jitter=5s"]);
+    assert_warns(&replay(), flags, "can lose up to 1 row,", &["duration=40s", "tick_jitter=5s"]);
 }
 
 #[test]

@@ -6,10 +6,11 @@ mod kubectl;
 use std::io::Read;
 
 use super::Room;
-use super::digest::{Digest, counted};
+use super::digest::Digest;
 use super::header::{DELIMITERS, Header, folded};
 use super::names::{Distinct, Names};
 use super::text::{Text, is_remark, shown, unwrapped};
+use crate::scenario::values::counted;
 
 const AS_ANSIBLE: &str = "if this is an Ansible inventory, begin it with a line [all]";
 
