@@ -25,6 +25,7 @@ use crate::time::Span;
 use bracket::Bracket;
 use survey::Survey;
 use targets::{Aim, leaks, targets};
+use timers::start_spread;
 use timing::Timing;
 use trial::{EVENT, Strike};
 use verdict::{Ending, Verdict};
@@ -175,27 +176,29 @@ impl<'a> Stress<'a> {
         let faults = <Fault as clap::ValueEnum>::value_variants().iter().copied();
         let faults = faults.filter(|it| options.faults.is_empty() || options.faults.contains(it));
         for (design, own) in self.quiet.iter().enumerate() {
-            let mut known = HashMap::<Aim, Arc<Timing>>::new();
-            let mut timing = |aim: Aim| match known.entry(aim) {
+            let mut known = HashMap::<(Aim, Span), Arc<Timing>>::new();
+            let mut timing = |aim: Aim, spread: Span| match known.entry((aim, spread)) {
                 Entry::Occupied(entry) => Ok::<_, Error>(entry.get().clone()),
                 Entry::Vacant(entry) => {
+                    let aim = &entry.key().0;
                     let survey = Survey {
                         runner: &self.runner.regardless(),
                         document: &self.documents[design],
                         quiet: own,
                         whole: &found[design],
                         written: &self.written[design].plan,
-                        aim: entry.key(),
-                        at: entry.key().at.or(options.at),
+                        aim,
+                        at: aim.at.or(options.at),
                     };
-                    let timing =
-                        Timing::of(&survey, options.longest.unwrap_or(Span::secs(LONGEST_S[0])))?;
+                    let longest = options.longest.unwrap_or(Span::secs(LONGEST_S[0]));
+                    let timing = Timing::of(&survey, longest, spread)?;
                     Ok(entry.insert(timing.into()).clone())
                 }
             };
             for fault in faults.clone() {
                 for target in targets(&own.plan, fault) {
                     let aim = Aim::of(&own.plan, fault, target);
+                    let mut timing = |aim| timing(aim, start_spread(&own.plan, fault, target));
                     let common = timing(aim.clone())?;
                     let herds = common.other_herds.iter();
                     let herds = herds.map(|at| Aim { at: Some(*at), ..aim.clone() });

@@ -1,5 +1,6 @@
 //! The longest waits among a design's settings.
 
+use crate::results::Fault;
 use crate::scenario::{Plan, Variant};
 use crate::serving::limit::Limit;
 use crate::time::{Rate, Span};
@@ -29,6 +30,14 @@ pub(super) fn latest_harm(plan: &Plan) -> Span {
     let caches = plan.sources.iter().flat_map(|it| &it.cache).map(|it| it.ttl + it.serve_stale);
     let periods = limits(plan).filter_map(|limit| Some(limit.kind.rate()?.period));
     periods.chain(caches).max().unwrap_or_default()
+}
+
+/// The longest that an instance waits to start again after this fault.
+pub(super) fn start_spread(plan: &Plan, fault: Fault, target: &str) -> Span {
+    let restarted = plan.controllers.iter();
+    let restarted =
+        restarted.filter(|it| fault == Fault::Restart && plan.fleets[it.fleet].name == target);
+    restarted.map(|it| it.startup_spread).max().unwrap_or_default()
 }
 
 pub(super) fn limits(plan: &Plan) -> impl Iterator<Item = &Limit> {

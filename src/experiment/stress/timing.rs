@@ -40,7 +40,7 @@ pub(super) struct Timing {
     pub(super) is_vigil_short: bool,
     /// Work that a quota or a penalty refuses can use up the next one too, so a debt is paid off in waves.
     pub(super) has_quota: bool,
-    /// The longest that a restarted instance waits before its first attempt.
+    /// The longest that a restarted instance waits before its first attempt. Zero for other faults.
     pub(super) start_spread: Span,
     /// Where only fetchers meet a fault, the time for publications to bring enough of their attempts.
     pub(super) fetches: Span,
@@ -53,16 +53,22 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    /// No fault lasts longer than `longest`.
-    pub(super) fn of(survey: &Survey<'_>, longest: Span) -> Result<Self, Error> {
+    /// No fault lasts longer than `longest`. After it, instances start again across `start_spread`.
+    pub(super) fn of(
+        survey: &Survey<'_>,
+        longest: Span,
+        start_spread: Span,
+    ) -> Result<Self, Error> {
         let (plan, aim, opening) = (&survey.quiet.plan, survey.aim, survey.opening(longest)?);
         let (start, end, patience) = (opening.start, survey.end(), patience(survey.quiet));
         let requests_per_s =
             requests(&opening.found) / opening.found.measured_length_s().unwrap_or(1.0);
         let affordable = Span::from_secs(MOST_REQUESTS_AFTER / requests_per_s);
         let watch = opening.watch.max(survey.interval().times(2));
-        let is_vigil_short = latest_harm(plan) > affordable.max(watch);
-        let late = if is_vigil_short { affordable } else { latest_harm(plan) };
+        // Startups and ticks add up most at the end of the spread.
+        let harm = latest_harm(plan).max(start_spread);
+        let is_too_late = |harm: Span| harm > affordable.max(watch);
+        let late = if is_too_late(harm) { affordable } else { harm };
         let is_near = |time: &Span| *time - start <= affordable;
         let publication = survey.publication(&opening, is_near);
         let mut other_herds = opening.other_herds.clone();
@@ -90,18 +96,13 @@ impl Timing {
             requests_per_s,
             // Harm that is due within the usual watch shows there.
             vigil: if late.times(2) > watch { late + watch } else { watch },
-            is_vigil_short: is_vigil_short && end.is_none(),
-            has_quota: !is_vigil_short
+            is_vigil_short: is_too_late(harm) && end.is_none(),
+            has_quota: !is_too_late(latest_harm(plan))
                 && limits(plan).any(|it| {
                     it.longest_hold().times(2) > watch
                         || it.admits_in_steps() && it.longest_hold() >= LEAST_BEFORE
                 }),
-            start_spread: plan
-                .controllers
-                .iter()
-                .map(|it| it.startup_spread)
-                .max()
-                .unwrap_or_default(),
+            start_spread,
             fetches: survey.time_for_fetches(start),
             watch,
             patience,

@@ -185,12 +185,7 @@ impl Strike<'_> {
                     (Ending::Unclear(Obstacle::Doubt(doubt)), longer_until(enough))
                 }
                 Recovered::Unknown(doubt) => {
-                    let enough = plainly.max(self.timing.fetches)
-                        + if self.fault == Fault::Restart {
-                            self.timing.start_spread
-                        } else {
-                            Span::ZERO
-                        };
+                    let enough = plainly.max(self.timing.fetches) + self.timing.start_spread;
                     let longer = (doubt == Doubt::FewAttempts && after < enough).then_some(enough);
                     (Ending::Unclear(Obstacle::Doubt(doubt)), longer)
                 }

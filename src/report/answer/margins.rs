@@ -153,8 +153,8 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
     });
     let unwatched = margins.watched_only_s.map(|time| {
         format!(
-            "A design that seemed back was watched for only {}, and a quota or a cache could run out \
-             later. To see that, give the scenario the fault as an event, and a long duration.",
+            "A design that seemed back was watched for only {}, and a quota, a cache or a startup \
+             spread could run out later. To see that, give the scenario the fault as an event, and a long duration.",
             duration(time)
         )
     });

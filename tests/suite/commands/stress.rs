@@ -507,6 +507,18 @@ fn a_restart_is_watched_for_as_long_as_its_spread() {
     assert_eq!(margin(&desk, "baseline", "restart", "f"), [Some(1.0), None]);
 }
 
+#[test]
+fn a_restart_is_watched_until_all_its_load_is_back() {
+    // Ticks bring 300 a second, once all are back after 5 minutes.
+    let desk = Desk::with(
+        "duration = '10m'\nreplications = 1\nfleet.f = { size = 3000, running = true }\nsource.a = {}
+        controller.c = { interval = '10s', startup_spread = '5m' }",
+    );
+    desk.run("stress s.toml --fault restart -o out --no-charts");
+    let peak: f64 = desk.rows("out/stress.csv")[0]["peak_rps"].parse().unwrap();
+    assert!(peak > 300.0, "{peak}");
+}
+
 /// The calls without a timeout come at an odd time after the tick: behind a delay, a queue or an offset.
 #[test]
 fn a_fault_meets_each_herd_where_it_arrives() {
