@@ -123,6 +123,12 @@ impl BreakerPolicy {
         trouble.scaled(self.open_growth - 1.0).min(self.open_max)
             + self.probe_every.times(self.close_after.into())
     }
+
+    /// The errors in a row that trip it, if it counts those.
+    #[cfg(feature = "cli")]
+    pub(super) fn streak(&self) -> Option<u32> {
+        if let Trip::Consecutive(errors) = self.trip { Some(errors) } else { None }
+    }
 }
 
 /// Where a [`Breaker`] stands.

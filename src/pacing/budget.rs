@@ -115,6 +115,14 @@ impl Tokens {
 }
 
 impl Budget {
+    /// The most failures that it takes to empty a store of tokens.
+    #[cfg(feature = "cli")]
+    pub(super) fn failures_to_spend(&self) -> Option<u32> {
+        let Self::Tokens(own) = self else { return None };
+        let costs = [Some(own.cost), own.refused_cost, own.timeout_cost].into_iter().flatten();
+        costs.filter_map(|cost| own.size.0.checked_div(cost.0)).max()
+    }
+
     /// Notes that a first attempt, or a `repeat` (a retry or a backup), is sent.
     #[cold]
     pub(crate) fn sent(&self, account: &mut Account, now: Time, repeat: bool) {

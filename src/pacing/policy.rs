@@ -50,6 +50,13 @@ impl Policy {
         let backoff = retry.has_retries_after(1).then(|| retry.backoff.longest_after(trouble));
         backoff.max(breaker.map(|it| it.policy.longest_after(trouble))).unwrap_or_default()
     }
+
+    /// After so many failures, however slowly they come, a budget or a breaker holds a caller back.
+    #[cfg(feature = "cli")]
+    pub(crate) fn failures_to_give_way(&self) -> impl Iterator<Item = u32> {
+        let budget = self.retry.budget.and_then(|it| it.failures_to_spend());
+        budget.into_iter().chain(self.breaker.and_then(|it| it.policy.streak()))
+    }
 }
 
 keys! {

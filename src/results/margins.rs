@@ -55,6 +55,9 @@ pub(crate) struct Margin {
     /// It is a hang, and some caller that it catches has nothing that would end its wait.
     #[serde(default)]
     pub(crate) leaks: bool,
+    /// A budget or a breaker takes longer to act than a run was watched.
+    #[serde(default)]
+    pub(crate) may_shed_later: bool,
     /// Why nothing is known of the sizes just beyond `survives`.
     pub(crate) obstacle: Option<Obstacle>,
     /// The file that shows the break.

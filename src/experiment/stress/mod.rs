@@ -331,6 +331,7 @@ fn margin(variant: &Variant, strike: &Strike<'_>, bracket: &Bracket) -> Margin {
         } else {
             None
         },
+        may_shed_later: strike.timing.sheds_later,
         leaks: strike.fault == Fault::Hang
             && leaks(
                 &variant.plan,

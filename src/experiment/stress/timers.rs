@@ -1,7 +1,8 @@
 //! The longest waits among a design's settings.
 
-use crate::results::Fault;
-use crate::scenario::{Plan, Variant};
+use crate::metrics::MetricKind;
+use crate::results::{Fault, VariantResults};
+use crate::scenario::{Calling, Plan, Variant};
 use crate::serving::limit::Limit;
 use crate::time::{Rate, Span};
 
@@ -38,6 +39,22 @@ pub(super) fn start_spread(plan: &Plan, fault: Fault, target: &str) -> Span {
     let restarted =
         restarted.filter(|it| fault == Fault::Restart && plan.fleets[it.fleet].name == target);
     restarted.map(|it| it.startup_spread).max().unwrap_or_default()
+}
+
+/// How long each budget or breaker takes to shed load in a storm, going by the attempts `found` with no
+/// fault. An instance that seldom calls takes long to gather its failures.
+pub(super) fn times_to_shed(plan: &Plan, found: &VariantResults) -> Vec<Span> {
+    let gap = |own: Calling<'_>| {
+        let attempts = found.estimate(&plan.caller_owner(own).metric(MetricKind::Attempts))?.mean;
+        let all = f64::from(plan.size(own.group)) * found.measured_length_s()?;
+        let usual = (attempts > 0.0).then(|| Span::from_secs(all / attempts))?;
+        Some(usual.max(own.call.timeout.unwrap_or_default()))
+    };
+    let each = plan.callers().filter_map(|own| {
+        let gap = gap(own)?;
+        Some(own.call.failures_to_give_way().map(move |count| gap.times(count.into())))
+    });
+    each.flatten().collect()
 }
 
 pub(super) fn limits(plan: &Plan) -> impl Iterator<Item = &Limit> {

@@ -2,9 +2,9 @@
 
 use super::survey::{LEAST_BEFORE, Survey, requests};
 use super::targets::Work;
-use super::timers::{latest_harm, limits, patience};
+use super::timers::{latest_harm, limits, patience, times_to_shed};
 use crate::pacing::Policy;
-use crate::scenario::Error;
+use crate::scenario::{Error, Schedule};
 use crate::time::Span;
 
 /// The most that a run spends on looking for late harm.
@@ -32,7 +32,11 @@ pub(super) struct Timing {
     pub(super) never_gives_up: bool,
     pub(super) retries_without_end: bool,
     /// A throttle, an autoscaler or a pace that adapts comes back step by step, at first too slowly to see.
+    /// So does a herd that sleeps between its cycles, as it drifts apart.
     pub(super) creeps_back: bool,
+    /// By then budgets and breakers have shed what they can; and whether some take longer than a run can afford.
+    pub(super) shed_by: Span,
+    pub(super) sheds_later: bool,
     /// With no fault.
     pub(super) requests_per_s: f64,
     /// How long a design that seems back is still watched, and whether late harm could take longer.
@@ -76,6 +80,8 @@ impl Timing {
             let reach = watch.max(patience.times(2).min(affordable));
             other_herds.extend(survey.herds_after(time, reach)?.into_iter().chain([time]));
         }
+        let shed = times_to_shed(plan, &opening.found).into_iter().map(|it| it.times(2));
+        let (sheds, sheds_later): (Vec<_>, Vec<_>) = shed.partition(|it| !is_too_late(*it));
         let is_idle = |work| survey.is_idle(work, &opening);
         let calls = || plan.callers().map(|own| own.call);
         Ok(Self {
@@ -92,7 +98,10 @@ impl Timing {
                 && calls().all(|it| it.timeout.or(it.deadline).is_none() && it.backup.is_none()),
             retries_without_end: calls().any(|it| it.retry.is_endless()),
             creeps_back: survey.autoscales()
+                || plan.controllers.iter().any(|it| matches!(it.schedule, Schedule::Sleep { .. }))
                 || calls().any(|it| it.throttle.is_some() || it.pace.is_some_and(|it| it.adapts())),
+            shed_by: sheds.into_iter().max().unwrap_or_default(),
+            sheds_later: !sheds_later.is_empty(),
             requests_per_s,
             // Harm that is due within the usual watch shows there.
             vigil: if late.times(2) > watch { late + watch } else { watch },

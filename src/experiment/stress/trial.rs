@@ -136,6 +136,7 @@ impl Strike<'_> {
     fn simulate(&self, size: f64, number: u32, vigil: Span) -> Result<(Ending, Span), Error> {
         let ends = self.timing.at + self.length(size);
         let (first, plainly) = self.timing.aftermaths(self.length(size));
+        let most = plainly.max(self.timing.shed_by).times(MOST_STRETCH);
         let mut after = first.max(vigil);
         loop {
             let duration =
@@ -170,6 +171,7 @@ impl Strike<'_> {
                         (false, true) => STRETCH_OF_A_DEBT,
                         (false, false) => 1,
                     });
+                    let enough = if hangs { enough } else { enough.max(self.timing.shed_by) };
                     (Ending::Lost(if hangs { Harm::Hung } else { harm }), longer_until(enough))
                 }
                 Recovered::Unknown(Doubt::RunEnds { more }) => {
@@ -186,13 +188,14 @@ impl Strike<'_> {
                 }
                 Recovered::Unknown(doubt) => {
                     let enough = plainly.max(self.timing.fetches) + self.timing.start_spread;
-                    let longer = (doubt == Doubt::FewAttempts && after < enough).then_some(enough);
+                    let stretch =
+                        if self.timing.creeps_back { STRETCH_OF_A_SLOW_RETURN } else { 1 };
+                    let enough = enough.max(plainly.times(stretch));
+                    let longer = longer_until(enough).filter(|_| doubt == Doubt::FewAttempts);
                     (Ending::Unclear(Obstacle::Doubt(doubt)), longer)
                 }
             };
-            match longer
-                .filter(|_| self.timing.end.is_none() && after < plainly.times(MOST_STRETCH))
-            {
+            match longer.filter(|_| self.timing.end.is_none() && after < most) {
                 Some(longer) => after = longer,
                 None => return Ok((ending, duration)),
             }

@@ -165,6 +165,7 @@ pub(super) fn conclusion(results: &ResultSet, margins: &Margins) -> Vec<String> 
         .chain(cause)
         .chain(other_causes(margins, &designs, weakest.and_then(|(row, _)| row.harm)))
         .chain(shorter_hangs(margins))
+        .chain(late_relief(margins))
         .chain(gradual(margins))
         .chain(shortened)
         .chain(requirement(margins))
@@ -205,6 +206,18 @@ fn shorter_hangs(margins: &Margins) -> Option<String> {
     (!designs.is_empty()).then(|| {
         format!(
             "No hang is harmless to {}: a caller that it catches waits for good, even where the rest carry on. Give the callers a timeout.",
+            variant_list(Vec::from_iter(designs))
+        )
+    })
+}
+
+fn late_relief(margins: &Margins) -> Option<String> {
+    let may_return = |row: &&Margin| row.may_shed_later && row.breaks_at.is_some() && !is_hung(row);
+    let designs: IndexSet<_> =
+        margins.rows.iter().filter(may_return).map(|row| row.variant.clone()).collect();
+    (!designs.is_empty()).then(|| {
+        format!(
+            "A retry budget or a breaker of {} gathers failures so slowly that it could end the trouble after the watch. To see that, give the break's scenario a far longer duration.",
             variant_list(Vec::from_iter(designs))
         )
     })
@@ -276,11 +289,13 @@ pub(super) fn table(margins: &Margins) -> TextTable {
             (None, Some(_)) => "not known".into(),
             (breaks_at, _) => cell(breaks_at, row.fault.unit()),
         };
+        // That a fault of no size does no harm is no margin.
+        let survives = row.survives.filter(|size| *size > 0.0 || row.breaks_at.is_some());
         let often = row.losses.map(|(lost, of)| format!(" ({} of {of})", of - lost));
         vec![
             if is_first { plain(&row.variant) } else { String::new() },
             plain(&fault(row)),
-            cell(row.survives, row.fault.unit()) + &often.unwrap_or_default(),
+            cell(survives, row.fault.unit()) + &often.unwrap_or_default(),
             breaks,
             cell(row.recovery_s, Unit::Seconds),
             cell(row.peak_rps, Unit::PerSecond),

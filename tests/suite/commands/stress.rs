@@ -332,6 +332,38 @@ fn the_wait_after_a_refusal_with_no_hint_is_waited_out() {
 }
 
 #[test]
+fn a_storm_that_budgets_or_breakers_end_late_is_waited_out_or_said_to_be_unwatched() {
+    // It serves 4 a second and gets 2, or 6 with retries. Each instance calls once in 50 s.
+    let storm =
+        "duration = '30m'\nfleet.f.size = 100\nsource.api = { workers = 1, service_time = '250ms' }
+        [controller.c]\nschedule = 'poisson'\nrate = '2/s'\ntimeout = '3s'
+        retry.backoff = 'none'\nretry.max_retries = 2\n";
+    let stress = "stress s.toml --fault slowdown --longest 20s -o out --no-charts";
+    for relief in [
+        "retry.budget = { kind = 'tokens', size = 100, cost = 1, refund = 0 }",
+        "breaker = { trip = 'consecutive', errors = 100, open_for = '3m' }",
+    ] {
+        let desk = Desk::with(&format!("{storm}{relief}"));
+        assert!(!desk.run(stress).stdout.contains("gathers"));
+        assert_eq!(margin(&desk, "baseline", "slowdown", "api"), [Some(20.0), None], "{relief}");
+        assert!(desk.run(&format!("{stress} --set f.size=100000")).stdout.contains("gathers"));
+    }
+}
+
+#[test]
+fn a_herd_of_sleepers_is_given_the_time_to_drift_apart() {
+    let desk = Desk::with(
+        "duration = '30m'\nfleet.f = { size = 300, running = true }
+        source.api.limit.l = { kind = 'token-bucket', rate = '10/s', burst = 20 }
+        controller.c = { schedule = 'sleep', interval = '1m', tick_jitter = '1s', retry.max_retries = 0 }",
+    );
+    desk.run("stress s.toml --fault restart -o out --no-charts");
+    // The larger herds take hours, and may be left without a verdict.
+    let [survives, breaks] = margin(&desk, "baseline", "restart", "f");
+    assert!(survives > Some(0.2) && breaks.is_none(), "{survives:?} {breaks:?}");
+}
+
+#[test]
 fn a_variant_that_breaks_in_another_way_says_how() {
     let desk = Desk::with(&format!(
         "{STORM}variant.patient.controller.c = {{ schedule = 'ticker', interval = '100ms', timeout = false }}"
