@@ -43,6 +43,8 @@ pub(crate) struct Drain {
     /// How often it fell behind in this stretch, and at most in any.
     waves: usize,
     most_waves: usize,
+    /// That of a rate curve which feeds it; or zero.
+    period: Span,
 }
 
 /// A time behind. Each sample is a time since the event's end, and a level.
@@ -116,6 +118,10 @@ pub(crate) fn fall(samples: &[u64]) -> u64 {
 }
 
 impl Drain {
+    pub(crate) fn with_period(period: Span) -> Self {
+        Self { period, ..Self::default() }
+    }
+
     pub(crate) fn sample_before(&mut self, level: u64, is_recent: bool) {
         if is_recent { &mut self.before } else { &mut self.before_any }.push(level);
     }
@@ -228,8 +234,13 @@ impl Drain {
         let steps_down = falling_for > step.scaled(1.25)
             && latest.0 - lowest.0 < step.scaled(1.25)
             && (peak.1 - lowest.1) as f64 > 2.0 * (peak.1 as f64).sqrt();
+        // Under a curve it can grow in each busy hour and yet be on its way down, unless its crests rise.
+        let ebbs = peak.1 - lowest.1 > (peak.1 / 10).max(2 * peak.1.isqrt())
+            && latest.0 - lowest.0 < self.period.scaled(1.25)
+            && (longest_dip < self.period.scaled(0.25) || falling_for > self.period.scaled(1.25));
         let drains = more.is_some() && is_no_noise && goes_on
             || steps_down
+            || ebbs
             || latest.0 - lowest.0 < patience;
         let outlook = if drains { Outlook::Draining(more) } else { Outlook::Stuck };
         self.note_ending(began, (outlook, crest));

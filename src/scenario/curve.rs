@@ -161,6 +161,10 @@ impl Curve {
         self.time_of(self.ticks_by(time) + 1.0) == Time::NEVER
     }
 
+    pub(crate) fn period(&self) -> Option<Span> {
+        self.every
+    }
+
     fn last(&self) -> Corner {
         self.corners[self.corners.len() - 1]
     }

@@ -91,6 +91,8 @@ impl Survey<'_> {
             .min(MOST_SETTLING);
         let steady = self.at.unwrap_or((settled + watch).max(settling).ceil_to(Span::SECOND));
         let own = (steady - watch.min(steady)).min(steady.scaled(0.5)).floor_to(Span::SECOND);
+        // What is usual for fetchers must reach back to a publication.
+        let own = if self.only_fetchers_attempt() { Span::ZERO } else { own };
         let warmup = if settled < steady { own.max(settled) } else { own };
         let found = self.probe(warmup, steady + interval, None)?;
         let later = |times| self.probe(warmup, (steady + interval).times(times), None).ok();
@@ -180,7 +182,8 @@ impl Survey<'_> {
         Ok(all)
     }
 
-    /// The next that brings a herd. Only an earlier one shows what is usual for fetchers.
+    /// The next that brings a herd. For fetchers the third, since only one in the later half of the time before it
+    /// shows what is usual.
     pub(super) fn publication(
         &self,
         opening: &Opening,
@@ -193,19 +196,35 @@ impl Survey<'_> {
         };
         let first = next(opening.start)
             .filter(|it| self.at.is_none() && !opening.is_failing && *it > opening.start)?;
-        Some(next(first + Span(1)).filter(|it| self.only_fetches() && is_near(it)).unwrap_or(first))
+        let later = |time: &Span| {
+            next(*time + Span(1)).filter(|it| self.only_fetchers_attempt() && is_near(it))
+        };
+        std::iter::successors(Some(first), later).take(3).last()
     }
 
     pub(super) fn only_fetches(&self) -> bool {
         self.aimed().all(|own| matches!(own.schedule, Schedule::Triggered))
     }
 
+    /// Open streams make no attempts.
+    fn only_fetchers_attempt(&self) -> bool {
+        let is_fetcher = |own: &Controller| matches!(own.schedule, Schedule::Triggered);
+        self.aimed().any(is_fetcher)
+            && self.aimed().all(|own| is_fetcher(own) || own.schedule.is_stream())
+    }
+
     pub(super) fn time_for_fetches(&self, start: Span) -> Span {
         let plan = &self.quiet.plan;
-        let fetchers: f64 = self.aimed().map(|own| f64::from(plan.fleets[own.fleet].size)).sum();
-        let next = self.aim.publication(plan, start + Span(1)).filter(|_| self.only_fetches());
+        let fetchers: f64 = self
+            .aimed()
+            .filter(|own| !own.schedule.is_stream())
+            .map(|own| f64::from(plan.fleets[own.fleet].size))
+            .sum();
+        let next =
+            self.aim.publication(plan, start + Span(1)).filter(|_| self.only_fetchers_attempt());
         next.map_or(Span::ZERO, |next| {
-            (next - start).scaled((ATTEMPTS_BEFORE / 2.0 / fetchers).ceil())
+            // The last herd needs time to end.
+            (next - start).scaled((ATTEMPTS_BEFORE / 2.0 / fetchers).ceil() + 0.5)
         })
     }
 

@@ -118,6 +118,8 @@ impl Watch {
         let waits = concerned.iter().filter(|it| stream(it).is_some());
         let backlogs: indexmap::IndexSet<_> =
             concerned.iter().flat_map(|it| backlogs(plan, then, *it)).collect();
+        let curves = concerned.iter().filter_map(|it| it.controller?.schedule.curve());
+        let period = curves.filter_map(|it| it.period()).max();
         let is_hang = matches!(&spec.effect, Effect::Outage(it) if it.mode == OutageMode::Hang);
         Some(Self {
             event,
@@ -144,7 +146,10 @@ impl Watch {
                 backlogs.iter().copied().filter(|it| matches!(it, Level::BackingOff(_))).collect(),
                 Drain::default(),
             ),
-            backlogs: (backlogs.into_iter().collect(), Drain::default()),
+            backlogs: (
+                backlogs.into_iter().collect(),
+                Drain::with_period(period.unwrap_or_default()),
+            ),
             standing: Standing::default(),
             standstill: Standstill::default(),
             tail: Tail::default(),

@@ -364,6 +364,35 @@ fn a_herd_of_sleepers_is_given_the_time_to_drift_apart() {
 }
 
 #[test]
+fn a_storm_that_ebbs_with_each_period_of_a_curve_is_not_lost() {
+    // With retries the mean load is 7.5 a second, of 8 that it serves. With one more it is 10.
+    let desk = Desk::with(
+        "duration = '1h'\nfleet.f.size = 20\nsource.api = { workers = 4, service_time = '500ms' }
+        event.e = { kind = 'slowdown', at = '8m', lasts = '10m', factor = 4 }
+        [controller.c]\nschedule = 'poisson'\nrate = { every = '20m', at = { 0s = '1/s', 10m = '4/s' } }
+        timeout = '5s'\nretry = { backoff = 'none', max_retries = 2 }",
+    );
+    desk.run("stress s.toml --fault slowdown --longest 5m -o out --no-charts");
+    assert_eq!(margin(&desk, "baseline", "slowdown", "api"), [Some(300.0), None]);
+    desk.run("stress s.toml --fault slowdown --longest 5m -o out --no-charts --set max_retries=3");
+    assert!(margin(&desk, "baseline", "slowdown", "api")[1].is_some());
+}
+
+#[test]
+fn fetchers_beside_their_streams_are_judged_by_a_herd_before() {
+    let desk = Desk::with(
+        "duration = '40m'\nfleet.f = { size = 300, running = true }
+        source.api = { publish_every = '2m', workers = 4, service_time = '100ms' }
+        controller.s = { schedule = 'stream', fetch_on_publish = 'c' }
+        controller.c = { schedule = 'triggered', timeout = '10s', preset = 'polly' }",
+    );
+    for at in ["", "--at 10m", "--set f.size=600 --set workers=8"] {
+        desk.run(&format!("stress s.toml --fault slowdown --longest 1m -o out --no-charts {at}"));
+        assert_eq!(margin(&desk, "baseline", "slowdown", "api"), [Some(60.0), None], "{at}");
+    }
+}
+
+#[test]
 fn a_variant_that_breaks_in_another_way_says_how() {
     let desk = Desk::with(&format!(
         "{STORM}variant.patient.controller.c = {{ schedule = 'ticker', interval = '100ms', timeout = false }}"
