@@ -21,6 +21,10 @@ const MOST_STRETCH: u64 = 32;
 const STRETCH_OF_A_SLOW_RETURN: u64 = 16;
 /// Retries against a spent quota look like a collapse. A real one grows, so it gets less.
 const STRETCH_OF_A_DEBT: u64 = 4;
+/// The calm after a long trouble may have had too few attempts so far.
+const STRETCH_TO_PROVE_A_CALM: u64 = 4;
+/// This times a few intervals is no whole number of them.
+const OFF_BEAT: f64 = 1.19;
 
 /// The size of a fault that does nothing.
 pub(super) const HARMLESS: f64 = 1e-9;
@@ -137,7 +141,7 @@ impl Strike<'_> {
         let ends = self.timing.at + self.length(size);
         let (first, plainly) = self.timing.aftermaths(self.length(size));
         let most = plainly.max(self.timing.shed_by).times(MOST_STRETCH);
-        let mut after = first.max(vigil);
+        let (mut after, mut is_off_beat) = (first.max(vigil), false);
         loop {
             let duration =
                 self.timing.end.unwrap_or((ends + after).ceil_to(Span::SECOND).min(Span::LONGEST));
@@ -179,6 +183,11 @@ impl Strike<'_> {
                     let doubt = Obstacle::Doubt(Doubt::RunEnds { more: None });
                     (Ending::Unclear(doubt), Some(needed.clamp(after.times(2), after.times(16))))
                 }
+                // A run of whole intervals ends within a herd, which may be all the trouble.
+                Recovered::Unknown(doubt @ Doubt::TroubleAnyway) if !is_off_beat => {
+                    is_off_beat = true;
+                    (Ending::Unclear(Obstacle::Doubt(doubt)), Some(after.scaled(OFF_BEAT)))
+                }
                 // The control run's backlog wanders too, and may be up just as this run ends.
                 Recovered::Unknown(doubt @ Doubt::TroubleAnyway)
                     if only_waits(&variant, &run.values) =>
@@ -188,8 +197,11 @@ impl Strike<'_> {
                 }
                 Recovered::Unknown(doubt) => {
                     let enough = plainly.max(self.timing.fetches) + self.timing.start_spread;
-                    let stretch =
-                        if self.timing.creeps_back { STRETCH_OF_A_SLOW_RETURN } else { 1 };
+                    let stretch = if self.timing.creeps_back {
+                        STRETCH_OF_A_SLOW_RETURN
+                    } else {
+                        STRETCH_TO_PROVE_A_CALM
+                    };
                     let enough = enough.max(plainly.times(stretch));
                     let longer = longer_until(enough).filter(|_| doubt == Doubt::FewAttempts);
                     (Ending::Unclear(Obstacle::Doubt(doubt)), longer)

@@ -393,6 +393,19 @@ fn fetchers_beside_their_streams_are_judged_by_a_herd_before() {
 }
 
 #[test]
+fn a_cron_herd_that_drains_at_once_is_judged() {
+    let desk = Desk::with(
+        "duration = '1h'\nfleet.f = { size = 1000, running = true }
+        controller.c = { schedule = 'aligned', interval = '5m' }
+        source.api = { workers = 20, service_time = '100ms' }",
+    );
+    desk.run("stress s.toml --fault outage,slowdown --longest 2s -o out --no-charts");
+    for fault in ["outage", "slowdown"] {
+        assert_eq!(margin(&desk, "baseline", fault, "api"), [Some(2.0), None], "{fault}");
+    }
+}
+
+#[test]
 fn a_variant_that_breaks_in_another_way_says_how() {
     let desk = Desk::with(&format!(
         "{STORM}variant.patient.controller.c = {{ schedule = 'ticker', interval = '100ms', timeout = false }}"
