@@ -66,7 +66,13 @@ pub(super) fn limits(plan: &Plan) -> impl Iterator<Item = &Limit> {
 fn longest_joint_wait(plan: &Plan) -> Span {
     let checks = plan.sources.iter().flat_map(|it| it.health);
     let checks = checks.map(|own| own.interval.times(own.up_after.into()));
-    let refused = plan.callers().filter(|own| plan.can_be_refused(*own)).map(|own| {
+    let waits = |own: &Calling<'_>| {
+        let (retry, schedule) = (&own.call.retry, own.controller.map(|it| &it.schedule));
+        retry.has_retries_after(1)
+            || retry.hints.shared_by().is_some()
+            || schedule.is_some_and(|it| it.is_stream())
+    };
+    let refused = plan.callers().filter(|own| waits(own) && plan.can_be_refused(*own)).map(|own| {
         let skew = own.controller.map(|it| plan.fleets[it.fleet].clock_skew).unwrap_or_default();
         own.call.retry.hints.not_before_jitter + skew
     });
