@@ -197,30 +197,29 @@ fn is_hung(row: &Margin) -> bool {
     row.harm == Some(Harm::Hung)
 }
 
+/// The designs that have such a row, in words.
+fn designs_with(margins: &Margins, test: impl Fn(&&Margin) -> bool) -> Option<String> {
+    let all: IndexSet<_> =
+        margins.rows.iter().filter(test).map(|row| row.variant.clone()).collect();
+    (!all.is_empty()).then(|| variant_list(Vec::from_iter(all)))
+}
+
 /// A fleet counts as back while a few of its instances hang, so that margin is no promise.
 fn shorter_hangs(margins: &Margins) -> Option<String> {
     let tolerated =
         |row: &&Margin| (is_hung(row) || row.leaks) && row.survives.is_some_and(|size| size > 0.0);
-    let designs: IndexSet<_> =
-        margins.rows.iter().filter(tolerated).map(|row| row.variant.clone()).collect();
-    (!designs.is_empty()).then(|| {
-        format!(
-            "No hang is harmless to {}: a caller that it catches waits for good, even where the rest carry on. Give the callers a timeout.",
-            variant_list(Vec::from_iter(designs))
-        )
-    })
+    let designs = designs_with(margins, tolerated)?;
+    Some(format!(
+        "No hang is harmless to {designs}: a caller that it catches waits for good, even where the rest carry on. Give the callers a timeout."
+    ))
 }
 
 fn late_relief(margins: &Margins) -> Option<String> {
     let may_return = |row: &&Margin| row.may_shed_later && row.breaks_at.is_some() && !is_hung(row);
-    let designs: IndexSet<_> =
-        margins.rows.iter().filter(may_return).map(|row| row.variant.clone()).collect();
-    (!designs.is_empty()).then(|| {
-        format!(
-            "A retry budget or a breaker of {} gathers failures so slowly that it could end the trouble after the watch. To see that, give the break's scenario a far longer duration.",
-            variant_list(Vec::from_iter(designs))
-        )
-    })
+    let designs = designs_with(margins, may_return)?;
+    Some(format!(
+        "A retry budget or a breaker of {designs} gathers failures so slowly that it could end the trouble after the watch. To see that, give the break's scenario a far longer duration."
+    ))
 }
 
 /// On a long slope, another seed finds another margin.
